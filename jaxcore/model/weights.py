@@ -17,7 +17,7 @@ from huggingface_hub.errors import HFValidationError, RemoteEntryNotFoundError, 
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
-from jaxcore.data.files import cache_dir
+from jaxcore.data.files import atomic_file, cache_dir
 from jaxcore.errors import InputError
 from jaxcore.model.resnet import STAGE_DEPTHS, ResNet50
 
@@ -45,13 +45,15 @@ def load_weights(source: str = DEFAULT_MODEL) -> Weights:
     """
     file = _local_file(source)
     key = hashlib.sha256(source.encode() if file is None else file.read_bytes()).hexdigest()
-    checkpoint = cache_dir() / "weights" / f"v{CHECKPOINT_VERSION}-{key[:32]}"
+    checkpoint = cache_dir().resolve() / "weights" / f"v{CHECKPOINT_VERSION}-{key[:32]}"
     checkpoint.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(checkpoint.with_suffix(".lock")):
         arrays = _restore(checkpoint)
         if arrays is None:
             arrays = _convert(_download(source) if file is None else _read(file, source), source)
-            _save(checkpoint, arrays)
+            # Orbax writes only on the first host. Any other that does not share its cache converts each time.
+            if jax.process_index() == 0:
+                _save(checkpoint, arrays)
     return _weights(arrays, source if file is None else Path(source).resolve().name)
 
 
@@ -176,41 +178,47 @@ def _shapes() -> dict[str, tuple[int, ...]]:
 
 
 def _weights(arrays: Arrays, name: str) -> Weights:
-    model = _blank_model()
-    for path, parameter in _parameters(model).items():
-        parameter.set_value(jax.device_put(arrays[path]))
-    return Weights(model, _digest(arrays).hex(), name)
-
-
-def _digest(arrays: Arrays) -> bytes:
-    digest = hashlib.sha256()
-    for path in sorted(arrays):
+    model, digest = _blank_model(), hashlib.sha256()
+    for path, parameter in sorted(_parameters(model).items()):
         digest.update(path.encode())
         digest.update(arrays[path].data)
-    return digest.digest()
+        parameter.set_value(jax.device_put(arrays[path]))
+    return Weights(model, digest.hexdigest(), name)
 
 
 def _checkpointer() -> ocp.Checkpointer:
-    """One that does not wait for other hosts: each has its own cache, or takes turns at the lock."""
+    """One that does not wait for other hosts, which may be waiting for the lock."""
     process = jax.process_index()
     alone = ocp.options.MultiprocessingOptions(primary_host=process, active_processes={process})
     handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone)
     return ocp.Checkpointer(handler, multiprocessing_options=alone)
 
 
+def _seal(checkpoint: Path) -> bytes:
+    """A hash of the checkpoint's files. Kept beside it, it shows that they are whole and unchanged."""
+    seal = hashlib.sha256()
+    for file in sorted(filter(Path.is_file, checkpoint.rglob("*"))):
+        seal.update(file.relative_to(checkpoint).as_posix().encode())
+        seal.update(file.read_bytes())
+    return seal.hexdigest().encode()
+
+
 def _save(checkpoint: Path, arrays: Arrays) -> None:
-    """Orbax writes beside `checkpoint` and renames, so a killed run leaves nothing under that name."""
     shutil.rmtree(checkpoint, ignore_errors=True)
-    digest = np.frombuffer(_digest(arrays), np.uint8)
+    # Orbax would answer a full disk with pages of tracebacks.
+    needed = sum(array.nbytes for array in arrays.values())
+    if shutil.disk_usage(checkpoint.parent).free < needed:
+        raise InputError(f"The disk is full: the weights need {needed / 1e6:.0f} MB in {checkpoint.parent}.")
     with _checkpointer() as checkpointer:
-        checkpointer.save(checkpoint.resolve(), {"arrays": arrays, "digest": digest})
+        checkpointer.save(checkpoint, arrays)
+    with atomic_file(checkpoint.with_suffix(".sha256")) as file:
+        file.write(_seal(checkpoint))
 
 
 def _restore(checkpoint: Path) -> Arrays | None:
-    """The saved parameters, unless they are missing or no longer match their digest."""
-    try:
-        with _checkpointer() as checkpointer:
-            saved = checkpointer.restore(checkpoint.resolve())
-        return saved["arrays"] if _digest(saved["arrays"]) == saved["digest"].tobytes() else None
-    except Exception:  # Orbax and TensorStore report damage under many types.
+    """The saved parameters, unless they are missing or damaged."""
+    seal = checkpoint.with_suffix(".sha256")
+    if not seal.exists() or seal.read_bytes() != _seal(checkpoint):
         return None
+    with _checkpointer() as checkpointer:
+        return checkpointer.restore(checkpoint)
