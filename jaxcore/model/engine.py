@@ -1,5 +1,6 @@
 """Jitted, batched inference on every local device."""
 
+import math
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -13,10 +14,16 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, Float32, UInt8
 
 from jaxcore.errors import InputError, check_choice, checked_count
+from jaxcore.model import cpu
 from jaxcore.model.resnet import ResNet50, normalize
 
 PRECISIONS = ("float32", "bfloat16")
 OUTPUTS = ("logits", "features")
+# Any other platform runs the Flax module as it is.
+TUNED_PLATFORM = "cpu"
+ACCELERATOR_BATCH = 128
+
+Network = ResNet50 | cpu.CpuResNet50
 
 
 class Engine:
@@ -35,23 +42,26 @@ class Engine:
         check_choice("output", output, OUTPUTS)
         self.size = checked_count("size", size)
         devices = jax.local_devices()
-        on_cpu = devices[0].platform == "cpu"
         self.device = describe(devices)
-        if batch_size is None:
-            batch_size = len(devices) * (2 if on_cpu else 128)
-        # Every device takes an equal share.
-        self.batch_size = -(-checked_count("batch_size", batch_size) // len(devices)) * len(devices)
-        self._workers = 2
+        network: Network
+        if devices[0].platform == TUNED_PLATFORM:
+            # A batch for each core is faster than all cores on each batch.
+            self._workers, share = cores(), cpu.batch_size(size)
+            network, dtype, options = cpu.rearrange(model, size, precision), "float32", cpu.COMPILER_OPTIONS
+        else:
+            # One batch is sent while another is computed.
+            self._workers, share = 2, ACCELERATOR_BATCH
+            network, dtype, options = jax.tree.map(lambda x: x.astype(precision), model), precision, {}
+        if batch_size is not None:
+            share = math.ceil(checked_count("batch_size", batch_size) / len(devices))
+        self.batch_size = share * len(devices)
 
-        mesh = Mesh(devices, ("images",))
-        whole, self._shares = (
-            NamedSharding(mesh, PartitionSpec()),
-            NamedSharding(mesh, PartitionSpec("images")),
-        )
-        parameters = jax.tree.map(lambda array: array.astype(precision), model)
-        self._parameters = jax.device_put(parameters, whole)
-        forward = partial(_forward, precision=precision, output=output)
-        self._forward = jax.jit(forward, out_shardings=self._shares)
+        mesh, whole, shares = Mesh(devices, ("images",)), PartitionSpec(), PartitionSpec("images")
+        self._sharding = NamedSharding(mesh, shares)
+        self._network = jax.device_put(network, NamedSharding(mesh, whole))
+        forward = partial(_forward, dtype=dtype, output=output)
+        sharded = jax.shard_map(forward, mesh=mesh, in_specs=(whole, shares), out_specs=shares)
+        self._forward = jax.jit(sharded, compiler_options=options)
 
     def run(
         self, pixels: Iterable[UInt8[np.ndarray, "size size 3"]]
@@ -87,17 +97,22 @@ class Engine:
         return batch, count, None
 
     def _compute(self, batch: np.ndarray, count: int) -> np.ndarray:
-        return np.array(self._forward(self._parameters, jax.device_put(batch, self._shares)))[:count]
+        return np.array(self._forward(self._network, jax.device_put(batch, self._sharding)))[:count]
+
+
+def cores() -> int:
+    """How many this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def describe(devices: list[Any]) -> str:
     if devices[0].platform == "cpu":
-        return f"CPU ({os.cpu_count()} cores)"
+        return "CPU (1 core)" if cores() == 1 else f"CPU ({cores()} cores)"
     return f"{len(devices)} × {devices[0].device_kind}".removeprefix("1 × ")
 
 
 def _forward(
-    model: ResNet50, pixels: UInt8[Array, "n size size 3"], precision: str, output: str
+    network: Network, pixels: UInt8[Array, "n size size 3"], dtype: str, output: str
 ) -> Float32[Array, "n width"]:
-    features = model.features(normalize(pixels).astype(precision))
-    return features if output == "features" else model.head(features)
+    features = network.features(normalize(pixels).astype(dtype))
+    return features if output == "features" else network.head(features)
