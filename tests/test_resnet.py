@@ -1,0 +1,79 @@
+"""The Flax definition against PyTorch's logits, and the CPU's rearrangement against the definition."""
+
+import jax
+import numpy as np
+import pytest
+from PIL import Image
+
+from jaxcore.model import cpu, winograd
+from jaxcore.model.engine import Engine
+from jaxcore.model.resnet import PRECISION, ResNet50, normalize
+from jaxcore.model.weights import load_weights, seeded_weights
+from tests.support import SHARED, needs_shared
+
+
+@pytest.fixture(scope="module")
+def seeded():
+    return seeded_weights(0).model
+
+
+@pytest.fixture(scope="module")
+def published():
+    """The real model, 16 photographs as it takes them, and PyTorch's logits for them."""
+    with np.load(SHARED / "reference" / "resnet50-imagenet-val-1300.npz") as reference:
+        names, logits = reference["names"][:16], reference["logits"][:16]
+    pixels = []
+    for name in names:
+        with Image.open(SHARED / "imagenet-val-1300" / "data" / name) as image:
+            resized = image.convert("RGB").resize((235, 235), Image.Resampling.BICUBIC)
+        pixels.append(np.asarray(resized)[6:230, 6:230])
+    return load_weights().model, np.stack(pixels), logits
+
+
+@needs_shared
+def test_definition_matches_pytorch(published):
+    model, pixels, expected = published
+    logits = jax.jit(lambda model, pixels: model(normalize(pixels)))(model, pixels[:4])
+    np.testing.assert_allclose(logits, expected[:4], rtol=0, atol=1e-3)
+
+
+@needs_shared
+def test_engine_matches_pytorch(published):
+    model, pixels, expected = published
+    np.testing.assert_allclose(list(Engine(model).run(pixels)), expected, rtol=0, atol=1e-3)
+
+
+@needs_shared
+def test_bfloat16_is_coarser_but_picks_the_same_classes(published):
+    model, pixels, expected = published
+    logits = np.stack(list(Engine(model, precision="bfloat16").run(pixels)))
+    assert logits.dtype == np.float32
+    assert 1e-3 < np.abs(logits - expected).mean() < 0.05
+    np.testing.assert_array_equal(logits.argmax(axis=1), expected.argmax(axis=1))
+
+
+def test_rearranged_features_match_the_definition_at_an_odd_size(seeded):
+    images = np.random.default_rng(0).standard_normal((6, 75, 53, 3), np.float32)
+    expected = jax.jit(ResNet50.features)(seeded, images)
+    features = jax.jit(cpu.CpuResNet50.features)(cpu.rearrange(seeded, 75, "float32"), images)
+    assert 0.1 < expected.std() < 10
+    np.testing.assert_allclose(features, expected, rtol=0, atol=1e-4)
+
+
+@pytest.mark.parametrize(("tile", "height", "width"), [(4, 8, 8), (4, 1, 7), (5, 14, 11), (5, 5, 2)])
+def test_winograd_matches_direct_convolution(tile, height, width):
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((2, height, width, 6), np.float32)
+    kernel = rng.standard_normal((3, 3, 6, 4), np.float32)
+    layout = ("NHWC", "HWIO", "NHWC")
+    expected = jax.lax.conv_general_dilated(
+        x, kernel, (1, 1), "SAME", dimension_numbers=layout, precision=PRECISION
+    )
+    result = jax.jit(winograd.convolve)(x, winograd.transform_kernel(kernel, tile).astype(np.float32))
+    np.testing.assert_allclose(result, expected, rtol=0, atol=2e-4)
+
+
+def test_compiler_options_keep_the_barriers_that_the_speed_depends_on():
+    with jax.default_device(jax.local_devices(backend="cpu")[0]):
+        lowered = jax.jit(lambda x: cpu.materialize(x + 1) * 2).lower(np.ones(8, np.float32))
+        assert "opt-barrier" in lowered.compile(cpu.COMPILER_OPTIONS).as_text()

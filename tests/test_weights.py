@@ -1,0 +1,283 @@
+"""Conversion and caching, on a ResNet of one stage and against a hub served from this process."""
+
+import re
+import shutil
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
+
+import huggingface_hub
+import ml_dtypes
+import numpy as np
+import pytest
+from safetensors.numpy import save, save_file
+
+from jaxcore.errors import InputError
+from jaxcore.model import resnet, weights
+from jaxcore.model.weights import load_weights, seeded_weights
+from tests.test_engine import run_on_two_hosts
+
+NAME = "someone/resnet"
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    for module in (resnet, weights):
+        monkeypatch.setattr(module, "STAGE_DEPTHS", (2,))
+    monkeypatch.setattr(resnet, "FEATURES", 256)
+    monkeypatch.setenv("CONFORMAL_LENS_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache" / "weights"
+
+
+def timm_tensors(seed=0):
+    rng = np.random.default_rng(seed)
+    layers = [
+        ("conv1", "bn1", (64, 3, 7, 7)),
+        ("layer1.0.downsample.0", "layer1.0.downsample.1", (256, 64, 1, 1)),
+    ]
+    for block, inputs in enumerate((64, 256)):
+        for i, shape in enumerate([(64, inputs, 1, 1), (64, 64, 3, 3), (256, 64, 1, 1)], start=1):
+            layers.append((f"layer1.{block}.conv{i}", f"layer1.{block}.bn{i}", shape))
+    shapes = {"fc.weight": (1000, 256), "fc.bias": (1000,)}
+    for convolution, norm, shape in layers:
+        shapes[f"{convolution}.weight"] = shape
+        shapes |= {f"{norm}.{part}": shape[:1] for part in ("weight", "bias", "running_mean", "running_var")}
+    tensors = {name: rng.random(shape, np.float32) for name, shape in shapes.items()}
+    return tensors | {"bn1.num_batches_tracked": np.array(7)}
+
+
+def microsoft_name(name):
+    for pattern, replacement in (
+        (r"^fc", "classifier.1"),
+        (r"^conv1", "resnet.embedder.embedder.convolution"),
+        (r"^bn1", "resnet.embedder.embedder.normalization"),
+        (r"^layer1", "resnet.encoder.stages.0.layers"),
+        (r"downsample\.0", "shortcut.convolution"),
+        (r"downsample\.1", "shortcut.normalization"),
+        (r"conv(\d)", lambda match: f"layer.{int(match[1]) - 1}.convolution"),
+        (r"bn(\d)", lambda match: f"layer.{int(match[1]) - 1}.normalization"),
+    ):
+        name = re.sub(pattern, replacement, name)
+    return name
+
+
+def write(folder, tensors, file="model.safetensors"):
+    folder.mkdir(exist_ok=True)
+    save_file(tensors, folder / file)
+    return str(folder)
+
+
+class Hub(BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        self.server.requests += 1
+        known = self.path.startswith(f"/{NAME}/")
+        self.send_response(200 if known and not self.server.error else 404)
+        self.send_header("X-Error-Code", self.server.error if known else "RepoNotFound")
+        self.send_header("X-Repo-Commit", "0" * 40)
+        self.send_header("ETag", '"1"')
+        self.send_header("Content-Length", str(len(self.server.body)))
+        self.end_headers()
+
+    def do_GET(self):
+        self.do_HEAD()
+        self.wfile.write(self.server.body[: self.server.cut])
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    with HTTPServer(("127.0.0.1", 0), Hub) as server:
+        server.body, server.cut, server.error, server.requests = save(timm_tensors()), None, "", 0
+        endpoint = f"http://127.0.0.1:{server.server_port}"
+        for setting, value in {
+            "ENDPOINT": endpoint,
+            "HUGGINGFACE_CO_URL_TEMPLATE": endpoint + "/{repo_id}/resolve/{revision}/{filename}",
+            "HF_HUB_CACHE": str(tmp_path / "hub"),
+            "HF_HUB_OFFLINE": False,
+            "HF_HUB_DISABLE_IMPLICIT_TOKEN": True,
+            "HF_HUB_DISABLE_TELEMETRY": True,
+        }.items():
+            monkeypatch.setattr(huggingface_hub.constants, setting, value)
+        assert huggingface_hub.hf_hub_url(NAME, "model.safetensors").startswith(endpoint)
+        # The hub's client pauses between its retries.
+        monkeypatch.setattr(time, "sleep", lambda seconds, sleep=time.sleep: sleep(min(seconds, 0.01)))
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def digest(tmp_path, cache):
+    """That of the hub's weights, leaving the cache empty."""
+    digest = load_weights(write(tmp_path / "copy", timm_tensors())).digest
+    shutil.rmtree(cache)
+    return digest
+
+
+def test_batch_norm_is_folded_and_axes_are_reordered(tmp_path):
+    tensors = timm_tensors()
+    model = load_weights(write(tmp_path / "timm", tensors)).model
+    x = np.random.default_rng(1).standard_normal((1, 3, 3, 64), np.float32)
+    centre = np.einsum("hwi,oihw->o", x[0], tensors["layer1.1.conv2.weight"])
+    gain, shift, mean, variance = (
+        tensors[f"layer1.1.bn2.{part}"] for part in ("weight", "bias", "running_mean", "running_var")
+    )
+    expected = (centre - mean) / np.sqrt(variance + 1e-5) * gain + shift
+    np.testing.assert_allclose(model.blocks[1].spatial(x)[0, 1, 1], expected, rtol=1e-5, atol=1e-4)
+    np.testing.assert_array_equal(model.head.kernel[...], tensors["fc.weight"].T)
+
+
+def test_both_namings_give_one_digest_and_the_name_is_not_a_path(tmp_path, digest):
+    renamed = {microsoft_name(name): tensor for name, tensor in timm_tensors().items()}
+    loaded = load_weights(write(tmp_path / "mine", renamed, "other.safetensors") + "/")
+    assert (loaded.digest, loaded.name) == (digest, "mine")
+    assert re.fullmatch("[0-9a-f]{64}", digest)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
+def test_half_precision_files_load(tmp_path, dtype):
+    tensors = {name: tensor.astype(dtype) for name, tensor in timm_tensors().items()}
+    bias = load_weights(write(tmp_path / "half", tensors)).model.head.bias[...]
+    np.testing.assert_array_equal(bias, tensors["fc.bias"].astype(np.float32), strict=True)
+
+
+def test_a_changed_folder_is_converted_again(tmp_path):
+    before = load_weights(write(tmp_path / "mine", timm_tensors(0)))
+    after = load_weights(write(tmp_path / "mine", timm_tensors(1)))
+    assert after.digest != before.digest
+    np.testing.assert_array_equal(after.model.head.bias[...], timm_tensors(1)["fc.bias"])
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"layer1.1.bn2.bias": None}, "no tensor layer1.1.bn2.bias"),
+        ({"fc.bias": np.ones(10)}, r"fc.bias has shape \(10,\)"),
+        ({"layer1.2.conv1.weight": np.ones(1)}, "extra tensor layer1.2.conv1.weight"),
+        ({"bn1.bias": np.full(64, np.nan)}, "bn1.bias holds NaN"),
+        ({"bn1.running_var": -np.ones(64)}, "negative variance"),
+    ],
+)
+def test_wrong_tensors_are_named(tmp_path, change, cause):
+    tensors = {name: tensor for name, tensor in (timm_tensors() | change).items() if tensor is not None}
+    with pytest.raises(InputError, match=f"mine: .*{cause}"):
+        load_weights(write(tmp_path / "mine", tensors))
+
+
+def test_missing_empty_and_truncated_folders_are_named(tmp_path):
+    folder = tmp_path / "mine"
+    with pytest.raises(InputError, match="mine: not a folder"):
+        load_weights(str(folder))
+    folder.mkdir()
+    with pytest.raises(InputError, match=r"mine: .*one \.safetensors file, not 0"):
+        load_weights(str(folder))
+    (folder / "model.safetensors").write_bytes(save(timm_tensors())[:-100])
+    with pytest.raises(InputError, match=r"mine: model\.safetensors is cut short"):
+        load_weights(str(folder))
+
+
+def test_later_runs_touch_no_network(hub, digest, tmp_path):
+    assert load_weights(NAME)[1:] == (digest, NAME)
+    shutil.rmtree(tmp_path / "hub")
+    hub.requests = 0
+    assert load_weights(NAME)[1:] == (digest, NAME)
+    assert hub.requests == 0
+
+
+def test_unknown_names_and_a_missing_network_are_named(hub):
+    with pytest.raises(InputError, match=r"someone/else: .*no such model"):
+        load_weights("someone/else")
+    hub.error = "EntryNotFound"
+    with pytest.raises(InputError, match=f"{NAME}: Hugging Face has no model.safetensors"):
+        load_weights(NAME)
+    hub.shutdown()
+    hub.server_close()
+    with pytest.raises(InputError, match="someone/third: the download failed"):
+        load_weights("someone/third")
+
+
+def test_the_run_after_an_interrupted_download_recovers(hub, digest):
+    hub.cut = 1000
+    with pytest.raises(InputError, match=f"{NAME}: the download failed"):
+        load_weights(NAME)
+    hub.cut = None
+    assert load_weights(NAME).digest == digest
+
+
+def test_a_truncated_file_in_the_hubs_cache_is_fetched_again(hub, digest):
+    with open(huggingface_hub.hf_hub_download(NAME, "model.safetensors"), "r+b") as file:
+        file.truncate(1000)
+    assert load_weights(NAME).digest == digest
+
+
+@pytest.mark.parametrize("damage", ["truncated", "flipped", "no metadata"])
+def test_a_damaged_checkpoint_is_replaced(hub, digest, cache, damage):
+    load_weights(NAME)
+    files = [file for file in cache.rglob("*") if file.is_file()]
+    largest = max(files, key=lambda file: file.stat().st_size)
+    content = bytearray(largest.read_bytes())
+    if damage == "no metadata":
+        next(cache.rglob("_METADATA")).unlink()
+    elif damage == "truncated":
+        largest.write_bytes(content[: len(content) // 2])
+    else:
+        content[len(content) // 2] ^= 1
+        largest.write_bytes(content)
+    for converts in (True, False):
+        hub.requests = 0
+        assert load_weights(NAME).digest == digest
+        assert (hub.requests > 0) == converts
+
+
+def test_the_run_after_one_killed_while_saving_recovers(hub, digest, cache):
+    load_weights(NAME)
+    (checkpoint,) = (path for path in cache.iterdir() if path.is_dir())
+    checkpoint.rename(f"{checkpoint}.orbax-checkpoint-tmp")
+    assert load_weights(NAME).digest == digest
+    assert [path for path in cache.iterdir() if path.is_dir()] == [checkpoint]
+
+
+def test_concurrent_runs_convert_once(hub, digest, monkeypatch):
+    conversions, convert = [], weights._convert
+    monkeypatch.setattr(weights, "_convert", lambda *given: conversions.append(1) or convert(*given))
+    with ThreadPoolExecutor(2) as pool:
+        assert [loaded.digest for loaded in pool.map(load_weights, [NAME, NAME])] == [digest, digest]
+    assert len(conversions) == 1
+
+
+HOST = """
+import sys
+import time
+from pathlib import Path
+from jaxcore.model import resnet, weights
+
+resnet.STAGE_DEPTHS = weights.STAGE_DEPTHS = (2,)
+resnet.FEATURES = 256
+digests = set()
+# The second host finds no checkpoint, the first writes one, and the second reads it.
+for turn in (0, 2) if jax.process_index() == 1 else (1,):
+    while turn and not Path(sys.argv[1], str(turn)).exists():
+        time.sleep(0.05)
+    digests.add(weights.load_weights(sys.argv[1]).digest)
+    Path(sys.argv[1], str(turn + 1)).touch()
+assert len(digests) == 1
+"""
+
+
+def test_hosts_load_weights_without_waiting_for_each_other(tmp_path, cache):
+    run_on_two_hosts(HOST, write(tmp_path / "mine", timm_tensors()))
+    assert len(list(cache.glob("*.sha256"))) == 1
+
+
+def test_a_full_disk_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=1000))
+    with pytest.raises(InputError, match="The disk is full: the weights need 2 MB"):
+        load_weights(write(tmp_path / "mine", timm_tensors()))
+
+
+def test_seeded_weights_depend_on_the_seed_alone():
+    assert seeded_weights(1).digest == seeded_weights(1).digest != seeded_weights(2).digest
