@@ -25,6 +25,11 @@ def check_choice(what: str, value: object, choices: Collection[str]) -> None:
         raise InputError(f"Unknown {what} {value!r}. Choose from: {', '.join(choices)}.")
 
 
+def check_version(path: object, found: int, known: int) -> None:
+    if found > known:
+        raise InputError(f"{path} has format version {found}; this release reads up to {known}. Upgrade it.")
+
+
 def checked_count(what: str, value: Any, least: int = 1, most: int = 2**31 - 1) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
         raise InputError(f"{what} must be a whole number from {least} to {most:,}, not {value!r}.")
@@ -49,7 +54,9 @@ def as_numbers(what: str, values: Any) -> np.ndarray:
     except ValueError as error:
         lengths = [np.size(row) for row in values]
         row = next((i for i, length in enumerate(lengths) if length != lengths[0]), 0)
-        raise InputError(f"{what}: row {row} has {lengths[row]} values, but row 0 has {lengths[0]}.") from error
+        raise InputError(
+            f"{what}: row {row} has {lengths[row]} values, but row 0 has {lengths[0]}."
+        ) from error
     if array.dtype.name == "bfloat16":
         return array.astype(np.float32)
     if array.dtype.kind not in "biuf":
@@ -106,6 +113,21 @@ def checked_labels(values: Any, rows: int, classes: int) -> Int[np.ndarray, " n"
         row = bad.argmax()
         raise InputError(f"labels: row {row} is {labels[row]}, but the classes are 0 to {classes - 1}.")
     return labels.astype(np.int32)
+
+
+def logits_from_probabilities(values: Any) -> Float[np.ndarray, "n k"]:
+    """The logarithms of probabilities; an exact zero becomes a logit far below the rest.
+
+    >>> logits_from_probabilities([[1, 0, 0]]).tolist()
+    [[0.0, -1000.0, -1000.0]]
+    """
+    probabilities = as_matrix(values, "probabilities")
+    good = (
+        (probabilities >= 0).all(axis=1) & np.isfinite(probabilities).all(axis=1) & probabilities.any(axis=1)
+    )
+    if not good.all():
+        raise InputError(f"probabilities: row {good.argmin()} is all zero, or holds a negative value or NaN.")
+    return np.log(probabilities, out=np.full_like(probabilities, ZERO_LOGIT), where=probabilities > 0)
 
 
 def looks_like_probabilities(values: Float[np.ndarray, "n k"]) -> bool:

@@ -1,0 +1,13 @@
+from .audit import Audit as Audit
+from .audit import audit_outcomes as audit_outcomes
+from .catalogue import PREDICTORS as PREDICTORS
+from .catalogue import SCORES as SCORES
+from .chance import Chance as Chance
+from .epsilon import examples_needed as examples_needed
+from .fit import conformalize as conformalize
+from .model_set import model_outcomes as model_outcomes
+from .model_set import model_set_sizes as model_set_sizes
+from .model_set import model_sets as model_sets
+from .outcomes import Outcomes as Outcomes
+from .predictor import Predictor as Predictor
+from .predictor import TooFewExamples as TooFewExamples

@@ -1,0 +1,31 @@
+"""The scores and predictors by name. The API, the flags and the page all read these tables."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+
+class Needs(IntEnum):
+    """How much of a label's standing to compute. Each level includes the one before, and costs more."""
+
+    LEADERS = 0
+    MASS = 1
+    RANKS = 2
+
+
+class Score(NamedTuple):
+    title: str
+    needs: Needs
+    scale: str  # how its key maps to its value: one of `scores.SCALES`
+    default_lam: float = 0.0
+
+
+SCORES = {
+    "negprob": Score("NegProb", Needs.MASS, "negative-logit"),
+    "ratio": Score("Ratio", Needs.LEADERS, "log"),
+    "margin": Score("Margin", Needs.MASS, "signed-logit"),
+    "aps": Score("APS", Needs.RANKS, "log-tail"),
+    "raps": Score("RAPS", Needs.RANKS, "linear", default_lam=0.01),
+    "saps": Score("SAPS", Needs.RANKS, "linear", default_lam=0.2),
+}
+
+PREDICTORS = {"class-conditional": "Class-conditional", "marginal": "Marginal", "clustered": "Clustered"}

@@ -1,0 +1,67 @@
+"""Clustered conformal prediction (Ding et al. 2023): classes that score alike share a group."""
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from jaxcore.conformal.groups import EVERYONE
+
+QUANTILES = np.array([0.5, 0.6, 0.7, 0.8, 0.9])
+# The fewest examples that have a 0.9 quantile in the conformal sense.
+FEWEST_TO_EMBED = 9
+
+
+def plan(counts: Int[np.ndarray, " k"]) -> tuple[int, int, int]:
+    """The paper's rule: c of every m examples go to clustering. Returns c, m and the number of clusters.
+
+    >>> plan(np.full(1000, 48))
+    (44, 48, 22)
+    """
+    embeddable = counts[counts >= FEWEST_TO_EMBED]
+    if not len(embeddable):
+        return 0, 1, 0
+    smallest, classes = int(embeddable.min()), len(embeddable)
+    taken = smallest * classes // (75 + classes)
+    clusters = min(taken // 2, classes)
+    return (taken if clusters else 0), smallest, clusters
+
+
+def clustering_part(
+    labels: Int[np.ndarray, " n"], classes: int, rng: np.random.Generator
+) -> Bool[np.ndarray, " n"]:
+    """The same share of every class, rare ones too, so that the rest keeps the mix of the test examples."""
+    counts = np.bincount(labels, minlength=classes)
+    taken, out_of, _ = plan(counts)
+    quota = (counts * taken + rng.integers(out_of, size=classes)) // out_of
+    order = np.lexsort([rng.random(len(labels)), labels])
+    chosen = np.empty(len(labels), bool)
+    chosen[order] = (
+        np.arange(len(labels)) - np.repeat(counts.cumsum() - counts, counts) < quota[labels[order]]
+    )
+    return chosen
+
+
+def cluster_classes(
+    scores: Float[np.ndarray, " n"],
+    labels: Int[np.ndarray, " n"],
+    part: Bool[np.ndarray, " n"],
+    classes: int,
+    rng: np.random.Generator,
+) -> Int[np.ndarray, " k"]:
+    """Each class's cluster, by k-means on its score quantiles in `part`; `EVERYONE` if it is too rare."""
+    all_counts = np.bincount(labels, minlength=classes)
+    of_class = np.full(classes, EVERYONE)
+    clusters = plan(all_counts)[2]
+    if not clusters:
+        return of_class
+    from sklearn.cluster import KMeans  # a second of start-up that the other predictors need not pay
+
+    embedded = all_counts >= FEWEST_TO_EMBED
+    counts = np.bincount(labels[part], minlength=classes)
+    ordered = scores[part][np.lexsort([scores[part], labels[part]])]
+    places = (counts.cumsum() - counts)[embedded, None] + QUANTILES * (counts[embedded, None] - 1)
+    points = np.interp(places, np.arange(len(ordered)), ordered)
+    # Points that differ only by rounding would leave clusters empty.
+    points = points.round(6)
+    means = KMeans(min(clusters, len(np.unique(points, axis=0))), n_init=4, random_state=rng.integers(2**31))
+    of_class[embedded] = means.fit_predict(points, sample_weight=np.sqrt(counts[embedded]))
+    return of_class

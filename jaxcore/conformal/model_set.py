@@ -1,0 +1,69 @@
+"""The model's own set: the fewest most probable labels whose total probability exceeds 1 − ε."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jaxtyping import Bool, Float, Int, UInt16
+
+from jaxcore.conformal.blocks import join_rows, row_blocks
+from jaxcore.conformal.epsilon import ascending
+from jaxcore.conformal.outcomes import Outcomes
+from jaxcore.conformal.standing import ranking
+from jaxcore.errors import as_matrix, checked_labels, checked_temperature
+
+
+@jax.jit
+def _sizes(
+    rising: Float[Array, "n k"], epsilons: Float[Array, " e"], temperature: Float[Array, ""]
+) -> UInt16[Array, "n e"]:
+    """A label is in the set while the mass from it downwards is at least ε, so nothing is lost in 1 − ε."""
+    tails = jnp.exp((rising.astype(jnp.float64) - rising[:, -1:]) / temperature).cumsum(axis=1)
+    left_out = jax.vmap(lambda tail: jnp.searchsorted(tail, epsilons * tail[-1]))(tails)
+    return (rising.shape[1] - left_out).astype(jnp.uint16)
+
+
+def model_set_sizes(logits: Any, epsilons: Any = None, temperature: Any = 1.0) -> UInt16[np.ndarray, "n e"]:
+    """The size of the model's set at each ε, computed in float64.
+
+    >>> model_set_sizes(np.log([[0.5, 0.3, 0.2]]), [0, 0.2, 0.21, 0.5, 1]).tolist()
+    [[3, 3, 2, 2, 1]]
+    """
+    logits, scale = as_matrix(logits), np.asarray(checked_temperature(temperature))
+    # A total that equals 1 − ε, as far as the logits' own precision can tell, does not exceed it.
+    slack = max(float(np.finfo(logits.dtype).eps), 1e-12)
+    limits = np.array([float(epsilon) for epsilon in ascending(epsilons)]) * (1 - slack)
+    # TPUs have no float64.
+    with jax.enable_x64(True), jax.default_device(jax.local_devices(backend="cpu")[0]):
+        return join_rows(
+            [
+                np.asarray(_sizes(np.sort(block), limits, scale))[:rows]
+                for block, rows, _ in row_blocks(logits)
+            ]
+        )
+
+
+def model_sets(logits: Any, epsilon: Any = 0.1, temperature: Any = 1.0) -> Bool[np.ndarray, "n k"]:
+    """The model's set as booleans. It is never empty, and ties go to the lower class index."""
+    logits = as_matrix(logits)
+    sets = np.empty(logits.shape, bool)
+    within = np.arange(logits.shape[1]) < model_set_sizes(logits, [epsilon], temperature)
+    np.put_along_axis(sets, ranking(logits), within, axis=1)
+    return sets
+
+
+def true_ranks(logits: Float[np.ndarray, "n k"], labels: Int[np.ndarray, " n"]) -> Int[np.ndarray, " n"]:
+    """The true label's rank, from 1."""
+    own = np.take_along_axis(logits, labels[:, None], axis=1)
+    earlier = np.arange(logits.shape[1]) < labels[:, None]
+    return ((logits > own) | (earlier & (logits == own))).sum(axis=1) + 1
+
+
+def model_outcomes(logits: Any, labels: Any, epsilons: Any = None, temperature: Any = 1.0) -> Outcomes:
+    """Each example's model set size, and whether it is covered, at each ε."""
+    logits = as_matrix(logits)
+    ranks = true_ranks(logits, checked_labels(labels, *logits.shape))
+    sizes = model_set_sizes(logits, epsilons, temperature)
+    return Outcomes(sizes, ranks[:, None] <= sizes)

@@ -1,0 +1,28 @@
+"""Data that several test files use."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+SHARED = ROOT.parent / "shared" / "data"
+SCORES = ["negprob", "ratio", "margin", "aps", "raps", "saps"]
+PREDICTORS = ["class-conditional", "marginal", "clustered"]
+
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the real data in ../shared is absent")
+small_groups = pytest.mark.filterwarnings("ignore::jaxcore.TooFewExamples")
+
+
+def seeded(rows, classes, seed=0, signal=2.5, scale=1.5, balanced=False):
+    """Logits of a fair, somewhat miscalibrated classifier whose later classes are harder."""
+    rng = np.random.default_rng(seed)
+    labels = rng.permutation(rows) % classes if balanced else rng.integers(classes, size=rows)
+    logits = rng.standard_normal((rows, classes), np.float32)
+    logits[np.arange(rows), labels] += signal * (1.2 - 0.5 * labels / classes)
+    return logits * np.float32(scale), labels
+
+
+def cifar():
+    folder = SHARED / "cifar100-repvgg"
+    return np.load(folder / "scores.npy"), np.load(folder / "targets.npy")

@@ -1,0 +1,138 @@
+"""The audit, the chance band, clustering and re-splits, and the guarantee itself by simulation."""
+
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import jaxcore
+from jaxcore.conformal.chance import class_tails, error_pmf
+from jaxcore.conformal.clusters import clustering_part
+from jaxcore.conformal.resplits import draw_test_sets, resplit_errors
+from jaxcore.conformal.scores import Key
+from tests import definitions
+from tests.support import PREDICTORS, SCORES, seeded, small_groups
+
+
+@small_groups
+@pytest.mark.parametrize("never_empty", [False, True])
+@pytest.mark.parametrize("smoothed", [False, True])
+def test_the_audit_counts_what_the_sets_hold(smoothed, never_empty):
+    fitted = jaxcore.conformalize(*seeded(4000, 120), smoothed=smoothed)
+    logits, labels = seeded(300, 120, seed=1)
+    audit = fitted.audit(logits, labels, never_empty=never_empty)
+    for step in (0, 1, 3, 10, 29, 70, 100):
+        sets = np.asarray(fitted.sets(logits, step / 100, never_empty=never_empty))
+        sizes, hit, target = sets.sum(axis=1), sets[np.arange(300), labels], 1 - step / 100
+        strata = np.digitize(sizes, [2, 4, 11, 101])
+        expected = {
+            "coverage": hit.mean(),
+            "error": 1 - hit.mean(),
+            "mean_size": sizes.mean(),
+            "empty": np.mean(sizes == 0),
+            "singletons": np.mean(sizes == 1),
+            "covgap": 100 * np.mean([abs(hit[labels == y].mean() - target) for y in set(labels)]),
+            "sscv": max(abs(hit[strata == s].mean() - target) for s in set(strata)),
+        }
+        assert {name: getattr(audit, name)[step] for name in expected} == pytest.approx(expected)
+
+
+def test_chance_is_a_sum_of_beta_binomials():
+    counts, tested = [48, 48, 20, 5, 0, 33], [2, 2, 7, 3, 1, 0]
+    labels = np.repeat(np.arange(6), counts)
+    chance = jaxcore.conformalize(seeded(len(labels), 6)[0], labels).chance(
+        np.repeat(np.arange(6), tested), [0, 0.1, 1]
+    )
+    expected = [1.0]
+    for n, m in zip(counts, tested, strict=True):
+        low = (n + 1) // 10
+        expected = np.convolve(
+            expected, stats.betabinom(m, low, n + 1 - low).pmf(range(m + 1)) if low else np.eye(m + 1)[0]
+        )
+    np.testing.assert_allclose(chance.pmf, [np.eye(16)[0], expected, np.eye(16)[15]], atol=1e-12)
+    assert chance.error[1] == pytest.approx(expected @ np.arange(16) / 15)
+    errors = stats.rv_discrete(values=(range(16), expected))
+    assert (chance.low[1] * 15, chance.high[1] * 15) == pytest.approx(errors.interval(0.95))
+
+
+def test_chance_at_48_a_class():
+    fitted = jaxcore.conformalize(*seeded(480, 10, balanced=True))
+    chance = fitted.chance(np.arange(250) % 10, 0.1)
+    assert chance.error[0] == pytest.approx(4 / 49)
+    assert chance.covgap[0] == pytest.approx(5.8, abs=0.05)
+    assert error_pmf(48, 25, np.array([4.9]))[0] @ np.arange(26) == pytest.approx(2.5)
+    tails = class_tails(
+        np.array([48, 48]), np.array([25, 0]), np.array([[4.0], [4.0]]), np.array([[19], [0]])
+    )
+    assert tails[:, 0] == pytest.approx([stats.betabinom(25, 4, 45).sf(5), 1])
+
+
+@small_groups
+@pytest.mark.parametrize("predictor", PREDICTORS)
+@pytest.mark.parametrize(
+    ("score", "randomized"), [(s, True) for s in SCORES] + [(s, False) for s in SCORES[3:]]
+)
+def test_errors_stay_in_the_exact_band_and_leave_it_without_the_plus_one(score, randomized, predictor):
+    """Fresh draws each trial, in groups small enough that one rank matters."""
+    classes, trials = 20, 40
+    rows = {"class-conditional": 300, "marginal": 14, "clustered": 240}[predictor]
+    errors = broken_errors = 0
+    total = np.ones(1)
+    for trial in range(trials if predictor != "marginal" else 4 * trials):
+        logits, labels = seeded(rows + 60, classes, seed=trial)
+        fitted = jaxcore.conformalize(
+            logits[:rows], labels[:rows], score, predictor, randomized=randomized, seed=trial
+        )
+        test, truth = logits[rows:], labels[rows:]
+        errors += (~np.asarray(fitted.sets(test, 0.2))[np.arange(60), truth]).sum()
+        counts = np.asarray(fitted.numerators(test))[np.arange(60), truth] - 1
+        broken_errors += (counts * 5 <= np.asarray(fitted.group_sizes)[truth] + 1).sum()
+        total = np.convolve(total, fitted.chance(truth, 0.2).pmf[0])
+    low, high = np.searchsorted(total.cumsum(), [0.0005, 0.9995])
+    assert low <= errors <= high
+    if predictor != "clustered":  # its groups are too large for one rank to show here
+        assert broken_errors > high
+
+
+def test_clusters_are_fitted_on_their_own_part_and_find_the_hard_classes():
+    rng = np.random.default_rng(0)
+    labels = np.concatenate([np.repeat(np.arange(100), 40), [100] * 8])
+    logits = rng.standard_normal((len(labels), 102))
+    logits[np.arange(len(labels)), labels] += np.where(labels % 2, 2, 8)
+    fitted = jaxcore.conformalize(logits, labels, "negprob", "clustered")
+    cluster, sizes = np.asarray(fitted.groups.of_class), np.asarray(fitted.group_sizes)
+    taken = 40 * 100 // 175
+    assert len(set(cluster[:100])) == taken // 2
+    assert not set(cluster[:100:2]) & set(cluster[1:100:2])
+    np.testing.assert_array_equal(sizes[:100], np.bincount(cluster[:100])[cluster[:100]] * (40 - taken))
+    assert sizes[100] == sizes[101] in (100 * (40 - taken) + 3, 100 * (40 - taken) + 4)
+    kept = ~clustering_part(labels, 102, np.random.default_rng([0, 0]))
+    marginal = jaxcore.conformalize(logits[kept], labels[kept], "negprob", "marginal")
+    np.testing.assert_array_equal(
+        fitted.p_values(logits[:9])[:, 100:], marginal.p_values(logits[:9])[:, 100:]
+    )
+    members = kept & (cluster[labels] == cluster[0])
+    alone = jaxcore.conformalize(logits[members], labels[members], "negprob", "marginal")
+    np.testing.assert_array_equal(fitted.p_values(logits[:9])[:, 0], alone.p_values(logits[:9])[:, 0])
+
+
+@pytest.mark.parametrize("smoothed", [False, True])
+def test_resplits_follow_the_definition(smoothed):
+    rng = np.random.default_rng(0)
+    main, tiebreak = rng.integers(6, size=(2, 90)).astype(np.float32)
+    group, is_test = rng.integers(-1, 3, size=90), rng.random(90) < 0.3
+    tau = rng.random(90) if smoothed else None
+    splits = draw_test_sets(group, is_test, 6, seed=0)
+    assert len({tuple(sorted(test)) for test in splits}) == 6
+    for test, errors in zip(splits, resplit_errors(Key(main, tiebreak), group, tau, splits, 20), strict=True):
+        assert sorted(group[np.unique(test)]) == sorted(group[is_test])
+        p = [
+            definitions.p_value(
+                [(main[j], tiebreak[j]) for j in range(90) if j not in test and group[i] in (-1, group[j])],
+                (main[i], tiebreak[i]),
+                tau[i] if smoothed else None,
+            )
+            for i in test
+        ]
+        assert errors.tolist() == [sum(value <= Fraction(step, 20) for value in p) for step in range(21)]
