@@ -1,0 +1,90 @@
+"""Softmax in float64, a block of rows at a time, keeping only what calibration figures need."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jaxtyping import Bool, Float, Int
+
+from jaxcore.errors import InputError, checked_labels, checked_logits, warn_of_probabilities
+
+BLOCK_CELLS = 2**18
+
+
+class Sample(NamedTuple):
+    """Checked logits and labels, and which of their rows to use, so that a part needs no copy."""
+
+    logits: Float[np.ndarray, "all k"]
+    labels: Int[np.ndarray, " all"]
+    rows: Int[np.ndarray, " n"]
+
+
+def checked_sample(labels: Any, logits: Any) -> Sample:
+    logits = checked_logits(logits)
+    if not len(logits):
+        raise InputError("logits have no rows.")
+    warn_of_probabilities(logits)
+    return Sample(logits, checked_labels(labels, *logits.shape), np.arange(len(logits)))
+
+
+def map_blocks(routine: Callable[..., Any], sample: Sample, *settings: Any) -> Any:
+    """Join the per-row results of `routine(logits, labels, *settings)`, run with float64 switched on."""
+    size = int(np.clip(BLOCK_CELLS // sample.logits.shape[1], 8, 1024))
+    whole = len(sample.rows) == len(sample.logits)
+    results = []
+    # The switch is local to this thread. TPUs have no float64.
+    with jax.enable_x64(True), jax.default_device(jax.local_devices(backend="cpu")[0]):
+        for start in range(0, len(sample.rows), size):
+            # A short last block repeats its rows, to keep to one compiled shape.
+            rows = np.resize(sample.rows[start : start + size], size)
+            full = whole and start + size <= len(sample.rows)
+            block = sample.logits[start : start + size] if full else sample.logits[rows]
+            results.append(routine(block, sample.labels[rows], *settings))
+        return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(sample.rows)], *results)
+
+
+def shifted(logits: Float[Array, "n k"]) -> Float[Array, "n k"]:
+    return logits.astype(jnp.float64) - logits.max(axis=1, keepdims=True)
+
+
+class Leading(NamedTuple):
+    """Each row's largest probabilities, largest first, and its losses."""
+
+    classes: Int[np.ndarray | Array, "n l"]
+    probabilities: Float[np.ndarray | Array, "n l"]
+    hits: Bool[np.ndarray | Array, "n l"]
+    nll: Float[np.ndarray | Array, " n"]
+    brier: Float[np.ndarray | Array, " n"]
+
+
+@partial(jax.jit, static_argnames="count")
+def _leading(logits: Float[Array, "n k"], labels: Int[Array, " n"], temperature: Any, count: int) -> Leading:
+    def scaled(values: Array) -> Array:
+        return (values.astype(jnp.float64) - logits.max(axis=1, keepdims=True)) / temperature
+
+    weights = jnp.exp(scaled(logits))
+    total = weights.sum(axis=1, keepdims=True)
+    top, classes = jax.lax.top_k(logits, count)
+    true = scaled(jnp.take_along_axis(logits, labels[:, None], axis=1))
+    brier = (weights**2).sum(axis=1, keepdims=True) / total**2 - 2 * jnp.exp(true) / total + 1
+    nll = jnp.log(total) - true
+    return Leading(classes, jnp.exp(scaled(top)) / total, classes == labels[:, None], nll[:, 0], brier[:, 0])
+
+
+def leading(sample: Sample, temperature: float, count: int) -> Leading:
+    """With M equal bins at most M probabilities of a row are past the first, so `count` = M tells all."""
+    count = min(count, sample.logits.shape[1])
+    return map_blocks(partial(_leading, count=count), sample, np.float64(temperature))
+
+
+@jax.jit
+def _softmax(logits: Float[Array, "n k"], labels: Int[Array, " n"], temperature: Any) -> Float[Array, "n k"]:
+    return jax.nn.softmax(shifted(logits) / temperature)
+
+
+def probabilities(sample: Sample, temperature: float) -> Float[np.ndarray, "n k"]:
+    return map_blocks(_softmax, sample, np.float64(temperature))

@@ -1,0 +1,100 @@
+"""Temperature scaling (Guo et al. 2017), by Newton steps on β = 1/T, in which NLL is convex."""
+
+import math
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jaxtyping import Float, Int
+
+from jaxcore.calibration.softmax import Sample, checked_sample, map_blocks, shifted
+from jaxcore.errors import checked_count
+
+# Newton's error is about the square of its last step.
+LAST_STEP = 1e-4
+LONGEST_STRIDE = 8
+SCOUT_ROWS = 2048
+
+
+class TemperatureFit(NamedTuple):
+    temperature: float  # 1 where no finite optimum exists
+    success: bool
+    message: str
+    course: list[tuple[float, float]]  # temperature and NLL, by step
+
+
+@jax.jit
+def _nll_terms(logits: Float[Array, "n k"], labels: Int[Array, " n"], beta: Any) -> Float[Array, "n 3"]:
+    """Each row's NLL, and its first two derivatives in β."""
+    z = shifted(logits)
+    weights = jnp.exp(beta * z)
+    total, first, second = weights.sum(axis=1), (weights * z).sum(axis=1), (weights * z * z).sum(axis=1)
+    true, mean = jnp.take_along_axis(z, labels[:, None], axis=1)[:, 0], first / total
+    return jnp.stack([jnp.log(total) - beta * true, mean - true, second / total - mean**2], axis=1)
+
+
+@jax.jit
+def _end_slopes(logits: Float[Array, "n k"], labels: Int[Array, " n"]) -> Float[Array, "n 2"]:
+    """Each row's slope of NLL as β goes to 0, and to infinity."""
+    true = jnp.take_along_axis(logits, labels[:, None], axis=1)
+    return jnp.stack([(logits - true).mean(axis=1), (logits - true).max(axis=1)], axis=1).astype(jnp.float64)
+
+
+@jax.jit
+def _nll_by_beta(logits: Float[Array, "n k"], labels: Int[Array, " n"], betas: Any) -> Float[Array, "n t"]:
+    z = logits - logits.max(axis=1, keepdims=True)
+    true = jnp.take_along_axis(z, labels[:, None], axis=1)[:, 0]
+    return jax.lax.map(lambda beta: jnp.log(jnp.exp(beta * z).sum(axis=1)) - beta * true, betas).T
+
+
+def nll_curve(sample: Sample, temperatures: list[float]) -> Float[np.ndarray, " t"]:
+    """NLL at each temperature, for drawing: rows are computed in the logits' own precision."""
+    betas = 1 / np.array(temperatures, sample.logits.dtype)
+    return map_blocks(_nll_by_beta, sample, betas).mean(axis=0, dtype=np.float64)
+
+
+def _why_no_optimum(sample: Sample) -> str | None:
+    at_zero, at_infinity = map_blocks(_end_slopes, sample).mean(axis=0)
+    if at_zero >= 0:
+        return "The model is no better than chance, so NLL keeps falling as the temperature grows."
+    if at_infinity <= 0:
+        return "Every example is right, so NLL keeps falling as the temperature goes to 0."
+    return None
+
+
+def fit_sample(sample: Sample, max_iter: int = 100) -> TemperatureFit:
+    if reason := _why_no_optimum(sample):
+        return TemperatureFit(
+            1.0, False, f"No finite optimum. {reason}", [(1.0, nll_curve(sample, [1.0]).item())]
+        )
+    # A fit on a few rows lands close, and saves passes over all of them.
+    stride = len(sample.rows) // SCOUT_ROWS
+    scout = fit_sample(sample._replace(rows=sample.rows[::stride])) if stride >= 4 else None
+    beta, low, high, course = 1.0, 0.0, math.inf, []
+    for step in range(max_iter):
+        loss, slope, curvature = map_blocks(_nll_terms, sample, np.float64(beta)).mean(axis=0).tolist()
+        course.append((1 / beta, loss))
+        low, high = (low, beta) if slope > 0 else (beta, high)
+        target = beta - slope / max(curvature, 1e-300)
+        if abs(target - beta) <= LAST_STEP * beta:
+            course.append((1 / target, loss + slope * (target - beta) / 2))
+            return TemperatureFit(1 / target, True, "Converged.", course)
+        target = min(max(target, beta / LONGEST_STRIDE), beta * LONGEST_STRIDE)
+        if step == 0 and scout and scout.success and low < 1 / scout.temperature < high:
+            target = 1 / scout.temperature
+        beta = target if low < target < high else math.sqrt(low * high)
+    best = min(course, key=lambda point: point[1])[0]
+    return TemperatureFit(
+        best, False, f"Stopped after max_iter = {max_iter} steps, short of the optimum.", course
+    )
+
+
+def fit_temperature(labels: Any, logits: Any, max_iter: int = 100) -> TemperatureFit:
+    """The T that minimizes the NLL of softmax(z / T).
+
+    >>> round(fit_temperature([0, 0, 0, 1], [[2 * np.log(3), 0]] * 4).temperature, 6)
+    2.0
+    """
+    return fit_sample(checked_sample(labels, logits), checked_count("max_iter", max_iter))
