@@ -1,0 +1,1 @@
+"""Labelled images and logits: list, decode, split, read and write."""

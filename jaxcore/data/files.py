@@ -1,4 +1,4 @@
-"""Where things are kept, and writing that a crash cannot leave half done."""
+"""Opening files: the cache, users' text, and writing that a crash cannot leave half done."""
 
 import os
 import uuid
@@ -9,7 +9,11 @@ from typing import IO, Any
 
 from platformdirs import user_cache_path
 
+from jaxcore.errors import InputError
+
 PARTIAL_SUFFIX = ".partial"
+# Marks a folder as a site that this program made, and so may replace.
+SITE_MARKER = ".conformal-lens"
 
 
 def cache_dir() -> Path:
@@ -32,3 +36,22 @@ def atomic_file(path: Path) -> Iterator[IO[Any]]:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def utf8_lines(path: Path) -> Iterator[IO[str]]:
+    """Open a text file that a user made."""
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            yield file
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet: CSV UTF-8)."
+        ) from error
+
+
+def check_file(path: Path, most_bytes: int) -> None:
+    if not path.is_file():
+        raise InputError(f"{path}: no such file.")
+    if path.stat().st_size > most_bytes:
+        raise InputError(f"{path} is past the limit of {most_bytes // 2**20:,} MiB for a file of its kind.")

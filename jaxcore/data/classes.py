@@ -1,0 +1,154 @@
+"""Classes, and how a label that someone wrote becomes a class index."""
+
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import cache
+from importlib.resources import files
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Int
+
+from jaxcore.data.tables import folded, whole_number
+from jaxcore.errors import MAX_CLASSES, InputError
+
+log = logging.getLogger(__name__)
+WORDNET_ID = re.compile(r"n\d{8}")
+# Says where label number i was written, for messages.
+Where = Callable[[int], str]
+
+
+class Classes(NamedTuple):
+    """A class is its index. Names may repeat, and may list synonyms after commas where there are ids."""
+
+    names: list[str]
+    ids: list[str] | None = None  # WordNet's
+
+    @property
+    def titles(self) -> list[str]:
+        """Short names to show, told apart where they repeat."""
+        short = [name.split(",")[0] for name in self.names] if self.ids else self.names
+        places = defaultdict(list)
+        for index, name in enumerate(short):
+            places[name].append(index)
+        tags = self.ids or range(len(short))
+        return [
+            name if len(places[name]) == 1 else f"{name} ({tag})"
+            for name, tag in zip(short, tags, strict=True)
+        ]
+
+    def subset(self, columns: Sequence[int]) -> "Classes":
+        return Classes([self.names[c] for c in columns], self.ids and [self.ids[c] for c in columns])
+
+
+@cache
+def imagenet() -> Classes:
+    """ImageNet's 1,000 classes, in the model's order."""
+    lines = (files("jaxcore.data") / "assets" / "imagenet-classes.tsv").read_text("utf-8").splitlines()
+    return Classes([line.split("\t")[1] for line in lines], [line.split("\t")[0] for line in lines])
+
+
+def numbered(count: int) -> Classes:
+    return Classes([f"class {index}" for index in range(count)])
+
+
+def _loose(text: str) -> str:
+    return " ".join(re.sub(r"[_,-]", " ", folded(text)).split())
+
+
+def _finder(classes: Classes) -> Callable[[str], list[int]]:
+    """From a name or an id to the classes that it could mean: by the closest kind of match that has any."""
+    exact, loose, synonyms = (defaultdict[str, list[int]](list) for _ in range(3))
+    for index, (name, title) in enumerate(zip(classes.names, classes.titles, strict=True)):
+        parts = name.split(",") if classes.ids else [name]
+        for table, keys in (
+            (exact, {title, *([classes.ids[index]] if classes.ids else [])}),
+            (loose, {_loose(name), _loose(parts[0])}),
+            (synonyms, {_loose(part) for part in parts}),
+        ):
+            for key in keys:
+                table[key].append(index)
+
+    def find(text: str) -> list[int]:
+        wordnet = WORDNET_ID.match(folded(text)) if classes.ids else None
+        key = wordnet.group() if wordnet else text
+        return exact.get(key) or loose.get(_loose(key)) or synonyms.get(_loose(key)) or []
+
+    return find
+
+
+def to_indices(
+    texts: Sequence[str], classes: Classes, where: Where, base: int | None = None, hint: str = ""
+) -> Int[np.ndarray, " n"]:
+    """Labels, written as indices from `base`, WordNet ids or names, as indices from 0."""
+    find, count = _finder(classes), len(classes.names)
+    numbers = {text: whole_number(text) for text in dict.fromkeys(texts)}
+    # Where the classes are named 10, 20, 30, the label 10 is a name.
+    by_name = {
+        number: index
+        for index, name in enumerate(classes.names)
+        if (number := whole_number(name)) is not None
+    }
+    named = base is None and len(by_name) == count and set(numbers.values()) <= set(by_name)
+    indices = {}
+    for text, number in numbers.items():
+        found = find(text) if number is None else [by_name[number] if named else number - (base or 0)]
+        if len(found) == 1 and 0 <= found[0] < count:
+            indices[text] = found[0]
+            continue
+        if len(found) > 1:
+            options = " or ".join(f"{classes.ids[i]} ({i})" if classes.ids else str(i) for i in found)
+            cause = f"could be class {options}. Use the index or the id."
+        elif number is None:
+            cause = f"is not one of the {count:,} classes.{hint}"
+        else:
+            cause = f"is not a class from {base or 0} to {count - 1 + (base or 0)}."
+            cause += " If the labels count from 1, pass --label-base 1." if number == count else hint
+        raise InputError(f"{where(texts.index(text))}: the label {text!r} {cause}")
+    return np.array([indices[text] for text in texts], np.int32)
+
+
+def _own_classes(texts: Sequence[str], merge_case: bool) -> tuple[Classes, Int[np.ndarray, " n"]]:
+    distinct = sorted(set(texts))
+    numeric = all(whole_number(text) is not None for text in distinct)
+
+    def identity(text: str) -> tuple[int | None, str]:
+        # Single letters keep their case: "a" and "A" are two classes of an alphabet.
+        return (
+            (whole_number(text), "")
+            if numeric
+            else (0, _loose(text) if merge_case and len(text) > 1 else text)
+        )
+
+    spelling = {identity(text): str(whole_number(text)) if numeric else text for text in reversed(distinct)}
+    if not 2 <= len(spelling) <= MAX_CLASSES:
+        raise InputError(f"The labels name {len(spelling):,} classes; there must be 2 to {MAX_CLASSES:,}.")
+    index = {key: place for place, key in enumerate(sorted(spelling))}
+    return Classes([spelling[key] for key in index]), np.array([index[identity(t)] for t in texts], np.int32)
+
+
+def classes_of_images(
+    texts: Sequence[str], where: Where, kind: str, base: int | None, given: Classes | None, merge_case: bool
+) -> tuple[Classes, Int[np.ndarray, " n"]]:
+    """ImageNet's classes if `kind` says so or, left to "auto", if most labels are theirs; else the user's own."""
+    if kind == "auto" and given:
+        kind = (
+            "imagenet"
+            if given.ids == imagenet().ids or (len(given.names) == 1000 and not given.ids)
+            else "own"
+        )
+    if kind == "auto":
+        find, distinct = _finder(imagenet()), set(texts)
+        numbers = [number for text in distinct if (number := whole_number(text)) is not None]
+        known = sum(0 <= number <= 1000 for number in numbers) + sum(bool(find(text)) for text in distinct)
+        kind = "imagenet" if 2 * known > len(distinct) else "own"
+        if kind == "imagenet" and numbers and max(numbers) < 900:
+            log.warning(
+                "Reading the numbers as ImageNet's class indices. If they are not, pass --classes own."
+            )
+    if kind == "imagenet":
+        hint = " The labels look like ImageNet's; if they are classes of your own, pass --classes own."
+        return imagenet(), to_indices(texts, imagenet(), where, base, hint)
+    return (given, to_indices(texts, given, where, base)) if given else _own_classes(texts, merge_case)

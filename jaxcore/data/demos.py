@@ -1,0 +1,74 @@
+"""The data of the two demos."""
+
+import io
+from importlib.resources import files
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from jaxcore.data.classes import Classes
+from jaxcore.data.files import atomic_file, cache_dir
+from jaxcore.data.listing import Listing, Source, list_images
+from jaxcore.data.sources import ImageFile, digest
+from jaxcore.errors import InputError
+
+FASHION_CLASSES = [
+    "T-shirt/top",
+    "Trouser",
+    "Pullover",
+    "Dress",
+    "Coat",
+    "Sandal",
+    "Shirt",
+    "Sneaker",
+    "Bag",
+    "Ankle boot",
+]
+IMAGENET_V2 = "vaishaal/ImageNetV2", "imagenetv2-matched-frequency.tar.gz"
+
+
+def fashion_mnist() -> Listing:
+    """The images that ship in the package, as PNGs end to end in one file in the cache."""
+    with (files("jaxcore.data") / "assets" / "fashion-mnist.npz").open("rb") as file, np.load(file) as sample:
+        pixels, labels, names = (
+            sample["pixels"],
+            sample["labels"],
+            [f"t10k-{row:05d}" for row in sample["rows"]],
+        )
+    packed, places = io.BytesIO(), []
+    for image in pixels:
+        start = packed.tell()
+        # Dark on light, like the photographs that the network knows.
+        Image.fromarray(255 - image).save(packed, "PNG")
+        places.append((start, packed.tell() - start))
+    path = cache_dir().resolve() / "demo" / f"fashion-mnist-{digest(packed.getvalue())[:12]}.bin"
+    with atomic_file(path) as file:
+        file.write(packed.getvalue())
+    about = {
+        "title": "Fashion-MNIST",
+        "demo": "fashion-mnist",
+        "description": f"{len(names):,} images from the test file of Fashion-MNIST (Xiao, Rasul and Vollgraf 2017; "
+        "© Zalando SE, MIT licence), inverted to dark on light.",
+    }
+    images = [ImageFile(str(path), name, *place) for name, place in zip(names, places, strict=True)]
+    return Listing(names, images, labels.astype(np.int32), Classes(FASHION_CLASSES), None, about)
+
+
+def imagenet_v2() -> Listing:
+    """Download ImageNetV2 from its makers, once."""
+    import huggingface_hub
+
+    try:
+        archive = huggingface_hub.hf_hub_download(*IMAGENET_V2, repo_type="dataset")
+    except Exception as error:  # The hub lets its HTTP client's own errors through.
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(
+            f"The download of {IMAGENET_V2[1]} from {IMAGENET_V2[0]} on Hugging Face failed ({cause}). "
+            "Run this again, or fetch the archive yourself and give it to `conformal-lens build`."
+        ) from error
+    about = {
+        "title": "ImageNetV2",
+        "description": "The matched-frequency set of ImageNetV2 (Recht, Roelofs, Schmidt and Shankar 2019).",
+    }
+    return list_images(Source(Path(archive), classes="imagenet"))._replace(about=about)

@@ -1,0 +1,124 @@
+"""Labelled images: class folders, or a folder and a table."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Int
+
+from jaxcore.data.class_names import read_class_names
+from jaxcore.data.classes import Classes, classes_of_images
+from jaxcore.data.label_files import read_label_table
+from jaxcore.data.sources import ImageFile, find_images, name_matcher
+from jaxcore.data.tables import folded, whole_number
+from jaxcore.errors import InputError
+
+log = logging.getLogger(__name__)
+SPLIT_FOLDERS = {"train", "val", "valid", "validation", "test"}
+
+
+@dataclass(frozen=True)
+class Source:
+    """What the user pointed at, and how to read it."""
+
+    path: Path
+    labels: Path | None = None
+    test: Path | None = None
+    test_labels: Path | None = None
+    class_names: Path | None = None
+    classes: str = "auto"  # or "imagenet", or "own"
+    label_base: int | None = None
+    kind: str = "auto"  # or "logits", or "probabilities"
+    images: Path | None = None
+    skip_unreadable: bool = False
+
+
+class Listing(NamedTuple):
+    names: list[str]
+    images: list[ImageFile]
+    labels: Int[np.ndarray, " n"]
+    classes: Classes
+    is_test: Bool[np.ndarray, " n"] | None
+    about: dict[str, str]  # a title, and perhaps a description, for the page
+
+
+class _Labelled(NamedTuple):
+    name: str
+    image: ImageFile
+    label: str
+    where: str
+
+
+def _by_folder(source: Path, images: dict[str, ImageFile]) -> list[_Labelled]:
+    paths = {name: name.split("/") for name in images}
+    depth = 0
+    # An archive usually wraps its class folders in one more.
+    while len({parts[depth] for parts in paths.values()}) == 1 and min(map(len, paths.values())) > depth + 2:
+        depth += 1
+    inside = {name: parts[depth] for name, parts in paths.items() if len(parts) > depth + 1}
+    if len(set(inside.values())) < 2 and max(map(len, paths.values())) <= depth + 2:
+        raise InputError(f"{source} has fewer than two class folders. For a flat folder, pass --labels FILE.")
+    if set(map(folded, inside.values())) <= SPLIT_FOLDERS:
+        found = ", ".join(sorted(set(inside.values())))
+        raise InputError(
+            f"{source} holds parts ({found}), not classes. Give one that the model was not trained on."
+        )
+    if strays := [name for name in images if name not in inside]:
+        log.warning("Left out %d images that are in no class folder, such as %s.", len(strays), strays[0])
+    return [_Labelled(name, images[name], label, str(source / label)) for name, label in inside.items()]
+
+
+def _by_table(source: Path, images: dict[str, ImageFile], table: Path, skip: bool) -> list[_Labelled]:
+    match, labelled = name_matcher(list(images)), dict[str, _Labelled]()
+    for entry in read_label_table(table, match):
+        found, where = match(entry.name), f"{table}, line {entry.line}"
+        if len(found) > 1:
+            raise InputError(
+                f"{where}: {entry.name} could be {found[0]} or {found[1]}. Give more of its path."
+            )
+        if not found:
+            if not skip:
+                raise InputError(
+                    f"{where}: {entry.name} is not in {source}. --skip-unreadable goes on without it."
+                )
+            log.warning("Skipped %s: it is not in %s.", entry.name, source)
+            continue
+        first = labelled.setdefault(found[0], _Labelled(found[0], images[found[0]], entry.label, where))
+        if len({whole_number(label) or folded(label) for label in (first.label, entry.label)}) > 1:
+            raise InputError(
+                f"{where}: {entry.name} is {entry.label!r} here, but {first.label!r} in {first.where}."
+            )
+    if not labelled:
+        raise InputError(f"{table} names none of the images in {source}.")
+    if strays := [name for name in images if name not in labelled]:
+        log.warning("Left out %d images that %s does not name, such as %s.", len(strays), table, strays[0])
+    return sorted(labelled.values())
+
+
+def _labelled(path: Path, table: Path | None, skip: bool) -> list[_Labelled]:
+    images = find_images(path)
+    return _by_folder(path, images) if table is None else _by_table(path, images, table, skip)
+
+
+def list_images(source: Source) -> Listing:
+    """Every labelled image, sorted by name; those of `source.test`, if given, come last."""
+    examples = _labelled(source.path, source.labels, source.skip_unreadable)
+    is_test = None
+    if source.test is not None:
+        tests = _labelled(source.test, source.test_labels, source.skip_unreadable)
+        if shared := {example.image for example in examples} & {example.image for example in tests}:
+            raise InputError(f"{min(shared)} is in both the calibration and the test set.")
+        is_test = np.arange(len(examples) + len(tests)) >= len(examples)
+        examples += [example._replace(name=f"test/{example.name}") for example in tests]
+    classes, labels = classes_of_images(
+        [example.label for example in examples],
+        lambda row: examples[row].where,
+        source.classes,
+        source.label_base,
+        read_class_names(source.class_names) if source.class_names else None,
+        merge_case=source.labels is not None,
+    )
+    names, images = [example.name for example in examples], [example.image for example in examples]
+    return Listing(names, images, labels, classes, is_test, {"title": source.path.resolve().name})

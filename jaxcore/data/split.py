@@ -1,0 +1,55 @@
+"""A stratified, seeded split that depends on the examples' names, not on their order."""
+
+import hashlib
+from collections.abc import Sequence
+from fractions import Fraction
+
+import numpy as np
+from jaxtyping import Bool, Int, UInt64
+
+from jaxcore.errors import InputError
+
+
+def lots(names: Sequence[str], seed: int, purpose: str) -> UInt64[np.ndarray, " n"]:
+    """A random number for each name; another purpose draws independently."""
+    digests = (hashlib.sha256(f"{purpose} {seed} {name}".encode()).digest()[:8] for name in names)
+    return np.frombuffer(b"".join(digests), "<u8")
+
+
+def choose_part(
+    names: Sequence[str],
+    labels: Int[np.ndarray, " n"],
+    share: float,
+    seed: int,
+    purpose: str = "test",
+    round_up: bool = False,
+) -> Bool[np.ndarray, " n"]:
+    """`share` of each class. Remainders go at random, so that every example has the same chance.
+
+    >>> choose_part(list("abcdefghij"), np.arange(10) // 5, 0.4, seed=0).reshape(2, 5).sum(axis=1).tolist()
+    [2, 2]
+    """
+    if not 0 < share < 1:
+        raise InputError(f"The {purpose} fraction must lie between 0 and 1, not {share}.")
+    top, bottom = Fraction(share).limit_denominator(10**6).as_integer_ratio()
+    present, group, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    if round_up:
+        quota = -(-counts * top // bottom)
+    else:
+        # One random offset along the classes in random order: each chance is exact, and the total is within one.
+        turn = np.argsort(lots([str(label) for label in present], seed, f"{purpose} classes"))
+        offset = int(lots([""], seed, f"{purpose} offset")[0]) % bottom
+        quota = np.empty_like(counts)
+        quota[turn] = np.diff((counts[turn].cumsum() * top + offset) // bottom, prepend=0)
+    order = np.lexsort([lots(names, seed, purpose), group])
+    chosen = np.empty(len(labels), bool)
+    chosen[order] = np.arange(len(labels)) - np.repeat(counts.cumsum() - counts, counts) < quota[group[order]]
+    return chosen
+
+
+def default_test_share(examples: int, classes: int) -> float:
+    """A fifth; but 2 of 50 a class at the size of ImageNet's validation set, and 1 of 10 at ImageNetV2's."""
+    for size, share in ((50_000, 0.04), (10_000, 0.1)):
+        if classes == 1000 and 0.99 * size <= examples <= size:
+            return share
+    return 0.2

@@ -1,0 +1,29 @@
+"""Slow loops: working ahead on other threads with bounded memory, and reporting progress."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+# Wraps the items of a slow loop, given their number and what is being done.
+Progress = Callable[[Iterable[Any], int, str], Iterable[Any]]
+
+
+def quietly(items: Iterable[Any], total: int, task: str) -> Iterable[Any]:
+    return items
+
+
+def map_ahead(function: Callable[[Any], Any], items: Iterable[Any], ahead: int = 64) -> Iterator[Any]:
+    """`map`, in order. Before Python 3.14, `Executor.map` would hold every result at once."""
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 32))
+    pending: deque[Future[Any]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,75 @@
+"""A linear head on frozen features, for classes that are not ImageNet's."""
+
+import logging
+import warnings
+
+import numpy as np
+from jaxtyping import Float32, Int
+
+from jaxcore.data.dataset import Head, Recipe
+from jaxcore.data.listing import Listing
+from jaxcore.data.split import choose_part
+from jaxcore.data.store import Store
+from jaxcore.errors import InputError
+
+log = logging.getLogger(__name__)
+INVERSE_PENALTY = 0.03
+UNSEEN_LOGIT = -30.0
+
+
+def fit_head(
+    features: Float32[np.ndarray, "n features"], labels: Int[np.ndarray, " n"], classes: int
+) -> Head:
+    """Multinomial logistic regression with an L2 penalty, on standardized features."""
+    from sklearn.linear_model import LogisticRegression
+
+    if len(set(labels)) < 2:
+        raise InputError("A head needs readable calibration images of two or more classes.")
+    mean, deviation = features.mean(axis=0), features.std(axis=0)
+    # A feature that is nearly constant here must not be blown up on other images.
+    scale = deviation + 0.1 * deviation.mean() + 1e-6
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        model = LogisticRegression(C=INVERSE_PENALTY, max_iter=2000).fit((features - mean) / scale, labels)
+    # With two classes the library fits the second against the first.
+    both = np.array([[-0.5], [0.5]]) if len(model.classes_) == 2 else np.ones((1, 1))
+    seen = model.coef_ * both / scale
+    weights, bias = (
+        np.zeros((features.shape[1], classes), np.float32),
+        np.full(classes, UNSEEN_LOGIT, np.float32),
+    )
+    weights[:, model.classes_], bias[model.classes_] = seen.T, model.intercept_ * both[:, 0] - seen @ mean
+    return Head(weights, bias)
+
+
+def head_part(listing: Listing, share: float, seed: int) -> Int[np.ndarray, " n"]:
+    """The rows that fit the head: at least one of every class, and none of the user's test set."""
+    rows = np.arange(len(listing.names)) if listing.is_test is None else np.flatnonzero(~listing.is_test)
+    return rows[
+        choose_part(
+            [listing.names[row] for row in rows], listing.labels[rows], share, seed, "head", round_up=True
+        )
+    ]
+
+
+def ensure_head(
+    store: Store,
+    recipe: Recipe,
+    listing: Listing,
+    digests: list[str],
+    chunks: list[str],
+    share: float,
+    seed: int,
+) -> None:
+    """Keep the stored head while it is right for this data and share; otherwise fit a new one."""
+    part, examples = head_part(listing, share, seed), list(zip(digests, listing.labels.tolist(), strict=True))
+    allowed = {
+        example for row, example in enumerate(examples) if listing.is_test is None or not listing.is_test[row]
+    }
+    saved = store.saved_head(recipe, listing.classes)
+    if saved and len(saved[1]) == len(part) and allowed.issuperset(saved[1]):
+        return
+    log.info("Fitting a linear head on %s images, which will neither calibrate nor test.", f"{len(part):,}")
+    features = store.values(chunks, [digests[row] for row in part])
+    head = fit_head(features, listing.labels[part], len(listing.classes.names))
+    store.save_head(recipe, listing.classes, head, [examples[row] for row in part])
