@@ -7,7 +7,7 @@ is written to memory by `materialize`: fused with a reshape, its loop would not 
 import functools
 import math
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -20,18 +20,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 from jaxcore.model import winograd
 from jaxcore.model.resnet import PRECISION, ResNet50
 
-COMPILER_OPTIONS: dict[str, Any] = {
-    # This pass would remove every `materialize` before loops are fused.
-    "xla_disable_hlo_passes": "cse_barrier_expander",
-    "xla_cpu_prefer_vector_width": 512,
-}
+# This pass would remove every `materialize` before loops are fused.
+COMPILER_OPTIONS = {"xla_disable_hlo_passes": "cse_barrier_expander"}
 # Early blocks have large activations and small kernels, so they take a part of the batch at a time and
 # stay in cache. Late blocks have large kernels, which are read once for the whole batch.
 EARLY_BLOCKS = 8
 EARLY_PARTS = 4
 BATCH_PIXELS = EARLY_PARTS * 224 * 224
-# Any wider, and reading the larger transformed kernel costs more than Winograd's method saves.
-WINOGRAD_MAX_WIDTH = 256
 
 
 @jax.tree_util.register_dataclass
@@ -64,7 +59,7 @@ class CpuResNet50(NamedTuple):
 
 
 def batch_size(size: int) -> int:
-    """Images for one core at a time."""
+    """Images for one core at a time: about as many pixels at any size."""
     return EARLY_PARTS * min(8, max(1, BATCH_PIXELS // (EARLY_PARTS * size**2)))
 
 
@@ -85,7 +80,7 @@ def rearrange(model: ResNet50, size: int, precision: str) -> CpuResNet50:
         if block.spatial.strides == 2:
             side = math.ceil(side / 2)
         # Winograd's method would magnify the rounding of bfloat16.
-        elif precision == "float32" and block.spatial.out_features <= WINOGRAD_MAX_WIDTH:
+        elif precision == "float32":
             tile = winograd.best_tile(side)
         shortcut = None if block.shortcut is None else layer(block.shortcut)
         blocks.append(
