@@ -84,7 +84,7 @@ def fit_keys(
     smoothed: bool,
     seed: UInt32[AnyArray, "2"],
 ) -> tuple[Predictor, Bool[np.ndarray, " n"]]:
-    """The predictor for these calibration keys, and which of them calibrate it rather than fit its clusters."""
+    """The predictor for these calibration keys, and which of them were not spent on clusters."""
     kept = np.ones(len(labels), bool)
     if predictor == "clustered":
         rng = np.random.default_rng(np.asarray(seed))

@@ -164,7 +164,7 @@ class Predictor:
         logits = as_logits(logits)
         if logits.shape[1] != len(self.group_sizes):
             raise InputError(
-                f"logits have {logits.shape[1]} columns, but the predictor has {len(self.group_sizes)} classes."
+                f"logits have {logits.shape[1]} columns, but there are {len(self.group_sizes)} classes."
             )
         return logits, name_words(names, len(logits))
 

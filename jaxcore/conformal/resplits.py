@@ -55,8 +55,9 @@ def resplit_errors(
     pools = [(uses, codes, _pool_counts(codes, span)) for uses, codes in views if uses.any()]
     errors = []
     for test in test_sets:
-        at_least, above, size = sum(
-            (pool[:, test] - _pool_counts(codes[test], span)) * uses[test] for uses, codes, pool in pools
+        at_least, above, size = np.sum(
+            [(pool[:, test] - _pool_counts(codes[test], span)) * uses[test] for uses, codes, pool in pools],
+            axis=0,
         )
         numerator = at_least + 1 if tau is None else above + tau[test] * (at_least - above + 1)
         first_miss = -(-numerator * steps // (size + 1))

@@ -4,6 +4,7 @@ Calibration asks about one label a row and testing about all of them. Both get t
 whatever the batch, so equal rows tie exactly.
 """
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -102,6 +103,7 @@ def standing(
 ) -> Standing:
     """The standing of each row's given label, or of every label."""
     scale = np.float32(1 / temperature)
+    sort: Callable[..., AnyArray]
     if isinstance(logits, np.ndarray):
         # Outside jit NumPy sorts, some ten times faster than XLA on a CPU, with the same result.
         logits, sort = logits if scale == 1 else logits * scale, np.sort

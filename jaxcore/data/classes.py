@@ -132,7 +132,7 @@ def _own_classes(texts: Sequence[str], merge_case: bool) -> tuple[Classes, Int[n
 def classes_of_images(
     texts: Sequence[str], where: Where, kind: str, base: int | None, given: Classes | None, merge_case: bool
 ) -> tuple[Classes, Int[np.ndarray, " n"]]:
-    """ImageNet's classes if `kind` says so or, left to "auto", if most labels are theirs; else the user's own."""
+    """ImageNet's classes or the user's own, as `kind` says. "auto" goes by what most labels are."""
     if kind == "auto" and given:
         kind = (
             "imagenet"

@@ -1,6 +1,5 @@
 """A classifier's outputs as a table of text: a row per example, and a column per class."""
 
-import os
 import re
 from collections import Counter
 from itertools import chain, islice
@@ -77,10 +76,9 @@ def _class_order(titles: list[str]) -> tuple[list[int], list[str] | None]:
         # Bare numbers that start at 1 say what the labels count from.
         bare = min(numbers) == 1 and all(title.isdigit() for title in titles)
         return np.argsort(numbers).tolist(), [str(number) for number in sorted(numbers)] if bare else None
-    prefix = re.match(
-        r"(?i)(p|probs?|proba|probability|logits?|scores?|class)[_ :.-]", os.path.commonprefix(titles)
-    )
-    return list(range(len(titles))), [title[prefix.end() if prefix else 0 :] for title in titles]
+    prefix = re.match(r"(?i)(p|probs?|proba|probability|logits?|scores?|class)[_ :.-]", titles[0])
+    shared = prefix.end() if prefix and all(title.startswith(prefix[0]) for title in titles) else 0
+    return list(range(len(titles))), [title[shared:] for title in titles]
 
 
 def _layout(path: Path, header: Row | None, body: list[Row], find_label: bool) -> Layout:

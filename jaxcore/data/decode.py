@@ -30,7 +30,7 @@ def _as_rgb(image: Image.Image) -> Image.Image:
 
 
 def decode(content: bytes, name: object, at_least: int | None = None) -> Image.Image:
-    """Upright RGB on white, whatever the file's name says. `at_least` lets a JPEG decode at a smaller size."""
+    """Upright RGB on white, whatever the file's name says. `at_least` lets a JPEG decode smaller."""
     try:
         image = Image.open(io.BytesIO(content), formats=FORMATS)
         if image.width * image.height > MAX_PIXELS:

@@ -48,8 +48,8 @@ def fashion_mnist() -> Listing:
     about = {
         "title": "Fashion-MNIST",
         "demo": "fashion-mnist",
-        "description": f"{len(names):,} images from the test file of Fashion-MNIST (Xiao, Rasul and Vollgraf 2017; "
-        "© Zalando SE, MIT licence), inverted to dark on light.",
+        "description": f"{len(names):,} images from the test file of Fashion-MNIST "
+        "(Xiao, Rasul and Vollgraf 2017; © Zalando SE, MIT licence), inverted to dark on light.",
     }
     images = [ImageFile(str(path), name, *place) for name, place in zip(names, places, strict=True)]
     return Listing(names, images, labels.astype(np.int32), Classes(FASHION_CLASSES), None, about)

@@ -89,7 +89,9 @@ def _header_place(rows: list[Row]) -> int | None:
 
 def _other_column(path: Path, row: Row, name: int) -> int:
     others = [column for column in row.filled if column != name]
-    if len(others) != 1:
+    if not others:
+        raise InputError(f"{path}, line {row.line} has a file but no label.")
+    if len(others) > 1:
         raise InputError(
             f"{path}, line {row.line}: cannot tell which of {len(row.filled)} columns is the label. "
             "Add a header that calls it 'label'."
@@ -102,18 +104,18 @@ def read_label_table(path: Path, match: Callable[[str], list[str]]) -> list[Entr
     if is_devkit(path):
         return _devkit_entries(path)
     rows = list(read_rows(path))
-    for first, row in enumerate(rows):
-        names = [c for c in row.filled if is_image_name(row.cells[c])] or [
-            c for c in row.filled if match(row.cells[c])
-        ]
-        if names:
-            break
-    else:
+
+    def file_columns(row: Row) -> list[int]:
+        with_suffix = [column for column in row.filled if is_image_name(row.cells[column])]
+        return with_suffix or [column for column in row.filled if match(row.cells[column])]
+
+    first = next((place for place, row in enumerate(rows) if file_columns(row)), None)
+    if first is None:
         raise InputError(f"{path}: no row names one of the images. Each row needs a file and a label.")
-    place = _header_place(rows[:first])
-    header = None if place is None or len(rows[place].filled) < 2 else rows[place]
-    if place is None or header is None:
+    names, place = file_columns(rows[first]), _header_place(rows[:first])
+    if place is None or len(rows[place].filled) < 2:
         return _entries(path, rows[first:], None, names[0], _other_column(path, rows[first], names[0]))
+    header = rows[place]
     label, named = find_column(header.cells, LABEL_HEADERS) or 0, find_column(header.cells, NAME_HEADERS)
     return _entries(path, rows[place + 1 :], header, named if named in names else names[0], label)
 

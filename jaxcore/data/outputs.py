@@ -46,8 +46,8 @@ def as_logits(outputs: Outputs, origin: object, kind: str = "auto") -> Float32[n
         values = as_matrix(outputs.values)
         if not len(values):
             raise InputError("there are no rows.")
-        if outputs.lines and np.isnan(values).any():
-            raise InputError(f"line {outputs.lines[np.isnan(values).any(axis=1).argmax()]} holds NaN.")
+        if outputs.lines and not (sound := (values < np.inf).all(axis=1)).all():
+            raise InputError(f"line {outputs.lines[sound.argmin()]} holds NaN or infinity.")
         if kind == "auto" and looks_like_probabilities(values):
             log.info("%s: every row sums to 1, so the values are read as probabilities.", origin)
             kind = "probabilities"
@@ -67,15 +67,15 @@ def as_logits(outputs: Outputs, origin: object, kind: str = "auto") -> Float32[n
 
 
 def _check_base(logits: Float32[np.ndarray, "n k"], labels: Int[np.ndarray, " n"], origin: object) -> None:
-    """Labels from 1 that happen to lack the last class fit the range. The model's answers give them away."""
+    """Labels from 1 that lack the last class fit the range, but the model's answers give them away."""
     if labels.min() == 0:
         return
     guesses = logits.argmax(axis=1)
     right, shifted = np.mean(guesses == labels), np.mean(guesses == labels - 1)
     if shifted > right:
         raise InputError(
-            f"{origin}: no label is 0, and accuracy is {shifted:.1%} if they count from 1, against {right:.1%}. "
-            "Pass --label-base 1, or --label-base 0."
+            f"{origin}: no label is 0, and accuracy is {shifted:.1%} if they count from 1, "
+            f"against {right:.1%}. Pass --label-base 1, or --label-base 0."
         )
 
 
@@ -100,9 +100,7 @@ def dataset_of(
         if items is not None and len(items) != rows:
             raise InputError(f"{label_origin} has {len(items):,} {what} for the {rows:,} rows of {origin}.")
     if outputs.names and (repeated := Counter(outputs.names).most_common(1)[0])[1] > 1:
-        raise InputError(
-            f"{origin}: the name {repeated[0]!r} stands {repeated[1]} times. Each row needs its own."
-        )
+        raise InputError(f"{origin}: {repeated[1]} rows are named {repeated[0]!r}. Each needs its own name.")
     numeric = all(whole_number(text) is not None for text in set(texts))
     if classes is None and outputs.class_names:
         classes = Classes(outputs.class_names)
@@ -110,7 +108,7 @@ def dataset_of(
     classes = classes or (imagenet() if count == 1000 and not numeric else numbered(count))
     if len(classes.names) != count:
         raise InputError(
-            f"There are {len(classes.names):,} class names, from {classes.names[0]!r} to {classes.names[-1]!r}, "
+            f"There are {len(classes.names):,} class names, {classes.names[0]!r} to {classes.names[-1]!r}, "
             f"for the {count:,} columns of {origin}."
         )
     labels = to_indices(

@@ -3,7 +3,6 @@
 import hashlib
 import logging
 import os
-import shutil
 import tarfile
 import zlib
 from collections import defaultdict
@@ -89,7 +88,7 @@ def _in_folder(root: Path) -> Iterator[tuple[str, ImageFile]]:
 
 
 def _uncompressed(path: Path) -> Path:
-    """Images are read by offset, which needs a plain tar; a compressed one is expanded once, into the cache."""
+    """Reading by offset needs a plain tar, so a compressed one is expanded once, into the cache."""
     with tarfile.open(path) as archive:
         if getattr(archive.fileobj, "raw", None) is not None:
             return path
@@ -99,7 +98,7 @@ def _uncompressed(path: Path) -> Path:
             log.info("Expanding %s into %s", path.name, plain.parent)
             archive.fileobj.seek(0)
             with atomic_file(plain) as file:
-                shutil.copyfileobj(archive.fileobj, file)
+                file.writelines(iter(lambda: archive.fileobj.read(2**20), b""))
         return plain
 
 

@@ -36,7 +36,7 @@ def choose_part(
     if round_up:
         quota = -(-counts * top // bottom)
     else:
-        # One random offset along the classes in random order: each chance is exact, and the total is within one.
+        # One random offset along the shuffled classes: each chance is exact, and the total within one.
         turn = np.argsort(lots([str(label) for label in present], seed, f"{purpose} classes"))
         offset = int(lots([""], seed, f"{purpose} offset")[0]) % bottom
         quota = np.empty_like(counts)

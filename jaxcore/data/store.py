@@ -108,7 +108,7 @@ class Store:
         return result
 
     def saved_head(self, recipe: Recipe, classes: Classes) -> tuple[Head, list[tuple[str, int]]] | None:
-        """The head for this recipe and these classes, if there is one, and the images and labels that fitted it."""
+        """The head for this recipe and these classes, if any, and the images and labels that fitted it."""
         try:
             weights, bias, digests, labels, key = _read_arrays(
                 self._head, *Head._fields, "digests", "labels", "key"

@@ -7,7 +7,7 @@ from jaxcore.errors import InputError
 
 
 def join_hosts(coordinator: str, processes: int | None, process: int | None) -> None:
-    """Call before any other use of JAX. With "auto", JAX reads the layout from a TPU pod, Slurm or Open MPI."""
+    """Call before any other use of JAX. With "auto", JAX asks the TPU pod, Slurm or Open MPI."""
     try:
         jax.distributed.initialize(None if coordinator == "auto" else coordinator, processes, process)
     except ValueError as error:

@@ -1,0 +1,59 @@
+"""Which examples calibrate, which test, and which tune."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Int
+
+from jaxcore.analysis.options import Options
+from jaxcore.calibration.softmax import Sample
+from jaxcore.data.dataset import Dataset
+from jaxcore.data.split import choose_part, default_test_share
+from jaxcore.errors import InputError
+
+TUNING_SHARE = 0.2
+
+
+class Parts(NamedTuple):
+    """Row numbers, ascending."""
+
+    calibration: Int[np.ndarray, " calibration"]
+    test: Int[np.ndarray, " test"]
+    tuning: Int[np.ndarray, " tuning"]  # fits the temperature of the conformal scores, if that was asked for
+
+
+def split(
+    names: list[str],
+    labels: Int[np.ndarray, " n"],
+    classes: int,
+    is_test: Bool[np.ndarray, " n"] | None,
+    options: Options,
+) -> Parts:
+    if is_test is None:
+        share = options.test_fraction or default_test_share(len(labels), classes)
+        is_test = choose_part(names, labels, share, options.seed)
+    elif options.test_fraction is not None:
+        raise InputError("A test fraction and a test set of your own cannot both be used.")
+    rest = np.flatnonzero(~is_test)
+    tunes = np.zeros(len(rest), bool)
+    if options.temperature == "fit":
+        tunes = choose_part([names[row] for row in rest], labels[rest], TUNING_SHARE, options.seed, "tuning")
+    parts = Parts(rest[~tunes], np.flatnonzero(is_test), rest[tunes])
+    if (
+        not len(parts.calibration)
+        or not len(parts.test)
+        or (options.temperature == "fit" and not tunes.any())
+    ):
+        raise InputError(
+            f"Too few examples: {len(labels):,} leave {len(parts.calibration):,} to calibrate and "
+            f"{len(parts.test):,} to test. Add examples, or change --test-fraction."
+        )
+    return parts
+
+
+def split_dataset(dataset: Dataset, options: Options) -> Parts:
+    return split(dataset.row_names, dataset.labels, len(dataset.classes.names), dataset.is_test, options)
+
+
+def sample(dataset: Dataset, rows: Int[np.ndarray, " n"]) -> Sample:
+    return Sample(dataset.logits, dataset.labels, rows)
