@@ -1,0 +1,169 @@
+"""From a dataset, or from plain arrays, to a site."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jaxtyping import Int
+
+from jaxcore.analysis.options import Options
+from jaxcore.analysis.parts import split_dataset
+from jaxcore.analysis.study import Study, run_study
+from jaxcore.conformal.catalogue import PREDICTORS, SCORES
+from jaxcore.conformal.epsilon import examples_needed
+from jaxcore.data.array_files import Outputs, as_texts
+from jaxcore.data.dataset import Dataset
+from jaxcore.data.outputs import dataset_of, join_parts
+from jaxcore.data.sources import ImageFile
+from jaxcore.data.threads import map_ahead
+from jaxcore.errors import InputError, as_matrix
+from jaxcore.export import explore, pages, writing
+from jaxcore.export.calibration import calibration_shard
+from jaxcore.export.cases import telling_cases
+from jaxcore.export.shards import encode_shard
+from jaxcore.export.validity import validity_downloads, validity_shards
+
+
+def _context(study: Study, shown: Int[np.ndarray, " shown"], title: str | None) -> dict[str, Any]:
+    """What the templates may say about this build."""
+    dataset, fitted = study.dataset, [method.fitted for method in study.methods.values()]
+    scorings, used = {one.scoring.score: one.scoring for one in fitted}, {one.predictor for one in fitted}
+    clustered = next(
+        (method for method in study.methods.values() if method.fitted.predictor == "clustered"), None
+    )
+    return {
+        "title": title or dataset.about.get("title") or "Classifier",
+        "about": dataset.about,
+        "model": "ResNet50" if dataset.recipe else "Model",
+        "noun": "image" if dataset.recipe or dataset.images else "example",
+        "dataset": dataset,
+        "study": study,
+        "options": study.options,
+        "summary": study.summary([]),
+        "counts": study.class_counts,
+        "needed": examples_needed(study.options.epsilon),
+        "shown": len(shown),
+        "steps": len(study.epsilons) - 1,
+        "scorings": scorings,
+        "scores": {name: SCORES[name] for name in scorings},
+        "predictors": {name: text for name, text in PREDICTORS.items() if name in used},
+        "clustering": clustered and len(study.parts.calibration) - len(clustered.calibration),
+    }
+
+
+def _site_shard(study: Study, shown: Int[np.ndarray, " shown"], context: dict[str, Any]) -> dict[str, Any]:
+    rows, names = study.parts.test[shown], study.dataset.row_names
+    opening, cases = telling_cases(study, shown)
+    score, predictor = study.lead.split(".")
+    return {
+        **{key: context[key] for key in ("model", "noun", "steps", "predictors")},
+        "classes": study.dataset.classes.titles,
+        "scores": {
+            name: {"title": score.title, "scale": score.scale, "usesU": context["scorings"][name].uses_u}
+            for name, score in context["scores"].items()
+        },
+        "smoothed": study.options.smoothed,
+        "neverEmpty": study.options.never_empty,
+        "names": [explore.public_name(names[row]) for row in rows],
+        "labels": study.dataset.labels[rows],
+        "tested": len(study.parts.test),
+        "examplesPerShard": explore.examples_per_shard(study.dataset.logits.shape[1]),
+        "opening": {"image": opening, "step": study.step, "score": score, "predictor": predictor},
+        "cases": cases,
+    }
+
+
+def _pictures(dataset: Dataset, rows: list[int]) -> list[bytes]:
+    return list(map_ahead(partial(explore.picture, dataset), rows)) if dataset.images else []
+
+
+def export_site(
+    dataset: Dataset,
+    out: Path,
+    options: Options,
+    title: str | None = None,
+    images: bool = True,
+    single_file: bool = False,
+) -> Study:
+    """Study the dataset, and write its site at `out`."""
+    writing.check_target(out, single_file)
+    epsilons, parts = options.grid(), split_dataset(dataset, options)
+    shown = explore.shown_places(dataset, parts, options)
+    with ThreadPoolExecutor(1) as background:
+        pictures = background.submit(_pictures, dataset, parts.test[shown].tolist() if images else [])
+        study = run_study(dataset, parts, options, epsilons)
+    context = _context(study, shown, title)
+    per_shard, picture_shards = explore.picture_shards(pictures.result())
+
+    def contents() -> Iterator[tuple[str, Any]]:
+        yield (
+            "site",
+            _site_shard(study, shown, context) | {"picturesPerShard": per_shard if pictures.result() else 0},
+        )
+        yield "calibration", calibration_shard(study)
+        yield from chain(picture_shards, explore.group_shards(study), validity_shards(study, shown))
+        yield from explore.example_shards(study, shown)
+
+    shards = map_ahead(lambda shard: (f"data/{shard[0]}.js", encode_shard(*shard)), contents())
+    downloads = validity_downloads(study) | study.calibration.figures()
+    if single_file:
+        writing.write_file(out, pages.single_file(context, downloads, shards))
+    else:
+        writing.write_folder(out, chain(pages.folder_files(context, downloads), shards))
+    return study
+
+
+def build_site(
+    logits: Any,
+    labels: Any,
+    out: str | PathLike[str],
+    *,
+    test_logits: Any = None,
+    test_labels: Any = None,
+    class_names: Any = None,
+    names: Any = None,
+    images: Any = None,
+    kind: str = "auto",
+    label_base: int | None = None,
+    title: str | None = None,
+    single_file: bool = False,
+    **options: Any,
+) -> Path:
+    """One call from arrays to a site; returns the page to open.
+
+    `logits` may be probabilities, and `labels` may be class names. With `test_logits` and `test_labels`
+    nothing is split. `names` and `images` (paths) have an entry per row, the test rows last.
+    `options` are the fields of `jaxcore.analysis.options.Options`.
+    """
+    settings = Options(**options)
+    titles = None if class_names is None else as_texts("class_names", class_names)
+
+    def part(values: Any, truth: Any, prefix: str) -> Dataset:
+        outputs = Outputs(
+            as_matrix(values, f"{prefix}logits"), as_texts(f"{prefix}labels", truth), class_names=titles
+        )
+        return dataset_of(outputs, f"{prefix}logits", kind, label_base, label_origin=f"{prefix}labels")
+
+    dataset = part(logits, labels, "")
+    if (test_logits is None) != (test_labels is None):
+        raise InputError("test_logits and test_labels go together.")
+    if test_logits is not None:
+        dataset = join_parts(dataset, part(test_logits, test_labels, "test_"))
+    for what, values in (("names", names), ("images", images)):
+        if values is not None and not len(values) == len(set(map(str, values))) == len(dataset.labels):
+            raise InputError(
+                f"{what} must hold a distinct entry for each of the {len(dataset.labels):,} rows."
+            )
+    dataset = replace(
+        dataset,
+        names=None if names is None else as_texts("names", names),
+        images=None if images is None else [ImageFile(str(path)) for path in images],
+    )
+    export_site(dataset, Path(out), settings, title, single_file=single_file)
+    return Path(out) if single_file else Path(out) / pages.PAGES["explore"]

@@ -1,0 +1,68 @@
+// Building the document. Strings always become text nodes, so users' text is never markup.
+
+/** @typedef {Node | string | false | null} Child */
+
+/** @template {Element} E @param {E} node @param {By<unknown>} attributes @param {Child[]} children */
+function filled(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (value !== null) node.setAttribute(name, String(value));
+  }
+  node.append(...children.filter((child) => child !== false && child !== null));
+  return node;
+}
+
+/** @param {string} tag @param {By<unknown>} attributes @param {Child[]} children */
+function el(tag, attributes = {}, ...children) {
+  return filled(document.createElement(tag), attributes, children);
+}
+
+/** @param {string} tag @param {By<unknown>} attributes @param {Child[]} children */
+function svg(tag, attributes = {}, ...children) {
+  return filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+}
+
+/** @param {string} selector @param {ParentNode} within */
+function one(selector, within = document) {
+  return /** @type {HTMLElement} */ (within.querySelector(selector));
+}
+
+/** @param {string} selector */
+function input(selector) {
+  return /** @type {HTMLInputElement} */ (one(selector));
+}
+
+/** @param {string} selector @param {ParentNode} within */
+function all(selector, within = document) {
+  return /** @type {HTMLElement[]} */ ([...within.querySelectorAll(selector)]);
+}
+
+/** Replace an element's content. @param {string} selector @param {Child[]} children */
+function put(selector, ...children) {
+  one(selector).replaceChildren();
+  filled(one(selector), {}, children);
+}
+
+/**
+ * Replace the children, leaving alone those that stay: it is quick, and they keep the focus.
+ * @param {Element} parent @param {Element[]} children
+ */
+function reconcile(parent, children) {
+  const wanted = new Set(children);
+  for (const child of [...parent.children]) if (!wanted.has(child)) child.remove();
+  let next = parent.firstElementChild;
+  for (const child of children) {
+    if (child === next) next = child.nextElementSibling;
+    else parent.insertBefore(child, next);
+  }
+}
+
+/** A class's name, isolated so that right-to-left text cannot reorder its sentence. @param {number} label */
+function className(label) {
+  return el("bdi", { class: "name" }, site.classes[label]);
+}
+
+/** @param {string} selector */
+function listClasses(selector) {
+  const sorted = d3.range(site.classes.length).sort((a, b) => byName(site.classes[a], site.classes[b]));
+  for (const label of sorted) one(selector).append(el("option", { value: label }, site.classes[label]));
+}

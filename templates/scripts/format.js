@@ -1,0 +1,44 @@
+// Numbers as text.
+
+const byName = new Intl.Collator("en", { numeric: true }).compare;
+const count = d3.format(",");
+const percent = d3.format(".1%");
+
+/** @param {number} amount @param {string} noun */
+function counted(amount, noun) {
+  return `${count(amount)} ${noun}${amount === 1 ? "" : noun.endsWith("s") ? "es" : "s"}`;
+}
+
+/** @param {number} step */
+function epsilonText(step) {
+  return String(step / site.steps);
+}
+
+/** 1 − ε. @param {number} step */
+function targetText(step) {
+  return d3.format(".2~%")(1 - step / site.steps);
+}
+
+/** @param {number} exponent */
+function powerOfTen(exponent) {
+  return `10${[...String(exponent)].map((digit) => (digit === "-" ? "⁻" : "⁰¹²³⁴⁵⁶⁷⁸⁹"[Number(digit)])).join("")}`;
+}
+
+/** exp(log) to three figures, even where a float could not hold it. @param {number} log */
+function fromLog(log) {
+  if (!Number.isFinite(log)) return log < 0 ? "0" : "∞";
+  if (log > -7 && log < 11) return d3.format(",.3~r")(Math.exp(log));
+  const exponent = Math.floor(log / Math.LN10 + 1e-3);
+  const mantissa = d3.format(".2~r")(Math.exp(log - exponent * Math.LN10));
+  return (mantissa === "1" ? "" : `${mantissa}×`) + powerOfTen(exponent);
+}
+
+/** @param {number} log */
+function probabilityText(log) {
+  return log < -9.2 ? "<0.01%" : log > -5e-5 ? ">99.99%" : d3.format(".2%")(Math.exp(log));
+}
+
+/** @param {number} p */
+function pText(p) {
+  return p < 1e-4 ? fromLog(Math.log(p)) : p.toFixed(4);
+}
