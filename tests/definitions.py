@@ -1,4 +1,4 @@
-"""The definitions, written out with loops in 150-digit arithmetic. Nothing here is shared with the product."""
+"""The definitions, written out with loops in 150-digit arithmetic. No code is shared with the product."""
 
 from fractions import Fraction
 

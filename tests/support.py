@@ -1,5 +1,8 @@
 """Data that several test files use."""
 
+import base64
+import sys
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -26,3 +29,19 @@ def seeded(rows, classes, seed=0, signal=2.5, scale=1.5, balanced=False):
 def cifar():
     folder = SHARED / "cifar100-repvgg"
     return np.load(folder / "scores.npy"), np.load(folder / "targets.npy")
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "jaxcore", *map(str, arguments)]
+
+
+def contents(folder):
+    return {
+        path.relative_to(folder).as_posix(): path.read_bytes()
+        for path in Path(folder).rglob("*")
+        if path.is_file()
+    }
+
+
+def read_shard(path):
+    return zlib.decompress(base64.b64decode(path.read_bytes().split(b'"')[3]))

@@ -1,0 +1,1 @@
+"""What each command does, as functions that `cli` calls with parsed flags."""

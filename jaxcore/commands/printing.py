@@ -1,0 +1,119 @@
+"""Results as text for a terminal."""
+
+from typing import Any
+
+from tabulate import tabulate
+
+from jaxcore.analysis.study import Study
+from jaxcore.calibration.bins import READINGS
+from jaxcore.calibration.report import Report
+from jaxcore.data.tables import csv_text
+
+LISTED_LABELS = 10
+
+
+def _table(rows: list[list[str]], headers: list[str]) -> str:
+    return tabulate(rows, headers, disable_numparse=True, colalign=["left"] + ["right"] * (len(headers) - 1))
+
+
+def outline(study: Study) -> str:
+    summary = study.summary([])
+    return (
+        f"{len(summary['classes']):,} classes; {summary['calibration_examples']:,} calibration and "
+        f"{summary['test_examples']:,} test examples; top-1 accuracy {summary['top1']:.1%} on the test part."
+    )
+
+
+def audit_table(study: Study) -> str:
+    rows = []
+    for name in study.results:
+        f = study.figures(name, study.step)
+        band, by_chance, mark = "", "", ""
+        if f["error_low"] is not None:
+            band, by_chance = (
+                f"{1 - f['error_high']:.1%}–{1 - f['error_low']:.1%}",
+                f"{f['covgap_by_chance']:.1f}",
+            )
+            mark = "low" if f["error"] > f["error_high"] else "high" if f["error"] < f["error_low"] else ""
+        figures = [
+            f"{f['mean_size']:,.2f}",
+            f"{f['empty']:.1%}",
+            f"{f['covgap']:.1f}",
+            by_chance,
+            f"{f['sscv']:.3f}",
+        ]
+        rows.append([study.title(name), f"{mark} {f['coverage']:.1%}".strip(), band, *figures])
+    headers = [
+        f"ε = {study.options.epsilon}",
+        "Coverage",
+        "Chance allows",
+        "Mean size",
+        "Empty",
+        "CovGap",
+        "by chance",
+        "SSCV",
+    ]
+    failing = [
+        title
+        for title, verdict in zip(
+            study.dataset.classes.titles, study.verdicts(study.lead)[:, study.step], strict=True
+        )
+        if verdict == 2
+    ]
+    listed = ", ".join(failing[:LISTED_LABELS]) + (
+        f" and {len(failing) - LISTED_LABELS:,} more" if failing[LISTED_LABELS:] else ""
+    )
+    return (
+        f"{outline(study)}\n\n{_table(rows, headers)}\n\n"
+        "A valid method's coverage falls in its band at least 19 times in 20.\n"
+        f"Classes covered less than chance explains ({study.title(study.lead)}): {listed or 'none'}."
+    )
+
+
+def calibration_table(report: Report, fitted_on: int, tested_on: int) -> str:
+    def column(at: Any) -> dict[str, str]:
+        cells = {
+            "Temperature": f"{at.temperature:.4f}",
+            "NLL": f"{at.nll:.4f}",
+            "Brier score": f"{at.brier:.4f}",
+        }
+        for reading in READINGS:
+            found, (low, high) = at.readings[reading], at.ece_intervals[reading]
+            cells[f"{reading.capitalize()} ECE"] = (
+                f"{100 * found.ece:.3g}% ({100 * low:.3g}–{100 * high:.3g})"
+            )
+            cells[f"{reading.capitalize()} MCE"] = f"{100 * found.mce:.3g}%"
+        return cells
+
+    before, after = column(report.before), column(report.after)
+    table = _table([[name, before[name], after[name]] for name in before], ["", "Before", "After"])
+    failure = "" if report.fit.success else f"\n{report.fit.message}"
+    parts = f"Temperature fitted on {fitted_on:,} examples; figures on {tested_on:,} others"
+    return f"{parts}, with 95% intervals.\n\n{table}{failure}"
+
+
+def predictions_text(answer: dict[str, Any]) -> str:
+    lines = [f"{answer['score']}, {answer['predictor']}, ε = {answer['epsilon']:g}"]
+    for one in answer["predictions"]:
+        lines.append(
+            f"\n{one['name']}: credibility {one['credibility']:.3f}, confidence {one['confidence']:.3f}"
+        )
+        lines += [f"  p = {label['p_value']:.4f}  {label['name']}" for label in one["set"][:LISTED_LABELS]]
+        if not one["set"]:
+            lines.append("  empty set: no label has a p-value above ε")
+        if rest := one["set"][LISTED_LABELS:]:
+            lines.append(f"  and {len(rest):,} more, which --format csv or json lists")
+    return "\n".join(lines)
+
+
+def predictions_csv(answer: dict[str, Any]) -> str:
+    def row(one: dict[str, Any]) -> dict[str, Any]:
+        members = {
+            "set": "|".join(label["name"] for label in one["set"]),
+            "set_classes": " ".join(str(label["class"]) for label in one["set"]),
+        }
+        p_values = {f"p {title}": p for title, p in zip(answer["classes"], one["p_values"], strict=True)}
+        figures = {key: one[key] for key in ("credibility", "confidence")}
+        return {"name": one["name"], "size": len(one["set"]), **members, **figures, **p_values}
+
+    return csv_text([row(one) for one in answer["predictions"]]).removesuffix("\n")

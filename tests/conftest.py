@@ -1,0 +1,82 @@
+import os
+import shutil
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from PIL import Image
+
+from jaxcore.cli import main
+
+NO_BROWSER = "Chromium is not installed: put it on PATH, set CHROMIUM, or run `playwright install chromium`"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CONFORMAL_LENS_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Run the command in an empty folder. With `fails`, expect a short error that holds those words."""
+    monkeypatch.chdir(tmp_path)
+
+    def invoke(*arguments, fails=None):
+        result = CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
+        assert bool(result.exit_code) == bool(fails), result.output
+        assert (fails or "") in result.stderr
+        return result
+
+    return invoke
+
+
+@pytest.fixture
+def photos(tmp_path):
+    """Make class folders of small pictures, each class with a colour of its own."""
+
+    def make(classes, each=4, name="photos", seed=0):
+        rng = np.random.default_rng(seed)
+        for place, label in enumerate(classes):
+            (tmp_path / name / label).mkdir(parents=True, exist_ok=True)
+            for number in range(each):
+                pixels = rng.integers(60, size=(40, 48, 3)) + 190 * np.eye(3)[place % 3]
+                Image.fromarray(pixels.astype(np.uint8)).save(tmp_path / name / label / f"{number}.png")
+        return tmp_path / name
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        found = (shutil.which(name) for name in ("chromium", "chromium-browser", "google-chrome"))
+        path = os.environ.get("CHROMIUM") or next(filter(None, found), playwright.chromium.executable_path)
+        if not os.path.exists(path):
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(NO_BROWSER)
+        with playwright.chromium.launch(executable_path=path) as launched:
+            yield launched
+
+
+@pytest.fixture
+def engine(monkeypatch):
+    from tests import stand_in
+
+    stand_in.install(monkeypatch)
+    return stand_in.Engine
+
+
+@pytest.fixture(scope="session")
+def real_weights():
+    from jaxcore.errors import InputError
+    from jaxcore.model.weights import load_weights
+
+    try:
+        return load_weights()
+    except InputError as error:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(
+            f"the published weights are out of reach: {error}"
+        )
