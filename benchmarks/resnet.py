@@ -38,12 +38,17 @@ GPU_PEER = "PyTorch channels_last, same precision"
 Model = Callable[[np.ndarray], np.ndarray]
 
 
-def rows() -> Iterator[Row]:
+def best_weights() -> tuple[Weights, bool]:
+    """The weights, and whether they are the published ones."""
     try:
-        weights, published = load_weights(), True
+        return load_weights(), True
     except InputError as error:
         print(f"{error} Using seeded weights.", file=sys.stderr)
-        weights, published = seeded_weights(0), False
+        return seeded_weights(0), False
+
+
+def rows() -> Iterator[Row]:
+    weights, published = best_weights()
     if jax.default_backend() == "cpu":
         yield from _cpu_rows(weights, published)
         yield Row(GPU, GPU_PEER, "not measured", "1.1×", None, "JAX has no GPU here.")
@@ -130,7 +135,7 @@ def _batched(model: Model, batch: int) -> Model:
     return lambda pixels: np.concatenate([model(pixels[i : i + batch]) for i in range(0, len(pixels), batch)])
 
 
-def _normalized(pixels: np.ndarray, device: str = "cpu") -> torch.Tensor:
+def normalized(pixels: np.ndarray, device: str = "cpu") -> torch.Tensor:
     mean, deviation = (torch.tensor(values, device=device) * 255 for values in (MEAN, DEVIATION))
     return torch.from_numpy(pixels).to(device).float().sub_(mean).div_(deviation).permute(0, 3, 1, 2)
 
@@ -140,7 +145,7 @@ def _pytorch(module: torch.nn.Module, device: str, dtype: torch.dtype) -> Model:
 
     @torch.inference_mode()
     def model(pixels: np.ndarray) -> np.ndarray:
-        return module(_normalized(pixels, device).to(dtype)).float().cpu().numpy()
+        return module(normalized(pixels, device).to(dtype)).float().cpu().numpy()
 
     return model
 

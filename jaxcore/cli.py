@@ -1,5 +1,6 @@
 """The `conformal-lens` command. Heavy imports wait until a command runs, so that help is instant."""
 
+import io
 import json
 import logging
 import sys
@@ -73,7 +74,17 @@ class _Command(click.Command):
             log.propagate = True
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+class _Group(click.Group):
+    command_class = _Command
+
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        # A pipe on Windows would otherwise refuse "ε", and many class names.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+        return super().main(*args, **kwargs)
+
+
+@click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="conformal-lens", prog_name="conformal-lens")
 def main() -> None:
     """See and audit how far an image classifier can be trusted.
@@ -81,9 +92,6 @@ def main() -> None:
     A SOURCE is a folder or tar archive of labelled images, a logit store, or any model's logits or
     probabilities as .npz, .npy, .h5 or .csv.
     """
-
-
-main.command_class = _Command
 
 
 def _open(given: dict[str, Any], beside: Path | None = None) -> tuple[Any, Any]:

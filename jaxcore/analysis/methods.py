@@ -12,7 +12,6 @@ from jaxcore.analysis.parts import Parts
 from jaxcore.conformal.blocks import AnyArray, iter_rows
 from jaxcore.conformal.catalogue import SCORES
 from jaxcore.conformal.fit import fit_keys, true_label_keys
-from jaxcore.conformal.groups import numerators
 from jaxcore.conformal.predictor import Predictor
 from jaxcore.conformal.randomness import name_words, seed_words, uniforms
 from jaxcore.conformal.scores import Key, keys_of
@@ -35,14 +34,13 @@ class Method(NamedTuple):
 
 
 class Block(NamedTuple):
-    """Some test examples under every method."""
+    """Some test examples under every score."""
 
     logits: Float[AnyArray, "n k"]
     labels: Int[AnyArray, " n"]
     u: Float[AnyArray, " n"]
     tau: Float[AnyArray, " n"]
     keys: dict[str, Key]  # by score
-    numerators: dict[str, Float[AnyArray, "n k"]]  # by method
 
 
 def method_name(score: str, predictor: str) -> str:
@@ -74,19 +72,15 @@ def map_tests(
     reduce: Callable[[Block], Any], dataset: Dataset, rows: Int[np.ndarray, " n"], methods: dict[str, Method]
 ) -> Iterator[Any]:
     """`reduce` of each block of `rows`. Its arrays must have a row per example."""
-    fitted = {name: method.fitted for name, method in methods.items()}
-    scorings = {one.scoring.score: one.scoring for one in fitted.values()}
-    first, needs = next(iter(fitted.values())), max(SCORES[score].needs for score in scorings)
+    fitted = [method.fitted for method in methods.values()]
+    scorings = {one.scoring.score: one.scoring for one in fitted}
+    first, needs = fitted[0], max(SCORES[score].needs for score in scorings)
 
     def routine(logits: AnyArray, labels: AnyArray, names: AnyArray | None) -> Any:
         u, tau = uniforms(first.seed, logits, names)
         known = standing(logits, None, needs, first.scoring.temperature)
         keys = {score: keys_of(known, u, scoring) for score, scoring in scorings.items()}
-        counts = {
-            name: numerators(one.groups, keys[one.scoring.score], tau if one.smoothed else None)
-            for name, one in fitted.items()
-        }
-        return reduce(Block(logits, labels, u, tau, keys, counts))
+        return reduce(Block(logits, labels, u, tau, keys))
 
     for slab in slabs(dataset, rows):
         names = name_words(dataset.names and [dataset.names[row] for row in slab], len(slab))

@@ -20,7 +20,7 @@ from jaxcore.conformal.catalogue import PREDICTORS, SCORES
 from jaxcore.conformal.chance import Chance, class_tails
 from jaxcore.conformal.epsilon import exact
 from jaxcore.conformal.model_set import model_outcomes, true_ranks
-from jaxcore.conformal.outcomes import Outcomes, best_label, divide, outcomes_of
+from jaxcore.conformal.outcomes import Outcomes, outcomes_of
 from jaxcore.data.dataset import Dataset
 
 log = logging.getLogger(__name__)
@@ -122,14 +122,10 @@ def _conformal_outcomes(
     cutoffs = {name: method.fitted.cutoffs(epsilons) for name, method in methods.items()}
 
     def outcomes(block: Block) -> dict[str, Outcomes]:
-        found = {}
-        for name, counts in block.numerators.items():
-            forced = (
-                best_label(divide(counts, methods[name].fitted.group_sizes), block.logits)
-                if never_empty
-                else None
-            )
-            found[name] = outcomes_of(counts, cutoffs[name], block.labels, forced)
+        found, logits = {}, block.logits if never_empty else None
+        for name, (fitted, *_) in methods.items():
+            keys, tau = block.keys[fitted.scoring.score], block.tau if fitted.smoothed else None
+            found[name] = outcomes_of(fitted.groups, cutoffs[name], keys, block.labels, tau, logits)
         return found
 
     blocks = list(map_tests(outcomes, dataset, parts.test, methods))

@@ -73,6 +73,7 @@ def draw_temperature_course(fit: TemperatureFit, target: Target) -> None:
     ):
         axes.plot(values, "o-", color=MODEL)
         axes.set(xlabel="Step", ylabel=name)
+        axes.locator_params(nbins=4)
         axes.locator_params(axis="x", integer=True, min_n_ticks=1)
     figure.suptitle(f"T = {fit.temperature:.4f}" if fit.success else fit.message, fontsize=10)
     _save(figure, target)

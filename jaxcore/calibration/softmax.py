@@ -12,7 +12,7 @@ from jaxtyping import Bool, Float, Int
 
 from jaxcore.errors import InputError, checked_labels, checked_logits, warn_of_probabilities
 
-BLOCK_CELLS = 2**18
+BLOCK_CELLS = 2**19
 
 
 class Sample(NamedTuple):
@@ -47,10 +47,6 @@ def map_blocks(routine: Callable[..., Any], sample: Sample, *settings: Any) -> A
         return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(sample.rows)], *results)
 
 
-def shifted(logits: Float[Array, "n k"]) -> Float[Array, "n k"]:
-    return logits.astype(jnp.float64) - logits.max(axis=1, keepdims=True)
-
-
 class Leading(NamedTuple):
     """Each row's largest probabilities, largest first, and its losses."""
 
@@ -64,7 +60,7 @@ class Leading(NamedTuple):
 @partial(jax.jit, static_argnames="count")
 def _leading(logits: Float[Array, "n k"], labels: Int[Array, " n"], temperature: Any, count: int) -> Leading:
     def scaled(values: Array) -> Array:
-        return (values.astype(jnp.float64) - logits.max(axis=1, keepdims=True)) / temperature
+        return (values.astype(jnp.float64) - logits.max(axis=1, keepdims=True)) * (1 / temperature)
 
     weights = jnp.exp(scaled(logits))
     total = weights.sum(axis=1, keepdims=True)
@@ -83,7 +79,7 @@ def leading(sample: Sample, temperature: float, count: int) -> Leading:
 
 @jax.jit
 def _softmax(logits: Float[Array, "n k"], labels: Int[Array, " n"], temperature: Any) -> Float[Array, "n k"]:
-    return jax.nn.softmax(shifted(logits) / temperature)
+    return jax.nn.softmax((logits.astype(jnp.float64) - logits.max(axis=1, keepdims=True)) / temperature)
 
 
 def probabilities(sample: Sample, temperature: float) -> Float[np.ndarray, "n k"]:

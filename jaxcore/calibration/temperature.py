@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float, Int
 
-from jaxcore.calibration.softmax import Sample, checked_sample, map_blocks, shifted
+from jaxcore.calibration.softmax import Sample, checked_sample, map_blocks
 from jaxcore.errors import checked_count
 
 # Newton's error is about the square of its last step.
@@ -27,11 +27,13 @@ class TemperatureFit(NamedTuple):
 
 @jax.jit
 def _nll_terms(logits: Float[Array, "n k"], labels: Int[Array, " n"], beta: Any) -> Float[Array, "n 3"]:
-    """Each row's NLL, and its first two derivatives in β."""
-    z = shifted(logits)
-    weights = jnp.exp(beta * z)
+    """Each row's NLL, and its first two derivatives in β. Rows keep their own precision, for speed."""
+    z = logits - logits.max(axis=1, keepdims=True)
+    weights = jnp.exp(beta.astype(z.dtype) * z)
     total, first, second = weights.sum(axis=1), (weights * z).sum(axis=1), (weights * z * z).sum(axis=1)
-    true, mean = jnp.take_along_axis(z, labels[:, None], axis=1)[:, 0], first / total
+    true = jnp.take_along_axis(logits, labels[:, None], axis=1)[:, 0] - logits.max(axis=1)
+    total = total.astype(jnp.float64)
+    mean = first / total
     return jnp.stack([jnp.log(total) - beta * true, mean - true, second / total - mean**2], axis=1)
 
 

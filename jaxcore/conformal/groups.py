@@ -70,3 +70,14 @@ def numerators(groups: Groups, keys: Key, tau: Float[Array, " n"] | None = None)
         return at_least
     above = (groups.size - count_below(*run, keys, or_equal=True)).astype(jnp.float32)
     return above + tau[:, None] * (at_least - above)
+
+
+def largest_admitted(groups: Groups, floors: Float[Array, "k e"]) -> Key:
+    """The largest key whose plain numerator exceeds each floor: ∞ if any does, and −∞ if none."""
+    start, size = groups.start[:, None], groups.size[:, None]
+
+    def pick(part: Array) -> Array:
+        found = jnp.take(part, start + size - floors.astype(jnp.int32), mode="clip")
+        return jnp.where(floors == 0, jnp.inf, jnp.where(floors > size, -jnp.inf, found))
+
+    return jax.tree.map(pick, groups.keys)

@@ -9,7 +9,7 @@ from jax import Array
 from jaxtyping import Bool, Float, Int, UInt16
 
 from jaxcore.conformal.blocks import AnyArray
-from jaxcore.conformal.groups import count_below
+from jaxcore.conformal.groups import Groups, count_below, largest_admitted, numerators
 from jaxcore.conformal.scores import Key
 
 
@@ -32,19 +32,32 @@ def best_label(p_values: Float[Array, "n k"], logits: Float[Array, "n k"]) -> Bo
     return jnp.arange(logits.shape[1]) == best[:, None]
 
 
+def _count_in_rows(table: Key, keys: Key) -> Int[Array, "n k"]:
+    """For each key of class y, how many entries of the ascending row y of `table` are smaller."""
+    classes, points = table.main.shape
+    runs = jnp.arange(classes, dtype=jnp.int32) * points, jnp.full(classes, points, jnp.int32)
+    return count_below(jax.tree.map(jnp.ravel, table), *runs, keys)
+
+
 @jax.jit
 def outcomes_of(
-    numerators: Float[Array, "n k"],
+    groups: Groups,
     cutoffs: Float[Array, "k e"],
+    keys: Key,
     labels: Int[Array, " n"],
-    forced: Bool[Array, "n k"] | None = None,
+    tau: Float[Array, " n"] | None = None,
+    never_empty_logits: Float[Array, "n k"] | None = None,
 ) -> Outcomes:
     """Sets are nested in ε, so one number says it all: for how many grid points a label stays in."""
     classes, points = cutoffs.shape
-    runs = jnp.arange(classes, dtype=jnp.int32) * points, jnp.full(classes, points, jnp.int32)
-    stays = count_below(Key(cutoffs.ravel()), *runs, Key(numerators))
-    if forced is not None:
-        stays = jnp.where(forced, points, stays)
+    # Plain sets need only a short search among thresholds; XLA drops the numerators where they go unused.
+    counts = numerators(groups, keys, tau)
+    if tau is None:
+        stays = points - _count_in_rows(largest_admitted(groups, cutoffs[:, ::-1]), keys)
+    else:
+        stays = _count_in_rows(Key(cutoffs), Key(counts))
+    if never_empty_logits is not None:
+        stays = jnp.where(best_label(divide(counts, groups.size), never_empty_logits), points, stays)
     leaving = jax.vmap(partial(jnp.bincount, length=points + 1))(stays)
     sizes = classes - leaving[:, :-1].cumsum(axis=1)
     true_stays = jnp.take_along_axis(stays, labels[:, None], axis=1)

@@ -18,10 +18,10 @@ from jaxcore.conformal.blocks import AnyArray, as_logits, is_traced, map_rows
 from jaxcore.conformal.catalogue import SCORES
 from jaxcore.conformal.chance import Chance, chance
 from jaxcore.conformal.epsilon import ascending, cutoffs, decimal_digits, exact, examples_needed
-from jaxcore.conformal.groups import Groups, numerators
+from jaxcore.conformal.groups import Groups, largest_admitted, numerators
 from jaxcore.conformal.outcomes import Outcomes, best_label, divide, outcomes_of
 from jaxcore.conformal.randomness import name_words, uniforms
-from jaxcore.conformal.scores import Scoring, keys_of, score_values
+from jaxcore.conformal.scores import Key, Scoring, keys_of, score_values
 from jaxcore.conformal.standing import standing
 from jaxcore.errors import InputError, as_numbers, checked_labels
 
@@ -61,9 +61,7 @@ class Predictor:
                 raise InputError("u must hold one number from 0 to 1 for each row.")
 
         def routine(block: AnyArray, words: AnyArray | None, u: AnyArray | None) -> Array:
-            u = uniforms(self.seed, block, words)[0] if u is None else u
-            known = standing(block, None, SCORES[self.scoring.score].needs, self.scoring.temperature)
-            return score_values(self.scoring.score, keys_of(known, u, self.scoring).main)
+            return score_values(self.scoring.score, self._keys(block, words, u)[0].main)
 
         return jnp.asarray(map_rows(routine, logits, words, u))
 
@@ -84,7 +82,8 @@ class Predictor:
             warnings.warn(shortfall, TooFewExamples, stacklevel=2)
 
         def routine(counts: Array, block: AnyArray) -> Array:
-            return (counts > cutoff) | self._best(counts, block) if never_empty else counts > cutoff
+            sets = counts > cutoff
+            return sets | best_label(divide(counts, self.group_sizes), block) if never_empty else sets
 
         return self._map(routine, logits, names)
 
@@ -104,10 +103,9 @@ class Predictor:
 
     def thresholds(self, epsilon: Any = 0.1) -> Float[Array, " k"]:
         """The largest score that plain p-values admit for each label: ∞ if any, −∞ if none."""
-        floor = cutoffs(decimal_digits([epsilon]), self.group_sizes, False)[:, 0].astype(jnp.int32)
-        keys = jnp.take(self.groups.keys.main, self.groups.start + self.group_sizes - floor, mode="clip")
-        values = jnp.where(floor > self.group_sizes, -jnp.inf, score_values(self.scoring.score, keys))
-        return jnp.where(floor == 0, jnp.inf, values)
+        floors = cutoffs(decimal_digits([epsilon]), self.group_sizes, False)
+        keys = largest_admitted(self.groups, floors).main[:, 0]
+        return jnp.where(jnp.isinf(keys), keys, score_values(self.scoring.score, keys))
 
     def shortfall(self, epsilon: Any) -> str | None:
         """Why some labels are in every set at this ε, if any are."""
@@ -130,8 +128,8 @@ class Predictor:
         limits = self.cutoffs(ascending(epsilons))
 
         def routine(block: AnyArray, words: AnyArray | None, labels: AnyArray) -> Outcomes:
-            counts = self._numerators(block, words)
-            return outcomes_of(counts, limits, labels, self._best(counts, block) if never_empty else None)
+            keys, tau = self._keys(block, words)
+            return outcomes_of(self.groups, limits, keys, labels, tau, block if never_empty else None)
 
         return map_rows(routine, logits, words, checked_labels(labels, *logits.shape))
 
@@ -168,14 +166,19 @@ class Predictor:
             )
         return logits, name_words(names, len(logits))
 
-    def _numerators(self, block: AnyArray, words: AnyArray | None) -> Array:
-        u, tau = uniforms(self.seed, block, words) if self.smoothed or self.scoring.uses_u else (None, None)
+    def _keys(
+        self, block: AnyArray, words: AnyArray | None, u: AnyArray | None = None
+    ) -> tuple[Key, Array | None]:
+        """Every label's key, and τ if the p-values are smoothed."""
+        random = self.smoothed or self.scoring.uses_u
+        drawn, tau = uniforms(self.seed, block, words) if random else (None, None)
         known = standing(block, None, SCORES[self.scoring.score].needs, self.scoring.temperature)
-        return numerators(self.groups, keys_of(known, u, self.scoring), tau if self.smoothed else None)
-
-    def _best(self, counts: Array, block: AnyArray) -> Array:
-        return best_label(divide(counts, self.group_sizes), block)
+        return keys_of(known, drawn if u is None else u, self.scoring), tau if self.smoothed else None
 
     def _map(self, routine: Callable[[Array, AnyArray], Array], logits: Any, names: Any) -> Array:
-        logits, words = self._checked(logits, names)
-        return jnp.asarray(map_rows(lambda z, words: routine(self._numerators(z, words), z), logits, words))
+        """Join `routine(numerators, logits)` over the blocks."""
+
+        def of_block(block: AnyArray, words: AnyArray | None) -> Array:
+            return routine(numerators(self.groups, *self._keys(block, words)), block)
+
+        return jnp.asarray(map_rows(of_block, *self._checked(logits, names)))

@@ -49,7 +49,12 @@ class Dataset:
 
     @property
     def row_names(self) -> list[str]:
-        return self.names or [f"row {row}" for row in range(len(self.labels))]
+        if self.names:
+            return self.names
+        tests = 0 if self.is_test is None else int(self.is_test.sum())
+        return [f"row {row}" for row in range(len(self.labels) - tests)] + [
+            f"test row {row}" for row in range(tests)
+        ]
 
     def only_present_classes(self) -> "Dataset":
         """Without the outputs of classes that have no example."""

@@ -13,7 +13,7 @@ from jaxcore.analysis.methods import Block, map_tests
 from jaxcore.analysis.options import Options
 from jaxcore.analysis.parts import Parts
 from jaxcore.analysis.study import Study
-from jaxcore.conformal.groups import count_below
+from jaxcore.conformal.groups import numerators
 from jaxcore.conformal.standing import ranking
 from jaxcore.data.dataset import Dataset
 from jaxcore.data.decode import thumbnail
@@ -47,20 +47,17 @@ def _log_probabilities(logits: Float[np.ndarray, "n k"], temperature: float) -> 
 
 def example_shards(study: Study, shown: Int[np.ndarray, " shown"]) -> Shards:
     """Every array of labels is in the model's order, most probable first, where it compresses best."""
-    smoothed = study.options.smoothed
 
     def details(block: Block) -> dict[str, Any]:
-        above = {}
-        for name, method in study.methods.items() if smoothed else ():
+        by_label: dict[str, Any] = {"logits": block.logits, "numerators": {}, "above": {}}
+        by_label["keys"] = {score: key.main for score, key in block.keys.items()}
+        for name, method in study.methods.items():
             groups, keys = method.fitted.groups, block.keys[method.fitted.scoring.score]
-            above[name] = groups.size - count_below(
-                groups.keys, groups.start, groups.size, keys, or_equal=True
-            )
-        numerators = {
-            name: counts if smoothed else counts.astype(int) for name, counts in block.numerators.items()
-        }
-        keys_by_score = {score: key.main for score, key in block.keys.items()}
-        by_label = {"logits": block.logits, "keys": keys_by_score, "numerators": numerators, "above": above}
+            if study.options.smoothed:
+                by_label["numerators"][name] = numerators(groups, keys, block.tau)
+                by_label["above"][name] = numerators(groups, keys, np.zeros_like(block.tau)).astype(np.int32)
+            else:
+                by_label["numerators"][name] = numerators(groups, keys).astype(np.int32)
         return {"u": block.u, "tau": block.tau, "by_label": by_label}
 
     def in_shards() -> Iterator[dict[str, Any]]:

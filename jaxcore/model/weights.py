@@ -19,9 +19,9 @@ from safetensors.numpy import load_file
 
 from jaxcore.data.files import atomic_file, cache_dir
 from jaxcore.errors import InputError
+from jaxcore.model.options import DEFAULT_MODEL
 from jaxcore.model.resnet import STAGE_DEPTHS, ResNet50
 
-DEFAULT_MODEL = "microsoft/resnet-50"
 WEIGHTS_FILE = "model.safetensors"
 BATCH_NORM_EPSILON = 1e-5
 # Raise this when the conversion changes, so that older checkpoints are left alone.

@@ -69,7 +69,7 @@ function chart(selector, { height, description, x: xAxis, y: yAxis, right }) {
   if (right) {
     right.scale.range([box.bottom, box.top]);
     for (const [at, words] of ticksOf(right, 5)) {
-      text(words, box.right + 8, right.scale(at) + 4, "start", "right").setAttribute("data-at", String(at));
+      text(words, box.right + 8, right.scale(at) + 4, "start", "right");
     }
     text(right.title, width, 12, "end", "title right");
   }

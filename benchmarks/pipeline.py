@@ -1,0 +1,86 @@
+"""From JPEG files to stored logits, beside PyTorch with a DataLoader."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+
+from benchmarks.resnet import best_weights, normalized
+from benchmarks.seeded import write_photographs
+from benchmarks.timing import Row, interleaved, peak_gigabytes, speedup
+from benchmarks.torch_resnet import torch_resnet
+from jaxcore.data.listing import Source, list_images
+from jaxcore.data.store import Store
+from jaxcore.model.engine import cores
+from jaxcore.model.extract import compute_store
+from jaxcore.model.options import ModelOptions
+
+IMAGES = 400
+WORK = "JPEG files to stored logits"
+
+
+class Photographs(torch.utils.data.Dataset):
+    def __init__(self, paths: list[Path]) -> None:
+        self.paths = paths
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def __getitem__(self, index: int) -> np.ndarray:
+        with Image.open(self.paths[index]) as image:
+            return np.array(image.convert("RGB").resize((313, 235), Image.Resampling.BICUBIC))[6:230, 44:268]
+
+
+def _peak(folder: Path, count: int) -> float:
+    write_photographs(folder, count)
+    return peak_gigabytes(f"""
+from pathlib import Path
+from jaxcore.data.listing import Source, list_images
+from jaxcore.model.extract import ModelOptions, compute_store
+from jaxcore.model.weights import seeded_weights
+folder = Path({str(folder)!r})
+compute_store(list_images(Source(folder)), folder / ".store", ModelOptions(), weights=seeded_weights(0))""")
+
+
+def rows() -> Iterator[Row]:
+    weights, device = best_weights()[0], "cuda" if torch.cuda.is_available() else "cpu"
+    torch.backends.cudnn.allow_tf32 = False
+    module = torch_resnet(weights).to(device)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        paths = sorted(write_photographs(folder / "images", IMAGES * (1 if device == "cpu" else 25)))
+
+        def ours() -> None:
+            shutil.rmtree(folder / "store", ignore_errors=True)
+            compute_store(
+                list_images(Source(folder / "images")), folder / "store", ModelOptions(), weights=weights
+            )
+
+        @torch.inference_mode()
+        def theirs() -> None:
+            batch = 8 if device == "cpu" else 128
+            loader = torch.utils.data.DataLoader(
+                Photographs(paths), batch, num_workers=cores(), multiprocessing_context="forkserver"
+            )
+            np.save(
+                folder / "peer.npy", torch.cat([module(normalized(x.numpy(), device)).cpu() for x in loader])
+            )
+
+        seconds = interleaved({"ours": ours, "theirs": theirs}, 2)
+        np.testing.assert_allclose(
+            Store(folder / "store").load().logits, np.load(folder / "peer.npy"), atol=1e-3
+        )
+        yield speedup(
+            WORK,
+            "PyTorch with a DataLoader",
+            *seconds.values(),
+            1.15,
+            f"{len(paths):,} files; ours includes compiling.",
+        )
+        few, many = (_peak(folder / str(count), count) for count in (300, 3000))
+        measured = f"{few:.2f} GB for 300 images, {many:.2f} GB for 3,000"
+        yield Row(f"{WORK}, memory", "", measured, "flat, under 2 GB", many < min(1.1 * few, 2))

@@ -1,0 +1,98 @@
+"""From a store at ImageNet's size to its site, and that site in Chromium."""
+
+import shutil
+import statistics
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from urllib.parse import urlparse
+
+from playwright.sync_api import sync_playwright
+
+from benchmarks.seeded import CALIBRATION, write_store
+from benchmarks.timing import Row, command_gigabytes, interleaved
+from jaxcore.analysis.options import Options
+from jaxcore.data.store import Store
+from jaxcore.data.threads import map_ahead
+from jaxcore.export.explore import picture
+from jaxcore.export.site import export_site
+
+# Milliseconds from moving a slider until the new view is laid out.
+MOVE = """async ([selector, values]) => {
+  const slider = document.querySelector(selector), times = [];
+  for (const value of values) {
+    await new Promise((done) => setTimeout(done, 50));
+    const start = performance.now();
+    const drawn = new Promise((done) => {
+      const watcher = new MutationObserver(() => {
+        if (document.body.ariaBusy === "false") done(watcher.disconnect());
+      });
+      watcher.observe(document.body, { attributes: true });
+    });
+    slider.value = value;
+    slider.dispatchEvent(new Event("input"));
+    await drawn;
+    document.body.offsetHeight;
+    times.push(performance.now() - start);
+  }
+  return times;
+}"""
+
+
+def _page_rows(site: Path) -> Iterator[Row]:
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=shutil.which("chromium")) as browser,
+    ):
+        page, urls = browser.new_page(), set()
+        page.on("request", lambda request: urls.add(request.url))
+        page.goto((site / "index.html").as_uri(), wait_until="networkidle")
+        page.wait_for_selector("body[aria-busy=false] .marker")
+        first = sum(Path(urlparse(url).path).stat().st_size for url in urls if url.startswith("file:")) / 1e6
+        yield Row("The page: first view", "", f"{first:.2f} MB", "under 1.5 MB", first < 1.5)
+        moves = [
+            (
+                "an ε step",
+                "#explore-epsilon",
+                [step / 100 for step in range(40)],
+                1000 / 60,
+                "one frame, 16.7 ms",
+            ),
+            ("another image", "#explore-image", list(range(7, 2000, 50)), 100, "100 ms"),
+        ]
+        for what, selector, values, limit, reach in moves:
+            times = sorted(page.evaluate(MOVE, [selector, values]))
+            measured = f"{statistics.median(times):.1f} ms; 95% within {times[-3]:.1f} ms"
+            yield Row(
+                f"The page: {what}", "", measured, reach, times[-3] < limit, "Script and layout, of 40 moves."
+            )
+    size = sum(path.stat().st_size for path in site.rglob("*")) / 1e6
+    yield Row(
+        "The site on disk", "", f"{size:.0f} MB", "under 200 MB", size < 200, "2,000 images, 18 methods."
+    )
+
+
+def rows() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        store, site = write_store(Path(folder)), Path(folder) / "site"
+
+        def floor() -> None:
+            dataset = Store(store).load()
+            list(map_ahead(partial(picture, dataset), range(CALIBRATION, len(dataset.labels))))
+
+        seconds = interleaved(
+            {"ours": lambda: export_site(Store(store).load(), site, Options()), "floor": floor}, 3
+        )
+        ours, least = seconds.values()
+        measured = f"{ours / least:.2f}× as long ({ours:.1f} s against {least:.1f} s)"
+        yield Row(
+            "Store to site, 18 methods",
+            "Loading the store, and thumbnails",
+            measured,
+            "under 4×",
+            ours < 4 * least,
+        )
+        peak = command_gigabytes("build", store, "--out", site)
+        yield Row("Store to site, memory", "", f"{peak:.2f} GB", "under 3 GB", peak < 3)
+        yield from _page_rows(site)

@@ -1,0 +1,75 @@
+"""Read a page as its reader does: from text and from the positions of marks."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+import jaxcore
+
+
+@dataclass
+class Built:
+    site: Path
+    calibration: tuple
+    test: tuple
+    classes: list
+    names: list | None = None
+
+    def build(self, **options):
+        test = dict(zip(("test_logits", "test_labels"), self.test, strict=True))
+        jaxcore.build_site(
+            *self.calibration, self.site, **test, class_names=self.classes, names=self.names, **options
+        )
+        return self
+
+    def fitted(self, score, predictor, **options):
+        names = self.names and self.names[: len(self.calibration[1])]
+        return jaxcore.conformalize(*self.calibration, score, predictor, names=names, **options)
+
+    @property
+    def test_names(self):
+        return self.names and self.names[len(self.calibration[1]) :]
+
+
+def settle(page):
+    page.wait_for_selector("body[aria-busy=false]")
+    return page
+
+
+def go(page, **state):
+    """Follow a link within the page."""
+    fragment = "&".join(f"{name}={value}" for name, value in state.items())
+    page.evaluate("(hash) => { location.hash = hash; }", fragment)
+    return settle(page)
+
+
+def members(page, kind):
+    """Every label of the model's or the conformal set, in the order listed."""
+    more = page.locator(f"#{kind}-set .more")
+    if more.is_visible() and more.get_attribute("aria-expanded") == "false":
+        more.click()
+        settle(page)
+    return page.eval_on_selector_all(f"#{kind}-set .member", "rows => rows.map((row) => +row.dataset.label)")
+
+
+def on_p_axis(page, selector):
+    """What a mark of the ECDF reads as against the tick labels of the p-value axis."""
+    ticks = page.eval_on_selector_all(
+        "#ecdf text.right:not(.title)",
+        "ticks => ticks.map((tick) => [+tick.getAttribute('y') - 4, +tick.textContent])",
+    )
+    height = page.eval_on_selector(
+        f"#ecdf {selector}", "mark => mark.getBBox().y + mark.getBBox().height / 2"
+    )
+    return np.interp(height, *np.transpose(sorted(ticks)))
+
+
+def cells(page, row):
+    return page.locator(f"{row} td").all_inner_texts()
+
+
+def number(text):
+    """The last number in a text; a percentage as a share."""
+    word = text.replace("smallest", "").replace("low", "").replace("high", "").split()[-1].replace(",", "")
+    return float(word.rstrip("%")) / (100 if word.endswith("%") else 1)
