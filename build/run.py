@@ -1,0 +1,59 @@
+"""Set up `.venv` from the lock file, then run something in it. Needs nothing but Python.
+
+python3 build/run.py demo     or any other `conformal-lens` command, with its flags
+python3 build/run.py test     the tests, with any flags of pytest
+"""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+LOCK = ROOT / "build" / "requirements.lock"
+ENVIRONMENT = ROOT / ".venv"
+PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
+def install(extra: str) -> None:
+    """Once for each state of the lock file, so that later runs need no network."""
+    state = hashlib.sha256(LOCK.read_bytes() + (ROOT / "pyproject.toml").read_bytes() + bytes(ROOT))
+    stamp = ENVIRONMENT / f"installed{extra}"
+    if PYTHON.exists() and stamp.exists() and stamp.read_text() == state.hexdigest():
+        return
+    print(f"Installing into {ENVIRONMENT}. This is done once, and takes a minute or two.", flush=True)
+    venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
+    pip = [PYTHON, "-m", "pip", "install", "--quiet", "--constraint", LOCK, "--editable", f".{extra}"]
+    if subprocess.call(pip, cwd=ROOT):
+        sys.exit("The installation failed; pip says why above.")
+    stamp.write_text(state.hexdigest())
+
+
+def test(flags: list[str]) -> int:
+    install("[test]")
+    browsers = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
+    if not any(map(shutil.which, browsers)):
+        # Where this fails, the browser tests skip and say why.
+        subprocess.call([PYTHON, "-m", "playwright", "install", "--no-shell", "chromium"])
+    return subprocess.call([PYTHON, "-m", "pytest", *flags], cwd=ROOT)
+
+
+def main(arguments: list[str]) -> int:
+    if sys.version_info < (3, 11):  # noqa: UP036 - this script runs before pip can check
+        sys.exit(f"Conformal Lens needs Python 3.11 or later, not {sys.version.split()[0]}.")
+    if not arguments:
+        sys.exit(__doc__)
+    if arguments[0] == "test":
+        return test(arguments[1:])
+    install("")
+    return subprocess.call([PYTHON.with_name("conformal-lens"), *arguments])
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main(sys.argv[1:]))
+    except KeyboardInterrupt:
+        sys.exit(130)
