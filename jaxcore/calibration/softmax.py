@@ -1,6 +1,7 @@
 """Softmax in float64, a block of rows at a time, keeping only what calibration figures need."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -35,20 +36,25 @@ def map_blocks(routine: Callable[..., Any], sample: Sample, *settings: Any) -> A
     """Join the per-row results of `routine(logits, labels, *settings)`, run with float64 switched on."""
     size = int(np.clip(BLOCK_CELLS // sample.logits.shape[1], 8, 1024))
     whole = len(sample.rows) == len(sample.logits)
-    results = []
-    # The switch is local to this thread. TPUs have no float64.
-    with jax.enable_x64(True), jax.default_device(jax.local_devices(backend="cpu")[0]):
-        for start in range(0, len(sample.rows), size):
-            # A short last block repeats its rows, to keep to one compiled shape.
-            rows = np.resize(sample.rows[start : start + size], size)
-            full = whole and start + size <= len(sample.rows)
-            block = sample.logits[start : start + size] if full else sample.logits[rows]
-            results.append(routine(block, sample.labels[rows], *settings))
-        return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(sample.rows)], *results)
+
+    def of_block(start: int) -> Any:
+        # A short last block repeats its rows, to keep to one compiled shape.
+        rows = np.resize(sample.rows[start : start + size], size)
+        full = whole and start + size <= len(sample.rows)
+        block = sample.logits[start : start + size] if full else sample.logits[rows]
+        # The switch is local to this thread. TPUs have no float64.
+        with jax.enable_x64(True), jax.default_device(jax.local_devices(backend="cpu")[0]):
+            return jax.tree.map(np.asarray, routine(block, sample.labels[rows], *settings))
+
+    starts = range(0, len(sample.rows), size)
+    # The first block compiles; then two run at a time, as some of a block's steps use one core.
+    with ThreadPoolExecutor(2) as pool:
+        results = [of_block(0), *pool.map(of_block, starts[1:])]
+    return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(sample.rows)], *results)
 
 
 class Leading(NamedTuple):
-    """Each row's largest probabilities, largest first, and its losses."""
+    """Each row's losses, and l of its probabilities: the largest first, and all that reach 1/l."""
 
     classes: Int[np.ndarray | Array, "n l"]
     probabilities: Float[np.ndarray | Array, "n l"]
@@ -59,12 +65,17 @@ class Leading(NamedTuple):
 
 @partial(jax.jit, static_argnames="count")
 def _leading(logits: Float[Array, "n k"], labels: Int[Array, " n"], temperature: Any, count: int) -> Leading:
+    first = logits.max(axis=1, keepdims=True).astype(jnp.float64)
+
     def scaled(values: Array) -> Array:
-        return (values.astype(jnp.float64) - logits.max(axis=1, keepdims=True)) * (1 / temperature)
+        return (values.astype(jnp.float64) - first) * (1 / temperature)
 
     weights = jnp.exp(scaled(logits))
     total = weights.sum(axis=1, keepdims=True)
-    top, classes = jax.lax.top_k(logits, count)
+    # top_k slows with every rival that it meets, so hide those that are well inside the first bin.
+    floor = (first + temperature * jnp.minimum(jnp.log(total / (2 * count)), 0)).astype(logits.dtype)
+    classes = jax.lax.top_k(jnp.where(logits >= floor, logits, -jnp.inf), count)[1]
+    top = jnp.take_along_axis(logits, classes, axis=1)
     true = scaled(jnp.take_along_axis(logits, labels[:, None], axis=1))
     brier = (weights**2).sum(axis=1, keepdims=True) / total**2 - 2 * jnp.exp(true) / total + 1
     nll = jnp.log(total) - true
