@@ -18,7 +18,7 @@ interface Site {
   examplesPerShard: number;
   picturesPerShard: number;
   opening: { image: number; step: number; score: string; predictor: string };
-  cases: { title: string; image: number; step: number }[];
+  cases: { title: string; image: number; step?: number }[];
 }
 
 /** Arrays over labels are in the model's order, most probable first. */

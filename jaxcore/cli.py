@@ -107,6 +107,13 @@ def _open(given: dict[str, Any], beside: Path | None = None) -> tuple[Any, Any]:
     ), options
 
 
+def _check_predictor_target(path: Path | None) -> None:
+    from jaxcore.commands.predict import check_target
+
+    if path:
+        check_target(path)
+
+
 def _save_predictor(study: Any, path: Path | None) -> None:
     from jaxcore.commands.predict import save_predictor
 
@@ -115,14 +122,19 @@ def _save_predictor(study: Any, path: Path | None) -> None:
         log.info("Saved the predictor (%s) as %s", study.title(study.lead), path)
 
 
+def _is_one_file(out: Path) -> bool:
+    return out.suffix.lower() in (".html", ".htm")
+
+
 def _site_target(out: Path, given: dict[str, Any]) -> Path:
     """Refuse what cannot work before the long run."""
     from jaxcore.analysis.options import Options
     from jaxcore.export.writing import check_target
 
-    if given["single_file"] and out.suffix.lower() not in (".html", ".htm"):
+    if given["single_file"] and not _is_one_file(out):
         out = Path(f"{out.resolve()}.html")
-    check_target(out, given["single_file"])
+    check_target(out, _is_one_file(out))
+    _check_predictor_target(given["save_predictor"])
     pick(Options, given).grid()
     return out
 
@@ -132,16 +144,20 @@ def _write_site(dataset: Any, options: Any, out: Path, given: dict[str, Any]) ->
     from jaxcore.export.site import export_site
 
     log.info("Building the site.")
-    study = export_site(dataset, out, options, given["title"], not given["no_images"], given["single_file"])
+    study = export_site(dataset, out, options, given["title"], not given["no_images"], _is_one_file(out))
     _save_predictor(study, given["save_predictor"])
+    if dataset.images and dataset.classes.ids and not given["no_images"]:
+        log.warning(
+            "The site holds thumbnails. ImageNet's may not be republished: --no-images leaves them out."
+        )
     click.echo(
-        f"{outline(study)}\nOpen {(out if given['single_file'] else out / 'index.html').resolve().as_uri()}"
+        f"{outline(study)}\nOpen {(out if _is_one_file(out) else out / 'index.html').resolve().as_uri()}"
     )
 
 
 @main.command()
 @click.option(
-    "--out", type=PATH, required=True, help="The site's folder. The logits of images go to OUT.store."
+    "--out", type=PATH, required=True, help="A folder, or one .html file. Logits of images go to OUT.store."
 )
 @flags.any_source
 @click.option("--images", type=PATH, help="Where to find the pictures that the rows name.")
@@ -215,6 +231,7 @@ def evaluate(as_json: bool, **given: Any) -> None:
     from jaxcore.commands.printing import audit_table
     from jaxcore.conformal.epsilon import exact
 
+    _check_predictor_target(given["save_predictor"])
     dataset, options = _open(given)
     study = run_study(dataset, split_dataset(dataset, options), options, [exact(options.epsilon)])
     _save_predictor(study, given["save_predictor"])
@@ -254,12 +271,17 @@ def calibrate(as_json: bool, out: Path, **given: Any) -> None:
     "--format", "form", type=click.Choice(["text", "csv", "json"]), default="text", show_default=True
 )
 @flags.together(
-    flags.as_json, flags.epsilon, flags.never_empty, flags.kind, flags.weights, flags.skip_unreadable
+    flags.as_json,
+    flags.epsilon("as saved"),
+    flags.never_empty,
+    flags.kind,
+    flags.weights,
+    flags.skip_unreadable,
 )
 def predict(inputs: tuple[Path, ...], form: str, as_json: bool, **given: Any) -> None:
     """Give the set, p-values, credibility and confidence of unlabelled images, or of a file of logits.
 
-    PREDICTOR comes from --save-predictor of build or evaluate.
+    PREDICTOR comes from --save-predictor of build or evaluate, and keeps their --epsilon and --never-empty.
     """
     from jaxcore.commands import predict as command
     from jaxcore.commands.printing import predictions_csv, predictions_text

@@ -60,13 +60,18 @@ def as_numbers(what: str, values: Any) -> np.ndarray:
     if array.dtype.name == "bfloat16":
         return array.astype(np.float32)
     if array.dtype.kind not in "biuf":
-        raise InputError(f"{what} must be numbers, not {array.dtype.name}.")
+        raise InputError(
+            f"{what} must be numbers, not {'text' if array.dtype.kind in 'SU' else array.dtype}."
+        )
     return array
 
 
 def check_shape(shape: tuple[int, ...], what: str = "logits") -> None:
     if len(shape) != 2 or shape[1] < 2:
-        raise InputError(f"{what} must have a row per example and 2 or more columns, not shape {shape}.")
+        hint = f" One example has shape (1, {shape[0]})." if len(shape) == 1 and shape[0] > 1 else ""
+        raise InputError(
+            f"{what} must have a row per example and 2 or more columns, not shape {shape}.{hint}"
+        )
     if shape[0] > MAX_EXAMPLES or shape[1] > MAX_CLASSES:
         raise InputError(
             f"{what} of shape {shape} are past the limit of {MAX_EXAMPLES:,} examples "

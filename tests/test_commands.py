@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import subprocess
 import sys
 import tarfile
@@ -11,6 +12,7 @@ from pathlib import Path
 import huggingface_hub
 import numpy as np
 import pytest
+from scipy.special import softmax
 
 import jaxcore
 from jaxcore import calibration
@@ -77,7 +79,66 @@ def test_evaluate_names_a_class_that_fails(run):
     logits, labels = seeded(6000, 10, signal=4)
     logits[labels == 3, 3] -= 4
     np.savez("z.npz", logits=logits, labels=labels)
-    assert "(NegProb, marginal): class 3." in run("evaluate", "z.npz", *QUICK).stdout
+    said = run("evaluate", "z.npz", *QUICK).stdout
+    assert re.search(r"less than luck can explain: class 3 \(\d+/\d+\)\n", said)
+    assert "agrees with the promise" in said
+
+
+def test_evaluate_names_the_smallest_sets_and_a_broken_promise(run, parts):
+    flags = ["evaluate", "cal.npz", "--score", "aps", "--score", "negprob", "--test"]
+    assert "(--score negprob --predictor marginal)" in run(*flags, "test.npz").stdout
+    logits, labels = seeded(400, 30, seed=1, signal=0.5)
+    np.savez("shifted.npz", logits=logits, labels=labels)
+    assert "less than chance allows" in run(*flags, "shifted.npz").stdout
+    assert "For 95% coverage, use --epsilon 0.05." in run(*flags, "test.npz", "--alpha", 0.95).stderr
+
+
+def test_predict_keeps_the_audited_settings(run, parts):
+    run("evaluate", "cal.npz", *QUICK, "--epsilon", 0.45, "--never-empty", "--save-predictor", "p.npz")
+    fitted, new = jaxcore.Predictor.load("p.npz"), parts[1][0]
+    assert not fitted.sets(new, 0.45).any(axis=1).all()
+    for flags, epsilon, never_empty in [
+        ([], 0.45, True),
+        (["--allow-empty"], 0.45, False),
+        (["--epsilon", 0.2], 0.2, True),
+    ]:
+        printed = run("predict", "p.npz", "test.npz", "--format", "csv", *flags).stdout
+        sizes = fitted.sets(new, epsilon, never_empty=never_empty).sum(axis=1).tolist()
+        assert [
+            (int(row["size"]), float(row["epsilon"])) for row in csv.DictReader(io.StringIO(printed))
+        ] == [(size, epsilon) for size in sizes]
+
+
+def test_a_predictor_replaces_only_a_predictor(run, parts):
+    before = Path("cal.npz").read_bytes()
+    for command in (["evaluate"], ["build", "--out", "site"]):
+        run(*command, "cal.npz", "--save-predictor", "cal.npz", fails="cal.npz is not a saved predictor")
+    assert Path("cal.npz").read_bytes() == before
+    for score in ("ratio", "negprob"):
+        run("evaluate", "cal.npz", "--score", score, *QUICK, "--save-predictor", "p.npz")
+        assert jaxcore.Predictor.load("p.npz").scoring.score == score
+
+
+def test_imagenet_thumbnails_come_with_a_warning(run, photos, engine):
+    flags = ["build", photos(["tench", "goldfish"], each=10), *QUICK, "--out", "one.html"]
+    assert "may not be republished" in run(*flags).stderr
+    assert "may not be republished" not in run(*flags, "--no-images").stderr
+    assert Path("one.html").is_file()
+
+
+def test_many_absent_images_take_one_line(run, photos, engine):
+    present = [f"{label}/{number}.png,{label}" for label in ("tench", "goldfish") for number in range(4)]
+    Path("labels.csv").write_text("\n".join(present + [f"gone{number}.png,tench" for number in range(500)]))
+    flags = ["logits", photos(["tench", "goldfish"]), "--labels", "labels.csv", "--out", "store"]
+    run(*flags, fails="nor are 499 more")
+    assert "gone19.png and 480 more." in run(*flags, "--skip-unreadable").stderr
+
+
+def test_probabilities_given_as_new_logits_get_a_warning(parts):
+    probabilities = softmax(parts[1][0], axis=1)
+    for sets in (jaxcore.conformalize(*parts[0]).sets, jaxcore.model_sets):
+        with pytest.warns(UserWarning, match="look like probabilities"):
+            sets(probabilities)
 
 
 def test_a_fitted_temperature_has_its_own_part(run, parts):

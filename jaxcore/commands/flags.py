@@ -39,6 +39,20 @@ def _temperature(text: str) -> float | str:
     return text if text == "fit" else float(text)
 
 
+def _doubt_epsilon(_context: click.Context, _flag: click.Parameter, value: float | None) -> float | None:
+    if value and value > 0.5:
+        click.echo(
+            f"Warning: ε is the error rate. For {100 * value:g}% coverage, use --epsilon {1 - value:g}.",
+            err=True,
+        )
+    return value
+
+
+def epsilon(default: str) -> Decorator:
+    text = f"The error rate ε.  [default: {default}]"
+    return click.option("--epsilon", "--alpha", type=SHARE, callback=_doubt_epsilon, help=text)
+
+
 skip_unreadable = click.option(
     "--skip-unreadable", is_flag=True, help="List unreadable images, and go on without them."
 )
@@ -48,9 +62,8 @@ kind = click.option(
     default="auto",
     help="What a file of outputs holds.",
 )
-epsilon = click.option("--epsilon", type=SHARE, default=0.1, show_default=True, help="The error rate ε.")
 never_empty = click.option(
-    "--never-empty", is_flag=True, help="Always keep the label with the largest p-value."
+    "--never-empty/--allow-empty", default=None, help="Always keep the label with the largest p-value."
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 bins = click.option("--bins", "num_bins", type=int, help="Bins of the reliability diagrams.  [default: 15]")
@@ -116,13 +129,13 @@ any_source = together(
 )
 
 methods = together(
-    epsilon,
+    epsilon("0.1"),
     click.option(
         "--score",
         "scores",
         type=_choice(*SCORES),
         multiple=True,
-        help="Repeat for several; the first leads.  [default: all]",
+        help="Repeat for several; the first leads. negprob is LAC.  [default: all]",
     ),
     click.option("--predictor", "predictors", type=_choice(*PREDICTORS), multiple=True, help="Likewise."),
     click.option(

@@ -59,7 +59,11 @@ def fill_store(
         kind,
     )
     _advise(listing, model, options, only_present)
-    return compute_store(listing, store, model, skip, progress)
+    try:
+        return compute_store(listing, store, model, skip, progress)
+    except KeyboardInterrupt:
+        log.info("Finished work is kept in %s; the same command goes on from there.", store)
+        raise
 
 
 def _from_stores(source: Source) -> Dataset:

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float32
 
+from jaxcore.analysis.options import Options
 from jaxcore.analysis.study import Study
-from jaxcore.conformal.predictor import Predictor, TooFewExamples
+from jaxcore.conformal.predictor import Predictor
 from jaxcore.data.classes import numbered
 from jaxcore.data.dataset import Head, Recipe
 from jaxcore.data.files import atomic_file, check_file
@@ -25,6 +26,17 @@ class Saved(NamedTuple):
     columns: list[int] | None = None
     recipe: Recipe | None = None
     head: Head | None = None
+    epsilon: float = Options.epsilon
+    never_empty: bool = False
+
+
+def check_target(path: Path) -> None:
+    """Files of logits end in .npz too, so only a predictor is replaced."""
+    if path.exists() and path.stat().st_size:
+        try:
+            Predictor.load(path)
+        except InputError as error:
+            raise InputError(f"{error} It was left alone: choose another --save-predictor.") from error
 
 
 def save_predictor(study: Study, path: Path) -> None:
@@ -34,6 +46,8 @@ def save_predictor(study: Study, path: Path) -> None:
         "titles": dataset.classes.titles,
         "columns": dataset.columns,
         "recipe": dataset.recipe and dataset.recipe._asdict(),
+        "epsilon": study.options.epsilon,
+        "never_empty": study.options.never_empty,
     }
     head = {f"head_{name}": values for name, values in dataset.head._asdict().items()} if dataset.head else {}
     with atomic_file(path) as file:
@@ -48,9 +62,7 @@ def load_predictor(path: Path) -> Saved:
             return Saved(fitted, numbered(len(fitted.group_sizes)).names)
         context = json.loads(arrays["context"].item())
         head = Head(arrays["head_weights"], arrays["head_bias"]) if "head_weights" in arrays else None
-    return Saved(
-        fitted, context["titles"], context["columns"], context["recipe"] and Recipe(**context["recipe"]), head
-    )
+    return Saved(fitted, head=head, **context | {"recipe": context["recipe"] and Recipe(**context["recipe"])})
 
 
 def _from_images(
@@ -94,8 +106,8 @@ def _from_outputs(saved: Saved, path: Path, kind: str) -> tuple[list[str] | None
 def predict(
     path: Path,
     inputs: list[Path],
-    epsilon: Any,
-    never_empty: bool = False,
+    epsilon: Any = None,
+    never_empty: bool | None = None,
     kind: str = "auto",
     model: str | None = None,
     skip_unreadable: bool = False,
@@ -103,6 +115,8 @@ def predict(
 ) -> dict[str, Any]:
     """For images, or for one file of outputs: each set, every p-value, credibility and confidence."""
     saved = load_predictor(path)
+    epsilon = saved.epsilon if epsilon is None else epsilon
+    never_empty = saved.never_empty if never_empty is None else never_empty
     fitted, shortfall = saved.fitted, saved.fitted.shortfall(epsilon)
     if any(map(is_outputs_file, inputs)):
         if len(inputs) > 1:
@@ -118,12 +132,12 @@ def predict(
         raise InputError(
             f"{inputs[0]} has {logits.shape[1]:,} columns, but {path} has {len(saved.titles):,} classes."
         )
-    with warnings.catch_warnings(action="ignore", category=TooFewExamples):
+    # The shortfall is in the answer, and the kind of values is settled.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
         sets = np.asarray(fitted.sets(logits, epsilon, never_empty=never_empty, names=keys))
+        numerators = fitted.numerators(logits, names=keys)
     # In float64, so that 5/50 prints as 0.1.
-    p_values = np.asarray(fitted.numerators(logits, names=keys), np.float64) / (
-        np.asarray(fitted.group_sizes) + 1
-    )
+    p_values = np.asarray(numerators, np.float64) / (np.asarray(fitted.group_sizes) + 1)
     predictions = []
     for name, row, p, members in zip(names, logits, p_values, sets, strict=True):
         order = np.lexsort([-row, -p])
@@ -139,6 +153,7 @@ def predict(
     method = {"score": fitted.scoring.score, "predictor": fitted.predictor, "epsilon": float(epsilon)}
     return {
         **method,
+        "never_empty": never_empty,
         "warnings": [shortfall] if shortfall else [],
         "classes": saved.titles,
         "predictions": predictions,

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from tabulate import tabulate
 
 from jaxcore.analysis.study import Study
@@ -21,6 +22,44 @@ def outline(study: Study) -> str:
     return (
         f"{len(summary['classes']):,} classes; {summary['calibration_examples']:,} calibration and "
         f"{summary['test_examples']:,} test examples; top-1 accuracy {summary['top1']:.1%} on the test part."
+    )
+
+
+def _method_findings(study: Study) -> list[str]:
+    figures = {name: study.figures(name, study.step) for name in study.methods}
+    valid = {name: f["mean_size"] for name, f in figures.items() if f["error"] <= f["error_high"]}
+    lead = f"{study.title(study.lead)} covers {figures[study.lead]['coverage']:.1%}"
+    lines = [
+        f"{lead}, which agrees with the promise."
+        if study.lead in valid
+        else f"{lead}, less than chance allows. A valid method does that at most 1 time in 40: check that "
+        "the calibration and test examples are exchangeable."
+    ]
+    if len(figures) > 1 and valid:
+        best = min(valid, key=valid.__getitem__)
+        score, predictor = best.split(".")
+        lines.append(
+            f"Smallest sets with coverage that is not low: {study.title(best)}, {valid[best]:,.2f} labels "
+            f"(--score {score} --predictor {predictor})."
+        )
+    return lines
+
+
+def _class_finding(study: Study) -> str:
+    audit, verdicts = study.results[study.lead].audit, study.verdicts(study.lead)[:, study.step]
+    covered, tested = audit.class_covered[:, study.step], audit.class_tested
+
+    def listed(verdict: int) -> str:
+        labels = sorted(np.flatnonzero(verdicts == verdict), key=lambda y: covered[y] / tested[y])
+        names = [f"{study.dataset.classes.titles[y]} ({covered[y]}/{tested[y]})" for y in labels]
+        more = f" and {len(names) - LISTED_LABELS:,} more" if names[LISTED_LABELS:] else ""
+        return (", ".join(names[:LISTED_LABELS]) or "none") + more
+
+    return (
+        f"\nClasses under {study.title(study.lead)}; a typical one has "
+        f"{np.median(tested[tested > 0]):,.0f} to test it:\n"
+        f"  covered less than luck can explain: {listed(2)}\n"
+        f"  low, as up to 1 in 40 are by luck: {listed(1)}"
     )
 
 
@@ -53,21 +92,8 @@ def audit_table(study: Study) -> str:
         "by chance",
         "SSCV",
     ]
-    failing = [
-        title
-        for title, verdict in zip(
-            study.dataset.classes.titles, study.verdicts(study.lead)[:, study.step], strict=True
-        )
-        if verdict == 2
-    ]
-    listed = ", ".join(failing[:LISTED_LABELS]) + (
-        f" and {len(failing) - LISTED_LABELS:,} more" if failing[LISTED_LABELS:] else ""
-    )
-    return (
-        f"{outline(study)}\n\n{_table(rows, headers)}\n\n"
-        "A valid method's coverage falls in its band at least 19 times in 20.\n"
-        f"Classes covered less than chance explains ({study.title(study.lead)}): {listed or 'none'}."
-    )
+    findings = "\n".join([*_method_findings(study), _class_finding(study)])
+    return f"{outline(study)}\n\n{_table(rows, headers)}\n\n{findings}"
 
 
 def calibration_table(report: Report, fitted_on: int, tested_on: int) -> str:
@@ -113,7 +139,7 @@ def predictions_csv(answer: dict[str, Any]) -> str:
             "set_classes": " ".join(str(label["class"]) for label in one["set"]),
         }
         p_values = {f"p {title}": p for title, p in zip(answer["classes"], one["p_values"], strict=True)}
-        figures = {key: one[key] for key in ("credibility", "confidence")}
+        figures = {"epsilon": answer["epsilon"]} | {key: one[key] for key in ("credibility", "confidence")}
         return {"name": one["name"], "size": len(one["set"]), **members, **figures, **p_values}
 
     return csv_text([row(one) for one in answer["predictions"]]).removesuffix("\n")

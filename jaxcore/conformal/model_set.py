@@ -12,7 +12,7 @@ from jaxcore.conformal.blocks import join_rows, row_blocks
 from jaxcore.conformal.epsilon import ascending
 from jaxcore.conformal.outcomes import Outcomes
 from jaxcore.conformal.standing import ranking
-from jaxcore.errors import as_matrix, checked_labels, checked_temperature
+from jaxcore.errors import as_matrix, checked_labels, checked_temperature, warn_of_probabilities
 
 
 @jax.jit
@@ -48,6 +48,7 @@ def model_set_sizes(logits: Any, epsilons: Any = None, temperature: Any = 1.0) -
 def model_sets(logits: Any, epsilon: Any = 0.1, temperature: Any = 1.0) -> Bool[np.ndarray, "n k"]:
     """The model's set as booleans. It is never empty, and ties go to the lower class index."""
     logits = as_matrix(logits)
+    warn_of_probabilities(logits)
     sets = np.empty(logits.shape, bool)
     within = np.arange(logits.shape[1]) < model_set_sizes(logits, [epsilon], temperature)
     np.put_along_axis(sets, ranking(logits), within, axis=1)

@@ -23,7 +23,7 @@ from jaxcore.conformal.outcomes import Outcomes, best_label, divide, outcomes_of
 from jaxcore.conformal.randomness import name_words, uniforms
 from jaxcore.conformal.scores import Key, Scoring, keys_of, score_values
 from jaxcore.conformal.standing import standing
-from jaxcore.errors import InputError, as_numbers, checked_labels
+from jaxcore.errors import InputError, as_numbers, checked_labels, warn_of_probabilities
 
 _STATIC = {"static": True}
 
@@ -164,6 +164,8 @@ class Predictor:
             raise InputError(
                 f"logits have {logits.shape[1]} columns, but there are {len(self.group_sizes)} classes."
             )
+        if not is_traced(logits):
+            warn_of_probabilities(np.asarray(logits))
         return logits, name_words(names, len(logits))
 
     def _keys(

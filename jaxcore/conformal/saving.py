@@ -43,4 +43,4 @@ def read(path: str | PathLike[str]) -> tuple[Groups, UInt32[AnyArray, "2"], Scor
     except InputError:
         raise
     except (KeyError, ValueError, TypeError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path} is not a saved predictor, or is damaged: {error}") from error
+        raise InputError(f"{path} is not a saved predictor, or is damaged.") from error

@@ -16,6 +16,7 @@ from jaxcore.data.tables import folded, whole_number
 from jaxcore.errors import InputError
 
 log = logging.getLogger(__name__)
+LISTED_ABSENT = 20
 SPLIT_FOLDERS = {"train", "val", "valid", "validation", "test"}
 
 
@@ -72,6 +73,7 @@ def _by_folder(source: Path, images: dict[str, ImageFile]) -> list[_Labelled]:
 
 def _by_table(source: Path, images: dict[str, ImageFile], table: Path, skip: bool) -> list[_Labelled]:
     match, labelled = name_matcher(list(images)), dict[str, _Labelled]()
+    absent = []
     for entry in read_label_table(table, match):
         found, where = match(entry.name), f"{table}, line {entry.line}"
         if len(found) > 1:
@@ -79,17 +81,23 @@ def _by_table(source: Path, images: dict[str, ImageFile], table: Path, skip: boo
                 f"{where}: {entry.name} could be {found[0]} or {found[1]}. Give more of its path."
             )
         if not found:
-            if not skip:
-                raise InputError(
-                    f"{where}: {entry.name} is not in {source}. --skip-unreadable goes on without it."
-                )
-            log.warning("Skipped %s: it is not in %s.", entry.name, source)
+            absent.append(entry)
             continue
         first = labelled.setdefault(found[0], _Labelled(found[0], images[found[0]], entry.label, where))
         if len({whole_number(label) or folded(label) for label in (first.label, entry.label)}) > 1:
             raise InputError(
                 f"{where}: {entry.name} is {entry.label!r} here, but {first.label!r} in {first.where}."
             )
+    if absent and not skip:
+        others = f", nor are {len(absent) - 1:,} more" if absent[1:] else ""
+        raise InputError(
+            f"{table}, line {absent[0].line}: {absent[0].name} is not in {source}{others}. "
+            "--skip-unreadable goes on with the images that are."
+        )
+    if absent:
+        listed = ", ".join(entry.name for entry in absent[:LISTED_ABSENT])
+        more = f" and {len(absent) - LISTED_ABSENT:,} more" if absent[LISTED_ABSENT:] else ""
+        log.warning("Skipped what is not in %s: %s%s.", source, listed, more)
     if not labelled:
         raise InputError(f"{table} names none of the images in {source}.")
     if strays := [name for name in images if name not in labelled]:

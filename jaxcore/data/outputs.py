@@ -93,7 +93,7 @@ def dataset_of(
     rows, count = logits.shape
     if outputs.labels is None:
         raise InputError(
-            f"{origin} has no labels. Add a column or an array named 'label', or pass --labels FILE."
+            f"{origin} has no labels. Name a column 'label' or an array 'labels', or pass --labels FILE."
         )
     texts, label_origin, lines = outputs.labels, label_origin or origin, label_lines or outputs.lines
     for what, items in (("labels", texts), ("names", outputs.names)):

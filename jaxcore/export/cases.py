@@ -11,7 +11,10 @@ from jaxcore.calibration.softmax import leading
 
 
 def telling_cases(study: Study, shown: Int[np.ndarray, " shown"]) -> tuple[int, list[dict[str, Any]]]:
-    """The example to open on, and links to others. Examples are places among those shown."""
+    """The example to open on, and links to others. Examples are places among those shown.
+
+    A case with a `step` holds only there, under the leading method.
+    """
     step, conformal, model = study.step, study.results[study.lead].outcomes, study.results["model"].outcomes
     size, covered = np.asarray(conformal.sizes)[shown].astype(int), np.asarray(conformal.covered)[shown, step]
     own_size, own_covered = (
@@ -25,10 +28,8 @@ def telling_cases(study: Study, shown: Int[np.ndarray, " shown"]) -> tuple[int, 
     opening = np.lexsort([-top[:, 0], clutter, ~(covered & (size[:, step] != own_size)), ~rescued])[0]
     cases = []
     if (wrong := study.true_ranks[shown] > 1).any():
-        cases.append(
-            {"title": "Confidently wrong", "image": np.where(wrong, top[:, 0], -1).argmax(), "step": step}
-        )
-    cases.append({"title": "Ambiguous", "image": (top[:, 1] + (size[:, step] > 1)).argmax(), "step": step})
+        cases.append({"title": "Confidently wrong", "image": np.where(wrong, top[:, 0], -1).argmax()})
+    cases.append({"title": "Ambiguous", "image": (top[:, 1] + (size[:, step] > 1)).argmax()})
     # If no set is empty at this ε, go to the first ε where one is. At ε = 1 all are, which teaches nothing.
     if (empty := size[:, step:-1] == 0).any():
         later = empty.any(axis=0).argmax()

@@ -657,6 +657,15 @@ function tellStory(example, view, modelHolds, holds) {
   );
 }
 
+/** A case about the model keeps the reader's method and ε; one about a set goes to where it holds. */
+function linkCases() {
+  all("#cases a").forEach((link, place) => {
+    const { image, step } = site.cases[place];
+    const method = step === undefined ? {} : { ...site.opening, epsilon: step };
+    link.setAttribute("href", linkTo({ ...method, image, label: null }));
+  });
+}
+
 function bindExploreKeys() {
   const images = site.names.length;
   /** @param {number} by */
@@ -680,10 +689,7 @@ function bindExploreKeys() {
 function explorePage() {
   bindExploreKeys();
   listClasses("#explore-label");
-  for (const { title, image, step } of site.cases) {
-    const href = linkTo({ ...site.opening, image, epsilon: step, label: null, scaled: false });
-    one("#cases").append(el("li", {}, el("a", { href }, title)));
-  }
+  put("#cases", ...site.cases.map(({ title }) => el("li", {}, el("a", {}, title))));
   const [drawModelSet, drawConformalSet] = [setPanel("#model-set"), setPanel("#conformal-set")];
   /** @type {{ key: string, example: Example, model: Entry[], conformal: Entry[] } | undefined} */
   let shown;
@@ -721,6 +727,7 @@ function explorePage() {
       );
       const why = whyConformalSet(example, groups, view);
       const holds = drawConformalSet(conformal, example.sizes[view.epsilon], truth, why, selected);
+      linkCases();
       tellStory(example, view, modelHolds, holds);
       drawPValue(example, groups, view, selected);
     };
@@ -1223,11 +1230,12 @@ function classTable() {
     const [low, tooLow] = [-1, -2].map((verdict) => rows.filter((row) => row.verdict === verdict).length);
     put(
       "#classes-story",
-      `${tooLow ? count(tooLow) : "None"} of the ${counted(tested.length, "tested class")} ${tooLow > 1 ? "are" : "is"} `,
-      "covered less than chance can explain (too low). ",
-      low > 0 && `${count(low)} ${low > 1 ? "are" : "is"} low, as up to 1 in 40 will be by luck. `,
+      `${tooLow ? count(tooLow) : "None"} of the ${counted(tested.length, "tested class")} ${tooLow > 1 ? "read" : "reads"} `,
+      "“too low”, which means more errors than luck can explain. ",
+      low > 0 &&
+        `${count(low)} ${low > 1 ? "read" : "reads"} “low”; luck alone does that to up to 1 class in 40. `,
       `A typical class has ${counted(Math.round(Number(d3.median(tested, (row) => row.tested))), `test ${site.noun}`)}, `,
-      "so read the interval before the percentage. The upright line marks the target.",
+      "so read the interval before the percentage.",
     );
   };
 }

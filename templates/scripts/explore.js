@@ -46,6 +46,15 @@ function tellStory(example, view, modelHolds, holds) {
   );
 }
 
+/** A case about the model keeps the reader's method and ε; one about a set goes to where it holds. */
+function linkCases() {
+  all("#cases a").forEach((link, place) => {
+    const { image, step } = site.cases[place];
+    const method = step === undefined ? {} : { ...site.opening, epsilon: step };
+    link.setAttribute("href", linkTo({ ...method, image, label: null }));
+  });
+}
+
 function bindExploreKeys() {
   const images = site.names.length;
   /** @param {number} by */
@@ -69,10 +78,7 @@ function bindExploreKeys() {
 function explorePage() {
   bindExploreKeys();
   listClasses("#explore-label");
-  for (const { title, image, step } of site.cases) {
-    const href = linkTo({ ...site.opening, image, epsilon: step, label: null, scaled: false });
-    one("#cases").append(el("li", {}, el("a", { href }, title)));
-  }
+  put("#cases", ...site.cases.map(({ title }) => el("li", {}, el("a", {}, title))));
   const [drawModelSet, drawConformalSet] = [setPanel("#model-set"), setPanel("#conformal-set")];
   /** @type {{ key: string, example: Example, model: Entry[], conformal: Entry[] } | undefined} */
   let shown;
@@ -110,6 +116,7 @@ function explorePage() {
       );
       const why = whyConformalSet(example, groups, view);
       const holds = drawConformalSet(conformal, example.sizes[view.epsilon], truth, why, selected);
+      linkCases();
       tellStory(example, view, modelHolds, holds);
       drawPValue(example, groups, view, selected);
     };

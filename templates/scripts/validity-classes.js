@@ -100,11 +100,12 @@ function classTable() {
     const [low, tooLow] = [-1, -2].map((verdict) => rows.filter((row) => row.verdict === verdict).length);
     put(
       "#classes-story",
-      `${tooLow ? count(tooLow) : "None"} of the ${counted(tested.length, "tested class")} ${tooLow > 1 ? "are" : "is"} `,
-      "covered less than chance can explain (too low). ",
-      low > 0 && `${count(low)} ${low > 1 ? "are" : "is"} low, as up to 1 in 40 will be by luck. `,
+      `${tooLow ? count(tooLow) : "None"} of the ${counted(tested.length, "tested class")} ${tooLow > 1 ? "read" : "reads"} `,
+      "“too low”, which means more errors than luck can explain. ",
+      low > 0 &&
+        `${count(low)} ${low > 1 ? "read" : "reads"} “low”; luck alone does that to up to 1 class in 40. `,
       `A typical class has ${counted(Math.round(Number(d3.median(tested, (row) => row.tested))), `test ${site.noun}`)}, `,
-      "so read the interval before the percentage. The upright line marks the target.",
+      "so read the interval before the percentage.",
     );
   };
 }

@@ -94,7 +94,9 @@ def test_the_scaled_switch(varied, visit):
 def test_it_opens_on_a_difference_and_links_to_telling_cases(varied, visit):
     page = visit(varied.site / "index.html")
     assert set(members(page, "model")) != set(members(page, "conformal"))
-    page.click("text=Confidently wrong")
+    page.select_option("#explore-score", "aps")
+    settle(page).click("text=Confidently wrong")
+    assert settle(page).input_value("#explore-score") == "aps"
     logits, labels = varied.test
     confidence = 1 / np.exp(logits - logits.max(axis=1, keepdims=True)).sum(axis=1)
     assert int(settle(page).input_value("#explore-image")) - 1 == np.argmax(
