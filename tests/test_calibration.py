@@ -83,7 +83,7 @@ def test_losses_and_per_class_ece_agree_with_scikit_learn():
     brier = sum(brier_score_loss(labels == y, p[:, y]) for y in range(12))
     assert calibration.brier_score(labels, logits, temperature=2) == pytest.approx(brier)
     for y, found in enumerate(calibration.per_class_ece(labels, logits, 10, temperature=2)):
-        accuracy, confidence = calibration_curve(labels == y, p[:, y], n_bins=10)
+        accuracy, confidence = calibration_curve(labels == y, p[:, y], n_bins=10, strategy="uniform")
         counts = np.histogram(p[:, y], 10, (0, 1))[0]
         assert found == pytest.approx(counts[counts > 0] @ np.abs(accuracy - confidence) / 3000)
 

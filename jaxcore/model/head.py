@@ -28,9 +28,11 @@ def fit_head(
     mean, deviation = features.mean(axis=0), features.std(axis=0)
     # A feature that is nearly constant here must not be blown up on other images.
     scale = deviation + 0.1 * deviation.mean() + 1e-6
+    # Smaller features are a stronger penalty, which scikit-learn's releases name in different ways.
+    scale /= INVERSE_PENALTY**0.5
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The number of unique classes")
-        model = LogisticRegression(C=INVERSE_PENALTY, max_iter=2000).fit((features - mean) / scale, labels)
+        model = LogisticRegression(max_iter=2000).fit((features - mean) / scale, labels)
     # With two classes the library fits the second against the first.
     both = np.array([[-0.5], [0.5]]) if len(model.classes_) == 2 else np.ones((1, 1))
     seen = model.coef_ * both / scale
