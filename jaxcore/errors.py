@@ -2,7 +2,7 @@
 
 import numbers
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,15 @@ MAX_LOGIT = 1e30
 
 class InputError(ValueError):
     """Something the user can put right; the message says what and where."""
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    """A list short enough for a message.
+
+    >>> first_few(["a", "b", "c"], 2), first_few(["a", "b"], 2)
+    ('a, b and 1 more', 'a, b')
+    """
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
 
 
 def check_choice(what: str, value: object, choices: Collection[str]) -> None:

@@ -7,7 +7,7 @@ from jaxtyping import Float, Int
 
 from jaxcore.analysis.options import Options
 from jaxcore.conformal.epsilon import examples_needed
-from jaxcore.errors import ZERO_LOGIT
+from jaxcore.errors import ZERO_LOGIT, first_few
 
 LISTED_SIZES = 8
 
@@ -41,10 +41,8 @@ def too_small(counts: Int[np.ndarray, " k"], titles: list[str], options: Options
     ]
     sizes = np.unique(counts[short]).tolist()
     for size in sizes[:LISTED_SIZES]:
-        members = np.flatnonzero(counts == size)
-        listed = ", ".join(titles[member] for member in members[:3])
-        more = f" and {len(members) - 3:,} more" if len(members) > 3 else ""
-        lines.append(f"  {size:,} in calibration, {_smallest_epsilon(size)}: {listed}{more}")
+        members = [titles[member] for member in np.flatnonzero(counts == size)]
+        lines.append(f"  {size:,} in calibration, {_smallest_epsilon(size)}: {first_few(members, 3)}")
     if sizes[LISTED_SIZES:]:
         lines.append("  and so on: n examples support ε ≥ 1/(n + 1)")
     return lines

@@ -9,6 +9,7 @@ from jaxcore.analysis.study import Study
 from jaxcore.calibration.bins import READINGS
 from jaxcore.calibration.report import Report
 from jaxcore.data.tables import csv_text
+from jaxcore.errors import first_few
 
 LISTED_LABELS = 10
 
@@ -25,9 +26,14 @@ def outline(study: Study) -> str:
     )
 
 
-def _method_findings(study: Study) -> list[str]:
-    figures = {name: study.figures(name, study.step) for name in study.methods}
-    valid = {name: f["mean_size"] for name, f in figures.items() if f["error"] <= f["error_high"]}
+def _outside_chance(f: dict[str, Any]) -> str:
+    return "low" if f["error"] > f["error_high"] else "high" if f["error"] < f["error_low"] else ""
+
+
+def _method_findings(study: Study, figures: dict[str, dict[str, Any]]) -> list[str]:
+    valid = {
+        name: figures[name]["mean_size"] for name in study.methods if _outside_chance(figures[name]) != "low"
+    }
     lead = f"{study.title(study.lead)} covers {figures[study.lead]['coverage']:.1%}"
     lines = [
         f"{lead}, which agrees with the promise."
@@ -35,7 +41,7 @@ def _method_findings(study: Study) -> list[str]:
         else f"{lead}, less than chance allows. A valid method does that at most 1 time in 40: check that "
         "the calibration and test examples are exchangeable."
     ]
-    if len(figures) > 1 and valid:
+    if len(study.methods) > 1 and valid:
         best = min(valid, key=valid.__getitem__)
         score, predictor = best.split(".")
         lines.append(
@@ -52,8 +58,7 @@ def _class_finding(study: Study) -> str:
     def listed(verdict: int) -> str:
         labels = sorted(np.flatnonzero(verdicts == verdict), key=lambda y: covered[y] / tested[y])
         names = [f"{study.dataset.classes.titles[y]} ({covered[y]}/{tested[y]})" for y in labels]
-        more = f" and {len(names) - LISTED_LABELS:,} more" if names[LISTED_LABELS:] else ""
-        return (", ".join(names[:LISTED_LABELS]) or "none") + more
+        return first_few(names, LISTED_LABELS) or "none"
 
     return (
         f"\nClasses under {study.title(study.lead)}; a typical one has "
@@ -64,24 +69,23 @@ def _class_finding(study: Study) -> str:
 
 
 def audit_table(study: Study) -> str:
-    rows = []
-    for name in study.results:
-        f = study.figures(name, study.step)
+    rows, figures = [], {name: study.figures(name, study.step) for name in study.results}
+    for name, f in figures.items():
         band, by_chance, mark = "", "", ""
         if f["error_low"] is not None:
             band, by_chance = (
                 f"{1 - f['error_high']:.1%}–{1 - f['error_low']:.1%}",
                 f"{f['covgap_by_chance']:.1f}",
             )
-            mark = "low" if f["error"] > f["error_high"] else "high" if f["error"] < f["error_low"] else ""
-        figures = [
+            mark = _outside_chance(f)
+        cells = [
             f"{f['mean_size']:,.2f}",
             f"{f['empty']:.1%}",
             f"{f['covgap']:.1f}",
             by_chance,
             f"{f['sscv']:.3f}",
         ]
-        rows.append([study.title(name), f"{mark} {f['coverage']:.1%}".strip(), band, *figures])
+        rows.append([study.title(name), f"{mark} {f['coverage']:.1%}".strip(), band, *cells])
     headers = [
         f"ε = {study.options.epsilon}",
         "Coverage",
@@ -92,7 +96,7 @@ def audit_table(study: Study) -> str:
         "by chance",
         "SSCV",
     ]
-    findings = "\n".join([*_method_findings(study), _class_finding(study)])
+    findings = "\n".join([*_method_findings(study, figures), _class_finding(study)])
     return f"{outline(study)}\n\n{_table(rows, headers)}\n\n{findings}"
 
 

@@ -13,7 +13,7 @@ from jaxcore.data.classes import Classes, classes_of_images
 from jaxcore.data.label_files import read_label_table
 from jaxcore.data.sources import ImageFile, find_images, name_matcher
 from jaxcore.data.tables import folded, whole_number
-from jaxcore.errors import InputError
+from jaxcore.errors import InputError, first_few
 
 log = logging.getLogger(__name__)
 LISTED_ABSENT = 20
@@ -95,9 +95,8 @@ def _by_table(source: Path, images: dict[str, ImageFile], table: Path, skip: boo
             "--skip-unreadable goes on with the images that are."
         )
     if absent:
-        listed = ", ".join(entry.name for entry in absent[:LISTED_ABSENT])
-        more = f" and {len(absent) - LISTED_ABSENT:,} more" if absent[LISTED_ABSENT:] else ""
-        log.warning("Skipped what is not in %s: %s%s.", source, listed, more)
+        listed = first_few([entry.name for entry in absent], LISTED_ABSENT)
+        log.warning("Skipped what is not in %s: %s.", source, listed)
     if not labelled:
         raise InputError(f"{table} names none of the images in {source}.")
     if strays := [name for name in images if name not in labelled]:
