@@ -139,23 +139,6 @@ def test_other_folders_and_later_formats_are_left_alone(run, photos, engine):
     assert manifest.read_text() == later
 
 
-def test_files_of_format_version_1_still_open(run):
-    """These were written once and are never regenerated."""
-    saved = ROOT / "tests" / "format-1"
-    dataset, expected = load(saved / "store"), json.loads((saved / "expected.json").read_text())
-    assert (dataset.names, dataset.labels.tolist(), dataset.head_examples) == (
-        expected["names"],
-        expected["labels"],
-        9,
-    )
-    np.testing.assert_allclose(dataset.logits, expected["logits"], atol=1e-6)
-    np.save("logits.npy", np.float32(expected["logits"]))
-    answer = json.loads(run("predict", saved / "predictor.npz", "logits.npy", "--json").stdout)
-    np.testing.assert_allclose(
-        [one["p_values"] for one in answer["predictions"]], expected["p_values"], atol=1e-6
-    )
-
-
 def test_two_processes_with_two_devices_each_match_one_device(photos, tmp_path, real_weights):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

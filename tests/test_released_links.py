@@ -1,0 +1,41 @@
+"""Links into a site, as release 0.1 documented them, open the view that they name."""
+
+import pytest
+
+import jaxcore
+from tests.support import seeded
+
+VIEW = {"epsilon": "0.25", "score": "aps", "predictor": "marginal"}
+LINKS = {
+    "explore": {**VIEW, "image": "7", "label": "2", "scaled": "true"},
+    "validity": {**VIEW, "show": "missed", "class": "1"},
+    "calibration": {"reading": "all-class"},
+}
+
+
+@pytest.fixture(scope="module")
+def follow(browser, tmp_path_factory):
+    site = tmp_path_factory.mktemp("links") / "site.html"
+    jaxcore.build_site(*seeded(100, 3), site, scores=["ratio", "aps"], resplits=5, single_file=True)
+
+    def open_link(**fields):
+        page.goto("about:blank")
+        page.goto(f"{site.as_uri()}#" + "&".join(f"{name}={value}" for name, value in fields.items()))
+        page.wait_for_selector("body[aria-busy=false]")
+        return page
+
+    with browser.new_page() as page:
+        yield open_link
+
+
+@pytest.mark.parametrize("name", LINKS)
+def test_fields_that_have_a_control(name, follow):
+    page = follow(page=name, **LINKS[name])
+    for field, value in LINKS[name].items():
+        control = page.locator(f"[data-page={name}] [data-state={field}]").first
+        assert (str(control.is_checked()).lower() if field == "scaled" else control.input_value()) == value
+
+
+def test_the_temperature_and_the_section(follow):
+    assert follow(page="calibration", temperature=1).inner_text("#temperature-value") == "T = 1"
+    assert follow(page="notes", section="audit").evaluate("document.activeElement.id") == "section-audit"
