@@ -13,7 +13,8 @@ from benchmarks.resnet import best_weights, normalized
 from benchmarks.seeded import write_photographs
 from benchmarks.timing import Row, interleaved, peak_gigabytes, speedup
 from benchmarks.torch_resnet import torch_resnet
-from jaxcore.data.listing import Source, list_images
+from jaxcore.data.listing import list_images
+from jaxcore.data.source import Source
 from jaxcore.data.store import Store
 from jaxcore.model.engine import cores
 from jaxcore.model.extract import compute_store
@@ -39,7 +40,8 @@ def _peak(folder: Path, count: int) -> float:
     write_photographs(folder, count)
     return peak_gigabytes(f"""
 from pathlib import Path
-from jaxcore.data.listing import Source, list_images
+from jaxcore.data.source import Source
+from jaxcore.data.listing import list_images
 from jaxcore.model.extract import ModelOptions, compute_store
 from jaxcore.model.weights import seeded_weights
 folder = Path({str(folder)!r})

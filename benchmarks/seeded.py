@@ -6,10 +6,10 @@ import numpy as np
 from PIL import Image, ImageFilter
 
 from jaxcore.data.classes import imagenet
-from jaxcore.data.dataset import Recipe
-from jaxcore.data.listing import Listing
-from jaxcore.data.sources import ImageFile, digest
+from jaxcore.data.examples import Examples
+from jaxcore.data.images.sources import ImageFile, digest
 from jaxcore.data.store import Store
+from jaxcore.recipe import Recipe
 
 CALIBRATION = 48_000
 
@@ -49,8 +49,9 @@ def write_store(folder: Path) -> Path:
         digest(path.read_bytes()) for path in paths
     ]
     images = [ImageFile(name) for name in names[:CALIBRATION]] + [ImageFile(str(path)) for path in paths]
-    listing = Listing(
-        names, images, labels, imagenet(), np.arange(len(labels)) >= CALIBRATION, {"title": "Seeded logits"}
+    is_test, about = np.arange(len(labels)) >= CALIBRATION, {"title": "Seeded logits"}
+    listing = Examples(
+        names=names, images=images, labels=labels, classes=imagenet(), is_test=is_test, about=about
     )
     store, recipe = Store(folder / "store"), Recipe("seeded", "seeded", 224, 0.95, "float32", "logits")
     with store.writing():

@@ -14,9 +14,9 @@ from benchmarks.seeded import CALIBRATION, write_store
 from benchmarks.timing import Row, command_gigabytes, interleaved
 from jaxcore.analysis.options import Options
 from jaxcore.data.store import Store
-from jaxcore.data.threads import map_ahead
 from jaxcore.export.explore import picture
 from jaxcore.export.site import export_site
+from jaxcore.threads import map_ahead
 
 # Milliseconds from moving a slider until the new view is laid out.
 MOVE = """async ([selector, values]) => {

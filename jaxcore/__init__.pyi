@@ -1,9 +1,9 @@
 from . import calibration as calibration
 from . import conformal as conformal
+from .arrays import logits_from_probabilities as logits_from_probabilities
 from .conformal import Predictor as Predictor
 from .conformal import TooFewExamples as TooFewExamples
 from .conformal import conformalize as conformalize
 from .conformal import model_sets as model_sets
 from .errors import InputError as InputError
-from .errors import logits_from_probabilities as logits_from_probabilities
 from .export.site import build_site as build_site

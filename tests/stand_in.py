@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from jaxcore.cli import main
-from jaxcore.model import extract, weights
+from jaxcore.model import extract, new_images, weights
 
 
 class Engine:
@@ -34,7 +34,7 @@ def install(patch):
     patch.setattr(Engine, "images_seen", 0)
     patch.setattr(extract, "Engine", Engine)
     patch.setattr(extract, "CHUNK_IMAGES", 4)
-    for module in (extract, weights):
+    for module in (extract, new_images):
         patch.setattr(module, "load_weights", load)
 
 

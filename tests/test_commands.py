@@ -18,9 +18,9 @@ import jaxcore
 from jaxcore import calibration
 from jaxcore.analysis.options import Options
 from jaxcore.analysis.parts import split_dataset
-from jaxcore.data.listing import Source
-from jaxcore.data.outputs import read_dataset
+from jaxcore.data.source import Source
 from jaxcore.data.store import Store
+from jaxcore.data.tables.outputs import read_dataset
 from tests.support import seeded
 
 QUICK = ["--score", "negprob", "--predictor", "marginal"]

@@ -8,10 +8,11 @@ import pytest
 from PIL import Image
 from scipy.io import savemat
 
-from jaxcore.data import decode as decoding
 from jaxcore.data.classes import imagenet
-from jaxcore.data.decode import decode, model_pixels, thumbnail
-from jaxcore.data.listing import Source, list_images
+from jaxcore.data.images import decode as decoding
+from jaxcore.data.images.decode import decode, model_pixels, thumbnail
+from jaxcore.data.listing import list_images
+from jaxcore.data.source import Source
 from jaxcore.data.split import choose_part, default_test_share
 from jaxcore.errors import InputError
 from tests.support import SHARED, needs_shared

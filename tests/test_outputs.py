@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from jaxcore.data.class_names import read_class_names
-from jaxcore.data.listing import Source
-from jaxcore.data.outputs import read_dataset
+from jaxcore.data.source import Source
+from jaxcore.data.tables.class_names import read_class_names
+from jaxcore.data.tables.outputs import read_dataset
 from jaxcore.errors import InputError
 
 LOGITS = np.float32([[2.5, -1, 0], [0, 3, -0.5], [1, 0, 4], [2, 1.5, 0]])

@@ -6,8 +6,9 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from jaxcore.analysis.options import Options
+from jaxcore.arrays import ZERO_LOGIT
 from jaxcore.conformal.epsilon import examples_needed
-from jaxcore.errors import ZERO_LOGIT, first_few
+from jaxcore.errors import first_few
 
 LISTED_SIZES = 8
 

@@ -16,7 +16,7 @@ from jaxcore.conformal.predictor import Predictor
 from jaxcore.conformal.randomness import name_words, seed_words, uniforms
 from jaxcore.conformal.scores import Key, keys_of
 from jaxcore.conformal.standing import standing
-from jaxcore.data.dataset import Dataset
+from jaxcore.data.run import Run
 
 SLAB_CELLS = 2**24
 
@@ -48,7 +48,7 @@ def method_name(score: str, predictor: str) -> str:
 
 
 def fit_methods(
-    dataset: Dataset, parts: Parts, predictors: list[str], temperature: float, options: Options
+    dataset: Run, parts: Parts, predictors: list[str], temperature: float, options: Options
 ) -> dict[str, Method]:
     scorings, seed, rows = options.scorings(temperature), seed_words(options.seed), parts.calibration
     names = name_words(dataset.names, len(dataset.labels))
@@ -62,14 +62,14 @@ def fit_methods(
     return methods
 
 
-def slabs(dataset: Dataset, rows: Int[np.ndarray, " n"]) -> Iterator[Int[np.ndarray, " some"]]:
+def slabs(dataset: Run, rows: Int[np.ndarray, " n"]) -> Iterator[Int[np.ndarray, " some"]]:
     """`rows` in runs whose logits are small enough to copy."""
     size = max(SLAB_CELLS // dataset.logits.shape[1], 1)
     return (rows[start : start + size] for start in range(0, len(rows), size))
 
 
 def map_tests(
-    reduce: Callable[[Block], Any], dataset: Dataset, rows: Int[np.ndarray, " n"], methods: dict[str, Method]
+    reduce: Callable[[Block], Any], dataset: Run, rows: Int[np.ndarray, " n"], methods: dict[str, Method]
 ) -> Iterator[Any]:
     """`reduce` of each block of `rows`. Its arrays must have a row per example."""
     fitted = [method.fitted for method in methods.values()]

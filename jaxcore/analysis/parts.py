@@ -7,7 +7,7 @@ from jaxtyping import Bool, Int
 
 from jaxcore.analysis.options import Options
 from jaxcore.calibration.softmax import Sample
-from jaxcore.data.dataset import Dataset
+from jaxcore.data.run import Run
 from jaxcore.data.split import choose_part, default_test_share
 from jaxcore.errors import InputError
 
@@ -51,9 +51,9 @@ def split(
     return parts
 
 
-def split_dataset(dataset: Dataset, options: Options) -> Parts:
+def split_dataset(dataset: Run, options: Options) -> Parts:
     return split(dataset.row_names, dataset.labels, len(dataset.classes.names), dataset.is_test, options)
 
 
-def sample(dataset: Dataset, rows: Int[np.ndarray, " n"]) -> Sample:
+def sample(dataset: Run, rows: Int[np.ndarray, " n"]) -> Sample:
     return Sample(dataset.logits, dataset.labels, rows)

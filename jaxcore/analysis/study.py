@@ -21,7 +21,7 @@ from jaxcore.conformal.chance import Chance, class_tails
 from jaxcore.conformal.epsilon import exact
 from jaxcore.conformal.model_set import model_outcomes, true_ranks
 from jaxcore.conformal.outcomes import Outcomes, outcomes_of
-from jaxcore.data.dataset import Dataset
+from jaxcore.data.run import Run
 
 log = logging.getLogger(__name__)
 # How unlikely a class's errors must be: alone, and among all classes (Bonferroni).
@@ -37,7 +37,7 @@ class Result(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    dataset: Dataset
+    dataset: Run
     options: Options
     parts: Parts
     epsilons: list[Fraction]
@@ -105,11 +105,11 @@ class Study:
         }
 
 
-def _class_counts(dataset: Dataset, parts: Parts) -> Int[np.ndarray, " k"]:
+def _class_counts(dataset: Run, parts: Parts) -> Int[np.ndarray, " k"]:
     return np.bincount(dataset.labels[parts.calibration], minlength=dataset.logits.shape[1])
 
 
-def calibrate(dataset: Dataset, parts: Parts, options: Options) -> Report:
+def calibrate(dataset: Run, parts: Parts, options: Options) -> Report:
     """The temperature is fitted on the calibration part, and judged on the test part."""
     return before_and_after(
         sample(dataset, parts.calibration), sample(dataset, parts.test), options.num_bins, options.seed
@@ -117,7 +117,7 @@ def calibrate(dataset: Dataset, parts: Parts, options: Options) -> Report:
 
 
 def _conformal_outcomes(
-    dataset: Dataset, parts: Parts, methods: dict[str, Method], epsilons: list[Fraction], never_empty: bool
+    dataset: Run, parts: Parts, methods: dict[str, Method], epsilons: list[Fraction], never_empty: bool
 ) -> dict[str, Outcomes]:
     cutoffs = {name: method.fitted.cutoffs(epsilons) for name, method in methods.items()}
 
@@ -132,7 +132,7 @@ def _conformal_outcomes(
     return {name: join_rows([block.pop(name) for block in blocks]) for name in methods}
 
 
-def run_study(dataset: Dataset, parts: Parts, options: Options, epsilons: list[Fraction]) -> Study:
+def run_study(dataset: Run, parts: Parts, options: Options, epsilons: list[Fraction]) -> Study:
     """Fit every method, and audit each on the test part at `epsilons`."""
     classes = dataset.logits.shape[1]
     counts, labels = _class_counts(dataset, parts), dataset.labels[parts.test]

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from jaxcore.arrays import as_numbers
 from jaxcore.calibration.temperature import TemperatureFit
-from jaxcore.errors import InputError, as_numbers
+from jaxcore.errors import InputError
 
 MODEL, IDEAL = "#2166ac", "#b35806"
 Target = str | PathLike[str] | BytesIO

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
+from jaxcore.arrays import checked_temperature
 from jaxcore.calibration.bins import (
     BINNINGS,
     READINGS,
@@ -20,7 +21,7 @@ from jaxcore.calibration.bins import (
     width_edges,
 )
 from jaxcore.calibration.softmax import checked_sample, leading, probabilities
-from jaxcore.errors import InputError, check_choice, checked_count, checked_temperature
+from jaxcore.errors import InputError, check_choice, checked_count
 
 
 def _binned(labels: Any, logits: Any, num_bins: int, reading: str, binning: str, temperature: Any) -> Binned:

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, Int
 
+from jaxcore.arrays import checked_temperature
 from jaxcore.calibration.bins import Binned, bin_leading, width_edges
 from jaxcore.calibration.figures import Target, draw_reliability_plot, draw_temperature_course
 from jaxcore.calibration.softmax import Leading, checked_sample, leading
 from jaxcore.calibration.temperature import fit_temperature
-from jaxcore.errors import checked_temperature
 
 PerBin = Float[np.ndarray, " m"]
 

@@ -11,7 +11,8 @@ import numpy as np
 from jax import Array
 from jaxtyping import Bool, Float, Int
 
-from jaxcore.errors import InputError, checked_labels, checked_logits, warn_of_probabilities
+from jaxcore.arrays import checked_labels, checked_logits, warn_of_probabilities
+from jaxcore.errors import InputError
 
 BLOCK_CELLS = 2**19
 

@@ -3,70 +3,20 @@
 import logging
 from pathlib import Path
 
-import numpy as np
-
-from jaxcore.analysis import advice
 from jaxcore.analysis.options import Options
-from jaxcore.analysis.parts import split
-from jaxcore.data.classes import imagenet
-from jaxcore.data.dataset import Dataset
-from jaxcore.data.listing import Listing, Source, list_images
-from jaxcore.data.outputs import is_outputs_file, join_parts, read_dataset
+from jaxcore.commands.images import fill_store
+from jaxcore.data.listing import list_images
+from jaxcore.data.run import Run
+from jaxcore.data.source import Source
 from jaxcore.data.store import Store, is_store
-from jaxcore.data.threads import Progress, quietly
+from jaxcore.data.tables.outputs import is_outputs_file, join_parts, read_dataset
 from jaxcore.errors import InputError
-from jaxcore.model.head import head_part
 from jaxcore.model.options import ModelOptions
 
 log = logging.getLogger(__name__)
 
 
-def _advise(listing: Listing, model: ModelOptions, options: Options, only_present: bool) -> None:
-    """Say that the data is too small before the long run, not after it."""
-    rows = np.arange(len(listing.labels))
-    if listing.classes != imagenet():
-        rows = np.setdiff1d(rows, head_part(listing, model.head_fraction, model.seed))
-    classes = np.unique(listing.labels).tolist() if only_present else list(range(len(listing.classes.names)))
-    labels, is_test = listing.labels[rows], None if listing.is_test is None else listing.is_test[rows]
-    parts = split([listing.names[row] for row in rows], labels, len(classes), is_test, options)
-    counts = np.bincount(labels[parts.calibration], minlength=len(listing.classes.names))[classes]
-    if lines := advice.too_small(counts, listing.classes.subset(classes).titles, options):
-        log.warning("%s", "\n".join(lines))
-        if not only_present and len(set(labels)) < len(classes) / 2:
-            log.info(
-                "Most classes have no image; --only-present-classes leaves them out of the model's outputs."
-            )
-
-
-def fill_store(
-    listing: Listing,
-    store: Path,
-    model: ModelOptions,
-    options: Options,
-    skip: bool,
-    only_present: bool,
-    progress: Progress,
-) -> Store:
-    from jaxcore.model.extract import compute_store  # Flax and Orbax take seconds to import
-
-    kind = (
-        "ImageNet’s" if listing.classes == imagenet() else "not ImageNet’s, so they get a head of their own"
-    )
-    log.info(
-        "Found %s images in %s classes (%s).",
-        f"{len(listing.names):,}",
-        f"{len(set(listing.labels)):,}",
-        kind,
-    )
-    _advise(listing, model, options, only_present)
-    try:
-        return compute_store(listing, store, model, skip, progress)
-    except KeyboardInterrupt:
-        log.info("Finished work is kept in %s; the same command goes on from there.", store)
-        raise
-
-
-def _from_stores(source: Source) -> Dataset:
+def _from_stores(source: Source) -> Run:
     for flag in ("labels", "test_labels", "class_names"):
         if getattr(source, flag):
             raise InputError(
@@ -89,23 +39,15 @@ def _from_stores(source: Source) -> Dataset:
     return join_parts(dataset, test)
 
 
-def open_dataset(
-    source: Source,
-    store: Path,
-    model: ModelOptions,
-    options: Options,
-    only_present: bool = False,
-    progress: Progress = quietly,
-) -> Dataset:
-    """Images go through the model into `store`; the other sources are read as they are."""
+def open_run(source: Source, model: ModelOptions, options: Options, beside: Path | None = None) -> Run:
+    """Images go through the model into a store: by default beside the site, or in the working directory."""
     if is_store(source.path):
-        dataset = _from_stores(source)
+        run = _from_stores(source)
     elif is_outputs_file(source.path):
-        dataset = read_dataset(source)
+        run = read_dataset(source)
     else:
-        dataset = fill_store(
-            list_images(source), store, model, options, source.skip_unreadable, only_present, progress
-        ).load()
+        store = source.store or Path(f"{beside or source.path.resolve().name}.store")
+        run = fill_store(list_images(source), source, store, model, options).load()
     if source.images:
-        dataset = dataset.with_images(source.images)
-    return dataset.only_present_classes() if only_present else dataset
+        run = run.with_images(source.images)
+    return run.only_present_classes() if source.only_present else run

@@ -1,23 +1,25 @@
 """Save a predictor with all that new inputs need, and answer for them."""
 
 import json
+import logging
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float32
 
 from jaxcore.analysis.options import Options
 from jaxcore.analysis.study import Study
+from jaxcore.commands.messages import progress
+from jaxcore.commands.printing import predictions_csv, predictions_text
 from jaxcore.conformal.predictor import Predictor
 from jaxcore.data.classes import numbered
-from jaxcore.data.dataset import Head, Recipe
 from jaxcore.data.files import atomic_file, check_file
-from jaxcore.data.outputs import as_logits, is_outputs_file, read_outputs
-from jaxcore.data.sources import ImageFile, find_images, is_image_name
-from jaxcore.data.threads import Progress, quietly
+from jaxcore.data.source import Source
+from jaxcore.data.tables.outputs import is_outputs_file, read_new_outputs
 from jaxcore.errors import InputError
+from jaxcore.recipe import Head, Recipe
 
 
 class Saved(NamedTuple):
@@ -30,17 +32,19 @@ class Saved(NamedTuple):
     never_empty: bool = False
 
 
-def check_target(path: Path) -> None:
+def check_target(path: Path | None) -> None:
     """Files of logits end in .npz too, so only a predictor is replaced."""
-    if path.exists() and path.stat().st_size:
+    if path and path.exists() and path.stat().st_size:
         try:
             Predictor.load(path)
         except InputError as error:
             raise InputError(f"{error} It was left alone: choose another --save-predictor.") from error
 
 
-def save_predictor(study: Study, path: Path) -> None:
+def keep_predictor(study: Study, path: Path | None) -> None:
     """The leading method, in the format of `Predictor.save`, with the classes and the model beside it."""
+    if not path:
+        return
     dataset = study.dataset
     context = {
         "titles": dataset.classes.titles,
@@ -52,6 +56,7 @@ def save_predictor(study: Study, path: Path) -> None:
     head = {f"head_{name}": values for name, values in dataset.head._asdict().items()} if dataset.head else {}
     with atomic_file(path) as file:
         np.savez(file, context=json.dumps(context), **head, **study.methods[study.lead].fitted.to_arrays())
+    logging.getLogger(__name__).info("Saved the predictor (%s) as %s", study.title(study.lead), path)
 
 
 def load_predictor(path: Path) -> Saved:
@@ -65,54 +70,16 @@ def load_predictor(path: Path) -> Saved:
     return Saved(fitted, head=head, **context | {"recipe": context["recipe"] and Recipe(**context["recipe"])})
 
 
-def _from_images(
-    saved: Saved, paths: list[Path], model: str | None, skip: bool, progress: Progress
-) -> tuple[list[str], Float32[np.ndarray, "n k"]]:
-    if saved.recipe is None:
-        raise InputError(
-            f"This predictor was calibrated on another model's outputs. Give those, not {paths[0]}."
-        )
-    images: dict[str, ImageFile] = {}
-    for path in paths:
-        if is_image_name(path.name) and not path.is_dir():
-            images[str(path)] = ImageFile(str(path))
-        else:
-            images |= {str(path / name): image for name, image in find_images(path).items()}
-    from jaxcore.model.extract import run_model, unreadable_policy  # Flax and Orbax take seconds to import
-    from jaxcore.model.weights import load_weights
-
-    weights, names = load_weights(model or saved.recipe.model), list(images)
-    if weights.digest != saved.recipe.weights:
-        raise InputError(
-            f"The predictor was calibrated with other weights than {weights.name}. Give those with --model."
-        )
-    results = list(
-        run_model(weights, saved.recipe, list(images.values()), unreadable_policy(skip), progress=progress)
-    )
-    if not results:
-        raise InputError("None of the images can be read.")
-    values = np.stack([row for _, _, row in results])
-    return [names[place] for place, _, _ in results], saved.head.logits(values) if saved.head else values
-
-
-def _from_outputs(saved: Saved, path: Path, kind: str) -> tuple[list[str] | None, Float32[np.ndarray, "n k"]]:
-    outputs = read_outputs(path)
-    logits, given = as_logits(outputs, path, kind), outputs.class_names
-    if given and given != saved.titles and sorted(given) == sorted(saved.titles):
-        logits = logits[:, [given.index(title) for title in saved.titles]]
-    return outputs.names, logits
-
-
 def predict(
     path: Path,
-    inputs: list[Path],
-    epsilon: Any = None,
-    never_empty: bool | None = None,
-    kind: str = "auto",
-    model: str | None = None,
-    skip_unreadable: bool = False,
-    progress: Progress = quietly,
-) -> dict[str, Any]:
+    inputs: tuple[Path, ...],
+    source: Source,
+    epsilon: Any,
+    never_empty: bool | None,
+    model: str | None,
+    form: str,
+    as_json: bool,
+) -> str:
     """For images, or for one file of outputs: each set, every p-value, credibility and confidence."""
     saved = load_predictor(path)
     epsilon = saved.epsilon if epsilon is None else epsilon
@@ -121,11 +88,17 @@ def predict(
     if any(map(is_outputs_file, inputs)):
         if len(inputs) > 1:
             raise InputError("Give one file of outputs, or any number of images and folders.")
-        keys, logits = _from_outputs(saved, inputs[0], kind)
+        keys, logits = read_new_outputs(replace(source, path=inputs[0]), saved.titles)
         names = keys or [f"row {row}" for row in range(len(logits))]
     else:
-        # The same picture gets the same set, whatever it is called.
-        keys, (names, logits) = None, _from_images(saved, inputs, model, skip_unreadable, progress)
+        if saved.recipe is None:
+            raise InputError(
+                f"This predictor was calibrated on another model's outputs. Give those, not {inputs[0]}."
+            )
+        from jaxcore.model.new_images import run_new_images
+
+        names, _, values = run_new_images(saved.recipe, list(inputs), model, source.skip_unreadable, progress)
+        keys, logits = None, saved.head.logits(values) if saved.head else values
     if saved.columns and logits.shape[1] > saved.columns[-1]:
         logits = logits[:, saved.columns]
     if logits.shape[1] != len(saved.titles):
@@ -151,10 +124,15 @@ def predict(
         }
         predictions.append({"name": name, "set": chosen, **figures})
     method = {"score": fitted.scoring.score, "predictor": fitted.predictor, "epsilon": float(epsilon)}
-    return {
+    answer: dict[str, Any] = {
         **method,
         "never_empty": never_empty,
         "warnings": [shortfall] if shortfall else [],
         "classes": saved.titles,
         "predictions": predictions,
     }
+    for warning in answer["warnings"]:
+        logging.getLogger(__name__).warning("%s", warning)
+    if as_json or form == "json":
+        return json.dumps(answer)
+    return predictions_csv(answer) if form == "csv" else predictions_text(answer)

@@ -8,7 +8,7 @@ from tabulate import tabulate
 from jaxcore.analysis.study import Study
 from jaxcore.calibration.bins import READINGS
 from jaxcore.calibration.report import Report
-from jaxcore.data.tables import csv_text
+from jaxcore.data.tables.text import csv_text
 from jaxcore.errors import first_few
 
 LISTED_LABELS = 10

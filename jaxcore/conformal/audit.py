@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
+from jaxcore.arrays import checked_labels
 from jaxcore.conformal.epsilon import ascending
 from jaxcore.conformal.outcomes import Outcomes
-from jaxcore.errors import InputError, checked_labels
+from jaxcore.errors import InputError
 
 SIZE_STRATA = ((0, 1), (2, 3), (4, 10), (11, 100), (101, np.inf))
 

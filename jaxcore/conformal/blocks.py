@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
-from jaxcore.errors import MAX_LOGIT, ZERO_LOGIT, as_matrix, check_shape, checked_logits
+from jaxcore.arrays import MAX_LOGIT, ZERO_LOGIT, as_matrix, check_shape, checked_logits
 
 AnyArray = np.ndarray | jax.Array
 BLOCK_CELLS = 2**19

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Bool, Float, Int, UInt32
 
+from jaxcore.arrays import as_matrix, checked_labels, warn_of_probabilities
 from jaxcore.conformal.blocks import AnyArray, map_rows
 from jaxcore.conformal.catalogue import PREDICTORS, SCORES
 from jaxcore.conformal.clusters import cluster_classes, clustering_part
@@ -15,7 +16,7 @@ from jaxcore.conformal.predictor import Predictor
 from jaxcore.conformal.randomness import name_words, seed_words, uniforms
 from jaxcore.conformal.scores import Key, Scoring, keys_of, score_values
 from jaxcore.conformal.standing import Standing, standing
-from jaxcore.errors import as_matrix, check_choice, checked_labels, warn_of_probabilities
+from jaxcore.errors import check_choice
 
 
 def conformalize(

@@ -8,11 +8,11 @@ import numpy as np
 from jax import Array
 from jaxtyping import Bool, Float, Int, UInt16
 
+from jaxcore.arrays import as_matrix, checked_labels, checked_temperature, warn_of_probabilities
 from jaxcore.conformal.blocks import join_rows, row_blocks
 from jaxcore.conformal.epsilon import ascending
 from jaxcore.conformal.outcomes import Outcomes
 from jaxcore.conformal.standing import ranking
-from jaxcore.errors import as_matrix, checked_labels, checked_temperature, warn_of_probabilities
 
 
 @jax.jit

@@ -12,6 +12,7 @@ import numpy as np
 from jax import Array
 from jaxtyping import Bool, Float, Int, UInt32
 
+from jaxcore.arrays import as_numbers, checked_labels, warn_of_probabilities
 from jaxcore.conformal import saving
 from jaxcore.conformal.audit import Audit, audit_outcomes
 from jaxcore.conformal.blocks import AnyArray, as_logits, is_traced, map_rows
@@ -23,7 +24,7 @@ from jaxcore.conformal.outcomes import Outcomes, best_label, divide, outcomes_of
 from jaxcore.conformal.randomness import name_words, uniforms
 from jaxcore.conformal.scores import Key, Scoring, keys_of, score_values
 from jaxcore.conformal.standing import standing
-from jaxcore.errors import InputError, as_numbers, checked_labels, warn_of_probabilities
+from jaxcore.errors import InputError
 
 _STATIC = {"static": True}
 

@@ -17,10 +17,11 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Float
 
+from jaxcore.arrays import checked_temperature
 from jaxcore.conformal.blocks import AnyArray
 from jaxcore.conformal.catalogue import SCORES, Needs
 from jaxcore.conformal.standing import Standing, product
-from jaxcore.errors import InputError, check_choice, checked_count, checked_temperature
+from jaxcore.errors import InputError, check_choice, checked_count
 
 
 class Key(NamedTuple):

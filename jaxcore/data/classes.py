@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Int
 
-from jaxcore.data.tables import folded, whole_number
-from jaxcore.errors import MAX_CLASSES, InputError
+from jaxcore.arrays import MAX_CLASSES
+from jaxcore.data.tables.text import folded, whole_number
+from jaxcore.errors import InputError
 
 log = logging.getLogger(__name__)
 WORDNET_ID = re.compile(r"n\d{8}")

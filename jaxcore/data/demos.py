@@ -1,6 +1,7 @@
 """The data of the two demos."""
 
 import io
+from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 
@@ -8,9 +9,11 @@ import numpy as np
 from PIL import Image
 
 from jaxcore.data.classes import Classes
+from jaxcore.data.examples import Examples
 from jaxcore.data.files import atomic_file, cache_dir
-from jaxcore.data.listing import Listing, Source, list_images
-from jaxcore.data.sources import ImageFile, digest
+from jaxcore.data.images.sources import ImageFile, digest
+from jaxcore.data.listing import list_images
+from jaxcore.data.source import Source
 from jaxcore.errors import InputError
 
 FASHION_CLASSES = [
@@ -28,7 +31,7 @@ FASHION_CLASSES = [
 IMAGENET_V2 = "vaishaal/ImageNetV2", "imagenetv2-matched-frequency.tar.gz"
 
 
-def fashion_mnist() -> Listing:
+def fashion_mnist() -> Examples:
     """The images that ship in the package, as PNGs end to end in one file in the cache."""
     with (files("jaxcore.data") / "assets" / "fashion-mnist.npz").open("rb") as file, np.load(file) as sample:
         pixels, labels, names = (
@@ -52,10 +55,11 @@ def fashion_mnist() -> Listing:
         "(Xiao, Rasul and Vollgraf 2017; © Zalando SE, MIT licence), inverted to dark on light.",
     }
     images = [ImageFile(str(path), name, *place) for name, place in zip(names, places, strict=True)]
-    return Listing(names, images, labels.astype(np.int32), Classes(FASHION_CLASSES), None, about)
+    classes = Classes(FASHION_CLASSES)
+    return Examples(names=names, images=images, labels=labels.astype(np.int32), classes=classes, about=about)
 
 
-def imagenet_v2() -> Listing:
+def imagenet_v2() -> Examples:
     """Download ImageNetV2 from its makers, once."""
     import huggingface_hub
 
@@ -71,4 +75,4 @@ def imagenet_v2() -> Listing:
         "title": "ImageNetV2",
         "description": "The matched-frequency set of ImageNetV2 (Recht, Roelofs, Schmidt and Shankar 2019).",
     }
-    return list_images(Source(Path(archive), classes="imagenet"))._replace(about=about)
+    return replace(list_images(Source(Path(archive), classes="imagenet")), about=about)

@@ -1,48 +1,23 @@
 """Labelled images: class folders, or a folder and a table."""
 
 import logging
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Int
 
-from jaxcore.data.class_names import read_class_names
-from jaxcore.data.classes import Classes, classes_of_images
-from jaxcore.data.label_files import read_label_table
-from jaxcore.data.sources import ImageFile, find_images, name_matcher
-from jaxcore.data.tables import folded, whole_number
+from jaxcore.data.classes import classes_of_images
+from jaxcore.data.examples import Examples
+from jaxcore.data.images.sources import ImageFile, find_images, name_matcher
+from jaxcore.data.source import Source
+from jaxcore.data.tables.class_names import read_class_names
+from jaxcore.data.tables.label_files import read_label_table
+from jaxcore.data.tables.text import folded, whole_number
 from jaxcore.errors import InputError, first_few
 
 log = logging.getLogger(__name__)
 LISTED_ABSENT = 20
 SPLIT_FOLDERS = {"train", "val", "valid", "validation", "test"}
-
-
-@dataclass(frozen=True)
-class Source:
-    """What the user pointed at, and how to read it."""
-
-    path: Path
-    labels: Path | None = None
-    test: Path | None = None
-    test_labels: Path | None = None
-    class_names: Path | None = None
-    classes: str = "auto"  # or "imagenet", or "own"
-    label_base: int | None = None
-    kind: str = "auto"  # or "logits", or "probabilities"
-    images: Path | None = None
-    skip_unreadable: bool = False
-
-
-class Listing(NamedTuple):
-    names: list[str]
-    images: list[ImageFile]
-    labels: Int[np.ndarray, " n"]
-    classes: Classes
-    is_test: Bool[np.ndarray, " n"] | None
-    about: dict[str, str]  # a title, and perhaps a description, for the page
 
 
 class _Labelled(NamedTuple):
@@ -109,7 +84,7 @@ def _labelled(path: Path, table: Path | None, skip: bool) -> list[_Labelled]:
     return _by_folder(path, images) if table is None else _by_table(path, images, table, skip)
 
 
-def list_images(source: Source) -> Listing:
+def list_images(source: Source) -> Examples:
     """Every labelled image, sorted by name; those of `source.test`, if given, come last."""
     examples = _labelled(source.path, source.labels, source.skip_unreadable)
     is_test = None
@@ -128,4 +103,5 @@ def list_images(source: Source) -> Listing:
         merge_case=source.labels is not None,
     )
     names, images = [example.name for example in examples], [example.image for example in examples]
-    return Listing(names, images, labels, classes, is_test, {"title": source.path.resolve().name})
+    about = {"title": source.path.resolve().name}
+    return Examples(names=names, images=images, labels=labels, classes=classes, is_test=is_test, about=about)

@@ -13,11 +13,12 @@ from filelock import FileLock, Timeout
 from jaxtyping import Float32
 
 from jaxcore.data.classes import Classes
-from jaxcore.data.dataset import Dataset, Head, Recipe
+from jaxcore.data.examples import Examples
 from jaxcore.data.files import PARTIAL_SUFFIX, atomic_file
-from jaxcore.data.listing import Listing
-from jaxcore.data.sources import ImageFile, digest
+from jaxcore.data.images.sources import ImageFile, digest
+from jaxcore.data.run import Run
 from jaxcore.errors import InputError, check_version
+from jaxcore.recipe import Head, Recipe
 
 log = logging.getLogger(__name__)
 FORMAT = "conformal-lens logit store"
@@ -134,7 +135,7 @@ class Store:
                 key=key,
             )
 
-    def finish(self, recipe: Recipe, listing: Listing, digests: list[str], chunks: list[str]) -> None:
+    def finish(self, recipe: Recipe, listing: Examples, digests: list[str], chunks: list[str]) -> None:
         """Publish the store, then drop the chunks that nothing refers to."""
         examples = {
             "names": listing.names,
@@ -148,7 +149,7 @@ class Store:
         for path in set(self._chunks.iterdir()) - {self._chunks / name for name in chunks}:
             path.unlink()
 
-    def load(self) -> Dataset:
+    def load(self) -> Run:
         """The examples that may calibrate or test: all but those that fitted the head."""
         manifest = self._manifest()
         if not manifest["complete"]:
@@ -167,7 +168,7 @@ class Store:
         if not rows:
             raise InputError(f"All of the images in {self.path} went to fit the head. Each class needs more.")
         kept = {name: column and [column[row] for row in rows] for name, column in examples.items()}
-        return Dataset(
+        return Run(
             logits=self.values(manifest["chunks"], kept["digests"], head),
             labels=np.array(kept["labels"], np.int32),
             classes=classes,

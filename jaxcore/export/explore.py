@@ -15,9 +15,9 @@ from jaxcore.analysis.parts import Parts
 from jaxcore.analysis.study import Study
 from jaxcore.conformal.groups import numerators
 from jaxcore.conformal.standing import ranking
-from jaxcore.data.dataset import Dataset
-from jaxcore.data.decode import thumbnail
-from jaxcore.data.sources import UnreadableImage, digest
+from jaxcore.data.images.decode import thumbnail
+from jaxcore.data.images.sources import UnreadableImage, digest
+from jaxcore.data.run import Run
 from jaxcore.data.split import lots
 from jaxcore.errors import InputError
 
@@ -25,7 +25,7 @@ Shards = Iterator[tuple[str, Any]]
 PICTURE_BYTES_PER_SHARD = 64_000
 
 
-def shown_places(dataset: Dataset, parts: Parts, options: Options) -> Int[np.ndarray, " shown"]:
+def shown_places(dataset: Run, parts: Parts, options: Options) -> Int[np.ndarray, " shown"]:
     """The test examples that the site shows: all, or a seeded sample."""
     names = dataset.row_names
     drawn = lots([names[row] for row in parts.test], options.seed, "shown")
@@ -109,7 +109,7 @@ def group_shards(study: Study) -> Shards:
         )
 
 
-def picture(dataset: Dataset, row: int) -> bytes:
+def picture(dataset: Run, row: int) -> bytes:
     assert dataset.images is not None
     image = dataset.images[row]
     try:

@@ -15,19 +15,20 @@ from jaxtyping import Int
 from jaxcore.analysis.options import Options
 from jaxcore.analysis.parts import split_dataset
 from jaxcore.analysis.study import Study, run_study
+from jaxcore.arrays import as_matrix
 from jaxcore.conformal.catalogue import PREDICTORS, SCORES
 from jaxcore.conformal.epsilon import examples_needed
-from jaxcore.data.array_files import Outputs, as_texts
-from jaxcore.data.dataset import Dataset
-from jaxcore.data.outputs import dataset_of, join_parts
-from jaxcore.data.sources import ImageFile
-from jaxcore.data.threads import map_ahead
-from jaxcore.errors import InputError, as_matrix
+from jaxcore.data.images.sources import ImageFile
+from jaxcore.data.run import Run
+from jaxcore.data.tables.array_files import Outputs, as_texts
+from jaxcore.data.tables.outputs import dataset_of, join_parts
+from jaxcore.errors import InputError
 from jaxcore.export import explore, pages, writing
 from jaxcore.export.calibration import calibration_shard
 from jaxcore.export.cases import telling_cases
 from jaxcore.export.shards import encode_shard
 from jaxcore.export.validity import validity_downloads, validity_shards
+from jaxcore.threads import map_ahead
 
 
 def _context(study: Study, shown: Int[np.ndarray, " shown"], title: str | None) -> dict[str, Any]:
@@ -79,12 +80,12 @@ def _site_shard(study: Study, shown: Int[np.ndarray, " shown"], context: dict[st
     }
 
 
-def _pictures(dataset: Dataset, rows: list[int]) -> list[bytes]:
+def _pictures(dataset: Run, rows: list[int]) -> list[bytes]:
     return list(map_ahead(partial(explore.picture, dataset), rows)) if dataset.images else []
 
 
 def export_site(
-    dataset: Dataset,
+    dataset: Run,
     out: Path,
     options: Options,
     title: str | None = None,
@@ -144,7 +145,7 @@ def build_site(
     settings = Options(**options)
     titles = None if class_names is None else as_texts("class_names", class_names)
 
-    def part(values: Any, truth: Any, prefix: str) -> Dataset:
+    def part(values: Any, truth: Any, prefix: str) -> Run:
         outputs = Outputs(
             as_matrix(values, f"{prefix}logits"), as_texts(f"{prefix}labels", truth), class_names=titles
         )

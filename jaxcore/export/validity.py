@@ -13,7 +13,7 @@ from jaxcore.analysis.study import Study
 from jaxcore.calibration.bins import binomial_interval
 from jaxcore.conformal.chance import central_counts
 from jaxcore.conformal.resplits import draw_test_sets, resplit_errors
-from jaxcore.data.tables import csv_text
+from jaxcore.data.tables.text import csv_text
 
 THEORY_BARS = 40
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from jaxcore.data.files import SITE_MARKER, atomic_file, cache_dir
-from jaxcore.data.sources import digest
+from jaxcore.data.images.sources import digest
 from jaxcore.errors import InputError
 from jaxcore.export.pages import GENERATOR, PAGES, Files, templates_digest
 

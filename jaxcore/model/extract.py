@@ -11,18 +11,18 @@ import numpy as np
 from jaxtyping import Float32
 
 from jaxcore.data.classes import imagenet
-from jaxcore.data.dataset import Recipe
-from jaxcore.data.decode import decode, model_pixels
-from jaxcore.data.listing import Listing
-from jaxcore.data.sources import ImageFile, UnreadableImage, digest
+from jaxcore.data.examples import Examples
+from jaxcore.data.images.decode import decode, model_pixels
+from jaxcore.data.images.sources import ImageFile, UnreadableImage, digest
 from jaxcore.data.store import Store
-from jaxcore.data.threads import Progress, map_ahead, quietly
 from jaxcore.errors import InputError
 from jaxcore.model.engine import Engine
 from jaxcore.model.head import ensure_head
 from jaxcore.model.hosts import meet
 from jaxcore.model.options import ModelOptions
 from jaxcore.model.weights import Weights, load_weights
+from jaxcore.recipe import Recipe
+from jaxcore.threads import Progress, map_ahead, quietly
 
 log = logging.getLogger(__name__)
 CHUNK_IMAGES = 256
@@ -117,23 +117,18 @@ def _fill(
 
 
 def _publish(
-    store: Store, recipe: Recipe, listing: Listing, digests: list[str], skip: bool, options: ModelOptions
+    store: Store, recipe: Recipe, listing: Examples, digests: list[str], skip: bool, options: ModelOptions
 ) -> None:
     wanted = set(digests)
     chunks = {name: keys for name, keys in store.inventory(recipe).items() if not wanted.isdisjoint(keys)}
     done = {key for keys in chunks.values() for key in keys}
     rows = [row for row, key in enumerate(digests) if key in done]
-    lost = [name for name, key in zip(listing.names, digests, strict=True) if key not in done]
+    lost = [name for name, key in zip(listing.row_names, digests, strict=True) if key not in done]
     if not rows or (lost and not skip):
         raise InputError(f"{store.path} has no result for {lost[0]} and {len(lost) - 1:,} more images.")
     if lost:
         log.warning("Skipped %d unreadable images: %s", len(lost), ", ".join(lost))
-    listing = listing._replace(
-        names=[listing.names[row] for row in rows],
-        images=[listing.images[row] for row in rows],
-        labels=listing.labels[rows],
-        is_test=None if listing.is_test is None else listing.is_test[rows],
-    )
+    listing = listing.take(rows)
     digests = [digests[row] for row in rows]
     if recipe.output == "features":
         ensure_head(store, recipe, listing, digests, list(chunks), options.head_fraction, options.seed)
@@ -141,7 +136,7 @@ def _publish(
 
 
 def compute_store(
-    listing: Listing,
+    listing: Examples,
     path: Path,
     options: ModelOptions,
     skip_unreadable: bool = False,
@@ -152,6 +147,7 @@ def compute_store(
     store, weights = Store(path), weights or load_weights(options.model)
     output = "logits" if listing.classes == imagenet() else "features"
     recipe = Recipe(weights.name, weights.digest, options.size, options.crop, options.precision, output)
+    assert listing.images is not None
     digests = _digests(listing.images, skip_unreadable, progress)
     first = jax.process_index() == 0
     with store.writing() if first else nullcontext():

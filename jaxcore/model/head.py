@@ -6,11 +6,11 @@ import warnings
 import numpy as np
 from jaxtyping import Float32, Int
 
-from jaxcore.data.dataset import Head, Recipe
-from jaxcore.data.listing import Listing
+from jaxcore.data.examples import Examples
 from jaxcore.data.split import choose_part
 from jaxcore.data.store import Store
 from jaxcore.errors import InputError
+from jaxcore.recipe import Head, Recipe
 
 log = logging.getLogger(__name__)
 INVERSE_PENALTY = 0.03
@@ -44,20 +44,17 @@ def fit_head(
     return Head(weights, bias)
 
 
-def head_part(listing: Listing, share: float, seed: int) -> Int[np.ndarray, " n"]:
+def head_part(listing: Examples, share: float, seed: int) -> Int[np.ndarray, " n"]:
     """The rows that fit the head: at least one of every class, and none of the user's test set."""
-    rows = np.arange(len(listing.names)) if listing.is_test is None else np.flatnonzero(~listing.is_test)
-    return rows[
-        choose_part(
-            [listing.names[row] for row in rows], listing.labels[rows], share, seed, "head", round_up=True
-        )
-    ]
+    rows = np.arange(len(listing.labels)) if listing.is_test is None else np.flatnonzero(~listing.is_test)
+    part = listing.take(rows.tolist())
+    return rows[choose_part(part.row_names, part.labels, share, seed, "head", round_up=True)]
 
 
 def ensure_head(
     store: Store,
     recipe: Recipe,
-    listing: Listing,
+    listing: Examples,
     digests: list[str],
     chunks: list[str],
     share: float,

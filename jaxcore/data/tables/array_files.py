@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxcore.arrays import check_shape
 from jaxcore.data.files import check_file
-from jaxcore.data.tables import LABEL_HEADERS, NAME_HEADERS, find_column
-from jaxcore.errors import InputError, check_shape
+from jaxcore.data.tables.text import LABEL_HEADERS, NAME_HEADERS, find_column
+from jaxcore.errors import InputError
 
 MAX_ARRAY_BYTES = 2**33
 VALUE_KEYS = ("logits", "probabilities", "probs", "proba", "softmax", "scores", "outputs", "predictions")

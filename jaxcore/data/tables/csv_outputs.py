@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from jaxcore.data.array_files import Outputs
-from jaxcore.data.sources import is_image_name
-from jaxcore.data.tables import (
+from jaxcore.arrays import check_shape
+from jaxcore.data.images.sources import is_image_name
+from jaxcore.data.tables.array_files import Outputs
+from jaxcore.data.tables.text import (
     LABEL_HEADERS,
     NAME_HEADERS,
     Row,
@@ -20,7 +21,7 @@ from jaxcore.data.tables import (
     read_rows,
     whole_number,
 )
-from jaxcore.errors import InputError, check_shape
+from jaxcore.errors import InputError
 
 SAMPLE_ROWS = 200
 # Columns that often sit beside the outputs, and are not classes.

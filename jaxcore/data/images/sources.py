@@ -10,9 +10,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from jaxcore.arrays import MAX_EXAMPLES
 from jaxcore.data.files import SITE_MARKER, atomic_file, cache_dir
-from jaxcore.data.tables import folded
-from jaxcore.errors import MAX_EXAMPLES, InputError
+from jaxcore.data.tables.text import folded
+from jaxcore.errors import InputError
 
 log = logging.getLogger(__name__)
 SUFFIXES = (

@@ -8,23 +8,17 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float32, Int
 
-from jaxcore.data.array_files import READERS, Outputs, as_texts, read_arrays
-from jaxcore.data.class_names import read_class_names
+from jaxcore.arrays import as_matrix, checked_logits, logits_from_probabilities, looks_like_probabilities
 from jaxcore.data.classes import Classes, imagenet, numbered, to_indices
-from jaxcore.data.csv_outputs import read_csv_outputs
-from jaxcore.data.dataset import Dataset
-from jaxcore.data.label_files import read_label_list
-from jaxcore.data.listing import Source
-from jaxcore.data.sources import is_image_name, name_matcher
-from jaxcore.data.tables import whole_number
-from jaxcore.errors import (
-    InputError,
-    as_matrix,
-    check_choice,
-    checked_logits,
-    logits_from_probabilities,
-    looks_like_probabilities,
-)
+from jaxcore.data.images.sources import is_image_name, name_matcher
+from jaxcore.data.run import Run
+from jaxcore.data.source import Source
+from jaxcore.data.tables.array_files import READERS, Outputs, as_texts, read_arrays
+from jaxcore.data.tables.class_names import read_class_names
+from jaxcore.data.tables.csv_outputs import read_csv_outputs
+from jaxcore.data.tables.label_files import read_label_list
+from jaxcore.data.tables.text import whole_number
+from jaxcore.errors import InputError, check_choice
 
 log = logging.getLogger(__name__)
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -87,7 +81,7 @@ def dataset_of(
     classes: Classes | None = None,
     label_origin: object = None,
     label_lines: list[int] | None = None,
-) -> Dataset:
+) -> Run:
     """Check that the parts agree, and turn labels into indices. The origins are for messages."""
     logits = as_logits(outputs, origin, kind)
     rows, count = logits.shape
@@ -120,7 +114,7 @@ def dataset_of(
     )
     if numeric and base is None:
         _check_base(logits, labels, label_origin)
-    return Dataset(logits, labels, classes, outputs.names)
+    return Run(logits=logits, labels=labels, classes=classes, names=outputs.names)
 
 
 def _with_labels(outputs: Outputs, path: Path) -> tuple[Outputs, list[int] | None]:
@@ -144,7 +138,7 @@ def _with_labels(outputs: Outputs, path: Path) -> tuple[Outputs, list[int] | Non
     return labelled, [entry.line for entry in entries]
 
 
-def _read_one(path: Path, labels: Path | None, source: Source) -> Dataset:
+def _read_one(path: Path, labels: Path | None, source: Source) -> Run:
     outputs, lines = read_outputs(path, find_label=labels is None), None
     if labels is not None:
         outputs, lines = _with_labels(outputs, labels)
@@ -153,7 +147,7 @@ def _read_one(path: Path, labels: Path | None, source: Source) -> Dataset:
     return dataset_of(outputs, path, source.kind, source.label_base, classes, labels, lines)
 
 
-def join_parts(calibration: Dataset, test: Dataset) -> Dataset:
+def join_parts(calibration: Run, test: Run) -> Run:
     """The user's own calibration and test sets as one dataset."""
     if calibration.classes != test.classes:
         raise InputError("The calibration and the test set must have the same classes, in the same order.")
@@ -177,8 +171,19 @@ def join_parts(calibration: Dataset, test: Dataset) -> Dataset:
     )
 
 
-def read_dataset(source: Source) -> Dataset:
+def read_dataset(source: Source) -> Run:
     dataset = _read_one(source.path, source.labels, source)
     if source.test is not None:
         dataset = join_parts(dataset, _read_one(source.test, source.test_labels, source))
     return replace(dataset, about={"title": source.path.stem})
+
+
+def read_new_outputs(
+    source: Source, titles: list[str]
+) -> tuple[list[str] | None, Float32[np.ndarray, "n k"]]:
+    """Unlabelled rows for a saved predictor: their names, and their logits in the order of its classes."""
+    outputs = read_outputs(source.path)
+    logits, given = as_logits(outputs, source.path, source.kind), outputs.class_names
+    if given and given != titles and sorted(given) == sorted(titles):
+        logits = logits[:, [given.index(title) for title in titles]]
+    return outputs.names, logits

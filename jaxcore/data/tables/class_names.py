@@ -7,7 +7,7 @@ from pathlib import Path
 
 from jaxcore.data.classes import Classes
 from jaxcore.data.files import check_file, utf8_lines
-from jaxcore.data.tables import LABEL_HEADERS, heading
+from jaxcore.data.tables.text import LABEL_HEADERS, heading
 from jaxcore.errors import InputError
 
 HEADERS = {*LABEL_HEADERS, "name", "names", "classes", "classnames"}

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jaxcore.data.classes import WORDNET_ID
-from jaxcore.data.sources import is_image_name
-from jaxcore.data.tables import LABEL_HEADERS, NAME_HEADERS, Row, find_column, read_rows, whole_number
+from jaxcore.data.images.sources import is_image_name
+from jaxcore.data.tables.text import LABEL_HEADERS, NAME_HEADERS, Row, find_column, read_rows, whole_number
 from jaxcore.errors import InputError
 
 DEVKIT_LABELS = "ILSVRC2012_validation_ground_truth.txt"

@@ -1,0 +1,56 @@
+"""The `build` command."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from jaxcore.analysis.options import Options
+from jaxcore.commands.inputs import open_run
+from jaxcore.commands.predict import check_target, keep_predictor
+from jaxcore.commands.printing import outline
+from jaxcore.data.run import Run
+from jaxcore.data.source import Source
+from jaxcore.export import writing
+from jaxcore.export.site import export_site
+from jaxcore.model.options import ModelOptions
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Target:
+    """Where a site goes, and in what form."""
+
+    out: Path
+    title: str | None = None
+    no_images: bool = False
+    single_file: bool = False
+    save_predictor: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.out.suffix.lower() in (".html", ".htm"):
+            self.single_file = True
+        elif self.single_file:
+            self.out = Path(f"{self.out.resolve()}.html")
+
+    def check(self, options: Options) -> None:
+        """Refuse what cannot work before the long run."""
+        writing.check_target(self.out, self.single_file)
+        check_target(self.save_predictor)
+        options.grid()
+
+    def write(self, run: Run, options: Options) -> str:
+        log.info("Building the site.")
+        study = export_site(run, self.out, options, self.title, not self.no_images, self.single_file)
+        keep_predictor(study, self.save_predictor)
+        if run.images and run.classes.ids and not self.no_images:
+            log.warning(
+                "The site holds thumbnails. ImageNet's may not be republished: --no-images leaves them out."
+            )
+        page = self.out if self.single_file else self.out / "index.html"
+        return f"{outline(study)}\nOpen {page.resolve().as_uri()}"
+
+
+def build(target: Target, source: Source, model: ModelOptions, options: Options) -> str:
+    target.check(options)
+    return target.write(open_run(source, model, options, beside=target.out), options)

@@ -1,0 +1,89 @@
+"""What to analyse, and what to show."""
+
+import click
+
+from jaxcore.commands.flags import PATH, SHARE, Decorator, choice, together
+from jaxcore.conformal.catalogue import PREDICTORS, SCORES
+
+
+def _temperature(text: str) -> float | str:
+    return text if text == "fit" else float(text)
+
+
+def _doubt_epsilon(_context: click.Context, _flag: click.Parameter, value: float | None) -> float | None:
+    if value and value > 0.5:
+        click.echo(
+            f"Warning: ε is the error rate. For {100 * value:g}% coverage, use --epsilon {1 - value:g}.",
+            err=True,
+        )
+    return value
+
+
+def epsilon(default: str) -> Decorator:
+    text = f"The error rate ε.  [default: {default}]"
+    return click.option("--epsilon", "--alpha", type=SHARE, callback=_doubt_epsilon, help=text)
+
+
+never_empty = click.option(
+    "--never-empty/--allow-empty", default=None, help="Always keep the label with the largest p-value."
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+bins = click.option("--bins", "num_bins", type=int, help="Bins of the reliability diagrams.  [default: 15]")
+seed = click.option(
+    "--seed", type=click.IntRange(0, 2**32 - 1), help="Of the split, and of all randomness.  [default: 0]"
+)
+
+split = together(
+    seed,
+    click.option(
+        "--test-fraction", type=SHARE, help="The share that tests.  [default: 0.2; 2 of 50 for ImageNet]"
+    ),
+)
+
+methods = together(
+    epsilon("0.1"),
+    click.option(
+        "--score",
+        "scores",
+        type=choice(*SCORES),
+        multiple=True,
+        help="Repeat for several; the first leads. negprob is LAC.  [default: all]",
+    ),
+    click.option("--predictor", "predictors", type=choice(*PREDICTORS), multiple=True, help="Likewise."),
+    click.option(
+        "--smoothed", is_flag=True, help="Break ties at random, so that the error rate is exactly ε."
+    ),
+    click.option(
+        "--randomize/--no-randomize",
+        "randomized",
+        default=True,
+        help="Draw u for APS, RAPS and SAPS, or set it to 1.",
+    ),
+    never_empty,
+    click.option("--raps-lambda", type=float, help=f"[default: {SCORES['raps'].default_lam}]"),
+    click.option("--k-reg", type=int, help="The ranks that RAPS does not penalize.  [default: 5]"),
+    click.option("--saps-lambda", type=float, help=f"[default: {SCORES['saps'].default_lam}]"),
+    click.option(
+        "--temperature",
+        type=_temperature,
+        metavar="T|fit",
+        help="Of the conformal scores; fit uses a part of its own.  [default: 1]",
+    ),
+    click.option("--save-predictor", type=PATH, help="Save the leading method, for the predict command."),
+)
+
+site = together(
+    click.option("--title", help="The site's title."),
+    click.option(
+        "--no-images", is_flag=True, help="Leave out the pictures, as for data that may not be republished."
+    ),
+    click.option("--single-file", is_flag=True, help="Write one HTML file."),
+    click.option(
+        "--max-images", type=int, help="Past this many test images the site shows a sample.  [default: 2000]"
+    ),
+    click.option(
+        "--grid-steps", type=int, help="Steps of ε from 0 to 1: 100, 200, 400, 500 or 1000.  [default: 100]"
+    ),
+    click.option("--resplits", type=int, help="Re-splits on the Validity page.  [default: 200]"),
+    bins,
+)

@@ -1,0 +1,45 @@
+"""What to read, and how."""
+
+import click
+
+from jaxcore.commands.flags import PATH, choice, together
+
+skip_unreadable = click.option(
+    "--skip-unreadable", is_flag=True, help="List unreadable images, and go on without them."
+)
+kind = click.option(
+    "--kind",
+    type=choice("auto", "logits", "probabilities"),
+    default="auto",
+    help="What a file of outputs holds.",
+)
+
+labelled_images = together(
+    click.argument("path", metavar="SOURCE", type=PATH),
+    click.option(
+        "--labels", type=PATH, help="A table of file and label, a list of labels, or the ImageNet devkit."
+    ),
+    click.option(
+        "--test", type=PATH, help="Your own test set, of the same kind as SOURCE, in place of a split."
+    ),
+    click.option("--test-labels", type=PATH, help="Like --labels, for --test."),
+    click.option("--class-names", type=PATH, help="The classes' names, one a line, in order."),
+    click.option("--classes", type=choice("auto", "imagenet", "own"), help="Whose classes the labels are."),
+    click.option("--label-base", type=click.IntRange(0, 1), help="What integer labels count from."),
+    skip_unreadable,
+)
+
+any_source = together(
+    labelled_images,
+    click.option("--store", type=PATH, help="Where to keep the logits of images."),
+    kind,
+    click.option(
+        "--only-present-classes",
+        "only_present",
+        is_flag=True,
+        help="Drop the outputs of classes with no example.",
+    ),
+)
+
+# For the inputs of a saved predictor.
+new_inputs = together(kind, skip_unreadable)

@@ -1,0 +1,75 @@
+"""Run labelled images through the model, into a store."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from jaxcore.analysis import advice
+from jaxcore.analysis.options import Options
+from jaxcore.analysis.parts import split
+from jaxcore.commands.messages import progress
+from jaxcore.data.classes import imagenet
+from jaxcore.data.examples import Examples
+from jaxcore.data.listing import list_images
+from jaxcore.data.source import Source
+from jaxcore.data.store import Store
+from jaxcore.model.head import head_part
+from jaxcore.model.hosts import join_hosts
+from jaxcore.model.options import ModelOptions
+
+log = logging.getLogger(__name__)
+
+
+def _advise(listing: Examples, model: ModelOptions, options: Options, only_present: bool) -> None:
+    """Say that the data is too small before the long run, not after it."""
+    rows = np.arange(len(listing.labels))
+    if listing.classes != imagenet():
+        rows = np.setdiff1d(rows, head_part(listing, model.head_fraction, model.seed))
+    classes = np.unique(listing.labels).tolist() if only_present else list(range(len(listing.classes.names)))
+    labels, is_test = listing.labels[rows], None if listing.is_test is None else listing.is_test[rows]
+    parts = split(listing.take(rows.tolist()).row_names, labels, len(classes), is_test, options)
+    counts = np.bincount(labels[parts.calibration], minlength=len(listing.classes.names))[classes]
+    if lines := advice.too_small(counts, listing.classes.subset(classes).titles, options):
+        log.warning("%s", "\n".join(lines))
+        if not only_present and len(set(labels)) < len(classes) / 2:
+            log.info(
+                "Most classes have no image; --only-present-classes leaves them out of the model's outputs."
+            )
+
+
+def fill_store(
+    listing: Examples, source: Source, store: Path, model: ModelOptions, options: Options
+) -> Store:
+    from jaxcore.model.extract import compute_store  # Flax and Orbax take seconds to import
+
+    kind = (
+        "ImageNet’s" if listing.classes == imagenet() else "not ImageNet’s, so they get a head of their own"
+    )
+    log.info(
+        "Found %s images in %s classes (%s).",
+        f"{len(listing.labels):,}",
+        f"{len(set(listing.labels)):,}",
+        kind,
+    )
+    _advise(listing, model, options, source.only_present)
+    try:
+        return compute_store(listing, store, model, source.skip_unreadable, progress)
+    except KeyboardInterrupt:
+        log.info("Finished work is kept in %s; the same command goes on from there.", store)
+        raise
+
+
+def logits(
+    out: Path,
+    source: Source,
+    model: ModelOptions,
+    options: Options,
+    coordinator: str | None,
+    processes: int | None,
+    process: int | None,
+) -> str:
+    if coordinator:
+        join_hosts(coordinator, processes, process)
+    fill_store(list_images(source), source, out, model, options)
+    return f"The logits are in {out}"

@@ -1,0 +1,27 @@
+"""What a command says on standard error while it works."""
+
+import logging
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+from tqdm import tqdm
+
+
+class Messages(logging.Handler):
+    """Says each thing once, above any progress bar."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.said: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        text = ("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()
+        if text not in self.said:
+            self.said.add(text)
+            tqdm.write(text, file=sys.stderr)
+
+
+def progress(items: Iterable[Any], total: int, task: str) -> Iterable[Any]:
+    pause = 0.2 if sys.stderr.isatty() else 10
+    return tqdm(items, task, total, unit=" images", delay=1, smoothing=0.02, mininterval=pause)

@@ -1,0 +1,40 @@
+"""Labelled examples, before any model has seen them."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+from jaxtyping import Bool, Int
+
+from jaxcore.data.classes import Classes
+from jaxcore.data.images.sources import ImageFile
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Examples:
+    labels: Int[np.ndarray, " n"]
+    classes: Classes
+    names: list[str] | None = None
+    images: list[ImageFile] | None = None
+    digests: list[str] | None = None  # of the images' bytes when their logits were computed
+    is_test: Bool[np.ndarray, " n"] | None = None  # where the user gave a test set
+    meta: dict[str, list[str]] = field(default_factory=dict)  # further columns, such as patient or hospital
+    about: dict[str, Any] = field(default_factory=dict)  # a title, and perhaps a description, for the site
+
+    @property
+    def row_names(self) -> list[str]:
+        if self.names:
+            return self.names
+        tests = 0 if self.is_test is None else int(self.is_test.sum())
+        calibrating = [f"row {row}" for row in range(len(self.labels) - tests)]
+        return calibrating + [f"test row {row}" for row in range(tests)]
+
+    def take(self, rows: list[int]) -> Self:
+        def some(column: Any) -> Any:
+            return (
+                column[rows] if isinstance(column, np.ndarray) else column and [column[row] for row in rows]
+            )
+
+        per_row = ("labels", "names", "images", "digests", "is_test", "logits")
+        columns = {name: some(column) for name, column in vars(self).items() if name in per_row}
+        return replace(self, **columns, meta={name: some(column) for name, column in self.meta.items()})

@@ -1,0 +1,1 @@
+"""Reading tables and arrays: outputs, labels and class names."""
