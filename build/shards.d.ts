@@ -108,4 +108,9 @@ interface State {
 /** Loads what a state needs, and returns the function that draws it. */
 type View = (state: State) => Promise<() => void>;
 
+/** What a page's `page.js` exports. */
+interface PageScript {
+  start(): View;
+}
+
 declare const MathJax: { startup: { promise: Promise<void> }; typesetPromise(nodes: Element[]): Promise<void> };

@@ -7,7 +7,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 VENDOR = HERE.parent / "templates" / "vendor"
 FILES = {
-    "d3": ["dist/d3.min.js"],
+    "d3": [],  # bundle.mjs puts the parts in use into lens.js
     "mathjax": ["es5/tex-svg.js"],
     "@fontsource-variable/inter": [f"files/inter-{part}-wght-normal.woff2" for part in ("latin", "greek")],
     "@fontsource-variable/source-serif-4": [

@@ -48,8 +48,8 @@ def _joined(pattern: str) -> str:
 
 def _assets() -> dict[str, bytes]:
     vendor = {f"vendor/{path.name}": path.read_bytes() for path in sorted(TEMPLATES.glob("vendor/[!.]*"))}
-    script = f'"use strict";\n(() => {{\n{_joined("scripts/*.js")}\nstart();\n}})();\n'
-    return {**vendor, "lens.js": script.encode(), "lens.css": _joined("styles/*.css").encode()}
+    script = (TEMPLATES / "lens.js").read_bytes()
+    return {**vendor, "lens.js": script, "lens.css": _joined("styles/*.css").encode()}
 
 
 def _data_uri(name: str, content: bytes) -> str:

@@ -1,5 +1,9 @@
 // A chart's frame and marks, as SVG sized to its container.
 
+/** @import { Child } from "./dom.js" */
+import * as d3 from "d3";
+import { one, svg } from "./dom.js";
+
 /**
  * @typedef {d3.ScaleContinuousNumeric<number, number>} Scale
  * @typedef {[at: number, text: string]} Tick
@@ -28,7 +32,7 @@ function ticksOf(axis, most) {
  * @param {string} selector
  * @param {{ height: number, description: string, x: Axis, y: Axis, right?: Axis }} layout
  */
-function chart(selector, { height, description, x: xAxis, y: yAxis, right }) {
+export function chart(selector, { height, description, x: xAxis, y: yAxis, right }) {
   const holder = one(selector);
   const width = chartWidth(holder);
   const box = {
@@ -102,12 +106,12 @@ function chart(selector, { height, description, x: xAxis, y: yAxis, right }) {
 }
 
 /** @param {number} low @param {number} high */
-function linear(low, high) {
+export function linear(low, high) {
   return d3.scaleLinear().domain([low, high]);
 }
 
 /** @param {number} a @param {number} b @param {number} c @param {number} d @returns {Point[]} */
-function segment(a, b, c, d) {
+export function segment(a, b, c, d) {
   return [
     [a, b],
     [c, d],

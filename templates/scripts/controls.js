@@ -1,5 +1,8 @@
 // Keep the form controls and the links between pages in step with the state.
 
+import { all, one } from "./dom.js";
+import { linkTo, readField, state, update, writeField } from "./state.js";
+
 function stateControls() {
   return /** @type {HTMLInputElement[]} */ (all("[data-state]"));
 }
@@ -14,7 +17,7 @@ function controlText(control) {
 /** @type {HTMLInputElement | null} The number box that is being typed in, which must not be rewritten. */
 let typingIn = null;
 
-function bindControls() {
+export function bindControls() {
   for (const control of stateControls()) {
     const name = String(control.dataset.state);
     const numeric = control.type === "number" || control.type === "range";
@@ -32,7 +35,7 @@ function bindControls() {
   }
 }
 
-function syncControls() {
+export function syncControls() {
   for (const control of stateControls()) {
     const text = writeField(String(control.dataset.state), state);
     if (control.type === "checkbox") control.checked = text === "true";
@@ -47,7 +50,7 @@ function syncControls() {
   }
 }
 
-function bindTheme() {
+export function bindTheme() {
   const root = document.documentElement;
   /** @param {() => void} use */
   const withStorage = (use) => {

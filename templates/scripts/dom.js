@@ -1,5 +1,9 @@
 // Building the document. Strings always become text nodes, so users' text is never markup.
 
+import * as d3 from "d3";
+import { byName } from "./format.js";
+import { site } from "./site.js";
+
 /** @typedef {Node | string | false | null} Child */
 
 /** @template {Element} E @param {E} node @param {By<unknown>} attributes @param {Child[]} children */
@@ -12,32 +16,32 @@ function filled(node, attributes, children) {
 }
 
 /** @param {string} tag @param {By<unknown>} attributes @param {Child[]} children */
-function el(tag, attributes = {}, ...children) {
+export function el(tag, attributes = {}, ...children) {
   return filled(document.createElement(tag), attributes, children);
 }
 
 /** @param {string} tag @param {By<unknown>} attributes @param {Child[]} children */
-function svg(tag, attributes = {}, ...children) {
+export function svg(tag, attributes = {}, ...children) {
   return filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }
 
 /** @param {string} selector @param {ParentNode} within */
-function one(selector, within = document) {
+export function one(selector, within = document) {
   return /** @type {HTMLElement} */ (within.querySelector(selector));
 }
 
 /** @param {string} selector */
-function input(selector) {
+export function input(selector) {
   return /** @type {HTMLInputElement} */ (one(selector));
 }
 
 /** @param {string} selector @param {ParentNode} within */
-function all(selector, within = document) {
+export function all(selector, within = document) {
   return /** @type {HTMLElement[]} */ ([...within.querySelectorAll(selector)]);
 }
 
 /** Replace an element's content. @param {string} selector @param {Child[]} children */
-function put(selector, ...children) {
+export function put(selector, ...children) {
   one(selector).replaceChildren();
   filled(one(selector), {}, children);
 }
@@ -46,7 +50,7 @@ function put(selector, ...children) {
  * Replace the children, leaving alone those that stay: it is quick, and they keep the focus.
  * @param {Element} parent @param {Element[]} children
  */
-function reconcile(parent, children) {
+export function reconcile(parent, children) {
   const wanted = new Set(children);
   for (const child of [...parent.children]) if (!wanted.has(child)) child.remove();
   let next = parent.firstElementChild;
@@ -57,12 +61,12 @@ function reconcile(parent, children) {
 }
 
 /** A class's name, isolated so that right-to-left text cannot reorder its sentence. @param {number} label */
-function className(label) {
+export function className(label) {
   return el("bdi", { class: "name" }, site.classes[label]);
 }
 
 /** @param {string} selector */
-function listClasses(selector) {
+export function listClasses(selector) {
   const sorted = d3.range(site.classes.length).sort((a, b) => byName(site.classes[a], site.classes[b]));
   for (const label of sorted) one(selector).append(el("option", { value: label }, site.classes[label]));
 }

@@ -1,21 +1,24 @@
 // Numbers as text.
 
-const byName = new Intl.Collator("en", { numeric: true }).compare;
-const count = d3.format(",");
-const percent = d3.format(".1%");
+import * as d3 from "d3";
+import { site } from "./site.js";
+
+export const byName = new Intl.Collator("en", { numeric: true }).compare;
+export const count = d3.format(",");
+export const percent = d3.format(".1%");
 
 /** @param {number} amount @param {string} noun */
-function counted(amount, noun) {
+export function counted(amount, noun) {
   return `${count(amount)} ${noun}${amount === 1 ? "" : noun.endsWith("s") ? "es" : "s"}`;
 }
 
 /** @param {number} step */
-function epsilonText(step) {
+export function epsilonText(step) {
   return String(step / site.steps);
 }
 
 /** 1 − ε. @param {number} step */
-function targetText(step) {
+export function targetText(step) {
   return d3.format(".2~%")(1 - step / site.steps);
 }
 
@@ -25,7 +28,7 @@ function powerOfTen(exponent) {
 }
 
 /** exp(log) to three figures, even where a float could not hold it. @param {number} log */
-function fromLog(log) {
+export function fromLog(log) {
   if (!Number.isFinite(log)) return log < 0 ? "0" : "∞";
   if (log > -7 && log < 11) return d3.format(",.3~r")(Math.exp(log));
   const exponent = Math.floor(log / Math.LN10 + 1e-3);
@@ -34,11 +37,11 @@ function fromLog(log) {
 }
 
 /** @param {number} log */
-function probabilityText(log) {
+export function probabilityText(log) {
   return log < -9.2 ? "<0.01%" : log > -5e-5 ? ">99.99%" : d3.format(".2%")(Math.exp(log));
 }
 
 /** @param {number} p */
-function pText(p) {
+export function pText(p) {
   return p < 1e-4 ? fromLog(Math.log(p)) : p.toFixed(4);
 }

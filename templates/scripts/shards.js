@@ -1,5 +1,9 @@
 // Load the data files that jaxcore/export/shards.py writes.
 
+import * as d3 from "d3";
+import { el } from "./dom.js";
+import { site } from "./site.js";
+
 /** @type {By<new (buffer: ArrayBuffer) => Numbers & { subarray(from: number, to: number): Numbers }>} */
 const ARRAY_TYPES = {
   uint8: Uint8Array,
@@ -58,7 +62,7 @@ async function unpackShard(packed) {
 }
 
 /** @param {string} name @returns {Promise<any>} */
-function loadShard(name) {
+export function loadShard(name) {
   let shard = shards.get(name);
   if (!shard) {
     shard = packedShard(name).then(unpackShard);
@@ -72,7 +76,7 @@ function loadShard(name) {
 }
 
 /** An example's picture, or null if the site has none. @param {number} image @param {string} alt */
-async function loadPicture(image, alt) {
+export async function loadPicture(image, alt) {
   if (!site.picturesPerShard) return null;
   /** @type {Uint8Array[]} */
   const pictures = await loadShard(`pictures-${Math.floor(image / site.picturesPerShard)}`);

@@ -1,28 +1,29 @@
 // Start the page, and draw it whenever the state changes.
 
-/** @type {By<() => View>} */
-const PAGES = {
-  explore: explorePage,
-  validity: validityPage,
-  calibration: calibrationPage,
-  notes: notesPage,
-};
+import { bindControls, bindTheme, syncControls } from "./controls.js";
+import { all, one, put } from "./dom.js";
+import { loadShard } from "./shards.js";
+import { site } from "./site.js";
+import { readLocation, state } from "./state.js";
+
+/** @type {By<PageScript>} */
+let pages;
 /** @type {By<View>} */
 const views = {};
 let renders = 0;
 
 /** @param {unknown} error */
-function showFailure(error) {
+export function showFailure(error) {
   put("#failure", `This view cannot be shown: ${error instanceof Error ? error.message : error}.`);
   one("#failure").hidden = false;
   console.error(error);
 }
 
-async function render() {
+export async function render() {
   const mine = ++renders;
   document.body.ariaBusy = "true";
   try {
-    views[state.page] ??= PAGES[state.page]();
+    views[state.page] ??= pages[state.page].start();
     syncControls();
     const draw = await views[state.page](state);
     // A later change has overtaken this one.
@@ -40,10 +41,12 @@ async function render() {
   document.body.ariaBusy = "false";
 }
 
-function start() {
+/** @param {By<PageScript>} scripts The page.js of each folder, by the folder’s name. */
+export function start(scripts) {
+  pages = scripts;
   bindTheme();
   loadShard("site").then((loaded) => {
-    site = loaded;
+    Object.assign(site, loaded);
     const follow = () => {
       readLocation();
       render();

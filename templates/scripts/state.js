@@ -1,9 +1,12 @@
 // The view's state, which lives in the URL fragment.
 
-/** @type {Site} */
-let site;
+import { all, one } from "./dom.js";
+import { epsilonText } from "./format.js";
+import { site } from "./site.js";
+import { render } from "./start.js";
+
 /** @type {State} */
-let state;
+export let state;
 let pendingHistory = 0;
 
 /**
@@ -55,16 +58,16 @@ function stateFields() {
 let fields;
 
 /** @param {string} name @param {string} text */
-function readField(name, text) {
+export function readField(name, text) {
   return fields[name].read(text) ?? fields[name].initial;
 }
 
 /** @param {string} name @param {any} from */
-function writeField(name, from) {
+export function writeField(name, from) {
   return from[name] === null ? "" : (fields[name].write ?? String)(from[name]);
 }
 
-function readLocation() {
+export function readLocation() {
   clearTimeout(pendingHistory);
   fields ??= stateFields();
   const given = new URLSearchParams(location.hash.slice(1));
@@ -73,7 +76,7 @@ function readLocation() {
 }
 
 /** The link to the current view with some changes. @param {Partial<State>} changes */
-function linkTo(changes) {
+export function linkTo(changes) {
   const view = { ...state, section: null, ...changes };
   const file = one(`#to-${view.page}`).dataset.file;
   const always = ["image", "epsilon", "score", "predictor"];
@@ -90,7 +93,7 @@ function linkTo(changes) {
  * Change the view. A `gradual` change, such as a drag, enters the history only once it has settled.
  * @param {Partial<State>} changes
  */
-function update(changes, gradual = false) {
+export function update(changes, gradual = false) {
   const otherImage = changes.image !== undefined && changes.image !== state.image;
   state = { ...state, section: null, ...(otherImage && { label: null }), ...changes };
   const remember = () => {
@@ -103,6 +106,6 @@ function update(changes, gradual = false) {
 }
 
 /** @param {State} view */
-function methodOf(view) {
+export function methodOf(view) {
   return `${view.score}.${view.predictor}`;
 }

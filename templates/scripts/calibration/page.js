@@ -1,5 +1,15 @@
 // The Calibration page: reliability diagrams over a grid of temperatures.
 
+import * as d3 from "d3";
+import { chart, linear, segment } from "../chart.js";
+import { el, input, one, put, svg } from "../dom.js";
+import { count, counted, percent } from "../format.js";
+import { loadShard } from "../shards.js";
+import { site } from "../site.js";
+import { update } from "../state.js";
+
+/** @import { Tick } from "../chart.js" */
+
 /** Three figures, since all-class ECE is often a few thousandths of a percent. @param {number} share */
 function gapText(share) {
   return `${d3.format(".3r")(100 * share)}%`;
@@ -103,7 +113,7 @@ function tellCalibration({ grid, before, after, temperatures, eceIntervals }, re
 }
 
 /** @returns {View} */
-function calibrationPage() {
+export function start() {
   const slider = input("#temperature");
   return async ({ reading, temperature }) => {
     /** @type {Calibration} */

@@ -1,5 +1,12 @@
 // Scores arrive as keys that do not saturate. The axis is linear in the key, and is labelled with the score.
 
+import * as d3 from "d3";
+import { linear } from "../chart.js";
+import { fromLog } from "../format.js";
+import { site } from "../site.js";
+
+/** @import { Axis } from "../chart.js" */
+
 /** log(1 + eˣ) @param {number} x */
 function softplus(x) {
   return Math.max(x, 0) + Math.log1p(Math.exp(-Math.abs(x)));
@@ -18,7 +25,7 @@ const TENTHS = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9];
  * For each scale: the score of a key as text, the key of a whole decade, and round keys for a narrow range.
  * @type {By<{ axis: string, text(key: number): string, decade?(power: number): number, fine: number[] }>}
  */
-const SCORE_SCALES = {
+export const SCORE_SCALES = {
   "negative-logit": {
     axis: "logit axis",
     text: (key) => (key < 0 ? oneMinus(-softplus(-key), "−") : `−${fromLog(-softplus(key))}`),
@@ -47,7 +54,7 @@ const SCORE_SCALES = {
 };
 
 /** @param {string} score @param {number} low @param {number} high @returns {Axis} */
-function scoreAxis(score, low, high) {
+export function scoreAxis(score, low, high) {
   const { title, scale: name } = site.scores[score];
   const { axis, text, decade, fine } = SCORE_SCALES[name];
   const scale = linear(low, high);

@@ -1,5 +1,19 @@
 // The Validity page: the curves and the table of methods.
 
+import * as d3 from "d3";
+import { chart, linear, segment } from "../chart.js";
+import { all, el, input, one, put, reconcile } from "../dom.js";
+import { count, counted, epsilonText, percent } from "../format.js";
+import { loadShard } from "../shards.js";
+import { site } from "../site.js";
+import { render } from "../start.js";
+import { methodOf, update } from "../state.js";
+import { classTable } from "./classes.js";
+import { gallery } from "./gallery.js";
+import { resplitChart } from "./resplits.js";
+
+/** @import { Axis, Point } from "../chart.js" */
+
 /** @param {Audit} audit @param {number} step @returns {"low" | "high" | null} */
 function outsideChance({ error, chance }, step) {
   if (!chance) return null;
@@ -127,7 +141,7 @@ function drawMethods({ methods }, view) {
 }
 
 /** @returns {View} */
-function validityPage() {
+export function start() {
   one("#whole-range").onchange = render;
   const [drawClasses, drawResplits, drawGallery] = [classTable(), resplitChart(), gallery()];
   return async (view) => {

@@ -1,5 +1,15 @@
 // The Explore page: one test example, and its two sets.
 
+/** @import { Entry } from "./sets.js" */
+import * as d3 from "d3";
+import { all, className, el, listClasses, one, put } from "../dom.js";
+import { count, counted, probabilityText, pText, targetText } from "../format.js";
+import { loadPicture, loadShard } from "../shards.js";
+import { site } from "../site.js";
+import { linkTo, methodOf, state, update } from "../state.js";
+import { drawPValue } from "./pvalue.js";
+import { conformalEntries, modelEntries, setPanel, whyConformalSet, whyModelSet } from "./sets.js";
+
 /**
  * One example under one method. A label's `rank` is its place in the model's order.
  * @param {Examples} examples @param {Groups} groups @param {State} view
@@ -75,7 +85,7 @@ function bindExploreKeys() {
 }
 
 /** @returns {View} */
-function explorePage() {
+export function start() {
   bindExploreKeys();
   listClasses("#explore-label");
   put("#cases", ...site.cases.map(({ title }) => el("li", {}, el("a", {}, title))));

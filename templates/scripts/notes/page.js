@@ -1,7 +1,9 @@
 // The Notes page: typeset the formulas, then go to the section that the link names.
 
+import { all, one } from "../dom.js";
+
 /** @returns {View} */
-function notesPage() {
+export function start() {
   const typeset = MathJax.startup.promise.then(() => {
     // MathJax measures the surrounding type, so the page must be visible.
     one('[data-page="notes"]').hidden = false;

@@ -1,5 +1,12 @@
 // The table of coverage by class.
 
+import * as d3 from "d3";
+import { all, className, el, input, one, put } from "../dom.js";
+import { byName, count, counted, percent } from "../format.js";
+import { site } from "../site.js";
+import { render } from "../start.js";
+import { update } from "../state.js";
+
 const CLASS_ROWS = 12;
 const VERDICTS = ["within chance", "low", "too low"];
 
@@ -63,7 +70,7 @@ function classRow(row, step) {
   );
 }
 
-function classTable() {
+export function classTable() {
   let [sortKey, direction, limit] = ["high", 1, CLASS_ROWS];
   const headers = all("#classes [data-sort]");
   for (const header of headers) {

@@ -1,6 +1,13 @@
 // Coverage over other splits, beside what theory predicts.
 
-function resplitChart() {
+import * as d3 from "d3";
+import { chart, linear, segment } from "../chart.js";
+import { one, put } from "../dom.js";
+import { count, counted, percent } from "../format.js";
+import { site } from "../site.js";
+import { render } from "../start.js";
+
+export function resplitChart() {
   let drawn = Infinity;
   let available = 0;
   /** @param {string} selector @param {() => number} next */

@@ -1,5 +1,13 @@
 // The gallery of test examples. Each opens in Explore.
 
+import * as d3 from "d3";
+import { className, el, listClasses, one, put, reconcile } from "../dom.js";
+import { count, counted } from "../format.js";
+import { loadPicture } from "../shards.js";
+import { site } from "../site.js";
+import { render, showFailure } from "../start.js";
+import { linkTo } from "../state.js";
+
 const GALLERY_TILES = 24;
 
 /** @param {number} image */
@@ -11,7 +19,7 @@ function galleryTile(image) {
   return { node: el("li", { "data-image": image + 1 }, link), link, lines };
 }
 
-function gallery() {
+export function gallery() {
   listClasses("#gallery-class");
   let limit = GALLERY_TILES;
   /** @type {Map<number, ReturnType<typeof galleryTile>>} */

@@ -1,5 +1,15 @@
 // One label's p-value: the ECDF that it is read from, and its fraction.
 
+import * as d3 from "d3";
+import { chart, linear, segment } from "../chart.js";
+import { className, el, put } from "../dom.js";
+import { count, counted, epsilonText, pText } from "../format.js";
+import { site } from "../site.js";
+import { SCORE_SCALES, scoreAxis } from "./score-axis.js";
+
+/** @import { Point } from "../chart.js" */
+/** @import { Example } from "./page.js" */
+
 const MOST_ECDF_STEPS = 600;
 
 /**
@@ -49,7 +59,7 @@ function fraction(top, bottom) {
 }
 
 /** @param {Example} example @param {Groups} groups @param {State} view @param {number} label */
-function drawPValue(example, groups, view, label) {
+export function drawPValue(example, groups, view, label) {
   const rank = example.labels.indexOf(label);
   const [n, start, group] = [groups.size[label], groups.start[label], groups.group[label]];
   const [key, numerator, p] = [example.keys[rank], example.numerators[rank], example.p[rank]];

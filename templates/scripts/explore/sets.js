@@ -1,11 +1,20 @@
 // The two lists of labels on the Explore page, and the sentences that explain them.
 
+import * as d3 from "d3";
+import { className, el, one, put, reconcile } from "../dom.js";
+import { count, counted, epsilonText, probabilityText, pText, targetText } from "../format.js";
+import { site } from "../site.js";
+import { render } from "../start.js";
+import { update } from "../state.js";
+
+/** @import { Example } from "./page.js" */
+
 /** @typedef {{ label: number, share: number, text(): string, node?: HTMLElement }} Entry */
 
 const FOLDED_ROWS = 10;
 
 /** @param {Example} example @returns {Entry[]} */
-function modelEntries({ labels, logP }) {
+export function modelEntries({ labels, logP }) {
   return labels.map((label, rank) => ({
     label,
     share: Math.exp(logP[rank]),
@@ -14,12 +23,12 @@ function modelEntries({ labels, logP }) {
 }
 
 /** @param {Example} example @returns {Entry[]} */
-function conformalEntries({ labels, p, byP }) {
+export function conformalEntries({ labels, p, byP }) {
   return byP.map((rank) => ({ label: labels[rank], share: p[rank], text: () => pText(p[rank]) }));
 }
 
 /** @param {Example} example @param {State} view */
-function whyModelSet({ modelSizes, labels }, { epsilon }) {
+export function whyModelSet({ modelSizes, labels }, { epsilon }) {
   if (epsilon === 0) return "Every label: at ε = 0 none of the probability may be left out.";
   if (modelSizes[epsilon] === labels.length) {
     return `Every label: it takes them all to add up to more than ${targetText(epsilon)}.`;
@@ -28,7 +37,7 @@ function whyModelSet({ modelSizes, labels }, { epsilon }) {
 }
 
 /** @param {Example} example @param {Groups} groups @param {State} view */
-function whyConformalSet({ sizes, labels, p, byP }, groups, { epsilon }) {
+export function whyConformalSet({ sizes, labels, p, byP }, groups, { epsilon }) {
   const [size, rate] = [sizes[epsilon], `ε = ${epsilonText(epsilon)}`];
   if (epsilon === 0) return "Every label: a p-value is never 0, so at ε = 0 nothing can be ruled out.";
   if (size === 0) {
@@ -67,7 +76,7 @@ function labelRow({ label, share, text }, isTruth, selectable) {
 }
 
 /** A panel that lists a set, and after it the first labels outside. @param {string} selector */
-function setPanel(selector) {
+export function setPanel(selector) {
   const [list, more] = [one(`${selector} .labels`), one(`${selector} .more`)];
   const line = el("li", { class: "cut" }, "Outside the set");
   const gap = el("li", { class: "gap" });

@@ -1,0 +1,37 @@
+// Bundle templates/scripts into templates/lens.js, since a page opened from disk cannot load modules.
+// With --check, fail if that file is out of date.
+
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { fileURLToPath } from "node:url";
+import { buildSync } from "esbuild";
+
+const place = (path) => fileURLToPath(new URL(path, import.meta.url));
+const [scripts, bundle] = [place("../templates/scripts/"), place("../templates/lens.js")];
+const pages = readdirSync(scripts)
+  .filter((folder) => existsSync(`${scripts}${folder}/page.js`))
+  .sort();
+const entry = [
+  'import { start } from "./start.js";',
+  ...pages.map((page, place) => `import * as page${place} from "./${page}/page.js";`),
+  `start({ ${pages.map((page, place) => `"${page}": page${place}`)} });`,
+];
+const { text } = buildSync({
+  stdin: { contents: entry.join("\n"), resolveDir: scripts },
+  absWorkingDir: place("."),
+  nodePaths: [place("node_modules")],
+  banner: {
+    js: "// Made from templates/scripts by `npm run bundle`. Holds parts of D3: see d3.LICENSE.txt.",
+  },
+  bundle: true,
+  minify: true,
+  lineLimit: 200,
+  format: "iife",
+  target: "es2022",
+  write: false,
+}).outputFiles[0];
+
+if (!process.argv.includes("--check")) writeFileSync(bundle, text);
+else if (readFileSync(bundle, "utf8") !== text) {
+  console.error("templates/lens.js is out of date: run `npm run bundle` in build/.");
+  process.exit(1);
+}
