@@ -1,13 +1,15 @@
 """Labelled examples, before any model has seen them."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, TypeVar
 
 import numpy as np
 from jaxtyping import Bool, Int
 
 from jaxcore.data.classes import Classes
 from jaxcore.data.images.sources import ImageFile
+
+Some = TypeVar("Some", bound="Examples")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -29,7 +31,7 @@ class Examples:
         calibrating = [f"row {row}" for row in range(len(self.labels) - tests)]
         return calibrating + [f"test row {row}" for row in range(tests)]
 
-    def take(self, rows: list[int]) -> Self:
+    def take(self: Some, rows: list[int]) -> Some:
         def some(column: Any) -> Any:
             return (
                 column[rows] if isinstance(column, np.ndarray) else column and [column[row] for row in rows]
