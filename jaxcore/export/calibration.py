@@ -9,6 +9,7 @@ from jaxcore.analysis.study import Study
 from jaxcore.calibration.bins import Reliability
 from jaxcore.calibration.report import measure
 from jaxcore.calibration.temperature import nll_curve
+from jaxcore.export.page import Build, Page
 
 GRID_POINTS = 31
 GRID_REACH = 3
@@ -40,3 +41,8 @@ def calibration_shard(study: Study) -> dict[str, Any]:
             for at in grid
         ],
     }
+
+
+def page(build: Build) -> Page:
+    files = {f"downloads/{name}": png for name, png in build.study.calibration.figures().items()}
+    return Page("Calibration", [("calibration", calibration_shard(build.study))], files)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import jax
@@ -20,8 +21,9 @@ from jaxcore.data.images.sources import UnreadableImage, digest
 from jaxcore.data.run import Run
 from jaxcore.data.split import lots
 from jaxcore.errors import InputError
+from jaxcore.export.cases import telling_cases
+from jaxcore.export.page import Build, Page, Shards
 
-Shards = Iterator[tuple[str, Any]]
 PICTURE_BYTES_PER_SHARD = 64_000
 
 
@@ -128,3 +130,21 @@ def picture_shards(pictures: list[bytes]) -> tuple[int, Shards]:
     size = int(np.clip(PICTURE_BYTES_PER_SHARD * len(pictures) // max(sum(map(len, pictures)), 1), 1, 64))
     starts = range(0, len(pictures), size)
     return size, ((f"pictures-{start // size}", pictures[start : start + size]) for start in starts)
+
+
+def page(build: Build) -> Page:
+    study, shown = build.study, build.shown
+    rows, names = study.parts.test[shown], study.dataset.row_names
+    per_shard, pictures = picture_shards(build.pictures)
+    opening, cases = telling_cases(study, shown)
+    score, predictor = study.lead.split(".")
+    settings = {
+        "names": [public_name(names[row]) for row in rows],
+        "labels": study.dataset.labels[rows],
+        "examplesPerShard": examples_per_shard(study.dataset.logits.shape[1]),
+        "picturesPerShard": per_shard if build.pictures else 0,
+        "opening": {"image": opening, "step": study.step, "score": score, "predictor": predictor},
+        "cases": cases,
+    }
+    shards = chain(pictures, group_shards(study), example_shards(study, shown))
+    return Page("Explore", shards, settings=settings)

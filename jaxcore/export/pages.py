@@ -3,21 +3,29 @@
 import base64
 import hashlib
 import mimetypes
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from jaxcore.export import calibration, explore, notes, validity
+from jaxcore.export.page import Build, Page
+from jaxcore.export.shards import encode_shard
+from jaxcore.threads import map_ahead
+
 _PACKAGE = Path(__file__).resolve().parents[1]
 # Inside the package once installed, and beside it in a checkout.
 TEMPLATES = _PACKAGE / "templates" if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent / "templates"
-PAGES = {
-    "explore": "index.html",
-    "validity": "validity.html",
-    "calibration": "calibration.html",
-    "notes": "notes.html",
+# In the order of the navigation. A function returns None where the build has nothing for its page.
+PAGES: dict[str, Callable[[Build], Page | None]] = {
+    "explore": explore.page,
+    "validity": validity.page,
+    "calibration": calibration.page,
+    "notes": notes.page,
 }
+FILES = {name: f"{name}.html" for name in PAGES} | {"explore": "index.html"}
 GENERATOR = b'<meta name="generator" content="Conformal Lens">'
 Files = Iterable[tuple[str, bytes]]
 
@@ -42,14 +50,10 @@ def _environment() -> Environment:
     return environment
 
 
-def _joined(pattern: str) -> str:
-    return "\n".join(path.read_text("utf-8") for path in sorted(TEMPLATES.glob(pattern)))
-
-
 def _assets() -> dict[str, bytes]:
     vendor = {f"vendor/{path.name}": path.read_bytes() for path in sorted(TEMPLATES.glob("vendor/[!.]*"))}
-    script = (TEMPLATES / "lens.js").read_bytes()
-    return {**vendor, "lens.js": script, "lens.css": _joined("styles/*.css").encode()}
+    styles = b"\n".join(path.read_bytes() for path in sorted(TEMPLATES.glob("styles/*.css")))
+    return {**vendor, "lens.js": (TEMPLATES / "lens.js").read_bytes(), "lens.css": styles}
 
 
 def _data_uri(name: str, content: bytes) -> str:
@@ -57,36 +61,47 @@ def _data_uri(name: str, content: bytes) -> str:
     return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def folder_files(context: dict[str, Any], downloads: dict[str, bytes]) -> Iterator[tuple[str, bytes]]:
+def _joined(pages: dict[str, Page], part: str) -> dict[str, Any]:
+    return {key: value for page in pages.values() for key, value in getattr(page, part).items()}
+
+
+def _render(pages: dict[str, Page], context: dict[str, Any], **frame: Any) -> Iterator[bytes]:
+    template = _environment().get_template("site.html")
+    pieces = template.generate(context | _joined(pages, "context"), pages=pages, **frame)
+    return (piece.encode() for piece in pieces)
+
+
+def pages_of(build: Build) -> dict[str, Page]:
+    return {name: page for name, make in PAGES.items() if (page := make(build))}
+
+
+def shard_files(pages: dict[str, Page], settings: dict[str, Any]) -> Files:
+    shards = chain([("site", settings | _joined(pages, "settings"))], *(one.shards for one in pages.values()))
+    return map_ahead(lambda shard: (f"data/{shard[0]}.js", encode_shard(*shard)), shards)
+
+
+def folder_files(pages: dict[str, Page], context: dict[str, Any]) -> Files:
     """Everything but the shards."""
     yield ".nojekyll", b""
     yield from ((f"assets/{name}", content) for name, content in _assets().items())
-    yield from ((f"downloads/{name}", content) for name, content in downloads.items())
-    template, links = (
-        _environment().get_template("site.html"),
-        {name: f"downloads/{name}" for name in downloads},
-    )
-    for page, name in PAGES.items():
-        yield name, template.render(context, pages=[page], files=PAGES, downloads=links, inline=None).encode()
+    yield from _joined(pages, "files").items()
+    links = {path: path for path in _joined(pages, "files")}
+    for name in pages:
+        yield FILES[name], b"".join(_render(pages, context, held=[name], files=FILES, links=links, inline={}))
 
 
-def single_file(context: dict[str, Any], downloads: dict[str, bytes], shards: Files) -> Iterator[bytes]:
+def single_file(pages: dict[str, Page], context: dict[str, Any], shards: Files) -> Iterator[bytes]:
     """All the pages, assets and shards in one document, a piece at a time."""
     assets = _assets()
     inline = {name: content.decode() for name, content in assets.items() if not name.endswith(".woff2")}
     for name in assets.keys() - inline.keys():
         inline["lens.css"] = inline["lens.css"].replace(name, _data_uri(name, assets[name]))
-    links = {name: _data_uri(name, content) for name, content in downloads.items()}
-    pieces = (
-        _environment()
-        .get_template("site.html")
-        .generate(
-            context,
-            pages=list(PAGES),
-            files=dict.fromkeys(PAGES, ""),
-            downloads=links,
-            inline=inline,
-            shards=((Path(name).stem, content.decode()) for name, content in shards),
-        )
+    return _render(
+        pages,
+        context,
+        held=list(pages),
+        files=dict.fromkeys(pages, ""),
+        links={path: _data_uri(path, content) for path, content in _joined(pages, "files").items()},
+        inline=inline,
+        shards=((Path(name).stem, content.decode()) for name, content in shards),
     )
-    return (piece.encode() for piece in pieces)

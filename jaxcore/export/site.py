@@ -1,6 +1,5 @@
 """From a dataset, or from plain arrays, to a site."""
 
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -24,10 +23,7 @@ from jaxcore.data.tables.array_files import Outputs, as_texts
 from jaxcore.data.tables.outputs import dataset_of, join_parts
 from jaxcore.errors import InputError
 from jaxcore.export import explore, pages, writing
-from jaxcore.export.calibration import calibration_shard
-from jaxcore.export.cases import telling_cases
-from jaxcore.export.shards import encode_shard
-from jaxcore.export.validity import validity_downloads, validity_shards
+from jaxcore.export.page import Build
 from jaxcore.threads import map_ahead
 
 
@@ -58,10 +54,8 @@ def _context(study: Study, shown: Int[np.ndarray, " shown"], title: str | None) 
     }
 
 
-def _site_shard(study: Study, shown: Int[np.ndarray, " shown"], context: dict[str, Any]) -> dict[str, Any]:
-    rows, names = study.parts.test[shown], study.dataset.row_names
-    opening, cases = telling_cases(study, shown)
-    score, predictor = study.lead.split(".")
+def _settings(study: Study, context: dict[str, Any]) -> dict[str, Any]:
+    """What the scripts may know of this build."""
     return {
         **{key: context[key] for key in ("model", "noun", "steps", "predictors")},
         "classes": study.dataset.classes.titles,
@@ -71,12 +65,7 @@ def _site_shard(study: Study, shown: Int[np.ndarray, " shown"], context: dict[st
         },
         "smoothed": study.options.smoothed,
         "neverEmpty": study.options.never_empty,
-        "names": [explore.public_name(names[row]) for row in rows],
-        "labels": study.dataset.labels[rows],
         "tested": len(study.parts.test),
-        "examplesPerShard": explore.examples_per_shard(study.dataset.logits.shape[1]),
-        "opening": {"image": opening, "step": study.step, "score": score, "predictor": predictor},
-        "cases": cases,
     }
 
 
@@ -100,23 +89,12 @@ def export_site(
         pictures = background.submit(_pictures, dataset, parts.test[shown].tolist() if images else [])
         study = run_study(dataset, parts, options, epsilons)
     context = _context(study, shown, title)
-    per_shard, picture_shards = explore.picture_shards(pictures.result())
-
-    def contents() -> Iterator[tuple[str, Any]]:
-        yield (
-            "site",
-            _site_shard(study, shown, context) | {"picturesPerShard": per_shard if pictures.result() else 0},
-        )
-        yield "calibration", calibration_shard(study)
-        yield from chain(picture_shards, explore.group_shards(study), validity_shards(study, shown))
-        yield from explore.example_shards(study, shown)
-
-    shards = map_ahead(lambda shard: (f"data/{shard[0]}.js", encode_shard(*shard)), contents())
-    downloads = validity_downloads(study) | study.calibration.figures()
+    built = pages.pages_of(Build(study, shown, pictures.result()))
+    shards = pages.shard_files(built, _settings(study, context))
     if single_file:
-        writing.write_file(out, pages.single_file(context, downloads, shards))
+        writing.write_file(out, pages.single_file(built, context, shards))
     else:
-        writing.write_folder(out, chain(pages.folder_files(context, downloads), shards))
+        writing.write_folder(out, chain(pages.folder_files(built, context), shards))
     return study
 
 
@@ -167,4 +145,4 @@ def build_site(
         images=None if images is None else [ImageFile(str(path)) for path in images],
     )
     export_site(dataset, Path(out), settings, title, single_file=single_file)
-    return Path(out) if single_file else Path(out) / pages.PAGES["explore"]
+    return Path(out) if single_file else Path(out) / pages.FILES["explore"]

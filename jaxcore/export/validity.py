@@ -1,7 +1,6 @@
 """The Validity page's data, and its figures as CSV and JSON."""
 
 import json
-from collections.abc import Iterator
 from typing import Any
 
 import jax
@@ -14,6 +13,7 @@ from jaxcore.calibration.bins import binomial_interval
 from jaxcore.conformal.chance import central_counts
 from jaxcore.conformal.resplits import draw_test_sets, resplit_errors
 from jaxcore.data.tables.text import csv_text
+from jaxcore.export.page import Build, Page, Shards
 
 THEORY_BARS = 40
 
@@ -63,7 +63,7 @@ def _resplits(study: Study, method: Method, drawn: dict[Any, np.ndarray]) -> Int
     return resplit_errors(keys, group, tau, drawn[method.grouping], len(study.epsilons) - 1)
 
 
-def validity_shards(study: Study, shown: Int[np.ndarray, " shown"]) -> Iterator[tuple[str, Any]]:
+def validity_shards(study: Study, shown: Int[np.ndarray, " shown"]) -> Shards:
     yield "validity", _overview(study)
     drawn: dict[Any, np.ndarray] = {}
     for name, (outcomes, audit, chance) in study.results.items():
@@ -90,7 +90,11 @@ def validity_downloads(study: Study) -> dict[str, bytes]:
         for index, row in enumerate(summary["classes"])
     ]
     return {
-        "validity.json": json.dumps(summary).encode(),
-        "validity.csv": csv_text(summary["methods"]).encode(),
-        "classes.csv": csv_text(by_class).encode(),
+        "downloads/validity.json": json.dumps(summary).encode(),
+        "downloads/validity.csv": csv_text(summary["methods"]).encode(),
+        "downloads/classes.csv": csv_text(by_class).encode(),
     }
+
+
+def page(build: Build) -> Page:
+    return Page("Validity", validity_shards(build.study, build.shown), validity_downloads(build.study))

@@ -13,9 +13,9 @@ from filelock import FileLock
 from jaxcore.data.files import SITE_MARKER, atomic_file, cache_dir
 from jaxcore.data.images.sources import digest
 from jaxcore.errors import InputError
-from jaxcore.export.pages import GENERATOR, PAGES, Files, templates_digest
+from jaxcore.export.pages import FILES, GENERATOR, Files, templates_digest
 
-OURS = {SITE_MARKER, ".nojekyll", "assets", "data", "downloads", *PAGES.values()}
+OURS = {SITE_MARKER, ".nojekyll", "assets", "data", "downloads", *FILES.values()}
 AT_FDCWD, RENAME_EXCHANGE = -100, 2
 
 

@@ -1,0 +1,25 @@
+"""What a page's module is given, and what its `page` function returns."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Int
+
+from jaxcore.analysis.study import Study
+
+Shards = Iterable[tuple[str, Any]]
+
+
+class Build(NamedTuple):
+    study: Study
+    shown: Int[np.ndarray, " shown"]  # places among the test examples
+    pictures: list[bytes]  # of those shown, or none
+
+
+class Page(NamedTuple):
+    title: str
+    shards: Shards = ()  # each becomes data/NAME.js, for `loadShard(NAME)`
+    files: Mapping[str, bytes] = {}  # by path, such as downloads/NAME
+    context: Mapping[str, Any] = {}  # for the templates
+    settings: Mapping[str, Any] = {}  # for the scripts, in `site`, which every page loads
