@@ -13,8 +13,8 @@ from jaxcore.data.images import decode as decoding
 from jaxcore.data.images.decode import decode, model_pixels, thumbnail
 from jaxcore.data.listing import list_images
 from jaxcore.data.source import Source
-from jaxcore.data.split import choose_part, default_test_share
 from jaxcore.errors import InputError
+from jaxcore.split import choose_part, default_test_share
 from tests.support import SHARED, needs_shared
 
 

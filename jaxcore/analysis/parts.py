@@ -8,8 +8,8 @@ from jaxtyping import Bool, Int
 from jaxcore.analysis.options import Options
 from jaxcore.calibration.softmax import Sample
 from jaxcore.data.run import Run
-from jaxcore.data.split import choose_part, default_test_share
 from jaxcore.errors import InputError
+from jaxcore.split import choose_part, default_test_share
 
 TUNING_SHARE = 0.2
 

@@ -19,10 +19,10 @@ from jaxcore.conformal.standing import ranking
 from jaxcore.data.images.decode import thumbnail
 from jaxcore.data.images.sources import UnreadableImage, digest
 from jaxcore.data.run import Run
-from jaxcore.data.split import lots
 from jaxcore.errors import InputError
 from jaxcore.export.cases import telling_cases
 from jaxcore.export.page import Build, Page, Shards
+from jaxcore.split import lots
 
 PICTURE_BYTES_PER_SHARD = 64_000
 

@@ -7,10 +7,10 @@ import numpy as np
 from jaxtyping import Float32, Int
 
 from jaxcore.data.examples import Examples
-from jaxcore.data.split import choose_part
 from jaxcore.data.store import Store
 from jaxcore.errors import InputError
 from jaxcore.recipe import Head, Recipe
+from jaxcore.split import choose_part
 
 log = logging.getLogger(__name__)
 INVERSE_PENALTY = 0.03
