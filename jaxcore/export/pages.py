@@ -27,6 +27,11 @@ PAGES: dict[str, Callable[[Build], Page | None]] = {
 }
 FILES = {name: f"{name}.html" for name in PAGES} | {"explore": "index.html"}
 GENERATOR = b'<meta name="generator" content="Conformal Lens">'
+# A downloaded chart carries its type, which a page opened from disk can read only from a shard.
+CHART_FONTS = {
+    "U+0-36F,U+2000-22FF": "vendor/inter-latin-wght-normal.woff2",
+    "U+370-3FF": "vendor/inter-greek-wght-normal.woff2",
+}
 Files = Iterable[tuple[str, bytes]]
 
 
@@ -71,20 +76,28 @@ def _render(pages: dict[str, Page], context: dict[str, Any], **frame: Any) -> It
     return (piece.encode() for piece in pieces)
 
 
+def _shard_file(shard: tuple[str, Any]) -> tuple[str, bytes]:
+    return f"data/{shard[0]}.js", encode_shard(*shard)
+
+
 def pages_of(build: Build) -> dict[str, Page]:
     return {name: page for name, make in PAGES.items() if (page := make(build))}
 
 
 def shard_files(pages: dict[str, Page], settings: dict[str, Any]) -> Files:
-    shards = chain([("site", settings | _joined(pages, "settings"))], *(one.shards for one in pages.values()))
-    return map_ahead(lambda shard: (f"data/{shard[0]}.js", encode_shard(*shard)), shards)
+    fonts = {span: _data_uri(name, (TEMPLATES / name).read_bytes()) for span, name in CHART_FONTS.items()}
+    shared = {"site": settings | _joined(pages, "settings"), "fonts": fonts}
+    return map_ahead(_shard_file, chain(shared.items(), *(page.shards for page in pages.values())))
 
 
 def folder_files(pages: dict[str, Page], context: dict[str, Any]) -> Files:
-    """Everything but the shards."""
+    """Everything but the pages' shards."""
     yield ".nojekyll", b""
     yield from ((f"assets/{name}", content) for name, content in _assets().items())
-    yield from _joined(pages, "files").items()
+    for path, content in _joined(pages, "files").items():
+        yield path, content
+        if path.startswith("downloads/"):
+            yield _shard_file((f"download-{Path(path).name}", content))
     links = {path: path for path in _joined(pages, "files")}
     for name in pages:
         yield FILES[name], b"".join(_render(pages, context, held=[name], files=FILES, links=links, inline={}))

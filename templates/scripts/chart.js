@@ -3,6 +3,7 @@
 /** @import { Child } from "./dom.js" */
 import * as d3 from "d3";
 import { one, svg } from "./dom.js";
+import { offerDownloads } from "./downloads.js";
 
 /**
  * @typedef {d3.ScaleContinuousNumeric<number, number>} Scale
@@ -59,11 +60,13 @@ export function chart(selector, { height, description, x: xAxis, y: yAxis, right
     add("line", { class: "grid", x1: box.left, x2: box.right, y1: y(at), y2: y(at) });
     text(words, box.left - 8, y(at) + 4, "end");
   }
-  let freeFrom = 0;
+  /** @type {Point[]} */
+  const taken = [];
   for (const [at, words] of ticksOf(xAxis, width / 90)) {
     const half = words.length * 3.6 + 5;
-    if (x(at) - half < freeFrom || x(at) + half - 8 > width) continue;
-    freeFrom = x(at) + half;
+    const crowded = taken.some(([from, to]) => x(at) + half > from && x(at) - half < to);
+    if (crowded || x(at) - half < 0 || x(at) + half - 8 > width) continue;
+    taken.push([x(at) - half, x(at) + half]);
     add("line", { class: "axis", x1: x(at), x2: x(at), y1: box.bottom, y2: box.bottom + 4 });
     text(words, x(at), box.bottom + 18, "middle");
   }
@@ -77,6 +80,7 @@ export function chart(selector, { height, description, x: xAxis, y: yAxis, right
     }
     text(right.title, width, 12, "end", "title right");
   }
+  if (!holder.firstChild) offerDownloads(holder);
   holder.replaceChildren(root);
 
   /** @param {Point[]} points */

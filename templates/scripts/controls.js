@@ -1,7 +1,20 @@
-// Keep the form controls and the links between pages in step with the state.
+// Keep the form controls and the links to other views in step with the state.
 
-import { all, one } from "./dom.js";
-import { linkTo, readField, state, update, writeField } from "./state.js";
+/** @import { Child } from "./dom.js" */
+import { all, el, one, put } from "./dom.js";
+import {
+  adjustments,
+  compareWithTyped,
+  endGesture,
+  linkTo,
+  readField,
+  state,
+  update,
+  writeField,
+} from "./state.js";
+
+/** @type {HTMLInputElement | null} The box that is being typed in, which must not be rewritten. */
+let typingIn = null;
 
 function stateControls() {
   return /** @type {HTMLInputElement[]} */ (all("[data-state]"));
@@ -11,61 +24,70 @@ function stateControls() {
 function controlText(control) {
   if (control.type === "checkbox") return String(control.checked);
   if (control.type !== "number") return control.value;
-  return String(Math.min(Math.max(control.valueAsNumber, Number(control.min)), Number(control.max)));
+  const [low, high] = [control.min || "-Infinity", control.max || "Infinity"].map(Number);
+  return String(Math.min(Math.max(control.valueAsNumber, low), high));
 }
 
-/** @type {HTMLInputElement | null} The number box that is being typed in, which must not be rewritten. */
-let typingIn = null;
+/** @param {HTMLInputElement} control */
+function bindControl(control) {
+  const name = String(control.dataset.state);
+  /** @param {unknown} from */
+  const apply = (from) => update({ [name]: readField(name, controlText(control)) }, from);
+  if (control.type === "range") {
+    control.oninput = () => apply(control);
+    control.onpointerdown = control.onblur = endGesture;
+  } else if (control.type === "number" || control.type === "search") {
+    control.oninput = () => {
+      typingIn = control;
+      if (control.value || control.type === "search") apply(control);
+    };
+    // The view has followed the typing, so leaving the box moves nothing under the pointer.
+    control.onchange = () => {
+      typingIn = null;
+      endGesture();
+      compareWithTyped(name, control.value);
+      syncControls();
+    };
+  } else control.onchange = () => apply(null);
+}
 
 export function bindControls() {
-  for (const control of stateControls()) {
-    const name = String(control.dataset.state);
-    const numeric = control.type === "number" || control.type === "range";
-    /** @param {boolean} gradual */
-    const apply = (gradual) => {
-      typingIn = gradual && control.type === "number" ? control : null;
-      const blank = numeric && control.value === "";
-      update(
-        blank ? {} : { [name]: readField(name, controlText(control)) },
-        gradual || control.type === "range",
-      );
-    };
-    if (numeric) control.addEventListener("input", () => apply(true));
-    control.addEventListener("change", () => apply(false));
-  }
+  stateControls().forEach(bindControl);
+  addEventListener("popstate", () => {
+    typingIn = null;
+  });
+}
+
+/** A link to the current view with some changes. It stays up to date. @param {Partial<State>} changes @param {Child[]} children */
+export function viewLink(changes, ...children) {
+  return el("a", { "data-view": JSON.stringify(changes), href: linkTo(changes) }, ...children);
 }
 
 export function syncControls() {
   for (const control of stateControls()) {
-    const text = writeField(String(control.dataset.state), state);
+    const name = String(control.dataset.state);
+    const text = writeField(name, /** @type {By<any>} */ (state)[name]);
     if (control.type === "checkbox") control.checked = text === "true";
     else if (control.value !== text && !(control === typingIn && control === document.activeElement)) {
       control.value = text;
     }
   }
-  for (const link of all("[data-page-link]")) {
-    const page = String(link.dataset.pageLink);
-    link.setAttribute("href", linkTo({ page, section: link.dataset.section ?? null }));
-    if (link.id) link.ariaCurrent = page === state.page ? "page" : null;
-  }
+  for (const link of all("[data-view]"))
+    link.setAttribute("href", linkTo(JSON.parse(String(link.dataset.view))));
+  for (const link of all(".masthead nav a"))
+    link.ariaCurrent = link.id === `to-${state.page}` ? "page" : null;
+  if (one("#adjusted").textContent !== adjustments.join(" ")) put("#adjusted", adjustments.join(" "));
 }
 
+/** The frame's own script has set the theme before the first paint. */
 export function bindTheme() {
-  const root = document.documentElement;
-  /** @param {() => void} use */
-  const withStorage = (use) => {
+  const { dataset } = document.documentElement;
+  one("#theme").onclick = () => {
+    dataset.theme = dataset.theme === "dark" ? "light" : "dark";
     try {
-      use();
+      localStorage.setItem("conformal-lens-theme", dataset.theme);
     } catch {
       // Storage may be forbidden; the choice then lasts for this page.
     }
-  };
-  withStorage(() => root.setAttribute("data-theme", localStorage.getItem("conformal-lens-theme") ?? ""));
-  one("#theme").onclick = () => {
-    const dark = root.dataset.theme
-      ? root.dataset.theme === "dark"
-      : matchMedia("(prefers-color-scheme: dark)").matches;
-    root.dataset.theme = dark ? "light" : "dark";
-    withStorage(() => localStorage.setItem("conformal-lens-theme", String(root.dataset.theme)));
   };
 }

@@ -5,7 +5,19 @@ import { site } from "./site.js";
 
 export const byName = new Intl.Collator("en", { numeric: true }).compare;
 export const count = d3.format(",");
-export const percent = d3.format(".1%");
+
+/** As Python writes it: an exact tie goes to the even digit. @param {number} value @param {number} digits */
+export function fixed(value, digits) {
+  const scaled = value * 2 ** (digits + 1);
+  const tie = Number.isInteger(scaled) && scaled % 2 !== 0;
+  const rounded = tie ? (2 * Math.round((value * 10 ** digits) / 2)) / 10 ** digits : value;
+  return d3.format(`,.${digits}f`)(rounded);
+}
+
+/** @param {number} share */
+export function percent(share, digits = 1) {
+  return `${fixed(100 * share, digits)}%`;
+}
 
 /** @param {number} amount @param {string} noun */
 export function counted(amount, noun) {
@@ -34,6 +46,13 @@ export function fromLog(log) {
   const exponent = Math.floor(log / Math.LN10 + 1e-3);
   const mantissa = d3.format(".2~r")(Math.exp(log - exponent * Math.LN10));
   return (mantissa === "1" ? "" : `${mantissa}×`) + powerOfTen(exponent);
+}
+
+/** Any number, to four figures. @param {number} value */
+export function numberText(value) {
+  const size = Math.abs(value);
+  if (size > 1e-3 && size < 1e6) return d3.format(",.4~r")(value);
+  return (value < 0 ? "−" : "") + fromLog(Math.log(size));
 }
 
 /** @param {number} log */

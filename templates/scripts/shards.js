@@ -88,7 +88,7 @@ export async function loadPicture(image, alt) {
   return picture;
 }
 
-Object.assign(window, {
+Object.assign(globalThis, {
   /** @param {string} name @param {string} packed */
   receiveShard(name, packed) {
     awaitedShards.get(name)?.(packed);

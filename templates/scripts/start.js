@@ -2,40 +2,53 @@
 
 import { bindControls, bindTheme, syncControls } from "./controls.js";
 import { all, one, put } from "./dom.js";
+import { bindDownloads } from "./downloads.js";
+import { sharedFields } from "./fields.js";
 import { loadShard } from "./shards.js";
 import { site } from "./site.js";
-import { readLocation, state } from "./state.js";
+import { followAddress, state } from "./state.js";
 
 /** @type {By<PageScript>} */
 let pages;
 /** @type {By<View>} */
 const views = {};
 let renders = 0;
+let shownPage = "";
 
-/** @param {unknown} error */
+/** Only the controls stay in sight, as the rest belongs to another view. @param {unknown} error */
 export function showFailure(error) {
   put("#failure", `This view cannot be shown: ${error instanceof Error ? error.message : error}.`);
   one("#failure").hidden = false;
   console.error(error);
 }
 
+/** In a single file, do what loading another page would. */
+function turnPage() {
+  for (const page of all("[data-page]")) page.hidden = page.dataset.page !== state.page;
+  document.title = `${one(`#to-${state.page}`).textContent} · ${document.body.dataset.title}`;
+  if (shownPage) {
+    const heading = one(`[data-page="${state.page}"] h1`);
+    heading.tabIndex = -1;
+    heading.focus({ preventScroll: true });
+    scrollTo(0, 0);
+  }
+  shownPage = state.page;
+}
+
 export async function render() {
   const mine = ++renders;
   document.body.ariaBusy = "true";
   try {
+    if (shownPage !== state.page) turnPage();
     views[state.page] ??= pages[state.page].start();
     syncControls();
     const draw = await views[state.page](state);
     // A later change has overtaken this one.
     if (mine !== renders) return;
-    for (const page of all("[data-page]")) {
-      const hidden = page.dataset.page !== state.page;
-      if (page.hidden && !hidden) scrollTo(0, 0);
-      if (page.hidden !== hidden) page.hidden = hidden;
-    }
     one("#failure").hidden = true;
     draw();
   } catch (error) {
+    if (mine !== renders) return;
     showFailure(error);
   }
   document.body.ariaBusy = "false";
@@ -45,19 +58,16 @@ export async function render() {
 export function start(scripts) {
   pages = scripts;
   bindTheme();
+  bindDownloads();
   loadShard("site").then((loaded) => {
     Object.assign(site, loaded);
-    const follow = () => {
-      readLocation();
-      render();
-    };
     bindControls();
-    addEventListener("popstate", follow);
     let width = innerWidth;
     addEventListener("resize", () => {
       if (width !== innerWidth) render();
       width = innerWidth;
     });
-    follow();
+    const built = Object.keys(pages).filter((name) => document.getElementById(`to-${name}`));
+    followAddress(Object.assign(sharedFields(), ...built.map((name) => pages[name].fields?.())), render);
   }, showFailure);
 }

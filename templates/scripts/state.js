@@ -1,108 +1,139 @@
-// The view's state, which lives in the URL fragment.
+// The one owner of the view's state, of the address that holds it, and of the browser's history.
 
-import { all, one } from "./dom.js";
-import { epsilonText } from "./format.js";
-import { site } from "./site.js";
-import { render } from "./start.js";
+import { one } from "./dom.js";
+
+/** Safari refuses more than 100 changes of the history in 30 seconds. */
+const ADDRESS_DELAY = 350;
 
 /** @type {State} */
 export let state;
-let pendingHistory = 0;
-
-/**
- * A field's default, and how it is read and written. `read` gives undefined for what makes no sense.
- * @typedef {{ initial: any, read(text: string): any, write?(value: any): string }} Field
- * @returns {By<Field>}
- */
-function stateFields() {
-  /** @param {string[]} choices @returns {Field} */
-  const oneOf = (choices, initial = choices[0]) => ({
-    initial,
-    read: (text) => choices.find((choice) => choice === text.toLowerCase()),
-  });
-  /** @param {string} text @param {number} low @param {number} high */
-  const within = (text, low, high) => (text.trim() && +text >= low && +text <= high ? +text : Number.NaN);
-  /** @param {number} value */
-  const known = (value) => (Number.isNaN(value) ? undefined : value);
-  /** @type {Field} */
-  const label = {
-    initial: null,
-    read: (text) => known(Math.round(within(text, 0, site.classes.length - 1))),
-  };
-  return {
-    page: oneOf(all("[data-page]").map((page) => String(page.dataset.page))),
-    image: {
-      initial: site.opening.image,
-      read: (text) => known(Math.round(within(text, 1, site.names.length)) - 1),
-      write: (image) => String(image + 1),
-    },
-    // Kept as a whole number of grid steps, so that no comparison with ε involves a float.
-    epsilon: {
-      initial: site.opening.step,
-      read: (text) => known(Math.round(within(text, 0, 1) * site.steps)),
-      write: epsilonText,
-    },
-    score: oneOf(Object.keys(site.scores), site.opening.score),
-    predictor: oneOf(Object.keys(site.predictors), site.opening.predictor),
-    label,
-    scaled: { initial: false, read: (text) => text === "true" },
-    reading: oneOf(["top-label", "all-class"]),
-    temperature: { initial: null, read: (text) => known(within(text, 1e-300, 1e300)) },
-    show: oneOf(["all", "missed", "conformal", "model", "empty", "largest"]),
-    class: label,
-    section: { initial: null, read: (text) => (/^[a-z]+$/.test(text) ? text : undefined) },
-  };
-}
-
+/** What was asked for and could not be shown, in sentences. @type {string[]} */
+export let adjustments = [];
 /** @type {By<Field>} */
 let fields;
+/** @type {() => void} */
+let changed;
+/** What is making a run of changes that share one entry of the history. @type {unknown} */
+let gesture = null;
+/** @type {{ timer: number, address: string } | null} */
+let pending = null;
+
+/** @param {string} name @param {any} value */
+export function writeField(name, value) {
+  return value === null ? "" : (fields[name].write ?? String)(value);
+}
 
 /** @param {string} name @param {string} text */
 export function readField(name, text) {
   return fields[name].read(text) ?? fields[name].initial;
 }
 
-/** @param {string} name @param {any} from */
-export function writeField(name, from) {
-  return from[name] === null ? "" : (fields[name].write ?? String)(from[name]);
+/** A sentence, if `value` is not what `text` asked for. @param {string} name @param {string} text @param {any} value */
+function adjustment(name, text, value) {
+  const used = writeField(name, value);
+  if (!text || used.toLowerCase() === text.toLowerCase() || (used && +used === +text)) return [];
+  const { title = name, allows } = fields[name];
+  return [`Here ${title} is ${allows}, so “${text}” ${used ? `became ${used}` : "was left out"}.`];
 }
 
-export function readLocation() {
-  clearTimeout(pendingHistory);
-  fields ??= stateFields();
-  const given = new URLSearchParams(location.hash.slice(1));
-  const entries = Object.keys(fields).map((name) => [name, readField(name, given.get(name) ?? "")]);
-  state = Object.fromEntries(entries);
+/** @param {Partial<State>} changes @returns {State} */
+function withChanges(changes) {
+  const [was, asked] = /** @type {By<any>[]} */ ([state, changes]);
+  const stale = Object.entries(fields)
+    .filter(([, { resetBy = [] }]) => resetBy.some((name) => name in asked && asked[name] !== was[name]))
+    .map(([name, field]) => [name, field.initial]);
+  return { ...state, ...Object.fromEntries(stale), section: null, ...changes };
+}
+
+/** @param {State} view */
+function addressOf(view) {
+  const file = one(`#to-${view.page}`).dataset.file;
+  const entries = Object.entries(fields).flatMap(([name, field]) => {
+    const value = /** @type {By<any>} */ (view)[name];
+    const needed = name === "page" && file ? false : field.always || value !== field.initial;
+    return needed ? [[name, writeField(name, value)]] : [];
+  });
+  return `${view.page === state.page ? "" : file}#${new URLSearchParams(entries)}`;
 }
 
 /** The link to the current view with some changes. @param {Partial<State>} changes */
 export function linkTo(changes) {
-  const view = { ...state, section: null, ...changes };
-  const file = one(`#to-${view.page}`).dataset.file;
-  const always = ["image", "epsilon", "score", "predictor"];
-  const entries = Object.keys(fields)
-    .filter((name) => !(name === "page" && file))
-    .map((name) => [name, writeField(name, view)])
-    .filter(
-      ([name, text]) => always.includes(name) || text !== writeField(name, { [name]: fields[name].initial }),
-    );
-  return `${view.page === state.page ? "" : file}#${new URLSearchParams(entries)}`;
+  return addressOf(withChanges(changes));
+}
+
+/** @param {"pushState" | "replaceState"} how @param {string} address */
+function writeAddress(how, address) {
+  clearTimeout(pending?.timer);
+  pending = null;
+  try {
+    if (address !== location.hash) history[how](null, "", address);
+  } catch {
+    writeAddressSoon(address);
+  }
+}
+
+/** @param {string} address */
+function writeAddressSoon(address) {
+  clearTimeout(pending?.timer);
+  pending = { address, timer: window.setTimeout(writeAddress, ADDRESS_DELAY, "replaceState", address) };
+}
+
+/** The next change starts a new entry of the history. */
+export function endGesture() {
+  gesture = null;
+  if (pending) writeAddress("replaceState", pending.address);
 }
 
 /**
- * Change the view. A `gradual` change, such as a drag, enters the history only once it has settled.
- * @param {Partial<State>} changes
+ * Change the view. Changes that come `from` the same thing in a row, such as a drag, make one entry of the history.
+ * @param {Partial<State>} changes @param {unknown} from
  */
-export function update(changes, gradual = false) {
-  const otherImage = changes.image !== undefined && changes.image !== state.image;
-  state = { ...state, section: null, ...(otherImage && { label: null }), ...changes };
-  const remember = () => {
-    if (linkTo({}) !== location.hash) history.pushState(null, "", linkTo({}));
-  };
-  clearTimeout(pendingHistory);
-  if (gradual) pendingHistory = window.setTimeout(remember, 200);
-  else remember();
-  render();
+export function update(changes, from = null) {
+  const before = linkTo({});
+  adjustments = [];
+  if (linkTo(changes) !== before) {
+    const continues = from && from === gesture;
+    if (!continues) endGesture();
+    state = withChanges(changes);
+    gesture = from;
+    if (continues) writeAddressSoon(addressOf(state));
+    else writeAddress("pushState", addressOf(state));
+  }
+  changed();
+}
+
+/** Say so if the field does not hold what was typed for it. @param {string} name @param {string} text */
+export function compareWithTyped(name, text) {
+  adjustments = adjustment(name, text, /** @type {By<any>} */ (state)[name]);
+}
+
+function readAddress() {
+  clearTimeout(pending?.timer);
+  [pending, gesture] = [null, null];
+  const given = new URLSearchParams(location.hash.slice(1));
+  const values = Object.keys(fields).map((name) => [name, readField(name, given.get(name) ?? "")]);
+  state = Object.fromEntries(values);
+  adjustments = [
+    ...values.flatMap(([name, value]) => adjustment(name, given.get(name) ?? "", value)),
+    ...[...given]
+      .filter(([name, text]) => text && !Object.hasOwn(fields, name))
+      .map(([name]) => `This site’s links have no field “${name}”.`),
+  ];
+  if (adjustments.length) writeAddress("replaceState", addressOf(state));
+  changed();
+}
+
+/** @param {By<Field>} all @param {() => void} onChange */
+export function followAddress(all, onChange) {
+  [fields, changed] = [all, onChange];
+  addEventListener("popstate", readAddress);
+  // A link must not leave the entry behind it out of date.
+  addEventListener(
+    "click",
+    (event) => event.target instanceof Element && event.target.closest("a") && endGesture(),
+    true,
+  );
+  readAddress();
 }
 
 /** @param {State} view */

@@ -146,10 +146,10 @@ def test_controls_keys_and_history(varied, visit):
     "fragment",
     ["image=-3&epsilon=7&label=24", "image=1e99&score=__proto__&predictor=%", "%E0%A4&epsilon=NaN&page=x"],
 )
-def test_a_malformed_link_opens_the_first_view(fragment, varied, visit):
-    assert visit(varied.site / "index.html", fragment).inner_text("main") == visit(
-        varied.site / "index.html"
-    ).inner_text("main")
+def test_a_malformed_link_opens_the_first_view_and_says_so(fragment, varied, visit):
+    page, first = visit(varied.site / "index.html", fragment), visit(varied.site / "index.html")
+    assert page.inner_text("[data-page]") == first.inner_text("[data-page]")
+    assert "became" in page.inner_text("#adjusted")
 
 
 @needs_shared

@@ -3,6 +3,7 @@
 import * as d3 from "d3";
 import { chart, linear, segment } from "../chart.js";
 import { el, input, one, put, svg } from "../dom.js";
+import { numberIn, oneOf } from "../fields.js";
 import { count, counted, percent } from "../format.js";
 import { loadShard } from "../shards.js";
 import { site } from "../site.js";
@@ -110,6 +111,18 @@ function tellCalibration({ grid, before, after, temperatures, eceIntervals }, re
       `95% bootstrap interval for ECE: ${low} to ${high}. Noise only adds to ECE, so it leans high.`,
     );
   }
+}
+
+/** @returns {By<Field>} */
+export function fields() {
+  return {
+    reading: oneOf(["top-label", "all-class"]),
+    temperature: {
+      initial: null,
+      allows: "a positive number",
+      read: (text) => numberIn(text, 1e-300, 1e300),
+    },
+  };
 }
 
 /** @returns {View} */

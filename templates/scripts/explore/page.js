@@ -3,6 +3,7 @@
 /** @import { Entry } from "./sets.js" */
 import * as d3 from "d3";
 import { all, className, el, listClasses, one, put } from "../dom.js";
+import { classField, flag } from "../fields.js";
 import { count, counted, probabilityText, pText, targetText } from "../format.js";
 import { loadPicture, loadShard } from "../shards.js";
 import { site } from "../site.js";
@@ -82,6 +83,11 @@ function bindExploreKeys() {
       update({ epsilon: Math.min(Math.max(state.epsilon + by, 0), site.steps) }, event.repeat);
     else move(by, event.repeat);
   });
+}
+
+/** @returns {By<Field>} */
+export function fields() {
+  return { label: { ...classField(), resetBy: ["image"] }, scaled: flag() };
 }
 
 /** @returns {View} */

@@ -5,7 +5,7 @@ import { chart, linear, segment } from "../chart.js";
 import { className, el, put } from "../dom.js";
 import { count, counted, epsilonText, pText } from "../format.js";
 import { site } from "../site.js";
-import { SCORE_SCALES, scoreAxis } from "./score-axis.js";
+import { scoreAxis, scoreText } from "./score-axis.js";
 
 /** @import { Point } from "../chart.js" */
 /** @import { Example } from "./page.js" */
@@ -14,15 +14,15 @@ const MOST_ECDF_STEPS = 600;
 
 /**
  * The ECDF of a group's scores and the test score. A large group is drawn at evenly spaced ranks.
- * @param {Float32Array} group @param {number} key @param {number} low @param {number} high
+ * @param {Float32Array} group @param {number} key @param {(key: number) => number} placeOf @param {number[]} ends
  */
-function ecdfPoints(group, key, low, high) {
+function ecdfPoints(group, key, placeOf, [low, high]) {
   const [total, place] = [group.length + 1, d3.bisectLeft(group, key)];
   const ranks = new Set([...d3.range(0, total, Math.ceil(total / MOST_ECDF_STEPS)), place, total - 1]);
   /** @type {Point[]} */
   const points = [[low, 0]];
   for (const rank of d3.sort(ranks)) {
-    const at = Math.min(rank === place ? key : group[rank < place ? rank : rank - 1], high);
+    const at = placeOf(rank === place ? key : group[rank < place ? rank : rank - 1]);
     points.push([at, rank / total], [at, (rank + 1) / total]);
   }
   points.push([high, 1]);
@@ -31,22 +31,22 @@ function ecdfPoints(group, key, low, high) {
 
 /** @param {Float32Array} group @param {number} key @param {number} p @param {State} view @param {string} name */
 function drawEcdf(group, key, p, view, name) {
-  const lastFinite = group[d3.bisectLeft(group, Infinity) - 1];
-  const [least = 0, most = 1] = d3.extent([group[0], lastFinite, key].filter(Number.isFinite));
-  const margin = 0.04 * (most - least) || 0.5;
-  const [low, high, level] = [least - margin, most + margin, 1 - view.epsilon / site.steps];
+  const every = Math.ceil(group.length / MOST_ECDF_STEPS);
+  const drawn = [...d3.range(0, group.length, every || 1), group.length - 1].flatMap((at) => group[at] ?? []);
+  const { axis, place } = scoreAxis(view.score, [...drawn, key]);
+  const [[low, high], level] = [axis.scale.domain(), 1 - view.epsilon / site.steps];
   const plot = chart("#ecdf", {
     height: 340,
     description: `ECDF of ${counted(group.length + 1, "score")}. As ${name}, the test ${site.noun} has the p-value ${pText(p)}.`,
-    x: scoreAxis(view.score, low, high),
+    x: axis,
     y: { scale: linear(0, 1), title: "Share of scores (ECDF)" },
     right: { scale: linear(1, 0), title: "p-value" },
   });
-  const at = Math.min(key, high);
+  const at = place(key);
   plot.area([...segment(low, 1, high, 1), ...segment(high, level, low, level)], "bad");
   plot.line(segment(low, level, high, level), "bad dashed epsilon");
   plot.note([low, level], `ε = ${epsilonText(view.epsilon)}`, "bad", level < 0.1 ? -8 : 16);
-  plot.line(ecdfPoints(group, key, low, high), "ink curve");
+  plot.line(ecdfPoints(group, key, place, [low, high]), "ink curve");
   plot.line([...segment(at, 0, at, 1 - p), [high, 1 - p]], "conformal thin dashed");
   plot.dot([at, 1 - p], "conformal marker", 6);
   plot.note([at, 1 - p], `p = ${pText(p)}`, "conformal", p > 0.9 ? -10 : 20);
@@ -65,7 +65,7 @@ export function drawPValue(example, groups, view, label) {
   const [key, numerator, p] = [example.keys[rank], example.numerators[rank], example.p[rank]];
   drawEcdf(groups.keys.subarray(start, start + n), key, p, view, site.classes[label]);
 
-  const { scale, usesU } = site.scores[view.score];
+  const { usesU } = site.scores[view.score];
   const classes = Array.from(groups.group).filter((other) => other === group).length;
   const whose =
     group === 0
@@ -79,7 +79,7 @@ export function drawPValue(example, groups, view, label) {
     "#ecdf-count",
     "As ",
     className(label),
-    `, this ${site.noun} scores ${SCORE_SCALES[scale].text(key)}${usesU ? ` (u = ${example.u.toFixed(3)})` : ""}. `,
+    `, this ${site.noun} scores ${scoreText(view.score, key)}${usesU ? ` (u = ${example.u.toFixed(3)})` : ""}. `,
     `Of the ${members}, ${count(stranger)} ${stranger === 1 ? "is" : "are"} `,
     example.above
       ? `stranger. Ties, itself included, count τ = ${example.tau.toFixed(3)} each.`

@@ -2,10 +2,13 @@
 
 import * as d3 from "d3";
 import { linear } from "../chart.js";
-import { fromLog } from "../format.js";
+import { fromLog, numberText } from "../format.js";
 import { site } from "../site.js";
 
-/** @import { Axis } from "../chart.js" */
+/** @import { Axis, Tick } from "../chart.js" */
+
+/** A probability of 0 is stored as a very low logit. Past this gap, float64 too gives exactly 0. */
+const ZERO_GAP = 745;
 
 /** log(1 + eˣ) @param {number} x */
 function softplus(x) {
@@ -25,10 +28,11 @@ const TENTHS = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9];
  * For each scale: the score of a key as text, the key of a whole decade, and round keys for a narrow range.
  * @type {By<{ axis: string, text(key: number): string, decade?(power: number): number, fine: number[] }>}
  */
-export const SCORE_SCALES = {
+const SCALES = {
   "negative-logit": {
     axis: "logit axis",
-    text: (key) => (key < 0 ? oneMinus(-softplus(-key), "−") : `−${fromLog(-softplus(key))}`),
+    text: (key) =>
+      key < 0 ? oneMinus(-softplus(-key), "−") : key === Infinity ? "0" : `−${fromLog(-softplus(key))}`,
     decade: (t) => t && Math.sign(t) * (Math.abs(t) * Math.LN10 + Math.log1p(-(10 ** -Math.abs(t)))),
     fine: [0.99, ...TENTHS, 0.05, 0.02, 0.01, 0.001].map((p) => Math.log((1 - p) / p)),
   },
@@ -50,22 +54,72 @@ export const SCORE_SCALES = {
     decade: (t) => t * Math.LN10,
     fine: [0, ...TENTHS, 0.95, 0.99, 0.999].map((score) => -Math.log1p(-score)),
   },
-  linear: { axis: "", text: d3.format(".4~r"), fine: [] },
+  linear: { axis: "", text: numberText, fine: [] },
 };
 
-/** @param {string} score @param {number} low @param {number} high @returns {Axis} */
-export function scoreAxis(score, low, high) {
-  const { title, scale: name } = site.scores[score];
-  const { axis, text, decade, fine } = SCORE_SCALES[name];
-  const scale = linear(low, high);
+/** The key, or ±∞ where it comes of a probability of 0. @param {string} score @param {number} key */
+function limitOf(score, key) {
+  const { scale, temperature = 1 } = site.scores[score];
+  return scale !== "linear" && Math.abs(key) * temperature > ZERO_GAP ? key * Infinity : key;
+}
+
+/** @param {string} score @param {number} key */
+export function scoreText(score, key) {
+  return SCALES[site.scores[score].scale].text(limitOf(score, key));
+}
+
+/** @param {string} scale @param {number} low @param {number} high @returns {Tick[]} */
+function roundTicks(scale, low, high) {
+  const { text, decade, fine } = SCALES[scale];
   const powers = d3.ticks(low / Math.LN10, high / Math.LN10, 8).filter(Number.isInteger);
-  const candidates = [decade ? powers.map(decade) : [], fine.toSorted(d3.ascending)];
-  const keys = candidates
+  const keys = [decade ? powers.map(decade) : [], fine.toSorted(d3.ascending)]
     .map((some) => some.filter((key) => key >= low && key <= high))
     .find((some) => some.length > 2);
+  const plain = scale === "linear" && high > low && high - low < 1e-2 * Math.abs(high);
+  const write = plain ? linear(low, high).tickFormat(6, "~g") : text;
+  return (keys ?? d3.ticks(low, high, 6)).map((key) => [key, write(key)]);
+}
+
+/**
+ * The axis for these keys, and the place of a key on it. Infinite keys get a place of their own at each end.
+ * @param {string} score @param {number[]} keys
+ * @returns {{ axis: Axis, place(key: number): number }}
+ */
+export function scoreAxis(score, keys) {
+  const { title, scale } = site.scores[score];
+  const limits = keys.map((key) => limitOf(score, key));
+  const finite = limits.filter(Number.isFinite);
+  const [least = 0, most = 0] = d3.extent(finite);
+  // A user's score may span many orders of magnitude, which would squeeze most of the curve into one pixel.
+  const unit = d3.quantile(finite.map(Math.abs).filter(Boolean), 0.25) ?? 1;
+  const wide = scale === "linear" && Math.max(-least, most) > 300 * unit;
+  /** @param {number} key */
+  const spread = (key) => (wide ? Math.asinh(key / unit) : key);
+  const [low, high] = [spread(least), spread(most)];
+  const room = high - low || Math.abs(high) || 1;
+  const ends = [low - 0.18 * room, high + 0.18 * room];
+  /** @param {number} key */
+  const place = (key) => (Number.isFinite(limitOf(score, key)) ? spread(key) : ends[+(key > 0)]);
+
+  const decades = d3
+    .ticks(Math.log10(unit) + 0.5, Math.log10(Math.max(-least, most)), 5)
+    .filter(Number.isInteger);
+  const signed = [0, ...decades.flatMap((power) => [-(10 ** power), 10 ** power])].sort(d3.ascending);
+  /** @type {Tick[]} */
+  const inner = wide
+    ? signed.filter((key) => key >= least && key <= most).map((key) => [spread(key), numberText(key)])
+    : roundTicks(scale, low, high);
+  /** @param {number} end @returns {Tick[]} */
+  const endTick = (end) => (limits.includes(end) ? [[place(end), scoreText(score, end)]] : []);
+  const ticks = [...endTick(-Infinity), ...endTick(Infinity), ...(finite.length ? inner : [])];
+  const [first = 0, last = 0] = d3.extent(keys, place);
+  const kind = wide ? "log axis" : SCALES[scale].axis;
   return {
-    scale,
-    title: `${title} score${axis && ` (${axis})`}; stranger to the right`,
-    ticks: (keys ?? scale.ticks(6)).map((key) => [key, text(key)]),
+    place,
+    axis: {
+      scale: linear(first - 0.04 * room, last + 0.04 * room),
+      title: `${title} score${kind && ` (${kind})`}; stranger to the right`,
+      ticks,
+    },
   };
 }

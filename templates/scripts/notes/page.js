@@ -1,21 +1,56 @@
-// The Notes page: typeset the formulas, then go to the section that the link names.
+// The Notes page: list its sections, typeset its formulas, and go to the section that the link names.
 
-import { all, one } from "../dom.js";
+import { viewLink } from "../controls.js";
+import { all, el, one, put } from "../dom.js";
+
+/** The text can be read while the formulas' large script loads. */
+async function typeset() {
+  const ready = () => {
+    // Other sites of the same host share this storage, and may have chosen a renderer that is not here.
+    MathJax._.ui.menu.Menu.Menu.MENU_STORAGE = "conformal-lens-unused";
+    MathJax.startup.defaultReady();
+  };
+  Object.assign(window, { MathJax: { startup: { typeset: false, ready }, options: { enableMenu: false } } });
+  const inline = document.getElementById("mathjax");
+  if (inline) document.head.append(el("script", {}, inline.textContent));
+  else {
+    await new Promise((onload, onerror) =>
+      document.head.append(
+        Object.assign(el("script", { src: "assets/vendor/tex-svg.js" }), { onload, onerror }),
+      ),
+    );
+  }
+  await MathJax.startup.promise;
+  // Formulas change the height of the text above the reader, who should not notice.
+  const reading = all(".notes article > *").find((part) => part.getBoundingClientRect().top >= 0);
+  const top = reading?.getBoundingClientRect().top ?? 0;
+  await MathJax.typesetPromise(all(".math"));
+  if (reading && scrollY) scrollBy(0, reading.getBoundingClientRect().top - top);
+}
+
+/** @param {State} view */
+function goToSection({ section }) {
+  const heading = document.getElementById(`section-${section}`);
+  heading?.focus({ preventScroll: true });
+  heading?.scrollIntoView();
+}
 
 /** @returns {View} */
 export function start() {
-  const typeset = MathJax.startup.promise.then(() => {
-    // MathJax measures the surrounding type, so the page must be visible.
-    one('[data-page="notes"]').hidden = false;
-    scrollTo(0, 0);
-    return MathJax.typesetPromise(all(".math"));
+  const links = all(".notes article h2").map((heading) =>
+    viewLink({ section: heading.id.replace("section-", "") }, heading.textContent),
+  );
+  put(".contents ol", ...links.map((link) => el("li", {}, link)));
+  const formulas = typeset().catch(() => {
+    one("#no-formulas").hidden = false;
   });
-  return async ({ section }) => {
-    await typeset;
-    return () => {
-      const heading = document.getElementById(`section-${section}`);
-      heading?.focus();
-      heading?.scrollIntoView();
-    };
+  /** @type {State | undefined} */
+  let shown;
+  return async (view) => {
+    // A change of width draws the same view again, and must keep the reader's place.
+    if (view !== shown) goToSection(view);
+    shown = view;
+    await formulas;
+    return () => {};
   };
 }

@@ -3,6 +3,7 @@
 import * as d3 from "d3";
 import { chart, linear, segment } from "../chart.js";
 import { all, el, input, one, put, reconcile } from "../dom.js";
+import { classField, oneOf } from "../fields.js";
 import { count, counted, epsilonText, percent } from "../format.js";
 import { loadShard } from "../shards.js";
 import { site } from "../site.js";
@@ -138,6 +139,11 @@ function drawMethods({ methods }, view) {
     row.ariaCurrent = name === methodOf(view) ? "true" : null;
     reconcile(row, [row.children[0], ...cells.map((cell) => el("td", {}, ...cell))]);
   });
+}
+
+/** @returns {By<Field>} */
+export function fields() {
+  return { show: oneOf(["all", "missed", "conformal", "model", "empty", "largest"]), class: classField() };
 }
 
 /** @returns {View} */

@@ -1,0 +1,25 @@
+// This page's data and fields. Only the type checker reads this file.
+
+/** Arrays over labels are in the model's order, most probable first. */
+interface Examples {
+  order: Numbers[];
+  u: Numbers;
+  tau: Numbers;
+  logP: By<Numbers[]>;
+  keys: By<Numbers[]>;
+  numerators: By<Numbers[]>;
+  above: By<Numbers[]>;
+  sizes: By<Numbers[]>;
+}
+
+interface Groups {
+  keys: Float32Array;
+  start: Numbers;
+  size: Numbers;
+  group: Numbers;
+}
+
+interface State {
+  label: number | null;
+  scaled: boolean;
+}

@@ -1,0 +1,57 @@
+// What jaxcore/export writes, as the page's scripts see it. Only the type checker reads this file.
+
+/** A typed array. One with two axes arrives as an array of its rows. */
+type Numbers = ArrayLike<number> & Iterable<number>;
+type By<T> = Record<string, T>;
+
+interface Site {
+  model: string;
+  noun: string;
+  steps: number;
+  classes: string[];
+  scores: By<{ title: string; scale: string; usesU: boolean; temperature?: number }>;
+  predictors: By<string>;
+  smoothed: boolean;
+  names: string[];
+  labels: Numbers;
+  tested: number;
+  examplesPerShard: number;
+  picturesPerShard: number;
+  opening: { image: number; step: number; score: string; predictor: string };
+  cases: { title: string; image: number; step?: number }[];
+}
+
+interface State {
+  page: string;
+  image: number;
+  epsilon: number;
+  score: string;
+  predictor: string;
+  section: string | null;
+}
+
+/** Loads what a state needs, and returns the function that draws it. */
+type View = (state: State) => Promise<() => void>;
+
+/** One value of the view, as the address holds it. */
+interface Field {
+  initial: any;
+  /** Gives undefined for what makes no sense. */
+  read(text: string): any;
+  write?(value: any): string;
+  /** For the message when a link asks for something else. */
+  allows: string;
+  title?: string;
+  /** In every link, even at its initial value. */
+  always?: boolean;
+  /** Fields whose change takes this one back to its initial value. */
+  resetBy?: string[];
+}
+
+/** What a page's `page.js` exports. */
+interface PageScript {
+  fields?(): By<Field>;
+  start(): View;
+}
+
+declare const MathJax: any;
