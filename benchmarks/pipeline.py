@@ -16,9 +16,9 @@ from benchmarks.torch_resnet import torch_resnet
 from jaxcore.data.listing import list_images
 from jaxcore.data.source import Source
 from jaxcore.data.store import Store
-from jaxcore.model.engine import cores
 from jaxcore.model.extract import compute_store
 from jaxcore.model.options import ModelOptions
+from jaxcore.threads import cores
 
 IMAGES = 400
 WORK = "JPEG files to stored logits"
@@ -43,7 +43,7 @@ from pathlib import Path
 from jaxcore.data.source import Source
 from jaxcore.data.listing import list_images
 from jaxcore.model.extract import ModelOptions, compute_store
-from jaxcore.model.weights import seeded_weights
+from benchmarks.seeded_resnet import seeded_weights
 folder = Path({str(folder)!r})
 compute_store(list_images(Source(folder)), folder / ".store", ModelOptions(), weights=seeded_weights(0))""")
 

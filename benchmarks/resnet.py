@@ -14,12 +14,16 @@ import torch
 from PIL import Image
 
 import jaxcore
+from benchmarks.seeded_resnet import seeded_weights
 from benchmarks.timing import Row, interleaved
 from benchmarks.torch_resnet import torch_resnet
 from jaxcore.errors import InputError
-from jaxcore.model.engine import ACCELERATOR_BATCH, Engine, cores
+from jaxcore.model.engine import ACCELERATOR_BATCH, describe, resnet_model
+from jaxcore.model.model import Model as Ours
+from jaxcore.model.options import ModelOptions
 from jaxcore.model.resnet import DEVIATION, MEAN
-from jaxcore.model.weights import Weights, load_weights, seeded_weights
+from jaxcore.model.weights import Weights, load_weights
+from jaxcore.threads import cores
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 ROUNDS = 5
@@ -62,7 +66,10 @@ def rows() -> Iterator[Row]:
 def _cpu_rows(weights: Weights, published: bool) -> Iterator[Row]:
     torch.set_num_threads(cores())
     module = torch_resnet(weights)
-    engines = {precision: Engine(weights.model, precision=precision) for precision in ("float32", "bfloat16")}
+    engines = {
+        precision: resnet_model(weights, ModelOptions(precision=precision))
+        for precision in ("float32", "bfloat16")
+    }
     peers = {"PyTorch": _pytorch(module, "cpu", torch.float32), "ONNX Runtime": _onnx_runtime(module)}
     models = {precision: _ours(engine) for precision, engine in engines.items()}
     for name, peer in peers.items():
@@ -77,7 +84,7 @@ def _cpu_rows(weights: Weights, published: bool) -> Iterator[Row]:
         fastest = max((name for name in speeds if name.startswith(peer)), key=speeds.__getitem__)
         return _row(work, fastest, speeds[precision], speeds[fastest], reach, note)
 
-    note = f"{engines['float32'].device}; logits within {gaps['float32']:.0e} of PyTorch's."
+    note = f"{describe(jax.local_devices())}; logits within {gaps['float32']:.0e} of PyTorch's."
     yield row(FLOAT32, "float32", "PyTorch", 1.15, note)
     yield row(FLOAT32, "float32", "ONNX Runtime", 1.0, note)
     cost = "Agreement needs the published weights and the photographs in ../shared."
@@ -87,7 +94,7 @@ def _cpu_rows(weights: Weights, published: bool) -> Iterator[Row]:
 
 
 def _accelerator_row(weights: Weights, precision: str) -> Row:
-    engine, work = Engine(weights.model, precision=precision), f"{GPU}, {precision}"
+    engine, work = resnet_model(weights, ModelOptions(precision=precision)), f"{GPU}, {precision}"
     pixels = _pixels(16 * engine.batch_size)
     expected = _pytorch(torch_resnet(weights), "cpu", torch.float32)(pixels[:16])
     models = {precision: _ours(engine)}
@@ -99,7 +106,7 @@ def _accelerator_row(weights: Weights, precision: str) -> Row:
         models[f"PyTorch {precision}"] = _batched(peer, ACCELERATOR_BATCH)
     gaps = {name: _check(name, model(pixels[:16]), expected) for name, model in models.items()}
     ours, *theirs = _speeds(models, pixels).values()
-    note = f"{engine.device}; logits within {gaps[precision]:.0e} of the CPU's."
+    note = f"{describe(jax.local_devices())}; logits within {gaps[precision]:.0e} of the CPU's."
     if not theirs:
         return Row(work, GPU_PEER, f"{ours:.1f} images/s", "1.1×", None, f"{note} PyTorch has no GPU here.")
     # The peer runs on one device.
@@ -127,7 +134,7 @@ def _check(name: str, logits: np.ndarray, expected: np.ndarray) -> float:
     return float(gaps.max())
 
 
-def _ours(engine: Engine) -> Model:
+def _ours(engine: Ours) -> Model:
     return lambda pixels: np.stack(list(engine.run(pixels)))
 
 

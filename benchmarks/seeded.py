@@ -51,11 +51,17 @@ def write_store(folder: Path) -> Path:
     images = [ImageFile(name) for name in names[:CALIBRATION]] + [ImageFile(str(path)) for path in paths]
     is_test, about = np.arange(len(labels)) >= CALIBRATION, {"title": "Seeded logits"}
     listing = Examples(
-        names=names, images=images, labels=labels, classes=imagenet(), is_test=is_test, about=about
+        names=names,
+        images=images,
+        digests=digests,
+        labels=labels,
+        classes=imagenet(),
+        is_test=is_test,
+        about=about,
     )
     store, recipe = Store(folder / "store"), Recipe("seeded", "seeded", 224, 0.95, "float32", "logits")
     with store.writing():
         for start in range(0, len(labels), 256):
-            store.add_chunk(recipe, digests[start : start + 256], logits[start : start + 256])
-        store.finish(recipe, listing, digests, list(store.inventory(recipe)))
+            store.add_chunk(recipe, dict(zip(digests[start : start + 256], logits[start:], strict=False)))
+        store.finish(recipe, listing)
     return store.path

@@ -1,5 +1,7 @@
 """How an image becomes logits, as data that a store and a predictor keep."""
 
+import hashlib
+import json
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +17,15 @@ class Recipe(NamedTuple):
     crop: float
     precision: str
     output: str  # "logits", or "features" where a head is fitted
+    condition: str = ""  # what is done to the pixels first, such as a corruption
+
+    @property
+    def key(self) -> str:
+        """Equal for equal results. Later fields count only where they are set, so stores' keys stay."""
+        fields = self._asdict().items()
+        later = [(name, value) for name, value in fields if value != self._field_defaults.get(name, value)]
+        first = ["", self.weights, self.size, self.crop, self.precision, self.output]
+        return hashlib.sha256(json.dumps(first + sorted(later)).encode()).hexdigest()[:12]
 
 
 class Head(NamedTuple):

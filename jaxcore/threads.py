@@ -14,9 +14,14 @@ def quietly(items: Iterable[Any], total: int, task: str) -> Iterable[Any]:
     return items
 
 
-def map_ahead(function: Callable[[Any], Any], items: Iterable[Any], ahead: int = 64) -> Iterator[Any]:
+def cores() -> int:
+    """How many this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def map_ahead(function: Callable, items: Iterable[Any], ahead: int = 64, workers: int = 0) -> Iterator[Any]:
     """`map`, in order. Before Python 3.14, `Executor.map` would hold every result at once."""
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 32))
+    pool = ThreadPoolExecutor(workers or min(cores(), 32))
     pending: deque[Future[Any]] = deque()
     try:
         for item in items:

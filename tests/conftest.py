@@ -63,10 +63,10 @@ def browser():
 
 @pytest.fixture
 def engine(monkeypatch):
-    from tests import stand_in
+    """Commands run a small `Model` in place of ResNet50. `engine.model()` gives it."""
+    from tests.stand_in import StandIn
 
-    stand_in.install(monkeypatch)
-    return stand_in.Engine
+    return StandIn().install(monkeypatch)
 
 
 @pytest.fixture(scope="session")

@@ -1,43 +1,64 @@
-"""A quick stand-in for the network, to test what surrounds it. Run as a module, it is the command."""
+"""A small `Model`, to test what surrounds the network. Run as a module, it is the command."""
 
 import os
 import signal
 import sys
+import time
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from jaxcore.cli import main
-from jaxcore.model import extract, new_images, weights
+from jaxcore.model import extract
+from jaxcore.model.model import Model
+from jaxcore.recipe import Recipe
 
 
-class Engine:
+class StandIn:
     """Projects an image's mean colour, so that results tell images apart and a head can learn."""
 
-    device, batch_size, images_seen = "a stand-in", 2, 0
+    def __init__(self):
+        self.images_seen = 0
 
-    def __init__(self, model, *, size, precision, output, batch_size):
-        self.projection = np.random.default_rng(size).standard_normal((3, 1000 if output == "logits" else 16))
+    def model(self, **changes):
+        """With ImageNet's 1,000 outputs, and 16 features. `changes` are to the recipe."""
 
-    def run(self, pixels):
-        for image in pixels:
-            Engine.images_seen += 1
-            if str(Engine.images_seen) == os.environ.get("KILL_AT_IMAGE"):
-                os.kill(os.getpid(), signal.SIGKILL)
-            yield np.float32(image.mean(axis=(0, 1)) / 50 @ self.projection)
+        def giving(output, width, backbone=None):
+            recipe = Recipe("stand-in", "its weights", 32, 0.95, "float32", output)._replace(**changes)
+            projection = np.random.default_rng(224).standard_normal((3, width))
 
+            def call(pixels):
+                self.images_seen += len(pixels)
+                return np.float32([image.mean(axis=(0, 1)) / 50 @ projection for image in pixels])
 
-def install(patch):
-    def load(source):
-        return weights.Weights(None, f"digest of {source}", source)
+            return Model(recipe, call, batch_size=2, backbone=backbone)
 
-    patch.setattr(Engine, "images_seen", 0)
-    patch.setattr(extract, "Engine", Engine)
-    patch.setattr(extract, "CHUNK_IMAGES", 4)
-    for module in (extract, new_images):
-        patch.setattr(module, "load_weights", load)
+        return giving("logits", 1000, giving("features", 16))
+
+    def install(self, patch):
+        patch.setattr(extract, "CHUNK_IMAGES", 4)
+        patch.setitem(main.context_settings, "default_map", {})
+        self.use()
+        return self
+
+    def use(self, **changes):
+        """Make it every command's default --model."""
+        main.context_settings["default_map"] = {
+            name: {"model": self.model(**changes)} for name in main.commands
+        }
 
 
 if __name__ == "__main__":
-    install(pytest.MonkeyPatch())
-    main(sys.argv[1:])
+    # Killed in the middle of the third chunk.
+    whole = StandIn().install(pytest.MonkeyPatch()).model()
+    calls = iter(range(4))
+
+    def call(pixels):
+        if next(calls, None) is None:
+            while len(list(Path(sys.argv[-1]).glob(f"chunks/{whole.recipe.key}-*"))) < 2:
+                time.sleep(0.01)
+            os.kill(os.getpid(), signal.SIGKILL)
+        return whole.call(pixels)
+
+    main(sys.argv[1:], default_map={"logits": {"model": Model(whole.recipe, call, batch_size=2)}})

@@ -210,13 +210,14 @@ def test_predict_from_images(classes, flags, run, photos, engine):
     np.testing.assert_allclose([found[f"photos/{name}"] for name in dataset.names], expected, rtol=1e-6)
     assert sorted(answer["classes"]) == sorted(classes)
     assert "credibility" in run("predict", "p.npz", f"photos/{classes[0]}/0.png").stdout
-    run("predict", "p.npz", "photos", "--model", "other/weights", fails="other weights")
     run("predict", "p.npz", "gone.png", fails="gone.png cannot be read")
+    engine.use(weights="other")
+    run("predict", "p.npz", "photos", fails="other weights")
 
 
 def test_small_data_and_wrong_labels_are_reported(run, photos, engine):
     said = run("evaluate", photos(["tench", "goldfish"], each=10), "--score", "ratio").stderr
-    assert said.index("needs 9 calibration examples") < said.index("Running ResNet50")
+    assert said.index("needs 9 calibration examples") < said.index("Running stand-in")
     assert "8 in calibration, ε ≥ 0.1112: tench, goldfish" in said
     assert "The marginal predictor serves instead" in said
     assert "probably mapped wrongly" in said

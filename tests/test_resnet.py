@@ -5,54 +5,56 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from jaxcore.model import cpu, winograd
-from jaxcore.model.engine import Engine
+from benchmarks.seeded_resnet import seeded_weights
+from jaxcore.data.images.decode import model_pixels
+from jaxcore.model import cpu, resnet, winograd
+from jaxcore.model.engine import resnet_model
+from jaxcore.model.options import ModelOptions
 from jaxcore.model.resnet import PRECISION, ResNet50, normalize
-from jaxcore.model.weights import load_weights, seeded_weights
+from tests.picture import REFERENCE, picture
 from tests.support import SHARED, needs_shared
 
 
 @pytest.fixture(scope="module")
-def seeded():
-    return seeded_weights(0).model
-
-
-@pytest.fixture(scope="module")
 def published():
-    """The real model, 16 photographs as it takes them, and PyTorch's logits for them."""
-    with np.load(SHARED / "reference" / "resnet50-imagenet-val-1300.npz") as reference:
-        names, logits = reference["names"][:16], reference["logits"][:16]
-    pixels = []
-    for name in names:
-        with Image.open(SHARED / "imagenet-val-1300" / "data" / name) as image:
-            resized = image.convert("RGB").resize((235, 235), Image.Resampling.BICUBIC)
-        pixels.append(np.asarray(resized)[6:230, 6:230])
-    return load_weights().model, np.stack(pixels), logits
+    """The synthetic picture as the model takes it, any 15 real photographs, and PyTorch's logits."""
+    pixels, logits = [model_pixels(Image.fromarray(picture()))], [np.load(REFERENCE)]
+    if SHARED.is_dir():
+        with np.load(SHARED / "reference" / "resnet50-imagenet-val-1300.npz") as reference:
+            names, logits = reference["names"][:15], [*logits, *reference["logits"][:15]]
+        for name in names:
+            with Image.open(SHARED / "imagenet-val-1300" / "data" / name) as image:
+                resized = image.convert("RGB").resize((235, 235), Image.Resampling.BICUBIC)
+            pixels.append(np.asarray(resized)[6:230, 6:230])
+    return np.stack(pixels), np.stack(logits)
 
 
-@needs_shared
-def test_definition_matches_pytorch(published):
-    model, pixels, expected = published
-    logits = jax.jit(lambda model, pixels: model(normalize(pixels)))(model, pixels[:4])
+def test_definition_matches_pytorch(real_weights, published):
+    pixels, expected = published
+    logits = jax.jit(lambda model, pixels: model(normalize(pixels)))(real_weights.model, pixels[:4])
     np.testing.assert_allclose(logits, expected[:4], rtol=0, atol=1e-3)
 
 
-@needs_shared
-def test_engine_matches_pytorch(published):
-    model, pixels, expected = published
-    np.testing.assert_allclose(list(Engine(model).run(pixels)), expected, rtol=0, atol=1e-3)
+def test_the_default_model_matches_pytorch_and_keeps_its_key(real_weights, published):
+    (pixels, expected), model = published, resnet_model(real_weights, ModelOptions())
+    np.testing.assert_allclose(list(model.run(pixels)), expected, rtol=0, atol=1e-3)
+    assert model.recipe.key == "c500ebcd9e6f"
 
 
 @needs_shared
-def test_bfloat16_is_coarser_but_picks_the_same_classes(published):
-    model, pixels, expected = published
-    logits = np.stack(list(Engine(model, precision="bfloat16").run(pixels)))
+def test_bfloat16_is_coarser_but_picks_the_same_classes(real_weights, published):
+    pixels, expected = (rows[1:] for rows in published)
+    logits = np.stack(list(resnet_model(real_weights, ModelOptions(precision="bfloat16")).run(pixels)))
     assert logits.dtype == np.float32
     assert 1e-3 < np.abs(logits - expected).mean() < 0.05
     np.testing.assert_array_equal(logits.argmax(axis=1), expected.argmax(axis=1))
 
 
-def test_rearranged_features_match_the_definition_at_an_odd_size(seeded):
+def test_rearranged_features_match_the_definition_at_an_odd_size(monkeypatch):
+    # Every kind of block, early and late, in a third of the depth.
+    monkeypatch.setattr(resnet, "STAGE_DEPTHS", (1, 2, 2))
+    monkeypatch.setattr(cpu, "EARLY_BLOCKS", 2)
+    seeded = seeded_weights(0).model
     images = np.random.default_rng(0).standard_normal((6, 75, 53, 3), np.float32)
     expected = jax.jit(ResNet50.features)(seeded, images)
     features = jax.jit(cpu.CpuResNet50.features)(cpu.rearrange(seeded, 75, "float32"), images)

@@ -5,9 +5,9 @@ import json
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +15,14 @@ import pytest
 
 from jaxcore.analysis.options import Options
 from jaxcore.analysis.parts import split_dataset
+from jaxcore.data.listing import list_images
+from jaxcore.data.source import Source
 from jaxcore.data.store import Store
-from tests.support import ROOT, command
+from jaxcore.errors import InputError
+from jaxcore.model.extract import compute_store
+from jaxcore.model.options import ModelOptions
+from jaxcore.recipe import Recipe
+from tests.support import ROOT
 
 FISH = ["tench", "goldfish", "stingray"]
 
@@ -28,9 +34,10 @@ def load(path="store"):
 def test_only_what_changed_is_computed_again(run, photos, engine):
     folder = photos(FISH)
 
-    def computed(*flags):
+    def computed(**changes):
+        engine.use(**changes)
         before = engine.images_seen
-        run("logits", folder, "--out", "store", *flags)
+        run("logits", folder, "--out", "store")
         return engine.images_seen - before
 
     assert (computed(), computed()) == (12, 0)
@@ -43,9 +50,13 @@ def test_only_what_changed_is_computed_again(run, photos, engine):
     (folder / "tench" / "3.png").rename(folder / "goldfish" / "moved.png")
     assert computed() == 0
     assert np.bincount(load().labels)[:2].tolist() == [3, 5]
-    for flags in (["--size", 64], ["--crop", 0.9], ["--precision", "bfloat16"], ["--model", "other/weights"]):
-        assert computed(*flags) == 12
-    assert len(list(Path("store/chunks").iterdir())) == 3
+    for changes in ({"size": 64}, {"crop": 0.9}, {"precision": "bfloat16"}, {"weights": "other"}):
+        assert computed(**changes) == 12
+    assert computed() == computed(model="another name") == 0
+    for image in folder.glob("*/*.png"):
+        image.write_bytes(image.read_bytes() + b" ")
+    assert computed() == 12
+    assert len(list(Path("store/chunks").glob(f"{load().recipe.key}-*"))) == 3
 
 
 def test_an_unreadable_image_stops_the_run_or_is_skipped(run, photos, engine):
@@ -53,11 +64,10 @@ def test_an_unreadable_image_stops_the_run_or_is_skipped(run, photos, engine):
     (folder / "stingray" / "2.png").write_text("not a picture")
     run("logits", folder, "--out", "store", fails="stingray/2.png is not an image")
     run("evaluate", "store", fails="unfinished")
-    assert (
-        "Skipped 1 unreadable images: stingray/2.png"
-        in run("logits", folder, "--out", "store", "--skip-unreadable").stderr
-    )
-    assert engine.images_seen == len(load().labels) == 11
+    said = run("logits", folder, "--out", "store", "--skip-unreadable").stderr
+    assert "Skipped 1 unreadable images: stingray/2.png" in said
+    assert "6 of 12 images are already" in said, "those before the failure were kept"
+    assert len(load().labels) == 11
 
 
 def test_the_head_keeps_its_examples_out_of_every_split(run, photos, engine):
@@ -87,11 +97,11 @@ def test_two_own_classes_and_an_own_test_set(run, photos, engine):
 
 def test_kill_9_loses_no_finished_chunk_and_serves_nothing(run, photos, engine):
     folder = photos(FISH)
-    run("logits", folder, "--out", "store", "--size", 64)
+    engine.use(size=64)
+    run("logits", folder, "--out", "store")
+    engine.use()
     arguments = [sys.executable, "-m", "tests.stand_in", "logits", folder, "--out", Path("store").resolve()]
-    killed = subprocess.run(
-        arguments, cwd=ROOT, env={**os.environ, "KILL_AT_IMAGE": "10"}, capture_output=True
-    )
+    killed = subprocess.run(arguments, cwd=ROOT, capture_output=True)
     assert killed.returncode == -signal.SIGKILL
     run("build", "store", "--out", "site", fails="store is unfinished")
     assert "8 of 12 images are already" in run("logits", folder, "--out", "store").stderr
@@ -134,31 +144,43 @@ def test_other_folders_and_later_formats_are_left_alone(run, photos, engine):
     run("logits", photos(FISH), "--out", "photos/tench", fails="not a logit store")
     run("logits", "photos", "--out", "store")
     manifest = Path("store/store.json")
-    manifest.write_text(later := json.dumps({**json.loads(manifest.read_text()), "version": 2}))
-    run("logits", "photos", "--out", "store", fails="format version 2")
+    manifest.write_text(later := json.dumps({**json.loads(manifest.read_text()), "version": 3}))
+    run("logits", "photos", "--out", "store", fails="format version 3")
     assert manifest.read_text() == later
 
 
-def test_two_processes_with_two_devices_each_match_one_device(photos, tmp_path, real_weights):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
-    shared = ["logits", photos(FISH), "--size", 64, "--out"]
-    on_cpu = {**os.environ, "JAX_PLATFORMS": "cpu"}
-    hosts = [
-        subprocess.Popen(
-            command(
-                *shared, tmp_path / "two", "--coordinator", address, "--processes", 2, "--process", number
-            ),
-            env={**on_cpu, "JAX_NUM_CPU_DEVICES": "2", "JAX_COORDINATOR_BIND_ADDRESS": address},
-        )
-        for number in range(2)
-    ]
-    try:
-        assert [host.wait(300) for host in hosts] == [0, 0]
-    finally:
-        for host in hosts:
-            host.kill()
-    subprocess.run(command(*shared, tmp_path / "one"), env=on_cpu, check=True)
-    assert len(list((tmp_path / "two" / "chunks").iterdir())) == 2
-    np.testing.assert_allclose(load(tmp_path / "two").logits, load(tmp_path / "one").logits, atol=1e-4)
+def test_each_model_keeps_its_run_and_its_head(run, photos, engine):
+    run("logits", photos(["red", "green"], each=6), "--out", "store")
+    first, store = load(), Store(Path("store"))
+    engine.use(weights="other", size=16)
+    run("logits", "photos", "--out", "store")
+    second = load()
+    assert store.recipes() == [second.recipe, first.recipe]
+    assert not np.array_equal(first.logits, second.logits)
+    for expected in (first, second):
+        np.testing.assert_array_equal(store.load(expected.recipe).logits, expected.logits)
+    with pytest.raises(InputError, match="holds no run"):
+        store.load(first.recipe._replace(size=99))
+    engine.use()
+    assert "Fitting" not in run("logits", "photos", "--out", "store").stderr
+    assert (engine.images_seen, store.recipes()) == (24, [first.recipe, second.recipe])
+
+
+def test_a_store_of_format_1_keeps_its_run_beside_a_new_one(run, photos, engine):
+    released = load(shutil.copytree(ROOT / "tests" / "format-1" / "store", "store"))
+    run("logits", photos(["red", "green"]), "--out", "store")
+    assert load().recipe.model == "stand-in"
+    np.testing.assert_array_equal(Store(Path("store")).load(released.recipe).logits, released.logits)
+
+
+def test_later_fields_change_the_key_only_where_they_are_set():
+    recipe = Recipe("any name", "digest of microsoft/resnet-50", 224, 0.95, "float32", "features")
+    assert recipe.key == "91bb5f200a4a" != recipe._replace(condition="noise").key
+
+
+def test_columns_about_the_examples_are_kept(photos, engine, tmp_path):
+    listing = list_images(Source(photos(["red", "green"])))
+    listing = replace(listing, meta={"ward": [name.upper() for name in listing.names]})
+    found = compute_store(listing, tmp_path / "store", ModelOptions(engine.model())).load()
+    assert found.meta == {"ward": [name.upper() for name in found.names]}
+    assert len(found.names) == 4

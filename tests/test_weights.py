@@ -12,40 +12,22 @@ import huggingface_hub
 import ml_dtypes
 import numpy as np
 import pytest
-from safetensors.numpy import save, save_file
+from safetensors.numpy import save
 
+from benchmarks.seeded_resnet import seeded_weights
 from jaxcore.errors import InputError
-from jaxcore.model import resnet, weights
-from jaxcore.model.weights import load_weights, seeded_weights
-from tests.test_engine import run_on_two_hosts
+from jaxcore.model import weights
+from jaxcore.model.weights import load_weights
+from tests.small_resnet import shorten, timm_tensors, write
 
 NAME = "someone/resnet"
 
 
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
-    for module in (resnet, weights):
-        monkeypatch.setattr(module, "STAGE_DEPTHS", (2,))
-    monkeypatch.setattr(resnet, "FEATURES", 256)
+    shorten(monkeypatch)
     monkeypatch.setenv("CONFORMAL_LENS_CACHE", str(tmp_path / "cache"))
     return tmp_path / "cache" / "weights"
-
-
-def timm_tensors(seed=0):
-    rng = np.random.default_rng(seed)
-    layers = [
-        ("conv1", "bn1", (64, 3, 7, 7)),
-        ("layer1.0.downsample.0", "layer1.0.downsample.1", (256, 64, 1, 1)),
-    ]
-    for block, inputs in enumerate((64, 256)):
-        for i, shape in enumerate([(64, inputs, 1, 1), (64, 64, 3, 3), (256, 64, 1, 1)], start=1):
-            layers.append((f"layer1.{block}.conv{i}", f"layer1.{block}.bn{i}", shape))
-    shapes = {"fc.weight": (1000, 256), "fc.bias": (1000,)}
-    for convolution, norm, shape in layers:
-        shapes[f"{convolution}.weight"] = shape
-        shapes |= {f"{norm}.{part}": shape[:1] for part in ("weight", "bias", "running_mean", "running_var")}
-    tensors = {name: rng.random(shape, np.float32) for name, shape in shapes.items()}
-    return tensors | {"bn1.num_batches_tracked": np.array(7)}
 
 
 def microsoft_name(name):
@@ -61,12 +43,6 @@ def microsoft_name(name):
     ):
         name = re.sub(pattern, replacement, name)
     return name
-
-
-def write(folder, tensors, file="model.safetensors"):
-    folder.mkdir(exist_ok=True)
-    save_file(tensors, folder / file)
-    return str(folder)
 
 
 class Hub(BaseHTTPRequestHandler):
@@ -110,12 +86,12 @@ def hub(tmp_path, monkeypatch):
         server.shutdown()
 
 
-@pytest.fixture
-def digest(tmp_path, cache):
-    """That of the hub's weights, leaving the cache empty."""
-    digest = load_weights(write(tmp_path / "copy", timm_tensors())).digest
-    shutil.rmtree(cache)
-    return digest
+@pytest.fixture(scope="module")
+def digest():
+    """That of the hub's weights."""
+    with pytest.MonkeyPatch.context() as patch:
+        shorten(patch)
+        return weights.as_weights(weights._convert(timm_tensors(), NAME), NAME).digest
 
 
 def test_batch_norm_is_folded_and_axes_are_reordered(tmp_path):
@@ -247,30 +223,6 @@ def test_concurrent_runs_convert_once(hub, digest, monkeypatch):
     with ThreadPoolExecutor(2) as pool:
         assert [loaded.digest for loaded in pool.map(load_weights, [NAME, NAME])] == [digest, digest]
     assert len(conversions) == 1
-
-
-HOST = """
-import sys
-import time
-from pathlib import Path
-from jaxcore.model import resnet, weights
-
-resnet.STAGE_DEPTHS = weights.STAGE_DEPTHS = (2,)
-resnet.FEATURES = 256
-digests = set()
-# The second host finds no checkpoint, the first writes one, and the second reads it.
-for turn in (0, 2) if jax.process_index() == 1 else (1,):
-    while turn and not Path(sys.argv[1], str(turn)).exists():
-        time.sleep(0.05)
-    digests.add(weights.load_weights(sys.argv[1]).digest)
-    Path(sys.argv[1], str(turn + 1)).touch()
-assert len(digests) == 1
-"""
-
-
-def test_hosts_load_weights_without_waiting_for_each_other(tmp_path, cache):
-    run_on_two_hosts(HOST, write(tmp_path / "mine", timm_tensors()))
-    assert len(list(cache.glob("*.sha256"))) == 1
 
 
 def test_a_full_disk_is_named(tmp_path, monkeypatch):

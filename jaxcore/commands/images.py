@@ -46,12 +46,7 @@ def fill_store(
     kind = (
         "ImageNet’s" if listing.classes == imagenet() else "not ImageNet’s, so they get a head of their own"
     )
-    log.info(
-        "Found %s images in %s classes (%s).",
-        f"{len(listing.labels):,}",
-        f"{len(set(listing.labels)):,}",
-        kind,
-    )
+    log.info(f"Found {len(listing.labels):,} images in {len(set(listing.labels)):,} classes ({kind}).")
     _advise(listing, model, options, source.only_present)
     try:
         return compute_store(listing, store, model, source.skip_unreadable, progress)

@@ -76,7 +76,7 @@ def predict(
     source: Source,
     epsilon: Any,
     never_empty: bool | None,
-    model: str | None,
+    model: Any,
     form: str,
     as_json: bool,
 ) -> str:

@@ -34,11 +34,8 @@ IMAGENET_V2 = "vaishaal/ImageNetV2", "imagenetv2-matched-frequency.tar.gz"
 def fashion_mnist() -> Examples:
     """The images that ship in the package, as PNGs end to end in one file in the cache."""
     with (files("jaxcore.data") / "assets" / "fashion-mnist.npz").open("rb") as file, np.load(file) as sample:
-        pixels, labels, names = (
-            sample["pixels"],
-            sample["labels"],
-            [f"t10k-{row:05d}" for row in sample["rows"]],
-        )
+        pixels, labels = sample["pixels"], sample["labels"]
+        names = [f"t10k-{row:05d}" for row in sample["rows"]]
     packed, places = io.BytesIO(), []
     for image in pixels:
         start = packed.tell()

@@ -1,4 +1,4 @@
-"""The logit store: a manifest, and chunks of results keyed by each image's content. See docs/formats.md."""
+"""The logit store: manifests, and chunks of results keyed by each image's content. See docs/formats.md."""
 
 import json
 import logging
@@ -22,7 +22,7 @@ from jaxcore.recipe import Head, Recipe
 
 log = logging.getLogger(__name__)
 FORMAT = "conformal-lens logit store"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "store.json"
 RUN_AGAIN = "Run the command that made the store again; finished work is reused."
 
@@ -35,165 +35,159 @@ def is_store(path: Path) -> bool:
     return (path / MANIFEST).is_file()
 
 
-def _read_arrays(path: Path, *names: str) -> list[np.ndarray]:
+def _read_arrays(path: Path, *names: str) -> list[Any]:
     try:
         # Reading an array to its end checks the archive's CRC.
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
-            return [arrays[name] for name in names]
+            return [
+                arrays[name].astype(str).tolist() if name == "digests" else arrays[name] for name in names
+            ]
     except (FileNotFoundError, zipfile.BadZipFile, ValueError, KeyError, EOFError) as error:
         raise DamagedFile(f"{path} is missing or damaged. {RUN_AGAIN}") from error
 
 
-def _key(recipe: Recipe) -> str:
-    # The same weights under another name give the same results.
-    return digest(json.dumps(recipe._replace(model="")).encode())[:12]
+def _read_manifest(path: Path) -> dict[str, Any]:
+    try:
+        manifest = json.loads(path.read_bytes())
+        version = {manifest["format"]: manifest["version"]}[FORMAT]
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is not the manifest of a logit store, or is damaged.") from error
+    check_version(path, version, FORMAT_VERSION)
+    return manifest
+
+
+def _write_manifest(path: Path, contents: dict[str, Any]) -> None:
+    with atomic_file(path) as file:
+        file.write(json.dumps({"format": FORMAT, "version": FORMAT_VERSION, **contents}).encode())
 
 
 class Store:
+    """The runs of one or more recipes. `store.json` describes the latest, and `runs/` the others."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._chunks, self._head = path / "chunks", path / "head.npz"
+
+    @contextmanager
+    def locked(self) -> Iterator[dict[str, Any]]:
+        """Hold the store alone, to add chunks."""
+        if not is_store(self.path) and (self.path.is_file() or any(self.path.glob("[!.]*"))):
+            raise InputError(f"{self.path} exists and is not a logit store. Choose another place.")
+        try:
+            lock = FileLock(self.path / ".lock").acquire(timeout=0)
+        except Timeout as error:
+            raise InputError(f"Another run is writing {self.path}. Wait, or choose another store.") from error
+        with lock:
+            for partial in self.path.rglob(f".*{PARTIAL_SUFFIX}"):
+                partial.unlink()
+            if not is_store(self.path):
+                _write_manifest(self.path / MANIFEST, {"complete": False})
+            yield _read_manifest(self.path / MANIFEST)
 
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Hold the store alone, marked unfinished until `finish`, so that no reader gets a mix."""
-        if is_store(self.path):
-            self._manifest()
-        elif self.path.is_file() or any(self.path.glob("[!.]*")):
-            raise InputError(f"{self.path} exists and is not a logit store. Choose another place.")
-        self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(self.path / ".lock").acquire(timeout=0)
-        except Timeout as error:
-            raise InputError(
-                f"Another run is writing {self.path}. Wait for it, or choose another store."
-            ) from error
-        with lock:
-            for partial in self.path.rglob(f".*{PARTIAL_SUFFIX}"):
-                partial.unlink()
-            self._write_manifest({"complete": False})
+        with self.locked() as last:
+            if last["complete"]:
+                _write_manifest(self._earlier(Recipe(**last["recipe"])), last)
+            _write_manifest(self.path / MANIFEST, {"complete": False})
             yield
 
-    def add_chunk(self, recipe: Recipe, digests: list[str], values: Float32[np.ndarray, "n width"]) -> None:
-        with atomic_file(
-            self._chunks / f"{_key(recipe)}-{digest(' '.join(digests).encode())[:16]}.npz"
-        ) as file:
-            np.savez(file, digests=np.array(digests, "S"), values=values)
+    def add_chunk(self, recipe: Recipe, rows: dict[str, Float32[np.ndarray, " width"]]) -> None:
+        """Keep the results of some images, given by their digests."""
+        if rows:
+            name = f"{recipe.key}-{digest(' '.join(rows).encode())[:16]}.npz"
+            with atomic_file(self.path / "chunks" / name) as file:
+                np.savez(file, digests=np.array(list(rows), "S"), values=np.stack(list(rows.values())))
 
-    def inventory(self, recipe: Recipe) -> dict[str, list[str]]:
-        """The images in each sound chunk of this recipe."""
-        found = {}
-        for path in sorted(self._chunks.glob(f"{_key(recipe)}-*.npz")):
+    def inventory(self, recipe: Recipe) -> set[str]:
+        """The digests that have a sound result under this recipe."""
+        found = set()
+        for path in self._chunks(recipe):
             try:
-                found[path.name] = _read_arrays(path, "digests", "values")[0].astype(str).tolist()
+                found.update(_read_arrays(path, "digests", "values")[0])
             except DamagedFile:
                 log.warning("%s is damaged; its images are computed again.", path)
+                path.unlink(missing_ok=True)
         return found
 
     def values(
-        self, chunks: list[str], digests: list[str], head: Head | None = None
-    ) -> Float32[np.ndarray, "n width"]:
+        self, recipe: Recipe, digests: list[str], head: Head | None = None
+    ) -> Float32[np.ndarray, "n k"]:
         """The stored row of each digest, through `head` if there is one."""
-        wanted: dict[str, list[int]] = {}
-        for row, key in enumerate(digests):
-            wanted.setdefault(key, []).append(row)
-        result = np.empty((0, 0), np.float32)
-        for name in chunks:
-            keys, values = _read_arrays(self._chunks / name, "digests", "values")
-            values = head.logits(values) if head else values
-            result = result if len(result) else np.empty((len(digests), values.shape[1]), np.float32)
-            for key, value in zip(keys.astype(str).tolist(), values, strict=True):
-                result[wanted.pop(key, [])] = value
-        if wanted:
-            raise DamagedFile(f"{self.path} lacks the results of {len(wanted):,} images. {RUN_AGAIN}")
-        return result
+        rows: dict[str, np.ndarray] = {}
+        for path in self._chunks(recipe):
+            keys, values = _read_arrays(path, "digests", "values")
+            rows.update(zip(keys, head.logits(values) if head else values, strict=True))
+        if lacking := set(digests) - set(rows):
+            raise DamagedFile(f"{self.path} lacks the results of {len(lacking):,} images. {RUN_AGAIN}")
+        return np.stack([rows[key] for key in digests])
 
     def saved_head(self, recipe: Recipe, classes: Classes) -> tuple[Head, list[tuple[str, int]]] | None:
         """The head for this recipe and these classes, if any, and the images and labels that fitted it."""
+        path = self.path / f"head-{recipe.key}.npz"
         try:
             weights, bias, digests, labels, key = _read_arrays(
-                self._head, *Head._fields, "digests", "labels", "key"
+                path if path.exists() else self.path / "head.npz", *Head._fields, "digests", "labels", "key"
             )
         except DamagedFile:
             return None
-        if key.item() != json.dumps([_key(recipe), classes]):
+        if key.item() != json.dumps([recipe.key, classes]):
             return None
-        return Head(weights, bias), list(zip(digests.astype(str).tolist(), labels.tolist(), strict=True))
+        return Head(weights, bias), list(zip(digests, labels.tolist(), strict=True))
 
-    def save_head(
-        self, recipe: Recipe, classes: Classes, head: Head, examples: list[tuple[str, int]]
-    ) -> None:
-        digests, labels = zip(*examples, strict=True)
-        with atomic_file(self._head) as file:
-            key = json.dumps([_key(recipe), classes])
-            np.savez(
-                file,
-                weights=head.weights,
-                bias=head.bias,
-                digests=np.array(digests, "S"),
-                labels=labels,
-                key=key,
-            )
+    def save_head(self, recipe: Recipe, classes: Classes, head: Head, fitted: list[tuple[str, int]]) -> None:
+        (digests, labels), key = zip(*fitted, strict=True), json.dumps([recipe.key, classes])
+        with atomic_file(self.path / f"head-{recipe.key}.npz") as file:
+            np.savez(file, **head._asdict(), digests=np.array(digests, "S"), labels=labels, key=key)
 
-    def finish(self, recipe: Recipe, listing: Examples, digests: list[str], chunks: list[str]) -> None:
-        """Publish the store, then drop the chunks that nothing refers to."""
+    def finish(self, recipe: Recipe, listing: Examples) -> None:
+        """Publish a run, then drop the chunks of its recipe that hold none of its images."""
         examples = {
             "names": listing.names,
             "labels": listing.labels.tolist(),
-            "digests": digests,
+            "digests": listing.digests,
             "images": listing.images,
             "is_test": None if listing.is_test is None else listing.is_test.tolist(),
+            "meta": listing.meta,
         }
         contents = {"recipe": recipe._asdict(), "classes": listing.classes._asdict(), "about": listing.about}
-        self._write_manifest({"complete": True, **contents, "chunks": chunks, "examples": examples})
-        for path in set(self._chunks.iterdir()) - {self._chunks / name for name in chunks}:
-            path.unlink()
+        _write_manifest(self.path / MANIFEST, {"complete": True, **contents, "examples": examples})
+        self._earlier(recipe).unlink(missing_ok=True)
+        wanted = set(listing.digests or ())
+        for path in self._chunks(recipe):
+            if wanted.isdisjoint(_read_arrays(path, "digests")[0]):
+                path.unlink()
 
-    def load(self) -> Run:
-        """The examples that may calibrate or test: all but those that fitted the head."""
-        manifest = self._manifest()
+    def recipes(self) -> list[Recipe]:
+        """Those of the finished runs, the latest first."""
+        manifests = map(_read_manifest, [self.path / MANIFEST, *sorted(self.path.glob("runs/*.json"))])
+        return [Recipe(**manifest["recipe"]) for manifest in manifests if manifest["complete"]]
+
+    def load(self, recipe: Recipe | None = None) -> Run:
+        """The latest run, or that of `recipe`, without the examples that fitted a head."""
+        earlier = recipe and self._earlier(recipe)
+        manifest = _read_manifest(earlier if earlier and earlier.exists() else self.path / MANIFEST)
         if not manifest["complete"]:
             raise InputError(f"{self.path} is unfinished. If no run is writing it now: {RUN_AGAIN}")
-        recipe, classes, examples = (
-            Recipe(**manifest["recipe"]),
-            Classes(**manifest["classes"]),
-            manifest["examples"],
-        )
-        head, used = None, set()
-        if recipe.output == "features":
-            if not (saved := self.saved_head(recipe, classes)):
-                raise DamagedFile(f"{self._head} is missing or damaged. {RUN_AGAIN}")
-            head, used = saved[0], {key for key, _ in saved[1]}
-        rows = [row for row, key in enumerate(examples["digests"]) if key not in used]
+        found, classes = Recipe(**manifest["recipe"]), Classes(**manifest["classes"])
+        if recipe and recipe.key != found.key:
+            raise InputError(f"{self.path} holds no run of {recipe.model} with these settings.")
+        head, fitted = self.saved_head(found, classes) or (None, [])
+        if found.output == "features" and not head:
+            raise DamagedFile(f"The head in {self.path} is missing or damaged. {RUN_AGAIN}")
+        columns, used = manifest["examples"], {key for key, _ in fitted}
+        rows = [row for row, key in enumerate(columns["digests"]) if key not in used]
         if not rows:
             raise InputError(f"All of the images in {self.path} went to fit the head. Each class needs more.")
-        kept = {name: column and [column[row] for row in rows] for name, column in examples.items()}
-        return Run(
-            logits=self.values(manifest["chunks"], kept["digests"], head),
-            labels=np.array(kept["labels"], np.int32),
-            classes=classes,
-            names=kept["names"],
-            images=[ImageFile(*image) for image in kept["images"]],
-            digests=kept["digests"],
-            is_test=None if kept["is_test"] is None else np.array(kept["is_test"]),
-            recipe=recipe,
-            head=head,
-            head_examples=len(examples["digests"]) - len(rows),
-            about=manifest["about"],
-        )
+        columns["labels"] = np.array(columns["labels"], np.int32)
+        columns["images"] = [ImageFile(*image) for image in columns["images"]]
+        columns["is_test"] = columns["is_test"] and np.array(columns["is_test"])
+        kept = Examples(**columns, classes=classes, about=manifest["about"]).take(rows)
+        logits, left_out = self.values(found, kept.digests or [], head), len(columns["labels"]) - len(rows)
+        return Run(**vars(kept), logits=logits, recipe=found, head=head, head_examples=left_out)
 
-    def _manifest(self) -> dict[str, Any]:
-        path = self.path / MANIFEST
-        try:
-            manifest = json.loads(path.read_bytes())
-            version = manifest["version"] if manifest["format"] == FORMAT else None
-        except (ValueError, KeyError, TypeError):
-            version = None
-        if version is None:
-            raise InputError(f"{path} is not the manifest of a logit store, or is damaged.")
-        check_version(path, version, FORMAT_VERSION)
-        return manifest
+    def _chunks(self, recipe: Recipe) -> list[Path]:
+        return sorted(self.path.glob(f"chunks/{recipe.key}-*.npz"))
 
-    def _write_manifest(self, contents: dict[str, Any]) -> None:
-        with atomic_file(self.path / MANIFEST) as file:
-            file.write(json.dumps({"format": FORMAT, "version": FORMAT_VERSION, **contents}).encode())
+    def _earlier(self, recipe: Recipe) -> Path:
+        return self.path / "runs" / f"{recipe.key}.json"

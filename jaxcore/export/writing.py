@@ -20,20 +20,16 @@ AT_FDCWD, RENAME_EXCHANGE = -100, 2
 
 
 def check_target(out: Path, single_file: bool) -> None:
-    if single_file:
-        if out.is_dir():
-            raise InputError(f"{out} is a folder. With --single-file, --out names an HTML file.")
-        if out.exists():
-            with out.open("rb") as file:
-                if GENERATOR not in file.read(1024):
-                    raise InputError(
-                        f"{out} exists, and Conformal Lens did not make it. Choose another --out."
-                    )
-    elif Path.cwd().is_relative_to(out.resolve()):
-        raise InputError(
-            f"{out} holds the working directory, which cannot be replaced. Choose another --out."
-        )
-    elif out.exists() and not (out / SITE_MARKER).is_file() and (out.is_file() or any(out.iterdir())):
+    if single_file and out.is_dir():
+        raise InputError(f"{out} is a folder. With --single-file, --out names an HTML file.")
+    if Path.cwd().is_relative_to(out.resolve()):
+        raise InputError(f"{out} holds the working directory, so cannot be replaced. Choose another --out.")
+    if out.is_file():
+        with out.open("rb") as file:
+            free = single_file and GENERATOR in file.read(1024)
+    else:
+        free = not out.exists() or (out / SITE_MARKER).is_file() or not any(out.iterdir())
+    if not free:
         raise InputError(f"{out} exists, and Conformal Lens did not make it. Choose another --out.")
 
 

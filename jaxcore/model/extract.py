@@ -1,9 +1,10 @@
 """From labelled images to a logit store, doing only what the store lacks."""
 
 import logging
-from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import nullcontext
+from dataclasses import replace
+from itertools import tee
 from pathlib import Path
 
 import jax
@@ -16,12 +17,12 @@ from jaxcore.data.images.decode import decode, model_pixels
 from jaxcore.data.images.sources import ImageFile, UnreadableImage, digest
 from jaxcore.data.store import Store
 from jaxcore.errors import InputError
-from jaxcore.model.engine import Engine
+from jaxcore.model.engine import resnet_model
 from jaxcore.model.head import ensure_head
 from jaxcore.model.hosts import meet
+from jaxcore.model.model import Model
 from jaxcore.model.options import ModelOptions
 from jaxcore.model.weights import Weights, load_weights
-from jaxcore.recipe import Recipe
 from jaxcore.threads import Progress, map_ahead, quietly
 
 log = logging.getLogger(__name__)
@@ -29,110 +30,77 @@ CHUNK_IMAGES = 256
 SKIP_HINT = "Finished work is kept; --skip-unreadable goes on without such images."
 
 
+def load_model(options: ModelOptions, features: bool = False) -> Model:
+    given = options.model
+    model = given if isinstance(given, Model) else resnet_model(load_weights(given), options)
+    return model.backbone if features and model.backbone else model
+
+
+def _skip_or_stop(error: UnreadableImage, skip: bool) -> None:
+    if not skip:
+        raise InputError(f"{error} {SKIP_HINT}") from error
+    log.warning("Skipped: %s", error)
+
+
 def run_model(
-    weights: Weights,
-    recipe: Recipe,
-    images: list[ImageFile],
-    on_unreadable: Callable[[UnreadableImage], None],
-    batch_size: int | None = None,
-    progress: Progress = quietly,
+    model: Model, images: list[ImageFile], skip: bool = False, progress: Progress = quietly
 ) -> Iterator[tuple[int, str, Float32[np.ndarray, " width"]]]:
     """Yield each readable image's place, the digest of the very bytes that were decoded, and its result."""
-    engine = Engine(
-        weights.model,
-        size=recipe.size,
-        precision=recipe.precision,
-        output=recipe.output,
-        batch_size=batch_size,
-    )
-    log.info("Running ResNet50 in %s on %s.", recipe.precision, engine.device)
-    in_flight: deque[tuple[int, str]] = deque()
 
     def load(image: ImageFile) -> tuple[str, np.ndarray] | UnreadableImage:
         try:
             content = image.read()
-            return digest(content), model_pixels(decode(content, image), recipe.size, recipe.crop)
+            return digest(content), model_pixels(decode(content, image), model.recipe.size, model.recipe.crop)
         except UnreadableImage as error:
             return error
 
-    def pixels() -> Iterator[np.ndarray]:
-        for place, loaded in enumerate(map_ahead(load, images, max(2 * engine.batch_size, 16))):
-            if isinstance(loaded, UnreadableImage):
-                on_unreadable(loaded)
-            else:
-                in_flight.append((place, loaded[0]))
-                yield loaded[1]
-
-    for values in progress(engine.run(pixels()), len(images), "ResNet50"):
-        yield (*in_flight.popleft(), values)
-
-
-def unreadable_policy(skip: bool) -> Callable[[UnreadableImage], None]:
-    def handle(error: UnreadableImage) -> None:
-        if not skip:
-            raise InputError(f"{error} {SKIP_HINT}") from error
-        log.warning("Skipped: %s", error)
-
-    return handle
+    if images:
+        log.info("Running %s in %s on %s.", model.recipe.model, model.recipe.precision, model.device)
+    loaded, ahead = tee(map_ahead(load, images, max(2 * model.batch_size, 16)))
+    rows = model.run(one[1] for one in ahead if not isinstance(one, UnreadableImage))
+    for place, one in enumerate(progress(loaded, len(images), model.recipe.model)):
+        if isinstance(one, UnreadableImage):
+            _skip_or_stop(one, skip)
+        else:
+            yield place, one[0], next(rows)
 
 
-def _digests(images: list[ImageFile], skip: bool, progress: Progress) -> list[str]:
-    """What is in each file, rather than its date, decides whether it is computed again. "" if unreadable."""
+def compute_missing(
+    store: Store, model: Model, images: list[ImageFile], skip: bool = False, progress: Progress = quietly
+) -> list[str]:
+    """Add the results that a locked store lacks. Returns each image's digest, or "" if it was skipped."""
 
-    def of(image: ImageFile) -> str:
+    def digest_of(image: ImageFile) -> str:
         try:
             return digest(image.read())
         except UnreadableImage as error:
-            unreadable_policy(skip)(error)
+            _skip_or_stop(error, skip)
             return ""
 
-    return list(progress(map_ahead(of, images), len(images), "Reading"))
-
-
-def _fill(
-    store: Store,
-    recipe: Recipe,
-    results: Iterator[tuple[int, str, np.ndarray]],
-    todo: list[tuple[str, ImageFile]],
-) -> None:
-    chunk: dict[str, np.ndarray] = {}
-
-    def flush() -> None:
-        rows = chunk.copy()
-        chunk.clear()
-        if rows:
-            store.add_chunk(recipe, list(rows), np.stack(list(rows.values())))
-
+    # What is in each file, rather than its date, decides whether it is computed again.
+    digests = list(progress(map_ahead(digest_of, images), len(images), "Reading"))
+    done = store.inventory(model.recipe)
+    if reused := sum(key in done for key in digests):
+        log.info("%s of %s images are already in %s.", f"{reused:,}", f"{len(digests):,}", store.path)
+    missing = {key: image for key, image in zip(digests, images, strict=True) if key and key not in done}
+    # All must agree on what is left before any adds to it.
+    meet("planned")
+    mine, chunk = list(missing)[jax.process_index() :: jax.process_count()], dict[str, np.ndarray]()
     try:
-        for place, key, values in results:
-            if key != todo[place][0]:
-                raise InputError(
-                    f"{todo[place][1]} changed during the run. Run again; finished work is kept."
-                )
+        for place, key, values in run_model(model, [missing[key] for key in mine], skip, progress):
+            if key != mine[place]:
+                raise InputError(f"{missing[mine[place]]} changed during the run. Run again to go on.")
             chunk[key] = values
             if len(chunk) == CHUNK_IMAGES:
-                flush()
+                store.add_chunk(model.recipe, chunk)
+                chunk = {}
     finally:
-        flush()
-
-
-def _publish(
-    store: Store, recipe: Recipe, listing: Examples, digests: list[str], skip: bool, options: ModelOptions
-) -> None:
-    wanted = set(digests)
-    chunks = {name: keys for name, keys in store.inventory(recipe).items() if not wanted.isdisjoint(keys)}
-    done = {key for keys in chunks.values() for key in keys}
-    rows = [row for row, key in enumerate(digests) if key in done]
-    lost = [name for name, key in zip(listing.row_names, digests, strict=True) if key not in done]
-    if not rows or (lost and not skip):
-        raise InputError(f"{store.path} has no result for {lost[0]} and {len(lost) - 1:,} more images.")
-    if lost:
-        log.warning("Skipped %d unreadable images: %s", len(lost), ", ".join(lost))
-    listing = listing.take(rows)
-    digests = [digests[row] for row in rows]
-    if recipe.output == "features":
-        ensure_head(store, recipe, listing, digests, list(chunks), options.head_fraction, options.seed)
-    store.finish(recipe, listing, digests, list(chunks))
+        store.add_chunk(model.recipe, chunk)
+    meet("computed")
+    done = store.inventory(model.recipe) if missing else done
+    if not skip and not done.issuperset(digests):
+        raise InputError(f"{store.path} lacks the results of another host. All must share that folder.")
+    return [key if key in done else "" for key in digests]
 
 
 def compute_store(
@@ -144,30 +112,20 @@ def compute_store(
     weights: Weights | None = None,
 ) -> Store:
     """Bring the store at `path` up to date. Under `jax.distributed`, every process calls this."""
-    store, weights = Store(path), weights or load_weights(options.model)
-    output = "logits" if listing.classes == imagenet() else "features"
-    recipe = Recipe(weights.name, weights.digest, options.size, options.crop, options.precision, output)
-    assert listing.images is not None
-    digests = _digests(listing.images, skip_unreadable, progress)
+    if weights:
+        options = replace(options, model=resnet_model(weights, options))
+    store, model = Store(path), load_model(options, features=listing.classes != imagenet())
     first = jax.process_index() == 0
     with store.writing() if first else nullcontext():
-        done = {"", *(key for keys in store.inventory(recipe).values() for key in keys)}
-        todo = list(
-            {
-                key: image for key, image in zip(digests, listing.images, strict=True) if key not in done
-            }.items()
-        )
-        if reused := sum(key in done for key in digests if key):
-            log.info("%s of %s images are already in %s.", f"{reused:,}", f"{len(digests):,}", path)
-        # All must agree on what is left before any adds to it.
-        meet("planned")
-        if todo := todo[jax.process_index() :: jax.process_count()]:
-            images, policy = [image for _, image in todo], unreadable_policy(skip_unreadable)
-            _fill(
-                store, recipe, run_model(weights, recipe, images, policy, options.batch_size, progress), todo
-            )
-        meet("computed")
+        digests = compute_missing(store, model, listing.images or [], skip_unreadable, progress)
+        if not any(digests):
+            raise InputError("None of the images can be read.")
+        if lost := [name for name, key in zip(listing.row_names, digests, strict=True) if not key]:
+            log.warning("Skipped %d unreadable images: %s", len(lost), ", ".join(lost))
+        listing = replace(listing, digests=digests).take([row for row, key in enumerate(digests) if key])
         if first:
-            _publish(store, recipe, listing, digests, skip_unreadable, options)
+            if model.recipe.output == "features":
+                ensure_head(store, model.recipe, listing, options.head_fraction, options.seed)
+            store.finish(model.recipe, listing)
     meet("published")
     return store

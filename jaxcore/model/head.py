@@ -51,16 +51,9 @@ def head_part(listing: Examples, share: float, seed: int) -> Int[np.ndarray, " n
     return rows[choose_part(part.row_names, part.labels, share, seed, "head", round_up=True)]
 
 
-def ensure_head(
-    store: Store,
-    recipe: Recipe,
-    listing: Examples,
-    digests: list[str],
-    chunks: list[str],
-    share: float,
-    seed: int,
-) -> None:
+def ensure_head(store: Store, recipe: Recipe, listing: Examples, share: float, seed: int) -> None:
     """Keep the stored head while it is right for this data and share; otherwise fit a new one."""
+    digests = listing.digests or []
     part, examples = head_part(listing, share, seed), list(zip(digests, listing.labels.tolist(), strict=True))
     allowed = {
         example for row, example in enumerate(examples) if listing.is_test is None or not listing.is_test[row]
@@ -69,6 +62,6 @@ def ensure_head(
     if saved and len(saved[1]) == len(part) and allowed.issuperset(saved[1]):
         return
     log.info("Fitting a linear head on %s images, which will neither calibrate nor test.", f"{len(part):,}")
-    features = store.values(chunks, [digests[row] for row in part])
+    features = store.values(recipe, [digests[row] for row in part])
     head = fit_head(features, listing.labels[part], len(listing.classes.names))
     store.save_head(recipe, listing.classes, head, [examples[row] for row in part])

@@ -1,13 +1,14 @@
 """How images go through the model."""
 
 from dataclasses import dataclass
+from typing import Any
 
 DEFAULT_MODEL = "microsoft/resnet-50"
 
 
 @dataclass(frozen=True)
 class ModelOptions:
-    model: str = DEFAULT_MODEL
+    model: Any = DEFAULT_MODEL  # a name, a path or a `Model`
     size: int = 224
     crop: float = 0.95
     precision: str = "float32"

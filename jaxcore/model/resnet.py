@@ -9,7 +9,6 @@ from flax import nnx
 from jaxtyping import Array, Float, UInt8
 
 STAGE_DEPTHS = (3, 4, 6, 3)
-FEATURES = 2048
 CLASSES = 1000
 MEAN = (0.485, 0.456, 0.406)
 DEVIATION = (0.229, 0.224, 0.225)
@@ -50,7 +49,7 @@ class ResNet50(nnx.Module):
             for index in range(depth):
                 self.blocks.append(Bottleneck(inputs, width, 2 if stage > 0 and index == 0 else 1, rngs))
                 inputs = 4 * width
-        self.head = nnx.Linear(FEATURES, CLASSES, precision=PRECISION, rngs=rngs)
+        self.head = nnx.Linear(inputs, CLASSES, precision=PRECISION, rngs=rngs)
 
     def features(self, images: Float[Array, "n h w 3"]) -> Float[Array, "n features"]:
         x = nnx.max_pool(nnx.relu(self.stem(images)), (3, 3), (2, 2), ((1, 1), (1, 1)))

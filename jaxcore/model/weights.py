@@ -54,19 +54,7 @@ def load_weights(source: str = DEFAULT_MODEL) -> Weights:
             # Orbax writes only on the first host. Any other that does not share its cache converts each time.
             if jax.process_index() == 0:
                 _save(checkpoint, arrays)
-    return _weights(arrays, source if file is None else Path(source).resolve().name)
-
-
-def seeded_weights(seed: int) -> Weights:
-    """Random weights whose activations stay near 1, for tests and for benchmarks with no network."""
-    rng = np.random.default_rng(seed)
-    arrays = {}
-    for path, shape in _shapes().items():
-        # He's scale, with each residual branch damped so that 16 of them do not add up to much.
-        scale = 0.05 if len(shape) == 1 else np.sqrt(2 / np.prod(shape[:-1]))
-        damping = 0.25 if ".expand." in path else 0.7 if ".shortcut." in path else 1
-        arrays[path] = rng.standard_normal(shape, np.float32) * np.float32(scale * damping)
-    return _weights(arrays, f"seeded-{seed}")
+    return as_weights(arrays, source if file is None else Path(source).resolve().name)
 
 
 def _local_file(source: str) -> Path | None:
@@ -112,23 +100,17 @@ def _fetch(name: str, *, again: bool) -> Path:
         ) from error
 
 
-def _layer_names(microsoft: bool) -> Iterator[tuple[str, str, str]]:
-    """Each convolution's path here, its published name, and that of its batch norm."""
-
-    def names(path: str, hub: str, convolution: str, norm: str) -> tuple[str, str, str]:
-        if microsoft:
-            return path, f"resnet.{hub}.convolution", f"resnet.{hub}.normalization"
-        return path, convolution, norm
-
-    yield names("stem", "embedder.embedder", "conv1", "bn1")
+def _layer_names() -> Iterator[tuple[str, str, str, str]]:
+    """Each convolution's path here, its name in transformers, and its and its batch norm's in timm."""
+    yield "stem", "resnet.embedder.embedder", "conv1", "bn1"
     places = [(stage, index) for stage, depth in enumerate(STAGE_DEPTHS) for index in range(depth)]
     for block, (stage, index) in enumerate(places):
-        path, hub = f"blocks.{block}", f"encoder.stages.{stage}.layers.{index}"
+        path, hub = f"blocks.{block}", f"resnet.encoder.stages.{stage}.layers.{index}"
         timm = f"layer{stage + 1}.{index}"
         for i, part in enumerate(("reduce", "spatial", "expand")):
-            yield names(f"{path}.{part}", f"{hub}.layer.{i}", f"{timm}.conv{i + 1}", f"{timm}.bn{i + 1}")
+            yield f"{path}.{part}", f"{hub}.layer.{i}", f"{timm}.conv{i + 1}", f"{timm}.bn{i + 1}"
         if index == 0:
-            yield names(f"{path}.shortcut", f"{hub}.shortcut", f"{timm}.downsample.0", f"{timm}.downsample.1")
+            yield f"{path}.shortcut", f"{hub}.shortcut", f"{timm}.downsample.0", f"{timm}.downsample.1"
 
 
 def _convert(tensors: Arrays, source: str) -> Arrays:
@@ -146,9 +128,10 @@ def _convert(tensors: Arrays, source: str) -> Arrays:
             raise InputError(f"Model {source}: {name} holds NaN, infinity or a negative variance.")
         return tensor
 
-    shapes, arrays = _shapes(), {}
+    shapes, arrays = parameter_shapes(), {}
     microsoft = any(name.startswith("resnet.") for name in tensors)
-    for path, convolution, norm in _layer_names(microsoft):
+    for path, hub, *timm in _layer_names():
+        convolution, norm = (f"{hub}.convolution", f"{hub}.normalization") if microsoft else timm
         height, width, inputs, outputs = shapes[f"{path}.kernel"]
         kernel = take(f"{convolution}.weight", (outputs, inputs, height, width)).transpose(2, 3, 1, 0)
         gain, shift, mean, variance = (
@@ -173,11 +156,11 @@ def _parameters(model: ResNet50) -> dict[str, Any]:
     return {".".join(map(str, path)): value for path, value in nnx.to_flat_state(nnx.state(model))}
 
 
-def _shapes() -> dict[str, tuple[int, ...]]:
+def parameter_shapes() -> dict[str, tuple[int, ...]]:
     return {path: parameter.shape for path, parameter in _parameters(_blank_model()).items()}
 
 
-def _weights(arrays: Arrays, name: str) -> Weights:
+def as_weights(arrays: Arrays, name: str) -> Weights:
     model, digest = _blank_model(), hashlib.sha256()
     for path, parameter in sorted(_parameters(model).items()):
         digest.update(path.encode())

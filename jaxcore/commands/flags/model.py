@@ -9,7 +9,7 @@ precision = click.option(
     "--precision", type=choice("float32", "bfloat16"), help="Of the network.  [default: float32]"
 )
 weights = click.option(
-    "--model", metavar="NAME|DIR", help=f"ResNet50 weights.  [default: {ModelOptions.model}]"
+    "--model", metavar="NAME|DIR", type=click.UNPROCESSED, help=f"Weights.  [default: {ModelOptions.model}]"
 )
 network = together(
     weights,

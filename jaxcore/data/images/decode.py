@@ -1,7 +1,6 @@
 """From an image's bytes to the model's pixels, or to a thumbnail."""
 
 import io
-import warnings
 
 import numpy as np
 from jaxtyping import UInt8
@@ -13,9 +12,6 @@ FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "BMP", "GIF", "TIFF", "PPM")
 MAX_PIXELS = 80_000_000
 MAX_ASPECT = 16
 THUMBNAIL_SIDE = 320
-
-# Our own, lower limit refuses these images with a better message.
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 def _as_rgb(image: Image.Image) -> Image.Image:
@@ -40,7 +36,7 @@ def decode(content: bytes, name: object, at_least: int | None = None) -> Image.I
         image.load()
         ImageOps.exif_transpose(image, in_place=True)
         return _as_rgb(image)
-    except Image.DecompressionBombError as error:
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise UnreadableImage(f"{name} is past the limit of {MAX_PIXELS:,} pixels.") from error
     except UnidentifiedImageError as error:
         raise UnreadableImage(f"{name} is not an image, or is damaged.") from error

@@ -16,21 +16,7 @@ from jaxcore.data.tables.text import folded
 from jaxcore.errors import InputError
 
 log = logging.getLogger(__name__)
-SUFFIXES = (
-    ".jpg",
-    ".jpeg",
-    ".jpe",
-    ".jfif",
-    ".png",
-    ".webp",
-    ".avif",
-    ".bmp",
-    ".gif",
-    ".tif",
-    ".tiff",
-    ".ppm",
-    ".pgm",
-)
+SUFFIXES = ".jpg, .jpeg, .jpe, .jfif, .png, .webp, .avif, .bmp, .gif, .tif, .tiff, .ppm, .pgm"
 MAX_IMAGE_BYTES = 2**28
 
 
@@ -66,7 +52,7 @@ def digest(content: bytes) -> str:
 
 
 def is_image_name(name: str) -> bool:
-    return name.lower().endswith(SUFFIXES)
+    return name.lower().endswith(tuple(SUFFIXES.split(", ")))
 
 
 def _hidden(part: str) -> bool:
@@ -127,7 +113,7 @@ def find_images(source: Path) -> dict[str, ImageFile]:
             if len(images) > MAX_EXAMPLES:
                 raise InputError(f"{source} is past the limit of {MAX_EXAMPLES:,} images.")
     if not images:
-        raise InputError(f"{source} holds no images ({', '.join(SUFFIXES)}).")
+        raise InputError(f"{source} holds no images ({SUFFIXES}).")
     return dict(sorted(images.items()))
 
 
