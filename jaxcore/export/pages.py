@@ -52,6 +52,7 @@ def _environment() -> Environment:
     )
     environment.filters["count"] = "{:,}".format
     environment.filters["percent"] = "{:.1%}".format
+    environment.filters["temperature"] = "{:,.4g}".format
     return environment
 
 

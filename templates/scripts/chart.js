@@ -10,6 +10,7 @@ import { offerDownloads } from "./downloads.js";
  * @typedef {[at: number, text: string]} Tick
  * @typedef {{ scale: Scale, title: string, ticks?: Tick[], format?: string }} Axis
  * @typedef {[x: number, y: number]} Point
+ * @typedef {[kind: string, shape: "line" | "area" | "bar" | "dot", words: string]} LegendEntry
  */
 
 /** @type {WeakMap<Element, [window: number, chart: number]>} */
@@ -17,7 +18,8 @@ const chartWidths = new WeakMap();
 
 /** Measuring forces a layout, so do it once for each width of the window. @param {HTMLElement} holder */
 function chartWidth(holder) {
-  if (chartWidths.get(holder)?.[0] !== innerWidth) chartWidths.set(holder, [innerWidth, holder.clientWidth]);
+  const [measuredAt, width] = chartWidths.get(holder) ?? [];
+  if (measuredAt !== innerWidth || !width) chartWidths.set(holder, [innerWidth, holder.clientWidth]);
   return chartWidths.get(holder)?.[1] ?? 0;
 }
 
@@ -28,18 +30,44 @@ function ticksOf(axis, most) {
   return /** @type {Tick[]} */ (ticks).filter(([at]) => at >= low && at <= high);
 }
 
+/** The legend is part of the drawing, so that a download has it too. @param {LegendEntry[]} entries @param {number} width */
+function legendMarks(entries, width) {
+  let [x, y] = [0, 10];
+  const marks = entries.flatMap(([kind, shape, words]) => {
+    const length = 28 + words.length * 6.3;
+    if (x && x + length > width) [x, y] = [0, y + 19];
+    const swatch =
+      shape === "line"
+        ? svg("path", { d: `M${x},${y}h21` })
+        : shape === "dot"
+          ? svg("circle", { cx: x + 14, cy: y, r: 5 })
+          : svg("rect", { x, y: y - 6, width: 21, height: 12 });
+    const entry = svg("g", { class: "key" }, swatch, svg("text", { x: x + 27, y: y + 4 }, words));
+    swatch.setAttribute("class", `${shape} ${kind}`);
+    x += length + 14;
+    return entry;
+  });
+  return {
+    marks: marks.length ? [svg("g", { class: "keys" }, ...marks)] : [],
+    height: marks.length && y + 20,
+  };
+}
+
 /**
  * Draw the axes into a container, and return the means to add marks in the data's units.
  * @param {string} selector
- * @param {{ height: number, description: string, x: Axis, y: Axis, right?: Axis }} layout
+ * @param {{ height: number, description: string, x: Axis, y: Axis, right?: Axis, legend?: LegendEntry[], left?: number }} layout
  */
-export function chart(selector, { height, description, x: xAxis, y: yAxis, right }) {
+export function chart(selector, layout) {
+  const { description, x: xAxis, y: yAxis, right, left = 46 } = layout;
   const holder = one(selector);
   const width = chartWidth(holder);
+  const legend = legendMarks(layout.legend ?? [], width);
+  const height = layout.height + legend.height;
   const box = {
-    left: 46,
+    left,
     right: width - (right ? 40 : 14),
-    top: 28,
+    top: legend.height + 28,
     bottom: height - (xAxis.title ? 44 : 8),
   };
   const x = xAxis.scale.range([box.left, box.right]);
@@ -72,14 +100,15 @@ export function chart(selector, { height, description, x: xAxis, y: yAxis, right
   }
   add("line", { class: "axis", x1: box.left, x2: box.right, y1: box.bottom, y2: box.bottom });
   text(xAxis.title, (box.left + box.right) / 2, height - 6, "middle", "title");
-  text(yAxis.title, 0, 12, "start", "title");
+  text(yAxis.title, 0, legend.height + 12, "start", "title");
   if (right) {
     right.scale.range([box.bottom, box.top]);
     for (const [at, words] of ticksOf(right, 5)) {
       text(words, box.right + 8, right.scale(at) + 4, "start", "right");
     }
-    text(right.title, width, 12, "end", "title right");
+    text(right.title, width, legend.height + 12, "end", "title right");
   }
+  root.append(...legend.marks);
   if (!holder.firstChild) offerDownloads(holder);
   holder.replaceChildren(root);
 

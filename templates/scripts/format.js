@@ -57,10 +57,20 @@ export function numberText(value) {
 
 /** @param {number} log */
 export function probabilityText(log) {
+  if (log < -745) return "0%";
   return log < -9.2 ? "<0.01%" : log > -5e-5 ? ">99.99%" : d3.format(".2%")(Math.exp(log));
 }
 
-/** @param {number} p */
+/** Four decimals, or as many more as tell it from every ε of the grid. @param {number} p */
 export function pText(p) {
-  return p < 1e-4 ? fromLog(Math.log(p)) : p.toFixed(4);
+  if (p > 0 && p < 1e-4) return fromLog(Math.log(p));
+  const nearest = Math.round(p * site.steps) / site.steps;
+  let digits = 4;
+  while (Math.abs(p - nearest) > 1e-12 && Number(fixed(p, digits)) === nearest) digits++;
+  return fixed(p, digits);
+}
+
+/** @param {number} temperature */
+export function temperatureText(temperature) {
+  return d3.format(",.4~r")(temperature);
 }

@@ -1,60 +1,35 @@
 // The Explore page: one test example, and its two sets.
 
-/** @import { Entry } from "./sets.js" */
-import * as d3 from "d3";
-import { all, className, el, listClasses, one, put } from "../dom.js";
-import { classField, flag } from "../fields.js";
-import { count, counted, probabilityText, pText, targetText } from "../format.js";
+/** @import { Example } from "./example.js" */
+import { all, el, listClasses, one, put } from "../dom.js";
+import { classField, flag, oneOf, words } from "../fields.js";
 import { loadPicture, loadShard } from "../shards.js";
 import { site } from "../site.js";
 import { linkTo, methodOf, state, update } from "../state.js";
-import { drawPValue } from "./pvalue.js";
-import { conformalEntries, modelEntries, setPanel, whyConformalSet, whyModelSet } from "./sets.js";
+import { exampleOf, exampleView } from "./example.js";
+import { story } from "./sentences.js";
 
-/**
- * One example under one method. A label's `rank` is its place in the model's order.
- * @param {Examples} examples @param {Groups} groups @param {State} view
- */
-function exampleOf(examples, groups, view) {
+/** @param {Examples} examples @param {State} view @returns {ExampleRow} */
+function rowOf(examples, view) {
   const row = view.image % site.examplesPerShard;
   const [method, own] = [methodOf(view), view.scaled ? "scaled" : "model"];
-  const labels = Array.from(examples.order[row]);
-  const numerators = examples.numerators[method][row];
-  const p = labels.map((label, rank) => numerators[rank] / (groups.size[label] + 1));
   return {
-    labels,
     truth: site.labels[view.image],
-    logP: examples.logP[own][row],
-    keys: examples.keys[view.score][row],
-    numerators,
-    above: examples.above[method]?.[row],
+    order: examples.order[row],
     u: examples.u[row],
     tau: examples.tau[row],
-    p,
-    byP: d3.range(labels.length).sort((a, b) => p[b] - p[a]),
-    // Sets are nested, so each is the first so many labels in its order.
-    modelSizes: examples.sizes[own][row],
+    logP: examples.logP[own][row],
+    keys: examples.keys[view.score][row],
+    numerators: examples.numerators[method][row],
+    above: examples.above[method]?.[row],
     sizes: examples.sizes[method][row],
+    modelSizes: examples.sizes[own][row],
   };
 }
 
-/** @typedef {ReturnType<typeof exampleOf>} Example */
-
-/** @param {Example} example @param {State} view @param {boolean} modelHolds @param {boolean} holds */
-function tellStory(example, view, modelHolds, holds) {
-  const { labels, truth, logP, modelSizes, sizes } = example;
-  const [own, size] = [modelSizes[view.epsilon], sizes[view.epsilon]];
-  const model = site.model === "Model" ? "The model" : site.model;
-  put(
-    "#story",
-    `${model} says `,
-    className(labels[0]),
-    ` (${probabilityText(logP[0])})`,
-    ...(labels[0] === truth ? [", which is right. "] : [", but the truth is ", className(truth), ". "]),
-    `Asked to be right ${targetText(view.epsilon)} of the time, its own set has ${counted(own, "label")} and `,
-    `${modelHolds ? "holds" : "misses"} the truth; the conformal set, which keeps that promise on average, `,
-    size ? `has ${count(size)} and ${holds ? "holds" : "misses"} it.` : "is empty.",
-  );
+/** A file's name breaks between its parts, not inside them. @param {string} name */
+function breakable(name) {
+  return name.split(/(?<=[/_])|(?=\.)/).flatMap((part) => [part, el("wbr")]);
 }
 
 /** A case about the model keeps the reader's method and ε; one about a set goes to where it holds. */
@@ -69,7 +44,7 @@ function linkCases() {
 function bindExploreKeys() {
   const images = site.names.length;
   /** @param {number} by */
-  const move = (by, gradual = false) => update({ image: (state.image + by + images) % images }, gradual);
+  const move = (by, held = false) => update({ image: (state.image + by + images) % images }, held && "keys");
   one("#previous").onclick = () => move(-1);
   one("#next").onclick = () => move(1);
   one("#random").onclick = () => move(1 + Math.floor(Math.random() * (images - 1)));
@@ -80,14 +55,19 @@ function bindExploreKeys() {
       return;
     event.preventDefault();
     if (event.shiftKey)
-      update({ epsilon: Math.min(Math.max(state.epsilon + by, 0), site.steps) }, event.repeat);
+      update({ epsilon: Math.min(Math.max(state.epsilon + by, 0), site.steps) }, event.repeat && "keys");
     else move(by, event.repeat);
   });
 }
 
 /** @returns {By<Field>} */
 export function fields() {
-  return { label: { ...classField(), resetBy: ["image"] }, scaled: flag() };
+  return {
+    label: { ...classField(), resetBy: ["image"] },
+    scaled: flag(),
+    expand: oneOf(["none", "model", "conformal", "both"]),
+    find: words(),
+  };
 }
 
 /** @returns {View} */
@@ -95,8 +75,8 @@ export function start() {
   bindExploreKeys();
   listClasses("#explore-label");
   put("#cases", ...site.cases.map(({ title }) => el("li", {}, el("a", {}, title))));
-  const [drawModelSet, drawConformalSet] = [setPanel("#model-set"), setPanel("#conformal-set")];
-  /** @type {{ key: string, example: Example, model: Entry[], conformal: Entry[] } | undefined} */
+  const drawExample = exampleView();
+  /** @type {{ key: string, example: Example } | undefined} */
   let shown;
   let pictured = -1;
 
@@ -112,29 +92,15 @@ export function start() {
     ]);
     return () => {
       const key = `${view.image} ${methodOf(view)} ${view.scaled}`;
-      if (shown?.key !== key) {
-        const example = exampleOf(examples, groups, view);
-        shown = { key, example, model: modelEntries(example), conformal: conformalEntries(example) };
-      }
-      const { example, model, conformal } = shown;
+      if (shown?.key !== key) shown = { key, example: exampleOf(rowOf(examples, view), groups) };
+      const { example } = shown;
       if (picture) put("#picture", picture);
       pictured = view.image;
       put("#true-label", site.classes[truth]);
-      put("#example-name", site.names[view.image]);
-      put("#credibility", pText(example.p[example.byP[0]]));
-      put("#confidence", pText(1 - example.p[example.byP[1]]));
-      const selected = view.label ?? conformal[0].label;
-      const modelHolds = drawModelSet(
-        model,
-        example.modelSizes[view.epsilon],
-        truth,
-        whyModelSet(example, view),
-      );
-      const why = whyConformalSet(example, groups, view);
-      const holds = drawConformalSet(conformal, example.sizes[view.epsilon], truth, why, selected);
+      put("#example-name", ...breakable(site.names[view.image]));
+      put("#story", ...story(example, view));
       linkCases();
-      tellStory(example, view, modelHolds, holds);
-      drawPValue(example, groups, view, selected);
+      drawExample(example, groups, view);
     };
   };
 }

@@ -5,10 +5,11 @@ import { chart, linear, segment } from "../chart.js";
 import { className, el, put } from "../dom.js";
 import { count, counted, epsilonText, pText } from "../format.js";
 import { site } from "../site.js";
-import { scoreAxis, scoreText } from "./score-axis.js";
+import { scoreAxis } from "./score-axis.js";
+import { howRanked, howStrange, inOrOut, standing } from "./sentences.js";
 
 /** @import { Point } from "../chart.js" */
-/** @import { Example } from "./page.js" */
+/** @import { Example } from "./example.js" */
 
 const MOST_ECDF_STEPS = 600;
 
@@ -60,31 +61,16 @@ function fraction(top, bottom) {
 
 /** @param {Example} example @param {Groups} groups @param {State} view @param {number} label */
 export function drawPValue(example, groups, view, label) {
-  const rank = example.labels.indexOf(label);
-  const [n, start, group] = [groups.size[label], groups.start[label], groups.group[label]];
-  const [key, numerator, p] = [example.keys[rank], example.numerators[rank], example.p[rank]];
-  drawEcdf(groups.keys.subarray(start, start + n), key, p, view, site.classes[label]);
-
-  const { usesU } = site.scores[view.score];
-  const classes = Array.from(groups.group).filter((other) => other === group).length;
-  const whose =
-    group === 0
-      ? "of all classes"
-      : classes === 1
-        ? "of this class"
-        : `in its cluster of ${count(classes)} classes`;
-  const members = `${counted(n, `calibration ${site.noun}`)} ${whose}`;
-  const stranger = example.above ? example.above[rank] : numerator - 1;
-  put(
-    "#ecdf-count",
-    "As ",
-    className(label),
-    `, this ${site.noun} scores ${scoreText(view.score, key)}${usesU ? ` (u = ${example.u.toFixed(3)})` : ""}. `,
-    `Of the ${members}, ${count(stranger)} ${stranger === 1 ? "is" : "are"} `,
-    example.above
-      ? `stranger. Ties, itself included, count τ = ${example.tau.toFixed(3)} each.`
-      : "at least as strange. It counts itself too.",
+  const ranked = standing(example, groups, label);
+  const { n, key, numerator, p, stranger, members } = ranked;
+  drawEcdf(
+    groups.keys.subarray(groups.start[label], groups.start[label] + n),
+    key,
+    p,
+    view,
+    site.classes[label],
   );
+  put("#ecdf-count", ...howStrange(example, ranked, view), howRanked(example, ranked));
   const itself = example.above
     ? `τ·${count(Math.max(1, Math.round((numerator - stranger) / example.tau)))}`
     : "1";
@@ -96,16 +82,7 @@ export function drawPValue(example, groups, view, label) {
     fraction(d3.format(",.3~f")(numerator), count(n + 1)),
     ` ${Number(pText(p)) === p ? "=" : "≈"} ${pText(p)}`,
   );
-  const inside = example.byP.indexOf(rank) < example.sizes[view.epsilon];
-  const forced = inside && p <= view.epsilon / site.steps;
-  put(
-    "#ecdf-verdict",
-    `That is ${inside && !forced ? "" : "not "}above ε = ${epsilonText(view.epsilon)}, ${forced ? "but as the best label" : "so"} `,
-    className(label),
-    " is ",
-    el("strong", {}, inside ? "in the set" : "out of the set"),
-    ".",
-  );
+  put("#ecdf-verdict", "That is ", ...inOrOut(example, ranked, view));
   put(
     "#ecdf-caption",
     `The scores of the ${members}, together with this ${site.noun} supposed to be `,

@@ -1,13 +1,11 @@
-// The two lists of labels on the Explore page, and the sentences that explain them.
+// The two lists of labels on the Explore page.
 
+/** @import { Example } from "./example.js" */
 import * as d3 from "d3";
-import { className, el, one, put, reconcile } from "../dom.js";
-import { count, counted, epsilonText, probabilityText, pText, targetText } from "../format.js";
+import { all, className, el, one, put, reconcile } from "../dom.js";
+import { count, counted, probabilityText, pText } from "../format.js";
 import { site } from "../site.js";
-import { render } from "../start.js";
-import { update } from "../state.js";
-
-/** @import { Example } from "./page.js" */
+import { state, update } from "../state.js";
 
 /** @typedef {{ label: number, share: number, text(): string, node?: HTMLElement }} Entry */
 
@@ -27,39 +25,23 @@ export function conformalEntries({ labels, p, byP }) {
   return byP.map((rank) => ({ label: labels[rank], share: p[rank], text: () => pText(p[rank]) }));
 }
 
-/** @param {Example} example @param {State} view */
-export function whyModelSet({ modelSizes, labels }, { epsilon }) {
-  if (epsilon === 0) return "Every label: at ε = 0 none of the probability may be left out.";
-  if (modelSizes[epsilon] === labels.length) {
-    return `Every label: it takes them all to add up to more than ${targetText(epsilon)}.`;
-  }
-  return `The fewest labels whose probabilities add up to more than ${targetText(epsilon)}. No guarantee.`;
-}
-
-/** @param {Example} example @param {Groups} groups @param {State} view */
-export function whyConformalSet({ sizes, labels, p, byP }, groups, { epsilon }) {
-  const [size, rate] = [sizes[epsilon], `ε = ${epsilonText(epsilon)}`];
-  if (epsilon === 0) return "Every label: a p-value is never 0, so at ε = 0 nothing can be ruled out.";
-  if (size === 0) {
-    return epsilon === site.steps
-      ? "Empty: no p-value can be above ε = 1."
-      : `Empty: even the largest p-value, ${pText(p[byP[0]])}, is not above ${rate}. This ${site.noun} is unusual under every label.`;
-  }
-  if (p[byP[0]] <= epsilon / site.steps)
-    return `No p-value is above ${rate}; this build then keeps the largest.`;
-  const tooFew = site.smoothed ? [] : Array.from(groups.size).filter((n) => (n + 1) * epsilon < site.steps);
-  if (tooFew.length) {
-    const most = Number(d3.max(tooFew));
-    const opening = size === labels.length ? "Every label. " : "";
-    return (
-      `${opening}${counted(tooFew.length, "label")} cannot be ruled out: with at most ` +
-      `${counted(most, `calibration ${site.noun}`)}, p is at least 1/${most + 1}. ` +
-      `${rate} needs ${count(Math.ceil(site.steps / epsilon) - 1)}.`
-    );
-  }
-  return size === labels.length
-    ? `Every label: each has a p-value above ${rate}, so none is strange enough to rule out.`
-    : `All labels whose p-value is above ${rate}. Wrong at most that often, on average.`;
+/**
+ * The first rows and the `pinned` ones, with what lies between them: a number is a row's place.
+ * @param {number} total @param {number} size @param {number} first @param {number[]} pinned
+ * @returns {(number | "cut" | { skipped: number })[]}
+ */
+export function outline(total, size, first, pinned) {
+  const places = d3.sort(new Set([...d3.range(Math.min(first, total)), ...pinned]));
+  /** @param {number} from @param {number} to */
+  const between = (from, to) => (to - from > 1 ? [{ skipped: to - from }] : d3.range(from, to));
+  const rows = places.flatMap((place, at) => {
+    const from = at ? places[at - 1] + 1 : 0;
+    const crosses = from <= size && size <= place;
+    return crosses
+      ? [...between(from, size), /** @type {const} */ ("cut"), ...between(size, place), place]
+      : [...between(from, place), place];
+  });
+  return [...rows, ...between((places.at(-1) ?? 0) + 1, size)];
 }
 
 /** @param {Entry} entry @param {boolean} isTruth @param {boolean} selectable */
@@ -75,52 +57,90 @@ function labelRow({ label, share, text }, isTruth, selectable) {
   return el("li", { "data-label": label }, content);
 }
 
-/** A panel that lists a set, and after it the first labels outside. @param {string} selector */
-export function setPanel(selector) {
-  const [list, more] = [one(`${selector} .labels`), one(`${selector} .more`)];
-  const line = el("li", { class: "cut" }, "Outside the set");
-  const gap = el("li", { class: "gap" });
-  let expanded = false;
-  more.onclick = () => {
-    expanded = !expanded;
-    render();
-  };
+/** The list is one stop for the Tab key, and the arrows move within it. @param {KeyboardEvent} event */
+function moveFocus(event) {
+  const buttons = all("button", /** @type {Element} */ (event.currentTarget));
+  const at = buttons.indexOf(/** @type {HTMLElement} */ (event.target));
+  const to = { ArrowUp: at - 1, ArrowDown: at + 1, Home: 0, End: buttons.length - 1 }[event.key];
+  if (to === undefined || at < 0) return;
+  event.preventDefault();
+  buttons[to]?.focus();
+}
 
-  /**
-   * Returns whether the set holds the truth.
-   * @param {Entry[]} entries @param {number} size @param {number} truth @param {string} why
-   * @param {number} [selected]
-   */
-  return (entries, size, truth, why, selected) => {
-    const truthPlace = entries.findIndex((entry) => entry.label === truth);
-    const holds = truthPlace < size;
-    let length = Math.min(entries.length, expanded ? Math.max(size + 2, FOLDED_ROWS) : FOLDED_ROWS);
-    // The true label is always listed, after a gap if need be.
-    const apart = truthPlace >= length;
-    if (apart && !expanded) length -= 2;
-    const places = [...d3.range(length), ...(apart ? [truthPlace] : [])];
-    const rows = places.flatMap((place) => {
-      const entry = entries[place];
-      entry.node ??= labelRow(entry, place === truthPlace, selected !== undefined);
-      const kind = place < size ? "member" : "outside";
-      if (entry.node.className !== kind) entry.node.className = kind;
-      const button = /** @type {Element} */ (entry.node.firstElementChild);
-      const pressed = selected === undefined ? null : String(entry.label === selected);
-      if (button.ariaPressed !== pressed) button.ariaPressed = pressed;
-      if (place < length) return place === size ? [line, entry.node] : [entry.node];
-      gap.textContent = `⋯ ${count(place - length)} more`;
-      return size >= length && !holds ? [gap, line, entry.node] : [gap, entry.node];
+/** @param {Entry[]} entries @param {number} size @param {string} query */
+function matching(entries, size, query) {
+  const places = d3
+    .range(entries.length)
+    .filter((place) => site.classes[entries[place].label].toLowerCase().includes(query));
+  const firstOutside = places.find((place) => place >= size);
+  return places.flatMap((place) =>
+    place === firstOutside ? [/** @type {const} */ ("cut"), place] : [place],
+  );
+}
+
+/** A panel that lists a set, and after it the first labels outside. @param {"model" | "conformal"} kind */
+export function setPanel(kind) {
+  const panel = one(`#${kind}-set`);
+  const [list, more, finder, verdict] = [".labels", ".more", ".finder", ".verdict"].map((part) =>
+    one(part, panel),
+  );
+  const [field, other] = [kind, kind === "model" ? "conformal" : "model"];
+  /** @param {State} view @param {string} which */
+  const isOpen = (view, which) => view.expand === which || view.expand === "both";
+  more.onclick = () => {
+    const open = [...(isOpen(state, field) ? [] : [field]), ...(isOpen(state, other) ? [other] : [])];
+    update({ expand: open.length > 1 ? "both" : (open[0] ?? "none"), find: "" });
+  };
+  list.onkeydown = moveFocus;
+  /** @type {unknown[]} */
+  let scrolledFor = [];
+
+  /** @param {Entry[]} entries @param {number} size @param {number | null} truth @param {State} view @param {number} [chosen] */
+  return (entries, size, truth, view, chosen) => {
+    const [truthPlace, chosenPlace] = [truth, chosen].map((label) =>
+      entries.findIndex((entry) => entry.label === label),
+    );
+    const pinned = [...new Set([truthPlace, chosenPlace])].filter((place) => place >= 0);
+    const expanded = isOpen(view, kind) && entries.length > FOLDED_ROWS;
+    const query = expanded ? view.find.trim().toLowerCase() : "";
+    const folded = FOLDED_ROWS - 2 * pinned.filter((place) => place >= FOLDED_ROWS).length;
+    const rows = query
+      ? matching(entries, size, query)
+      : outline(entries.length, size, expanded ? Math.max(size + 2, FOLDED_ROWS) : folded, pinned);
+    const tabStop = rows.includes(chosenPlace) ? chosenPlace : rows.find((row) => typeof row === "number");
+    const nodes = rows.map((row) => {
+      if (row === "cut") return el("li", { class: "cut" }, "Outside the set");
+      if (typeof row !== "number") return el("li", { class: "gap" }, `⋯ ${count(row.skipped)} more`);
+      const entry = entries[row];
+      entry.node ??= labelRow(entry, row === truthPlace, chosen !== undefined);
+      const side = row < size ? "member" : "outside";
+      if (entry.node.className !== side) entry.node.className = side;
+      if (chosen !== undefined) {
+        const button = /** @type {HTMLElement} */ (entry.node.firstElementChild);
+        const [pressed, tabIndex] = [String(row === chosenPlace), row === tabStop ? 0 : -1];
+        if (button.ariaPressed !== pressed || button.tabIndex !== tabIndex)
+          Object.assign(button, { ariaPressed: pressed, tabIndex });
+      }
+      return entry.node;
     });
-    reconcile(list, rows);
-    list.classList.toggle("expanded", expanded && size > FOLDED_ROWS);
-    list.tabIndex = expanded && size > FOLDED_ROWS ? 0 : -1;
-    more.hidden = !expanded && size <= length;
+    reconcile(list, nodes.length ? nodes : [el("li", { class: "gap" }, "No label has that in its name.")]);
+    list.classList.toggle("expanded", expanded);
+    list.tabIndex = expanded && chosen === undefined ? 0 : -1;
+    finder.hidden = !expanded;
+    more.hidden = !expanded && rows.filter((row) => typeof row === "number" && row < size).length === size;
     more.textContent = expanded ? "Show fewer" : `Show all ${count(size)}`;
     more.ariaExpanded = String(expanded);
-    put(`${selector} .size`, size ? counted(size, "label") : "empty");
-    put(`${selector} .verdict`, holds ? "✓ Holds the truth" : "✕ Misses the truth");
-    one(`${selector} .verdict`).className = `verdict ${holds ? "good" : "bad"}`;
-    put(`${selector} .why`, why);
-    return holds;
+    put(`#${kind}-set .size`, size ? counted(size, "label") : "empty");
+    const holds = truthPlace < size;
+    verdict.hidden = truth === null;
+    verdict.textContent = holds ? "✓ Holds the truth" : "✕ Misses the truth";
+    verdict.className = `verdict ${holds ? "good" : "bad"}`;
+
+    const showing = [entries, expanded, query];
+    if (expanded && showing.some((part, at) => part !== scrolledFor[at])) {
+      const wanted = query ? undefined : entries[truthPlace]?.node;
+      list.scrollTop = wanted ? wanted.offsetTop - list.clientHeight / 2 : 0;
+    }
+    scrolledFor = showing;
   };
 }

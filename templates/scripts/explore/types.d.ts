@@ -12,6 +12,21 @@ interface Examples {
   sizes: By<Numbers[]>;
 }
 
+/** One row of `Examples`, under one method. */
+interface ExampleRow {
+  truth: number | null;
+  order: Numbers;
+  u: number;
+  tau: number;
+  logP: Numbers;
+  keys: Numbers;
+  numerators: Numbers;
+  above?: Numbers;
+  /** At each step of ε. */
+  sizes: Numbers;
+  modelSizes: Numbers;
+}
+
 interface Groups {
   keys: Float32Array;
   start: Numbers;
@@ -22,4 +37,6 @@ interface Groups {
 interface State {
   label: number | null;
   scaled: boolean;
+  expand: string;
+  find: string;
 }
