@@ -125,7 +125,7 @@ def compute_store(
         listing = replace(listing, digests=digests).take([row for row, key in enumerate(digests) if key])
         if first:
             if model.recipe.output == "features":
-                ensure_head(store, model.recipe, listing, options.head_fraction, options.seed)
+                ensure_head(store, model.recipe, listing, options)
             store.finish(model.recipe, listing)
     meet("published")
     return store

@@ -9,16 +9,19 @@ from jaxtyping import Float32, Int
 from jaxcore.data.examples import Examples
 from jaxcore.data.store import Store
 from jaxcore.errors import InputError
+from jaxcore.model.options import INVERSE_PENALTY, ModelOptions
 from jaxcore.recipe import Head, Recipe
 from jaxcore.split import choose_part
 
 log = logging.getLogger(__name__)
-INVERSE_PENALTY = 0.03
 UNSEEN_LOGIT = -30.0
 
 
 def fit_head(
-    features: Float32[np.ndarray, "n features"], labels: Int[np.ndarray, " n"], classes: int
+    features: Float32[np.ndarray, "n features"],
+    labels: Int[np.ndarray, " n"],
+    classes: int,
+    inverse_penalty: float = INVERSE_PENALTY,
 ) -> Head:
     """Multinomial logistic regression with an L2 penalty, on standardized features."""
     from sklearn.linear_model import LogisticRegression
@@ -29,7 +32,7 @@ def fit_head(
     # A feature that is nearly constant here must not be blown up on other images.
     scale = deviation + 0.1 * deviation.mean() + 1e-6
     # Smaller features are a stronger penalty, which scikit-learn's releases name in different ways.
-    scale /= INVERSE_PENALTY**0.5
+    scale /= inverse_penalty**0.5
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The number of unique classes")
         model = LogisticRegression(max_iter=2000).fit((features - mean) / scale, labels)
@@ -51,10 +54,11 @@ def head_part(listing: Examples, share: float, seed: int) -> Int[np.ndarray, " n
     return rows[choose_part(part.row_names, part.labels, share, seed, "head", round_up=True)]
 
 
-def ensure_head(store: Store, recipe: Recipe, listing: Examples, share: float, seed: int) -> None:
+def ensure_head(store: Store, recipe: Recipe, listing: Examples, options: ModelOptions) -> None:
     """Keep the stored head while it is right for this data and share; otherwise fit a new one."""
     digests = listing.digests or []
-    part, examples = head_part(listing, share, seed), list(zip(digests, listing.labels.tolist(), strict=True))
+    part = head_part(listing, options.head_fraction, options.seed)
+    examples = list(zip(digests, listing.labels.tolist(), strict=True))
     allowed = {
         example for row, example in enumerate(examples) if listing.is_test is None or not listing.is_test[row]
     }
@@ -63,5 +67,5 @@ def ensure_head(store: Store, recipe: Recipe, listing: Examples, share: float, s
         return
     log.info("Fitting a linear head on %s images, which will neither calibrate nor test.", f"{len(part):,}")
     features = store.values(recipe, [digests[row] for row in part])
-    head = fit_head(features, listing.labels[part], len(listing.classes.names))
+    head = fit_head(features, listing.labels[part], len(listing.classes.names), options.head_inverse_penalty)
     store.save_head(recipe, listing.classes, head, [examples[row] for row in part])

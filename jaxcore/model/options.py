@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 DEFAULT_MODEL = "microsoft/resnet-50"
+INVERSE_PENALTY = 0.03
 
 
 @dataclass(frozen=True)
@@ -15,3 +16,4 @@ class ModelOptions:
     batch_size: int | None = None
     head_fraction: float = 0.3
     seed: int = 0
+    head_inverse_penalty: float = INVERSE_PENALTY

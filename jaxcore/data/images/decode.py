@@ -61,10 +61,10 @@ def model_pixels(image: Image.Image, size: int = 224, crop: float = 0.95) -> UIn
     return np.asarray(_centre(resized, size, size))
 
 
-def thumbnail(content: bytes, name: object) -> bytes:
+def thumbnail(content: bytes, name: object, side: int = THUMBNAIL_SIDE) -> bytes:
     """A WebP of the whole picture, with none of the file's metadata."""
-    image = decode(content, name, THUMBNAIL_SIDE)
-    image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
+    image = decode(content, name, side)
+    image.thumbnail((side, side))
     image.info.clear()
     file = io.BytesIO()
     image.save(file, "WEBP", quality=75, method=2, lossless=max(image.size) <= 64)
