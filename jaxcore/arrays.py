@@ -1,6 +1,8 @@
 """Checks of the arrays that users pass in."""
 
 import warnings
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -83,8 +85,18 @@ def checked_logits(values: Any, first_row: int = 0) -> Float[np.ndarray, "n k"]:
     return np.where(zero, lowest + ZERO_LOGIT, logits)
 
 
-def checked_labels(values: Any, rows: int, classes: int) -> Int[np.ndarray, " n"]:
-    """Labels from 0 to `classes - 1`, one a row. JAX would clamp or wrap any other without a word."""
+def checked_labels(values: Any, rows: int, classes: int, names: Sequence[str] = ()) -> Int[np.ndarray, " n"]:
+    """Labels from 0 to `classes - 1`, or among `names`. JAX would clamp or wrap any other without a word."""
+    if names and np.ndim(values) == 1 and isinstance(next(iter(values), 0), str):
+        # A name that two classes share names neither.
+        uses = Counter(names)
+        index = {name: y for y, name in enumerate(names) if uses[name] == 1}
+        texts, values = list(values), [index.get(text, -1) for text in values]
+        if -1 in values:
+            row = values.index(-1)
+            raise InputError(
+                f"labels must be numbers, or name one of class_names: row {row} is '{texts[row]}'."
+            )
     labels = as_numbers("labels", values)
     if labels.ndim != 1:
         raise InputError(f"labels must be one integer a row, not shape {labels.shape}.")

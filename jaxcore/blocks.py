@@ -1,1 +1,81 @@
-"""Run a row-wise routine over logits in blocks of one shape: one compilation, and bounded memory."""
+"""Run a row-wise routine in blocks of one shape: one compilation, and bounded memory."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Float, Int
+
+from jaxcore.arrays import MAX_LOGIT, ZERO_LOGIT, checked_logits
+from jaxcore.threads import map_ahead
+
+AnyArray = np.ndarray | jax.Array
+BLOCK_CELLS = 2**19
+
+
+def is_traced(tree: Any) -> bool:
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
+
+
+def _padded(rows: AnyArray, size: int) -> AnyArray:
+    """Copies of the last row fill the block, so that a user's score meets only real rows."""
+    pad: Any = jnp.pad if is_traced(rows) else np.pad
+    widths = [(0, size - len(rows))] + [(0, 0)] * (rows.ndim - 1)
+    return rows if len(rows) == size else pad(rows, widths, "edge" if len(rows) else "constant")
+
+
+def iter_blocks(
+    routine: Callable[..., Any],
+    logits: Float[AnyArray, "all k"],
+    *per_row: Any,
+    rows: Int[np.ndarray, " n"] | None = None,
+    check: bool = False,
+) -> Iterator[Any]:
+    """Yield `routine(logits, *per_row)` for each block of `rows`. Its arrays must have a row per example.
+
+    With `check`, the values of a block are checked while it is in the cache.
+    """
+    if not isinstance(logits, np.ndarray):
+        # Inside jit the caller has chosen the block.
+        zero = logits < -MAX_LOGIT
+        lowest = jnp.where(zero, jnp.inf, logits).min(axis=1, keepdims=True)
+        yield routine(jnp.where(zero, lowest + ZERO_LOGIT, logits), *per_row)
+        return
+    size = int(np.clip(BLOCK_CELLS // logits.shape[1], 8, 1024))
+    device = jax.config.values["jax_default_device"]
+
+    def of_block(start: int) -> Any:
+        chosen = slice(start, start + size) if rows is None else rows[start : start + size]
+        block = checked_logits(logits[chosen], start) if check else logits[chosen]
+        extras = jax.tree.map(lambda values: _padded(values[chosen], size), per_row)
+        with jax.default_device(device):
+            result = routine(_padded(block, size), *extras)
+        return jax.tree.map(
+            lambda part: (part if is_traced(part) else np.asarray(part))[: len(block)], result
+        )
+
+    # The first block compiles. The rest share the cores, unless a trace ties them to this thread.
+    yield (first := of_block(0))
+    starts = range(size, len(logits if rows is None else rows), size)
+    yield from map(of_block, starts) if is_traced(first) or not starts else map_ahead(of_block, starts, 4)
+
+
+def map_blocks(
+    routine: Callable[..., Any], logits: Float[AnyArray, "all k"], *per_row: Any, **how: Any
+) -> Any:
+    """The results of `iter_blocks`, joined."""
+    results = list(iter_blocks(routine, logits, *per_row, **how))
+    join = jnp.concatenate if is_traced(results[0]) else np.concatenate
+    return jax.tree.map(lambda *parts: join(parts), *results)
+
+
+def in_float64(routine: Callable[..., Any], *settings: Any) -> Callable[..., Any]:
+    """`routine(*arrays, *settings)` with float64 switched on for this thread. TPUs have none."""
+
+    def run(*arrays: Any) -> Any:
+        with jax.enable_x64(True), jax.default_device(jax.local_devices(backend="cpu")[0]):
+            return jax.tree.map(np.asarray, routine(*arrays, *settings))
+
+    return run

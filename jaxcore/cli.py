@@ -120,7 +120,6 @@ command(
     click.option(
         "--format", "form", type=click.Choice(["text", "csv", "json"]), default="text", show_default=True
     ),
-    together(
-        methods.as_json, methods.epsilon("as saved"), methods.never_empty, source.new_inputs, model.weights
-    ),
+    together(methods.as_json, methods.epsilon("as saved"), methods.never_empty, methods.own_score),
+    together(source.new_inputs, model.weights),
 )

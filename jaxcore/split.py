@@ -5,15 +5,25 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
-from jaxtyping import Bool, Int, UInt64
+from jaxtyping import Bool, Int, Num, UInt64
 
 from jaxcore.errors import InputError
+
+TUNING_SHARE = 0.2
 
 
 def lots(names: Sequence[str], seed: int, purpose: str) -> UInt64[np.ndarray, " n"]:
     """A random number for each name; another purpose draws independently."""
     digests = (hashlib.sha256(f"{purpose} {seed} {name}".encode()).digest()[:8] for name in names)
     return np.frombuffer(b"".join(digests), "<u8")
+
+
+def first_of_each(
+    group: Int[np.ndarray, " n"], quota: Int[np.ndarray, " g"], lots: Num[np.ndarray, " n"]
+) -> Bool[np.ndarray, " n"]:
+    """In each group, its quota of the examples with the smallest lots."""
+    order = np.lexsort([lots, group])
+    return np.argsort(order) - np.searchsorted(group[order], group) < quota[group]
 
 
 def choose_part(
@@ -41,10 +51,7 @@ def choose_part(
         offset = int(lots([""], seed, f"{purpose} offset")[0]) % bottom
         quota = np.empty_like(counts)
         quota[turn] = np.diff((counts[turn].cumsum() * top + offset) // bottom, prepend=0)
-    order = np.lexsort([lots(names, seed, purpose), group])
-    chosen = np.empty(len(labels), bool)
-    chosen[order] = np.arange(len(labels)) - np.repeat(counts.cumsum() - counts, counts) < quota[group[order]]
-    return chosen
+    return first_of_each(group, quota, lots(names, seed, purpose))
 
 
 def default_test_share(examples: int, classes: int) -> float:

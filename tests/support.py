@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from jaxcore.conformal.randomness import row_words, seed_words, uniforms
+
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared" / "data"
 SCORES = ["negprob", "ratio", "margin", "aps", "raps", "saps"]
@@ -24,6 +26,18 @@ def seeded(rows, classes, seed=0, signal=2.5, scale=1.5, balanced=False):
     logits = rng.standard_normal((rows, classes), np.float32)
     logits[np.arange(rows), labels] += signal * (1.2 - 0.5 * labels / classes)
     return logits * np.float32(scale), labels
+
+
+def tied(rows, leaves, seed=0):
+    """A decision tree's logits in four classes: few distinct rows, and labels drawn from them."""
+    table, rng = np.random.default_rng(leaves).dirichlet([0.7] * 4, leaves), np.random.default_rng(seed)
+    probabilities = table[rng.integers(leaves, size=rows)]
+    labels = (rng.random((rows, 1)) > probabilities.cumsum(axis=1)[:, :-1]).sum(axis=1)
+    return np.log(probabilities).astype(np.float32), labels
+
+
+def draws(logits, names=None, seed=0, stream="new"):
+    return np.array(uniforms(seed_words(seed), row_words(logits, names, stream)))
 
 
 def cifar():

@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 import tarfile
+from dataclasses import replace
 from pathlib import Path
 
 import huggingface_hub
@@ -18,6 +19,7 @@ import jaxcore
 from jaxcore import calibration
 from jaxcore.analysis.options import Options
 from jaxcore.analysis.parts import split_dataset
+from jaxcore.conformal.saving import TOLERANCE
 from jaxcore.data.source import Source
 from jaxcore.data.store import Store
 from jaxcore.data.tables.outputs import read_dataset
@@ -96,7 +98,7 @@ def test_evaluate_names_the_smallest_sets_and_a_broken_promise(run, parts):
 def test_predict_keeps_the_audited_settings(run, parts):
     run("evaluate", "cal.npz", *QUICK, "--epsilon", 0.45, "--never-empty", "--save-predictor", "p.npz")
     fitted, new = jaxcore.Predictor.load("p.npz"), parts[1][0]
-    assert not fitted.sets(new, 0.45).any(axis=1).all()
+    assert not fitted.sets(new, never_empty=False).any(axis=1).all()
     for flags, epsilon, never_empty in [
         ([], 0.45, True),
         (["--allow-empty"], 0.45, False),
@@ -107,6 +109,17 @@ def test_predict_keeps_the_audited_settings(run, parts):
         assert [
             (int(row["size"]), float(row["epsilon"])) for row in csv.DictReader(io.StringIO(printed))
         ] == [(size, epsilon) for size in sizes]
+
+
+def test_the_set_column_reads_back_whatever_the_names(run):
+    names = ["a|b", "a", "b\\", "c"]
+    np.savez(
+        "z.npz", **dict(zip(("logits", "labels"), seeded(300, 4, signal=1), strict=True)), class_names=names
+    )
+    run("evaluate", "z.npz", *QUICK, "--save-predictor", "p")
+    for row in csv.DictReader(io.StringIO(run("predict", "p", "z.npz", "--format", "csv").stdout)):
+        found = next(csv.reader([row["set"]], delimiter="|", escapechar="\\"))
+        assert found == [names[int(y)] for y in row["set_classes"].split()]
 
 
 def test_a_predictor_replaces_only_a_predictor(run, parts):
@@ -178,7 +191,7 @@ def test_predict_from_logits(run, parts):
         "--save-predictor",
         "p.npz",
     )
-    fitted, new = jaxcore.conformalize(*parts[0], "aps"), parts[1][0]
+    fitted, new = replace(jaxcore.conformalize(*parts[0], "aps"), tolerance=TOLERANCE), parts[1][0]
     found = json.loads(run("predict", "p.npz", "test.npz", "--json").stdout)["predictions"]
     np.testing.assert_allclose([one["p_values"] for one in found], fitted.p_values(new), rtol=1e-6)
     np.testing.assert_allclose([one["confidence"] for one in found], fitted.confidence(new), rtol=1e-6)

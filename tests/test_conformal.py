@@ -1,5 +1,6 @@
 """p-values and sets against the definitions, the reference values, and the faults of other tools."""
 
+from dataclasses import replace
 from fractions import Fraction
 
 import jax
@@ -8,15 +9,9 @@ import pytest
 
 import jaxcore
 from jaxcore.conformal import model_outcomes, model_set_sizes
-from jaxcore.conformal.epsilon import cutoffs, decimal_digits
-from jaxcore.conformal.randomness import name_words, seed_words, uniforms
-from jaxcore.conformal.scores import score_values
+from jaxcore.conformal.epsilon import cutoffs
 from tests import definitions
-from tests.support import PREDICTORS, SCORES, SHARED, cifar, needs_shared, seeded, small_groups
-
-
-def draws(logits, names=None, seed=0):
-    return np.array(uniforms(seed_words(seed), logits, name_words(names, len(logits))))
+from tests.support import PREDICTORS, SCORES, SHARED, cifar, draws, needs_shared, seeded, small_groups
 
 
 def awkward(kind):
@@ -39,12 +34,12 @@ def test_p_values_and_sets_follow_the_definitions(score, kind):
     logits, labels, new = awkward(kind)
     for randomized in [False, True][: 1 + score.endswith("aps")]:
 
-        def scored(rows, randomized=randomized):
-            us = draws(rows)[0] if randomized else np.ones(len(rows))
+        def scored(rows, stream, randomized=randomized):
+            us = draws(rows, stream=stream)[0] if randomized else np.ones(len(rows))
             rows = zip(map(definitions.softmax, rows), us, strict=True)
             return [[definitions.score(score, p, y, u) for y in range(7)] for p, u in rows]
 
-        known, tests = scored(logits), scored(new)
+        known, tests = scored(logits, "calibration"), scored(new, "new")
         for predictor, smoothed in [("class-conditional", False), ("marginal", False), ("marginal", True)]:
             fitted = jaxcore.conformalize(
                 logits, labels, score, predictor, randomized=randomized, smoothed=smoothed
@@ -116,7 +111,9 @@ def test_cutoffs_are_exact_floors():
     typed = [f"{step / 100:.2f}" for step in range(101)] + ["0.001", "1e-6", "0.123456789", "1/3"]
     given = [Fraction(text) if "/" in text else float(text) for text in typed]
     expected = [[int(Fraction(text) * (int(n) + 1)) for text in typed] for n in sizes]
-    np.testing.assert_array_equal(cutoffs(decimal_digits(given), sizes, False), expected)
+    np.testing.assert_array_equal(cutoffs(given, sizes, 1_999_999, False), expected)
+    traced = jax.jit(lambda sizes: cutoffs(given, sizes, 1999, False))(sizes[:2000])
+    np.testing.assert_array_equal(traced, expected[:2000])
 
 
 def with_ratio_scores(scores):
@@ -183,29 +180,19 @@ def test_saturated_rows_do_not_admit_every_label(score, row):
 def test_a_calibration_row_ties_with_itself_in_any_batch(score, classes, temperature):
     logits, labels = seeded(300, classes, scale=4)
     settings = {"predictor": "marginal", "temperature": temperature}
-    fitted = jaxcore.conformalize(logits, labels, score, **settings)
+    ids = np.arange(300)
+    fitted = jaxcore.conformalize(logits, labels, score, names=ids, **settings)
     # A row counts itself and all that are stranger. One bit of difference, upwards, would lose the first.
     keys = list(zip(*(part[:-1].tolist() for part in jax.tree.leaves(fitted.groups.keys)), strict=True))
     expected = sorted(sum(other >= key for other in keys) + 1 for key in keys)
-    whole = fitted.numerators(logits)
+    whole = fitted.numerators(logits, names=ids)
     np.testing.assert_array_equal(np.sort(whole[np.arange(300), labels]), expected)
-    np.testing.assert_array_equal(fitted.numerators(logits[7:8]), whole[7:8])
-    np.testing.assert_array_equal(jax.jit(lambda p, z: p.numerators(z))(fitted, logits[:101]), whole[:101])
-    own = np.sort(fitted.scores(logits)[np.arange(300), labels])
-    np.testing.assert_array_equal(own, np.sort(score_values(score, fitted.groups.keys.main[:-1])))
-
-
-def test_randomness_is_per_example_not_per_row():
-    logits, _ = seeded(4000, 4)
-    u, tau = draws(logits)
-    np.testing.assert_array_equal(draws(logits[::-1])[:, ::-1], [u, tau])
-    other = draws(logits, seed=1)[0]
-    named = draws(np.zeros_like(logits), [f"image {i}" for i in range(4000)])[0]
-    correlations = np.corrcoef([u, tau, other, named, np.roll(u, 1), logits[:, 0]]) - np.eye(6)
-    assert np.abs(correlations).max() < 0.06
-    for values in (u, tau, named):
-        assert np.abs(np.sort(values) - np.linspace(0, 1, 4000)).max() < 0.03
-    np.testing.assert_array_equal(draws(logits, seed=jax.random.key(1))[0], other)
+    np.testing.assert_array_equal(fitted.numerators(logits[7:8], names=[7]), whole[7:8])
+    np.testing.assert_array_equal(
+        jax.jit(lambda p, z: p.numerators(z, names=ids[:101]))(fitted, logits[:101]), whole[:101]
+    )
+    own = np.sort(fitted.scores(logits, names=ids)[np.arange(300), labels])
+    np.testing.assert_array_equal(own, np.sort(fitted.scoring.values(fitted.groups.keys.main[:-1])))
 
 
 @small_groups
@@ -220,9 +207,8 @@ def test_a_predictor_survives_jit_vmap_and_a_file(predictor, tmp_path):
     )
     np.testing.assert_array_equal(jax.vmap(lambda z: fitted.sets(z[None])[0])(new), fitted.sets(new))
     fitted.save(tmp_path / "saved")
-    np.testing.assert_array_equal(
-        jaxcore.Predictor.load(tmp_path / "saved").p_values(new, names=ids), expected
-    )
+    loaded = replace(jaxcore.Predictor.load(tmp_path / "saved"), tolerance=0.0)
+    np.testing.assert_array_equal(loaded.p_values(new, names=ids), expected)
     (tmp_path / "saved").write_bytes((tmp_path / "saved").read_bytes()[:500])
     with pytest.raises(ValueError, match="saved is not a saved predictor"):
         jaxcore.Predictor.load(tmp_path / "saved")
@@ -259,7 +245,7 @@ def test_jax_in_64_bit_mode_gives_the_same():
         ({"logits": [[0, 1, 2], [0, np.nan, 1]]}, "row 1 holds NaN"),
         ({"logits": [[0, 1, 2], [0, 1]]}, "row 1 has 2 values"),
         ({"logits": [0, 1]}, "a row per example"),
-        ({"score": "lac"}, "Unknown score"),
+        ({"score": "hinge"}, "Unknown score"),
         ({"predictor": "mondrian"}, "Unknown predictor"),
         ({"lam": -1}, "lam must be"),
         ({"temperature": 0}, "temperature must be"),

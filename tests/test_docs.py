@@ -7,12 +7,14 @@ import shlex
 import shutil
 import sys
 import tarfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy.io import savemat
 
+import jaxcore
 from jaxcore import cli
 from jaxcore.data.classes import imagenet
 from tests.support import ROOT, seeded
@@ -27,7 +29,8 @@ def write_table(path, rows, delimiter=","):
 
 
 @pytest.fixture
-def own_files(run, photos, engine):
+def own_files(run, photos, engine, monkeypatch):
+    monkeypatch.setattr(jaxcore, "predict", partial(jaxcore.predict, model=engine.model()))
     classes = ["red", "green", "blue"]
     photos(classes, each=20)
     photos(classes, each=1, name="new-photos", seed=1)

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -156,5 +157,9 @@ def test_the_predictors_of_format_1(run):
     np.testing.assert_allclose(p_values("predictor.npz", expected)[1], expected["p_values"], atol=1e-6)
     expected = json.loads(Path(SAVED, "tied-expected.json").read_text())
     answer, found = p_values("tied-predictor.npz", expected)
-    np.testing.assert_allclose(found, np.divide(expected["numerators"], 1001))
+    # The tolerance for other runtimes adds a near-tie; without it nothing has moved.
+    more = np.rint(np.multiply(found, 1001)) - expected["numerators"]
+    assert (more.min(), more.sum()) == (0, 1)
+    strict = replace(jaxcore.Predictor.load(SAVED / "tied-predictor.npz"), tolerance=0.0)
+    np.testing.assert_array_equal(strict.numerators(np.float32(expected["logits"])), expected["numerators"])
     assert (answer["epsilon"], answer["never_empty"], answer["classes"]) == (0.2, True, list("abcd"))

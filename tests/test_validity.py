@@ -1,18 +1,14 @@
 """The audit, the chance band, clustering and re-splits, and the guarantee itself by simulation."""
 
-from fractions import Fraction
-
 import numpy as np
 import pytest
 from scipy import stats
 
 import jaxcore
+from jaxcore.conformal import Method, Panel, Scoring, Target, grid
 from jaxcore.conformal.chance import class_tails, error_pmf
 from jaxcore.conformal.clusters import clustering_part
-from jaxcore.conformal.resplits import draw_test_sets, resplit_errors
-from jaxcore.conformal.scores import Key
-from tests import definitions
-from tests.support import PREDICTORS, SCORES, seeded, small_groups
+from tests.support import PREDICTORS, SCORES, seeded, small_groups, tied
 
 
 @small_groups
@@ -95,6 +91,36 @@ def test_errors_stay_in_the_exact_band_and_leave_it_without_the_plus_one(score, 
         assert broken_errors > high
 
 
+@small_groups
+@pytest.mark.parametrize("predictor", PREDICTORS[:2])
+@pytest.mark.parametrize("score", SCORES)
+def test_with_ties_smoothed_errors_are_exact_and_plain_ones_are_fewer(score, predictor):
+    errors = []
+    for trial in range(40):
+        logits, labels = tied(400, leaves=3, seed=trial)
+        rows = 100 if predictor != "marginal" else 29
+        plain, smooth = (
+            jaxcore.conformalize(
+                logits[:rows], labels[:rows], score, predictor, smoothed=one, randomized=False, seed=trial
+            )
+            for one in (False, True)
+        )
+        new, truth = logits[100:], (np.arange(300), labels[100:])
+        own, calibrating = (
+            np.asarray(plain.scores(new))[truth],
+            np.asarray(plain.scores(logits))[np.arange(rows), labels[:rows]],
+        )
+        # The naive p-value counts only the scores that are strictly stranger.
+        same = (labels[:rows] == truth[1][:, None]) | (predictor == "marginal")
+        naive = ((calibrating > own[:, None]) & same).sum(axis=1) + 1 <= 0.2 * (same.sum(axis=1) + 1)
+        errors.append(
+            [*(1 - np.asarray(one.sets(new, 0.2))[truth].mean() for one in (plain, smooth)), naive.mean()]
+        )
+    (plain, smooth, naive), margin = np.mean(errors, axis=0), 3.3 * np.std(errors, axis=0)[1] / 40**0.5
+    assert plain < smooth == pytest.approx(0.2, abs=margin)
+    assert naive > 0.23
+
+
 def test_clusters_are_fitted_on_their_own_part_and_find_the_hard_classes():
     rng = np.random.default_rng(0)
     labels = np.concatenate([np.repeat(np.arange(100), 40), [100] * 8])
@@ -117,22 +143,28 @@ def test_clusters_are_fitted_on_their_own_part_and_find_the_hard_classes():
     np.testing.assert_array_equal(fitted.p_values(logits[:9])[:, 0], alone.p_values(logits[:9])[:, 0])
 
 
-@pytest.mark.parametrize("smoothed", [False, True])
-def test_resplits_follow_the_definition(smoothed):
-    rng = np.random.default_rng(0)
-    main, tiebreak = rng.integers(6, size=(2, 90)).astype(np.float32)
-    group, is_test = rng.integers(-1, 3, size=90), rng.random(90) < 0.3
-    tau = rng.random(90) if smoothed else None
-    splits = draw_test_sets(group, is_test, 6, seed=0)
+@pytest.mark.parametrize("never_empty", [False, True])
+@pytest.mark.parametrize(
+    ("score", "predictor", "smoothed"),
+    [
+        ("aps", "marginal", False),
+        ("negprob", "class-conditional", False),
+        ("raps", "class-conditional", True),
+    ],
+)
+def test_resplits_measure_the_sets_of_a_predictor_fitted_on_each(score, predictor, smoothed, never_empty):
+    (logits, labels), names = tied(300, leaves=12), np.array([f"example {row}" for row in range(300)])
+    method = Method(Scoring(score), predictor, smoothed, Target(never_empty=never_empty))
+    panel = Panel([method], logits, labels, "abcd", np.arange(200), np.arange(200, 300), names.tolist())
+    splits = panel.test_sets(method.id, 6)
     assert len({tuple(sorted(test)) for test in splits}) == 6
-    for test, errors in zip(splits, resplit_errors(Key(main, tiebreak), group, tau, splits, 20), strict=True):
-        assert sorted(group[np.unique(test)]) == sorted(group[is_test])
-        p = [
-            definitions.p_value(
-                [(main[j], tiebreak[j]) for j in range(90) if j not in test and group[i] in (-1, group[j])],
-                (main[i], tiebreak[i]),
-                tau[i] if smoothed else None,
-            )
-            for i in test
-        ]
-        assert errors.tolist() == [sum(value <= Fraction(step, 20) for value in p) for step in range(21)]
+    for test, errors in zip(splits, panel.resplit_errors(method.id, 6, grid(20)), strict=True):
+        assert predictor == "marginal" or sorted(labels[np.unique(test)]) == sorted(labels[200:])
+        rest = np.setdiff1d(np.arange(300), test)
+        fitted = jaxcore.conformalize(
+            logits[rest], labels[rest], score, predictor, smoothed=smoothed, names=names[rest]
+        )
+        found = fitted.outcomes(
+            logits[test], labels[test], grid(20), never_empty=never_empty, names=names[test]
+        )
+        assert errors.tolist() == (~found.covered).sum(axis=0).tolist()

@@ -5,15 +5,15 @@ import math
 import numpy as np
 from jaxtyping import Float, Int
 
-from jaxcore.analysis.options import Options
+from jaxcore.analysis.options import MethodOptions
 from jaxcore.arrays import ZERO_LOGIT
-from jaxcore.conformal.epsilon import examples_needed
+from jaxcore.conformal import examples_needed
 from jaxcore.errors import first_few
 
 LISTED_SIZES = 8
 
 
-def lead_predictor(counts: Int[np.ndarray, " k"], options: Options) -> str:
+def lead_predictor(counts: Int[np.ndarray, " k"], options: MethodOptions) -> str:
     """Class-conditional, unless that would put over a tenth of the labels in every set."""
     if options.predictors:
         return options.predictors[0]
@@ -24,7 +24,7 @@ def _smallest_epsilon(count: int) -> str:
     return f"ε ≥ {math.ceil(10_000 / (count + 1)) / 10_000:g}" if count else "no ε below 1"
 
 
-def too_small(counts: Int[np.ndarray, " k"], titles: list[str], options: Options) -> list[str]:
+def too_small(counts: Int[np.ndarray, " k"], titles: list[str], options: MethodOptions) -> list[str]:
     """From the classes' calibration counts: a summary, then the smallest ε that short classes support."""
     needed, total = examples_needed(options.epsilon), int(counts.sum())
     short = counts < needed

@@ -5,19 +5,18 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from jaxcore.conformal.catalogue import PREDICTORS, SCORES
-from jaxcore.conformal.epsilon import exact, grid
-from jaxcore.conformal.scores import Scoring
-from jaxcore.errors import InputError, check_choice, checked_count
+from jaxcore.conformal import PREDICTORS, SCORES, Method, Scoring, Target, exact, grid
+from jaxcore.errors import InputError, checked_count
+from jaxcore.user_code import load_function
 
 GRID_STEPS = (100, 200, 400, 500, 1000)
 
 
 @dataclass(frozen=True)
-class Options:
+class MethodOptions:
     """With no `scores` or `predictors`, all are used. Otherwise the first of each leads."""
 
-    scores: Sequence[str] = ()
+    scores: Sequence[Any] = ()  # names, functions or file.py:name
     predictors: Sequence[str] = ()
     epsilon: Any = 0.1
     smoothed: bool = False
@@ -27,39 +26,75 @@ class Options:
     saps_lambda: float | None = None
     k_reg: int = 5
     temperature: float | str = 1.0  # of the conformal scores; "fit" carves a part to fit it on
+
+    def __post_init__(self) -> None:
+        for field in ("scores", "predictors"):
+            given = getattr(self, field)
+            given = dict.fromkeys([given] if isinstance(given, str) or callable(given) else given)
+            own = (load_function(one) if field == "scores" and ".py:" in str(one) else one for one in given)
+            object.__setattr__(self, field, tuple(own))
+        if not 0 < exact(self.epsilon) < 1:
+            raise InputError(f"epsilon must lie between 0 and 1, not {self.epsilon}.")
+        self.methods(1.0 if self.temperature == "fit" else self.temperature)
+
+    def methods(self, temperature: Any, lead: Sequence[str] = ()) -> list[Method]:
+        """Every score with every predictor, and first with those in `lead`."""
+        lam = {"raps": self.raps_lambda, "saps": self.saps_lambda}
+        scorings: dict[str, Scoring] = {}
+        for score in self.scores or SCORES:
+            name = Scoring.of(score).score
+            scoring = Scoring.of(score, self.randomized, lam.get(name), self.k_reg, temperature)
+            if scorings.setdefault(name.lower(), scoring) != scoring:
+                raise InputError(f"Two different scores are called {name}. Give each function its own name.")
+        target, predictors = Target(self.epsilon, self.never_empty), [*lead, *(self.predictors or PREDICTORS)]
+        return [
+            Method(scoring, predictor, bool(self.smoothed), target)
+            for scoring in scorings.values()
+            for predictor in dict.fromkeys(predictors)
+        ]
+
+
+@dataclass(frozen=True)
+class SplitOptions:
     test_fraction: float | None = None
     seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.test_fraction is not None and not 0 < self.test_fraction < 1:
+            raise InputError(f"The test fraction must lie between 0 and 1, not {self.test_fraction}.")
+        checked_count("seed", self.seed, 0, 2**32 - 1)
+
+
+@dataclass(frozen=True)
+class SiteOptions:
     num_bins: int = 15
     grid_steps: int = 100
     resplits: int = 200
     max_images: int = 2000
 
     def __post_init__(self) -> None:
-        for field in ("scores", "predictors"):
-            names = getattr(self, field)
-            object.__setattr__(
-                self, field, tuple(dict.fromkeys([names] if isinstance(names, str) else names))
-            )
-        for predictor in self.predictors:
-            check_choice("predictor", predictor, PREDICTORS)
-        self.scorings(1.0 if self.temperature == "fit" else self.temperature)
-        if not 0 < exact(self.epsilon) < 1:
-            raise InputError(f"epsilon must lie between 0 and 1, not {self.epsilon}.")
-        if self.test_fraction is not None and not 0 < self.test_fraction < 1:
-            raise InputError(f"The test fraction must lie between 0 and 1, not {self.test_fraction}.")
         if self.grid_steps not in GRID_STEPS:
             raise InputError(f"grid_steps must be one of {GRID_STEPS}, not {self.grid_steps}.")
-        checked_count("seed", self.seed, 0, 2**32 - 1)
         checked_count("num_bins", self.num_bins, most=1000)
         checked_count("resplits", self.resplits, most=2000)
         checked_count("max_images", self.max_images, most=20_000)
 
-    def scorings(self, temperature: Any) -> list[Scoring]:
-        lam = {"raps": self.raps_lambda, "saps": self.saps_lambda}
-        return [
-            Scoring(name, self.randomized, lam.get(name), self.k_reg, temperature)
-            for name in self.scores or SCORES
-        ]
+
+@dataclass(frozen=True)
+class Options(SiteOptions, SplitOptions, MethodOptions):
+    """All three concerns, as one set of keywords."""
+
+    def __post_init__(self) -> None:
+        for concern in (MethodOptions, SplitOptions, SiteOptions):
+            concern.__post_init__(self)
+
+    @staticmethod
+    def of(keywords: dict[str, Any]) -> "Options":
+        """Also takes the names that `conformalize` uses."""
+        synonyms = {"alpha": "epsilon", "score": "scores", "predictor": "predictors"}
+        if twice := [name for name, meant in synonyms.items() if name in keywords and meant in keywords]:
+            raise InputError(f"{twice[0]} is another name for {synonyms[twice[0]]}: give one of them.")
+        return Options(**{synonyms.get(name, name): value for name, value in keywords.items()})
 
     def grid(self) -> list[Fraction]:
         """The coarsest grid, of at least `grid_steps` steps, that holds `epsilon`."""

@@ -1,5 +1,6 @@
 """Which examples calibrate, which test, and which tune."""
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +10,7 @@ from jaxcore.analysis.options import Options
 from jaxcore.calibration.softmax import Sample
 from jaxcore.data.run import Run
 from jaxcore.errors import InputError
-from jaxcore.split import choose_part, default_test_share
-
-TUNING_SHARE = 0.2
+from jaxcore.split import TUNING_SHARE, choose_part, default_test_share
 
 
 class Parts(NamedTuple):
@@ -53,6 +52,25 @@ def split(
 
 def split_dataset(dataset: Run, options: Options) -> Parts:
     return split(dataset.row_names, dataset.labels, len(dataset.classes.names), dataset.is_test, options)
+
+
+def told_apart(digests: list[str]) -> list[str]:
+    """Copies of one image draw independently, like any two examples."""
+    seen: Counter[str] = Counter()
+    names = []
+    for digest in digests:
+        names.append(f"{digest} {seen[digest]}" if seen[digest] else digest)
+        seen[digest] += 1
+    return names
+
+
+def draw_names(run: Run, parts: Parts) -> list[str] | None:
+    """What keys each example's u and τ. An image's is its content, which `predict` knows too."""
+    if not run.digests:
+        return run.names
+    order = np.concatenate([parts.test, parts.calibration, parts.tuning])
+    names = told_apart([run.digests[row] for row in order])
+    return [names[place] for place in np.argsort(order)]
 
 
 def sample(dataset: Run, rows: Int[np.ndarray, " n"]) -> Sample:

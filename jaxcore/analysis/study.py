@@ -1,7 +1,7 @@
-"""The audit of every method on one dataset."""
+"""The audit of every method on one run."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -9,23 +9,18 @@ import numpy as np
 from jaxtyping import Int
 
 from jaxcore.analysis import advice
-from jaxcore.analysis.methods import Block, Method, fit_methods, map_tests, slabs
 from jaxcore.analysis.options import Options
-from jaxcore.analysis.parts import Parts, sample
+from jaxcore.analysis.parts import Parts, draw_names, sample, split_dataset
+from jaxcore.analysis.verdicts import CLASS_VERDICTS, class_verdicts
+from jaxcore.blocks import map_blocks
 from jaxcore.calibration.report import Report, before_and_after
 from jaxcore.calibration.temperature import fit_sample
-from jaxcore.conformal.audit import Audit, audit_outcomes
-from jaxcore.conformal.blocks import join_rows
-from jaxcore.conformal.catalogue import PREDICTORS, SCORES
-from jaxcore.conformal.chance import Chance, class_tails
-from jaxcore.conformal.epsilon import exact
-from jaxcore.conformal.model_set import model_outcomes, true_ranks
-from jaxcore.conformal.outcomes import Outcomes, outcomes_of
+from jaxcore.conformal import Audit, Chance, Outcomes, Panel, Predictor, audit_outcomes, exact, true_ranks
+from jaxcore.data.in_memory import run_of_arrays
 from jaxcore.data.run import Run
+from jaxcore.display import Table, as_data_frame, as_text
 
 log = logging.getLogger(__name__)
-# How unlikely a class's errors must be: alone, and among all classes (Bonferroni).
-CLASS_LEVEL, FAMILY_LEVEL = 0.025, 0.05
 MODEL_SETS = {"model": "Model’s set", "scaled": "Model’s set, scaled"}
 
 
@@ -35,21 +30,21 @@ class Result(NamedTuple):
     chance: Chance | None  # the model's own sets promise nothing
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Study:
-    dataset: Run
+    run: Run
     options: Options
     parts: Parts
     epsilons: list[Fraction]
-    methods: dict[str, Method]  # the first leads
-    results: dict[str, Result]  # of the methods, and of `MODEL_SETS`
+    panel: Panel
+    results: dict[str, Result]  # by a method's id, the first leading, and then of `MODEL_SETS`
     calibration: Report
     true_ranks: Int[np.ndarray, " test"]
     warnings: list[str]
 
     @property
     def lead(self) -> str:
-        return next(iter(self.methods))
+        return next(iter(self.results))
 
     @property
     def step(self) -> int:
@@ -58,36 +53,59 @@ class Study:
 
     @property
     def class_counts(self) -> Int[np.ndarray, " k"]:
-        return _class_counts(self.dataset, self.parts)
+        return _class_counts(self.run, self.parts)
+
+    def predictor(self, name: str | None = None) -> Predictor:
+        """A method's, by default the leading one's, with all that leads from a photo to its logits."""
+        columns = tuple(self.run.columns) if self.run.columns else None
+        fitted = self.panel.fitted[name or self.lead]
+        return replace(fitted, columns=columns, recipe=self.run.recipe, head=self.run.head)
 
     def title(self, name: str) -> str:
-        score, _, predictor = name.partition(".")
-        return MODEL_SETS.get(name) or f"{SCORES[score].title}, {PREDICTORS[predictor].lower()}"
+        return MODEL_SETS.get(name) or self.panel.fitted[name].method.title
 
     def verdicts(self, name: str) -> Int[np.ndarray, "k e"]:
-        """Each class's coverage: 0 within chance, 1 low for one class, 2 low even among this many."""
-        fitted, audit = self.methods[name].fitted, self.results[name].audit
-        cutoffs = np.asarray(fitted.cutoffs(self.epsilons))
-        tails = class_tails(np.asarray(fitted.group_sizes), audit.class_tested, cutoffs, audit.class_covered)
-        return np.where(tails * np.count_nonzero(audit.class_tested) < FAMILY_LEVEL, 2, tails < CLASS_LEVEL)
+        return class_verdicts(self.panel.fitted[name], self.results[name].audit, self.epsilons)
 
     def figures(self, name: str, step: int) -> dict[str, Any]:
         """One method's audit at one ε, as plain values."""
-        _, audit, chance = self.results[name]
-        score, _, predictor = name.partition(".")
+        (_, audit, chance), fitted = self.results[name], self.panel.fitted.get(name)
+        method = {"score": fitted.scoring.score if fitted else name, "predictor": fitted and fitted.predictor}
         fields = ("epsilon", "coverage", "error", "mean_size", "empty", "singletons", "covgap", "sscv")
-        measured = {field: float(getattr(audit, field)[step]) for field in fields}
-        expected = (chance.error, chance.low, chance.high, chance.covgap) if chance else (None,) * 4
-        by_chance = ("expected_error", "error_low", "error_high", "covgap_by_chance")
-        allowed = {
-            key: None if values is None else float(values[step])
-            for key, values in zip(by_chance, expected, strict=True)
+        by_chance = {
+            "expected_error": "error",
+            "error_low": "low",
+            "error_high": "high",
+            "covgap_by_chance": "covgap",
         }
-        return {"score": score, "predictor": predictor or None, **measured, **allowed}
+        measured = {field: float(getattr(audit, field)[step]) for field in fields}
+        return (
+            method
+            | measured
+            | {key: chance and float(getattr(chance, field)[step]) for key, field in by_chance.items()}
+        )
+
+    def table(self) -> Table:
+        """Every method's figures at the chosen ε, as `evaluate` prints them."""
+        return Table(self.figures(name, self.step) for name in self.results)
+
+    def class_table(self, name: str | None = None) -> Table:
+        """Each class's counts and verdict under a method, by default the leading one."""
+        audit, verdicts = (
+            self.results[name or self.lead].audit,
+            self.verdicts(name or self.lead)[:, self.step],
+        )
+        return Table.of(
+            name=self.run.classes.titles,
+            calibration=self.class_counts,
+            test=audit.class_tested,
+            smallest_epsilon=1 / (self.class_counts + 1),
+            covered=audit.class_covered[:, self.step],
+            verdict=np.where(audit.class_tested, np.take(CLASS_VERDICTS, verdicts), "untested"),
+        )
 
     def summary(self, steps: list[int]) -> dict[str, Any]:
         """The data's outline and every method's figures at these places of the grid, ready for JSON."""
-        tested = self.results[self.lead].audit.class_tested
         return {
             "calibration_examples": len(self.parts.calibration),
             "test_examples": len(self.parts.test),
@@ -96,80 +114,65 @@ class Study:
             "temperature": self.calibration.fit.temperature,
             "warnings": self.warnings,
             "methods": [self.figures(name, step) for name in self.results for step in steps],
-            "classes": [
-                {"name": title, "calibration": n, "test": m, "smallest_epsilon": 1 / (n + 1)}
-                for title, n, m in zip(
-                    self.dataset.classes.titles, self.class_counts.tolist(), tested.tolist(), strict=True
-                )
-            ],
+            "classes": self.class_table(),
         }
 
-
-def _class_counts(dataset: Run, parts: Parts) -> Int[np.ndarray, " k"]:
-    return np.bincount(dataset.labels[parts.calibration], minlength=dataset.logits.shape[1])
+    __repr__, to_pandas = as_text, as_data_frame
 
 
-def calibrate(dataset: Run, parts: Parts, options: Options) -> Report:
+def _class_counts(run: Run, parts: Parts) -> Int[np.ndarray, " k"]:
+    return np.bincount(run.labels[parts.calibration], minlength=run.logits.shape[1])
+
+
+def calibrate(run: Run, parts: Parts, options: Options) -> Report:
     """The temperature is fitted on the calibration part, and judged on the test part."""
     return before_and_after(
-        sample(dataset, parts.calibration), sample(dataset, parts.test), options.num_bins, options.seed
+        sample(run, parts.calibration), sample(run, parts.test), options.num_bins, options.seed
     )
 
 
-def _conformal_outcomes(
-    dataset: Run, parts: Parts, methods: dict[str, Method], epsilons: list[Fraction], never_empty: bool
-) -> dict[str, Outcomes]:
-    cutoffs = {name: method.fitted.cutoffs(epsilons) for name, method in methods.items()}
-
-    def outcomes(block: Block) -> dict[str, Outcomes]:
-        found, logits = {}, block.logits if never_empty else None
-        for name, (fitted, *_) in methods.items():
-            keys, tau = block.keys[fitted.scoring.score], block.tau if fitted.smoothed else None
-            found[name] = outcomes_of(fitted.groups, cutoffs[name], keys, block.labels, tau, logits)
-        return found
-
-    blocks = list(map_tests(outcomes, dataset, parts.test, methods))
-    return {name: join_rows([block.pop(name) for block in blocks]) for name in methods}
-
-
-def run_study(dataset: Run, parts: Parts, options: Options, epsilons: list[Fraction]) -> Study:
+def run_study(run: Run, parts: Parts, options: Options, epsilons: list[Fraction]) -> Study:
     """Fit every method, and audit each on the test part at `epsilons`."""
-    classes = dataset.logits.shape[1]
-    counts, labels = _class_counts(dataset, parts), dataset.labels[parts.test]
-    small, odd = (
-        advice.too_small(counts, dataset.classes.titles, options),
-        advice.suspicious(dataset.logits, dataset.labels),
-    )
+    titles, counts, labels = run.classes.titles, _class_counts(run, parts), run.labels[parts.test]
+    small, odd = advice.too_small(counts, titles, options), advice.suspicious(run.logits, run.labels)
     for warning in filter(None, ["\n".join(small), *odd]):
         log.warning("%s", warning)
     temperature = options.temperature
     if temperature == "fit":
-        fit = fit_sample(sample(dataset, parts.tuning))
+        temperature, _, message, _ = fit_sample(sample(run, parts.tuning))
         log.info(
-            "Conformal scores use T = %.4f, from %d examples. %s",
-            fit.temperature,
-            len(parts.tuning),
-            fit.message,
+            "Conformal scores use T = %.4f, from %d examples. %s", temperature, len(parts.tuning), message
         )
-        temperature = fit.temperature
-    predictors = list(
-        dict.fromkeys([advice.lead_predictor(counts, options), *(options.predictors or PREDICTORS)])
-    )
-    methods = fit_methods(dataset, parts, predictors, float(temperature), options)
-    outcomes = _conformal_outcomes(dataset, parts, methods, epsilons, options.never_empty)
-    report = calibrate(dataset, parts, options)
-    runs = list(slabs(dataset, parts.test))
-    for name, scale in zip(MODEL_SETS, (1.0, report.fit.temperature), strict=True):
-        outcomes[name] = join_rows(
-            [model_outcomes(dataset.logits[run], dataset.labels[run], epsilons, scale) for run in runs]
-        )
+    methods = options.methods(temperature, [advice.lead_predictor(counts, options)])
+    names = draw_names(run, parts)
+    panel = Panel(methods, run.logits, run.labels, titles, parts.calibration, parts.test, names, options.seed)
+    report = calibrate(run, parts, options)
+    outcomes = panel.outcomes(epsilons, {"model": 1.0, "scaled": report.fit.temperature})
     # Chance depends on the groups alone, which most methods share.
-    by_grouping = {method.grouping: method.fitted for method in methods.values()}
+    by_grouping = {panel.grouping(name): fitted for name, fitted in panel.fitted.items()}
     shared = {grouping: fitted.chance(labels, epsilons) for grouping, fitted in by_grouping.items()}
-    chances = {name: shared[method.grouping] for name, method in methods.items()}
+    chances = {name: shared[panel.grouping(name)] for name in panel.fitted}
     results = {
-        name: Result(found, audit_outcomes(found, labels, classes, epsilons), chances.get(name))
+        name: Result(found, audit_outcomes(found, labels, len(titles), epsilons), chances.get(name))
         for name, found in outcomes.items()
     }
-    ranks = np.concatenate([true_ranks(dataset.logits[run], dataset.labels[run]) for run in runs])
-    return Study(dataset, options, parts, epsilons, methods, results, report, ranks, small[:1] + odd)
+    ranks = map_blocks(true_ranks, run.logits, run.labels, rows=parts.test)
+    return Study(run, options, parts, epsilons, panel, results, report, ranks, small[:1] + odd)
+
+
+def evaluate(
+    logits: Any,
+    labels: Any,
+    *,
+    test_logits: Any = None,
+    test_labels: Any = None,
+    class_names: Any = None,
+    names: Any = None,
+    kind: str = "auto",
+    label_base: int | None = None,
+    **options: Any,
+) -> Study:
+    """What the `evaluate` command finds: see `table()` and `class_table()`. Arguments as in `build_site`."""
+    settings = Options.of(options)
+    run = run_of_arrays(logits, labels, test_logits, test_labels, class_names, names, None, kind, label_base)
+    return run_study(run, split_dataset(run, settings), settings, [exact(settings.epsilon)])

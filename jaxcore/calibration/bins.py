@@ -7,6 +7,7 @@ from jaxtyping import Bool, Float, Int
 from scipy import sparse, special
 
 from jaxcore.calibration.softmax import Leading
+from jaxcore.display import Table, as_data_frame, as_text
 from jaxcore.errors import checked_count
 
 READINGS = ("top-label", "all-class")
@@ -36,6 +37,11 @@ class Reliability(NamedTuple):
 
     def intervals(self, level: float = 0.95) -> tuple[Float[np.ndarray, " m"], Float[np.ndarray, " m"]]:
         return binomial_interval(np.rint(self.accuracy * self.counts).astype(int), self.counts, level)
+
+    def table(self) -> Table:
+        return Table.of(**self._asdict())
+
+    __repr__, to_pandas = as_text, as_data_frame  # type: ignore[misc]
 
 
 def binomial_interval(

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from jaxcore.arrays import as_numbers
@@ -14,10 +15,12 @@ from jaxcore.calibration.temperature import TemperatureFit
 from jaxcore.errors import InputError
 
 MODEL, IDEAL = "#2166ac", "#b35806"
-Target = str | PathLike[str] | BytesIO
+Target = str | PathLike[str] | BytesIO | None
 
 
-def _save(figure: Figure, target: Target) -> None:
+def _save(figure: Any, target: Target) -> None:
+    if target is None:
+        return
     if isinstance(target, str | PathLike):
         Path(target).parent.mkdir(parents=True, exist_ok=True)
     with warnings.catch_warnings():
@@ -29,13 +32,15 @@ def _save(figure: Figure, target: Target) -> None:
 def draw_reliability_plot(
     bins: Any,
     bin_accs: Any,
-    fig_name: Target,
+    fig_name: Target = None,
     title: str | None = None,
     ece: Any = None,
     mce: Any = None,
     nll: Any = None,
-) -> None:
-    """Save a square reliability diagram. `bins` are the right edges; ECE and MCE are shares of 1."""
+    *,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw a diagram, and save it if named. `bins` are the right edges; ECE and MCE are shares of 1."""
     right, accuracy = as_numbers("bins", bins), as_numbers("bin_accs", bin_accs)
     if right.ndim != 1 or right.shape != accuracy.shape or not right.size:
         raise InputError(
@@ -43,10 +48,8 @@ def draw_reliability_plot(
         )
     width = np.diff(right, prepend=0)
     middle = right - width / 2
-    figure = Figure(figsize=(6, 6))
-    axes = figure.add_axes(
-        (0.12, 0.1, 0.82, 0.82), xlim=(0, 1), ylim=(0, 1), xlabel="Confidence", ylabel="Accuracy"
-    )
+    axes = ax or Figure(figsize=(6, 6)).add_axes((0.12, 0.1, 0.82, 0.82))
+    axes.set(xlim=(0, 1), ylim=(0, 1), xlabel="Confidence", ylabel="Accuracy")
     model = axes.bar(middle, accuracy, width, color=MODEL, alpha=0.8, edgecolor="white", label="Model")
     ideal = axes.bar(
         middle, middle, width, fill=False, hatch="//", edgecolor=IDEAL, linewidth=0.6, label="Ideal"
@@ -62,19 +65,20 @@ def draw_reliability_plot(
     )
     if title is not None:
         axes.set_title(title, parse_math=False)
-    _save(figure, fig_name)
+    _save(axes.figure, fig_name)
+    return axes
 
 
-def draw_temperature_course(fit: TemperatureFit, target: Target) -> None:
-    """Save the temperature and the NLL at each step of the optimization."""
+def draw_temperature_course(fit: TemperatureFit, target: Target = None, *, ax: Any = None) -> Any:
+    """The temperature and the NLL at each step, on a pair of axes; one takes the temperature alone."""
     figure = Figure(figsize=(8, 3.6))
     figure.subplots_adjust(left=0.1, right=0.97, bottom=0.15, top=0.87, wspace=0.35)
-    for axes, name, values in zip(
-        figure.subplots(1, 2), ("Temperature", "NLL"), np.transpose(fit.course), strict=True
-    ):
+    pair = figure.subplots(1, 2) if ax is None else np.ravel(ax)
+    for axes, name, values in zip(pair, ("Temperature", "NLL"), np.transpose(fit.course), strict=False):
         axes.plot(values, "o-", color=MODEL)
         axes.set(xlabel="Step", ylabel=name)
         axes.locator_params(nbins=4)
         axes.locator_params(axis="x", integer=True, min_n_ticks=1)
     figure.suptitle(f"T = {fit.temperature:.4f}" if fit.success else fit.message, fontsize=10)
-    _save(figure, target)
+    _save(pair[0].figure, target)
+    return pair

@@ -37,22 +37,30 @@ def calc_bins(
 
 
 def find_optimal_temperature(
-    labels: Any, logits: Any, plot_save_path: Target, max_iter: int = 10000
+    labels: Any, logits: Any, plot_save_path: Target = None, max_iter: int = 10000, *, ax: Any = None
 ) -> tuple[Float[np.ndarray, "1"], bool]:
     """The T that minimizes NLL, and whether it was found; if not, a warning says why."""
     fit = fit_temperature(labels, logits, max_iter)
-    draw_temperature_course(fit, plot_save_path)
+    draw_temperature_course(fit, plot_save_path, ax=ax)
     if not fit.success:
         warnings.warn(fit.message, RuntimeWarning, stacklevel=2)
     return np.array([fit.temperature]), fit.success
 
 
 def analyze(
-    labels: Any, logits: Any, num_bins: Any, plot_save_path: Target, temperature: Any = 1
+    labels: Any,
+    logits: Any,
+    num_bins: Any,
+    plot_save_path: Target = None,
+    temperature: Any = 1,
+    *,
+    ax: Any = None,
 ) -> tuple[float, float, float]:
-    """ECE, MCE and NLL; saves the reliability plot."""
+    """ECE, MCE and NLL; draws the reliability plot."""
     lead, binned, _ = _all_class(labels, logits, num_bins, temperature)
     found, nll = binned.reliability(), np.float64(lead.nll.mean())
     title = f"All-class reliability, T = {checked_temperature(temperature):.4g}"
-    draw_reliability_plot(found.edges, found.accuracy, plot_save_path, title, found.ece, found.mce, nll)
+    draw_reliability_plot(
+        found.edges, found.accuracy, plot_save_path, title, found.ece, found.mce, nll, ax=ax
+    )
     return np.float64(found.ece), np.float64(found.mce), nll

@@ -1,7 +1,6 @@
 """Softmax in float64, a block of rows at a time, keeping only what calibration figures need."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,9 +11,8 @@ from jax import Array
 from jaxtyping import Bool, Float, Int
 
 from jaxcore.arrays import checked_labels, checked_logits, warn_of_probabilities
+from jaxcore.blocks import in_float64, map_blocks
 from jaxcore.errors import InputError
-
-BLOCK_CELLS = 2**19
 
 
 class Sample(NamedTuple):
@@ -24,6 +22,11 @@ class Sample(NamedTuple):
     labels: Int[np.ndarray, " all"]
     rows: Int[np.ndarray, " n"]
 
+    def map(self, routine: Callable[..., Any], *settings: Any) -> Any:
+        """Join the per-row results of `routine(logits, labels, *settings)`, in float64."""
+        rows = None if len(self.rows) == len(self.logits) else self.rows
+        return map_blocks(in_float64(routine, *settings), self.logits, self.labels, rows=rows)
+
 
 def checked_sample(labels: Any, logits: Any) -> Sample:
     logits = checked_logits(logits)
@@ -31,27 +34,6 @@ def checked_sample(labels: Any, logits: Any) -> Sample:
         raise InputError("logits have no rows.")
     warn_of_probabilities(logits)
     return Sample(logits, checked_labels(labels, *logits.shape), np.arange(len(logits)))
-
-
-def map_blocks(routine: Callable[..., Any], sample: Sample, *settings: Any) -> Any:
-    """Join the per-row results of `routine(logits, labels, *settings)`, run with float64 switched on."""
-    size = int(np.clip(BLOCK_CELLS // sample.logits.shape[1], 8, 1024))
-    whole = len(sample.rows) == len(sample.logits)
-
-    def of_block(start: int) -> Any:
-        # A short last block repeats its rows, to keep to one compiled shape.
-        rows = np.resize(sample.rows[start : start + size], size)
-        full = whole and start + size <= len(sample.rows)
-        block = sample.logits[start : start + size] if full else sample.logits[rows]
-        # The switch is local to this thread. TPUs have no float64.
-        with jax.enable_x64(True), jax.default_device(jax.local_devices(backend="cpu")[0]):
-            return jax.tree.map(np.asarray, routine(block, sample.labels[rows], *settings))
-
-    starts = range(0, len(sample.rows), size)
-    # The first block compiles; then two run at a time, as some of a block's steps use one core.
-    with ThreadPoolExecutor(2) as pool:
-        results = [of_block(0), *pool.map(of_block, starts[1:])]
-    return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(sample.rows)], *results)
 
 
 class Leading(NamedTuple):
@@ -86,7 +68,7 @@ def _leading(logits: Float[Array, "n k"], labels: Int[Array, " n"], temperature:
 def leading(sample: Sample, temperature: float, count: int) -> Leading:
     """With M equal bins at most M probabilities of a row are past the first, so `count` = M tells all."""
     count = min(count, sample.logits.shape[1])
-    return map_blocks(partial(_leading, count=count), sample, np.float64(temperature))
+    return sample.map(partial(_leading, count=count), np.float64(temperature))
 
 
 @jax.jit
@@ -95,4 +77,4 @@ def _softmax(logits: Float[Array, "n k"], labels: Int[Array, " n"], temperature:
 
 
 def probabilities(sample: Sample, temperature: float) -> Float[np.ndarray, "n k"]:
-    return map_blocks(_softmax, sample, np.float64(temperature))
+    return sample.map(_softmax, np.float64(temperature))

@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float, Int
 
-from jaxcore.calibration.softmax import Sample, checked_sample, map_blocks
+from jaxcore.calibration.softmax import Sample, checked_sample
 from jaxcore.errors import checked_count
 
 # Newton's error is about the square of its last step.
@@ -54,11 +54,11 @@ def _nll_by_beta(logits: Float[Array, "n k"], labels: Int[Array, " n"], betas: A
 def nll_curve(sample: Sample, temperatures: list[float]) -> Float[np.ndarray, " t"]:
     """NLL at each temperature, for drawing: rows are computed in the logits' own precision."""
     betas = 1 / np.array(temperatures, sample.logits.dtype)
-    return map_blocks(_nll_by_beta, sample, betas).mean(axis=0, dtype=np.float64)
+    return sample.map(_nll_by_beta, betas).mean(axis=0, dtype=np.float64)
 
 
 def _why_no_optimum(sample: Sample) -> str | None:
-    at_zero, at_infinity = map_blocks(_end_slopes, sample).mean(axis=0)
+    at_zero, at_infinity = sample.map(_end_slopes).mean(axis=0)
     if at_zero >= 0:
         return "The model is no better than chance, so NLL keeps falling as the temperature grows."
     if at_infinity <= 0:
@@ -76,7 +76,7 @@ def fit_sample(sample: Sample, max_iter: int = 100) -> TemperatureFit:
     scout = fit_sample(sample._replace(rows=sample.rows[::stride])) if stride >= 4 else None
     beta, low, high, course = 1.0, 0.0, math.inf, []
     for step in range(max_iter):
-        loss, slope, curvature = map_blocks(_nll_terms, sample, np.float64(beta)).mean(axis=0).tolist()
+        loss, slope, curvature = sample.map(_nll_terms, np.float64(beta)).mean(axis=0).tolist()
         course.append((1 / beta, loss))
         low, high = (low, beta) if slope > 0 else (beta, high)
         target = beta - slope / max(curvature, 1e-300)

@@ -10,7 +10,7 @@ from jaxcore.analysis.parts import split_dataset
 from jaxcore.commands.inputs import open_run
 from jaxcore.commands.predict import check_target, keep_predictor
 from jaxcore.commands.printing import audit_table, calibration_table
-from jaxcore.conformal.epsilon import exact
+from jaxcore.conformal import exact
 from jaxcore.data.source import Source
 from jaxcore.export.writing import write_file
 from jaxcore.model.options import ModelOptions

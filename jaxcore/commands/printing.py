@@ -1,5 +1,6 @@
 """Results as text for a terminal."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,9 @@ def _outside_chance(f: dict[str, Any]) -> str:
 
 def _method_findings(study: Study, figures: dict[str, dict[str, Any]]) -> list[str]:
     valid = {
-        name: figures[name]["mean_size"] for name in study.methods if _outside_chance(figures[name]) != "low"
+        name: figures[name]["mean_size"]
+        for name in study.panel.fitted
+        if _outside_chance(figures[name]) != "low"
     }
     lead = f"{study.title(study.lead)} covers {figures[study.lead]['coverage']:.1%}"
     lines = [
@@ -41,12 +44,11 @@ def _method_findings(study: Study, figures: dict[str, dict[str, Any]]) -> list[s
         else f"{lead}, less than chance allows. A valid method does that at most 1 time in 40: check that "
         "the calibration and test examples are exchangeable."
     ]
-    if len(study.methods) > 1 and valid:
+    if len(study.panel.fitted) > 1 and valid:
         best = min(valid, key=valid.__getitem__)
-        score, predictor = best.split(".")
         lines.append(
             f"Smallest sets with coverage that is not low: {study.title(best)}, {valid[best]:,.2f} labels "
-            f"(--score {score} --predictor {predictor})."
+            f"(--score {figures[best]['score']} --predictor {figures[best]['predictor']})."
         )
     return lines
 
@@ -57,7 +59,7 @@ def _class_finding(study: Study) -> str:
 
     def listed(verdict: int) -> str:
         labels = sorted(np.flatnonzero(verdicts == verdict), key=lambda y: covered[y] / tested[y])
-        names = [f"{study.dataset.classes.titles[y]} ({covered[y]}/{tested[y]})" for y in labels]
+        names = [f"{study.run.classes.titles[y]} ({covered[y]}/{tested[y]})" for y in labels]
         return first_few(names, LISTED_LABELS) or "none"
 
     return (
@@ -139,7 +141,7 @@ def predictions_text(answer: dict[str, Any]) -> str:
 def predictions_csv(answer: dict[str, Any]) -> str:
     def row(one: dict[str, Any]) -> dict[str, Any]:
         members = {
-            "set": "|".join(label["name"] for label in one["set"]),
+            "set": "|".join(re.sub(r"([|\\])", r"\\\1", label["name"]) for label in one["set"]),
             "set_classes": " ".join(str(label["class"]) for label in one["set"]),
         }
         p_values = {f"p {title}": p for title, p in zip(answer["classes"], one["p_values"], strict=True)}

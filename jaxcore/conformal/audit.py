@@ -8,6 +8,7 @@ from jaxtyping import Float, Int
 from jaxcore.arrays import checked_labels
 from jaxcore.conformal.epsilon import ascending
 from jaxcore.conformal.outcomes import Outcomes
+from jaxcore.display import Table, as_data_frame, as_text
 from jaxcore.errors import InputError
 
 SIZE_STRATA = ((0, 1), (2, 3), (4, 10), (11, 100), (101, np.inf))
@@ -29,6 +30,11 @@ class Audit(NamedTuple):
     @property
     def coverage(self) -> Float[np.ndarray, " e"]:
         return self.class_covered.sum(axis=0) / self.class_tested.sum()
+
+    def table(self) -> Table:
+        return Table.of(**{name: getattr(self, name) for name in ("epsilon", "coverage", *self._fields[1:7])})
+
+    __repr__, to_pandas = as_text, as_data_frame  # type: ignore[misc]
 
 
 def audit_outcomes(outcomes: Outcomes, labels: Any, classes: int, epsilons: Any = None) -> Audit:

@@ -3,6 +3,8 @@
 from enum import IntEnum
 from typing import NamedTuple
 
+from jaxcore.errors import check_choice
+
 
 class Needs(IntEnum):
     """How much of a label's standing to compute. Each level includes the one before, and costs more."""
@@ -15,8 +17,9 @@ class Needs(IntEnum):
 class Score(NamedTuple):
     title: str
     needs: Needs
-    scale: str  # how its key maps to its value: one of `scores.SCALES`
+    scale: str  # how its key maps to its value: one of `keys.SCALES`
     default_lam: float = 0.0
+    description: str = ""  # the docstring of a user's own score
 
 
 SCORES = {
@@ -29,3 +32,10 @@ SCORES = {
 }
 
 PREDICTORS = {"class-conditional": "Class-conditional", "marginal": "Marginal", "clustered": "Clustered"}
+
+
+def score_name(name: object) -> str:
+    """Other libraries write names in capitals, and call NegProb LAC."""
+    name = name.lower() if isinstance(name, str) else name
+    check_choice("score", name, [*SCORES, "lac"])
+    return "negprob" if name == "lac" else str(name)

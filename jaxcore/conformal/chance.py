@@ -12,6 +12,7 @@ from jaxtyping import Float, Int
 from scipy import fft, special
 
 from jaxcore.conformal.groups import Groups
+from jaxcore.display import Table, as_data_frame, as_text
 
 
 class Chance(NamedTuple):
@@ -22,6 +23,11 @@ class Chance(NamedTuple):
     covgap: Float[np.ndarray, " e"]  # the expected CovGap, if every class behaves as its group does
     low: Float[np.ndarray, " e"]  # the error rate is from `low` to `high` with probability 0.95 or more
     high: Float[np.ndarray, " e"]
+
+    def table(self) -> Table:
+        return Table.of(error=self.error, low=self.low, high=self.high, covgap=self.covgap)
+
+    __repr__, to_pandas = as_text, as_data_frame  # type: ignore[misc]
 
 
 def central_counts(

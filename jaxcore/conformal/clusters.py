@@ -4,6 +4,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from jaxcore.conformal.groups import EVERYONE
+from jaxcore.split import first_of_each
 
 QUANTILES = np.array([0.5, 0.6, 0.7, 0.8, 0.9])
 # The fewest examples that have a 0.9 quantile in the conformal sense.
@@ -32,12 +33,7 @@ def clustering_part(
     counts = np.bincount(labels, minlength=classes)
     taken, out_of, _ = plan(counts)
     quota = (counts * taken + rng.integers(out_of, size=classes)) // out_of
-    order = np.lexsort([rng.random(len(labels)), labels])
-    chosen = np.empty(len(labels), bool)
-    chosen[order] = (
-        np.arange(len(labels)) - np.repeat(counts.cumsum() - counts, counts) < quota[labels[order]]
-    )
-    return chosen
+    return first_of_each(labels, quota, rng.random(len(labels)))
 
 
 def cluster_classes(

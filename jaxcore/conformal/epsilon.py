@@ -1,21 +1,17 @@
 """Error rates, read as the decimals that were typed, and compared with p-values in integers."""
 
 import math
-from collections.abc import Iterable
 from fractions import Fraction
-from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
 from jaxtyping import Float, Int
 
-from jaxcore.conformal.blocks import AnyArray
+from jaxcore.blocks import AnyArray, is_traced
 from jaxcore.errors import InputError
 
-PLACES = 30
 TRACED_PLACES = 6
 
 
@@ -61,31 +57,33 @@ def examples_needed(epsilon: Any) -> int:
     return math.ceil(1 / exact(epsilon)) - 1
 
 
-def decimal_digits(epsilons: Iterable[Any]) -> Int[AnyArray, "e places"]:
-    """Each ε's units and decimals. One that is traced has lost its spelling, and is read to six places."""
-    rows: list[Any] = []
-    for epsilon in epsilons:
-        if isinstance(epsilon, jax.core.Tracer):
-            millionths = jnp.round(jnp.clip(epsilon, 0, 1) * 10**TRACED_PLACES).astype(jnp.int32)
-            return (millionths // 10 ** jnp.arange(TRACED_PLACES, -1, -1) % 10)[None]
-        # Rounding up keeps a fraction such as 1/3 on the right side of every floor.
-        rows.append([int(digit) for digit in f"{math.ceil(exact(epsilon) * 10**PLACES):0{PLACES + 1}d}"])
-    return np.array(rows, np.int32)
+def either(epsilon: Any, alpha: Any, default: Any, unset: Any = ...) -> Any:
+    """Other libraries call the error rate alpha."""
+    given = [value for value in (epsilon, alpha) if value is not unset]
+    if len(given) > 1:
+        raise InputError("alpha is another name for epsilon: give one of them.")
+    return given[0] if given else default
 
 
-@partial(jax.jit, static_argnames="smoothed")
-def cutoffs(digits: Int[Array, "e places"], sizes: Int[Array, " k"], smoothed: bool) -> Float[Array, "k e"]:
-    """What a p-value's numerator must exceed: ⌊ε(n + 1)⌋, or ε(n + 1) itself when smoothed.
+def cutoffs(
+    epsilons: list[Any], sizes: Int[AnyArray, " k"], most: int, smoothed: bool
+) -> Float[AnyArray, "k e"]:
+    """What a numerator must exceed in groups of up to `most`: ⌊ε(n + 1)⌋, or ε(n + 1) when smoothed."""
+    if is_traced(epsilons):
+        # A computed ε such as 1 − 0.9 is read as the decimal that was meant.
+        def on_host(values: Any, sizes: Any) -> AnyArray:
+            return cutoffs(
+                [round(float(one), TRACED_PLACES) for one in values], np.asarray(sizes), most, smoothed
+            )
 
-    Long multiplication from the last digit is exact, and never overflows 32 bits.
-    """
-    total = sizes[:, None] + 1
-
-    def carry(state: tuple[Array, Array], digit: Array) -> tuple[tuple[Array, Array], None]:
-        whole, remainder = jnp.divmod(digit * total + state[0], 10)
-        return (whole, (remainder.astype(jnp.float32) + state[1]) / 10), None
-
-    zeros = jnp.zeros_like(total * digits[:, 0])
-    (whole, fraction), _ = lax.scan(carry, (zeros, zeros.astype(jnp.float32)), digits.T[1:], reverse=True)
-    floor = (whole + digits[:, 0] * total).astype(jnp.float32)
-    return floor + fraction if smoothed else floor
+        shape, values = (len(sizes), len(epsilons)), jax.lax.stop_gradient(jnp.stack(epsilons).clip(0, 1))
+        return jax.pure_callback(
+            on_host, jax.ShapeDtypeStruct(shape, np.float32), values, sizes, vmap_method="sequential"
+        )
+    if is_traced(sizes):
+        return jnp.asarray(cutoffs(epsilons, np.arange(most + 1), most, smoothed))[sizes]
+    distinct, which = np.unique(np.asarray(sizes), return_inverse=True)
+    # Python's integers never overflow.
+    top, bottom = np.array([exact(epsilon).as_integer_ratio() for epsilon in epsilons], object).T
+    scaled = np.outer(distinct.astype(object) + 1, top)
+    return (scaled / bottom if smoothed else scaled // bottom).astype(np.float32)[which]

@@ -1,28 +1,35 @@
 """From labelled logits to a predictor."""
 
+import warnings
+from dataclasses import replace
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Bool, Float, Int, UInt32
+from jaxtyping import Bool, Int, UInt32
 
-from jaxcore.arrays import as_matrix, checked_labels, warn_of_probabilities
-from jaxcore.conformal.blocks import AnyArray, map_rows
-from jaxcore.conformal.catalogue import PREDICTORS, SCORES
+from jaxcore.arrays import as_matrix, checked_labels, checked_logits, warn_of_probabilities
+from jaxcore.blocks import AnyArray, map_blocks
+from jaxcore.calibration.softmax import Sample
+from jaxcore.calibration.temperature import fit_sample
 from jaxcore.conformal.clusters import cluster_classes, clustering_part
+from jaxcore.conformal.epsilon import either
 from jaxcore.conformal.groups import EVERYONE, sort_into_groups
+from jaxcore.conformal.keys import Key
+from jaxcore.conformal.method import Method, Target
+from jaxcore.conformal.own_scores import fingerprint
 from jaxcore.conformal.predictor import Predictor
-from jaxcore.conformal.randomness import name_words, seed_words, uniforms
-from jaxcore.conformal.scores import Key, Scoring, keys_of, score_values
-from jaxcore.conformal.standing import Standing, standing
-from jaxcore.errors import check_choice
+from jaxcore.conformal.randomness import row_words, seed_words
+from jaxcore.conformal.scoring import Scoring, score_block
+from jaxcore.errors import InputError
+from jaxcore.split import TUNING_SHARE, choose_part
 
 
 def conformalize(
     logits: Any,
     labels: Any,
-    score: str = "negprob",
+    score: Any = "negprob",
     predictor: str = "class-conditional",
     *,
     smoothed: bool = False,
@@ -32,68 +39,72 @@ def conformalize(
     temperature: Any = 1.0,
     seed: Any = 0,
     names: Any = None,
+    class_names: Any = None,
+    epsilon: Any = ...,
+    alpha: Any = ...,
+    never_empty: bool = False,
 ) -> Predictor:
     """Calibrate an inductive conformal predictor (Vovk, Gammerman and Shafer 2005).
 
-    `logits` are (n, k) and `labels` run from 0 to k − 1. Nothing that was fitted, a `temperature` or
-    `lam` included, may have seen these examples. `seed` is an integer or a JAX key.
+    `logits` are (n, k), and `labels` run from 0 to k − 1 or are among `class_names`. `score` is a name, or
+    any `(logits, u) -> scores`. Nothing that was fitted may have seen these examples, so `temperature="fit"`
+    spends a fifth of them. `seed` is an integer or a JAX key. `epsilon` is the default of `sets`.
 
     >>> logits = np.array([[2.0, 0.0], [3.0, 0.0], [0.0, 1.0], [0.0, 4.0]])
-    >>> fitted = conformalize(logits, [0, 0, 1, 1], score="ratio", predictor="marginal")
+    >>> fitted = conformalize(logits, [0, 0, 1, 1], "ratio", "marginal", class_names=["cat", "dog"])
     >>> fitted.numerators([[2.5, 0.0]]).tolist()
     [[3.0, 1.0]]
-    >>> fitted.sets([[2.5, 0.0]], epsilon=0.2).tolist()
-    [[True, False]]
+    >>> fitted.sets([[2.5, 0.0]], epsilon=0.2, as_names=True)
+    [['cat']]
     """
-    scoring = Scoring(score, randomized, lam, k_reg, temperature)
-    check_choice("predictor", predictor, PREDICTORS)
-    logits = as_matrix(logits)
-    labels = checked_labels(labels, *logits.shape)
+    logits, seed = as_matrix(logits), seed_words(seed)
+    count = logits.shape[1]
+    classes = tuple(map(str, (f"class {y}" for y in range(count)) if class_names is None else class_names))
+    if len(classes) != count:
+        raise InputError(f"There are {len(classes):,} class_names for {count:,} columns of logits.")
+    labels, rows = checked_labels(labels, len(logits), count, classes), np.arange(len(logits))
     warn_of_probabilities(logits)
-    words = seed_words(seed)
-    (keys,), _ = true_label_keys([scoring], logits, labels, words, name_words(names, len(labels)))
-    return fit_keys(keys, labels, logits.shape[1], scoring, predictor, bool(smoothed), words)[0]
+    if isinstance(temperature, str) and temperature == "fit":
+        lots = [f"row {row}" for row in rows] if names is None else list(map(str, names))
+        tunes = choose_part(lots, labels, TUNING_SHARE, int(seed[1]), "tuning")
+        fit = fit_sample(Sample(checked_logits(logits), labels, rows[tunes]))
+        if not fit.success:
+            warnings.warn(fit.message, RuntimeWarning, stacklevel=2)
+        temperature, rows = fit.temperature, rows[~tunes]
+    scoring = identified(Scoring.of(score, randomized, lam, k_reg, temperature), count)
+    method = Method(scoring, predictor, bool(smoothed), Target(either(epsilon, alpha, 0.1), never_empty))
+
+    def true_keys(*block: Any) -> Key:
+        return score_block([scoring], seed, *block).keys[scoring.score]
+
+    words = row_words(logits, names, "calibration") if scoring.uses_u or names is not None else None
+    keys = jax.tree.map(lambda part: part[rows, 0], map_blocks(true_keys, logits, words, labels, check=True))
+    return fit_keys(method, keys, labels[rows], classes, seed)[0]
 
 
-def true_label_keys(
-    scorings: list[Scoring],
-    logits: Float[np.ndarray, "n k"],
-    labels: Int[np.ndarray, " n"],
-    seed: UInt32[AnyArray, "2"],
-    names: UInt32[AnyArray, "n 2"] | None,
-    smoothed: bool = False,
-) -> tuple[list[Key], Float[np.ndarray, " n"] | None]:
-    """In one pass over the logits, every example's key under scorings of one temperature; and τ if asked."""
-    needs = max(SCORES[scoring.score].needs for scoring in scorings)
-    random = smoothed or any(scoring.uses_u for scoring in scorings)
-
-    def routine(block: AnyArray, labels: AnyArray, names: AnyArray | None) -> tuple[Standing, Any]:
-        draws = uniforms(seed, block, names) if random else (None, None)
-        return standing(block, labels, needs, scorings[0].temperature), draws
-
-    known, (u, tau) = map_rows(routine, logits, labels, names)
-    keys = [jax.tree.map(np.ravel, jax.device_get(keys_of(known, u, scoring))) for scoring in scorings]
-    return keys, tau if smoothed else None
+def identified(scoring: Scoring, classes: int) -> Scoring:
+    """A user's score is tried before any work is done with it."""
+    if scoring.function is None:
+        return scoring
+    return replace(scoring, fingerprint=fingerprint(scoring.score, scoring.function, classes))
 
 
 def fit_keys(
+    method: Method,
     keys: Key,
     labels: Int[np.ndarray, " n"],
-    classes: int,
-    scoring: Scoring,
-    predictor: str,
-    smoothed: bool,
+    classes: tuple[str, ...],
     seed: UInt32[AnyArray, "2"],
 ) -> tuple[Predictor, Bool[np.ndarray, " n"]]:
     """The predictor for these calibration keys, and which of them were not spent on clusters."""
-    kept = np.ones(len(labels), bool)
-    if predictor == "clustered":
+    kept, count = np.ones(len(labels), bool), len(classes)
+    if method.predictor == "clustered":
         rng = np.random.default_rng(np.asarray(seed))
-        kept = ~clustering_part(labels, classes, rng)
+        kept = ~clustering_part(labels, count, rng)
         # A ratio has no upper bound, and its largest quantile alone would decide the clusters.
-        values = keys.main if SCORES[scoring.score].scale == "log" else score_values(scoring.score, keys.main)
-        of_class = cluster_classes(np.asarray(values), labels, ~kept, classes, rng)
+        values = keys.main if method.scoring.kind.scale == "log" else method.scoring.values(keys.main)
+        of_class = cluster_classes(np.asarray(values), labels, ~kept, count, rng)
     else:
-        of_class = np.full(classes, EVERYONE) if predictor == "marginal" else np.arange(classes)
-    groups = sort_into_groups(jax.tree.map(lambda part: part[kept], keys), labels[kept], of_class)
-    return Predictor(jax.tree.map(jnp.asarray, groups), seed, scoring, predictor, smoothed), kept
+        of_class = np.full(count, EVERYONE) if method.predictor == "marginal" else np.arange(count)
+    groups, _ = sort_into_groups(jax.tree.map(lambda part: part[kept], keys), labels[kept], of_class)
+    return Predictor(jax.tree.map(jnp.asarray, groups), seed, method, classes), kept

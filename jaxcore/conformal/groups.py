@@ -9,8 +9,8 @@ import numpy as np
 from jax import Array, lax
 from jaxtyping import Float, Int
 
-from jaxcore.conformal.blocks import AnyArray
-from jaxcore.conformal.scores import Key
+from jaxcore.blocks import AnyArray
+from jaxcore.conformal.keys import Key, nudged
 
 EVERYONE = -1
 
@@ -24,8 +24,10 @@ class Groups(NamedTuple):
     of_class: Int[AnyArray, " k"]
 
 
-def sort_into_groups(keys: Key, labels: Int[np.ndarray, " n"], of_class: Int[np.ndarray, " k"]) -> Groups:
-    """Sort each example into its class's group. The group `EVERYONE` holds all examples."""
+def sort_into_groups(
+    keys: Key, labels: Int[np.ndarray, " n"], of_class: Int[np.ndarray, " k"]
+) -> tuple[Groups, Int[np.ndarray, " keys"]]:
+    """Sort each example into its class's group, and say whose each key is. `EVERYONE` holds all examples."""
     rows = np.flatnonzero(of_class[labels] != EVERYONE)
     group = of_class[labels[rows]]
     if (of_class == EVERYONE).any():
@@ -36,7 +38,7 @@ def sort_into_groups(keys: Key, labels: Int[np.ndarray, " n"], of_class: Int[np.
     start, end = (np.searchsorted(group[order], of_class, side) for side in ("left", "right"))
     # One spare key, so that even an empty calibration set has something to index.
     ordered = Key(*(np.append(part[order], np.float32(np.inf)) for part in parts))
-    return Groups(ordered, start.astype(np.int32), (end - start).astype(np.int32), of_class.astype(np.int32))
+    return Groups(ordered, *(part.astype(np.int32) for part in (start, end - start, of_class))), rows[order]
 
 
 @partial(jax.jit, static_argnames="or_equal")
@@ -61,14 +63,16 @@ def count_below(
     return jax.vmap(count)(keys)
 
 
-@jax.jit
-def numerators(groups: Groups, keys: Key, tau: Float[Array, " n"] | None = None) -> Float[Array, "n k"]:
+@partial(jax.jit, static_argnames="tolerance")
+def numerators(
+    groups: Groups, keys: Key, tau: Float[Array, " n"] | None = None, tolerance: float = 0.0
+) -> Float[Array, "n k"]:
     """p·(n + 1), which is #{α_i ≥ α} + 1, or with τ: #{α_i > α} + τ·(#{α_i = α} + 1)."""
     run = groups.keys, groups.start, groups.size
-    at_least = (groups.size - count_below(*run, keys) + 1).astype(jnp.float32)
+    at_least = (groups.size - count_below(*run, nudged(keys, -tolerance)) + 1).astype(jnp.float32)
     if tau is None:
         return at_least
-    above = (groups.size - count_below(*run, keys, or_equal=True)).astype(jnp.float32)
+    above = (groups.size - count_below(*run, nudged(keys, tolerance), or_equal=True)).astype(jnp.float32)
     return above + tau[:, None] * (at_least - above)
 
 

@@ -1,5 +1,6 @@
 """The model's own set: the fewest most probable labels whose total probability exceeds 1 − ε."""
 
+from functools import partial
 from typing import Any
 
 import jax
@@ -9,8 +10,8 @@ from jax import Array
 from jaxtyping import Bool, Float, Int, UInt16
 
 from jaxcore.arrays import as_matrix, checked_labels, checked_temperature, warn_of_probabilities
-from jaxcore.conformal.blocks import join_rows, row_blocks
-from jaxcore.conformal.epsilon import ascending
+from jaxcore.blocks import in_float64, map_blocks
+from jaxcore.conformal.epsilon import ascending, either
 from jaxcore.conformal.outcomes import Outcomes
 from jaxcore.conformal.standing import ranking
 
@@ -25,32 +26,33 @@ def _sizes(
     return (rising.shape[1] - left_out).astype(jnp.uint16)
 
 
+def _block_sizes(
+    logits: Float[np.ndarray, "n k"], epsilons: Any, temperature: Any
+) -> UInt16[np.ndarray, "n e"]:
+    # A total that equals 1 − ε, as far as the logits' own precision can tell, does not exceed it.
+    slack = max(float(np.finfo(logits.dtype).eps), 1e-12)
+    limits = np.array(epsilons, float) * (1 - slack)
+    return in_float64(_sizes)(np.sort(logits), limits, np.asarray(checked_temperature(temperature)))
+
+
 def model_set_sizes(logits: Any, epsilons: Any = None, temperature: Any = 1.0) -> UInt16[np.ndarray, "n e"]:
     """The size of the model's set at each ε, computed in float64.
 
     >>> model_set_sizes(np.log([[0.5, 0.3, 0.2]]), [0, 0.2, 0.21, 0.5, 1]).tolist()
     [[3, 3, 2, 2, 1]]
     """
-    logits, scale = as_matrix(logits), np.asarray(checked_temperature(temperature))
-    # A total that equals 1 − ε, as far as the logits' own precision can tell, does not exceed it.
-    slack = max(float(np.finfo(logits.dtype).eps), 1e-12)
-    limits = np.array([float(epsilon) for epsilon in ascending(epsilons)]) * (1 - slack)
-    # TPUs have no float64.
-    with jax.enable_x64(True), jax.default_device(jax.local_devices(backend="cpu")[0]):
-        return join_rows(
-            [
-                np.asarray(_sizes(np.sort(block), limits, scale))[:rows]
-                for block, rows, _ in row_blocks(logits)
-            ]
-        )
+    routine = partial(_block_sizes, epsilons=ascending(epsilons), temperature=temperature)
+    return map_blocks(routine, as_matrix(logits), check=True)
 
 
-def model_sets(logits: Any, epsilon: Any = 0.1, temperature: Any = 1.0) -> Bool[np.ndarray, "n k"]:
+def model_sets(
+    logits: Any, epsilon: Any = ..., temperature: Any = 1.0, *, alpha: Any = ...
+) -> Bool[np.ndarray, "n k"]:
     """The model's set as booleans. It is never empty, and ties go to the lower class index."""
     logits = as_matrix(logits)
     warn_of_probabilities(logits)
     sets = np.empty(logits.shape, bool)
-    within = np.arange(logits.shape[1]) < model_set_sizes(logits, [epsilon], temperature)
+    within = np.arange(logits.shape[1]) < model_set_sizes(logits, [either(epsilon, alpha, 0.1)], temperature)
     np.put_along_axis(sets, ranking(logits), within, axis=1)
     return sets
 
@@ -62,9 +64,15 @@ def true_ranks(logits: Float[np.ndarray, "n k"], labels: Int[np.ndarray, " n"]) 
     return ((logits > own) | (earlier & (logits == own))).sum(axis=1) + 1
 
 
+def block_outcomes(
+    logits: Float[np.ndarray, "n k"], labels: Int[np.ndarray, " n"], epsilons: Any, temperature: Any
+) -> Outcomes:
+    sizes = _block_sizes(logits, epsilons, temperature)
+    return Outcomes(sizes, true_ranks(logits, labels)[:, None] <= sizes)
+
+
 def model_outcomes(logits: Any, labels: Any, epsilons: Any = None, temperature: Any = 1.0) -> Outcomes:
     """Each example's model set size, and whether it is covered, at each ε."""
     logits = as_matrix(logits)
-    ranks = true_ranks(logits, checked_labels(labels, *logits.shape))
-    sizes = model_set_sizes(logits, epsilons, temperature)
-    return Outcomes(sizes, ranks[:, None] <= sizes)
+    routine = partial(block_outcomes, epsilons=ascending(epsilons), temperature=temperature)
+    return map_blocks(routine, logits, checked_labels(labels, *logits.shape), check=True)

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jaxtyping import Bool, Float, Int, UInt16
 
-from jaxcore.conformal.blocks import AnyArray
+from jaxcore.blocks import AnyArray
 from jaxcore.conformal.groups import Groups, count_below, largest_admitted, numerators
-from jaxcore.conformal.scores import Key
+from jaxcore.conformal.keys import Key, nudged
 
 
 class Outcomes(NamedTuple):
@@ -32,6 +33,12 @@ def best_label(p_values: Float[Array, "n k"], logits: Float[Array, "n k"]) -> Bo
     return jnp.arange(logits.shape[1]) == best[:, None]
 
 
+def credibility_and_confidence(p_values: Float[AnyArray, "n k"]) -> tuple[AnyArray, AnyArray]:
+    """The largest p-value, and one minus the second largest."""
+    leads = np.arange(p_values.shape[1]) == p_values.argmax(axis=1)[:, None]
+    return p_values.max(axis=1), 1 - (p_values * ~leads).max(axis=1)
+
+
 def _count_in_rows(table: Key, keys: Key) -> Int[Array, "n k"]:
     """For each key of class y, how many entries of the ascending row y of `table` are smaller."""
     classes, points = table.main.shape
@@ -39,7 +46,7 @@ def _count_in_rows(table: Key, keys: Key) -> Int[Array, "n k"]:
     return count_below(jax.tree.map(jnp.ravel, table), *runs, keys)
 
 
-@jax.jit
+@partial(jax.jit, static_argnames="tolerance")
 def outcomes_of(
     groups: Groups,
     cutoffs: Float[Array, "k e"],
@@ -47,13 +54,14 @@ def outcomes_of(
     labels: Int[Array, " n"],
     tau: Float[Array, " n"] | None = None,
     never_empty_logits: Float[Array, "n k"] | None = None,
+    tolerance: float = 0.0,
 ) -> Outcomes:
     """Sets are nested in ε, so one number says it all: for how many grid points a label stays in."""
     classes, points = cutoffs.shape
     # Plain sets need only a short search among thresholds; XLA drops the numerators where they go unused.
-    counts = numerators(groups, keys, tau)
+    counts = numerators(groups, keys, tau, tolerance)
     if tau is None:
-        stays = points - _count_in_rows(largest_admitted(groups, cutoffs[:, ::-1]), keys)
+        stays = points - _count_in_rows(largest_admitted(groups, cutoffs[:, ::-1]), nudged(keys, -tolerance))
     else:
         stays = _count_in_rows(Key(cutoffs), Key(counts))
     if never_empty_logits is not None:

@@ -1,4 +1,4 @@
-"""The uniforms u and τ, drawn from a seed and an example's name or content, never its row number."""
+"""The uniforms u and τ, drawn from a seed and two words that stand for an example."""
 
 import hashlib
 from functools import partial
@@ -7,11 +7,13 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 from jaxtyping import Float, UInt32
 
-from jaxcore.conformal.blocks import AnyArray
+from jaxcore.blocks import AnyArray, is_traced, map_blocks
 from jaxcore.errors import InputError, checked_count
+
+GOLDEN = np.uint32(0x9E3779B9)
 
 
 def seed_words(seed: Any) -> UInt32[Array, "2"]:
@@ -22,10 +24,8 @@ def seed_words(seed: Any) -> UInt32[Array, "2"]:
     return jax.random.key_data(seed)[-2:]
 
 
-def name_words(names: Any, rows: int) -> UInt32[AnyArray, "n 2"] | None:
-    """Two words a name. Names are strings or, so that they can pass through `jit`, integers."""
-    if names is None:
-        return None
+def _name_words(names: Any, rows: int) -> UInt32[AnyArray, "n 2"]:
+    """Names are strings or, so that they can pass through `jit`, integers."""
     if isinstance(names, str) or len(names) != rows:
         raise InputError(f"names must hold one name for each of the {rows:,} rows.")
     if isinstance(names, jax.core.Tracer):
@@ -37,32 +37,51 @@ def name_words(names: Any, rows: int) -> UInt32[AnyArray, "n 2"] | None:
     return np.frombuffer(b"".join(digests), "<u4").reshape(rows, 2)
 
 
-def _scramble(words: UInt32[Array, "n k"]) -> UInt32[Array, "n k"]:
+def _scramble(words: UInt32[AnyArray, "n k"]) -> UInt32[AnyArray, "n k"]:
     # The constants are those of MurmurHash3's finalizer.
     words = (words ^ (words >> 16)) * np.uint32(0x85EBCA6B)
     words = (words ^ (words >> 13)) * np.uint32(0xC2B2AE35)
     return words ^ (words >> 16)
 
 
-@jax.jit
-def _content_words(logits: Float[Array, "n k"]) -> UInt32[Array, "n 2"]:
-    bits = lax.bitcast_convert_type(jnp.where(logits == 0, 0, logits), jnp.uint32)
-    once = _scramble(bits + np.uint32(0x9E3779B9) * jnp.arange(1, logits.shape[1] + 1, dtype=jnp.uint32))
-    return jnp.stack([part.sum(axis=1, dtype=jnp.uint32) for part in (once, _scramble(once))], axis=1)
+def _hash(values: Float[AnyArray, "n k"]) -> UInt32[AnyArray, "n 2"]:
+    xp = values.__array_namespace__()
+    bits = xp.where(values == 0, 0, values).astype(np.float32).view(np.uint32)
+    once = _scramble(bits + GOLDEN * np.arange(1, values.shape[1] + 1, dtype=np.uint32))
+    return xp.stack([part.sum(axis=1, dtype=np.uint32) for part in (once, _scramble(once))], axis=1)
+
+
+def row_words(
+    logits: Float[AnyArray, "all k"], names: Any, stream: str = "new", rows: Any = slice(None)
+) -> UInt32[AnyArray, "n 2"]:
+    """From each row's name; or else from its content, and from how many rows like it come before.
+
+    The content is four of the logits, to 1/128, so that another processor's last bits change no draw.
+    The stream "calibration" is independent of "new". Predictors of format 1 hashed all the "bits".
+    """
+    if names is not None:
+        return _name_words(names, len(logits[rows, 0]))
+    xp: Any = jnp if is_traced(logits) else np
+    marks = xp.clip(xp.column_stack([logits.max(axis=1), logits[:, [0, 1, -1]]])[rows], -512, 512).astype(
+        np.float32
+    )
+    # The offset keeps round numbers, such as 0, away from the edges.
+    words = (
+        map_blocks(_hash, logits) if stream == "bits" else _hash(xp.floor(marks * 128 + np.float32(0.382)))
+    )
+    order = xp.lexsort([*marks.T, words[:, 1]])
+    earlier = (xp.argsort(order) - xp.searchsorted(words[order, 1], words[:, 1])).astype(np.uint32)
+    return xp.stack([words[:, 0] + GOLDEN * (2 * earlier + (stream == "calibration")), words[:, 1]], axis=1)
 
 
 @jax.jit
 @partial(jax.vmap, in_axes=(None, 0))
-def _draw(seed: UInt32[Array, "2"], words: UInt32[Array, "2"]) -> tuple[Float[Array, ""], Float[Array, ""]]:
+def uniforms(
+    seed: UInt32[Array, "2"], words: UInt32[Array, "2"]
+) -> tuple[Float[Array, ""], Float[Array, ""]]:
+    """Each example's u and τ."""
     key = jax.random.wrap_key_data(seed, impl="threefry2x32")
     bits = jax.random.key_data(jax.random.fold_in(jax.random.fold_in(key, words[0]), words[1]))
     # Strictly inside (0, 1), so that a smoothed p-value is never 0.
     u, tau = ((bits >> 9).astype(jnp.float32) + 0.5) * 2.0**-23
     return u, tau
-
-
-def uniforms(
-    seed: UInt32[AnyArray, "2"], logits: Float[AnyArray, "n k"], words: UInt32[AnyArray, "n 2"] | None
-) -> tuple[Float[Array, " n"], Float[Array, " n"]]:
-    """Each example's u and τ: from its name's words if there are any, or else from its logits."""
-    return _draw(seed, _content_words(logits) if words is None else words)

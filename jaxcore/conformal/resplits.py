@@ -1,65 +1,54 @@
 """Coverage under other splits of the same examples into calibration and test."""
 
-import jax
-import numpy as np
-from jaxtyping import Bool, Float, Int
+from typing import NamedTuple
 
-from jaxcore.conformal.groups import EVERYONE
-from jaxcore.conformal.scores import Key
+import numpy as np
+from jaxtyping import Float, Int
+
+from jaxcore.conformal.groups import Groups
+
+
+class Places(NamedTuple):
+    """Where the keys of some labels of every example fall among the keys of the whole pool."""
+
+    labels: Int[np.ndarray, "n l"]
+    first_tied: Int[np.ndarray, "n l"]
+    first_above: Int[np.ndarray, "n l"] | None  # for smoothed p-values
+    tau: Float[np.ndarray, " n"]
 
 
 def draw_test_sets(
-    group: Int[np.ndarray, " n"], is_test: Bool[np.ndarray, " n"], count: int, seed: int
+    group: Int[np.ndarray, " n"], tests: int, count: int, seed: int
 ) -> Int[np.ndarray, "splits m"]:
-    """Each split's test examples. Every group keeps its two sizes, so the theory for it is unchanged."""
+    """Each split's test examples. Every group has as many as it has among the last `tests`."""
     rng = np.random.default_rng(seed)
-    slots = np.flatnonzero(is_test[np.argsort(group, kind="stable")])
+    slots = np.flatnonzero(np.argsort(group, kind="stable") >= len(group) - tests)
     # Sorting one integer of group, random bits and row is several times faster than an argsort.
     fixed = ((group.astype(np.int64) + 1) << 46) | np.arange(len(group))
     shuffles = (np.sort(fixed | (rng.integers(2**25, size=len(group)) << 21)) for _ in range(count))
     return np.stack([(shuffle[slots] % 2**21).astype(np.int32) for shuffle in shuffles])
 
 
-def _ranks(keys: Key) -> Int[np.ndarray, " n"]:
-    """Integers in the keys' order, equal where they tie."""
-    parts = np.stack(jax.tree.leaves(keys))
-    order = np.lexsort(parts[::-1])
-    ranks = np.zeros(len(order), np.int64)
-    ranks[order[1:]] = (parts[:, order[1:]] != parts[:, order[:-1]]).any(axis=0).cumsum()
-    return ranks
+def resplit_numerators(
+    pool: Groups, members: Int[np.ndarray, " keys"], places: Places, test: Int[np.ndarray, " m"]
+) -> Float[np.ndarray, "m l"]:
+    """The numerators of the examples `test`, when all the other `members` of the pool calibrate."""
+    calibrates = np.ones(len(places.tau), np.float32)
+    calibrates[test] = 0
+    before = np.append(np.float32(0), calibrates[members].cumsum())
+    whole = before[pool.start + pool.size][places.labels[test]]
+    at_least = whole - before[places.first_tied[test]] + 1
+    if places.first_above is None:
+        return at_least
+    above = whole - before[places.first_above[test]]
+    return above + places.tau[test, None] * (at_least - above)
 
 
-def _pool_counts(codes: Int[np.ndarray, " n"], span: int) -> Int[np.ndarray, "3 n"]:
-    """For each example: how many of its group, itself included, rank at least as high, higher, or anyhow."""
-    order = np.argsort(codes)
-    ordered = codes[order]
-    first = ordered - ordered % span
-    bounds = np.searchsorted(ordered, np.stack([ordered, ordered + 1, first, first + span]))
-    counts = np.empty((3, len(codes)), np.int64)
-    counts[:, order] = bounds[3] - bounds[:3]
-    return counts
-
-
-def resplit_errors(
-    keys: Key,
-    group: Int[np.ndarray, " n"],
-    tau: Float[np.ndarray, " n"] | None,
-    test_sets: Int[np.ndarray, "splits m"],
-    steps: int,
-) -> Int[np.ndarray, "splits e"]:
-    """The errors of each split at ε = 0, 1/steps, …, 1, from the pooled examples' true-label keys."""
-    ranks, span = _ranks(keys), len(group)
-    shared = group == EVERYONE
-    # An example is compared with its own group or with all; skip whichever no example uses.
-    views = [(~shared, (group.astype(np.int64) + 1) * span + ranks), (shared, ranks)]
-    pools = [(uses, codes, _pool_counts(codes, span)) for uses, codes in views if uses.any()]
-    errors = []
-    for test in test_sets:
-        at_least, above, size = np.sum(
-            [(pool[:, test] - _pool_counts(codes[test], span)) * uses[test] for uses, codes, pool in pools],
-            axis=0,
-        )
-        numerator = at_least + 1 if tau is None else above + tau[test] * (at_least - above + 1)
-        first_miss = -(-numerator * steps // (size + 1))
-        errors.append(np.bincount(first_miss.astype(int), minlength=steps + 1).cumsum())
-    return np.stack(errors)
+def count_errors(
+    numerators: Float[np.ndarray, " m"], labels: Int[np.ndarray, " m"], cutoffs: Float[np.ndarray, "k e"]
+) -> Int[np.ndarray, " e"]:
+    """How many true labels' numerators do not exceed their cutoffs, at each ε."""
+    # Each class gets a range of its own, so that one search serves them all.
+    offsets, steps = np.arange(len(cutoffs)) * (cutoffs.max() + 2.0**22), cutoffs.shape[1]
+    first_miss = np.searchsorted((cutoffs + offsets[:, None]).ravel(), numerators + offsets[labels])
+    return np.bincount(first_miss - labels * steps, minlength=steps + 1).cumsum()[:-1]

@@ -1,46 +1,93 @@
-"""The saved predictor's format: arrays and one JSON string in an `.npz`."""
+"""The saved predictor's format: arrays and two JSON strings in an `.npz`."""
 
 import json
-import zipfile
-from dataclasses import asdict
+from collections.abc import Callable
+from dataclasses import asdict, replace
 from os import PathLike
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import UInt32
 
-from jaxcore.conformal.blocks import AnyArray
+from jaxcore.conformal.catalogue import SCORES
 from jaxcore.conformal.groups import Groups
-from jaxcore.conformal.scores import Key, Scoring
+from jaxcore.conformal.keys import Key
+from jaxcore.conformal.method import Method, Target
+from jaxcore.conformal.own_scores import fingerprint
+from jaxcore.conformal.scoring import Scoring
 from jaxcore.errors import InputError, check_version
+from jaxcore.recipe import Head, Recipe
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# Another runtime's scores differ in their last bits, which would move whole groups of tied rows.
+TOLERANCE = 1e-5
 
 
-def to_arrays(
-    groups: Groups, seed: UInt32[AnyArray, "2"], scoring: Scoring, predictor: str, smoothed: bool
-) -> dict[str, Any]:
+def to_arrays(fitted: Any) -> dict[str, Any]:
+    arrays = fitted.groups._asdict() | dict(zip(("keys", "tiebreaks"), fitted.groups.keys, strict=True))
+    arrays |= {"seed": fitted.seed} | dict(
+        zip(("head_weights", "head_bias"), fitted.head or (), strict=False)
+    )
+    arrays = {name: values for name, values in arrays.items() if values is not None}
     settings = {
         "version": FORMAT_VERSION,
-        "scoring": asdict(scoring),
-        "predictor": predictor,
-        "smoothed": smoothed,
+        "scoring": {name: value for name, value in vars(fitted.scoring).items() if name != "function"},
+        **{name: getattr(fitted, name) for name in ("predictor", "smoothed", "stream")},
+        "arrays": list(arrays),
     }
-    arrays = {**groups._asdict(), "keys": groups.keys.main, "tiebreaks": groups.keys.tiebreak, "seed": seed}
-    return {"settings": json.dumps(settings), **{name: a for name, a in arrays.items() if a is not None}}
+    recipe = fitted.recipe and fitted.recipe._asdict()
+    context = {"titles": fitted.classes, "columns": fitted.columns, "recipe": recipe}
+    context |= asdict(fitted.method.target)
+    return {"settings": json.dumps(settings), "context": json.dumps(context, default=str), **arrays}
 
 
-def read(path: str | PathLike[str]) -> tuple[Groups, UInt32[AnyArray, "2"], Scoring, str, bool]:
-    try:
-        with open(path, "rb") as file, np.lib.npyio.NpzFile(file) as saved:
-            settings = json.loads(saved["settings"].item())
-            check_version(path, settings["version"], FORMAT_VERSION)
-            keys = Key(*(jnp.asarray(saved[name]) for name in ("keys", "tiebreaks") if name in saved))
-            groups = Groups(keys, *(jnp.asarray(saved[name]) for name in Groups._fields[1:]))
-            scoring = Scoring(**settings["scoring"])
-            return groups, jnp.asarray(saved["seed"]), scoring, settings["predictor"], settings["smoothed"]
-    except InputError:
-        raise
-    except (KeyError, ValueError, TypeError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path} is not a saved predictor, or is damaged.") from error
+def _frozen(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Tuples for lists, as `jit` hashes these values."""
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in pairs}
+
+
+def _fields(saved: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
+    # Format 1 has a context only if a command saved it.
+    context = json.loads(saved["context"].item(), object_pairs_hook=_frozen) if "context" in saved else {}
+    keys = Key(*(jnp.asarray(saved[name]) for name in ("keys", "tiebreaks") if name in saved))
+    groups = Groups(keys, *(jnp.asarray(saved[name]) for name in Groups._fields[1:]))
+    titles, columns, recipe = (context.pop(name, None) for name in ("titles", "columns", "recipe"))
+    scoring = Scoring(**settings["scoring"])
+    if not set(settings.get("arrays", ())) <= set(saved) or not (
+        scoring.score in SCORES or scoring.fingerprint
+    ):
+        raise KeyError("a part is missing")
+    return {
+        "groups": groups,
+        "seed": jnp.asarray(saved["seed"]),
+        "method": Method(scoring, settings["predictor"], settings["smoothed"], Target(**context)),
+        "classes": titles or tuple(f"class {index}" for index in range(len(groups.size))),
+        "columns": columns,
+        "recipe": recipe and Recipe(**recipe),
+        "head": Head(saved["head_weights"], saved["head_bias"]) if "head_weights" in saved else None,
+        "tolerance": TOLERANCE,
+        "stream": settings.get("stream", "bits"),
+    }
+
+
+def read(path: str | PathLike[str], score: Callable[..., Any] | None) -> dict[str, Any]:
+    """The fields of a `Predictor`."""
+    with open(path, "rb") as file:
+        try:
+            with np.lib.npyio.NpzFile(file) as archive:
+                settings = json.loads(archive["settings"].item())
+                check_version(path, settings["version"], FORMAT_VERSION)
+                if archive.zip and archive.zip.testzip():
+                    raise ValueError("a checksum is wrong")
+                fields = _fields(dict(archive), settings)
+        except InputError:
+            raise
+        except Exception as error:  # a flipped bit can raise nearly anything
+            raise InputError(f"{path} is not a saved predictor, or is damaged.") from error
+    if score is None:
+        return fields
+    scoring = fields["method"].scoring
+    found = fingerprint(scoring.score, score, len(fields["classes"]))
+    if not scoring.fingerprint or not np.allclose(found, scoring.fingerprint, 1e-4, 1e-6):
+        raise InputError(f"{path} was calibrated with the score {scoring.score}, which is not the one given.")
+    return fields | {"method": replace(fields["method"], scoring=replace(scoring, function=score))}

@@ -14,7 +14,7 @@ import numpy as np
 from jax import Array, lax
 from jaxtyping import Float, Int, Shaped
 
-from jaxcore.conformal.blocks import AnyArray
+from jaxcore.blocks import AnyArray
 from jaxcore.conformal.catalogue import Needs
 
 

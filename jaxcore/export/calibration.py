@@ -2,17 +2,10 @@
 
 from typing import Any
 
-import numpy as np
-
-from jaxcore.analysis.parts import sample
+from jaxcore.analysis.details import temperature_grid
 from jaxcore.analysis.study import Study
 from jaxcore.calibration.bins import Reliability
-from jaxcore.calibration.report import measure
-from jaxcore.calibration.temperature import nll_curve
 from jaxcore.export.page import Build, Page
-
-GRID_POINTS = 31
-GRID_REACH = 3
 
 
 def _diagram(found: Reliability) -> dict[str, Any]:
@@ -21,16 +14,12 @@ def _diagram(found: Reliability) -> dict[str, Any]:
 
 
 def calibration_shard(study: Study) -> dict[str, Any]:
-    report, test = study.calibration, sample(study.dataset, study.parts.test)
-    best = report.fit.temperature
-    spread = np.geomspace(min(best, 1) / GRID_REACH, max(best, 1) * GRID_REACH, GRID_POINTS)
-    temperatures = sorted({1.0, best, *(float(f"{value:.3g}") for value in spread)})
-    grid = [measure(test, temperature, study.options.num_bins) for temperature in temperatures]
+    report, (temperatures, grid, fitting_nll) = study.calibration, temperature_grid(study)
     return {
         "temperatures": temperatures,
         "before": temperatures.index(1.0),
-        "after": temperatures.index(best),
-        "fittingNll": nll_curve(sample(study.dataset, study.parts.calibration), temperatures),
+        "after": temperatures.index(report.fit.temperature),
+        "fittingNll": fitting_nll,
         "eceIntervals": {stage: at.ece_intervals for stage, at in report.stages.items()},
         "grid": [
             {

@@ -1,26 +1,22 @@
 """The Explore page's data: each test example under every method, and the calibration scores."""
 
 import re
-from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import Float, Int
-from scipy.special import log_softmax
+from jaxtyping import Int
 
-from jaxcore.analysis.methods import Block, map_tests
+from jaxcore.analysis.cases import telling_cases
+from jaxcore.analysis.details import example_blocks
 from jaxcore.analysis.options import Options
 from jaxcore.analysis.parts import Parts
 from jaxcore.analysis.study import Study
-from jaxcore.conformal.groups import numerators
-from jaxcore.conformal.standing import ranking
 from jaxcore.data.images.decode import thumbnail
 from jaxcore.data.images.sources import UnreadableImage, digest
 from jaxcore.data.run import Run
 from jaxcore.errors import InputError
-from jaxcore.export.cases import telling_cases
 from jaxcore.export.page import Build, Page, Shards
 from jaxcore.split import lots
 
@@ -43,53 +39,14 @@ def examples_per_shard(classes: int) -> int:
     return int(np.clip(2048 // classes, 1, 64))
 
 
-def _log_probabilities(logits: Float[np.ndarray, "n k"], temperature: float) -> Float[np.ndarray, "n k"]:
-    return log_softmax(logits.astype(np.float64) / temperature, axis=1).astype(np.float32)
-
-
 def example_shards(study: Study, shown: Int[np.ndarray, " shown"]) -> Shards:
-    """Every array of labels is in the model's order, most probable first, where it compresses best."""
-
-    def details(block: Block) -> dict[str, Any]:
-        by_label: dict[str, Any] = {"logits": block.logits, "numerators": {}, "above": {}}
-        by_label["keys"] = {score: key.main for score, key in block.keys.items()}
-        for name, method in study.methods.items():
-            groups, keys = method.fitted.groups, block.keys[method.fitted.scoring.score]
-            if study.options.smoothed:
-                by_label["numerators"][name] = numerators(groups, keys, block.tau)
-                by_label["above"][name] = numerators(groups, keys, np.zeros_like(block.tau)).astype(np.int32)
-            else:
-                by_label["numerators"][name] = numerators(groups, keys).astype(np.int32)
-        return {"u": block.u, "tau": block.tau, "by_label": by_label}
-
-    def in_shards() -> Iterator[dict[str, Any]]:
-        size, held = examples_per_shard(study.dataset.logits.shape[1]), None
-        for block in map_tests(details, study.dataset, study.parts.test[shown], study.methods):
-            held = block if held is None else jax.tree.map(lambda *parts: np.concatenate(parts), held, block)
-            whole = len(held["u"]) // size * size
-            yield from (_rows(held, slice(start, start + size)) for start in range(0, whole, size))
-            held = _rows(held, slice(whole, None)) if whole < len(held["u"]) else None
-        if held is not None:
-            yield held
-
-    done = 0
-    for number, part in enumerate(in_shards()):
-        order, places = ranking(part["by_label"]["logits"]), shown[done : done + len(part["u"])]
-        done += len(places)
-        flat = order + np.arange(len(order))[:, None] * order.shape[1]
-        ranked = jax.tree.map(lambda values, flat=flat: values.take(flat), part.pop("by_label"))
-        logits = ranked.pop("logits")
-        scales = {"model": 1.0, "scaled": study.calibration.fit.temperature}
-        yield (
-            f"examples-{number}",
-            {
-                **part,
-                **ranked,
-                "order": order,
-                "logP": {name: _log_probabilities(logits, scale) for name, scale in scales.items()},
-                "sizes": {name: result.outcomes.sizes[places] for name, result in study.results.items()},
-            },
-        )
+    size, done, held = examples_per_shard(study.run.logits.shape[1]), 0, None
+    for block in example_blocks(study, shown):
+        held = block if held is None else jax.tree.map(lambda *parts: np.concatenate(parts), held, block)
+        while len(places := shown[done : done + size]) <= len(held["u"]) > 0:
+            sizes = {name: result.outcomes.sizes[places] for name, result in study.results.items()}
+            yield f"examples-{done // size}", _rows(held, slice(size)) | {"sizes": sizes}
+            done, held = done + size, _rows(held, slice(size, None))
 
 
 def _rows(tree: Any, rows: slice) -> Any:
@@ -97,18 +54,10 @@ def _rows(tree: Any, rows: slice) -> Any:
 
 
 def group_shards(study: Study) -> Shards:
-    for name, method in study.methods.items():
-        groups = method.fitted.groups
+    for name, fitted in study.panel.fitted.items():
+        keys, start, size, of_class = fitted.groups
         # The page reads 0 as the group of all examples.
-        yield (
-            f"groups-{name}",
-            {
-                "keys": groups.keys.main,
-                "start": groups.start,
-                "size": groups.size,
-                "group": groups.of_class + 1,
-            },
-        )
+        yield f"groups-{name}", {"keys": keys.main, "start": start, "size": size, "group": of_class + 1}
 
 
 def picture(dataset: Run, row: int) -> bytes:
@@ -134,16 +83,21 @@ def picture_shards(pictures: list[bytes]) -> tuple[int, Shards]:
 
 def page(build: Build) -> Page:
     study, shown = build.study, build.shown
-    rows, names = study.parts.test[shown], study.dataset.row_names
+    rows, names = study.parts.test[shown], study.run.row_names
     per_shard, pictures = picture_shards(build.pictures)
     opening, cases = telling_cases(study, shown)
-    score, predictor = study.lead.split(".")
+    lead = study.panel.fitted[study.lead]
     settings = {
         "names": [public_name(names[row]) for row in rows],
-        "labels": study.dataset.labels[rows],
-        "examplesPerShard": examples_per_shard(study.dataset.logits.shape[1]),
+        "labels": study.run.labels[rows],
+        "examplesPerShard": examples_per_shard(study.run.logits.shape[1]),
         "picturesPerShard": per_shard if build.pictures else 0,
-        "opening": {"image": opening, "step": study.step, "score": score, "predictor": predictor},
+        "opening": {
+            "image": opening,
+            "step": study.step,
+            "score": lead.scoring.score,
+            "predictor": lead.predictor,
+        },
         "cases": cases,
     }
     shards = chain(pictures, group_shards(study), example_shards(study, shown))

@@ -1,7 +1,6 @@
 """From a dataset, or from plain arrays, to a site."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import partial
 from itertools import chain
 from os import PathLike
@@ -14,14 +13,9 @@ from jaxtyping import Int
 from jaxcore.analysis.options import Options
 from jaxcore.analysis.parts import split_dataset
 from jaxcore.analysis.study import Study, run_study
-from jaxcore.arrays import as_matrix
-from jaxcore.conformal.catalogue import PREDICTORS, SCORES
-from jaxcore.conformal.epsilon import examples_needed
-from jaxcore.data.images.sources import ImageFile
+from jaxcore.conformal import PREDICTORS, examples_needed
+from jaxcore.data.in_memory import run_of_arrays
 from jaxcore.data.run import Run
-from jaxcore.data.tables.array_files import Outputs, as_texts
-from jaxcore.data.tables.outputs import dataset_of, join_parts
-from jaxcore.errors import InputError
 from jaxcore.export import explore, pages, writing
 from jaxcore.export.page import Build
 from jaxcore.threads import map_ahead
@@ -29,11 +23,8 @@ from jaxcore.threads import map_ahead
 
 def _context(study: Study, shown: Int[np.ndarray, " shown"], title: str | None) -> dict[str, Any]:
     """What the templates may say about this build."""
-    dataset, fitted = study.dataset, [method.fitted for method in study.methods.values()]
-    scorings, used = {one.scoring.score: one.scoring for one in fitted}, {one.predictor for one in fitted}
-    clustered = next(
-        (method for method in study.methods.values() if method.fitted.predictor == "clustered"), None
-    )
+    dataset, panel = study.run, study.panel
+    used = {fitted.predictor: len(panel.calibrating[name]) for name, fitted in panel.fitted.items()}
     return {
         "title": title or dataset.about.get("title") or "Classifier",
         "about": dataset.about,
@@ -47,10 +38,10 @@ def _context(study: Study, shown: Int[np.ndarray, " shown"], title: str | None) 
         "needed": examples_needed(study.options.epsilon),
         "shown": len(shown),
         "steps": len(study.epsilons) - 1,
-        "scorings": scorings,
-        "scores": {name: SCORES[name] for name in scorings},
+        "scorings": panel.scorings,
+        "scores": {name: scoring.kind for name, scoring in panel.scorings.items()},
         "predictors": {name: text for name, text in PREDICTORS.items() if name in used},
-        "clustering": clustered and len(study.parts.calibration) - len(clustered.calibration),
+        "clustering": len(study.parts.calibration) - used["clustered"] if "clustered" in used else None,
     }
 
 
@@ -58,10 +49,15 @@ def _settings(study: Study, context: dict[str, Any]) -> dict[str, Any]:
     """What the scripts may know of this build."""
     return {
         **{key: context[key] for key in ("model", "noun", "steps", "predictors")},
-        "classes": study.dataset.classes.titles,
+        "classes": study.run.classes.titles,
         "scores": {
-            name: {"title": score.title, "scale": score.scale, "usesU": context["scorings"][name].uses_u}
-            for name, score in context["scores"].items()
+            name: {
+                "title": one.kind.title,
+                "scale": one.kind.scale,
+                "usesU": one.uses_u,
+                "temperature": one.temperature,
+            }
+            for name, one in study.panel.scorings.items()
         },
         "smoothed": study.options.smoothed,
         "neverEmpty": study.options.never_empty,
@@ -120,29 +116,9 @@ def build_site(
     nothing is split. `names` and `images` (paths) have an entry per row, the test rows last.
     `options` are the fields of `jaxcore.analysis.options.Options`.
     """
-    settings = Options(**options)
-    titles = None if class_names is None else as_texts("class_names", class_names)
-
-    def part(values: Any, truth: Any, prefix: str) -> Run:
-        outputs = Outputs(
-            as_matrix(values, f"{prefix}logits"), as_texts(f"{prefix}labels", truth), class_names=titles
-        )
-        return dataset_of(outputs, f"{prefix}logits", kind, label_base, label_origin=f"{prefix}labels")
-
-    dataset = part(logits, labels, "")
-    if (test_logits is None) != (test_labels is None):
-        raise InputError("test_logits and test_labels go together.")
-    if test_logits is not None:
-        dataset = join_parts(dataset, part(test_logits, test_labels, "test_"))
-    for what, values in (("names", names), ("images", images)):
-        if values is not None and not len(values) == len(set(map(str, values))) == len(dataset.labels):
-            raise InputError(
-                f"{what} must hold a distinct entry for each of the {len(dataset.labels):,} rows."
-            )
-    dataset = replace(
-        dataset,
-        names=None if names is None else as_texts("names", names),
-        images=None if images is None else [ImageFile(str(path)) for path in images],
+    settings = Options.of(options)
+    run = run_of_arrays(
+        logits, labels, test_logits, test_labels, class_names, names, images, kind, label_base
     )
-    export_site(dataset, Path(out), settings, title, single_file=single_file)
+    export_site(run, Path(out), settings, title, single_file=single_file)
     return Path(out) if single_file else Path(out) / pages.FILES["explore"]

@@ -73,7 +73,9 @@ def test_smoothed_unrandomized_and_never_empty_on_a_finer_grid(tmp_path, visit):
 def test_a_thousand_labels_are_all_listed_and_explained(thousand, visit):
     page = visit(thousand.site / "index.html", "epsilon=0.02")
     assert sorted(members(page, "conformal")) == list(range(1000))
-    assert "only 48 calibration examples, and ruling a label out at ε = 0.02 takes 49" in page.inner_text("#conformal-set .why")
+    assert "only 48 calibration examples, and ruling a label out at ε = 0.02 takes 49" in page.inner_text(
+        "#conformal-set .why"
+    )
     assert "a random 40 of the 60" in page.inner_text(".colophon")
     row = int(page.text_content("#example-name").removeprefix("test row "))
     expected = thousand.fitted("ratio", "class-conditional").sets(thousand.test[0], 0.03)[row]

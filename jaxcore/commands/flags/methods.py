@@ -27,6 +27,7 @@ def epsilon(default: str) -> Decorator:
 never_empty = click.option(
     "--never-empty/--allow-empty", default=None, help="Always keep the label with the largest p-value."
 )
+own_score = click.option("--score", metavar="FILE.py:NAME", help="Your own score, if PREDICTOR uses one.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 bins = click.option("--bins", "num_bins", type=int, help="Bins of the reliability diagrams.  [default: 15]")
 seed = click.option(
@@ -45,9 +46,9 @@ methods = together(
     click.option(
         "--score",
         "scores",
-        type=choice(*SCORES),
+        metavar=f"[{'|'.join(SCORES)}|FILE.py:NAME]",
         multiple=True,
-        help="Repeat for several; the first leads. negprob is LAC.  [default: all]",
+        help="Repeat for several; the first leads. lac is negprob.  [default: all]",
     ),
     click.option("--predictor", "predictors", type=choice(*PREDICTORS), multiple=True, help="Likewise."),
     click.option(

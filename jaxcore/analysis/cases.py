@@ -21,7 +21,7 @@ def telling_cases(study: Study, shown: Int[np.ndarray, " shown"]) -> tuple[int, 
         np.asarray(model.sizes)[shown, step].astype(int),
         np.asarray(model.covered)[shown, step],
     )
-    top = np.asarray(leading(sample(study.dataset, study.parts.test[shown]), 1.0, 2).probabilities)
+    top = np.asarray(leading(sample(study.run, study.parts.test[shown]), 1.0, 2).probabilities)
     # Best: only the conformal set holds the truth. Next: it does, and the sets differ. Then: short sets.
     clutter = np.abs(size[:, step] - 3) + np.abs(own_size - 3)
     rescued = covered & ~own_covered & (size[:, step] <= 10)

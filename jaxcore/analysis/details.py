@@ -1,0 +1,78 @@
+"""The figures that only a site shows: single examples, intervals, theory, and other temperatures."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Float, Int
+from scipy.special import log_softmax
+
+from jaxcore.analysis.parts import sample
+from jaxcore.analysis.study import Study
+from jaxcore.calibration.bins import binomial_interval
+from jaxcore.calibration.report import AtTemperature, measure
+from jaxcore.calibration.temperature import nll_curve
+from jaxcore.conformal import Scored, central_counts, ranking
+
+THEORY_BARS = 40
+GRID_POINTS, GRID_REACH = 31, 3
+
+
+def example_blocks(study: Study, shown: Int[np.ndarray, " shown"]) -> Iterator[dict[str, Any]]:
+    """Test examples under every method. Arrays of labels are in the model's `order`, most probable first."""
+    scales, fitted = {"model": 1.0, "scaled": study.calibration.fit.temperature}, study.panel.fitted
+    whole = np.float32 if study.options.smoothed else np.int32
+
+    def details(block: Scored) -> dict[str, Any]:
+        logits, untied = np.asarray(block.logits), block._replace(tau=np.zeros_like(block.tau))
+        by_label = {
+            "keys": {score: key.main for score, key in block.keys.items()},
+            "numerators": {name: one.numerators_of(block).astype(whole) for name, one in fitted.items()},
+            "above": {
+                name: one.numerators_of(untied).astype(np.int32)
+                for name, one in fitted.items()
+                if one.smoothed
+            },
+            "logP": {
+                name: np.float32(log_softmax(np.float64(logits) / one, axis=1))
+                for name, one in scales.items()
+            },
+        }
+        order = ranking(logits)
+        flat = order + np.arange(len(order))[:, None] * order.shape[1]
+        ranked = jax.tree.map(lambda values: np.asarray(values).take(flat), by_label)
+        return {"u": block.u, "tau": block.tau, "order": order, **ranked}
+
+    return study.panel.blocks(details, study.parts.test[shown])
+
+
+def class_intervals(tested: Int[np.ndarray, " k"]) -> dict[str, Any]:
+    """An interval for each count of covered examples, in each size of class. A class's begin at `start`."""
+    sizes, which = np.unique(tested, return_inverse=True)
+    hits = np.concatenate([np.arange(size + 1) for size in sizes])
+    low, high = binomial_interval(hits, np.repeat(sizes, sizes + 1))
+    return {
+        "start": ((sizes + 1).cumsum() - sizes - 1)[which],
+        "low": np.float32(low),
+        "high": np.float32(high),
+    }
+
+
+def theory_bars(pmf: Float[np.ndarray, "e counts"]) -> list[dict[str, Any]]:
+    """At each ε, the chance of each run of `width` error counts, from `first` on."""
+    bars = []
+    for row, first, last in zip(pmf, *central_counts(pmf, 0.9999), strict=True):
+        width = (last - first) // THEORY_BARS + 1
+        mass = np.add.reduceat(row[first : last + 1], np.arange(0, last + 1 - first, width))
+        bars.append({"first": first, "width": width, "mass": mass.round(5).tolist()})
+    return bars
+
+
+def temperature_grid(study: Study) -> tuple[list[float], list[AtTemperature], Float[np.ndarray, " t"]]:
+    """Temperatures around 1 and the fitted one; the test part's figures at each; the fitting part's NLL."""
+    best, test = study.calibration.fit.temperature, sample(study.run, study.parts.test)
+    spread = np.geomspace(min(best, 1) / GRID_REACH, max(best, 1) * GRID_REACH, GRID_POINTS)
+    temperatures = sorted({1.0, best, *(float(f"{value:.3g}") for value in spread)})
+    grid = [measure(test, temperature, study.options.num_bins) for temperature in temperatures]
+    return temperatures, grid, nll_curve(sample(study.run, study.parts.calibration), temperatures)

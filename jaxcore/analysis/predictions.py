@@ -1,0 +1,67 @@
+"""What a predictor answers for new photos or logits."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+
+from jaxcore.analysis.parts import told_apart
+from jaxcore.conformal import Predictor, credibility_and_confidence, either
+from jaxcore.display import Table
+from jaxcore.errors import InputError
+from jaxcore.threads import Progress, quietly
+
+
+def photo_logits(
+    fitted: Predictor, paths: list[Path], model: Any = None, skip: bool = False, progress: Progress = quietly
+) -> tuple[list[str], list[str], Float[np.ndarray, "n k"]]:
+    """Each readable photo's name, what keys its draws, and its logits."""
+    if fitted.recipe is None:
+        raise InputError(
+            f"This predictor was calibrated on another model's outputs. Give those, not {paths[0]}."
+        )
+    from jaxcore.model.new_images import run_new_images  # Flax and Orbax take seconds to import
+
+    names, digests, values = run_new_images(fitted.recipe, paths, model, skip, progress)
+    return names, told_apart(digests), fitted.head.logits(values) if fitted.head else values
+
+
+def predictions(
+    fitted: Predictor, logits: Any, names: Any, keys: Any, epsilon: Any, never_empty: bool | None
+) -> Table:
+    """A row for each example, with its set from the largest p-value down. `keys` decide the draws."""
+    logits = np.asarray(fitted.own_columns(logits))
+    sets = np.asarray(fitted.sets(logits, epsilon, never_empty=never_empty, names=keys))
+    # In float64, so that 5/50 prints as 0.1.
+    p_values = np.asarray(fitted.numerators(logits, names=keys), np.float64) / (
+        np.asarray(fitted.group_sizes) + 1
+    )
+
+    def chosen(row: int) -> list[dict[str, Any]]:
+        members = sorted(
+            np.flatnonzero(sets[row]).tolist(), key=lambda y: (-p_values[row, y], -logits[row, y])
+        )
+        return [{"class": y, "name": fitted.classes[y], "p_value": float(p_values[row, y])} for y in members]
+
+    rows, (credibility, confidence) = range(len(logits)), credibility_and_confidence(p_values)
+    names = [f"row {row}" for row in rows] if names is None else names
+    return Table.of(
+        name=names, set=map(chosen, rows), credibility=credibility, confidence=confidence, p_values=p_values
+    )
+
+
+def predict(
+    fitted: Predictor,
+    photos: Any,
+    epsilon: Any = ...,
+    *,
+    alpha: Any = ...,
+    never_empty: bool | None = None,
+    model: Any = None,
+) -> Table:
+    """From photos, or folders of them, to each one's set, credibility, confidence and p-values."""
+    paths = list(map(Path, [photos] if isinstance(photos, str | PathLike) else photos))
+    names, keys, logits = photo_logits(fitted, paths, model)
+    return predictions(fitted, logits, names, keys, either(epsilon, alpha, ...), never_empty)

@@ -1,0 +1,58 @@
+"""The built-in scores as they are defined, each `(logits[n, k], u[n]) -> scores[n, k]`. Larger is stranger.
+
+They can be differentiated, and built on. Sets are decided by `keys`, which do not saturate.
+"""
+
+import jax.numpy as jnp
+from jax import Array
+from jax.nn import softmax
+from jaxtyping import Float
+
+from jaxcore.blocks import AnyArray
+
+Logits = Float[AnyArray, "n k"]
+Uniform = Float[AnyArray, " n"]
+Scores = Float[Array, "n k"]
+
+
+def _best_other(values: Logits) -> Scores:
+    leads = _ranks(values) == 1
+    return jnp.where(leads, jnp.where(leads, -jnp.inf, values).max(1)[:, None], values.max(1)[:, None])
+
+
+def _ranks(logits: Logits) -> Array:
+    return jnp.argsort(jnp.argsort(-logits, axis=1), axis=1) + 1
+
+
+def negprob(logits: Logits, u: Uniform) -> Scores:
+    """−p_y, which gives the sets of LAC (Sadinle et al. 2019)."""
+    return -softmax(logits)
+
+
+def ratio(logits: Logits, u: Uniform) -> Scores:
+    """max_{j≠y} p_j / p_y."""
+    return jnp.exp(_best_other(logits) - logits)
+
+
+def margin(logits: Logits, u: Uniform) -> Scores:
+    """max_{j≠y} p_j − p_y."""
+    return _best_other(softmax(logits)) - softmax(logits)
+
+
+def aps(logits: Logits, u: Uniform) -> Scores:
+    """The mass ranked above y, plus u·p_y (Romano et al. 2020)."""
+    p = softmax(logits)
+    return (
+        jnp.take_along_axis(-jnp.sort(-p).cumsum(axis=1), _ranks(logits) - 1, axis=1) - (1 - u[:, None]) * p
+    )
+
+
+def raps(logits: Logits, u: Uniform, lam: float = 0.01, k_reg: int = 5) -> Scores:
+    """APS + λ·max(0, rank − k_reg) (Angelopoulos et al. 2021)."""
+    return aps(logits, u) + lam * jnp.maximum(_ranks(logits) - k_reg, 0)
+
+
+def saps(logits: Logits, u: Uniform, lam: float = 0.2) -> Scores:
+    """u·p_max at rank 1, else p_max + λ·(rank − 2 + u) (Huang et al. 2024)."""
+    top, ranks = softmax(logits).max(axis=1, keepdims=True), _ranks(logits)
+    return jnp.where(ranks == 1, u[:, None] * top, top + lam * (ranks - 2 + u[:, None]))

@@ -1,0 +1,118 @@
+"""A score with its settings, and the one way from a block of logits to its keys."""
+
+import inspect
+import math
+import numbers
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jaxtyping import Float, Int, UInt32
+
+from jaxcore.arrays import checked_temperature
+from jaxcore.blocks import AnyArray, is_traced
+from jaxcore.conformal import definitions
+from jaxcore.conformal.catalogue import SCORES, Needs, Score, score_name
+from jaxcore.conformal.keys import SCALES, Key, keys_of
+from jaxcore.conformal.own_scores import own_scores
+from jaxcore.conformal.randomness import uniforms
+from jaxcore.conformal.standing import standing
+from jaxcore.errors import InputError, checked_count
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """`lam` is λ; None stands for the score's default. A user's own score has a `function`."""
+
+    score: str = "negprob"
+    randomized: bool = True
+    lam: float | None = None
+    k_reg: int = 5
+    temperature: float = 1.0
+    fingerprint: Sequence[float] = ()  # what the function gave for fixed logits, to know it again
+    function: Callable[..., Any] | None = field(default=None, hash=False)
+
+    def __post_init__(self) -> None:
+        lam = self.kind.default_lam if self.lam is None else self.lam
+        if not isinstance(lam, numbers.Real) or not 0 <= float(lam) < math.inf:
+            raise InputError(f"lam must be a finite number, 0 or more, not {lam!r}.")
+        # Plain Python values, so that equal settings hash alike and can be saved.
+        object.__setattr__(self, "randomized", bool(self.randomized))
+        object.__setattr__(self, "lam", float(lam))
+        object.__setattr__(self, "k_reg", checked_count("k_reg", self.k_reg, least=0))
+        object.__setattr__(self, "temperature", checked_temperature(self.temperature))
+        object.__setattr__(self, "fingerprint", tuple(self.fingerprint))
+
+    @staticmethod
+    def of(score: Any, *settings: Any) -> "Scoring":
+        """From a built-in score's name, or from any `(logits, u) -> scores`."""
+        if not callable(score):
+            return Scoring(score_name(score), *settings)
+        name = re.sub(r"\W+", "_", getattr(getattr(score, "func", score), "__name__", "score")).strip("_")
+        if name in SCORES and score is getattr(definitions, name):
+            return Scoring(name, *settings)
+        taken = name.lower() in (*SCORES, "lac", "model", "scaled", "lambda", "")
+        return replace(Scoring(f"own_{name}" if taken else name, *settings), function=score)
+
+    @property
+    def kind(self) -> Score:
+        function = getattr(self.function, "func", self.function)
+        description = (inspect.getdoc(function) or "") if inspect.isfunction(function) else ""
+        return SCORES.get(self.score) or Score(self.score, Needs.LEADERS, "linear", description=description)
+
+    @property
+    def uses_u(self) -> bool:
+        return self.randomized and (self.score not in SCORES or self.kind.needs == Needs.RANKS)
+
+    @property
+    def settings(self) -> tuple[Any, ...]:
+        return {"raps": (self.lam, self.k_reg), "saps": (self.lam,)}.get(self.score, ())
+
+    def values(self, keys: Float[AnyArray, "*shape"]) -> Float[Array, "*shape"]:
+        """The score as defined, from the main part of its key."""
+        return SCALES[self.kind.scale](keys)
+
+    def defined(self, logits: Float[AnyArray, "n k"], u: Float[AnyArray, " n"]) -> Float[AnyArray, "n k"]:
+        """Every label's score, straight from its function."""
+        logits = logits / np.float32(self.temperature)
+        if self.score in SCORES:
+            return getattr(definitions, self.score)(logits, u, *self.settings)
+        return own_scores(self.score, self.function, logits, u)
+
+
+class Scored(NamedTuple):
+    """A block of examples under one or more scores."""
+
+    logits: Float[AnyArray, "n k"]
+    keys: dict[str, Key]  # by score
+    u: Float[AnyArray, " n"]
+    tau: Float[AnyArray, " n"]
+
+
+def score_block(
+    scorings: Sequence[Scoring],
+    seed: UInt32[AnyArray, "2"],
+    logits: Float[AnyArray, "n k"],
+    words: UInt32[AnyArray, "n 2"] | None,
+    labels: Int[AnyArray, " n"] | None = None,
+    u: Float[AnyArray, " n"] | None = None,
+) -> Scored:
+    """The keys of every label, or of the given ones, under scorings of one temperature."""
+    logits, ones = logits.astype(np.float32, copy=False), np.ones(len(logits), np.float32)
+    drawn, tau = (ones, ones) if words is None else uniforms(seed, words)
+    u = drawn if u is None else u
+    known = standing(logits, labels, max(one.kind.needs for one in scorings), scorings[0].temperature)
+
+    def keys(scoring: Scoring) -> Key:
+        own_u = u if scoring.uses_u else ones
+        if scoring.score in SCORES:
+            return keys_of(known, own_u, scoring.score, scoring.settings)
+        every = scoring.defined(logits, own_u)
+        xp: Any = jnp if is_traced(every) else np
+        return Key(every if labels is None else xp.take_along_axis(every, labels[:, None], axis=1))
+
+    return Scored(logits, {scoring.score: keys(scoring) for scoring in scorings}, u, tau)
