@@ -129,7 +129,7 @@ def test_unclear_arrays_are_refused():
     np.savez("pickled.npz", logits=LOGITS, labels=np.array(LABELS, object))
     np.savez("two.npz", a=LOGITS, b=LOGITS, labels=LABELS)
     np.savez("short.npz", logits=LOGITS, labels=LABELS[:3])
-    np.savez("hot.npz", logits=LOGITS, labels=np.eye(3)[LABELS])
+    np.savez("hot.npz", logits=LOGITS, labels=1 - np.eye(3)[LABELS])
     Path("cut.npz").write_bytes(Path("two.npz").read_bytes()[:200])
     with h5py.File("vast.h5", "w") as file:
         file.create_dataset("logits", (10**9, 1000), "f4", chunks=(1, 1000))

@@ -3,14 +3,17 @@
 import logging
 from pathlib import Path
 
+import numpy as np
+
 from jaxcore.analysis.options import Options
 from jaxcore.commands.images import fill_store
 from jaxcore.data.listing import list_images
 from jaxcore.data.run import Run
 from jaxcore.data.source import Source
 from jaxcore.data.store import Store, is_store
-from jaxcore.data.tables.outputs import is_outputs_file, join_parts, read_dataset
-from jaxcore.errors import InputError
+from jaxcore.data.tables.dataset import join_parts
+from jaxcore.data.tables.outputs import is_outputs_file, read_dataset
+from jaxcore.errors import InputError, first_few
 from jaxcore.model.options import ModelOptions
 
 log = logging.getLogger(__name__)
@@ -39,15 +42,24 @@ def _from_stores(source: Source) -> Run:
     return join_parts(dataset, test)
 
 
+def _say(store: Path, run: Run) -> None:
+    right = np.mean(run.logits.argmax(axis=1) == run.labels)
+    summary = f"{len(run.labels):,} rows of logits for {len(run.classes.names):,} classes"
+    meta = f"\n  Metadata: {first_few(list(run.meta), 8)}." if run.meta else ""
+    log.info("Read %s: %s, top-1 accuracy %s.%s", store, summary, f"{right:.1%}", meta)
+
+
 def open_run(source: Source, model: ModelOptions, options: Options, beside: Path | None = None) -> Run:
     """Images go through the model into a store: by default beside the site, or in the working directory."""
     if is_store(source.path):
         run = _from_stores(source)
+        _say(source.path, run)
     elif is_outputs_file(source.path):
         run = read_dataset(source)
     else:
         store = source.store or Path(f"{beside or source.path.resolve().name}.store")
         run = fill_store(list_images(source), source, store, model, options).load()
+        _say(store, run)
     if source.images:
         run = run.with_images(source.images)
     return run.only_present_classes() if source.only_present else run

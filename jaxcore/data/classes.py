@@ -55,19 +55,19 @@ def numbered(count: int) -> Classes:
     return Classes([f"class {index}" for index in range(count)])
 
 
-def _loose(text: str) -> str:
+def loose(text: str) -> str:
     return " ".join(re.sub(r"[_,-]", " ", folded(text)).split())
 
 
-def _finder(classes: Classes) -> Callable[[str], list[int]]:
+def class_finder(classes: Classes) -> Callable[[str], list[int]]:
     """From a name or an id to the classes that it could mean: by the closest kind of match that has any."""
-    exact, loose, synonyms = (defaultdict[str, list[int]](list) for _ in range(3))
+    exact, similar, synonyms = (defaultdict[str, list[int]](list) for _ in range(3))
     for index, (name, title) in enumerate(zip(classes.names, classes.titles, strict=True)):
         parts = name.split(",") if classes.ids else [name]
         for table, keys in (
             (exact, {title, *([classes.ids[index]] if classes.ids else [])}),
-            (loose, {_loose(name), _loose(parts[0])}),
-            (synonyms, {_loose(part) for part in parts}),
+            (similar, {loose(name), loose(parts[0])}),
+            (synonyms, {loose(part) for part in parts}),
         ):
             for key in keys:
                 table[key].append(index)
@@ -75,7 +75,7 @@ def _finder(classes: Classes) -> Callable[[str], list[int]]:
     def find(text: str) -> list[int]:
         wordnet = WORDNET_ID.match(folded(text)) if classes.ids else None
         key = wordnet.group() if wordnet else text
-        return exact.get(key) or loose.get(_loose(key)) or synonyms.get(_loose(key)) or []
+        return exact.get(key) or similar.get(loose(key)) or synonyms.get(loose(key)) or []
 
     return find
 
@@ -84,7 +84,7 @@ def to_indices(
     texts: Sequence[str], classes: Classes, where: Where, base: int | None = None, hint: str = ""
 ) -> Int[np.ndarray, " n"]:
     """Labels, written as indices from `base`, WordNet ids or names, as indices from 0."""
-    find, count = _finder(classes), len(classes.names)
+    find, count = class_finder(classes), len(classes.names)
     numbers = {text: whole_number(text) for text in dict.fromkeys(texts)}
     # Where the classes are named 10, 20, 30, the label 10 is a name.
     by_name = {
@@ -92,10 +92,14 @@ def to_indices(
         for index, name in enumerate(classes.names)
         if (number := whole_number(name)) is not None
     }
-    named = base is None and len(by_name) == count and set(numbers.values()) <= set(by_name)
+    # So is the label 2 among 2, 3 and "4 or more".
+    mixed = None in numbers.values()
+    named = base is None and (mixed or len(by_name) == count) and {*numbers.values()} <= {None, *by_name}
     indices = {}
     for text, number in numbers.items():
         found = find(text) if number is None else [by_name[number] if named else number - (base or 0)]
+        if not found and count == 2 and folded(text) in ("false", "true"):
+            found = [int(folded(text) == "true")]
         if len(found) == 1 and 0 <= found[0] < count:
             indices[text] = found[0]
             continue
@@ -120,7 +124,7 @@ def _own_classes(texts: Sequence[str], merge_case: bool) -> tuple[Classes, Int[n
         return (
             (whole_number(text), "")
             if numeric
-            else (0, _loose(text) if merge_case and len(text) > 1 else text)
+            else (0, loose(text) if merge_case and len(text) > 1 else text)
         )
 
     spelling = {identity(text): str(whole_number(text)) if numeric else text for text in reversed(distinct)}
@@ -141,7 +145,7 @@ def classes_of_images(
             else "own"
         )
     if kind == "auto":
-        find, distinct = _finder(imagenet()), set(texts)
+        find, distinct = class_finder(imagenet()), set(texts)
         numbers = [number for text in distinct if (number := whole_number(text)) is not None]
         known = sum(0 <= number <= 1000 for number in numbers) + sum(bool(find(text)) for text in distinct)
         kind = "imagenet" if 2 * known > len(distinct) else "own"

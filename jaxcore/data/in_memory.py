@@ -1,14 +1,39 @@
 """A run from arrays that the caller holds."""
 
+import re
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-from jaxcore.arrays import as_matrix
+import numpy as np
+
+from jaxcore.arrays import as_numbers
+from jaxcore.data.classes import Classes
 from jaxcore.data.images.sources import ImageFile
 from jaxcore.data.run import Run
+from jaxcore.data.source import Source
 from jaxcore.data.tables.array_files import Outputs, as_texts
-from jaxcore.data.tables.outputs import dataset_of, join_parts
+from jaxcore.data.tables.class_names import classes_from
+from jaxcore.data.tables.dataset import classes_to_test, dataset_of, join_parts
+from jaxcore.data.tables.table import Frame
+from jaxcore.data.tables.table_outputs import table_outputs
 from jaxcore.errors import InputError
+
+
+def _outputs(what: str, values: Any, known: Classes | list[str]) -> Outputs:
+    """The columns of a data frame are told apart as those of a file are."""
+    if not hasattr(values, "columns"):
+        return Outputs(as_numbers(what, values))
+    table = getattr(values, "iloc", values)  # pandas, or Polars
+    frame = Frame(what, list(values.columns), [np.asarray(table[:, c]) for c in range(len(values.columns))])
+    return table_outputs(frame, Source(Path(what)), lambda _: known, labelled=False)
+
+
+def _for_python(message: str) -> str:
+    """The readers' messages name flags, where the caller has arguments."""
+    message = re.sub(r"--kind (\w+)", r'kind="\1"', message).replace("--label-base ", "label_base=")
+    message = re.sub(r"--class-names( FILE)?", "class_names", message)
+    return re.sub(r"[^.]*--outputs.*", " Pass the outputs' columns alone, as an array.", message)
 
 
 def run_of_arrays(
@@ -22,19 +47,22 @@ def run_of_arrays(
     kind: str,
     label_base: int | None,
 ) -> Run:
-    titles = None if class_names is None else as_texts("class_names", class_names)
+    given = None if class_names is None else classes_from("class_names", class_names)
 
-    def part(values: Any, truth: Any, prefix: str) -> Run:
-        outputs = Outputs(
-            as_matrix(values, f"{prefix}logits"), as_texts(f"{prefix}labels", truth), class_names=titles
-        )
-        return dataset_of(outputs, f"{prefix}logits", kind, label_base, label_origin=f"{prefix}labels")
+    def part(values: Any, truth: Any, prefix: str, calibrated: Classes | None = None) -> Run:
+        what, texts = f"{prefix}logits", as_texts(f"{prefix}labels", truth)
+        try:
+            outputs = _outputs(what, values, given or calibrated or texts)._replace(labels=texts, names=None)
+            classes = given or (calibrated and classes_to_test(outputs, calibrated))
+            return dataset_of(outputs, what, kind, label_base, classes, f"{prefix}labels")
+        except InputError as error:
+            raise InputError(_for_python(str(error))) from error
 
     run = part(logits, labels, "")
     if (test_logits is None) != (test_labels is None):
         raise InputError("test_logits and test_labels go together.")
     if test_logits is not None:
-        run = join_parts(run, part(test_logits, test_labels, "test_"))
+        run = join_parts(run, part(test_logits, test_labels, "test_", run.classes))
     for what, values in (("names", names), ("images", images)):
         if values is not None and not len(values) == len(set(map(str, values))) == len(run.labels):
             raise InputError(f"{what} must hold a distinct entry for each of the {len(run.labels):,} rows.")

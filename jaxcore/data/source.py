@@ -18,3 +18,7 @@ class Source:
     skip_unreadable: bool = False
     store: Path | None = None
     only_present: bool = False
+    outputs: str | None = None  # headings, parted by commas, or a pattern
+    label_column: str | None = None
+    name_column: str | None = None  # or "none"
+    encoding: str | None = None

@@ -7,17 +7,29 @@ from jaxcore.commands.flags import PATH, choice, together
 skip_unreadable = click.option(
     "--skip-unreadable", is_flag=True, help="List unreadable images, and go on without them."
 )
-kind = click.option(
-    "--kind",
-    type=choice("auto", "logits", "probabilities"),
-    default="auto",
-    help="What a file of outputs holds.",
+outputs = together(
+    click.option(
+        "--outputs", metavar="COLUMNS", help="The outputs' columns or array: a,b,c or 'prob_*' or a:c."
+    ),
+    click.option(
+        "--kind",
+        type=choice("auto", "logits", "probabilities"),
+        default="auto",
+        help="What a file of outputs holds.",
+    ),
+)
+tables = together(
+    click.option("--label-column", metavar="COLUMN", help="The true labels' column, by heading or position."),
+    click.option("--name-column", metavar="COLUMN", help="The column that names each row, or 'none'."),
+    click.option("--encoding", help="The encoding of text files that are not UTF-8, such as cp1252."),
 )
 
 labelled_images = together(
     click.argument("path", metavar="SOURCE", type=PATH),
     click.option(
-        "--labels", type=PATH, help="A table of file and label, a list of labels, or the ImageNet devkit."
+        "--labels",
+        type=PATH,
+        help="A table of file and label, a list, class folders, or the ImageNet devkit.",
     ),
     click.option(
         "--test", type=PATH, help="Your own test set, of the same kind as SOURCE, in place of a split."
@@ -26,13 +38,14 @@ labelled_images = together(
     click.option("--class-names", type=PATH, help="The classes' names, one a line, in order."),
     click.option("--classes", type=choice("auto", "imagenet", "own"), help="Whose classes the labels are."),
     click.option("--label-base", type=click.IntRange(0, 1), help="What integer labels count from."),
+    tables,
     skip_unreadable,
 )
 
 any_source = together(
     labelled_images,
     click.option("--store", type=PATH, help="Where to keep the logits of images."),
-    kind,
+    outputs,
     click.option(
         "--only-present-classes",
         "only_present",
@@ -42,4 +55,4 @@ any_source = together(
 )
 
 # For the inputs of a saved predictor.
-new_inputs = together(kind, skip_unreadable)
+new_inputs = together(outputs, tables, skip_unreadable)

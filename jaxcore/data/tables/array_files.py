@@ -1,20 +1,38 @@
-"""A classifier's outputs in `.npy`, `.npz` or HDF5."""
+"""A classifier's outputs in `.npy`, `.npz`, HDF5 or safetensors."""
 
+import math
+import re
 import zipfile
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxcore.arrays import check_shape
+from jaxcore.arrays import as_numbers, check_shape
 from jaxcore.data.files import check_file
-from jaxcore.data.tables.text import LABEL_HEADERS, NAME_HEADERS, find_column
-from jaxcore.errors import InputError
+from jaxcore.data.source import Source
+from jaxcore.data.tables.headings import (
+    LABEL_HEADERS,
+    NAME_HEADERS,
+    NO_NAMES,
+    as_meta,
+    find_column,
+    flagged,
+    label_column,
+)
+from jaxcore.errors import InputError, first_few
 
 MAX_ARRAY_BYTES = 2**33
 VALUE_KEYS = ("logits", "probabilities", "probs", "proba", "softmax", "scores", "outputs", "predictions")
+BINARY_KEYS = ("logit", "probability", "prob", "score", "yprob", "yproba", "yscore")
+INPUT_KEYS = re.compile(r"(?i)feat|embed")
+TRANSPOSED = " If it is transposed, save a row for each example."
+Shapes = dict[str, tuple[int, ...]]
+Opened = Iterator[tuple[Shapes, Callable[[str], np.ndarray]]]
 
 
 class Outputs(NamedTuple):
@@ -23,85 +41,134 @@ class Outputs(NamedTuple):
     values: np.ndarray
     labels: list[str] | None = None
     names: list[str] | None = None
-    class_names: list[str] | None = None
+    class_names: list[str] | None = None  # for a single column, the name in its heading
     lines: list[int] | None = None  # of each row, in a text file
+    meta: Mapping[str, list[str]] = {}
+    parts: Mapping[str, list[str]] = {}  # the headings of the "outputs", the "label" and the "name"
+    in_file: list[int] | None = None  # the class of each column as the file had them, if they were moved
 
 
 def as_texts(what: str, values: Any) -> list[str]:
-    array = np.asarray(values)
-    array = array[:, 0] if array.ndim == 2 and array.shape[1] == 1 else array
+    """A flat list as text. Rows that are one-hot give the place of their 1."""
+    array = as_numbers(what, values) if hasattr(values, "detach") else np.asarray(values)
+    if array.ndim == 2 and 1 in array.shape:
+        array = array.ravel()
+    elif array.ndim == 2 and array.dtype.kind in "biuf" and np.isin(array, (0, 1)).all():
+        array = array.argmax(axis=1) if (array.sum(axis=1) == 1).all() else array
     if array.ndim != 1:
-        raise InputError(
-            f"{what} must be a flat list, not shape {array.shape}. For one-hot labels, take the argmax."
-        )
+        raise InputError(f"{what} must be a flat list, or one-hot rows, not shape {array.shape}.")
     array = array.astype(int) if array.dtype == bool else array
     return [(item.decode() if isinstance(item, bytes) else str(item)).strip() for item in array.tolist()]
 
 
-def _pick(shapes: dict[str, tuple[int, ...]], read: Callable[[str], np.ndarray]) -> Outputs:
-    keys = list(shapes)
+def _pick(shapes: Shapes, read: Callable[[str], np.ndarray], source: Source) -> Outputs:
+    def named(choices: Sequence[str], keys: list[str], flag: str = "", wanted: str | None = None) -> Any:
+        if wanted and (not source.labels or flag == "--outputs" or wanted in shapes):
+            return list(shapes)[flagged("it", list(shapes), flag, wanted)[0]]
+        ends = [key.rpartition("/")[2] for key in keys]
+        place = find_column(ends, choices)
+        if place is None:
+            return None
+        alike = [key for key, end in zip(keys, ends, strict=True) if end == ends[place]]
+        near = [key for key in alike if source.outputs and Path(key).parent == Path(source.outputs).parent]
+        if len(alike := near or alike) > 1:
+            way = f"Pass {flag} {alike[0]}, or another." if flag else "Keep one set a file."
+            raise InputError(f"More than one group holds {ends[place]!r}. {way}")
+        return alike[0]
 
-    def named(choices: Sequence[str]) -> str | None:
-        place = find_column([key.rpartition("/")[2] for key in keys], choices)
-        if place is not None and sum(key.endswith("/" + keys[place].rpartition("/")[2]) for key in keys) > 1:
-            raise InputError(
-                f"More than one group holds {keys[place].rpartition('/')[2]!r}. Keep one set a file."
-            )
-        return None if place is None else keys[place]
-
-    matrices = [key for key, shape in shapes.items() if len(shape) == 2 and shape[1] > 1]
-    values = named(VALUE_KEYS) or (matrices[0] if len(matrices) == 1 else None)
-    if values is None:
-        raise InputError(
-            f"Cannot tell which of {keys} holds the outputs. Name it 'logits' or 'probabilities'."
+    keys = [key for key in shapes if key != source.outputs]
+    labels = named(LABEL_HEADERS, keys, "--label-column", source.label_column)
+    matrices = [key for key in keys if key != labels and len(shapes[key]) == 2 and shapes[key][1] > 1]
+    values = named(VALUE_KEYS, matrices, "--outputs", source.outputs) or named(VALUE_KEYS[:5], keys)
+    if not values:
+        # One number for each example may be a binary model's output, or the confidence of another.
+        single = named(BINARY_KEYS, [key for key in keys if key not in matrices])
+        rivals = [*(key for key in matrices if not INPUT_KEYS.search(key)), *filter(None, [single])]
+        values = (
+            rivals[0] if len(rivals) == 1 else not rivals and named((*VALUE_KEYS, "ypred", "preds"), keys)
         )
-    check_shape(shapes[values], values)
-    extras = named(LABEL_HEADERS), named(NAME_HEADERS), named(("classnames", "classes"))
-    labels, names, class_names = (None if key is None else as_texts(key, read(key)) for key in extras)
-    return Outputs(read(values), labels, names, class_names)
+    if not values:
+        raise InputError(
+            f"Cannot tell which of {first_few(keys, 12)} holds the outputs. Pass --outputs NAME."
+        )
+    shape = shapes[values]
+    check_shape((shape[0], 2) if shape and shape[1:] in ((), (1,)) else shape, values)
+    if 4 * math.prod(shape) > MAX_ARRAY_BYTES:
+        raise InputError(f"{values} of shape {shape} are past the limit of {MAX_ARRAY_BYTES >> 30} GiB.")
+    names = source.name_column != NO_NAMES and named(NAME_HEADERS, keys, "--name-column", source.name_column)
+    classes = named(("classnames", "classes", "targetnames", "labelnames"), keys)
+    if classes and shapes[classes][:1] == shape[:1] != shape[-1:]:
+        labels, classes = labels or classes, None  # a class for each row is Keras' word for the labels
+    texts = {key: as_texts(key, read(key)) for key in (labels, names, classes) if key}
+    meta = {}
+    for key in keys:
+        if shapes[key] in (shape[:1], (shape[0], 1)) and key not in (values, *texts):
+            with suppress(ValueError):  # pickled objects that nothing needs
+                meta[key.rpartition("/")[2]] = as_meta(as_texts(key, read(key)))
+    if labels and not source.label_column and not source.labels:
+        label_column("", [labels, *meta], [texts[labels], *meta.values()])
+    parts = {role: [key] for role, key in (("outputs", values), ("label", labels), ("name", names)) if key}
+    return Outputs(read(values), texts.get(labels), texts.get(names), texts.get(classes), None, meta, parts)
 
 
-def _npz(path: Path) -> Outputs:
+@contextmanager
+def _npz(path: Path) -> Opened:
     def shape(member: zipfile.ZipInfo) -> tuple[int, ...]:
         # From the header alone, so that what is too large is refused unread.
         with archive.open(member) as file:
             first = np.lib.format.read_magic(file) == (1, 0)
-            return (np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0)(
-                file
-            )[0]
+            header = np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0
+            return header(file)[0]
 
     with zipfile.ZipFile(path) as archive, np.load(path) as arrays:
-        return _pick(
-            {m.filename.removesuffix(".npy"): shape(m) for m in archive.infolist()}, arrays.__getitem__
-        )
+        yield {m.filename.removesuffix(".npy"): shape(m) for m in archive.infolist()}, arrays.__getitem__
 
 
-def _hdf5(path: Path) -> Outputs:
+@contextmanager
+def _hdf5(path: Path) -> Opened:
     import h5py
 
     with h5py.File(path) as file:
         keys: list[str] = []
         file.visit(keys.append)
-        shapes = {key: file[key].shape for key in keys if isinstance(file[key], h5py.Dataset)}
-        return _pick(shapes, lambda key: file[key][()])
+        if any("pandas_type" in file[key].attrs for key in keys):
+            raise InputError("pandas keeps its own layout in HDF5. Save the frame with to_csv or to_parquet.")
+        shapes = {key: file[key].shape or () for key in keys if isinstance(file[key], h5py.Dataset)}
+        yield shapes, lambda key: file[key][()]
 
 
-def _npy(path: Path) -> Outputs:
-    return Outputs(np.asarray(np.lib.format.open_memmap(path, "r")))
+@contextmanager
+def _safetensors(path: Path) -> Opened:
+    import ml_dtypes  # noqa: F401  (teaches NumPy bfloat16)
+    from safetensors import SafetensorError, safe_open
+
+    try:
+        with safe_open(path, "numpy") as file:
+            keys = file.keys()
+            yield {key: tuple(file.get_slice(key).get_shape()) for key in keys}, file.get_tensor
+    except SafetensorError as error:
+        raise ValueError(error) from error
 
 
-READERS = {".npy": _npy, ".npz": _npz, ".h5": _hdf5, ".hdf5": _hdf5}
+OPENERS = {".npz": _npz, ".h5": _hdf5, ".hdf5": _hdf5, ".safetensors": _safetensors}
+ARRAY_SUFFIXES = (".npy", *OPENERS)
 
 
-def read_arrays(path: Path) -> Outputs:
+def read_arrays(path: Path, source: Source | None = None) -> Outputs:
     check_file(path, MAX_ARRAY_BYTES)
     try:
-        return READERS[path.suffix.lower()](path)
+        if path.suffix.lower() == ".npy":
+            return Outputs(np.asarray(np.lib.format.open_memmap(path, "r")))
+        with OPENERS[path.suffix.lower()](path) as (shapes, read):
+            return _pick(shapes, read, source or Source(path))
     except InputError as error:
-        raise InputError(f"{path}: {error}") from error
-    except (ValueError, OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        if "object" in str(error).lower():
+        raise InputError(f"{path}: {str(error).removeprefix(': ')}") from error
+    except MemoryError as error:
+        raise InputError(f"{path} does not fit in this machine's memory. Save fewer rows.") from error
+    except (ValueError, OSError, EOFError, RuntimeError, TokenError, zipfile.BadZipFile, zlib.error) as error:
+        if "object" in str(error).lower() and path.suffix.lower() in (".npy", ".npz"):
             raise InputError(
-                f"{path} holds pickled objects, which are never loaded. Save text with dtype=str."
+                f"{path} holds pickled objects, which are never loaded. Save text with dtype=str, "
+                "and several arrays with np.savez."
             ) from error
         raise InputError(f"{path} is damaged, or is not a {path.suffix} file: {error}.") from error

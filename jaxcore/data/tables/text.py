@@ -1,28 +1,32 @@
-"""Rows of delimited text, as people and spreadsheets save them."""
+"""Rows of delimited text, as people and spreadsheets save them, and CSV that reads back."""
 
+import bz2
+import codecs
 import csv
+import gzip
 import io
+import lzma
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+import zlib
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jaxcore.data.files import check_file, utf8_lines
+from jaxcore.data.files import check_file
 from jaxcore.errors import InputError
 
 MAX_TABLE_BYTES = 2**31
-# In order of preference. Kaggle calls ImageNet's true labels a PredictionString.
-LABEL_HEADERS = (
-    *("label", "labels", "truelabel", "trueclass", "groundtruth", "truth", "ytrue", "target", "targets"),
-    *("wnid", "synset", "class", "classid", "classindex", "classname", "labelid", "labelname", "category"),
-    *("actual", "y", "predictionstring"),
-)
-NAME_HEADERS = (
-    *("file", "files", "filename", "filenames", "path", "paths", "filepath", "imagepath", "image", "images"),
-    *("imagename", "imageid", "img", "name", "names", "id", "ids", "sampleid", "index"),
-)
+MAX_LINE = 2**24
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
+COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+# UTF-32's mark starts with UTF-16's.
+MARKS = {
+    "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
+    "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
+    "utf-8-sig": (codecs.BOM_UTF8,),
+}
 
 
 class Row(NamedTuple):
@@ -30,11 +34,11 @@ class Row(NamedTuple):
     cells: list[str]
 
     def cell(self, column: int) -> str:
-        return self.cells[column] if column < len(self.cells) else ""
+        return self.cells[column].strip() if column < len(self.cells) else ""
 
     @property
     def filled(self) -> list[int]:
-        return [column for column, cell in enumerate(self.cells) if cell]
+        return [column for column, cell in enumerate(self.cells) if cell.strip()]
 
 
 def folded(text: str) -> str:
@@ -42,77 +46,94 @@ def folded(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold().strip()
 
 
-def heading(text: str) -> str:
-    return re.sub(r"[\W_]", "", folded(text))
-
-
-def find_column(cells: Sequence[str], headers: Sequence[str]) -> int | None:
-    names = [heading(cell) for cell in cells]
-    return next((names.index(header) for header in headers if header in names), None)
+def number(text: str) -> float | None:
+    """0.125 from "0.125", "0,125" or "12.5%"."""
+    plain = text.strip().replace(",", ".").replace("−", "-")
+    try:
+        return float(plain.removesuffix("%")) / (100 if plain.endswith("%") else 1)
+    except ValueError:
+        return None
 
 
 def whole_number(text: str) -> int | None:
     """7 from "7", "007", "7.0", "7,0" or "7.000e+00"."""
-    if not re.fullmatch(r"[+-]?\d{1,12}([.,]0{1,2}|\.0{4,}|(\.\d+)?[eE]\+?0?\d)?", text):
+    if not re.fullmatch(r"[+-]?\d{1,12}([.,]0{1,2}|\.0{4,}|([.,]\d+)?[eE]\+?0?\d)?", text):
         return None
     value = float(text.replace(",", "."))
     return int(value) if value.is_integer() else None
 
 
-def _split(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    for raw in reader:
-        cells = [cell.strip() for cell in raw]
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells:
-            yield Row(reader.line_num, cells)
+def suffix(path: Path) -> str:
+    """ ".csv" for a.CSV, and for a.csv.gz."""
+    return (Path(path.stem) if path.suffix.lower() in COMPRESSED else path).suffix.lower()
+
+
+def read_lines(path: Path, encoding: str | None, most: int = MAX_TABLE_BYTES) -> Iterator[str]:
+    """A byte-order mark says how the text is encoded; without one it is `encoding`, or UTF-8."""
+    check_file(path, most)
+    try:
+        with COMPRESSED.get(path.suffix.lower(), open)(path, "rb") as file:
+            start = file.peek(4)
+            encoding = next((name for name, marks in MARKS.items() if start.startswith(marks)), encoding)
+            with io.TextIOWrapper(file, encoding or "utf-8", newline="") as text:
+                while line := text.readline(MAX_LINE):
+                    if (most := most - len(line)) < 0 or len(line) == MAX_LINE:
+                        raise InputError(f"{path} is past the limit of size for a file of its kind.")
+                    if "\0" in line:
+                        raise UnicodeError
+                    yield line
+    except UnicodeError as error:
+        raise InputError(
+            f"{path} is not {encoding or 'UTF-8'} text. Say what it is with --encoding, such as "
+            "--encoding cp1252 for Excel's CSV in Western Europe and America, or save it as UTF-8."
+        ) from error
+    except LookupError as error:
+        raise InputError(f"--encoding {encoding} is unknown. Try cp1252, shift_jis or utf-16.") from error
+    except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+        raise InputError(f"{path} cannot be read, or is cut short: {error}.") from error
 
 
 def _delimiter(lines: list[str], choices: str) -> str:
-    """The first choice that splits the last lines of the sample, as a title would not be among them."""
-    filled = [line.strip(" \n") for line in lines if line.strip() and not line.startswith("#")]
-    body = filled[len(filled) // 2 :]
+    """The first choice that splits the last rows of the sample, as a title would not be among them."""
+    filled = [line.strip(" \r\n") for line in lines if line.strip() and not line.startswith("#")]
     for choice in choices:
-        split = sum(len(cells) > 1 for cells in csv.reader(body, delimiter=choice, skipinitialspace=True))
-        if 2 * split > len(body):
+        widths = [len(cells) for cells in csv.reader(filled, delimiter=choice, skipinitialspace=True)]
+        body = widths[len(widths) // 2 :]
+        if 2 * sum(width > 1 for width in body) > len(body):
             return choice
     return "\t"
 
 
-def read_rows(path: Path, delimiters: str = "\t;,| ") -> Iterator[Row]:
-    """The rows that are not empty, with their line numbers, one at a time."""
-    check_file(path, MAX_TABLE_BYTES)
-    with utf8_lines(path) as file:
-        try:
-            sample = list(islice(file, 60))
-            delimiter = _delimiter(sample, delimiters)
-            lines = chain(sample, file)
-            for row in _split((line.lstrip(" ") for line in lines), delimiter):
-                comment = row.cells[0] == "#" or row.cells[0].startswith("# ")
-                # NumPy's savetxt writes its header as a comment.
-                if not comment:
-                    yield row
-                elif row.line == 1 and len(row.cells) > 1:
-                    yield Row(
-                        1, [cell for cell in [row.cells[0][2:]] if cell or delimiter != " "] + row.cells[1:]
-                    )
-        except csv.Error as error:
-            raise InputError(f"{path} is not a table of text: {error}.") from error
+def text_rows(path: Path, encoding: str | None, delimiters: str = "\t;,| ") -> Iterator[Row]:
+    """The rows that are neither empty nor comments, with their line numbers, one at a time."""
+    csv.field_size_limit(max(MAX_LINE, csv.field_size_limit()))
+    lines = read_lines(path, encoding)
+    try:
+        sample = list(islice(lines, 60))
+        delimiter = _delimiter(sample, delimiters)
+        bare = (line.strip(" \r\n") + "\n" if delimiter == " " else line for line in chain(sample, lines))
+        reader = csv.reader(bare, delimiter=delimiter, skipinitialspace=True)
+        for cells in reader:
+            if not any(map(str.strip, cells)):
+                continue
+            if cells[0] != "#" and not cells[0].startswith("# "):
+                yield Row(reader.line_num, cells)
+            elif reader.line_num == 1 and len(cells) > 1:  # NumPy's savetxt writes its header as a comment
+                yield Row(1, cells[1:] if delimiter == " " else [cells[0][2:], *cells[1:]])
+    except csv.Error as error:
+        raise InputError(f"{path} is not a table of text: {error}.") from error
 
 
 def csv_text(rows: Sequence[dict[str, Any]]) -> str:
     """CSV with a header. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
 
     def inert(value: Any) -> Any:
-        return (
-            f"'{value}"
-            if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-            else value
-        )
+        formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+        return f"'{value}" if formula else value
 
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(
-        [list(rows[0]), *(map(inert, row.values()) for row in rows)]
-    )
-    return text.getvalue()
+    def line(values: Any) -> str:
+        # The writer quotes a carriage return only while its own line ending has one.
+        csv.writer(text := io.StringIO(), lineterminator="\r\n").writerow(map(inert, values))
+        return text.getvalue().removesuffix("\r\n") + "\n"
+
+    return line(rows[0]) + "".join(line(row.values()) for row in rows)

@@ -1,0 +1,49 @@
+"""The labels of ImageNet's validation set, from the ILSVRC2012 devkit."""
+
+import io
+import tarfile
+from pathlib import Path
+
+from jaxcore.errors import InputError
+
+DEVKIT_LABELS = "ILSVRC2012_validation_ground_truth.txt"
+
+
+def _devkit_files(path: Path) -> list[bytes]:
+    wanted, found = ("meta.mat", DEVKIT_LABELS), {}
+    if path.is_dir() or path.name in wanted:
+        folder = path if path.is_dir() else path.parent
+        files = (file for name in wanted for file in (folder / name, *folder.glob(f"**/data/{name}")))
+        found = {file.name: file.read_bytes() for file in files if file.is_file()}
+    else:
+        with tarfile.open(path) as archive:
+            for member in archive:
+                if Path(member.name).name in wanted and (file := archive.extractfile(member)):
+                    found[Path(member.name).name] = file.read()
+    if len(found) < len(wanted):
+        raise InputError(
+            f"{path}: the devkit needs both {' and '.join(wanted)}, as its ids are not the model's."
+        )
+    return [found[name] for name in wanted]
+
+
+def devkit_labels(path: Path) -> dict[str, str]:
+    """Each image's WordNet id. The devkit's own ids count from 1, in another order; `meta.mat` maps them."""
+    from scipy.io import loadmat, matlab
+
+    try:
+        meta, truth = _devkit_files(path)
+        synsets = loadmat(io.BytesIO(meta), squeeze_me=True)["synsets"]
+        wordnet = {int(synset["ILSVRC2012_ID"]): str(synset["WNID"]) for synset in synsets}
+        return {f"ILSVRC2012_val_{i:08d}": wordnet[int(n)] for i, n in enumerate(truth.split(), 1)}
+    except InputError:
+        raise
+    except (tarfile.TarError, EOFError, matlab.MatReadError, ValueError, KeyError) as error:
+        raise InputError(f"{path} is not the ILSVRC2012 devkit, or is damaged ({error!r}).") from error
+
+
+def is_devkit(path: Path) -> bool:
+    if path.is_dir():
+        places = ("", "data/", "*/data/")
+        return any(any(path.glob(place + name)) for place in places for name in (DEVKIT_LABELS, "meta.mat"))
+    return path.name in (DEVKIT_LABELS, "meta.mat") or path.name.endswith((".tar", ".tar.gz", ".tgz"))

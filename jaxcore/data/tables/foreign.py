@@ -1,0 +1,32 @@
+"""Files that are never opened, and the line that turns each into one that is."""
+
+from pathlib import Path
+
+from jaxcore.errors import InputError
+
+_TORCH = (
+    "can run code when it is loaded. If you trust it, convert it in Python: import numpy, torch; "
+    "d = torch.load({name!r}, 'cpu'); d = d if isinstance(d, dict) else dict(logits=d); "
+    "numpy.savez({stem!r}, **{{k: v.detach().double() if torch.is_tensor(v) else v for k, v in d.items()}})"
+)
+_PICKLE = (
+    "can run code when it is loaded. If you trust it, convert it in Python: import joblib, numpy; "
+    "d = joblib.load({name!r}); d.to_csv({stem!r} + '.csv') if hasattr(d, 'to_csv') else "
+    "numpy.savez({stem!r}, **(d if isinstance(d, dict) else dict(outputs=d)))"
+)
+_PANDAS = "is not read. Convert it in Python: import pandas; pandas.%s.to_csv({stem!r} + '.csv', index=False)"
+FOREIGN = {
+    **dict.fromkeys((".pt", ".pth"), _TORCH),
+    **dict.fromkeys((".pkl", ".pickle", ".joblib"), _PICKLE),
+    **dict.fromkeys((".xlsx", ".xls", ".ods"), "is a workbook. Save its sheet as CSV UTF-8."),
+    **dict.fromkeys((".feather", ".arrow"), _PANDAS % "read_feather({name!r})"),
+    **dict.fromkeys((".rds", ".rdata", ".rda"), "is R's own format. Save the table with write.csv."),
+    ".json": _PANDAS % "read_json({name!r})",
+    ".jsonl": _PANDAS % "read_json({name!r}, lines=True)",
+    ".mat": "is MATLAB's own format. Save the table with writetable, as CSV.",
+}
+
+
+def refuse_foreign(path: Path) -> None:
+    if way := FOREIGN.get(path.suffix.lower()):
+        raise InputError(f"{path} " + way.format(name=str(path), stem=str(path.with_suffix(""))))
