@@ -3,7 +3,7 @@
 import logging
 import posixpath
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -29,10 +29,10 @@ class Entry(NamedTuple):
     meta: Mapping[str, str] = {}
 
 
-def meta_of(entries: list[Entry]) -> dict[str, list[str]]:
-    """The further columns that all of these have."""
-    shared = [key for key in entries[0].meta if all(key in entry.meta for entry in entries)]
-    return {key: headings.as_meta([entry.meta[key] for entry in entries]) for key in shared}
+def meta_of(rows: Sequence[Mapping[str, str]]) -> dict[str, list[str]]:
+    """From each example's `Entry.meta` to the columns that all of them have."""
+    shared = [key for key in rows[0] if all(key in row for row in rows)]
+    return {key: headings.as_meta([row[key] for row in rows]) for key in shared}
 
 
 def _listed(labels: Mapping[str, str]) -> list[Entry]:

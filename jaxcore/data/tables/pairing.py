@@ -29,7 +29,10 @@ def _by_name(wanted: list[str], entries: list[Entry], path: Path) -> list[Entry]
 def _check_order(outputs: Outputs, entries: list[Entry], path: Path) -> None:
     """A column that both files have shows whether their rows are in the same order."""
     ours = {**outputs.meta, **dict.fromkeys(outputs.parts.get("name", ()), outputs.names or [])}
-    for title, cells in {"name": [entry.name for entry in entries], **meta_of(entries)}.items():
+    for title, cells in {
+        "name": [entry.name for entry in entries],
+        **meta_of([entry.meta for entry in entries]),
+    }.items():
         for own_title, own in ours.items():
             # Two columns of numbers may both count the rows, and have nothing else in common.
             same = title == own_title or (len(set(own)) == len(own) and not own[0].isdecimal())
@@ -51,7 +54,7 @@ def with_labels(outputs: Outputs, entries: list[Entry], path: Path) -> tuple[Out
     labelled = outputs._replace(
         labels=[entry.label for entry in entries],
         names=outputs.names or (names if named else None),
-        meta={**outputs.meta, **meta_of(entries)},
+        meta={**outputs.meta, **meta_of([entry.meta for entry in entries])},
         parts={role: titles for role, titles in outputs.parts.items() if role != "label"},
     )
     return labelled, [entry.line for entry in entries]
