@@ -12,7 +12,7 @@ from scipy import optimize, special, stats
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import brier_score_loss, log_loss
 
-from jaxcore import calibration
+from jaxcore import calibration, logits_from_probabilities
 from tests.support import SHARED, cifar, needs_shared, seeded
 
 
@@ -207,3 +207,21 @@ def test_the_reliability_plot(tmp_path, monkeypatch):
 def test_bad_input_names_the_row(labels, logits, bins, message):
     with pytest.raises(ValueError, match=message):
         calibration.calc_bins(labels, logits, bins)
+
+
+@pytest.mark.parametrize("zero_as", ["probability", "minus infinity"])
+def test_true_labels_of_probability_zero_are_left_out_of_the_fit(zero_as):
+    logits, labels = seeded(500, 4)
+    probabilities = softmax(logits)
+    probabilities[range(4), labels[:4]] = 0
+    given = logits_from_probabilities(probabilities)
+    if zero_as == "minus infinity":
+        given = np.where(probabilities == 0, -np.inf, logits)
+    best = optimize.minimize_scalar(lambda t: log_loss(labels[4:], softmax(logits[4:], t)), bounds=(0.1, 10))
+    fit = calibration.fit_temperature(labels, given)
+    assert fit.temperature == pytest.approx(best.x, rel=1e-3)
+    assert fit.success
+    assert "without 4 of 500 rows" in fit.message
+    # Logits that are merely large are no zeros.
+    scaled = calibration.fit_temperature(labels[4:], 1000 * logits[4:])
+    assert (scaled.temperature, scaled.message) == (pytest.approx(1000 * best.x, rel=1e-3), "Converged.")

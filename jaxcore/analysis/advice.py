@@ -7,6 +7,8 @@ from jaxtyping import Float, Int
 
 from jaxcore.analysis.options import MethodOptions
 from jaxcore.arrays import ZERO_LOGIT
+from jaxcore.calibration.softmax import Sample
+from jaxcore.calibration.temperature import ruled_out
 from jaxcore.conformal import examples_needed
 from jaxcore.errors import first_few
 
@@ -64,9 +66,10 @@ def suspicious(logits: Float[np.ndarray, "n k"], labels: Int[np.ndarray, " n"]) 
             f"Top-1 accuracy is {accuracy:.1%}, where chance gives {luck:.1%}: the labels are probably "
             "mapped wrongly. Check their order, --label-base and --classes."
         )
-    if zeros := np.count_nonzero(logits[np.arange(rows), labels] == ZERO_LOGIT):
+    if zeros := np.count_nonzero(ruled_out(Sample(logits, labels, np.arange(rows)))):
         lines.append(
-            f"{zeros:,} examples give their true label a probability of exactly 0. Each counts as a logit of "
-            f"{ZERO_LOGIT:g}, which dominates NLL and the fitted temperature."
+            f"{zeros:,} examples give their true label a probability of exactly 0. No temperature changes "
+            "that, so it is fitted without them. They stay in every other figure, and dominate NLL, "
+            f"where each counts as a logit of {ZERO_LOGIT:g}."
         )
     return lines

@@ -7,8 +7,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
+from jaxcore.arrays import ZERO_LOGIT
 from jaxcore.calibration.softmax import Sample, checked_sample
 from jaxcore.errors import checked_count
 
@@ -16,6 +17,7 @@ from jaxcore.errors import checked_count
 LAST_STEP = 1e-4
 LONGEST_STRIDE = 8
 SCOUT_ROWS = 2048
+ZERO = "gives its true label a probability of 0, which no temperature changes"
 
 
 class TemperatureFit(NamedTuple):
@@ -51,8 +53,22 @@ def _nll_by_beta(logits: Float[Array, "n k"], labels: Int[Array, " n"], betas: A
     return jax.lax.map(lambda beta: jnp.log(jnp.exp(beta * z).sum(axis=1)) - beta * true, betas).T
 
 
+def ruled_out(sample: Sample) -> Bool[np.ndarray, " n"]:
+    """The rows whose true label has a probability of exactly 0, or had a logit of minus infinity."""
+    true = sample.logits[sample.rows, sample.labels[sample.rows]]
+    found = true == ZERO_LOGIT
+    # Minus infinity was put this far below the rest of its row.
+    for place in np.flatnonzero(~found & (true < ZERO_LOGIT / 2)):
+        row = sample.logits[sample.rows[place]]
+        lowest = row.min(where=row != true[place], initial=np.inf)
+        found[place] = abs(lowest + ZERO_LOGIT - true[place]) < 1e-3
+    return found
+
+
 def nll_curve(sample: Sample, temperatures: list[float]) -> Float[np.ndarray, " t"]:
-    """NLL at each temperature, for drawing: rows are computed in the logits' own precision."""
+    """The NLL that is fitted, at each temperature, for drawing: rows keep the logits' own precision."""
+    zero = ruled_out(sample)
+    sample = sample if zero.all() else sample._replace(rows=sample.rows[~zero])
     betas = 1 / np.array(temperatures, sample.logits.dtype)
     return sample.map(_nll_by_beta, betas).mean(axis=0, dtype=np.float64)
 
@@ -66,14 +82,14 @@ def _why_no_optimum(sample: Sample) -> str | None:
     return None
 
 
-def fit_sample(sample: Sample, max_iter: int = 100) -> TemperatureFit:
+def _newton(sample: Sample, max_iter: int = 100) -> TemperatureFit:
     if reason := _why_no_optimum(sample):
         return TemperatureFit(
             1.0, False, f"No finite optimum. {reason}", [(1.0, nll_curve(sample, [1.0]).item())]
         )
     # A fit on a few rows lands close, and saves passes over all of them.
     stride = len(sample.rows) // SCOUT_ROWS
-    scout = fit_sample(sample._replace(rows=sample.rows[::stride])) if stride >= 4 else None
+    scout = _newton(sample._replace(rows=sample.rows[::stride])) if stride >= 4 else None
     beta, low, high, course = 1.0, 0.0, math.inf, []
     for step in range(max_iter):
         loss, slope, curvature = sample.map(_nll_terms, np.float64(beta)).mean(axis=0).tolist()
@@ -93,8 +109,18 @@ def fit_sample(sample: Sample, max_iter: int = 100) -> TemperatureFit:
     )
 
 
+def fit_sample(sample: Sample, max_iter: int = 100) -> TemperatureFit:
+    """No temperature changes a probability of 0, so rows whose true label has one are left out."""
+    zero = ruled_out(sample)
+    if zero.all():
+        return TemperatureFit(1.0, False, f"No finite optimum. Every row {ZERO}.", [(1.0, -ZERO_LOGIT)])
+    fit = _newton(sample._replace(rows=sample.rows[~zero]), max_iter)
+    note = f" Fitted without {zero.sum():,} of {len(zero):,} rows, as each {ZERO}." if zero.any() else ""
+    return fit._replace(message=fit.message + note)
+
+
 def fit_temperature(labels: Any, logits: Any, max_iter: int = 100) -> TemperatureFit:
-    """The T that minimizes the NLL of softmax(z / T).
+    """The T that minimizes the NLL of softmax(z / T), over the rows whose true label is not ruled out.
 
     >>> round(fit_temperature([0, 0, 0, 1], [[2 * np.log(3), 0]] * 4).temperature, 6)
     2.0

@@ -62,6 +62,7 @@ def predict(
     never_empty = target.never_empty if never_empty is None else never_empty
     if not any(map(is_outputs_file, inputs)):
         names, keys, logits = photo_logits(fitted, list(inputs), model, source.skip_unreadable, progress)
+        log.info("Read %s images, for %s classes.", f"{len(names):,}", f"{len(fitted.classes):,}")
     elif len(inputs) > 1:
         raise InputError("Give one file of outputs, or any number of images and folders.")
     else:
