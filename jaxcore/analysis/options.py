@@ -22,10 +22,10 @@ class MethodOptions:
     smoothed: bool = False
     randomized: bool = True
     never_empty: bool = False
-    raps_lambda: float | None = None
-    saps_lambda: float | None = None
-    k_reg: int = 5
-    temperature: float | str = 1.0  # of the conformal scores; "fit" carves a part to fit it on
+    raps_lambda: float | str | None = None  # "fit", here and below, carves a part to fit it on
+    saps_lambda: float | str | None = None
+    k_reg: int | None = None  # 5, or fitted along with RAPS's λ
+    temperature: float | str = 1.0  # of the conformal scores
 
     def __post_init__(self) -> None:
         for field in ("scores", "predictors"):
@@ -37,13 +37,27 @@ class MethodOptions:
             raise InputError(f"epsilon must lie between 0 and 1, not {self.epsilon}.")
         self.methods(1.0 if self.temperature == "fit" else self.temperature)
 
+    @property
+    def tuned_scores(self) -> list[str]:
+        """Those in use whose λ is to be fitted."""
+        used = [Scoring.of(score).score for score in self.scores or SCORES]
+        return [
+            name for name in ("raps", "saps") if name in used and getattr(self, f"{name}_lambda") == "fit"
+        ]
+
+    @property
+    def tunes(self) -> bool:
+        return self.temperature == "fit" or bool(self.tuned_scores)
+
     def methods(self, temperature: Any, lead: Sequence[str] = ()) -> list[Method]:
         """Every score with every predictor, and first with those in `lead`."""
-        lam = {"raps": self.raps_lambda, "saps": self.saps_lambda}
+        given = {"raps": self.raps_lambda, "saps": self.saps_lambda}
+        lam = {name: value for name, value in given.items() if value != "fit"}
+        k_reg = Scoring.k_reg if self.k_reg is None else self.k_reg
         scorings: dict[str, Scoring] = {}
         for score in self.scores or SCORES:
             name = Scoring.of(score).score
-            scoring = Scoring.of(score, self.randomized, lam.get(name), self.k_reg, temperature)
+            scoring = Scoring.of(score, self.randomized, lam.get(name), k_reg, temperature)
             if scorings.setdefault(name.lower(), scoring) != scoring:
                 raise InputError(f"Two different scores are called {name}. Give each function its own name.")
         target, predictors = Target(self.epsilon, self.never_empty), [*lead, *(self.predictors or PREDICTORS)]

@@ -18,7 +18,7 @@ class Parts(NamedTuple):
 
     calibration: Int[np.ndarray, " calibration"]
     test: Int[np.ndarray, " test"]
-    tuning: Int[np.ndarray, " tuning"]  # fits the temperature of the conformal scores, if that was asked for
+    tuning: Int[np.ndarray, " tuning"]  # fits the conformal scores' temperature or λ, if that was asked for
 
 
 def split(
@@ -35,14 +35,10 @@ def split(
         raise InputError("A test fraction and a test set of your own cannot both be used.")
     rest = np.flatnonzero(~is_test)
     tunes = np.zeros(len(rest), bool)
-    if options.temperature == "fit":
+    if options.tunes:
         tunes = choose_part([names[row] for row in rest], labels[rest], TUNING_SHARE, options.seed, "tuning")
     parts = Parts(rest[~tunes], np.flatnonzero(is_test), rest[tunes])
-    if (
-        not len(parts.calibration)
-        or not len(parts.test)
-        or (options.temperature == "fit" and not tunes.any())
-    ):
+    if not len(parts.calibration) or not len(parts.test) or (options.tunes and not tunes.any()):
         raise InputError(
             f"Too few examples: {len(labels):,} leave {len(parts.calibration):,} to calibrate and "
             f"{len(parts.test):,} to test. Add examples, or change --test-fraction."

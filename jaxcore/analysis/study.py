@@ -11,10 +11,10 @@ from jaxtyping import Int
 from jaxcore.analysis import advice
 from jaxcore.analysis.options import Options
 from jaxcore.analysis.parts import Parts, draw_names, sample, split_dataset
+from jaxcore.analysis.tuning import settled_methods
 from jaxcore.analysis.verdicts import CLASS_VERDICTS, class_verdicts
 from jaxcore.blocks import map_blocks
-from jaxcore.calibration.report import Report, before_and_after
-from jaxcore.calibration.temperature import fit_sample
+from jaxcore.calibration.report import RESAMPLES, Report, before_and_after
 from jaxcore.conformal import Audit, Chance, Outcomes, Panel, Predictor, audit_outcomes, exact, true_ranks
 from jaxcore.data.in_memory import run_of_arrays
 from jaxcore.data.run import Run
@@ -124,34 +124,33 @@ def _class_counts(run: Run, parts: Parts) -> Int[np.ndarray, " k"]:
     return np.bincount(run.labels[parts.calibration], minlength=run.logits.shape[1])
 
 
-def calibrate(run: Run, parts: Parts, options: Options) -> Report:
+def calibrate(run: Run, parts: Parts, options: Options, brief: bool = False) -> Report:
     """The temperature is fitted on the calibration part, and judged on the test part."""
-    return before_and_after(
-        sample(run, parts.calibration), sample(run, parts.test), options.num_bins, options.seed
-    )
+    fitting, test = sample(run, parts.calibration), sample(run, parts.test)
+    return before_and_after(fitting, test, options.num_bins, options.seed, 0 if brief else RESAMPLES)
 
 
-def run_study(run: Run, parts: Parts, options: Options, epsilons: list[Fraction]) -> Study:
-    """Fit every method, and audit each on the test part at `epsilons`."""
+def run_study(
+    run: Run, parts: Parts, options: Options, epsilons: list[Fraction], brief: bool = False
+) -> Study:
+    """Fit every method, and audit each on the test part at `epsilons`.
+
+    A `brief` study is one of many re-splits: it has the figures, without advice, intervals or chance.
+    """
     titles, counts, labels = run.classes.titles, _class_counts(run, parts), run.labels[parts.test]
-    small, odd = advice.too_small(counts, titles, options), advice.suspicious(run.logits, run.labels)
+    small = [] if brief else advice.too_small(counts, titles, options)
+    odd = [] if brief else advice.suspicious(run.logits, run.labels)
     for warning in filter(None, ["\n".join(small), *odd]):
         log.warning("%s", warning)
-    temperature = options.temperature
-    if temperature == "fit":
-        temperature, _, message, _ = fit_sample(sample(run, parts.tuning))
-        log.info(
-            "Conformal scores use T = %.4f, from %d examples. %s", temperature, len(parts.tuning), message
-        )
-    methods = options.methods(temperature, [advice.lead_predictor(counts, options)])
+    methods = settled_methods(run, parts, options, advice.lead_predictor(counts, options), quiet=brief)
     names = draw_names(run, parts)
     panel = Panel(methods, run.logits, run.labels, titles, parts.calibration, parts.test, names, options.seed)
-    report = calibrate(run, parts, options)
+    report = calibrate(run, parts, options, brief)
     outcomes = panel.outcomes(epsilons, {"model": 1.0, "scaled": report.fit.temperature})
     # Chance depends on the groups alone, which most methods share.
-    by_grouping = {panel.grouping(name): fitted for name, fitted in panel.fitted.items()}
+    by_grouping = {} if brief else {panel.grouping(name): fitted for name, fitted in panel.fitted.items()}
     shared = {grouping: fitted.chance(labels, epsilons) for grouping, fitted in by_grouping.items()}
-    chances = {name: shared[panel.grouping(name)] for name in panel.fitted}
+    chances = {name: shared.get(panel.grouping(name)) for name in panel.fitted}
     results = {
         name: Result(found, audit_outcomes(found, labels, len(titles), epsilons), chances.get(name))
         for name, found in outcomes.items()

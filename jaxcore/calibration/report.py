@@ -8,6 +8,8 @@ from jaxcore.calibration.figures import draw_reliability_plot, draw_temperature_
 from jaxcore.calibration.softmax import Sample, leading
 from jaxcore.calibration.temperature import TemperatureFit, fit_sample
 
+RESAMPLES = 1000
+
 
 class AtTemperature(NamedTuple):
     temperature: float
@@ -67,6 +69,8 @@ class Report(NamedTuple):
         return {name: file.getvalue() for name, file in files.items()}
 
 
-def before_and_after(fitting: Sample, test: Sample, num_bins: int = 15, seed: int = 0) -> Report:
+def before_and_after(
+    fitting: Sample, test: Sample, num_bins: int = 15, seed: int = 0, resamples: int = RESAMPLES
+) -> Report:
     fit = fit_sample(fitting)
-    return Report(fit, *(measure(test, scale, num_bins, 1000, seed) for scale in (1.0, fit.temperature)))
+    return Report(fit, *(measure(test, scale, num_bins, resamples, seed) for scale in (1.0, fit.temperature)))

@@ -25,3 +25,4 @@ from .predictor import TooFewExamples as TooFewExamples
 from .scoring import Scored as Scored
 from .scoring import Scoring as Scoring
 from .standing import ranking as ranking
+from .tuning import tuned as tuned

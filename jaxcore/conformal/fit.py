@@ -22,6 +22,7 @@ from jaxcore.conformal.own_scores import fingerprint
 from jaxcore.conformal.predictor import Predictor
 from jaxcore.conformal.randomness import row_words, seed_words
 from jaxcore.conformal.scoring import Scoring, score_block
+from jaxcore.conformal.tuning import LAMBDAS, tuned
 from jaxcore.errors import InputError
 from jaxcore.split import TUNING_SHARE, choose_part
 
@@ -34,8 +35,8 @@ def conformalize(
     *,
     smoothed: bool = False,
     randomized: bool = True,
-    lam: float | None = None,
-    k_reg: int = 5,
+    lam: float | str | None = None,
+    k_reg: int | None = None,
     temperature: Any = 1.0,
     seed: Any = 0,
     names: Any = None,
@@ -48,7 +49,8 @@ def conformalize(
 
     `logits` are (n, k), and `labels` run from 0 to k − 1 or are among `class_names`. `score` is a name, or
     any `(logits, u) -> scores`. Nothing that was fitted may have seen these examples, so `temperature="fit"`
-    spends a fifth of them. `seed` is an integer or a JAX key. `epsilon` is the default of `sets`.
+    and `lam="fit"` spend a fifth of them. `k_reg` is 5, or is fitted with λ. `seed` is an integer or a JAX
+    key. `epsilon` is the default of `sets`, and what λ is fitted for.
 
     >>> logits = np.array([[2.0, 0.0], [3.0, 0.0], [0.0, 1.0], [0.0, 4.0]])
     >>> fitted = conformalize(logits, [0, 0, 1, 1], "ratio", "marginal", class_names=["cat", "dog"])
@@ -64,15 +66,25 @@ def conformalize(
         raise InputError(f"There are {len(classes):,} class_names for {count:,} columns of logits.")
     labels, rows = checked_labels(labels, len(logits), count, classes), np.arange(len(logits))
     warn_of_probabilities(logits)
-    if isinstance(temperature, str) and temperature == "fit":
+    fits_temperature, fits_lam = (isinstance(one, str) and one == "fit" for one in (temperature, lam))
+    target = Target(either(epsilon, alpha, 0.1), never_empty)
+    if fits_lam and Scoring.of(score).score not in LAMBDAS:
+        raise InputError('lam="fit" is for raps and saps: no other score has a λ.')
+    if fits_temperature or fits_lam:
         lots = [f"row {row}" for row in rows] if names is None else list(map(str, names))
         tunes = choose_part(lots, labels, TUNING_SHARE, int(seed[1]), "tuning")
-        fit = fit_sample(Sample(checked_logits(logits), labels, rows[tunes]))
-        if not fit.success:
-            warnings.warn(fit.message, RuntimeWarning, stacklevel=2)
-        temperature, rows = fit.temperature, rows[~tunes]
-    scoring = identified(Scoring.of(score, randomized, lam, k_reg, temperature), count)
-    method = Method(scoring, predictor, bool(smoothed), Target(either(epsilon, alpha, 0.1), never_empty))
+        if not tunes.any():
+            raise InputError(f"{len(rows):,} examples are too few to spend a fifth of them on fitting.")
+        part, rows = Sample(checked_logits(logits), labels, rows[tunes]), rows[~tunes]
+    if fits_temperature:
+        temperature, success, message, _ = fit_sample(part)
+        if not success:
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
+    settings = None if fits_lam else lam, Scoring.k_reg if k_reg is None else k_reg, temperature
+    scoring = identified(Scoring.of(score, randomized, *settings), count)
+    if fits_lam:
+        scoring = tuned(scoring, part, target.epsilon, seed, fit_k_reg=k_reg is None)
+    method = Method(scoring, predictor, bool(smoothed), target)
 
     def true_keys(*block: Any) -> Key:
         return score_block([scoring], seed, *block).keys[scoring.score]

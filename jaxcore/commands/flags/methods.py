@@ -6,7 +6,7 @@ from jaxcore.commands.flags import PATH, SHARE, Decorator, choice, together
 from jaxcore.conformal.catalogue import PREDICTORS, SCORES
 
 
-def _temperature(text: str) -> float | str:
+def number_or_fit(text: str) -> float | str:
     return text if text == "fit" else float(text)
 
 
@@ -17,6 +17,11 @@ def _doubt_epsilon(_context: click.Context, _flag: click.Parameter, value: float
             err=True,
         )
     return value
+
+
+def _lambda(score: str) -> Decorator:
+    text = f"fit uses a part of its own.  [default: {SCORES[score].default_lam}]"
+    return click.option(f"--{score}-lambda", type=number_or_fit, metavar="λ|fit", help=text)
 
 
 def epsilon(default: str) -> Decorator:
@@ -61,12 +66,14 @@ methods = together(
         help="Draw u for APS, RAPS and SAPS, or set it to 1.",
     ),
     never_empty,
-    click.option("--raps-lambda", type=float, help=f"[default: {SCORES['raps'].default_lam}]"),
-    click.option("--k-reg", type=int, help="The ranks that RAPS does not penalize.  [default: 5]"),
-    click.option("--saps-lambda", type=float, help=f"[default: {SCORES['saps'].default_lam}]"),
+    _lambda("raps"),
+    click.option(
+        "--k-reg", type=int, help="The ranks that RAPS does not penalize.  [default: 5, or fitted with λ]"
+    ),
+    _lambda("saps"),
     click.option(
         "--temperature",
-        type=_temperature,
+        type=number_or_fit,
         metavar="T|fit",
         help="Of the conformal scores; fit uses a part of its own.  [default: 1]",
     ),
