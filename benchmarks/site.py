@@ -4,19 +4,18 @@ import shutil
 import statistics
 import tempfile
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from urllib.parse import urlparse
 
+import numpy as np
 from playwright.sync_api import sync_playwright
 
 from benchmarks.seeded import CALIBRATION, write_store
 from benchmarks.timing import Row, command_gigabytes, interleaved
 from jaxcore.analysis.options import Options
 from jaxcore.data.store import Store
-from jaxcore.export.explore import picture
+from jaxcore.export.pictures import pictures_of
 from jaxcore.export.site import export_site
-from jaxcore.threads import map_ahead
 
 # Milliseconds from moving a slider until the new view is laid out.
 MOVE = """async ([selector, values]) => {
@@ -50,7 +49,7 @@ def _page_rows(site: Path) -> Iterator[Row]:
         page.goto((site / "index.html").as_uri(), wait_until="networkidle")
         page.wait_for_selector("body[aria-busy=false] .marker")
         first = sum(Path(urlparse(url).path).stat().st_size for url in urls if url.startswith("file:")) / 1e6
-        yield Row("The page: first view", "", f"{first:.2f} MB", "under 1.5 MB", first < 1.5)
+        yield Row("The page: first view", "", f"{first:.2f} MB", "under 1 MB", first < 1)
         moves = [
             (
                 "an ε step",
@@ -79,7 +78,7 @@ def rows() -> Iterator[Row]:
 
         def floor() -> None:
             dataset = Store(store).load()
-            list(map_ahead(partial(picture, dataset), range(CALIBRATION, len(dataset.labels))))
+            pictures_of(dataset, np.arange(CALIBRATION, len(dataset.labels)))
 
         seconds = interleaved(
             {"ours": lambda: export_site(Store(store).load(), site, Options()), "floor": floor}, 3

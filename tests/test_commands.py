@@ -83,7 +83,7 @@ def test_evaluate_names_a_class_that_fails(run):
     np.savez("z.npz", logits=logits, labels=labels)
     said = run("evaluate", "z.npz", *QUICK).stdout
     assert re.search(r"less than luck can explain: class 3 \(\d+/\d+\)\n", said)
-    assert "agrees with the promise" in said
+    assert "Yes. At ε = 0.1" in said
 
 
 def test_evaluate_names_the_smallest_sets_and_a_broken_promise(run, parts):

@@ -40,7 +40,7 @@ def too_small(counts: Int[np.ndarray, " k"], titles: list[str], options: MethodO
     lines = [
         f"At ε = {options.epsilon}, a class needs {needed:,} calibration examples before its label can be "
         f"ruled out. {short.sum():,} of {len(counts):,} classes have fewer, so their labels are in "
-        f"{'many a' if options.smoothed else 'every'} class-conditional set. {instead}"
+        f"{'many class-conditional sets' if options.smoothed else 'every class-conditional set'}. {instead}"
     ]
     sizes = np.unique(counts[short]).tolist()
     for size in sizes[:LISTED_SIZES]:

@@ -1,38 +1,82 @@
-"""Test examples worth a first look, picked from the build's own data."""
+"""Which examples a site shows, and which of them are worth a first look."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Int
 
 from jaxcore.analysis.parts import sample
 from jaxcore.analysis.study import Study
+from jaxcore.analysis.verdicts import worst_classes
 from jaxcore.calibration.softmax import leading
+from jaxcore.split import lots
+
+WORST_CLASSES, MISSES_EACH, MISSES_SHARE = 10, 12, 0.25
+CONFIDENT, CLOSE_SECOND = 0.75, 0.5
+SHORT_SET = 10
 
 
-def telling_cases(study: Study, shown: Int[np.ndarray, " shown"]) -> tuple[int, list[dict[str, Any]]]:
-    """The example to open on, and links to others. Examples are places among those shown.
+class SetCases(NamedTuple):
+    """At each ε, a place among the shown examples, or −1 where none is telling."""
 
-    A case with a `step` holds only there, under the leading method.
-    """
-    step, conformal, model = study.step, study.results[study.lead].outcomes, study.results["model"].outcomes
-    size, covered = np.asarray(conformal.sizes)[shown].astype(int), np.asarray(conformal.covered)[shown, step]
-    own_size, own_covered = (
-        np.asarray(model.sizes)[shown, step].astype(int),
-        np.asarray(model.covered)[shown, step],
+    largest: Int[np.ndarray, " e"]
+    empty: Int[np.ndarray, " e"]
+
+
+def sampled(names: list[str], rows: Int[np.ndarray, " n"], seed: int) -> Int[np.ndarray, " n"]:
+    """The places of `rows`, in a seeded order that does not depend on the other rows."""
+    return np.argsort(lots([names[row] for row in rows], seed, "shown"))
+
+
+def _worst_misses(study: Study, order: Int[np.ndarray, " test"]) -> list[int]:
+    """Misses of each method's worst classes, the worst classes and the leading method first."""
+    labels, found = study.run.labels[study.parts.test][order], []
+    for name in study.panel.fitted:
+        outcomes, audit, _ = study.results[name]
+        missed = ~np.asarray(outcomes.covered)[order, study.step]
+        readings = study.verdicts(name)[:, study.step]
+        worst = worst_classes(audit.class_tested, audit.class_covered[:, study.step], readings)
+        for rank, label in enumerate(worst[:WORST_CLASSES]):
+            found.append((rank, order[missed & (labels == label)][:MISSES_EACH].tolist()))
+    return list(dict.fromkeys(place for _, some in sorted(found, key=lambda one: one[0]) for place in some))
+
+
+def shown_places(study: Study) -> Int[np.ndarray, " shown"]:
+    """All the test examples, or a seeded sample that keeps room for the misses of the worst classes."""
+    most = study.options.max_images
+    order = sampled(study.run.row_names, study.parts.test, study.options.seed)
+    kept = _worst_misses(study, order)[: int(MISSES_SHARE * most)] if len(order) > most else []
+    return np.sort(list(dict.fromkeys([*kept, *order.tolist()]))[:most])
+
+
+def first_looks(study: Study, shown: Int[np.ndarray, " shown"]) -> tuple[int, dict[str, int]]:
+    """The example to open on, and the model's surest mistake and closest call, if it has them."""
+    (size, covered), (own_size, own_covered) = (
+        [np.asarray(part)[shown, study.step] for part in study.results[name].outcomes]
+        for name in (study.lead, "model")
     )
-    top = np.asarray(leading(sample(study.run, study.parts.test[shown]), 1.0, 2).probabilities)
-    # Best: only the conformal set holds the truth. Next: it does, and the sets differ. Then: short sets.
-    clutter = np.abs(size[:, step] - 3) + np.abs(own_size - 3)
-    rescued = covered & ~own_covered & (size[:, step] <= 10)
-    opening = np.lexsort([-top[:, 0], clutter, ~(covered & (size[:, step] != own_size)), ~rescued])[0]
-    cases = []
-    if (wrong := study.true_ranks[shown] > 1).any():
-        cases.append({"title": "Confidently wrong", "image": np.where(wrong, top[:, 0], -1).argmax()})
-    cases.append({"title": "Ambiguous", "image": (top[:, 1] + (size[:, step] > 1)).argmax()})
-    # If no set is empty at this ε, go to the first ε where one is. At ε = 1 all are, which teaches nothing.
-    if (empty := size[:, step:-1] == 0).any():
-        later = empty.any(axis=0).argmax()
-        cases.append({"title": "An empty set", "image": empty[:, later].argmax(), "step": step + later})
-    cases.append({"title": "The largest set", "image": size[:, step].argmax(), "step": step})
-    return int(opening), cases
+    top, second = np.asarray(leading(sample(study.run, study.parts.test[shown]), 1.0, 2).probabilities).T
+    # Best: only the conformal set holds the truth, and both are short. Next: it holds, and they differ most.
+    telling = covered & (size <= SHORT_SET)
+    rescued = telling & ~own_covered
+    dullness = np.where(rescued, np.abs(size - 2.5) + own_size, -np.abs(size - own_size.astype(int)))
+    opening = np.lexsort([-top, dullness, ~telling, ~rescued])[0]
+    merits = {
+        "Confidently wrong": np.where((study.true_ranks[shown] > 1) & (top >= CONFIDENT), top, 0),
+        "Ambiguous": np.where(second >= CLOSE_SECOND * top, second, 0),
+    }
+    return int(opening), {title: int(merit.argmax()) for title, merit in merits.items() if merit.any()}
+
+
+def set_cases(study: Study, name: str, shown: Int[np.ndarray, " shown"]) -> SetCases:
+    sizes = np.asarray(study.results[name].outcomes.sizes)[shown]
+    stands_out = sizes.max(axis=0) > np.maximum(sizes.min(axis=0), 1)
+    return SetCases(
+        np.where(stands_out, sizes.argmax(axis=0), -1), np.where(sizes.all(axis=0), -1, sizes.argmin(axis=0))
+    )
+
+
+def both_covered(study: Study, first: str, second: str) -> Int[np.ndarray, " e"]:
+    """How many test examples both kinds of set hold the truth for."""
+    one, other = (np.asarray(study.results[name].outcomes.covered) for name in (first, second))
+    return (one & other).sum(axis=0)

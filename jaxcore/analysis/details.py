@@ -73,6 +73,8 @@ def temperature_grid(study: Study) -> tuple[list[float], list[AtTemperature], Fl
     """Temperatures around 1 and the fitted one; the test part's figures at each; the fitting part's NLL."""
     best, test = study.calibration.fit.temperature, sample(study.run, study.parts.test)
     spread = np.geomspace(min(best, 1) / GRID_REACH, max(best, 1) * GRID_REACH, GRID_POINTS)
-    temperatures = sorted({1.0, best, *(float(f"{value:.3g}") for value in spread)})
+    # A link names a temperature to four figures, which must tell the fitted one from its neighbours.
+    rounded = {float(f"{value:.3g}") for value in spread}
+    temperatures = sorted({1.0, best, *(value for value in rounded if abs(value / best - 1) > 0.001)})
     grid = [measure(test, temperature, study.options.num_bins) for temperature in temperatures]
     return temperatures, grid, nll_curve(sample(study.run, study.parts.calibration), temperatures)

@@ -12,7 +12,7 @@ from jaxcore.analysis import advice
 from jaxcore.analysis.options import Options
 from jaxcore.analysis.parts import Parts, draw_names, sample, split_dataset
 from jaxcore.analysis.tuning import settled_methods
-from jaxcore.analysis.verdicts import CLASS_VERDICTS, class_verdicts
+from jaxcore.analysis.verdicts import CLASS_VERDICTS, Verdict, class_verdicts, method_verdicts
 from jaxcore.blocks import map_blocks
 from jaxcore.calibration.report import RESAMPLES, Report, before_and_after
 from jaxcore.conformal import Audit, Chance, Outcomes, Panel, Predictor, audit_outcomes, exact, true_ranks
@@ -66,6 +66,13 @@ class Study:
 
     def verdicts(self, name: str) -> Int[np.ndarray, "k e"]:
         return class_verdicts(self.panel.fitted[name], self.results[name].audit, self.epsilons)
+
+    def judged(self, name: str) -> list[Verdict]:
+        """Whether a method keeps its promise, at each ε."""
+        _, audit, chance = self.results[name]
+        assert chance is not None
+        given_test = self.run.is_test is not None
+        return method_verdicts(self.panel.fitted[name], audit, chance, self.epsilons, given_test)
 
     def figures(self, name: str, step: int) -> dict[str, Any]:
         """One method's audit at one ε, as plain values."""

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from jaxcore.calibration.bins import READINGS, Reliability, bin_leading, width_edges
 from jaxcore.calibration.figures import draw_reliability_plot, draw_temperature_course
+from jaxcore.calibration.perfect import IfPerfect, if_perfect
 from jaxcore.calibration.softmax import Sample, leading
 from jaxcore.calibration.temperature import TemperatureFit, fit_sample
 
@@ -17,6 +18,7 @@ class AtTemperature(NamedTuple):
     brier: float
     readings: dict[str, Reliability]
     ece_intervals: dict[str, tuple[float, float]]
+    if_perfect: dict[str, IfPerfect]
 
 
 def measure(
@@ -32,6 +34,7 @@ def measure(
         float(lead.brier.mean()),
         {reading: part.reliability() for reading, part in binned.items()},
         {reading: part.ece_interval(0.95, resamples, seed) for reading, part in binned.items() if resamples},
+        {reading: if_perfect(part, resamples, seed) for reading, part in binned.items() if resamples},
     )
 
 
@@ -49,7 +52,12 @@ class Report(NamedTuple):
 
         def stage(at: AtTemperature) -> dict[str, Any]:
             readings = {
-                name: {"ece": found.ece, "ece_interval": list(at.ece_intervals[name]), "mce": found.mce}
+                name: {
+                    "ece": found.ece,
+                    "ece_interval": list(at.ece_intervals[name]),
+                    "ece_if_perfect": at.if_perfect[name]._asdict(),
+                    "mce": found.mce,
+                }
                 for name, found in at.readings.items()
             }
             return {"temperature": at.temperature, "nll": at.nll, "brier": at.brier, **readings}

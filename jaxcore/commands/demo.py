@@ -1,6 +1,7 @@
 """The `demo` command."""
 
 from dataclasses import replace
+from typing import Any
 
 from jaxcore.analysis.options import Options
 from jaxcore.commands.build import Target
@@ -10,11 +11,22 @@ from jaxcore.data.files import cache_dir
 from jaxcore.data.source import Source
 from jaxcore.model.options import ModelOptions
 
+# build/judge_demo.py judges these over many seeds.
+FASHION_MODEL: dict[str, Any] = {"size": 96, "crop": 1.0, "head_fraction": 0.375, "head_inverse_penalty": 100}
+FASHION_TEST_SHARE = 0.32
+FASHION_SETTINGS = (
+    "The head was trained with almost no penalty until it got all of its own images right, as networks "
+    "usually are, which leaves it too sure of itself. With a strong penalty, the model’s own set would cover "
+    "more than it was asked to. This setting was judged over 40 seeds, and the seed was not picked."
+)
+
 
 def demo(name: str, target: Target, model: ModelOptions, options: Options) -> str:
     target.check(options)
     if name == "fashion-mnist":
-        examples, model = demos.fashion_mnist(), replace(model, size=128, crop=1.0, head_fraction=0.375)
+        examples, model = demos.fashion_mnist(), replace(model, **FASHION_MODEL)
+        examples = replace(examples, about=examples.about | {"settings": FASHION_SETTINGS})
+        options = replace(options, test_fraction=options.test_fraction or FASHION_TEST_SHARE)
         # A store of its own for each seed, as a store keeps its first head.
         name = f"{name}-{options.seed}"
     else:

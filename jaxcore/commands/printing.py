@@ -7,6 +7,7 @@ import numpy as np
 from tabulate import tabulate
 
 from jaxcore.analysis.study import Study
+from jaxcore.analysis.verdicts import Answer
 from jaxcore.calibration.bins import READINGS
 from jaxcore.calibration.report import Report
 from jaxcore.data.tables.text import csv_text
@@ -32,22 +33,16 @@ def _outside_chance(f: dict[str, Any]) -> str:
 
 
 def _method_findings(study: Study, figures: dict[str, dict[str, Any]]) -> list[str]:
-    valid = {
-        name: figures[name]["mean_size"]
-        for name in study.panel.fitted
-        if _outside_chance(figures[name]) != "low"
-    }
-    lead = f"{study.title(study.lead)} covers {figures[study.lead]['coverage']:.1%}"
+    verdicts = {name: study.judged(name)[study.step] for name in study.panel.fitted}
+    valid = {name: figures[name]["mean_size"] for name, one in verdicts.items() if one.answer != Answer.NO}
     lines = [
-        f"{lead}, which agrees with the promise."
-        if study.lead in valid
-        else f"{lead}, less than chance allows. A valid method does that at most 1 time in 40: check that "
-        "the calibration and test examples are exchangeable."
+        f"Does the promise hold for {study.title(study.lead)}?",
+        verdicts[study.lead].text(study.run.classes.titles),
     ]
     if len(study.panel.fitted) > 1 and valid:
         best = min(valid, key=valid.__getitem__)
         lines.append(
-            f"Smallest sets with coverage that is not low: {study.title(best)}, {valid[best]:,.2f} labels "
+            f"\nSmallest sets of a method that did not fail: {study.title(best)}, {valid[best]:,.2f} labels "
             f"(--score {figures[best]['score']} --predictor {figures[best]['predictor']})."
         )
     return lines
@@ -114,6 +109,9 @@ def calibration_table(report: Report, fitted_on: int, tested_on: int) -> str:
             cells[f"{reading.capitalize()} ECE"] = (
                 f"{100 * found.ece:.3g}% ({100 * low:.3g}–{100 * high:.3g})"
             )
+            perfect = at.if_perfect[reading]
+            verdict = "lower" if perfect.distinct else "no different"
+            cells[f"{reading.capitalize()} ECE if perfect"] = f"{100 * perfect.mean:.3g}% ({verdict})"
             cells[f"{reading.capitalize()} MCE"] = f"{100 * found.mce:.3g}%"
         return cells
 

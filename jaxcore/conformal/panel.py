@@ -64,6 +64,12 @@ class Panel:
         """Equal for methods that sort the same examples into the same groups."""
         return self.fitted[name].predictor, np.asarray(self.fitted[name].groups.of_class).tobytes()
 
+    def ranked_rows(self, name: str) -> Int[np.ndarray, " keys"]:
+        """The calibration example behind each of a method's sorted keys."""
+        fitted, rows = self.fitted[name], self.calibrating[name]
+        keys = jax.tree.map(lambda part: part[rows], self._true_keys[fitted.scoring.score])
+        return rows[sort_into_groups(keys, self.labels[rows], np.asarray(fitted.groups.of_class))[1]]
+
     def outcomes(self, epsilons: list[Any], temperatures: dict[str, float]) -> dict[str, Outcomes]:
         """Every method's on the test part, and those of the model's own sets at named temperatures."""
         cutoffs = {name: fitted.cutoffs(epsilons) for name, fitted in self.fitted.items()}

@@ -1,10 +1,12 @@
 """The Calibration page's data: every figure over a grid of temperatures."""
 
+from io import BytesIO
 from typing import Any
 
 from jaxcore.analysis.details import temperature_grid
-from jaxcore.analysis.study import Study
 from jaxcore.calibration.bins import Reliability
+from jaxcore.calibration.figures import draw_temperature_course
+from jaxcore.calibration.report import AtTemperature
 from jaxcore.export.page import Build, Page
 
 
@@ -13,14 +15,17 @@ def _diagram(found: Reliability) -> dict[str, Any]:
     return {**found._asdict(), "low": low, "high": high, "ece": found.ece, "mce": found.mce}
 
 
-def calibration_shard(study: Study) -> dict[str, Any]:
-    report, (temperatures, grid, fitting_nll) = study.calibration, temperature_grid(study)
-    return {
-        "temperatures": temperatures,
-        "before": temperatures.index(1.0),
-        "after": temperatures.index(report.fit.temperature),
+def _if_perfect(at: AtTemperature) -> dict[str, Any]:
+    return {name: {**found._asdict(), "distinct": found.distinct} for name, found in at.if_perfect.items()}
+
+
+def page(build: Build) -> Page:
+    report, (values, grid, fitting_nll) = build.study.calibration, temperature_grid(build.study)
+    shard = {
+        "fitted": report.fit.success,
         "fittingNll": fitting_nll,
         "eceIntervals": {stage: at.ece_intervals for stage, at in report.stages.items()},
+        "ifPerfect": {stage: _if_perfect(at) for stage, at in report.stages.items()},
         "grid": [
             {
                 "nll": at.nll,
@@ -30,8 +35,7 @@ def calibration_shard(study: Study) -> dict[str, Any]:
             for at in grid
         ],
     }
-
-
-def page(build: Build) -> Page:
-    files = {f"downloads/{name}": png for name, png in build.study.calibration.figures().items()}
-    return Page("Calibration", [("calibration", calibration_shard(build.study))], files)
+    draw_temperature_course(report.fit, course := BytesIO())
+    slider = {"values": values, "before": values.index(1.0), "after": values.index(report.fit.temperature)}
+    files = {"downloads/temperature-fit.png": course.getvalue()}
+    return Page("Calibration", [("calibration", shard)], files, settings={"temperatures": slider})

@@ -8,26 +8,14 @@ import jax
 import numpy as np
 from jaxtyping import Int
 
-from jaxcore.analysis.cases import telling_cases
+from jaxcore.analysis.cases import both_covered, first_looks, set_cases
 from jaxcore.analysis.details import example_blocks
-from jaxcore.analysis.options import Options
-from jaxcore.analysis.parts import Parts
-from jaxcore.analysis.study import Study
-from jaxcore.data.images.decode import thumbnail
-from jaxcore.data.images.sources import UnreadableImage, digest
-from jaxcore.data.run import Run
-from jaxcore.errors import InputError
+from jaxcore.analysis.study import MODEL_SETS, Study
 from jaxcore.export.page import Build, Page, Shards
-from jaxcore.split import lots
+from jaxcore.export.pictures import per_shard, runs
 
-PICTURE_BYTES_PER_SHARD = 64_000
-
-
-def shown_places(dataset: Run, parts: Parts, options: Options) -> Int[np.ndarray, " shown"]:
-    """The test examples that the site shows: all, or a seeded sample."""
-    names = dataset.row_names
-    drawn = lots([names[row] for row in parts.test], options.seed, "shown")
-    return np.sort(np.argsort(drawn)[: options.max_images])
+# A view loads one shard of test pictures, and up to six of calibration pictures.
+PICTURE_SHARD_BYTES, CALIBRATION_SHARD_BYTES = 64_000, 20_000
 
 
 def public_name(name: str) -> str:
@@ -53,52 +41,69 @@ def _rows(tree: Any, rows: slice) -> Any:
     return jax.tree.map(lambda values: values[rows], tree)
 
 
-def group_shards(study: Study) -> Shards:
+def _group_shards(study: Study, pictured: list[int]) -> Shards:
+    numbers = np.zeros(len(study.run.labels), int)
+    numbers[pictured] = np.arange(len(pictured)) + 1
     for name, fitted in study.panel.fitted.items():
         keys, start, size, of_class = fitted.groups
-        # The page reads 0 as the group of all examples.
-        yield f"groups-{name}", {"keys": keys.main, "start": start, "size": size, "group": of_class + 1}
+        cutoffs, cutoff_row = np.unique(fitted.cutoffs(study.epsilons), axis=0, return_inverse=True)
+        shard = {
+            "keys": keys.main,
+            "start": start,
+            "size": size,
+            "group": of_class + 1,  # so that 0 is the group of all examples
+            "cutoffs": cutoffs,
+            "cutoffRow": cutoff_row,
+            "pictured": numbers[study.panel.ranked_rows(name) if pictured else []],
+        }
+        yield f"groups-{name}", shard
 
 
-def picture(dataset: Run, row: int) -> bytes:
-    assert dataset.images is not None
-    image = dataset.images[row]
-    try:
-        content = image.read()
-        if dataset.digests and digest(content) != dataset.digests[row]:
-            raise UnreadableImage(f"{image} has changed since its logits were computed.")
-        return thumbnail(content, image)
-    except UnreadableImage as error:
-        raise InputError(
-            f"{error} Build from the images again, give --images DIR, or pass --no-images."
-        ) from error
-
-
-def picture_shards(pictures: list[bytes]) -> tuple[int, Shards]:
-    """How many pictures go in a shard, and the shards."""
-    size = int(np.clip(PICTURE_BYTES_PER_SHARD * len(pictures) // max(sum(map(len, pictures)), 1), 1, 64))
-    starts = range(0, len(pictures), size)
-    return size, ((f"pictures-{start // size}", pictures[start : start + size]) for start in starts)
+def _coverage_shards(study: Study, shown: Int[np.ndarray, " shown"]) -> Shards:
+    for name, result in study.results.items():
+        shard: dict[str, Any] = {
+            "classCovered": result.audit.class_covered,
+            "meanSize": result.audit.mean_size,
+        }
+        if name in study.panel.fitted:
+            shard["bothCovered"] = {own: both_covered(study, name, own) for own in MODEL_SETS}
+            shard |= {case: places + 1 for case, places in set_cases(study, name, shown)._asdict().items()}
+        yield f"coverage-{name}", shard
 
 
 def page(build: Build) -> Page:
     study, shown = build.study, build.shown
-    rows, names = study.parts.test[shown], study.run.row_names
-    per_shard, pictures = picture_shards(build.pictures)
-    opening, cases = telling_cases(study, shown)
+    rows, names, labels = study.parts.test[shown], study.run.row_names, study.run.labels
+    pictured, behind = list(build.calibration_pictures), list(build.calibration_pictures.values())
+    size, calibration_size = (
+        per_shard(build.pictures, PICTURE_SHARD_BYTES),
+        per_shard(behind, CALIBRATION_SHARD_BYTES),
+    )
+    opening, cases = first_looks(study, shown)
     lead = study.panel.fitted[study.lead]
     settings = {
         "names": [public_name(names[row]) for row in rows],
-        "labels": study.run.labels[rows],
+        "labels": labels[rows],
+        "classTested": study.results[study.lead].audit.class_tested,
         "examplesPerShard": examples_per_shard(study.run.logits.shape[1]),
-        "picturesPerShard": per_shard if build.pictures else 0,
+        "picturesPerShard": size,
+        "calibrationPicturesPerShard": calibration_size,
         "opening": {
             "image": opening,
             "step": study.step,
             "score": lead.scoring.score,
             "predictor": lead.predictor,
         },
-        "cases": cases,
+        "cases": [{"title": title, "image": image} for title, image in cases.items()],
     }
-    shards = chain(pictures, group_shards(study), example_shards(study, shown))
+    shards = chain(
+        ((f"pictures-{number}", build.pictures[run]) for number, run in runs(len(build.pictures), size)),
+        (
+            (f"calibration-pictures-{number}", {"labels": labels[pictured[run]], "pictures": behind[run]})
+            for number, run in runs(len(behind), calibration_size)
+        ),
+        _group_shards(study, pictured),
+        _coverage_shards(study, shown),
+        example_shards(study, shown),
+    )
     return Page("Explore", shards, settings=settings)

@@ -15,6 +15,7 @@ class Build(NamedTuple):
     study: Study
     shown: Int[np.ndarray, " shown"]  # places among the test examples
     pictures: list[bytes]  # of those shown, or none
+    calibration_pictures: dict[int, bytes]  # by row
 
 
 class Page(NamedTuple):

@@ -1,7 +1,6 @@
 """From a dataset, or from plain arrays, to a site."""
 
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from itertools import chain
 from os import PathLike
 from pathlib import Path
@@ -10,21 +9,24 @@ from typing import Any
 import numpy as np
 from jaxtyping import Int
 
+from jaxcore.analysis import advice
+from jaxcore.analysis.cases import shown_places
 from jaxcore.analysis.options import Options
 from jaxcore.analysis.parts import split_dataset
 from jaxcore.analysis.study import Study, run_study
 from jaxcore.conformal import PREDICTORS, examples_needed
 from jaxcore.data.in_memory import run_of_arrays
 from jaxcore.data.run import Run
-from jaxcore.export import explore, pages, writing
+from jaxcore.export import pages, writing
 from jaxcore.export.page import Build
-from jaxcore.threads import map_ahead
+from jaxcore.export.pictures import calibration_pictures, pictures_of
 
 
 def _context(study: Study, shown: Int[np.ndarray, " shown"], title: str | None) -> dict[str, Any]:
     """What the templates may say about this build."""
     dataset, panel = study.run, study.panel
     used = {fitted.predictor: len(panel.calibrating[name]) for name, fitted in panel.fitted.items()}
+    small = advice.too_small(study.class_counts, dataset.classes.titles, study.options)
     return {
         "title": title or dataset.about.get("title") or "Classifier",
         "about": dataset.about,
@@ -37,6 +39,10 @@ def _context(study: Study, shown: Int[np.ndarray, " shown"], title: str | None) 
         "counts": study.class_counts,
         "needed": examples_needed(study.options.epsilon),
         "shown": len(shown),
+        "given_test": dataset.is_test is not None,
+        # The pages speak of small classes themselves, at the reader's ε.
+        "notices": [warning for warning in study.warnings if warning not in small],
+        "fell_back": not study.options.predictors and panel.fitted[study.lead].predictor == "marginal",
         "steps": len(study.epsilons) - 1,
         "scorings": panel.scorings,
         "scores": {name: scoring.kind for name, scoring in panel.scorings.items()},
@@ -65,10 +71,6 @@ def _settings(study: Study, context: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _pictures(dataset: Run, rows: list[int]) -> list[bytes]:
-    return list(map_ahead(partial(explore.picture, dataset), rows)) if dataset.images else []
-
-
 def export_site(
     dataset: Run,
     out: Path,
@@ -80,12 +82,14 @@ def export_site(
     """Study the dataset, and write its site at `out`."""
     writing.check_target(out, single_file)
     epsilons, parts = options.grid(), split_dataset(dataset, options)
-    shown = explore.shown_places(dataset, parts, options)
+    pictured = slice(None if images and dataset.images else 0)
     with ThreadPoolExecutor(1) as background:
-        pictures = background.submit(_pictures, dataset, parts.test[shown].tolist() if images else [])
+        behind = background.submit(calibration_pictures, dataset, parts.calibration[pictured], options)
         study = run_study(dataset, parts, options, epsilons)
+        shown = shown_places(study)
+        pictures = pictures_of(dataset, parts.test[shown][pictured])
     context = _context(study, shown, title)
-    built = pages.pages_of(Build(study, shown, pictures.result()))
+    built = pages.pages_of(Build(study, shown, pictures, behind.result()))
     shards = pages.shard_files(built, _settings(study, context))
     if single_file:
         writing.write_file(out, pages.single_file(built, context, shards))

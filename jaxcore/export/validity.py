@@ -8,11 +8,12 @@ from jaxtyping import Int
 
 from jaxcore.analysis.details import class_intervals, theory_bars
 from jaxcore.analysis.study import Study
+from jaxcore.analysis.verdicts import Verdict
 from jaxcore.data.tables.text import csv_text
 from jaxcore.export.page import Build, Page, Shards
 
 
-def _overview(study: Study) -> dict[str, Any]:
+def _overview(study: Study, judged: dict[str, list[Verdict]]) -> dict[str, Any]:
     tested = study.results[study.lead].audit.class_tested
     methods = {}
     for name, (_, audit, chance) in study.results.items():
@@ -20,29 +21,30 @@ def _overview(study: Study) -> dict[str, Any]:
             "title": study.title(name),
             **{
                 field: getattr(audit, field)
-                for field in ("error", "mean_size", "empty", "singletons", "covgap", "sscv")
+                for field in ("coverage", "error", "mean_size", "empty", "singletons", "covgap", "sscv")
             },
+            "answers": chance and [verdict.answer for verdict in judged[name]],
             "chance": chance
             and {field: getattr(chance, field) for field in ("error", "low", "high", "covgap")},
         }
     intervals = class_intervals(tested)
-    return {"methods": methods, "tested": tested, "calibrated": study.class_counts, "intervals": intervals}
+    return {"methods": methods, "calibrated": study.class_counts, "intervals": intervals}
 
 
 def validity_shards(study: Study, shown: Int[np.ndarray, " shown"]) -> Shards:
-    yield "validity", _overview(study)
-    for name, (outcomes, audit, chance) in study.results.items():
-        detail = {
-            "sizes": outcomes.sizes[shown],
-            "coveredSteps": outcomes.covered[shown].sum(axis=1),
-            "classCovered": audit.class_covered,
-        }
+    judged = {name: study.judged(name) for name in study.panel.fitted}
+    yield "validity", _overview(study, judged)
+    for name, (outcomes, _, chance) in study.results.items():
+        detail = {"sizes": outcomes.sizes[shown], "coveredSteps": outcomes.covered[shown].sum(axis=1)}
         if chance:
-            errors = study.panel.resplit_errors(name, study.options.resplits, study.epsilons)
             detail |= {
-                "verdicts": study.verdicts(name),
-                "resplits": errors,
+                "verdicts": [verdict._asdict() for verdict in judged[name]],
+                "readings": study.verdicts(name),
                 "theory": theory_bars(chance.pmf),
+                # Dealing a given test set into the calibration set would hide any shift between them.
+                "resplits": study.panel.resplit_errors(name, study.options.resplits, study.epsilons)
+                if study.run.is_test is None
+                else [],
             }
         yield f"validity-{name}", detail
 

@@ -2,7 +2,7 @@
 
 /** @import { Child } from "./dom.js" */
 import * as d3 from "d3";
-import { one, svg } from "./dom.js";
+import { one, refresh, svg } from "./dom.js";
 import { offerDownloads } from "./downloads.js";
 
 /**
@@ -72,7 +72,7 @@ export function chart(selector, layout) {
   };
   const x = xAxis.scale.range([box.left, box.right]);
   const y = yAxis.scale.range([box.bottom, box.top]);
-  const root = svg("svg", {
+  let root = svg("svg", {
     viewBox: `0 0 ${width} ${height}`,
     height,
     role: "img",
@@ -86,7 +86,10 @@ export function chart(selector, layout) {
 
   for (const [at, words] of ticksOf(yAxis, 5)) {
     add("line", { class: "grid", x1: box.left, x2: box.right, y1: y(at), y2: y(at) });
-    text(words, box.left - 8, y(at) + 4, "end");
+    const room = Math.floor((left - 8) / 6.3);
+    const cut = layout.left && words.length > room;
+    const label = text(cut ? `${words.slice(0, room - 1)}…` : words, box.left - 8, y(at) + 4, "end");
+    if (cut) label.append(svg("title", {}, words));
   }
   /** @type {Point[]} */
   const taken = [];
@@ -110,7 +113,13 @@ export function chart(selector, layout) {
   }
   root.append(...legend.marks);
   if (!holder.firstChild) offerDownloads(holder);
-  holder.replaceChildren(root);
+  // The axes seldom change, and their text is slow to lay out.
+  const drawn = holder.querySelector("svg");
+  if (drawn?.getAttribute("viewBox") === root.getAttribute("viewBox")) {
+    drawn.ariaLabel = description;
+    refresh(drawn, [...root.children]);
+    root = drawn;
+  } else holder.replaceChildren(root);
 
   /** @param {Point[]} points */
   const path = (points) => `M${points.map(([a, b]) => `${x(a).toFixed(2)},${y(b).toFixed(2)}`).join("L")}`;

@@ -60,6 +60,15 @@ export function reconcile(parent, children) {
   }
 }
 
+/** As `reconcile`, for newly built children: one that equals the child in its place is not laid out again.
+ * @param {Element} parent @param {Element[]} children */
+export function refresh(parent, children) {
+  reconcile(
+    parent,
+    children.map((child, at) => (parent.children[at]?.isEqualNode(child) ? parent.children[at] : child)),
+  );
+}
+
 /** A class's name, isolated so that right-to-left text cannot reorder its sentence. @param {number} label */
 export function className(label) {
   return el("bdi", { class: "name" }, site.classes[label]);

@@ -33,10 +33,10 @@ export function csvText(rows) {
 export function bindDownloads() {
   if (location.protocol !== "file:") return;
   for (const link of all('a[download][href^="downloads/"]')) {
-    const name = String(link.getAttribute("download"));
+    const [name, path] = ["download", "href"].map((part) => String(link.getAttribute(part)));
     link.onclick = (event) => {
       event.preventDefault();
-      loadShard(`download-${name}`).then((bytes) => save(name, bytes), showFailure);
+      loadShard(path.replace("downloads/", "download-")).then((bytes) => save(name, bytes), showFailure);
     };
   }
 }

@@ -75,17 +75,21 @@ export function loadShard(name) {
   return shard;
 }
 
+/** @param {Uint8Array} webp @param {string} alt */
+export function pictureOf(webp, alt) {
+  const picture = new Image();
+  picture.alt = alt;
+  picture.src = `data:image/webp;base64,${btoa(Array.from(webp, (byte) => String.fromCharCode(byte)).join(""))}`;
+  picture.onload = () =>
+    picture.classList.toggle("tiny", Math.max(picture.naturalWidth, picture.naturalHeight) <= 64);
+  return picture;
+}
+
 /** An example's picture, or null if the site has none. @param {number} image @param {string} alt */
 export async function loadPicture(image, alt) {
   if (!site.picturesPerShard) return null;
-  /** @type {Uint8Array[]} */
   const pictures = await loadShard(`pictures-${Math.floor(image / site.picturesPerShard)}`);
-  const bytes = Array.from(pictures[image % site.picturesPerShard], (byte) => String.fromCharCode(byte));
-  const picture = new Image();
-  picture.alt = alt;
-  picture.src = `data:image/webp;base64,${btoa(bytes.join(""))}`;
-  picture.onload = () => picture.classList.toggle("tiny", picture.naturalWidth <= 64);
-  return picture;
+  return pictureOf(pictures[image % site.picturesPerShard], alt);
 }
 
 Object.assign(globalThis, {

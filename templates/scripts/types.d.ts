@@ -18,7 +18,18 @@ interface Site {
   examplesPerShard: number;
   picturesPerShard: number;
   opening: { image: number; step: number; score: string; predictor: string };
-  cases: { title: string; image: number; step?: number }[];
+  classTested: Numbers;
+}
+
+/** How often one kind of set holds the truth, at each step of ε. The model's own sets have only the first two fields. */
+interface Coverage {
+  classCovered: Numbers[];
+  meanSize: Numbers;
+  /** With the model's set, before and after scaling. */
+  bothCovered: By<Numbers>;
+  /** An example with such a set, from 1, or 0 where none is telling. */
+  largest: Numbers;
+  empty: Numbers;
 }
 
 interface State {

@@ -76,7 +76,7 @@ def test_a_thousand_labels_are_all_listed_and_explained(thousand, visit):
     assert "only 48 calibration examples, and ruling a label out at ε = 0.02 takes 49" in page.inner_text(
         "#conformal-set .why"
     )
-    assert "a random 40 of the 60" in page.inner_text(".colophon")
+    assert "shows 40 of the 60" in page.inner_text(".colophon")
     row = int(page.text_content("#example-name").removeprefix("test row "))
     expected = thousand.fitted("ratio", "class-conditional").sets(thousand.test[0], 0.03)[row]
     assert sorted(members(go(page, epsilon=0.03), "conformal")) == np.flatnonzero(expected).tolist()

@@ -33,7 +33,7 @@ def test_the_table_of_methods_and_its_downloads(epsilon, varied, visit):
             fitted.audit(logits, labels, epsilon, names=varied.test_names),
             fitted.chance(labels, epsilon),
         )
-        coverage, band, *rest = cells(page, f"[data-method='{score}.{predictor}']")
+        coverage, size, _, band, *rest = cells(page, f"[data-method='{score}.{predictor}']")
         assert band == f"{1 - chance.high[0]:.1%} to {1 - chance.low[0]:.1%}"
         expected = [
             audit.coverage,
@@ -44,7 +44,7 @@ def test_the_table_of_methods_and_its_downloads(epsilon, varied, visit):
             chance.covgap,
             audit.sscv,
         ]
-        gaps = np.abs([number(text) for text in (coverage, *rest)] - np.ravel(expected))
+        gaps = np.abs([number(text) for text in (coverage, size, *rest)] - np.ravel(expected))
         assert (gaps <= np.array([0.001, 0.01, 0.001, 0.001, 0.1, 0.1, 0.001]) * 0.501).all()
         for rows in (as_csv, as_json):
             (row,) = (
@@ -60,7 +60,7 @@ def test_the_table_of_methods_and_its_downloads(epsilon, varied, visit):
     fitted_temperature = calibration.fit_temperature(*varied.calibration[::-1]).temperature
     for name, temperature in (("model", 1), ("scaled", fitted_temperature)):
         audit = audit_outcomes(model_outcomes(logits, labels, epsilon, temperature), labels, 24, epsilon)
-        assert number(cells(page, f"[data-method={name}]")[2]) == pytest.approx(
+        assert number(cells(page, f"[data-method={name}]")[1]) == pytest.approx(
             audit.mean_size[0], abs=0.00501
         )
 
@@ -70,7 +70,7 @@ def test_the_error_curve(varied, visit):
     page.check("#whole-range")
     heights = [
         float(point.split(",")[1])
-        for point in settle(page).get_attribute("#error-chart .series.conformal", "d").split("L")
+        for point in settle(page).get_attribute("#error-chart svg > .series.conformal", "d").split("L")
     ]
     errors = varied.fitted("margin", "marginal").audit(*varied.test).error
     np.testing.assert_allclose(
@@ -92,25 +92,25 @@ def test_classes_sort_search_and_have_intervals(varied, visit):
     covered, tested = int(audit.class_covered[12, 0]), int(audit.class_tested[12])
     interval, n = binomtest(covered, tested).proportion_ci(), (varied.calibration[1] == 12).sum()
     expected = [
+        f"{covered / tested:.1%}",
+        f"{covered} / {tested}",
+        f"{interval.low:.0%} to {interval.high:.0%}",
         f"{n}",
         f"1/{n + 1}",
-        f"{covered} / {tested}",
-        f"{covered / tested:.1%}",
-        f"{interval.low:.0%} to {interval.high:.0%}",
     ]
-    assert cells(settle(page), "#classes tbody tr")[:5] == expected
+    assert np.delete(cells(settle(page), "#classes tbody tr"), [1, 4]).tolist() == expected
 
 
-def test_resplits_are_drawn_one_at_a_time_and_centre_on_theory(varied, visit):
-    page = visit(varied.site / "validity.html", "epsilon=0.2")
+def test_resplits_are_drawn_one_at_a_time_and_centre_on_theory(long_tailed, visit):
+    page = visit(long_tailed / "validity.html", "epsilon=0.2")
     mean, theory = (number(part.rstrip(".")) for part in page.inner_text("#resplit-story").split(";"))
-    chance = varied.fitted("negprob", "class-conditional").chance(varied.test[1], 0.2)
-    assert theory == pytest.approx(1 - chance.error[0], abs=0.00051)
+    assert theory == 0.8
     assert mean == pytest.approx(theory, abs=0.008)
     page.click("#draw-none")
-    assert settle(page).locator("#resplit-chart .bar").count() == 0
+    assert settle(page).locator("#resplit-chart svg > .bar").count() == 0
     page.click("#draw-one")
-    assert settle(page).locator("#resplit-chart .bar").count() == 1
+    assert settle(page).locator("#resplit-chart svg > .bar").count() == 1
+    assert page.inner_text("#resplit-story").startswith("Draw 1 covers")
 
 
 def test_the_gallery_filters_and_opens_explore(varied, visit):
@@ -166,4 +166,4 @@ def test_the_temperature_slider(reading, varied, visit):
     links = page.eval_on_selector_all(
         ".downloads a", "links => links.map((link) => link.getAttribute('href'))"
     )
-    assert [(varied.site / link).read_bytes()[1:4] for link in links] == [b"PNG"] * 5
+    assert [(varied.site / link).read_bytes()[1:4] for link in links] == [b"PNG"]

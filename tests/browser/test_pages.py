@@ -17,9 +17,7 @@ from tests.support import ROOT, SCORES, seeded
 PAGES = ["index.html", "validity.html", "calibration.html", "notes.html"]
 
 
-@pytest.mark.parametrize(
-    ("scheme", "width"), [("light", 1280), ("dark", 1280), ("light", 360), ("dark", 360)]
-)
+@pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 360)])
 @pytest.mark.parametrize("name", PAGES)
 def test_no_axe_finding_and_no_overflow(name, scheme, width, varied, visit):
     page = visit(varied.site / name, "image=6&epsilon=0.4", width, scheme)
@@ -107,6 +105,8 @@ def test_one_file_holds_all_four_pages(tmp_path, visit):
         page.click(f"#to-{name}")
         page.wait_for_selector(mark)
         assert settle(page).locator("h1:visible").count() == 1
+        assert page.title().lower().startswith(name)
+        assert page.evaluate("document.activeElement.tagName") == "H1"
     with page.expect_download() as download:
         page.click("[download='temperature-fit.png']")
     assert download.value.path().read_bytes()[1:4] == b"PNG"

@@ -12,12 +12,12 @@ site.scores = {
 test("any range of scores is spread over the axis, in order, with distinct labels", () => {
   const ranges = [
     [-5, -4, -3, -2],
-    [0.1, 0.5, 2, 3e38],
-    [-Infinity, -3e38, -1, 0, 1e-3, 2, 3e38, Infinity],
+    [0.1, 0.5, 2, 3e37],
+    [-Infinity, -3e37, -1, 0, 1e-3, 2, 3e37, Infinity],
     [1e6, 1e6 + 0.25, 1e6 + 1],
     [1e-30, 2e-30, 5e-30],
     [7],
-    [3e38],
+    [3e37],
     [Infinity],
     [-Infinity, Infinity],
   ];

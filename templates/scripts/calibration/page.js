@@ -4,10 +4,10 @@ import * as d3 from "d3";
 import { chart, linear, segment } from "../chart.js";
 import { el, input, one, put, svg } from "../dom.js";
 import { numberIn, oneOf } from "../fields.js";
-import { count, counted, percent } from "../format.js";
+import { count, counted, percent, temperatureText } from "../format.js";
 import { loadShard } from "../shards.js";
 import { site } from "../site.js";
-import { update } from "../state.js";
+import { endGesture, update } from "../state.js";
 
 /** @import { Tick } from "../chart.js" */
 
@@ -16,8 +16,8 @@ function gapText(share) {
   return `${d3.format(".3r")(100 * share)}%`;
 }
 
-/** @param {string} id @param {Calibration["grid"][number]} figures @param {string} reading */
-function drawDiagram(id, { nll, brier, readings }, reading) {
+/** @param {string} id @param {Calibration["grid"][number]} figures @param {string} reading @param {number} temperature */
+function drawDiagram(id, { nll, brier, readings }, reading, temperature) {
   const { edges, counts, accuracy, confidence, low, high, ece, mce } = readings[reading];
   const texts = { ece: gapText(ece), mce: gapText(mce), nll: nll.toFixed(4), brier: brier.toFixed(4) };
   for (const [name, text] of Object.entries(texts)) put(`#${id}-${name}`, text);
@@ -27,7 +27,7 @@ function drawDiagram(id, { nll, brier, readings }, reading) {
     height: 320,
     description: `Reliability diagram, ${reading}. Accuracy at each confidence: ${points.join(", ")}.`,
     x: { scale: linear(0, 1), title: `Confidence (${reading})` },
-    y: { scale: linear(0, 1), title: "Accuracy" },
+    y: { scale: linear(0, 1), title: `Accuracy, at T = ${temperatureText(temperature)} (ECE ${texts.ece})` },
   });
   const most = Math.max(...counts);
   const wide = most > 100 * Number(d3.median(used, (bin) => counts[bin]));
@@ -55,7 +55,8 @@ function drawDiagram(id, { nll, brier, readings }, reading) {
 }
 
 /** @param {Calibration} calibration @param {number} chosen */
-function drawNll({ temperatures, grid, fittingNll, after }, chosen) {
+function drawNll({ grid, fittingNll, fitted }, chosen) {
+  const { values: temperatures, after } = site.temperatures;
   const curves = { model: grid.map((figures) => figures.nll), conformal: Array.from(fittingNll) };
   const [low = 0, high = 1] = d3.extent(Object.values(curves).flat());
   const y = linear(Math.max(low - 0.1 * (high - low), 0), high || 1).nice();
@@ -63,10 +64,14 @@ function drawNll({ temperatures, grid, fittingNll, after }, chosen) {
   const doublings = d3.ticks(Math.log2(x.domain()[0]), Math.log2(x.domain()[1]), 6).filter(Number.isInteger);
   /** @type {Tick[]} */
   const ticks = doublings.map((power) => [2 ** power, d3.format(".3~g")(2 ** power)]);
-  const best = `T = ${d3.format(".4~r")(temperatures[after])}`;
+  const best = `T = ${temperatureText(temperatures[after])}`;
   const plot = chart("#nll-chart", {
     height: 400,
-    description: `NLL against temperature. The fit is ${best}, where NLL is ${fittingNll[after].toFixed(4)} on the calibration part.`,
+    description: `NLL against temperature. At ${best}, NLL is ${fittingNll[after].toFixed(4)} on the calibration part.`,
+    legend: [
+      ["conformal series", "line", "Calibration part"],
+      ["model series", "line", "Test part"],
+    ],
     x: { scale: x, title: "Temperature T (log axis)", ticks },
     y: { scale: y, title: "Negative log-likelihood" },
   });
@@ -78,25 +83,35 @@ function drawNll({ temperatures, grid, fittingNll, after }, chosen) {
     );
     plot.dot([temperatures[chosen], values[chosen]], kind);
   }
+  if (!fitted) return;
   plot.dot([temperatures[after], fittingNll[after]], "ink", 3);
   plot.note([temperatures[after], fittingNll[after]], `Fitted, ${best}`, "ink", 20);
 }
 
 /** @param {Calibration} calibration @param {string} reading */
-function tellCalibration({ grid, before, after, temperatures, eceIntervals }, reading) {
-  const [was, is] = [before, after].map((at) => gapText(grid[at].readings[reading].ece));
-  const best = temperatures[after];
-  const change =
-    best === 1 ? "leaves them as they are" : `makes the model ${best > 1 ? "less" : "more"} sure`;
+function tellCalibration({ grid, fitted, eceIntervals, ifPerfect }, reading) {
+  const { values, before, after } = site.temperatures;
+  const [was, is] = [before, after].map((at) => grid[at].readings[reading].ece);
+  const { mean, distinct } = ifPerfect.before[reading];
+  const tested = counted(site.tested, `test ${site.noun}`);
+  one("#calibration-answer").className = `answer ${distinct ? "bad" : "guide"}`;
   put(
     "#calibration-story",
-    `In the ${reading} reading, the model’s probabilities are off by `,
-    el("strong", {}, was),
-    ` on average (ECE). The fitted temperature, ${d3.format(".4~r")(best)}, ${change}; the figure is then `,
-    el("strong", {}, is),
-    ".",
-    grid[after].readings[reading].ece > grid[before].readings[reading].ece &&
-      ` It can rise, because the fit minimizes NLL on other ${site.noun}s.`,
+    el("strong", {}, distinct ? "No." : "No miscalibration found."),
+    distinct
+      ? ` In the ${reading} reading, the model’s probabilities are off by ${gapText(was)} on average (ECE). A perfectly calibrated model would show about ${gapText(mean)} on ${tested}, so luck does not explain it.`
+      : ` In the ${reading} reading, ECE is ${gapText(was)}. A perfectly calibrated model would show about ${gapText(mean)} on ${tested}, and the two cannot be told apart. A smaller fault would take more ${site.noun}s to find.`,
+  );
+  const change = `makes the model ${values[after] > 1 ? "less" : "more"} sure`;
+  const remains = ifPerfect.after[reading].distinct
+    ? "is more than luck explains"
+    : "cannot be told from perfect";
+  put(
+    "#scaling-story",
+    fitted
+      ? `The fitted temperature, ${temperatureText(values[after])}, ${change}. ECE is then ${gapText(is)}, which ${remains}.`
+      : "No temperature could be fitted.",
+    is > was && ` It can rise, because the fit minimizes NLL, and on other ${site.noun}s.`,
   );
   put(
     "#reading-note",
@@ -105,22 +120,31 @@ function tellCalibration({ grid, before, after, temperatures, eceIntervals }, re
       : `All ${count(site.classes.length)} probabilities of each ${site.noun}. Most are rightly near 0, so with many classes this ECE is tiny for any model.`,
   );
   for (const [stage, intervals] of Object.entries(eceIntervals)) {
-    const [low, high] = intervals[reading].map(gapText);
+    const [perfect, [low, high]] = [ifPerfect[stage][reading], intervals[reading].map(gapText)];
     put(
       `#${stage}-interval`,
-      `95% bootstrap interval for ECE: ${low} to ${high}. Noise only adds to ECE, so it leans high.`,
+      `If perfectly calibrated: ECE about ${gapText(perfect.mean)}, and 19 times in 20 under ${gapText(perfect.high)}. `,
+      // Around an ECE that is all noise, the bootstrap's interval would only exclude the truth.
+      perfect.distinct
+        ? `The measured one is larger. Its 95% bootstrap interval, which leans high, is ${low} to ${high}.`
+        : "The measured one cannot be told from that.",
     );
   }
 }
 
 /** @returns {By<Field>} */
 export function fields() {
+  const { values } = site.temperatures;
   return {
     reading: oneOf(["top-label", "all-class"]),
     temperature: {
       initial: null,
-      allows: "a positive number",
-      read: (text) => numberIn(text, 1e-300, 1e300),
+      allows: `one of the slider’s values, from ${temperatureText(values[0])} to ${temperatureText(values[values.length - 1])}`,
+      read(text) {
+        const asked = numberIn(text, 1e-300, 1e300);
+        return asked && values[d3.bisectCenter(values, asked)];
+      },
+      write: (temperature) => String(Number(temperature.toPrecision(4))),
     },
   };
 }
@@ -128,24 +152,25 @@ export function fields() {
 /** @returns {View} */
 export function start() {
   const slider = input("#temperature");
+  const { values, before, after } = site.temperatures;
+  /** @param {number} at @param {unknown} from */
+  const choose = (at, from = null) => update({ temperature: at === after ? null : values[at] }, from);
+  slider.max = String(values.length - 1);
+  slider.oninput = () => choose(slider.valueAsNumber, slider);
+  slider.onpointerdown = slider.onblur = endGesture;
+  one("#temperature-one").onclick = () => choose(before);
+  one("#temperature-best").onclick = () => choose(after);
   return async ({ reading, temperature }) => {
     /** @type {Calibration} */
     const calibration = await loadShard("calibration");
-    const { temperatures, grid, before, after } = calibration;
     return () => {
-      const chosen = temperature === null ? after : d3.bisectCenter(temperatures, temperature);
-      /** @param {number} at */
-      const choose = (at) => update({ temperature: at === after ? null : temperatures[at] }, true);
-      slider.oninput = () => choose(slider.valueAsNumber);
-      one("#temperature-one").onclick = () => choose(before);
-      one("#temperature-best").onclick = () => choose(after);
-      slider.max = String(grid.length - 1);
+      const chosen = temperature === null ? after : values.indexOf(temperature);
       slider.value = String(chosen);
-      slider.ariaValueText = `T = ${d3.format(".4~r")(temperatures[chosen])}`;
+      slider.ariaValueText = `T = ${temperatureText(values[chosen])}`;
       put("#temperature-value", slider.ariaValueText);
       tellCalibration(calibration, reading);
       for (const [id, at] of Object.entries({ before, after, live: chosen }))
-        drawDiagram(id, grid[at], reading);
+        drawDiagram(id, calibration.grid[at], reading, values[at]);
       drawNll(calibration, chosen);
     };
   };

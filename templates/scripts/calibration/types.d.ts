@@ -12,12 +12,17 @@ interface Diagram {
 }
 
 interface Calibration {
-  temperatures: number[];
-  before: number;
-  after: number;
+  fitted: boolean;
   fittingNll: Numbers;
+  /** By stage and reading. */
   eceIntervals: By<By<[number, number]>>;
+  ifPerfect: By<By<{ mean: number; high: number; distinct: boolean }>>;
   grid: { nll: number; brier: number; readings: By<Diagram> }[];
+}
+
+interface Site {
+  /** The slider's temperatures, and the places of T = 1 and of the fitted one. */
+  temperatures: { values: number[]; before: number; after: number };
 }
 
 interface State {

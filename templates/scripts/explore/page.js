@@ -1,13 +1,17 @@
 // The Explore page: one test example, and its two sets.
 
 /** @import { Example } from "./example.js" */
-import { all, el, listClasses, one, put } from "../dom.js";
-import { classField, flag, oneOf, words } from "../fields.js";
+import { el, listClasses, one, put } from "../dom.js";
+import { classField, flag, oneOf, whole, words } from "../fields.js";
 import { loadPicture, loadShard } from "../shards.js";
 import { site } from "../site.js";
-import { linkTo, methodOf, state, update } from "../state.js";
-import { exampleOf, exampleView } from "./example.js";
-import { story } from "./sentences.js";
+import { methodOf, state, update } from "../state.js";
+import { caseLinks } from "./cases.js";
+import { chosenLabel, exampleOf, exampleView, membership } from "./example.js";
+import { drawNeighbours } from "./neighbours.js";
+import { standing, story } from "./sentences.js";
+import { drawTally, howTypical, tallyOf } from "./tally.js";
+import { STEPS, tour } from "./tour.js";
 
 /** @param {Examples} examples @param {State} view @returns {ExampleRow} */
 function rowOf(examples, view) {
@@ -30,15 +34,6 @@ function rowOf(examples, view) {
 /** A file's name breaks between its parts, not inside them. @param {string} name */
 function breakable(name) {
   return name.split(/(?<=[/_])|(?=\.)/).flatMap((part) => [part, el("wbr")]);
-}
-
-/** A case about the model keeps the reader's method and ε; one about a set goes to where it holds. */
-function linkCases() {
-  all("#cases a").forEach((link, place) => {
-    const { image, step } = site.cases[place];
-    const method = step === undefined ? {} : { ...site.opening, epsilon: step };
-    link.setAttribute("href", linkTo({ ...method, image, label: null }));
-  });
 }
 
 function bindExploreKeys() {
@@ -67,6 +62,7 @@ export function fields() {
     scaled: flag(),
     expand: oneOf(["none", "model", "conformal", "both"]),
     find: words(),
+    tour: { ...whole(1, STEPS.length), resetBy: ["page"] },
   };
 }
 
@@ -74,18 +70,19 @@ export function fields() {
 export function start() {
   bindExploreKeys();
   listClasses("#explore-label");
-  put("#cases", ...site.cases.map(({ title }) => el("li", {}, el("a", {}, title))));
-  const drawExample = exampleView();
+  const [drawExample, drawCases, drawTour] = [exampleView(), caseLinks(), tour()];
   /** @type {{ key: string, example: Example } | undefined} */
   let shown;
-  let pictured = -1;
+  let [pictured, neighboured] = [-1, ""];
 
   return async (view) => {
     const truth = site.labels[view.image];
-    /** @type {[Examples, Groups, HTMLElement | null]} */
-    const [examples, groups, picture] = await Promise.all([
+    /** @type {[Examples, Groups, Coverage, Coverage, HTMLElement | null]} */
+    const [examples, groups, coverage, modelCoverage, picture] = await Promise.all([
       loadShard(`examples-${Math.floor(view.image / site.examplesPerShard)}`),
       loadShard(`groups-${methodOf(view)}`),
+      loadShard(`coverage-${methodOf(view)}`),
+      loadShard(`coverage-${view.scaled ? "scaled" : "model"}`),
       pictured === view.image
         ? null
         : loadPicture(view.image, `Test image of the class ${site.classes[truth]}`),
@@ -94,13 +91,21 @@ export function start() {
       const key = `${view.image} ${methodOf(view)} ${view.scaled}`;
       if (shown?.key !== key) shown = { key, example: exampleOf(rowOf(examples, view), groups) };
       const { example } = shown;
+      const ranked = standing(example, groups, chosenLabel(example, view), view.epsilon);
+      const tally = tallyOf(coverage, modelCoverage, view);
       if (picture) put("#picture", picture);
       pictured = view.image;
       put("#true-label", site.classes[truth]);
       put("#example-name", ...breakable(site.names[view.image]));
       put("#story", ...story(example, view));
-      linkCases();
+      put("#typical", howTypical(tally, membership(example, truth, view.epsilon)));
+      drawCases(coverage, view);
       drawExample(example, groups, view);
+      if (site.calibrationPicturesPerShard && neighboured !== `${key} ${ranked.label}`)
+        drawNeighbours(groups, ranked, view);
+      neighboured = `${key} ${ranked.label}`;
+      drawTally(tally, view);
+      drawTour({ example, standing: ranked, tally, view });
     };
   };
 }

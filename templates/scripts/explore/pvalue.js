@@ -3,13 +3,14 @@
 import * as d3 from "d3";
 import { chart, linear, segment } from "../chart.js";
 import { className, el, put } from "../dom.js";
-import { count, counted, epsilonText, pText } from "../format.js";
+import { count, counted, pText } from "../format.js";
 import { site } from "../site.js";
 import { scoreAxis } from "./score-axis.js";
 import { howRanked, howStrange, inOrOut, standing } from "./sentences.js";
 
 /** @import { Point } from "../chart.js" */
 /** @import { Example } from "./example.js" */
+/** @import { Standing } from "./sentences.js" */
 
 const MOST_ECDF_STEPS = 600;
 
@@ -30,15 +31,15 @@ function ecdfPoints(group, key, placeOf, [low, high]) {
   return points;
 }
 
-/** @param {Float32Array} group @param {number} key @param {number} p @param {State} view @param {string} name */
-function drawEcdf(group, key, p, view, name) {
+/** @param {Float32Array} group @param {Standing} standing @param {State} view */
+function drawEcdf(group, { key, p, cut, label }, view) {
   const every = Math.ceil(group.length / MOST_ECDF_STEPS);
   const drawn = [...d3.range(0, group.length, every || 1), group.length - 1].flatMap((at) => group[at] ?? []);
   const { axis, place } = scoreAxis(view.score, [...drawn, key]);
-  const [[low, high], level] = [axis.scale.domain(), 1 - view.epsilon / site.steps];
+  const [[low, high], level] = [axis.scale.domain(), 1 - cut.level];
   const plot = chart("#ecdf", {
     height: 340,
-    description: `ECDF of ${counted(group.length + 1, "score")}. As ${name}, the test ${site.noun} has the p-value ${pText(p)}.`,
+    description: `ECDF of ${counted(group.length + 1, "score")}. As ${site.classes[label]}, the test ${site.noun} has the p-value ${pText(p)}.`,
     x: axis,
     y: { scale: linear(0, 1), title: "Share of scores (ECDF)" },
     right: { scale: linear(1, 0), title: "p-value" },
@@ -46,7 +47,7 @@ function drawEcdf(group, key, p, view, name) {
   const at = place(key);
   plot.area([...segment(low, 1, high, 1), ...segment(high, level, low, level)], "bad");
   plot.line(segment(low, level, high, level), "bad dashed epsilon");
-  plot.note([low, level], `ε = ${epsilonText(view.epsilon)}`, "bad", level < 0.1 ? -8 : 16);
+  plot.note([low, level], cut.name, "bad", level < 0.1 ? -8 : 16);
   plot.line(ecdfPoints(group, key, place, [low, high]), "ink curve");
   plot.line([...segment(at, 0, at, 1 - p), [high, 1 - p]], "conformal thin dashed");
   plot.dot([at, 1 - p], "conformal marker", 6);
@@ -61,15 +62,9 @@ function fraction(top, bottom) {
 
 /** @param {Example} example @param {Groups} groups @param {State} view @param {number} label */
 export function drawPValue(example, groups, view, label) {
-  const ranked = standing(example, groups, label);
-  const { n, key, numerator, p, stranger, members } = ranked;
-  drawEcdf(
-    groups.keys.subarray(groups.start[label], groups.start[label] + n),
-    key,
-    p,
-    view,
-    site.classes[label],
-  );
+  const ranked = standing(example, groups, label, view.epsilon);
+  const { n, numerator, p, stranger, members } = ranked;
+  drawEcdf(groups.keys.subarray(groups.start[label], groups.start[label] + n), ranked, view);
   put("#ecdf-count", ...howStrange(example, ranked, view), howRanked(example, ranked));
   const itself = example.above
     ? `τ·${count(Math.max(1, Math.round((numerator - stranger) / example.tau)))}`

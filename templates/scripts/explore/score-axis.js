@@ -9,6 +9,8 @@ import { site } from "../site.js";
 
 /** A probability of 0 is stored as a very low logit. Past this gap, float64 too gives exactly 0. */
 const ZERO_GAP = 745;
+/** A user's infinite score is stored as ±10³⁸. */
+const LARGEST = Math.fround(1e38);
 
 /** log(1 + eˣ) @param {number} x */
 function softplus(x) {
@@ -18,8 +20,8 @@ function softplus(x) {
 /** 1 − exp(log), without rounding to 1. @param {number} log */
 function oneMinus(log, sign = "") {
   if (log === -Infinity) return `${sign}1`;
-  if (log < -9.3) return sign ? `−1 + ${fromLog(log)}` : `1 − ${fromLog(log)}`;
-  return sign + d3.format(log < -4.7 ? ".5~r" : ".3~r")(-Math.expm1(log));
+  if (log < -16.2) return sign ? `−1 + ${fromLog(log)}` : `1 − ${fromLog(log)}`;
+  return sign + d3.format(`.${Math.max(Math.ceil(-log / Math.LN10) + 1, 3)}~r`)(-Math.expm1(log));
 }
 
 const TENTHS = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9];
@@ -57,10 +59,10 @@ const SCALES = {
   linear: { axis: "", text: numberText, fine: [] },
 };
 
-/** The key, or ±∞ where it comes of a probability of 0. @param {string} score @param {number} key */
+/** The key, or ±∞ where it stands for that. @param {string} score @param {number} key */
 function limitOf(score, key) {
   const { scale, temperature = 1 } = site.scores[score];
-  return scale !== "linear" && Math.abs(key) * temperature > ZERO_GAP ? key * Infinity : key;
+  return Math.abs(key) >= (scale === "linear" ? LARGEST : ZERO_GAP / temperature) ? key * Infinity : key;
 }
 
 /** @param {string} score @param {number} key */

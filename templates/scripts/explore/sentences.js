@@ -6,6 +6,7 @@ import * as d3 from "d3";
 import { className, el } from "../dom.js";
 import { count, counted, epsilonText, probabilityText, pText, targetText } from "../format.js";
 import { site } from "../site.js";
+import { cutOf, cutoffOf } from "./cut.js";
 import { membership } from "./example.js";
 import { scoreText } from "./score-axis.js";
 
@@ -50,7 +51,7 @@ export function whyModelSet({ modelSizes, labels }, { epsilon }) {
 
 /** Of the labels that no score could rule out, if there are any. @param {Groups} groups @param {State} view */
 function tooFewToCompare(groups, { epsilon, predictor }) {
-  const short = Array.from(groups.size).filter((n) => (n + 1) * epsilon < site.steps);
+  const short = Array.from(groups.size).filter((_, label) => cutoffOf(groups, label, epsilon) < 1);
   if (!short.length) return null;
   const [least = 0, most = 0] = d3.extent(short);
   const [every, several] = [short.length === groups.size.length, short.length > 1];
@@ -75,7 +76,7 @@ function whyLarge({ sizes, byP, logP }, { epsilon }) {
   const least = Number(d3.min(byP.slice(0, sizes[epsilon]), (rank) => logP[rank]));
   return (
     `A label stays unless it is stranger than about ${targetText(epsilon)} of the true labels in calibration. ` +
-    `Some of those looked so unlikely that here a probability of ${probabilityText(least)} is enough` +
+    `Some of those looked so unlikely that here a probability of ${probabilityText(least).replace("<", "under ")} is enough` +
     (logP[0] < Math.log(0.5)
       ? `, and the model spreads its bets: its best label has only ${probabilityText(logP[0])}.`
       : ".")
@@ -84,15 +85,16 @@ function whyLarge({ sizes, byP, logP }, { epsilon }) {
 
 /** @param {Example} example @param {Groups} groups @param {State} view */
 function whySize(example, groups, view) {
-  const { sizes, labels, p, byP } = example;
-  const [size, rate] = [sizes[view.epsilon], `ε = ${epsilonText(view.epsilon)}`];
+  const { sizes, labels, numerators, p, byP } = example;
+  const best = cutOf(groups, labels[byP[0]], view.epsilon);
+  const [size, rate] = [sizes[view.epsilon], best.name];
   if (view.epsilon === 0) return "Every label: a p-value is never 0, so at ε = 0 nothing can be ruled out.";
   if (size === 0) {
     return view.epsilon === site.steps
       ? "Empty: no p-value can be above ε = 1."
       : `Empty: even the largest p-value, ${pText(p[byP[0]])}, is not above ${rate}. This ${site.noun} is unusual under every label.`;
   }
-  if (p[byP[0]] <= view.epsilon / site.steps)
+  if (size === 1 && numerators[byP[0]] <= best.cutoff)
     return `No p-value is above ${rate}; this build then keeps the largest.`;
   const tooFew = tooFewToCompare(groups, view);
   if (tooFew) {
@@ -112,20 +114,20 @@ function whySize(example, groups, view) {
 
 /** @param {Example} example @param {Groups} groups @param {State} view */
 export function whyConformalSet(example, groups, view) {
-  const unclustered = view.predictor === "clustered" && !d3.max(groups.group);
+  const unclustered = view.predictor === "clustered" && new Set(groups.group).size === 1;
   const preface = unclustered
-    ? `No cluster was formed, as the classes have too few ${site.noun}s, so these are the marginal p-values. `
+    ? `No separate clusters were formed, as the classes have too few ${site.noun}s, so these p-values are marginal. `
     : "";
   return preface + whySize(example, groups, view);
 }
 
-/** How a label ranks among the calibration examples of its group. @param {Example} example @param {Groups} groups @param {number} label */
-export function standing(example, groups, label) {
+/** How a label ranks among the calibration examples of its group. @param {Example} example @param {Groups} groups @param {number} label @param {number} step */
+export function standing(example, groups, label, step) {
   const rank = example.labels.indexOf(label);
   const [n, group] = [groups.size[label], groups.group[label]];
   const classes = Array.from(groups.group).filter((other) => other === group).length;
   const whose =
-    group === 0
+    group === 0 || classes === site.classes.length
       ? "of all classes"
       : classes === 1
         ? "of this class"
@@ -135,6 +137,7 @@ export function standing(example, groups, label) {
     label,
     n,
     numerator,
+    cut: cutOf(groups, label, step),
     key: example.keys[rank],
     p: example.p[rank],
     stranger: example.above ? example.above[rank] : numerator - 1,
@@ -160,11 +163,11 @@ export function howRanked({ above, tau }, { members, stranger, n }) {
 }
 
 /** @param {Example} example @param {Standing} standing @param {State} view @returns {Child[]} */
-export function inOrOut(example, { label, p }, { epsilon }) {
+export function inOrOut(example, { label, numerator, cut }, { epsilon }) {
   const inside = membership(example, label, epsilon).conformal;
-  const forced = inside && p <= epsilon / site.steps;
+  const forced = inside && numerator <= cut.cutoff;
   return [
-    `${inside && !forced ? "" : "not "}above ε = ${epsilonText(epsilon)}, ${forced ? "but as the best label" : "so"} `,
+    `${inside && !forced ? "" : "not "}above ${cut.name}, ${forced ? "but as the best label" : "so"} `,
     className(label),
     " is ",
     el("strong", {}, inside ? "in the set" : "out of the set"),

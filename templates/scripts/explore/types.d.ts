@@ -32,6 +32,16 @@ interface Groups {
   start: Numbers;
   size: Numbers;
   group: Numbers;
+  /** The distinct rows of cutoffs, one for each step of ε, and each label's row. */
+  cutoffs: Numbers[];
+  cutoffRow: Numbers;
+  /** For each key, the number of its calibration picture, from 1, or 0. */
+  pictured: Numbers;
+}
+
+interface Site {
+  calibrationPicturesPerShard: number;
+  cases: { title: string; image: number }[];
 }
 
 interface State {
@@ -39,4 +49,5 @@ interface State {
   scaled: boolean;
   expand: string;
   find: string;
+  tour: number | null;
 }

@@ -3,6 +3,25 @@
 import { viewLink } from "../controls.js";
 import { all, el, one, put } from "../dom.js";
 
+/** Returns a function that puts the first paragraph in view back where it is now. */
+function markPlace() {
+  const reading =
+    scrollY > 0 && all(".notes article > *").find((part) => part.getBoundingClientRect().top > 0);
+  const top = reading ? reading.getBoundingClientRect().top : 0;
+  return () => reading && scrollBy(0, reading.getBoundingClientRect().top - top);
+}
+
+function keepPlaceAcrossWidths() {
+  let [width, goBack] = [innerWidth, markPlace()];
+  addEventListener("scroll", () => {
+    if (width === innerWidth) goBack = markPlace();
+  });
+  addEventListener("resize", () => {
+    if (width !== innerWidth) goBack();
+    width = innerWidth;
+  });
+}
+
 /** The text can be read while the formulas' large script loads. */
 async function typeset() {
   const ready = () => {
@@ -22,10 +41,9 @@ async function typeset() {
   }
   await MathJax.startup.promise;
   // Formulas change the height of the text above the reader, who should not notice.
-  const reading = all(".notes article > *").find((part) => part.getBoundingClientRect().top >= 0);
-  const top = reading?.getBoundingClientRect().top ?? 0;
+  const goBack = markPlace();
   await MathJax.typesetPromise(all(".math"));
-  if (reading && scrollY) scrollBy(0, reading.getBoundingClientRect().top - top);
+  goBack();
 }
 
 /** @param {State} view */
@@ -41,6 +59,7 @@ export function start() {
     viewLink({ section: heading.id.replace("section-", "") }, heading.textContent),
   );
   put(".contents ol", ...links.map((link) => el("li", {}, link)));
+  keepPlaceAcrossWidths();
   const formulas = typeset().catch(() => {
     one("#no-formulas").hidden = false;
   });

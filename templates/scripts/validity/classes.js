@@ -1,118 +1,165 @@
 // The table of coverage by class.
 
 import * as d3 from "d3";
-import { all, className, el, input, one, put } from "../dom.js";
-import { byName, count, counted, percent } from "../format.js";
+import { all, className, el, one, put, reconcile, refresh } from "../dom.js";
+import { csvText, save } from "../downloads.js";
+import { byName, count, counted, epsilonText, percent } from "../format.js";
 import { site } from "../site.js";
-import { render } from "../start.js";
-import { update } from "../state.js";
+import { state, update } from "../state.js";
+import { openGallery } from "./gallery.js";
+import { moreButton } from "./more.js";
 
-const CLASS_ROWS = 12;
-const VERDICTS = ["within chance", "low", "too low"];
+const READINGS = ["within chance", "low", "too low"];
 
-/** @param {Validity} validity @param {MethodDetail} detail @param {SetDetail} model @param {number} step */
-function classFigures({ tested, calibrated, intervals }, detail, model, step) {
+/** @param {Validity} validity @param {MethodDetail} detail @param {Coverage[]} sets @param {number} step */
+function classFigures({ calibrated, intervals }, detail, [conformal, model], step) {
   return site.classes.map((name, label) => {
-    const covered = detail.classCovered[label][step];
+    const [covered, tested] = [conformal.classCovered[label][step], site.classTested[label]];
+    const [low, high] = [intervals.low, intervals.high].map((ends) => ends[intervals.start[label] + covered]);
+    const reading = detail.readings[label][step];
     return {
       label,
       name,
       covered,
-      tested: tested[label],
+      tested,
       calibrated: calibrated[label],
       smallest: 1 / (calibrated[label] + 1),
-      coverage: covered / tested[label],
-      low: intervals.low[intervals.start[label] + covered],
-      high: intervals.high[intervals.start[label] + covered],
-      // Negative, so that the first sort puts the worst on top.
-      verdict: -detail.verdicts[label][step],
-      model: model.classCovered[label][step] / tested[label],
+      coverage: covered / tested,
+      low,
+      high,
+      reading,
+      excused: !reading && high < 1 - step / site.steps,
+      model: model.classCovered[label][step] / tested,
     };
   });
 }
 
-/** @param {ReturnType<typeof classFigures>[number]} row @param {number} step */
-function classRow(row, step) {
+/** @typedef {ReturnType<typeof classFigures>[number]} Row */
+
+/** As `worst_classes` in Python. @param {Row} a @param {Row} b */
+function worstFirst(a, b) {
+  return +(b.reading === 2) - +(a.reading === 2) || a.coverage - b.coverage || b.tested - a.tested;
+}
+
+/** @param {State} view @returns {(a: Row, b: Row) => number} */
+function ordering({ sort, descending }) {
+  const direction = descending ? -1 : 1;
+  if (sort === "name") return (a, b) => direction * byName(a.name, b.name);
+  /** @type {(a: any, b: any) => number} */
+  const compare = sort === "reading" ? worstFirst : (a, b) => a[sort] - b[sort];
+  const needsTests = !["calibrated", "smallest", "tested"].includes(sort);
+  return (a, b) => (needsTests && +!a.tested - +!b.tested) || direction * compare(a, b) || 0;
+}
+
+/** @param {Row} row @param {number} step */
+function classCells(row, step) {
+  const shares = { low: row.low, high: row.high, at: row.coverage, target: 1 - step / site.steps };
+  const style = Object.entries(shares).map(([key, share]) => `--${key}: ${100 * share}%`);
+  const tested = [
+    [percent(row.coverage)],
+    [el("span", { class: row.reading ? "tag bad" : "muted" }, READINGS[row.reading], row.excused && " †")],
+    [`${count(row.covered)} / ${count(row.tested)}`],
+    [
+      `${percent(row.low, 0)} to ${percent(row.high, 0)}`,
+      el("span", { class: "interval", style: style.join(";") }, el("i")),
+    ],
+    [percent(row.model)],
+  ];
+  const untested = [["–"], ["not tested"], ["0 / 0"], ["–"], ["–"]];
+  const cells = [
+    ...(row.tested ? tested : untested),
+    [count(row.calibrated)],
+    [`1/${count(row.calibrated + 1)}`],
+  ];
+  return cells.map((cell) => el("td", {}, ...cell));
+}
+
+/** @param {number} label */
+function emptyRow(label) {
   const name = el(
     "button",
     { type: "button", class: "quiet", title: "Show in the gallery" },
-    className(row.label),
+    className(label),
   );
-  name.onclick = () => {
-    update({ class: row.label, show: "all" });
-    one("#gallery-heading").focus();
-    one("#gallery-heading").scrollIntoView();
-  };
-  const shares = { low: row.low, high: row.high, at: row.coverage, target: 1 - step / site.steps };
-  const style = Object.entries(shares).map(([key, share]) => `--${key}: ${100 * share}%`);
-  const whole = d3.format(".0%");
-  const tested = [
-    [`${count(row.covered)} / ${count(row.tested)}`],
-    [percent(row.coverage)],
-    [
-      `${whole(row.low)} to ${whole(row.high)}`,
-      el("span", { class: "interval", style: style.join(";") }, el("i")),
+  name.onclick = () => openGallery({ class: label });
+  return el("tr", { "data-label": label }, el("th", { scope: "row" }, name));
+}
+
+/** @param {Row[]} rows @param {State} view */
+function saveCsv(rows, { epsilon, score, predictor }) {
+  const header =
+    "class name score predictor epsilon calibration smallest_epsilon test covered coverage interval_low interval_high reading model_coverage";
+  const lines = rows.map((row) => [
+    ...[
+      row.label,
+      row.name,
+      score,
+      predictor,
+      Number(epsilonText(epsilon)),
+      row.calibrated,
+      row.smallest,
+      row.tested,
+      row.covered,
     ],
-    [el("span", { class: row.verdict ? "tag bad" : "muted" }, VERDICTS[-row.verdict])],
-    [percent(row.model)],
-  ];
-  const untested = [["0 / 0"], ["–"], ["–"], ["not tested"], ["–"]];
-  const cells = [
-    [count(row.calibrated)],
-    [`1/${count(row.calibrated + 1)}`],
-    ...(row.tested ? tested : untested),
-  ];
-  return el(
-    "tr",
-    { "data-label": row.label },
-    el("th", { scope: "row" }, name),
-    ...cells.map((cell) => el("td", {}, ...cell)),
+    ...(row.tested
+      ? [row.coverage, +row.low.toFixed(6), +row.high.toFixed(6), READINGS[row.reading], row.model]
+      : ["", "", "", "not tested", ""]),
+  ]);
+  save("classes.csv", csvText([header.split(" "), ...lines]));
+}
+
+/** @param {Row[]} tested */
+function tellClasses(tested) {
+  const [low, tooLow] = [1, 2].map((reading) => tested.filter((row) => row.reading === reading).length);
+  const all = counted(tested.length, "tested class");
+  put(
+    "#classes-story",
+    tooLow
+      ? `${count(tooLow)} of the ${all} ${tooLow > 1 ? "are" : "is"} missed more often than luck can explain (“too low”). `
+      : `Luck can explain the misses in each of the ${all}. `,
+    low > 0 && `${count(low)} ${low > 1 ? "read" : "reads"} “low”, as up to 1 class in 40 does by luck. `,
+    `A typical class has ${counted(Math.round(Number(d3.median(tested, (row) => row.tested))), `test ${site.noun}`)}, `,
+    "so read the interval before the percentage.",
   );
 }
 
 export function classTable() {
-  let [sortKey, direction, limit] = ["high", 1, CLASS_ROWS];
   const headers = all("#classes [data-sort]");
   for (const header of headers) {
-    header.onclick = () => {
-      direction = header.dataset.sort === sortKey ? -direction : 1;
-      sortKey = String(header.dataset.sort);
-      render();
-    };
+    const sort = String(header.dataset.sort);
+    header.onclick = () => update({ sort, descending: sort === state.sort && !state.descending });
   }
-  one("#class-search").oninput = render;
-  one("#more-classes").onclick = () => {
-    limit *= 5;
-    render();
-  };
+  const afterDraw = moreButton("#more-classes", "#classes tbody button", (shown) => ({
+    rows: Math.min(5 * shown, site.classes.length),
+  }));
+  /** Rows are kept between draws, so that their buttons keep the focus. @type {HTMLElement[]} */
+  const nodes = [];
 
-  /** @param {Validity} validity @param {MethodDetail} detail @param {SetDetail} model @param {State} view */
-  return (validity, detail, model, view) => {
-    const rows = classFigures(validity, detail, model, view.epsilon);
-    const query = input("#class-search").value.trim().toLowerCase();
-    /** @param {any} a @param {any} b */
-    const order = (a, b) =>
-      sortKey === "name"
-        ? direction * byName(a.name, b.name)
-        : +!a.tested - +!b.tested || direction * (a[sortKey] - b[sortKey]) || 0;
-    const found = rows.filter((row) => row.name.toLowerCase().includes(query)).sort(order);
-    put("#classes tbody", ...found.slice(0, limit).map((row) => classRow(row, view.epsilon)));
-    for (const header of headers) {
-      header.ariaSort = header.dataset.sort === sortKey ? (direction > 0 ? "ascending" : "descending") : null;
+  /** @param {Validity} validity @param {MethodDetail} detail @param {Coverage[]} sets @param {State} view */
+  return (validity, detail, sets, view) => {
+    const rows = classFigures(validity, detail, sets, view.epsilon);
+    const query = view.search.trim().toLowerCase();
+    const found = rows.filter((row) => row.name.toLowerCase().includes(query)).sort(ordering(view));
+    const shown = found.slice(0, view.rows);
+    for (const row of shown) {
+      nodes[row.label] ??= emptyRow(row.label);
+      refresh(nodes[row.label], [nodes[row.label].children[0], ...classCells(row, view.epsilon)]);
     }
-    put("#classes-count", `${count(Math.min(limit, found.length))} of ${counted(found.length, "class")}`);
-    one("#more-classes").hidden = found.length <= limit;
-
-    const tested = rows.filter((row) => row.tested);
-    const [low, tooLow] = [-1, -2].map((verdict) => rows.filter((row) => row.verdict === verdict).length);
-    put(
-      "#classes-story",
-      `${tooLow ? count(tooLow) : "None"} of the ${counted(tested.length, "tested class")} ${tooLow > 1 ? "read" : "reads"} `,
-      "“too low”, which means more errors than luck can explain. ",
-      low > 0 &&
-        `${count(low)} ${low > 1 ? "read" : "reads"} “low”; luck alone does that to up to 1 class in 40. `,
-      `A typical class has ${counted(Math.round(Number(d3.median(tested, (row) => row.tested))), `test ${site.noun}`)}, `,
-      "so read the interval before the percentage.",
+    reconcile(
+      one("#classes tbody"),
+      shown.map((row) => nodes[row.label]),
     );
+    for (const header of headers) {
+      header.ariaSort =
+        header.dataset.sort === view.sort ? (view.descending ? "descending" : "ascending") : null;
+    }
+    put("#classes-count", `${count(shown.length)} of ${counted(found.length, "class")}`);
+    one("#classes-excuse").hidden = !shown.some((row) => row.excused);
+    afterDraw(shown.length === found.length);
+    one("#classes-csv").onclick = (event) => {
+      event.preventDefault();
+      saveCsv(rows, view);
+    };
+    tellClasses(rows.filter((row) => row.tested));
   };
 }

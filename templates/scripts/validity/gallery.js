@@ -1,36 +1,63 @@
 // The gallery of test examples. Each opens in Explore.
 
 import * as d3 from "d3";
+import { viewLink } from "../controls.js";
 import { className, el, listClasses, one, put, reconcile } from "../dom.js";
 import { count, counted } from "../format.js";
 import { loadPicture } from "../shards.js";
 import { site } from "../site.js";
-import { render, showFailure } from "../start.js";
-import { linkTo } from "../state.js";
+import { showFailure } from "../start.js";
+import { update } from "../state.js";
+import { moreButton } from "./more.js";
 
-const GALLERY_TILES = 24;
+const MORE_TILES = 48;
+
+/** @param {Partial<State>} changes */
+export function openGallery(changes) {
+  update(changes);
+  one("#gallery-heading").focus();
+  one("#gallery-heading").scrollIntoView();
+}
 
 /** @param {number} image */
 function galleryTile(image) {
   const picture = el("span", { class: "picture" });
   loadPicture(image, "").then((loaded) => loaded && picture.append(loaded), showFailure);
   const lines = [el("span", { class: "conformal" }), el("span", { class: "model" })];
-  const link = el("a", {}, picture, className(site.labels[image]), ...lines);
-  return { node: el("li", { "data-image": image + 1 }, link), link, lines };
+  const name = el(
+    "span",
+    { class: "muted" },
+    `No. ${count(image + 1)}`,
+    !site.picturesPerShard && el("bdi", {}, `, ${site.names[image]}`),
+  );
+  const link = viewLink(
+    { page: "explore", image, label: null, scaled: false },
+    picture,
+    className(site.labels[image]),
+    name,
+    ...lines,
+  );
+  return { node: el("li", { "data-image": image + 1 }, link), lines };
+}
+
+/** @param {Coverage} coverage @param {State} view */
+function aboutSample({ classCovered }, { class: label, epsilon }) {
+  const sample = `, among the ${count(site.names.length)} that this site shows: a random sample, with room kept for the misses of the worst classes.`;
+  if (label === null) return sample;
+  const tested = site.classTested[label];
+  return `${sample} In the whole test set, the conformal set misses ${count(tested - classCovered[label][epsilon])} of this class’s ${count(tested)}.`;
 }
 
 export function gallery() {
   listClasses("#gallery-class");
-  let limit = GALLERY_TILES;
   /** @type {Map<number, ReturnType<typeof galleryTile>>} */
   let tiles = new Map();
-  one("#more-gallery").onclick = () => {
-    limit += 2 * GALLERY_TILES;
-    render();
-  };
+  const afterDraw = moreButton("#more-gallery", "#gallery a", (shown) => ({
+    tiles: Math.min(shown + MORE_TILES, site.names.length),
+  }));
 
-  /** @param {MethodDetail} detail @param {SetDetail} model @param {State} view */
-  return (detail, model, view) => {
+  /** @param {MethodDetail} detail @param {SetDetail} model @param {Coverage} coverage @param {State} view */
+  return (detail, model, coverage, view) => {
     /** @param {SetDetail} sets @param {number} image */
     const misses = (sets, image) => view.epsilon >= sets.coveredSteps[image];
     /** @param {number} image */
@@ -47,12 +74,15 @@ export function gallery() {
       .filter((image) => view.class === null || site.labels[image] === view.class)
       .filter(filters[view.show] ?? (() => true));
     if (view.show === "largest") found.sort((a, b) => size(b) - size(a));
-    tiles = new Map(found.slice(0, limit).map((image) => [image, tiles.get(image) ?? galleryTile(image)]));
-    for (const [image, { link, lines }] of tiles) {
-      link.setAttribute("href", linkTo({ page: "explore", image, label: null, scaled: false }));
+    tiles = new Map(
+      found.slice(0, view.tiles).map((image) => [image, tiles.get(image) ?? galleryTile(image)]),
+    );
+    for (const [image, { lines }] of tiles) {
       [detail, model].forEach((sets, place) => {
         const words = `${place ? site.model : "Conformal"}: ${count(sets.sizes[image][view.epsilon])}`;
-        lines[place].textContent = `${words}, ${misses(sets, image) ? "✕ missed" : "✓ held"}`;
+        const text = `${words}, ${misses(sets, image) ? "✕\u00a0missed" : "✓\u00a0held"}`;
+        if (lines[place].textContent === text) return;
+        lines[place].textContent = text;
         lines[place].className = misses(sets, image) ? "bad" : "muted";
       });
     }
@@ -60,8 +90,11 @@ export function gallery() {
       one("#gallery"),
       [...tiles.values()].map((tile) => tile.node),
     );
-    const sampled = site.names.length < site.tested ? `, among a random ${count(site.names.length)}` : "";
-    put("#gallery-count", `${count(tiles.size)} of ${counted(found.length, site.noun)}${sampled}`);
-    one("#more-gallery").hidden = found.length <= limit;
+    put(
+      "#gallery-count",
+      `${count(tiles.size)} of ${counted(found.length, site.noun)}`,
+      site.names.length < site.tested && aboutSample(coverage, view),
+    );
+    afterDraw(found.length <= view.tiles);
   };
 }

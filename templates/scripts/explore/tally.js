@@ -1,0 +1,151 @@
+// From one example to all of them: how typical this one is, and how often each set holds the truth.
+
+/** @import { Child } from "../dom.js" */
+import * as d3 from "d3";
+import { chart, linear, segment } from "../chart.js";
+import { className, el, put, svg } from "../dom.js";
+import { count, counted, fixed, percent, targetText } from "../format.js";
+import { site } from "../site.js";
+
+const MOST_ROWS = 12;
+/** With fewer test examples a class, the worst classes are merely the unlucky ones. */
+const TELLING_CLASS_SIZE = 10;
+
+/** @param {Coverage} conformal @param {Coverage} model @param {State} view */
+export function tallyOf(conformal, model, { epsilon, scaled }) {
+  const classes = d3
+    .range(site.classes.length)
+    .filter((label) => site.classTested[label])
+    .map((label) => ({
+      label,
+      model: model.classCovered[label][epsilon] / site.classTested[label],
+      conformal: conformal.classCovered[label][epsilon] / site.classTested[label],
+    }));
+  /** @param {Coverage} set */
+  const held = (set) => d3.sum(set.classCovered, (row) => row[epsilon]);
+  return {
+    classes,
+    sizes: { model: model.meanSize[epsilon], conformal: conformal.meanSize[epsilon] },
+    model: held(model),
+    conformal: held(conformal),
+    both: conformal.bothCovered[scaled ? "scaled" : "model"][epsilon],
+  };
+}
+
+/** @typedef {ReturnType<typeof tallyOf>} Tally */
+
+/** @param {Tally} tally @param {{ model: boolean, conformal: boolean }} holds */
+export function howTypical({ model, conformal, both, sizes }, holds) {
+  const [onlyConformal, onlyModel] = [conformal - both, model - both];
+  /** @param {number} amount */
+  const share = (amount) =>
+    `${count(amount)} of the ${counted(site.tested, `test ${site.noun}`)} (${percent(amount / site.tested)})`;
+  if (holds.conformal && holds.model)
+    return `Both sets hold the truth for ${share(both)}. On average the model’s has ${fixed(sizes.model, 2)} labels, and the conformal set ${fixed(sizes.conformal, 2)}.`;
+  if (holds.conformal)
+    return `Only the conformal set holds the truth for ${share(onlyConformal)}, and only the model’s for ${count(onlyModel)}.`;
+  if (holds.model)
+    return `Only the model’s set holds the truth for ${share(onlyModel)}, and only the conformal set for ${count(onlyConformal)}.`;
+  return `Both sets miss the truth for ${share(site.tested - both - onlyConformal - onlyModel)}.`;
+}
+
+/** @param {Tally} tally */
+function typicalClass({ classes }) {
+  return Math.round(Number(d3.median(classes, ({ label }) => site.classTested[label])));
+}
+
+/** @param {Tally} tally */
+function classesTell(tally) {
+  return typicalClass(tally) >= TELLING_CLASS_SIZE;
+}
+
+/** @param {Tally} tally @param {State} view @returns {Child[]} */
+export function overAll(tally, { epsilon }) {
+  /** @param {"model" | "conformal"} kind @param {string} name @returns {Child[]} */
+  const sentence = (kind, name) => {
+    const worst = /** @type {Tally["classes"][number]} */ (d3.least(tally.classes, (row) => row[kind]));
+    const lowest =
+      classesTell(tally) && worst[kind] < 1
+        ? [`, and for ${percent(worst[kind], 0)} in its worst class, `, className(worst.label)]
+        : [];
+    return [
+      el("span", { class: `${kind} term` }, name),
+      `, with ${fixed(tally.sizes[kind], 2)} labels on average, holds the truth for `,
+      el("strong", {}, percent(tally[kind] / site.tested)),
+      ...lowest,
+      ". ",
+    ];
+  };
+  return [
+    `Both were asked for ${targetText(epsilon)}. Of the ${counted(site.tested, `test ${site.noun}`)}, `,
+    ...sentence("model", "the model’s own set"),
+    ...sentence("conformal", "The conformal set"),
+  ];
+}
+
+/** All the classes, or the worst under each set, so that the choice favours neither. @param {Tally} tally @param {number} truth */
+function listedClasses(tally, truth) {
+  const { classes } = tally;
+  if (classes.length <= MOST_ROWS) return { rows: classes, which: "" };
+  const own = classes.filter(({ label }) => label === truth);
+  if (!classesTell(tally))
+    return {
+      rows: own,
+      which: `Most classes have too few test ${site.noun}s to judge, so only this one’s is shown. `,
+    };
+  const worst = /** @type {const} */ (["model", "conformal"]).flatMap((kind) =>
+    d3.sort(classes, (row) => row[kind]).slice(0, 4),
+  );
+  return {
+    rows: [...new Set([...own, ...worst])],
+    which: `The rows are this ${site.noun}’s class and each set’s four worst. `,
+  };
+}
+
+/** @param {Tally} tally @param {State} view */
+export function drawTally(tally, view) {
+  const { rows: classes, which } = listedClasses(tally, site.labels[view.image]);
+  const rows = [
+    {
+      name: "All classes",
+      tested: site.tested,
+      model: tally.model / site.tested,
+      conformal: tally.conformal / site.tested,
+    },
+    ...classes.map((row) => ({ ...row, name: site.classes[row.label], tested: site.classTested[row.label] })),
+  ];
+  const target = 1 - view.epsilon / site.steps;
+  const least = Math.min(target, ...rows.flatMap((row) => [row.model, row.conformal]));
+  /** @param {(typeof rows)[number]} row */
+  const reading = (row) =>
+    `${row.name}: model ${percent(row.model)}, conformal ${percent(row.conformal)}, of ${count(row.tested)}`;
+  const plot = chart("#tally-chart", {
+    height: 80 + 25 * rows.length,
+    left: 104,
+    description: `Coverage by class, where ${targetText(view.epsilon)} was asked for. ${rows.map(reading).join("; ")}.`,
+    legend: [
+      ["model hollow", "dot", `${site.model} set${view.scaled ? ", scaled" : ""}`],
+      ["conformal", "dot", "Conformal set"],
+    ],
+    x: {
+      scale: linear(Math.max(Math.floor(10 * least - 0.2) / 10, 0), 1),
+      title: "Share that holds the truth",
+      format: "~%",
+    },
+    y: { scale: linear(rows.length - 0.5, -0.5), title: "", ticks: rows.map(({ name }, at) => [at, name]) },
+  });
+  plot.line(segment(target, -0.5, target, rows.length - 0.5), "ink thin dashed");
+  plot.note([target, -0.5], `Asked for: ${targetText(view.epsilon)}`, "ink", -4);
+  rows.forEach((row, at) => {
+    plot.line(segment(row.model, at, row.conformal, at), "guide");
+    plot.dot([row.model, at], "model hollow", 5.5).append(svg("title", {}, reading(row)));
+    plot.dot([row.conformal, at], "conformal", 5).append(svg("title", {}, reading(row)));
+  });
+  put("#tally-story", ...overAll(tally, view));
+  const promise =
+    view.predictor === "class-conditional" ? "for each class" : "over all classes, not for each";
+  put(
+    "#tally figcaption",
+    `${which}The ${site.predictors[view.predictor].toLowerCase()} predictor promises the line ${promise}, on average over calibration sets. A class’s dot scatters around it by luck, as a typical class has ${counted(typicalClass(tally), `test ${site.noun}`)}.`,
+  );
+}
