@@ -261,6 +261,7 @@ def test_the_message_names_the_flag_that_settles_it(case):
         ({"label": TRUTH, "pred": LOGIT > 0, "score": expit(abs(LOGIT))}, "top classes"),
         ({"site": ABOUT["hospital"] - 1} | columns(P, NAMES), "'site' may not be the label"),
         ({"sex": ABOUT["sex"], "label": ["?", *WORDS[1:]]} | columns(Z, NAMES), "line 2: the label '?"),
+        ({"label": [*TRUTH, ""], "prob": [*expit(LOGIT), expit(LOGIT).sum()]}, "line 122 has no label"),
         ({"label": Y, "prob": P.max(axis=1)}, "each of its 3 classes"),
         ({"label": TRUTH, "age": ABOUT["age"]}, "--outputs"),
         ({"label": TRUTH, "age": ABOUT["age"], "margin": LOGIT}, "--outputs"),

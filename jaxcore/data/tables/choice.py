@@ -59,11 +59,13 @@ class _Evidence:
         self.low, self.high = low, high = np.fmin.reduce(values), np.fmax.reduce(values)
         parts = np.array_split(values, 64)
         fractional = np.any([(np.floor(part) < part).any(axis=0) for part in parts], axis=0)
-        sorts = np.where(fractional, np.where((low >= 0) & (high <= 1), "share", "real"), "whole")
+        sorts = np.where(
+            fractional, np.where((low >= 0) & ((high <= 1) | np.isinf(high)), "share", "real"), "whole"
+        )
         # A class that is never predicted, or that the others are measured from; or the number of a fold.
         self.sorts = np.where((low == high) & (fractional | (low <= 0)), "constant", sorts).tolist()
         some = values[:: max(self.rows // 1000, 1)]
-        self.some = some[~np.isnan(some[:, fractional]).any(axis=1)]
+        self.some = some[(some[:, fractional] < np.inf).all(axis=1)]
 
     def of_sort(self, *sorts: str) -> list[int]:
         return [column for column, sort in enumerate(self.sorts) if sort in sorts]
@@ -132,7 +134,7 @@ def choose_outputs(
     for columns in filter(possible, (every, unwhole, fractions, run)):
         if len(columns) == 1:
             settled = seen.sorts[columns[0]] == "share" or (columns is every and seen.low[0] < 0)
-        elif len(columns) == classes or (columns == run and {*fractions} <= {*run}):
+        elif len(columns) == classes or (columns in (run, sorted(named)) and {*fractions} <= {*columns}):
             settled = True
         else:
             settled = columns is every and 2 * len(run) <= len(every) and seen.complete(every)

@@ -44,6 +44,10 @@ def _check_rows(outputs: Outputs, origin: object, label_origin: object) -> list[
             raise InputError(
                 f"{label_origin} has {len(items):,} {what} for the {rows:,} rows of {origin}.{turned}"
             )
+    if "" in outputs.labels:
+        row = outputs.labels.index("")
+        place = f"line {outputs.lines[row]}" if outputs.lines else f"row {row}"
+        raise InputError(f"{label_origin}, {place} has no label. Every row must be an example with one.")
     if outputs.names and (repeated := Counter(outputs.names).most_common(1)[0])[1] > 1:
         raise InputError(
             f"{origin}: {repeated[1]} rows are named {repeated[0]!r}. Each needs its own name: "
