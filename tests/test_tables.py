@@ -352,6 +352,8 @@ def test_rows_in_another_order_are_noticed():
     with pytest.raises(InputError, match=r"y\.csv has its rows in another order.*--name-column"):
         read(labels="y.csv")
     check(read(labels="y.csv", name_column="case"))
+    np.savez("a.npz", logits=Z, files=[f"val/{case}.JPEG" for case in cases])
+    check(read("a.npz", labels=save({"id": cases[::-1], "label": Y[::-1]}, "y.csv")))
 
 
 def test_labels_from_class_folders():

@@ -18,7 +18,10 @@ log = logging.getLogger(__name__)
 def _by_name(wanted: list[str], entries: list[Entry], path: Path) -> list[Entry]:
     names = [entry.name for entry in entries]
     match, by_name = name_matcher(names), dict(zip(names, entries, strict=True))
-    found = [match(name) for name in wanted]
+    # The labels may name each image without its extension.
+    found = [
+        match(name) or (match(name.rpartition(".")[0]) if is_image_name(name) else []) for name in wanted
+    ]
     if len(by_name) < len(entries):
         raise InputError(f"{path} names {Counter(names).most_common(1)[0][0]} more than once.")
     if lost := [name for name, matches in zip(wanted, found, strict=True) if len(matches) != 1]:
