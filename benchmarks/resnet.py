@@ -21,8 +21,8 @@ from jaxcore.errors import InputError
 from jaxcore.model.engine import ACCELERATOR_BATCH, describe, resnet_model
 from jaxcore.model.model import Model as Ours
 from jaxcore.model.options import ModelOptions
-from jaxcore.model.resnet import DEVIATION, MEAN
 from jaxcore.model.weights import Weights, load_weights
+from jaxcore.recipe import DEVIATION, MEAN
 from jaxcore.threads import cores
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"

@@ -6,6 +6,7 @@ python3 build/run.py test     the tests, with any flags of pytest
 
 import hashlib
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -16,6 +17,34 @@ ROOT = Path(__file__).resolve().parents[1]
 LOCK = ROOT / "build" / "requirements.lock"
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+# Windows allows 259 characters unless long paths are on, and orbax-checkpoint ships paths of 238.
+WINDOWS_PATH, LONGEST_PACKAGE_PATH = 259, 238
+
+
+def long_paths_are_on() -> bool:
+    import winreg
+
+    try:
+        with winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, r"SYSTEM\CurrentControlSet\Control\FileSystem") as key:
+            return winreg.QueryValueEx(key, "LongPathsEnabled")[0] == 1
+    except OSError:
+        return False
+
+
+def check_system() -> None:
+    """Say why pip would fail, before it does."""
+    if platform.system() == "Darwin" and platform.machine() == "x86_64":
+        sys.exit(
+            "JAX has no build for Intel Macs since 0.5.0, so Conformal Lens cannot run here; its sites open "
+            "anywhere. On Apple silicon, use a Python built for arm64, not one under Rosetta."
+        )
+    longest = len(str(ENVIRONMENT / "Lib" / "site-packages")) + 1 + LONGEST_PACKAGE_PATH
+    if platform.system() == "Windows" and longest > WINDOWS_PATH and not long_paths_are_on():
+        sys.exit(
+            "One package has paths too long for Windows (WinError 206). As administrator, run\n"
+            r"  reg add HKLM\SYSTEM\CurrentControlSet\Control\FileSystem "
+            "/v LongPathsEnabled /t REG_DWORD /d 1 /f"
+        )
 
 
 def install(extra: str) -> None:
@@ -24,6 +53,7 @@ def install(extra: str) -> None:
     stamp = ENVIRONMENT / f"installed{extra}"
     if PYTHON.exists() and stamp.exists() and stamp.read_text() == state.hexdigest():
         return
+    check_system()
     print(f"Installing into {ENVIRONMENT}. This is done once, and takes a minute or two.", flush=True)
     venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
     pip = [PYTHON, "-m", "pip", "install", "--quiet", "--constraint", LOCK, "--editable", f".{extra}"]

@@ -9,3 +9,4 @@ from .conformal import conformalize as conformalize
 from .conformal import model_sets as model_sets
 from .errors import InputError as InputError
 from .export.site import build_site as build_site
+from .model.run_images import run_images as run_images

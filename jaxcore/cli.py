@@ -30,8 +30,8 @@ class _Group(click.Group):
 def main() -> None:
     """See and audit how far an image classifier can be trusted.
 
-    A SOURCE is a folder or tar archive of labelled images, a logit store, or any model's logits or
-    probabilities as .npz, .npy, .h5 or .csv.
+    A SOURCE is a folder or archive of labelled images, a logit store, or any model's logits or
+    probabilities as .npz, .npy, .h5, .safetensors, .csv or .parquet.
     """
 
 
@@ -52,7 +52,7 @@ def command(target: str, text: str, *options: Decorator) -> None:
         log.setLevel(logging.INFO)
         log.propagate = False
         try:
-            resolve_name("jaxcore.commands.runtime:prepare")()
+            resolve_name("jaxcore.commands.runtime:prepare")(target.partition(":")[2], flags)
             function = resolve_name(f"jaxcore.commands.{target}")
             printed = function(
                 *(_argument(one, flags) for one in inspect.signature(function).parameters.values())
@@ -94,9 +94,9 @@ command(
 )
 command(
     "images:logits",
-    "Run ResNet50 over the labelled images in SOURCE, and stop at the logit store.",
+    "Run a model over the labelled images in SOURCE, and stop at the logit store.",
     click.option("--out", "--store", "out", type=PATH, required=True, help="The store's folder."),
-    together(source.labelled_images, model.network, methods.seed, model.hosts),
+    together(source.labelled_images, source.kind, model.network, methods.seed, model.hosts),
 )
 command(
     "evaluate:evaluate",

@@ -19,7 +19,8 @@ def load_function(place: str) -> Callable[..., Any]:
     sys.path.append(str(Path(file).resolve().parent))
     module = sys.modules[spec.name] = module_from_spec(spec)
     try:
-        spec.loader.exec_module(module)
+        # Not from __pycache__, which misses an edit of the same length within a second.
+        exec(compile(Path(file).read_bytes(), file, "exec"), vars(module))
     except Exception as error:
         raise InputError(f"{file} could not be run: {type(error).__name__}: {error}") from error
     if not callable(function := getattr(module, name, None)):

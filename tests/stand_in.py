@@ -4,12 +4,14 @@ import os
 import signal
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from jaxcore.cli import main
+from jaxcore.data.classes import imagenet
 from jaxcore.model import extract
 from jaxcore.model.model import Model
 from jaxcore.recipe import Recipe
@@ -32,7 +34,7 @@ class StandIn:
                 self.images_seen += len(pixels)
                 return np.float32([image.mean(axis=(0, 1)) / 50 @ projection for image in pixels])
 
-            return Model(recipe, call, batch_size=2, backbone=backbone)
+            return Model(recipe, call, batch_size=2, backbone=backbone, classes=backbone and imagenet())
 
         return giving("logits", 1000, giving("features", 16))
 
@@ -61,4 +63,4 @@ if __name__ == "__main__":
             os.kill(os.getpid(), signal.SIGKILL)
         return whole.call(pixels)
 
-    main(sys.argv[1:], default_map={"logits": {"model": Model(whole.recipe, call, batch_size=2)}})
+    main(sys.argv[1:], default_map={"logits": {"model": replace(whole, call=call)}})

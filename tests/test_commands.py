@@ -253,7 +253,7 @@ def test_the_imagenet_v2_demo_from_a_local_archive(run, photos, engine, monkeypa
     assert asked[1] == (
         "vaishaal/ImageNetV2",
         "imagenetv2-matched-frequency.tar.gz",
-        {"repo_type": "dataset"},
+        {"repo_type": "dataset", "revision": "d626240be2538720e83103a0e1178d24aca8b12c"},
     )
     with open("conformal-lens-demo/downloads/classes.csv", encoding="utf-8") as file:
         assert [row["class"] for row in csv.DictReader(file) if row["test"] == "1"] == ["0", "2", "10", "999"]

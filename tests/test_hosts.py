@@ -41,6 +41,7 @@ def host(folder, address, process):
     hosts = ["--coordinator", address, "--processes", 2, "--process", process]
     main(list(map(str, ["logits", folder / "photos", *flags, *hosts])), standalone_mode=False)
     assert jax.device_count() == 6
+    assert jax.config.values["jax_cuda_visible_devices"] == "all"
 
     os.environ["CONFORMAL_LENS_CACHE"] = str(folder / "second-cache")
     loaded = []
@@ -69,6 +70,9 @@ def folder(tmp_path_factory):
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
     settings = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "3", "JAX_COORDINATOR_BIND_ADDRESS": address}
+    # As Slurm starts one task on each of two nodes.
+    settings |= {"SLURM_NTASKS": "2", "SLURM_STEP_NUM_NODES": "2", "SLURM_LOCALID": "0", "SLURM_JOB_ID": "1"}
+    settings |= {"SLURM_STEP_NODELIST": "127.0.0.1", "SLURM_PROCID": "0"}
     command = [sys.executable, "-m", "tests.test_hosts", folder, address]
     hosts = [subprocess.Popen([*command, process], cwd=ROOT, env=os.environ | settings) for process in "01"]
     try:

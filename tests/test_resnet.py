@@ -9,6 +9,7 @@ from benchmarks.seeded_resnet import seeded_weights
 from jaxcore.data.images.decode import model_pixels
 from jaxcore.model import cpu, resnet, winograd
 from jaxcore.model.engine import resnet_model
+from jaxcore.model.loading import load_model
 from jaxcore.model.options import ModelOptions
 from jaxcore.model.resnet import PRECISION, ResNet50, normalize
 from tests.picture import REFERENCE, picture
@@ -36,7 +37,7 @@ def test_definition_matches_pytorch(real_weights, published):
 
 
 def test_the_default_model_matches_pytorch_and_keeps_its_key(real_weights, published):
-    (pixels, expected), model = published, resnet_model(real_weights, ModelOptions())
+    (pixels, expected), model = published, load_model(ModelOptions())
     np.testing.assert_allclose(list(model.run(pixels)), expected, rtol=0, atol=1e-3)
     assert model.recipe.key == "c500ebcd9e6f"
 

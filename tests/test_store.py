@@ -7,7 +7,6 @@ import shutil
 import signal
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -179,8 +178,48 @@ def test_later_fields_change_the_key_only_where_they_are_set():
 
 
 def test_columns_about_the_examples_are_kept(photos, engine, tmp_path):
-    listing = list_images(Source(photos(["red", "green"])))
-    listing = replace(listing, meta={"ward": [name.upper() for name in listing.names]})
+    folder = photos(["red", "green"])
+    rows = [f"{x}/{n}.png,{x},{x.upper()}/{n}.PNG!" for x in ("red", "green") for n in range(4)]
+    (tmp_path / "labels.csv").write_text("\n".join(["file,label,ward", *rows]))
+    listing = list_images(Source(folder, labels=tmp_path / "labels.csv"))
     found = compute_store(listing, tmp_path / "store", ModelOptions(engine.model())).load()
-    assert found.meta == {"ward": [name.upper() for name in found.names]}
+    assert found.meta == {"ward": [f"{name.upper()}!" for name in found.names]}
     assert len(found.names) == 4
+
+
+def test_a_flipped_bit_is_refused_or_harmless_and_the_same_command_repairs_it(run, photos, engine):
+    run("logits", photos(["red", "green"]), "--out", "store")
+    whole, rng, refused = load(), np.random.default_rng(0), 0
+    for file in sorted(Path("store").rglob("*.*[nz]")):
+        content = file.read_bytes()
+        for place in rng.integers(len(content), size=120):
+            file.write_bytes(
+                content[:place] + bytes([content[place] ^ 1 << place % 8]) + content[place + 1 :]
+            )
+            try:
+                found = load()
+            except InputError as error:
+                refused += "store" in str(error)
+            else:
+                assert (found.names, found.labels.tolist()) == (whole.names, whole.labels.tolist())
+                np.testing.assert_array_equal(found.logits, whole.logits)
+        file.write_bytes(content[:-30])
+        run("logits", "photos", "--out", "store")
+        np.testing.assert_array_equal(load().logits, whole.logits)
+    assert refused > 300
+    Path("store/store.json").unlink()
+    run("evaluate", "store", fails="store.json is not the manifest of a logit store, or is damaged")
+    assert "8 of 8 images are already" in run("logits", "photos", "--out", "store").stderr
+
+
+def test_a_damaged_manifest_of_format_1_is_refused(tmp_path):
+    manifest = shutil.copytree(ROOT / "tests" / "format-1" / "store", tmp_path / "store") / "store.json"
+    whole = manifest.read_text()
+    for old, new in [
+        ('"labels": [0,', '"labels": [4,'),
+        ('"labels": [0,', '"labels": ['),
+        ('"crop"', '"cros"'),
+    ]:
+        manifest.write_text(whole.replace(old, new))
+        with pytest.raises(InputError, match=r"store\.json is .* damaged"):
+            load(manifest.parent)

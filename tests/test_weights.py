@@ -1,5 +1,7 @@
 """Conversion and caching, on a ResNet of one stage and against a hub served from this process."""
 
+import hashlib
+import json
 import re
 import shutil
 import threading
@@ -8,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 
-import huggingface_hub
+import huggingface_hub.constants
 import ml_dtypes
 import numpy as np
 import pytest
@@ -17,6 +19,8 @@ from safetensors.numpy import save
 from benchmarks.seeded_resnet import seeded_weights
 from jaxcore.errors import InputError
 from jaxcore.model import weights
+from jaxcore.model.loading import load_model
+from jaxcore.model.options import ModelOptions
 from jaxcore.model.weights import load_weights
 from tests.small_resnet import shorten, timm_tensors, write
 
@@ -26,8 +30,8 @@ NAME = "someone/resnet"
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
     shorten(monkeypatch)
-    monkeypatch.setenv("CONFORMAL_LENS_CACHE", str(tmp_path / "cache"))
-    return tmp_path / "cache" / "weights"
+    monkeypatch.setenv("CONFORMAL_LENS_CACHE", str(tmp_path / "cache [1]"))
+    return tmp_path / "cache [1]" / "weights"
 
 
 def microsoft_name(name):
@@ -49,10 +53,13 @@ class Hub(BaseHTTPRequestHandler):
     def do_HEAD(self):
         self.server.requests += 1
         known = self.path.startswith(f"/{NAME}/")
-        self.send_response(200 if known and not self.server.error else 404)
-        self.send_header("X-Error-Code", self.server.error if known else "RepoNotFound")
-        self.send_header("X-Repo-Commit", "0" * 40)
-        self.send_header("ETag", '"1"')
+        self.server.paths.append(self.path)
+        error = self.server.error if self.path.endswith(".safetensors") else "EntryNotFound"
+        self.send_response(self.server.status or (200 if known and not error else 404))
+        self.send_header("X-Error-Code", error if known else "RepoNotFound")
+        self.send_header("X-Error-Message", self.server.message)
+        self.send_header("X-Repo-Commit", hashlib.sha1(self.server.body).hexdigest())
+        self.send_header("ETag", f'"{hashlib.sha1(self.server.body).hexdigest()}"')
         self.send_header("Content-Length", str(len(self.server.body)))
         self.end_headers()
 
@@ -68,6 +75,7 @@ class Hub(BaseHTTPRequestHandler):
 def hub(tmp_path, monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Hub) as server:
         server.body, server.cut, server.error, server.requests = save(timm_tensors()), None, "", 0
+        server.status, server.message, server.paths = None, "", []
         endpoint = f"http://127.0.0.1:{server.server_port}"
         for setting, value in {
             "ENDPOINT": endpoint,
@@ -132,6 +140,7 @@ def test_a_changed_folder_is_converted_again(tmp_path):
     ("change", "cause"),
     [
         ({"layer1.1.bn2.bias": None}, "no tensor layer1.1.bn2.bias"),
+        ({"fc.2.weight": np.ones((3, 1000))}, "several layers"),
         ({"fc.bias": np.ones(10)}, r"fc.bias has shape \(10,\)"),
         ({"layer1.2.conv1.weight": np.ones(1)}, "extra tensor layer1.2.conv1.weight"),
         ({"bn1.bias": np.full(64, np.nan)}, "bn1.bias holds NaN"),
@@ -156,12 +165,69 @@ def test_missing_empty_and_truncated_folders_are_named(tmp_path):
         load_weights(str(folder))
 
 
-def test_later_runs_touch_no_network(hub, digest, tmp_path):
-    assert load_weights(NAME)[1:] == (digest, NAME)
+def test_later_runs_of_a_pinned_revision_touch_no_network(hub, digest, tmp_path):
+    revision = hashlib.sha1(hub.body).hexdigest()
+    assert load_weights(pinned := f"{NAME}@{revision}")[1:] == (digest, pinned)
+    assert hub.paths[0] == f"/{NAME}/resolve/{revision}/model.safetensors"
     shutil.rmtree(tmp_path / "hub")
     hub.requests = 0
-    assert load_weights(NAME)[1:] == (digest, NAME)
+    assert load_weights(pinned)[1:] == (digest, pinned)
     assert hub.requests == 0
+
+
+def test_a_branch_is_followed_and_its_last_state_serves_offline(hub, digest):
+    assert load_weights(NAME).digest == digest
+    hub.body = save(timm_tensors(1))
+    changed = load_model(ModelOptions(NAME)).recipe
+    assert changed.weights != digest
+    hub.shutdown()
+    hub.server_close()
+    assert load_model(ModelOptions(NAME)).recipe == changed
+
+
+def test_the_default_is_pinned(hub):
+    with pytest.raises(InputError):
+        load_weights()
+    assert "/microsoft/resnet-50/resolve/34c2154c194f829b11125337b98c8f5f9965ff19/" in hub.paths[0]
+
+
+@pytest.mark.parametrize(
+    ("status", "error", "text", "message"),
+    [
+        (401, "GatedRepo", "", "gated.*hf auth login"),
+        (401, "", "Invalid credentials in Authorization header", "refused your token"),
+        (403, "", "", r"access was refused \(403\)"),
+        (404, "RevisionNotFound", "", "no revision v2"),
+    ],
+)
+def test_the_hubs_refusals_are_told_apart(hub, status, error, text, message):
+    hub.status, hub.error, hub.message = status, error, text
+    with pytest.raises(InputError, match=f"{NAME}: .*{message}"):
+        load_weights(f"{NAME}@v2")
+
+
+@pytest.mark.parametrize("prefix", ["module.", "_orig_mod.module.", "model."])
+def test_the_prefixes_of_wrappers_are_dropped(prefix, digest):
+    for rename in (str, microsoft_name):
+        arrays = weights._convert({prefix + rename(name): x for name, x in timm_tensors().items()}, NAME)
+        assert weights.as_weights(arrays, NAME).digest == digest
+
+
+@pytest.mark.parametrize(
+    ("setting", "value"),
+    [
+        ("downsample_in_bottleneck", True),
+        ("downsample_in_first_stage", True),
+        ("hidden_act", "gelu"),
+        ("architecture", "resnetblur50"),
+    ],
+)
+def test_a_config_of_another_network_is_refused(setting, value, tmp_path):
+    folder = write(tmp_path / "mine", timm_tensors())
+    (tmp_path / "mine" / "config.json").write_text(json.dumps({setting: value}))
+    for load in (load_weights, lambda source: load_model(ModelOptions(source))):
+        with pytest.raises(InputError, match=f"mine: not a plain ResNet50.*{setting}"):
+            load(folder)
 
 
 def test_unknown_names_and_a_missing_network_are_named(hub):
@@ -191,8 +257,10 @@ def test_a_truncated_file_in_the_hubs_cache_is_fetched_again(hub, digest):
 
 
 @pytest.mark.parametrize("damage", ["truncated", "flipped", "no metadata"])
-def test_a_damaged_checkpoint_is_replaced(hub, digest, cache, damage):
+def test_a_damaged_checkpoint_is_replaced(hub, digest, cache, damage, monkeypatch):
     load_weights(NAME)
+    conversions, convert = [], weights._convert
+    monkeypatch.setattr(weights, "_convert", lambda *given: conversions.append(1) or convert(*given))
     files = [file for file in cache.rglob("*") if file.is_file()]
     largest = max(files, key=lambda file: file.stat().st_size)
     content = bytearray(largest.read_bytes())
@@ -203,10 +271,9 @@ def test_a_damaged_checkpoint_is_replaced(hub, digest, cache, damage):
     else:
         content[len(content) // 2] ^= 1
         largest.write_bytes(content)
-    for converts in (True, False):
-        hub.requests = 0
+    for _ in range(2):
         assert load_weights(NAME).digest == digest
-        assert (hub.requests > 0) == converts
+        assert len(conversions) == 1
 
 
 def test_the_run_after_one_killed_while_saving_recovers(hub, digest, cache):

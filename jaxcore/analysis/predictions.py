@@ -22,7 +22,7 @@ def photo_logits(
         raise InputError(
             f"This predictor was calibrated on another model's outputs. Give those, not {paths[0]}."
         )
-    from jaxcore.model.new_images import run_new_images  # Flax and Orbax take seconds to import
+    from jaxcore.model.new_images import run_new_images  # only photos need it
 
     names, digests, values = run_new_images(fitted.recipe, paths, model, skip, progress)
     return names, told_apart(digests), fitted.head.logits(values) if fitted.head else values

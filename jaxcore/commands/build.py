@@ -8,8 +8,10 @@ from jaxcore.analysis.options import Options
 from jaxcore.commands.inputs import open_run
 from jaxcore.commands.predict import check_target, keep_predictor
 from jaxcore.commands.printing import outline
+from jaxcore.data.files import SITE_MARKER
 from jaxcore.data.run import Run
 from jaxcore.data.source import Source
+from jaxcore.errors import InputError
 from jaxcore.export import writing
 from jaxcore.export.site import export_site
 from jaxcore.model.options import ModelOptions
@@ -37,6 +39,13 @@ class Target:
         """Refuse what cannot work before the long run."""
         writing.check_target(self.out, self.single_file)
         check_target(self.save_predictor)
+        if self.save_predictor:
+            saved, out = self.save_predictor.resolve(), self.out.resolve()
+            is_page = saved.is_relative_to(out) and (self.single_file or saved.suffix != ".npz")
+            if is_page or saved == Path(f"{out}.store"):
+                raise InputError(
+                    f"--save-predictor {self.save_predictor} clashes with the site or its store."
+                )
         options.grid()
 
     def write(self, run: Run, options: Options) -> str:
@@ -53,4 +62,7 @@ class Target:
 
 def build(target: Target, source: Source, model: ModelOptions, options: Options) -> str:
     target.check(options)
+    store = (source.store or Path(f"{target.out}.store")).resolve()
+    if store.is_relative_to(target.out.resolve()) and not (target.out / SITE_MARKER).exists():
+        raise InputError(f"--store {source.store} lies in the site, and would be published. Choose another.")
     return target.write(open_run(source, model, options, beside=target.out), options)

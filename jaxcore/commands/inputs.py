@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from jaxcore.analysis.options import Options
-from jaxcore.commands.images import fill_store
-from jaxcore.data.listing import list_images
+from jaxcore.commands.images import store_images
 from jaxcore.data.run import Run
 from jaxcore.data.source import Source
 from jaxcore.data.store import Store, is_store
@@ -58,7 +57,7 @@ def open_run(source: Source, model: ModelOptions, options: Options, beside: Path
         run = read_dataset(source)
     else:
         store = source.store or Path(f"{beside or source.path.resolve().name}.store")
-        run = fill_store(list_images(source), source, store, model, options).load()
+        run = store_images(source, store, model, options).load()
         _say(store, run)
     if source.images:
         run = run.with_images(source.images)

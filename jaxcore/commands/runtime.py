@@ -1,11 +1,60 @@
-"""Setting JAX up for a command."""
+"""What every command does first: check where it will write, and set JAX up."""
+
+import os
+import re
+import warnings
+from itertools import permutations
+from pathlib import Path
+from typing import Any
 
 import jax
 
-from jaxcore.data.files import cache_dir
+from jaxcore.data.files import cache_dir, check_folder, check_writable
+from jaxcore.errors import InputError
+
+_show_warning = warnings.showwarning
 
 
-def prepare() -> None:
+def check_outputs(command: str, flags: dict[str, Any]) -> None:
+    given = [name for name in ("out", "store", "save_predictor") if flags.get(name)]
+    paths: dict[str, Path] = {f"--{name.replace('_', '-')}": flags[name] for name in given}
+    for flag, path in paths.items():
+        check_writable(path)
+        if flag == "--save-predictor" and path.is_dir():
+            raise InputError(f"{path} is a folder, but --save-predictor names a file.")
+        if (command, flag) == ("calibrate", "--out"):
+            check_folder(path)
+    for (flag, path), (other, within) in permutations(paths.items(), 2):
+        # Other things may lie in the folder of --out.
+        if path.resolve() == within.resolve() or (
+            other != "--out" and within.resolve() in path.resolve().parents
+        ):
+            raise InputError(f"{flag} {path} clashes with {other} {within}. Give each a place of its own.")
+
+
+def _forget_damaged_programs(message: Warning | str, *details: Any, **named: Any) -> None:
+    """JAX never replaces an entry of its cache, so one that a killed run cut short would warn for ever."""
+    if damaged := re.match(r"Error reading persistent compilation cache entry for '([\w.-]+)'", str(message)):
+        for entry in Path(jax.config.values["jax_compilation_cache_dir"]).glob(f"{damaged[1]}-*"):
+            entry.unlink(missing_ok=True)
+    else:
+        _show_warning(message, *details, **named)
+
+
+def prepare(command: str, flags: dict[str, Any]) -> None:
+    check_outputs(command, flags)
+    # JAX would take three quarters of a GPU's memory at once, even for a small file.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     if not jax.config.values["jax_compilation_cache_dir"]:
         jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "compiled"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    warnings.showwarning = _forget_damaged_programs
+    platforms = jax.config.values["jax_platforms"]
+    if platforms and "cpu" not in platforms.split(","):
+        # The float64 statistics run on the CPU. The first platform stays the default.
+        jax.config.update("jax_platforms", f"{platforms},cpu")
+        try:
+            if not flags.get("coordinator"):  # Hosts must join before JAX starts.
+                jax.devices()
+        except RuntimeError as error:
+            raise InputError(f"JAX_PLATFORMS is {platforms}, which JAX cannot start here: {error}") from error

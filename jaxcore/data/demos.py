@@ -3,7 +3,6 @@
 import io
 from dataclasses import replace
 from importlib.resources import files
-from pathlib import Path
 
 import numpy as np
 from PIL import Image
@@ -11,6 +10,7 @@ from PIL import Image
 from jaxcore.data.classes import Classes
 from jaxcore.data.examples import Examples
 from jaxcore.data.files import atomic_file, cache_dir
+from jaxcore.data.hub import download
 from jaxcore.data.images.sources import ImageFile, digest
 from jaxcore.data.listing import list_images
 from jaxcore.data.source import Source
@@ -29,6 +29,7 @@ FASHION_CLASSES = [
     "Ankle boot",
 ]
 IMAGENET_V2 = "vaishaal/ImageNetV2", "imagenetv2-matched-frequency.tar.gz"
+IMAGENET_V2_REVISION = "d626240be2538720e83103a0e1178d24aca8b12c"
 
 
 def fashion_mnist() -> Examples:
@@ -57,19 +58,15 @@ def fashion_mnist() -> Examples:
 
 
 def imagenet_v2() -> Examples:
-    """Download ImageNetV2 from its makers, once."""
-    import huggingface_hub
-
+    """Download ImageNetV2 from its makers, once. It is 1.26 GB."""
     try:
-        archive = huggingface_hub.hf_hub_download(*IMAGENET_V2, repo_type="dataset")
-    except Exception as error:  # The hub lets its HTTP client's own errors through.
-        cause = str(error).strip().partition("\n")[0]
+        archive = download(*IMAGENET_V2, IMAGENET_V2_REVISION, repo_type="dataset")
+    except InputError as error:
         raise InputError(
-            f"The download of {IMAGENET_V2[1]} from {IMAGENET_V2[0]} on Hugging Face failed ({cause}). "
-            "Run this again, or fetch the archive yourself and give it to `conformal-lens build`."
+            f"{error} Or fetch {IMAGENET_V2[1]} yourself, for `conformal-lens build`."
         ) from error
     about = {
         "title": "ImageNetV2",
         "description": "The matched-frequency set of ImageNetV2 (Recht, Roelofs, Schmidt and Shankar 2019).",
     }
-    return replace(list_images(Source(Path(archive), classes="imagenet")), about=about)
+    return replace(list_images(Source(archive, classes="imagenet")), about=about)

@@ -1,9 +1,12 @@
-"""Opening files: the cache, users' text, and writing that a crash cannot leave half done."""
+"""Opening files: the cache, checks of paths, and writing that a crash cannot leave half done."""
 
 import os
+import re
+import sys
+import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,6 +17,10 @@ from jaxcore.errors import InputError
 PARTIAL_SUFFIX = ".partial"
 # Marks a folder as a site that this program made, and so may replace.
 SITE_MARKER = ".conformal-lens"
+# Whoever gives such a name expects a file.
+FILE_NAME = (
+    r".*\.(pdf|docx?|pptx?|xlsx?|md|txt|tex|csv|tsv|json|png|jpe?g|svg|np[yz]|h5|parquet|zip|tar|t?gz)"
+)
 
 
 def cache_dir() -> Path:
@@ -21,13 +28,35 @@ def cache_dir() -> Path:
     return Path(os.environ.get("CONFORMAL_LENS_CACHE") or user_cache_path("conformal-lens"))
 
 
+def _claim(file: IO[Any]) -> None:
+    """Lock an open file until it is closed, or raise OSError. Windows never deletes an open file."""
+    if sys.platform != "win32":
+        import fcntl
+
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+def _remove_abandoned(folder: Path, stem: str) -> None:
+    """Remove what killed runs left of one file, but not what a running one is writing."""
+    pattern = re.compile(rf"{re.escape(stem)}\.[0-9a-f]{{32}}{re.escape(PARTIAL_SUFFIX)}")
+    for name in filter(pattern.fullmatch, os.listdir(folder)):
+        with suppress(OSError):
+            with (folder / name).open("r+b") as file:
+                _claim(file)
+            (folder / name).unlink()
+
+
 @contextmanager
 def atomic_file(path: Path) -> Iterator[IO[Any]]:
     """Open a binary file that takes the place of `path` only once it is whole and on disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
+    stem = f".{path.name[:200]}"
+    _remove_abandoned(path.parent, stem)
+    partial = path.with_name(f"{stem}.{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
     try:
         with partial.open("wb") as file:
+            with suppress(OSError):  # Some shared file systems have no locks.
+                _claim(file)
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -38,20 +67,30 @@ def atomic_file(path: Path) -> Iterator[IO[Any]]:
         partial.unlink(missing_ok=True)
 
 
-@contextmanager
-def utf8_lines(path: Path) -> Iterator[IO[str]]:
-    """Open a text file that a user made."""
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            yield file
-    except UnicodeDecodeError as error:
-        raise InputError(
-            f"{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet: CSV UTF-8)."
-        ) from error
-
-
 def check_file(path: Path, most_bytes: int) -> None:
     if not path.is_file():
         raise InputError(f"{path}: no such file.")
     if path.stat().st_size > most_bytes:
         raise InputError(f"{path} is past the limit of {most_bytes // 2**20:,} MiB for a file of its kind.")
+
+
+def check_writable(path: Path) -> None:
+    """Refuse, before the slow work, a place where nothing can be made."""
+    try:
+        folder = next(filter(os.path.lexists, path.absolute().parents), path)
+        if not folder.is_dir():
+            raise InputError(f"{path} cannot be made, as {folder} is not a folder.")
+        with suppress(FileNotFoundError):
+            path.stat()  # fails if the name is too long
+        tempfile.TemporaryFile(dir=path if path.is_dir() else folder).close()
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}.") from error
+
+
+def check_folder(path: Path) -> None:
+    """The same, for a folder that is to be written."""
+    check_writable(path)
+    if path.is_file():
+        raise InputError(f"{path} is a file, but this command writes a folder. Choose another name.")
+    if not path.is_dir() and re.fullmatch(FILE_NAME, path.name.lower()):
+        raise InputError(f"{path} is named like a file, but would be a folder. Leave out {path.suffix}.")

@@ -1,6 +1,8 @@
 """Labelled images: class folders, or a folder and a table."""
 
 import logging
+import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,13 +13,17 @@ from jaxcore.data.examples import Examples
 from jaxcore.data.images.sources import ImageFile, find_images, name_matcher
 from jaxcore.data.source import Source
 from jaxcore.data.tables.class_names import read_class_names
-from jaxcore.data.tables.label_files import read_label_table
+from jaxcore.data.tables.label_files import meta_of, read_label_table
 from jaxcore.data.tables.text import folded, whole_number
 from jaxcore.errors import InputError, first_few
 
 log = logging.getLogger(__name__)
 LISTED_ABSENT = 20
-SPLIT_FOLDERS = {"train", "val", "valid", "validation", "test"}
+# Such as Training, seg_test, val2017 or "Test Set".
+PART_NAME = re.compile(
+    r"(.*[\W_])?(train(ing)?|val(id(ation)?)?|test(ing)?|eval(uation)?|dev|hold_?out|calib(ration)?)"
+    r"[\W_]?(set|data|images|split)?[\W_]?\d*"
+)
 
 
 class _Labelled(NamedTuple):
@@ -25,6 +31,21 @@ class _Labelled(NamedTuple):
     image: ImageFile
     label: str
     where: str
+    meta: Mapping[str, str] = {}
+
+
+def _refuse_parts(source: Path, folders: list[list[str]]) -> None:
+    """Folders such as Training and Testing, each with the classes inside, would pass for two classes."""
+    below: dict[str, set[str]] = {}
+    for top, *rest in folders:
+        below.setdefault(top, set()).update(rest[:1])
+    parts = sorted(top for top in below if PART_NAME.fullmatch(folded(top)))
+    alike = len(parts) > 1 and set.intersection(*(below[part] for part in parts))
+    if len(parts) == len(below) or alike:
+        raise InputError(
+            f"{source} holds parts ({', '.join(parts)}), not classes. Give one that the model was not "
+            "trained on. To test on another such part, add it with --test."
+        )
 
 
 def _by_folder(source: Path, images: dict[str, ImageFile]) -> list[_Labelled]:
@@ -36,20 +57,16 @@ def _by_folder(source: Path, images: dict[str, ImageFile]) -> list[_Labelled]:
     inside = {name: parts[depth] for name, parts in paths.items() if len(parts) > depth + 1}
     if len(set(inside.values())) < 2 and max(map(len, paths.values())) <= depth + 2:
         raise InputError(f"{source} has fewer than two class folders. For a flat folder, pass --labels FILE.")
-    if set(map(folded, inside.values())) <= SPLIT_FOLDERS:
-        found = ", ".join(sorted(set(inside.values())))
-        raise InputError(
-            f"{source} holds parts ({found}), not classes. Give one that the model was not trained on."
-        )
+    _refuse_parts(source, [parts[depth:-1] for parts in paths.values() if len(parts) > depth + 1])
     if strays := [name for name in images if name not in inside]:
         log.warning("Left out %d images that are in no class folder, such as %s.", len(strays), strays[0])
     return [_Labelled(name, images[name], label, str(source / label)) for name, label in inside.items()]
 
 
-def _by_table(source: Path, images: dict[str, ImageFile], table: Path, skip: bool) -> list[_Labelled]:
+def _by_table(source: Path, images: dict[str, ImageFile], table: Path, how: Source) -> list[_Labelled]:
     match, labelled = name_matcher(list(images)), dict[str, _Labelled]()
     absent = []
-    for entry in read_label_table(table, match):
+    for entry in read_label_table(table, match, how):
         found, where = match(entry.name), f"{table}, line {entry.line}"
         if len(found) > 1:
             raise InputError(
@@ -58,12 +75,14 @@ def _by_table(source: Path, images: dict[str, ImageFile], table: Path, skip: boo
         if not found:
             absent.append(entry)
             continue
-        first = labelled.setdefault(found[0], _Labelled(found[0], images[found[0]], entry.label, where))
+        first = labelled.setdefault(
+            found[0], _Labelled(found[0], images[found[0]], entry.label, where, entry.meta)
+        )
         if len({whole_number(label) or folded(label) for label in (first.label, entry.label)}) > 1:
             raise InputError(
                 f"{where}: {entry.name} is {entry.label!r} here, but {first.label!r} in {first.where}."
             )
-    if absent and not skip:
+    if absent and not how.skip_unreadable:
         others = f", nor are {len(absent) - 1:,} more" if absent[1:] else ""
         raise InputError(
             f"{table}, line {absent[0].line}: {absent[0].name} is not in {source}{others}. "
@@ -79,17 +98,17 @@ def _by_table(source: Path, images: dict[str, ImageFile], table: Path, skip: boo
     return sorted(labelled.values())
 
 
-def _labelled(path: Path, table: Path | None, skip: bool) -> list[_Labelled]:
+def _labelled(path: Path, table: Path | None, how: Source) -> list[_Labelled]:
     images = find_images(path)
-    return _by_folder(path, images) if table is None else _by_table(path, images, table, skip)
+    return _by_folder(path, images) if table is None else _by_table(path, images, table, how)
 
 
 def list_images(source: Source) -> Examples:
     """Every labelled image, sorted by name; those of `source.test`, if given, come last."""
-    examples = _labelled(source.path, source.labels, source.skip_unreadable)
+    examples = _labelled(source.path, source.labels, source)
     is_test = None
     if source.test is not None:
-        tests = _labelled(source.test, source.test_labels, source.skip_unreadable)
+        tests = _labelled(source.test, source.test_labels, source)
         if shared := {example.image for example in examples} & {example.image for example in tests}:
             raise InputError(f"{min(shared)} is in both the calibration and the test set.")
         is_test = np.arange(len(examples) + len(tests)) >= len(examples)
@@ -99,9 +118,11 @@ def list_images(source: Source) -> Examples:
         lambda row: examples[row].where,
         source.classes,
         source.label_base,
-        read_class_names(source.class_names) if source.class_names else None,
+        read_class_names(source.class_names, source.encoding) if source.class_names else None,
         merge_case=source.labels is not None,
     )
     names, images = [example.name for example in examples], [example.image for example in examples]
-    about = {"title": source.path.resolve().name}
-    return Examples(names=names, images=images, labels=labels, classes=classes, is_test=is_test, about=about)
+    about, meta = {"title": source.path.resolve().name}, meta_of([example.meta for example in examples])
+    return Examples(
+        names=names, images=images, labels=labels, classes=classes, is_test=is_test, meta=meta, about=about
+    )

@@ -1,10 +1,11 @@
 """The logit store: manifests, and chunks of results keyed by each image's content. See docs/formats.md."""
 
+import io
 import json
 import logging
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,64 +15,58 @@ from jaxtyping import Float32
 
 from jaxcore.data.classes import Classes
 from jaxcore.data.examples import Examples
-from jaxcore.data.files import PARTIAL_SUFFIX, atomic_file
-from jaxcore.data.images.sources import ImageFile, digest
+from jaxcore.data.files import PARTIAL_SUFFIX, atomic_file, check_folder
+from jaxcore.data.images.sources import digest
+from jaxcore.data.manifest import RUN_AGAIN, DamagedFile, Manifest, read_manifest, write_manifest
 from jaxcore.data.run import Run
-from jaxcore.errors import InputError, check_version
+from jaxcore.errors import InputError
 from jaxcore.recipe import Head, Recipe
 
 log = logging.getLogger(__name__)
-FORMAT = "conformal-lens logit store"
-FORMAT_VERSION = 2
 MANIFEST = "store.json"
-RUN_AGAIN = "Run the command that made the store again; finished work is reused."
-
-
-class DamagedFile(InputError):
-    """A part of the store that can be computed again."""
 
 
 def is_store(path: Path) -> bool:
-    return (path / MANIFEST).is_file()
+    """Even one that has lost its manifest."""
+    return (path / MANIFEST).is_file() or _has_chunks(path)
+
+
+def _has_chunks(path: Path) -> bool:
+    return any(path.glob(f"chunks/{'[0-9a-f]' * 12}-{'[0-9a-f]' * 16}.npz"))
 
 
 def _read_arrays(path: Path, *names: str) -> list[Any]:
+    content = path.read_bytes() if path.exists() else b""
     try:
-        # Reading an array to its end checks the archive's CRC.
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
-            return [
-                arrays[name].astype(str).tolist() if name == "digests" else arrays[name] for name in names
-            ]
-    except (FileNotFoundError, zipfile.BadZipFile, ValueError, KeyError, EOFError) as error:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            # Read whole, each array is checked against its CRC before NumPy trusts its header.
+            arrays = {name: np.load(io.BytesIO(archive.read(f"{name}.npy"))) for name in names}
+    except Exception as error:  # The zip reader reports damage under many types.
         raise DamagedFile(f"{path} is missing or damaged. {RUN_AGAIN}") from error
-
-
-def _read_manifest(path: Path) -> dict[str, Any]:
-    try:
-        manifest = json.loads(path.read_bytes())
-        version = {manifest["format"]: manifest["version"]}[FORMAT]
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is not the manifest of a logit store, or is damaged.") from error
-    check_version(path, version, FORMAT_VERSION)
-    return manifest
-
-
-def _write_manifest(path: Path, contents: dict[str, Any]) -> None:
-    with atomic_file(path) as file:
-        file.write(json.dumps({"format": FORMAT, "version": FORMAT_VERSION, **contents}).encode())
+    return [array.astype(str).tolist() if name == "digests" else array for name, array in arrays.items()]
 
 
 class Store:
     """The runs of one or more recipes. `store.json` describes the latest, and `runs/` the others."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self._latest = path, path / MANIFEST
+
+    def check(self) -> None:
+        """Refuse a place that cannot hold the store, or that holds something else."""
+        check_folder(self.path)
+        try:
+            read_manifest(self._latest)
+        except DamagedFile as error:
+            if not _has_chunks(self.path) and any(self.path.glob("[!.]*")):
+                raise InputError(
+                    f"{self.path} exists and is not a logit store. Choose another place."
+                ) from error
 
     @contextmanager
-    def locked(self) -> Iterator[dict[str, Any]]:
+    def locked(self) -> Iterator[None]:
         """Hold the store alone, to add chunks."""
-        if not is_store(self.path) and (self.path.is_file() or any(self.path.glob("[!.]*"))):
-            raise InputError(f"{self.path} exists and is not a logit store. Choose another place.")
+        self.check()
         try:
             lock = FileLock(self.path / ".lock").acquire(timeout=0)
         except Timeout as error:
@@ -79,17 +74,18 @@ class Store:
         with lock:
             for partial in self.path.rglob(f".*{PARTIAL_SUFFIX}"):
                 partial.unlink()
-            if not is_store(self.path):
-                _write_manifest(self.path / MANIFEST, {"complete": False})
-            yield _read_manifest(self.path / MANIFEST)
+            if not self._latest.exists():
+                write_manifest(self._latest, None)
+            yield
 
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Hold the store alone, marked unfinished until `finish`, so that no reader gets a mix."""
-        with self.locked() as last:
-            if last["complete"]:
-                _write_manifest(self._earlier(Recipe(**last["recipe"])), last)
-            _write_manifest(self.path / MANIFEST, {"complete": False})
+        with self.locked():
+            with suppress(DamagedFile):
+                if last := read_manifest(self._latest):
+                    write_manifest(self._earlier(last.recipe), last)
+            write_manifest(self._latest, None)
             yield
 
     def add_chunk(self, recipe: Recipe, rows: dict[str, Float32[np.ndarray, " width"]]) -> None:
@@ -142,16 +138,7 @@ class Store:
 
     def finish(self, recipe: Recipe, listing: Examples) -> None:
         """Publish a run, then drop the chunks of its recipe that hold none of its images."""
-        examples = {
-            "names": listing.names,
-            "labels": listing.labels.tolist(),
-            "digests": listing.digests,
-            "images": listing.images,
-            "is_test": None if listing.is_test is None else listing.is_test.tolist(),
-            "meta": listing.meta,
-        }
-        contents = {"recipe": recipe._asdict(), "classes": listing.classes._asdict(), "about": listing.about}
-        _write_manifest(self.path / MANIFEST, {"complete": True, **contents, "examples": examples})
+        write_manifest(self._latest, Manifest(recipe, listing))
         self._earlier(recipe).unlink(missing_ok=True)
         wanted = set(listing.digests or ())
         for path in self._chunks(recipe):
@@ -160,31 +147,27 @@ class Store:
 
     def recipes(self) -> list[Recipe]:
         """Those of the finished runs, the latest first."""
-        manifests = map(_read_manifest, [self.path / MANIFEST, *sorted(self.path.glob("runs/*.json"))])
-        return [Recipe(**manifest["recipe"]) for manifest in manifests if manifest["complete"]]
+        runs = map(read_manifest, [self._latest, *sorted(self.path.glob("runs/*.json"))])
+        return [run.recipe for run in runs if run]
 
     def load(self, recipe: Recipe | None = None) -> Run:
         """The latest run, or that of `recipe`, without the examples that fitted a head."""
         earlier = recipe and self._earlier(recipe)
-        manifest = _read_manifest(earlier if earlier and earlier.exists() else self.path / MANIFEST)
-        if not manifest["complete"]:
+        if not (run := read_manifest(earlier if earlier and earlier.exists() else self._latest)):
             raise InputError(f"{self.path} is unfinished. If no run is writing it now: {RUN_AGAIN}")
-        found, classes = Recipe(**manifest["recipe"]), Classes(**manifest["classes"])
-        if recipe and recipe.key != found.key:
+        if recipe and recipe.key != run.recipe.key:
             raise InputError(f"{self.path} holds no run of {recipe.model} with these settings.")
-        head, fitted = self.saved_head(found, classes) or (None, [])
-        if found.output == "features" and not head:
+        recipe, examples = run
+        head, fitted = self.saved_head(recipe, examples.classes) or (None, [])
+        if recipe.output == "features" and not head:
             raise DamagedFile(f"The head in {self.path} is missing or damaged. {RUN_AGAIN}")
-        columns, used = manifest["examples"], {key for key, _ in fitted}
-        rows = [row for row, key in enumerate(columns["digests"]) if key not in used]
+        used = {key for key, _ in fitted}
+        rows = [row for row, key in enumerate(examples.digests or ()) if key not in used]
         if not rows:
             raise InputError(f"All of the images in {self.path} went to fit the head. Each class needs more.")
-        columns["labels"] = np.array(columns["labels"], np.int32)
-        columns["images"] = [ImageFile(*image) for image in columns["images"]]
-        columns["is_test"] = columns["is_test"] and np.array(columns["is_test"])
-        kept = Examples(**columns, classes=classes, about=manifest["about"]).take(rows)
-        logits, left_out = self.values(found, kept.digests or [], head), len(columns["labels"]) - len(rows)
-        return Run(**vars(kept), logits=logits, recipe=found, head=head, head_examples=left_out)
+        kept, left_out = examples.take(rows), len(examples.labels) - len(rows)
+        logits = self.values(recipe, kept.digests or [], head)
+        return Run(**vars(kept), logits=logits, recipe=recipe, head=head, head_examples=left_out)
 
     def _chunks(self, recipe: Recipe) -> list[Path]:
         return sorted(self.path.glob(f"chunks/{recipe.key}-*.npz"))

@@ -2,6 +2,7 @@
 
 import math
 from functools import cache
+from pathlib import Path
 from threading import Lock
 from typing import Any
 
@@ -10,13 +11,16 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, Float32, UInt8
 
-from jaxcore.errors import check_choice, checked_count
+from jaxcore.data.classes import imagenet
+from jaxcore.errors import checked_count
 from jaxcore.model import cpu
+from jaxcore.model.checkpoint import locate
+from jaxcore.model.config import Config, check_plain_resnet50, read_config
 from jaxcore.model.model import Model
-from jaxcore.model.options import ModelOptions
+from jaxcore.model.options import DEFAULT_MODEL, ModelOptions
 from jaxcore.model.resnet import ResNet50, normalize
-from jaxcore.model.weights import Weights
-from jaxcore.recipe import Recipe
+from jaxcore.model.settings import make_recipe, warn_of_assumptions
+from jaxcore.model.weights import NO_HEAD, Weights, load_weights
 from jaxcore.threads import cores
 
 # Any other platform runs the Flax module as it is.
@@ -30,9 +34,23 @@ def describe(devices: list[Any]) -> str:
     return f"{len(devices)} × {devices[0].device_kind}".removeprefix("1 × ")
 
 
-def resnet_model(weights: Weights, options: ModelOptions) -> Model:
-    size, precision, devices = checked_count("size", options.size), options.precision, jax.local_devices()
-    check_choice("precision", precision, ("float32", "bfloat16"))
+def load_resnet(source: str, options: ModelOptions) -> Model:
+    checkpoint = locate(source)
+    if checkpoint.repository == DEFAULT_MODEL:
+        # Not as its config says, but as timm evaluates the same weights. Every store depends on that.
+        return resnet_model(load_weights(source), options, Config({}, imagenet()))
+    check_plain_resnet50(checkpoint.config("config.json"), source)
+    config, weights = read_config(checkpoint.config, source), load_weights(source)
+    warn_of_assumptions(checkpoint.name, options, config.preprocessing, "size", "crop", "mean", "deviation")
+    return resnet_model(weights, options, config, str(Path(source).absolute()) if checkpoint.local else "")
+
+
+def resnet_model(
+    weights: Weights, options: ModelOptions, config: Config | None = None, location: str = ""
+) -> Model:
+    preprocessing, classes = config or Config({})
+    recipe = make_recipe(weights.name, weights.digest, options, preprocessing, location=location)
+    size, precision, devices = recipe.size, recipe.precision, jax.local_devices()
     tuned = devices[0].platform == TUNED_PLATFORM
     # A batch for each core beats all cores on each batch. An accelerator gets one while it computes another.
     workers, share = (cores(), cpu.batch_size(size)) if tuned else (2, ACCELERATOR_BATCH)
@@ -48,9 +66,9 @@ def resnet_model(weights: Weights, options: ModelOptions) -> Model:
             return jax.device_put(cpu.rearrange(weights.model, size, precision), everywhere)
         return jax.device_put(jax.tree.map(lambda x: x.astype(dtype), weights.model), everywhere)
 
-    def giving(output: str, backbone: Model | None = None) -> Model:
+    def giving(output: str, **more: Any) -> Model:
         def forward(network: Any, pixels: UInt8[Array, "n size size 3"]) -> Float32[Array, "n width"]:
-            features = network.features(normalize(pixels).astype(dtype))
+            features = network.features(normalize(pixels, recipe.mean, recipe.deviation).astype(dtype))
             return features if output == "features" else network.head(features)
 
         sharded = jax.shard_map(forward, mesh=mesh, in_specs=(whole, shares), out_specs=shares)
@@ -64,7 +82,17 @@ def resnet_model(weights: Weights, options: ModelOptions) -> Model:
             rows = compiled(network, jax.device_put(batch, NamedSharding(mesh, shares)))
             return np.array(rows)[: len(pixels)]
 
-        recipe = Recipe(weights.name, weights.digest, size, options.crop, precision, output)
-        return Model(recipe, call, batch_size, workers, describe(devices), backbone)
+        return Model(
+            recipe._replace(output=output),
+            call,
+            batch_size,
+            workers,
+            f"{describe(devices)} in {precision}",
+            **more,
+        )
 
-    return giving("logits", backbone=giving("features"))
+    if (width := weights.model.head.out_features) == NO_HEAD:
+        return giving("features")
+    # The config of a binary classifier with one logit names one class.
+    named = classes if classes and len(classes.names) > 1 else None
+    return giving("logits", backbone=giving("features"), classes=named, width=width)

@@ -6,34 +6,29 @@ from contextlib import nullcontext
 from dataclasses import replace
 from itertools import tee
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
 from jaxtyping import Float32
 
-from jaxcore.data.classes import imagenet
+from jaxcore.arrays import MAX_LOGIT
 from jaxcore.data.examples import Examples
 from jaxcore.data.images.decode import decode, model_pixels
 from jaxcore.data.images.sources import ImageFile, UnreadableImage, digest
 from jaxcore.data.store import Store
 from jaxcore.errors import InputError
-from jaxcore.model.engine import resnet_model
 from jaxcore.model.head import ensure_head
 from jaxcore.model.hosts import meet
+from jaxcore.model.loading import load_model
+from jaxcore.model.matching import suited
 from jaxcore.model.model import Model
 from jaxcore.model.options import ModelOptions
-from jaxcore.model.weights import Weights, load_weights
 from jaxcore.threads import Progress, map_ahead, quietly
 
 log = logging.getLogger(__name__)
 CHUNK_IMAGES = 256
 SKIP_HINT = "Finished work is kept; --skip-unreadable goes on without such images."
-
-
-def load_model(options: ModelOptions, features: bool = False) -> Model:
-    given = options.model
-    model = given if isinstance(given, Model) else resnet_model(load_weights(given), options)
-    return model.backbone if features and model.backbone else model
 
 
 def _skip_or_stop(error: UnreadableImage, skip: bool) -> None:
@@ -46,23 +41,29 @@ def run_model(
     model: Model, images: list[ImageFile], skip: bool = False, progress: Progress = quietly
 ) -> Iterator[tuple[int, str, Float32[np.ndarray, " width"]]]:
     """Yield each readable image's place, the digest of the very bytes that were decoded, and its result."""
+    recipe = model.recipe
+    steps = recipe.size, recipe.crop, recipe.interpolation, recipe.resize, recipe.centre
 
     def load(image: ImageFile) -> tuple[str, np.ndarray] | UnreadableImage:
         try:
             content = image.read()
-            return digest(content), model_pixels(decode(content, image), model.recipe.size, model.recipe.crop)
+            return digest(content), model_pixels(decode(content, image), *steps)
         except UnreadableImage as error:
             return error
 
     if images:
-        log.info("Running %s in %s on %s.", model.recipe.model, model.recipe.precision, model.device)
+        log.info("Running %s on %s.", recipe.title, model.device)
     loaded, ahead = tee(map_ahead(load, images, max(2 * model.batch_size, 16)))
     rows = model.run(one[1] for one in ahead if not isinstance(one, UnreadableImage))
-    for place, one in enumerate(progress(loaded, len(images), model.recipe.model)):
+    for place, one in enumerate(progress(loaded, len(images), recipe.title)):
         if isinstance(one, UnreadableImage):
             _skip_or_stop(one, skip)
+        elif np.abs(row := next(rows)).max() <= MAX_LOGIT:
+            yield place, one[0], row
         else:
-            yield place, one[0], next(rows)
+            raise InputError(
+                f"{recipe.model} gave {'NaN' if np.isnan(row).any() else 'infinity'} for {images[place]}."
+            )
 
 
 def compute_missing(
@@ -109,12 +110,14 @@ def compute_store(
     options: ModelOptions,
     skip_unreadable: bool = False,
     progress: Progress = quietly,
-    weights: Weights | None = None,
+    weights: Any = None,
 ) -> Store:
     """Bring the store at `path` up to date. Under `jax.distributed`, every process calls this."""
     if weights:
+        from jaxcore.model.engine import resnet_model  # Flax and Orbax take seconds to import
+
         options = replace(options, model=resnet_model(weights, options))
-    store, model = Store(path), load_model(options, features=listing.classes != imagenet())
+    store, (model, listing) = Store(path), suited(load_model(options), listing)
     first = jax.process_index() == 0
     with store.writing() if first else nullcontext():
         digests = compute_missing(store, model, listing.images or [], skip_unreadable, progress)

@@ -1,21 +1,21 @@
 """Unlabelled images through the model that a predictor was calibrated with."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float32
 
 from jaxcore.data.images.sources import ImageFile, find_images, is_image_name
 from jaxcore.errors import InputError
-from jaxcore.model.extract import load_model, run_model
-from jaxcore.model.model import Model
-from jaxcore.model.options import ModelOptions
+from jaxcore.model.extract import run_model
+from jaxcore.model.loading import model_of
 from jaxcore.recipe import Recipe
 from jaxcore.threads import Progress
 
 
 def run_new_images(
-    recipe: Recipe, paths: list[Path], model: str | Model | None, skip: bool, progress: Progress
+    recipe: Recipe, paths: list[Path], model: Any, skip: bool, progress: Progress
 ) -> tuple[list[str], list[str], Float32[np.ndarray, "n width"]]:
     """Each readable image's name, its digest, and its logits or features."""
     images: dict[str, ImageFile] = {}
@@ -24,13 +24,7 @@ def run_new_images(
             images[str(path)] = ImageFile(str(path))
         else:
             images |= {str(path / name): image for name, image in find_images(path).items()}
-    options = ModelOptions(model or recipe.model, recipe.size, recipe.crop, recipe.precision)
-    loaded, names = load_model(options, features=recipe.output == "features"), list(images)
-    if loaded.recipe.key != recipe.key:
-        name = loaded.recipe.model
-        raise InputError(
-            f"The predictor was calibrated with other weights than {name}. Give those with --model."
-        )
+    loaded, names = model_of(recipe, model), list(images)
     if not (results := list(run_model(loaded, list(images.values()), skip, progress))):
         raise InputError("None of the images can be read.")
     places, digests, rows = zip(*results, strict=True)

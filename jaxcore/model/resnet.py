@@ -8,17 +8,19 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float, UInt8
 
+from jaxcore.recipe import DEVIATION, MEAN
+
 STAGE_DEPTHS = (3, 4, 6, 3)
 CLASSES = 1000
-MEAN = (0.485, 0.456, 0.406)
-DEVIATION = (0.229, 0.224, 0.225)
 # Left to themselves, GPUs and TPUs multiply float32 with fewer bits.
 PRECISION = jax.lax.Precision.HIGHEST
 
 
-def normalize(pixels: UInt8[Array, "*shape 3"]) -> Float[Array, "*shape 3"]:
+def normalize(
+    pixels: UInt8[Array, "*shape 3"], mean: tuple[float, ...] = MEAN, deviation: tuple[float, ...] = DEVIATION
+) -> Float[Array, "*shape 3"]:
     """RGB bytes on the scale that the model was trained on."""
-    return (pixels / jnp.float32(255) - jnp.float32(MEAN)) / jnp.float32(DEVIATION)
+    return (pixels / jnp.float32(255) - jnp.float32(mean)) / jnp.float32(deviation)
 
 
 def convolution(inputs: int, outputs: int, side: int, stride: int, rngs: nnx.Rngs) -> nnx.Conv:
@@ -40,7 +42,7 @@ class Bottleneck(nnx.Module):
 class ResNet50(nnx.Module):
     """Normalized images of any size to logits, computed in the type of the images and parameters."""
 
-    def __init__(self, rngs: nnx.Rngs) -> None:
+    def __init__(self, rngs: nnx.Rngs, classes: int = CLASSES) -> None:
         self.stem = convolution(3, 64, 7, 2, rngs)
         self.blocks: nnx.List[Bottleneck] = nnx.List()
         inputs = 64
@@ -49,7 +51,7 @@ class ResNet50(nnx.Module):
             for index in range(depth):
                 self.blocks.append(Bottleneck(inputs, width, 2 if stage > 0 and index == 0 else 1, rngs))
                 inputs = 4 * width
-        self.head = nnx.Linear(inputs, CLASSES, precision=PRECISION, rngs=rngs)
+        self.head = nnx.Linear(inputs, classes, precision=PRECISION, rngs=rngs)
 
     def features(self, images: Float[Array, "n h w 3"]) -> Float[Array, "n features"]:
         x = nnx.max_pool(nnx.relu(self.stem(images)), (3, 3), (2, 2), ((1, 1), (1, 1)))

@@ -12,17 +12,20 @@ import numpy as np
 import orbax.checkpoint as ocp
 from filelock import FileLock
 from flax import nnx
-from huggingface_hub import hf_hub_download
-from huggingface_hub.errors import HFValidationError, RemoteEntryNotFoundError, RepositoryNotFoundError
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from jaxcore.data.files import atomic_file, cache_dir
 from jaxcore.errors import InputError
+from jaxcore.model.checkpoint import Checkpoint, locate
+from jaxcore.model.config import check_plain_resnet50
 from jaxcore.model.options import DEFAULT_MODEL
-from jaxcore.model.resnet import STAGE_DEPTHS, ResNet50
+from jaxcore.model.resnet import CLASSES, STAGE_DEPTHS, ResNet50
 
-WEIGHTS_FILE = "model.safetensors"
+# What DataParallel, torch.compile, transformers and training scripts put before every name.
+WRAPPERS = re.compile(r"^((module|_orig_mod|resnet|model|backbone|net|base_model)\.)+")
+# A bare backbone gets a head of one output, which is never used.
+NO_HEAD = 1
 BATCH_NORM_EPSILON = 1e-5
 # Raise this when the conversion changes, so that older checkpoints are left alone.
 CHECKPOINT_VERSION = 1
@@ -38,74 +41,45 @@ class Weights(NamedTuple):
 
 
 def load_weights(source: str = DEFAULT_MODEL) -> Weights:
-    """The model from a Hugging Face name, or from a folder with one safetensors file.
+    """The model from a Hugging Face name, a safetensors file, or a folder with one.
 
     Tensors may be named as in `microsoft/resnet-50`, or as in timm and torchvision. The digest is the
     SHA-256 of the converted parameters, so equal weights share it under either naming.
     """
-    file = _local_file(source)
-    key = hashlib.sha256(source.encode() if file is None else file.read_bytes()).hexdigest()
+    origin = locate(source)
+    if origin.local:
+        check_plain_resnet50(origin.config("config.json"), source)
+    # A name that is not pinned may mean new weights tomorrow.
+    key = hashlib.sha256(source.encode() if origin.pinned else origin.weights().read_bytes()).hexdigest()
     checkpoint = cache_dir().resolve() / "weights" / f"v{CHECKPOINT_VERSION}-{key[:32]}"
     checkpoint.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(checkpoint.with_suffix(".lock")):
         arrays = _restore(checkpoint)
         if arrays is None:
-            arrays = _convert(_download(source) if file is None else _read(file, source), source)
+            arrays = _convert(_read(origin, source), source)
             # Orbax writes only on the first host. Any other that does not share its cache converts each time.
             if jax.process_index() == 0:
                 _save(checkpoint, arrays)
-    return as_weights(arrays, source if file is None else Path(source).resolve().name)
+    return as_weights(arrays, origin.name)
 
 
-def _local_file(source: str) -> Path | None:
-    """The weights in the folder `source`, or None where it is a Hugging Face name."""
-    folder = Path(source)
-    if not folder.is_dir():
-        if folder.exists() or not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source):
-            raise InputError(f"Model {source}: not a folder, nor a Hugging Face name like {DEFAULT_MODEL}.")
-        return None
-    files = list(folder.glob(WEIGHTS_FILE)) or list(folder.glob("[!.]*.safetensors"))
-    if len(files) != 1:
-        raise InputError(f"Model {source}: the folder must hold one .safetensors file, not {len(files)}.")
-    return files[0]
-
-
-def _read(file: Path, source: str) -> Arrays:
+def _read(origin: Checkpoint, source: str, again: bool = False) -> Arrays:
+    file = origin.weights(again)
     try:
         return load_file(file)
     except (SafetensorError, OSError) as error:
-        raise InputError(f"Model {source}: {file.name} is cut short or damaged ({error}).") from error
-
-
-def _download(name: str) -> Arrays:
-    file = _fetch(name, again=False)
-    try:
-        return _read(file, name)
-    except InputError:
+        if origin.local or again:
+            raise InputError(f"Model {source}: {file.name} is cut short or damaged ({error}).") from error
         # The hub's own cache would serve a damaged copy for ever.
-        return _read(_fetch(name, again=True), name)
-
-
-def _fetch(name: str, *, again: bool) -> Path:
-    try:
-        return Path(hf_hub_download(name, WEIGHTS_FILE, force_download=again))
-    except (RepositoryNotFoundError, HFValidationError) as error:
-        raise InputError(f"Model {name}: no such folder, and no such model on Hugging Face.") from error
-    except RemoteEntryNotFoundError as error:
-        raise InputError(f"Model {name}: Hugging Face has no {WEIGHTS_FILE} under that name.") from error
-    except Exception as error:  # The hub lets its HTTP client's own errors through.
-        cause = str(error.__cause__ or error).strip().partition("\n")[0]
-        raise InputError(
-            f"Model {name}: the download failed ({cause}). Check the network, or give a folder of weights."
-        ) from error
+        return _read(origin, source, again=True)
 
 
 def _layer_names() -> Iterator[tuple[str, str, str, str]]:
     """Each convolution's path here, its name in transformers, and its and its batch norm's in timm."""
-    yield "stem", "resnet.embedder.embedder", "conv1", "bn1"
+    yield "stem", "embedder.embedder", "conv1", "bn1"
     places = [(stage, index) for stage, depth in enumerate(STAGE_DEPTHS) for index in range(depth)]
     for block, (stage, index) in enumerate(places):
-        path, hub = f"blocks.{block}", f"resnet.encoder.stages.{stage}.layers.{index}"
+        path, hub = f"blocks.{block}", f"encoder.stages.{stage}.layers.{index}"
         timm = f"layer{stage + 1}.{index}"
         for i, part in enumerate(("reduce", "spatial", "expand")):
             yield f"{path}.{part}", f"{hub}.layer.{i}", f"{timm}.conv{i + 1}", f"{timm}.bn{i + 1}"
@@ -115,8 +89,11 @@ def _layer_names() -> Iterator[tuple[str, str, str, str]]:
 
 def _convert(tensors: Arrays, source: str) -> Arrays:
     """Fold each batch norm into its convolution, and reorder PyTorch's axes to Flax's."""
-    unused = {name: tensor for name, tensor in tensors.items() if not name.endswith("num_batches_tracked")}
-    refusal = f"Model {source}: not an ImageNet ResNet50, as"
+    names = [name for name in tensors if not name.endswith("num_batches_tracked")]
+    unused = {WRAPPERS.sub("", name): tensors[name] for name in names}
+    if len(unused) < len(names):
+        raise InputError(f"Model {source}: it holds the same tensors under two prefixes. Save one network.")
+    refusal = f"Model {source}: not a ResNet50, as"
 
     def take(name: str, shape: tuple[int, ...]) -> np.ndarray:
         if name not in unused:
@@ -129,7 +106,7 @@ def _convert(tensors: Arrays, source: str) -> Arrays:
         return tensor
 
     shapes, arrays = parameter_shapes(), {}
-    microsoft = any(name.startswith("resnet.") for name in tensors)
+    microsoft = any(name.startswith("embedder.") for name in unused)
     for path, hub, *timm in _layer_names():
         convolution, norm = (f"{hub}.convolution", f"{hub}.normalization") if microsoft else timm
         height, width, inputs, outputs = shapes[f"{path}.kernel"]
@@ -139,17 +116,26 @@ def _convert(tensors: Arrays, source: str) -> Arrays:
         )
         scale = gain / np.sqrt(variance + BATCH_NORM_EPSILON)
         arrays[f"{path}.kernel"], arrays[f"{path}.bias"] = kernel * scale, shift - mean * scale
-    head = "classifier.1" if microsoft else "fc"
-    arrays["head.kernel"] = take(f"{head}.weight", shapes["head.kernel"][::-1]).T
-    arrays["head.bias"] = take(f"{head}.bias", shapes["head.bias"])
+    # What is left is the head, whatever its name: fc, classifier.1, or fc.1 after a dropout.
+    features, heads = shapes["head.kernel"][0], [name for name in unused if unused[name].ndim == 2]
+    kernel, bias = np.zeros((NO_HEAD, features)), np.zeros(NO_HEAD)
+    if len(heads) > 1:
+        raise InputError(f"{refusal} its head has several layers. Give it as an .onnx file or a function.")
+    if heads:
+        kernel, name = take(heads[0], (len(unused[heads[0]]), features)), heads[0].removesuffix("weight")
+        bias = take(f"{name}bias", kernel.shape[:1]) if f"{name}bias" in unused else np.zeros(len(kernel))
+        if len(kernel) == 1:
+            # A binary classifier's one logit is that of its second class.
+            kernel, bias = np.vstack([0 * kernel, kernel]), np.hstack([0, bias])
+    arrays["head.kernel"], arrays["head.bias"] = kernel.T, bias
     # A ResNet101 holds every tensor of a ResNet50, and more.
     if unused:
         raise InputError(f"{refusal} it has the extra tensor {min(unused)}.")
     return {path: np.ascontiguousarray(array, np.float32) for path, array in arrays.items()}
 
 
-def _blank_model() -> ResNet50:
-    return nnx.eval_shape(lambda: ResNet50(nnx.Rngs(0)))
+def _blank_model(classes: int = CLASSES) -> ResNet50:
+    return nnx.eval_shape(lambda: ResNet50(nnx.Rngs(0), classes))
 
 
 def _parameters(model: ResNet50) -> dict[str, Any]:
@@ -161,7 +147,7 @@ def parameter_shapes() -> dict[str, tuple[int, ...]]:
 
 
 def as_weights(arrays: Arrays, name: str) -> Weights:
-    model, digest = _blank_model(), hashlib.sha256()
+    model, digest = _blank_model(len(arrays["head.bias"])), hashlib.sha256()
     for path, parameter in sorted(_parameters(model).items()):
         digest.update(path.encode())
         digest.update(arrays[path].data)
@@ -173,7 +159,8 @@ def _checkpointer() -> ocp.Checkpointer:
     """One that does not wait for other hosts, which may be waiting for the lock."""
     process = jax.process_index()
     alone = ocp.options.MultiprocessingOptions(primary_host=process, active_processes={process})
-    handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone)
+    # Orbax finds the parts of its OCDBT format by a glob, which brackets in the path would defeat.
+    handler = ocp.PyTreeCheckpointHandler(use_ocdbt=False, multiprocessing_options=alone)
     return ocp.Checkpointer(handler, multiprocessing_options=alone)
 
 
@@ -203,5 +190,8 @@ def _restore(checkpoint: Path) -> Arrays | None:
     seal = checkpoint.with_suffix(".sha256")
     if not seal.exists() or seal.read_bytes() != _seal(checkpoint):
         return None
-    with _checkpointer() as checkpointer:
-        return checkpointer.restore(checkpoint)
+    try:
+        with _checkpointer() as checkpointer:
+            return checkpointer.restore(checkpoint)
+    except Exception:  # Such as one that another release of Orbax wrote. It can be converted again.
+        return None

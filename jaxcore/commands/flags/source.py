@@ -7,16 +7,17 @@ from jaxcore.commands.flags import PATH, choice, together
 skip_unreadable = click.option(
     "--skip-unreadable", is_flag=True, help="List unreadable images, and go on without them."
 )
+kind = click.option(
+    "--kind",
+    type=choice("auto", "logits", "probabilities"),
+    default="auto",
+    help="What a file of outputs holds, or a model gives.",
+)
 outputs = together(
     click.option(
         "--outputs", metavar="COLUMNS", help="The outputs' columns or array: a,b,c or 'prob_*' or a:c."
     ),
-    click.option(
-        "--kind",
-        type=choice("auto", "logits", "probabilities"),
-        default="auto",
-        help="What a file of outputs holds.",
-    ),
+    kind,
 )
 tables = together(
     click.option("--label-column", metavar="COLUMN", help="The true labels' column, by heading or position."),

@@ -1,17 +1,16 @@
-"""Image files in a folder or a tar archive, and finding the one that a table means."""
+"""Image files in a folder or an archive, and finding the one that a table means."""
 
 import hashlib
 import logging
 import os
-import tarfile
-import zlib
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from jaxcore.arrays import MAX_EXAMPLES
-from jaxcore.data.files import SITE_MARKER, atomic_file, cache_dir
+from jaxcore.data.files import SITE_MARKER
+from jaxcore.data.images.archives import places_in
 from jaxcore.data.tables.text import folded
 from jaxcore.errors import InputError
 
@@ -59,59 +58,50 @@ def _hidden(part: str) -> bool:
     return part.startswith(".") or part == "__MACOSX"
 
 
+def _wanted(name: str) -> bool:
+    return is_image_name(name) and not any(map(_hidden, PurePosixPath(name).parts))
+
+
 def _in_folder(root: Path) -> Iterator[tuple[str, ImageFile]]:
-    def refuse(error: OSError) -> None:
-        raise error
-
-    for folder, children, names in os.walk(root, followlinks=True, onerror=refuse):
-        here = Path(folder)
-        looped = here.is_symlink() and any(here.samefile(parent) for parent in here.parents)
-        if SITE_MARKER in names or looped:
-            children.clear()
+    """Each folder is read once, however many links lead to it, and under its own name if it has one here."""
+    # The name in the listing, the path, and the path without links. Links wait at the far end.
+    waiting, seen = deque([("", str(root), str(root))]), set(map(str, root.parents))
+    while waiting:
+        prefix, path, real = waiting.pop()
+        if real in seen:
+            log.warning("Left out %s, a link to a folder that is read already or holds %s.", path, root)
             continue
-        children[:] = [child for child in children if not _hidden(child)]
-        prefix = "".join(f"{part}/" for part in here.relative_to(root).parts)
-        yield from ((prefix + name, ImageFile(os.path.join(folder, name))) for name in names)
-
-
-def _uncompressed(path: Path) -> Path:
-    """Reading by offset needs a plain tar, so a compressed one is expanded once, into the cache."""
-    with tarfile.open(path) as archive:
-        if getattr(archive.fileobj, "raw", None) is not None:
-            return path
-        stamp = f"{path} {path.stat().st_size} {path.stat().st_mtime_ns}"
-        plain = cache_dir() / "archives" / f"{digest(os.fsencode(stamp))}.tar"
-        if not plain.exists():
-            log.info("Expanding %s into %s", path.name, plain.parent)
-            archive.fileobj.seek(0)
-            with atomic_file(plain) as file:
-                file.writelines(iter(lambda: archive.fileobj.read(2**20), b""))
-        return plain
+        seen.add(real)
+        with os.scandir(path) as listing:
+            entries = sorted(listing, key=lambda entry: entry.name)
+        if any(entry.name == SITE_MARKER for entry in entries):
+            continue
+        for entry in (entry for entry in entries if not _hidden(entry.name)):
+            if entry.is_symlink() and os.path.isdir(entry):
+                waiting.appendleft((f"{prefix}{entry.name}/", entry.path, os.path.realpath(entry)))
+            elif entry.is_dir(follow_symlinks=False):
+                waiting.append((f"{prefix}{entry.name}/", entry.path, os.path.join(real, entry.name)))
+            elif is_image_name(entry.name):
+                yield prefix + entry.name, ImageFile(entry.path)
+            elif entry.is_symlink() and not os.path.exists(entry):
+                log.warning("Left out %s, a link to nothing.", entry.path)
 
 
 def _in_archive(path: Path) -> Iterator[tuple[str, ImageFile]]:
-    try:
-        plain = _uncompressed(path)
-        with tarfile.open(plain) as archive:
-            for member in archive:
-                name = PurePosixPath(member.name.lstrip("/"))
-                if member.isfile() and not any(map(_hidden, name.parts)):
-                    yield str(name), ImageFile(str(plain), str(name), member.offset_data, member.size)
-    except (tarfile.TarError, EOFError, zlib.error) as error:
-        raise InputError(f"{path} is not a folder or a tar archive, or is cut short.") from error
+    plain, places = places_in(path, _wanted)
+    return ((name, ImageFile(str(plain), name, *place)) for name, place in places.items())
 
 
 def find_images(source: Path) -> dict[str, ImageFile]:
-    """The images under a folder or in a tar archive, sorted by relative name. Hidden files are left out."""
+    """The images under a folder or in an archive, sorted by relative name. Hidden files are left out."""
     if not source.exists():
         raise InputError(f"{source}: no such folder or file.")
     images = {}
     for name, image in (_in_folder if source.is_dir() else _in_archive)(source.resolve()):
-        if is_image_name(name) and not _hidden(name.rpartition("/")[2]):
-            # Bytes that the file system allows, but that are not text, could not be shown.
-            images[name.encode(errors="backslashreplace").decode()] = image
-            if len(images) > MAX_EXAMPLES:
-                raise InputError(f"{source} is past the limit of {MAX_EXAMPLES:,} images.")
+        # Bytes that the file system allows, but that are not text, could not be shown.
+        images[name.encode(errors="backslashreplace").decode()] = image
+        if len(images) > MAX_EXAMPLES:
+            raise InputError(f"{source} is past the limit of {MAX_EXAMPLES:,} images.")
     if not images:
         raise InputError(f"{source} holds no images ({SUFFIXES}).")
     return dict(sorted(images.items()))

@@ -1,0 +1,72 @@
+"""From what the user gave as --model to a `Model`. Each runtime is imported only if it is used."""
+
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxcore.errors import InputError, checked_count
+from jaxcore.model.function_model import function_model
+from jaxcore.model.model import Model
+from jaxcore.model.onnx_model import onnx_model
+from jaxcore.model.options import PREPROCESSING, ModelOptions
+from jaxcore.model.timm_model import timm_model
+from jaxcore.recipe import Recipe
+
+# Two machines' answers to the same pictures differ by less than this.
+FINGERPRINT_TOLERANCE = 1e-3
+
+
+def _names_code(source: str) -> bool:
+    return bool(re.search(r"\.py(:[^:/\\]*)?$", source, re.IGNORECASE)) and not source.startswith("timm:")
+
+
+def _load(options: ModelOptions) -> Model:
+    if options.batch_size is not None:
+        checked_count("batch_size", options.batch_size)
+    if isinstance(options.model, Model):
+        return options.model
+    if callable(options.model):
+        return function_model(options.model, options)
+    source = os.path.expanduser(options.model)
+    if _names_code(source):
+        if source.lower().endswith((".py", ":")):
+            raise InputError(f"Model {source}: name the function too, as in {source.rstrip(':')}:predict.")
+        return function_model(source, options)
+    if source.startswith("timm:"):
+        return timm_model(source, options)
+    if source.lower().endswith(".onnx"):
+        return onnx_model(Path(source), options)
+    from jaxcore.model.engine import load_resnet  # Flax and Orbax take seconds to import
+
+    return load_resnet(source, options)
+
+
+def load_model(options: ModelOptions, features: bool = False) -> Model:
+    model = _load(options)
+    return model.backbone if features and model.backbone else model
+
+
+def model_of(recipe: Recipe, given: Any = None) -> Model:
+    """The very model that a store or a predictor was made with: `given`, or the one that it names."""
+    if not given:
+        # A model that has moved may lie in the working directory.
+        found = recipe.location and (recipe.runtime == "timm" or os.path.exists(recipe.location))
+        given = recipe.location if found else recipe.model
+        if recipe.runtime == "function" or _names_code(given):
+            raise InputError(
+                f"A saved file never runs code by itself. Name the function: --model {recipe.model}"
+            )
+        if recipe.location and not found and not os.path.exists(given):
+            raise InputError(f"The model is no longer at {recipe.location}. Give its place with --model.")
+    settings = {field: getattr(recipe, field) for field in (*PREPROCESSING, "precision", "kind")}
+    model = load_model(ModelOptions(given, **settings), features=recipe.output == "features")
+    ours, theirs = model.recipe.fingerprint, recipe.fingerprint
+    alike = len(ours) == len(theirs) and np.allclose(ours, theirs, rtol=1e-3, atol=FINGERPRINT_TOLERANCE)
+    if not alike or model.recipe._replace(fingerprint=theirs).key != recipe.key:
+        what = "code or weights" if recipe.runtime == "function" else "weights"
+        raise InputError(f"Calibration used other {what} than {model.recipe.model}. Give those with --model.")
+    return replace(model, recipe=model.recipe._replace(fingerprint=theirs))

@@ -1,0 +1,97 @@
+"""Which of a model's outputs each label is. The order is matched by name, and never guessed."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+
+from jaxcore.data.classes import Classes, imagenet, numbered, to_indices
+from jaxcore.data.examples import Examples
+from jaxcore.data.listing import list_images
+from jaxcore.data.source import Source
+from jaxcore.data.tables.class_names import read_class_names
+from jaxcore.data.tables.text import whole_number
+from jaxcore.errors import InputError, first_few
+from jaxcore.model.config import named_classes
+from jaxcore.model.loading import load_model
+from jaxcore.model.model import Model
+from jaxcore.model.options import DEFAULT_MODEL, ModelOptions
+
+log = logging.getLogger(__name__)
+NAME_THEM = "Give --class-names, a file with a name on each line, in the order of the model's outputs."
+
+
+def _relabelled(listing: Examples, classes: Classes, name: str, base: int | None, hint: str) -> Examples:
+    texts = [listing.classes.names[label] for label in listing.labels]
+    places = {text: place for place, text in enumerate(classes.names)}
+    if base is None and len(places) == len(classes.names) and set(texts) <= set(places):
+        # Even names made of digits are names: ImageFolder puts 10 before 2.
+        labels = np.array([places[text] for text in texts], np.int32)
+    else:
+        labels = to_indices(texts, classes, lambda row: f"Model {name}, {listing.row_names[row]}", base, hint)
+    return replace(listing, labels=labels, classes=classes)
+
+
+def suited(model: Model, listing: Examples, base: int | None = None) -> tuple[Model, Examples]:
+    """The model or its backbone, and the examples with the labels of its outputs."""
+    name = model.recipe.model
+    if model.recipe.output == "features" or model.classes == listing.classes:
+        return model, listing
+    if model.classes is None and listing.classes == imagenet() and model.width in (None, 1000):
+        return replace(model, classes=imagenet()), listing
+    if model.backbone and (model.classes == imagenet() or (model.classes is None and model.width == 1000)):
+        return model.backbone, listing
+    if model.classes is None or model.classes == imagenet():
+        outputs = "ImageNet's outputs" if model.classes else "outputs without names"
+        found = first_few(listing.classes.names, 3)
+        raise InputError(f"Model {name} has {outputs}, and the labels are {found}. {NAME_THEM}")
+    hint = f" The model's are {first_few(model.classes.names, 5)}."
+    hint += " With --classes own, a new head is fitted on its features." if model.backbone else ""
+    return model, _relabelled(listing, model.classes, name, base, hint)
+
+
+def _by_index(model: Model, listing: Examples, source: Source) -> tuple[Model, Examples]:
+    """Where neither the outputs nor the labels have names."""
+    last = int(listing.classes.names[-1]) - (source.label_base or 0)
+    if source.labels is None and last >= 10:
+        raise InputError(
+            f"Model {model.recipe.model}: folders named by numbers may have been sorted as text in training, "
+            f"with 10 before 2. {NAME_THEM}"
+        )
+    classes = numbered(model.width or last + 1)
+    listing = _relabelled(listing, classes, model.recipe.model, source.label_base or 0, "")
+    return replace(model, classes=classes), listing
+
+
+def open_images(source: Source, options: ModelOptions) -> tuple[Model, Examples]:
+    """List labelled images, and load the model that gives their logits or features."""
+    if options.model == DEFAULT_MODEL or not source.path.exists():
+        # Before the download, so that a fault in the labels shows at once.
+        listing = list_images(source)
+        return suited(load_model(options), listing)
+    model = load_model(options)
+    given = read_class_names(source.class_names, source.encoding) if source.class_names else None
+    if model.recipe.output == "features":
+        return model, list_images(replace(source, classes="own") if source.classes == "auto" else source)
+    if (
+        not model.classes
+        and given
+        and (len(given.names) == model.width or not model.backbone or model.width != 1000)
+    ):
+        model = replace(model, classes=imagenet() if named_classes(given.names) == imagenet() else given)
+    if model.classes == imagenet() or (
+        not model.classes and (model.width == 1000 or source.classes == "imagenet")
+    ):
+        model, listing = suited(model, list_images(source))
+        if model.recipe.output == "logits" and listing.classes == imagenet():
+            log.info("The outputs of %s are read as ImageNet’s, in the usual order.", model.recipe.model)
+        return model, listing
+    listing = list_images(replace(source, classes="own"))
+    try:
+        if not model.classes and all(whole_number(name) is not None for name in listing.classes.names):
+            return _by_index(model, listing, source)
+        return suited(model, listing, None if given else source.label_base)
+    except InputError:
+        if source.classes == "own" and model.backbone:
+            return model.backbone, listing
+        raise
