@@ -15,9 +15,9 @@ from jaxcore.model.options import ModelOptions
 FASHION_MODEL: dict[str, Any] = {"size": 96, "crop": 1.0, "head_fraction": 0.375, "head_inverse_penalty": 100}
 FASHION_TEST_SHARE = 0.32
 FASHION_SETTINGS = (
-    "The head was trained with almost no penalty until it got all of its own images right, as networks "
-    "usually are, which leaves it too sure of itself. With a strong penalty, the model’s own set would cover "
-    "more than it was asked to. This setting was judged over 40 seeds, and the seed was not picked."
+    "To make the lesson plain, the head was trained to convergence with almost no penalty, as networks often "
+    "are, which leaves it too sure of itself. Its own 90% set fell short under each of 40 seeds. With the "
+    "default penalty it covered more than it was asked to, and the conformal set kept its promise either way."
 )
 
 
