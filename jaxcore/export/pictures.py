@@ -1,5 +1,6 @@
 """Thumbnails: of the test examples that are shown, and of the calibration examples behind a p-value."""
 
+import logging
 from collections.abc import Iterator
 from functools import partial
 
@@ -14,6 +15,7 @@ from jaxcore.data.run import Run
 from jaxcore.errors import InputError
 from jaxcore.threads import map_ahead
 
+log = logging.getLogger(__name__)
 CALIBRATION_SIDE = 112
 
 
@@ -31,14 +33,24 @@ def _picture(run: Run, side: int, row: int) -> bytes:
         ) from error
 
 
-def pictures_of(run: Run, rows: Int[np.ndarray, " n"], side: int = THUMBNAIL_SIDE) -> list[bytes]:
-    return list(map_ahead(partial(_picture, run, side), rows.tolist()))
+def pictures_of(run: Run, rows: Int[np.ndarray, " n"]) -> list[bytes]:
+    return list(map_ahead(partial(_picture, run, THUMBNAIL_SIDE), rows.tolist()))
 
 
 def calibration_pictures(run: Run, rows: Int[np.ndarray, " n"], options: Options) -> dict[int, bytes]:
-    """By row: all of these calibration examples, or a seeded sample as large as that of the test examples."""
-    chosen = np.sort(rows[sampled(run.row_names, rows, options.seed)[: options.max_images]])
-    return dict(zip(chosen.tolist(), pictures_of(run, chosen, CALIBRATION_SIDE), strict=True))
+    """By row, for a seeded sample of these examples. A site can do without any that is missing or changed."""
+
+    def if_readable(row: int) -> bytes | None:
+        try:
+            return _picture(run, CALIBRATION_SIDE, row)
+        except InputError:
+            return None
+
+    chosen = sorted(rows[sampled(run.row_names, rows, options.seed)[: options.max_images]].tolist())
+    found = {row: one for row, one in zip(chosen, map_ahead(if_readable, chosen), strict=True) if one}
+    if lost := len(chosen) - len(found):
+        log.info("%s calibration images are missing or changed, so the site leaves them out.", f"{lost:,}")
+    return found
 
 
 def per_shard(pictures: list[bytes], shard_bytes: int) -> int:

@@ -26,7 +26,8 @@ def varied(tmp_path_factory):
     kept = (labels != 7) & ((labels != 8) | (np.arange(2400) < 100))
     test[0][:3] = logits[kept][:3]
     rows = kept.sum() + 150
-    for row in range(rows):
+    # A calibration image may be missing.
+    for row in range(1, rows):
         # Small pictures are kept without loss, so a picture's colour tells its row.
         Image.new("RGB", (9, 7), (row % 256, row // 256, 160)).save(folder / f"{row}.png")
     names = [f"{AWKWARD[row % 6]} {row}" for row in range(rows)]

@@ -78,6 +78,6 @@ export function drawNeighbours(groups, { label, n, stranger, key, members }, vie
   put(
     "#neighbours figcaption",
     `Its neighbours among the ${members}, each scored at its true label. No. 1 is the strangest.`,
-    pictured < n && ` The site has pictures of a random ${count(pictured)} of them, so some are passed over.`,
+    pictured < n && ` The site has pictures of only ${count(pictured)} of them, so some are passed over.`,
   );
 }
