@@ -18,6 +18,7 @@ from safetensors.numpy import save_file
 from scipy.special import expit, softmax
 
 from jaxcore.data.in_memory import run_of_arrays
+from jaxcore.data.listing import list_images
 from jaxcore.data.source import Source
 from jaxcore.data.tables.class_names import read_class_names
 from jaxcore.data.tables.outputs import read_dataset, read_new_outputs
@@ -365,6 +366,19 @@ def test_labels_from_class_folders():
     check(read("a.npz", labels="photos"), Z12, Y12, folders)
     np.savez("a.npz", logits=Z12[:, np.argsort(np.int32(folders))], files=FILES)
     assert read("a.npz", labels="photos").classes.names == sorted(folders, key=int)
+
+
+def test_the_further_columns_of_images_labels():
+    Path("flat").mkdir()
+    for name in FILES[:6]:
+        Image.new("L", (1, 1)).save(Path("flat", name))
+    table = pd.DataFrame({"lesion": ABOUT["patient"], "scan": [name[:-4] for name in FILES], "dx": WORDS})
+    save(table[5::-1].assign(site="Zürich"), "y.csv", encoding="cp1252")
+    with pytest.raises(InputError, match="--label-column with one of lesion, dx, site"):
+        list_images(source("flat", labels="y.csv", encoding="cp1252"))
+    found = list_images(source("flat", labels="y.csv", encoding="cp1252", label_column="dx"))
+    assert np.take(found.classes.names, found.labels).tolist() == WORDS[:6].tolist()
+    assert found.meta == {"lesion": ABOUT["patient"][:6], "site": ["Zürich"] * 6}
 
 
 def test_metadata_of_arrays_and_of_a_test_set():

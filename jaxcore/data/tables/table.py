@@ -184,7 +184,7 @@ class Frame(Table):
 
 def read_parquet(path: Path) -> Frame:
     try:
-        import pyarrow as pa  # type: ignore[import-untyped]
+        import pyarrow as pa
         from pyarrow import parquet
     except ImportError as error:
         raise InputError(f"{path} needs the parquet extra: pip install 'conformal-lens[parquet]'.") from error

@@ -1,4 +1,7 @@
-"""Rows of delimited text, as people and spreadsheets save them, and CSV that reads back."""
+"""Rows of delimited text, as people and spreadsheets save them, and CSV that reads back.
+
+The csv module parses, as PyArrow's reader takes neither short rows nor runs of spaces.
+"""
 
 import bz2
 import codecs
