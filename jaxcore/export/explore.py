@@ -15,7 +15,7 @@ from jaxcore.export.page import Build, Page, Shards
 from jaxcore.export.pictures import per_shard, runs
 
 # A view loads one shard of test pictures, and up to six of calibration pictures.
-PICTURE_SHARD_BYTES, CALIBRATION_SHARD_BYTES = 64_000, 20_000
+PICTURE_SHARD_BYTES, CALIBRATION_SHARD_BYTES = 64_000, 10_000
 
 
 def public_name(name: str) -> str:

@@ -12,7 +12,7 @@ const EACH_SIDE = 3;
 /** @type {Promise<unknown> | undefined} */
 let approached;
 
-/** The pictures wait until the reader comes near them, to keep the first view light. */
+/** The pictures wait a moment, or until the reader comes near them, so that the first view comes first. */
 function whenApproached() {
   approached ??= new Promise((resolve) => {
     const watcher = new IntersectionObserver(
@@ -20,6 +20,7 @@ function whenApproached() {
       { rootMargin: "250px" },
     );
     watcher.observe(one("#neighbours"));
+    setTimeout(resolve, 1500);
   });
   return approached;
 }

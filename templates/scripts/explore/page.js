@@ -93,10 +93,12 @@ export function start() {
       const { example } = shown;
       const ranked = standing(example, groups, chosenLabel(example, view), view.epsilon);
       const tally = tallyOf(coverage, modelCoverage, view);
-      if (picture) put("#picture", picture);
+      if (pictured !== view.image) {
+        put("#picture", picture);
+        put("#true-label", site.classes[truth]);
+        put("#example-name", ...breakable(site.names[view.image]));
+      }
       pictured = view.image;
-      put("#true-label", site.classes[truth]);
-      put("#example-name", ...breakable(site.names[view.image]));
       put("#story", ...story(example, view));
       put("#typical", howTypical(tally, membership(example, truth, view.epsilon)));
       drawCases(coverage, view);

@@ -93,7 +93,7 @@ export function scoreAxis(score, keys) {
   const finite = limits.filter(Number.isFinite);
   const [least = 0, most = 0] = d3.extent(finite);
   // A user's score may span many orders of magnitude, which would squeeze most of the curve into one pixel.
-  const unit = d3.quantile(finite.map(Math.abs).filter(Boolean), 0.25) ?? 1;
+  const unit = (scale === "linear" && d3.quantile(finite.map(Math.abs).filter(Boolean), 0.25)) || 1;
   const wide = scale === "linear" && Math.max(-least, most) > 300 * unit;
   /** @param {number} key */
   const spread = (key) => (wide ? Math.asinh(key / unit) : key);

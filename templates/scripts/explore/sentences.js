@@ -55,20 +55,17 @@ function tooFewToCompare(groups, { epsilon, predictor }) {
   if (!short.length) return null;
   const [least = 0, most = 0] = d3.extent(short);
   const [every, several] = [short.length === groups.size.length, short.length > 1];
-  const amount = most
-    ? `${least < most ? "at most" : "only"} ${counted(most, `calibration ${site.noun}`)}`
-    : `no calibration ${site.noun}s`;
+  const amount = `${least < most ? "at most" : "only"} ${counted(most, `calibration ${site.noun}`)}`;
   const group = predictor === "class-conditional" ? "class" : "group";
   const holder =
     predictor === "marginal" ? "this build has" : several ? `each one’s ${group} has` : `its ${group} has`;
   const labels = every ? "No label can" : `${counted(short.length, "label")} cannot`;
   const needed = count(Math.ceil(site.steps / epsilon) - 1);
-  return {
-    labels: short.length,
-    text:
-      `${labels} be ruled out${site.smoothed ? ", except by the luck of τ" : ""}: ${holder} ${amount}, ` +
-      `and ruling a label out at ε = ${epsilonText(epsilon)} takes ${needed}.`,
-  };
+  const why = most
+    ? `${holder} ${amount}, and ruling a label out at ε = ${epsilonText(epsilon)} takes ${needed}`
+    : `${holder} no calibration ${site.noun}s to compare with`;
+  const luck = site.smoothed ? ", except by the luck of τ" : "";
+  return { labels: short.length, text: `${labels} be ruled out${luck}: ${why}.` };
 }
 
 /** @param {Example} example @param {State} view */
