@@ -223,3 +223,14 @@ def test_a_damaged_manifest_of_format_1_is_refused(tmp_path):
         manifest.write_text(whole.replace(old, new))
         with pytest.raises(InputError, match=r"store\.json is .* damaged"):
             load(manifest.parent)
+
+
+def test_the_store_of_format_2():
+    store = Store(ROOT / "tests" / "format-2" / "store")
+    expected = json.loads((store.path.parent / "store-expected.json").read_text())
+    assert [recipe.model for recipe in store.recipes()] == list(expected) == ["colours", "stand-in"]
+    for recipe in store.recipes():
+        found, (names, labels, logits) = store.load(recipe), expected[recipe.model]
+        assert (found.names, found.labels.tolist()) == (names, labels)
+        assert found.meta == {"ward": ["north" if "0" in name else "south" for name in names]}
+        np.testing.assert_allclose(found.logits, logits, atol=1e-6)

@@ -129,10 +129,17 @@ def test_half_precision_files_load(tmp_path, dtype):
     np.testing.assert_array_equal(bias, tensors["fc.bias"].astype(np.float32), strict=True)
 
 
-def test_a_changed_folder_is_converted_again(tmp_path):
+def test_a_checkpoint_is_read_back_from_a_path_with_brackets(cache):
+    cache.mkdir(parents=True)
+    weights._save(cache / "one", {"a.b": np.arange(3.0)})
+    assert weights._restore(cache / "one")["a.b"].tolist() == [0, 1, 2]
+
+
+def test_a_changed_folder_is_converted_again(tmp_path, caplog):
     before = load_weights(write(tmp_path / "mine", timm_tensors(0)))
     after = load_weights(write(tmp_path / "mine", timm_tensors(1)))
     assert after.digest != before.digest
+    assert not caplog.text
     np.testing.assert_array_equal(after.model.head.bias[...], timm_tensors(1)["fc.bias"])
 
 
@@ -197,6 +204,7 @@ def test_the_default_is_pinned(hub):
         (401, "GatedRepo", "", "gated.*hf auth login"),
         (401, "", "Invalid credentials in Authorization header", "refused your token"),
         (403, "", "", r"access was refused \(403\)"),
+        (404, "", "", "has no model.safetensors"),
         (404, "RevisionNotFound", "", "no revision v2"),
     ],
 )

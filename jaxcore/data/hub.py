@@ -12,27 +12,33 @@ LOG_IN = "log in with `hf auth login`, or set HF_TOKEN"
 
 
 class NoSuchFile(InputError):
-    """The repository exists, but lacks the file."""
+    """The repository lacks the file."""
 
 
-def _cause(error: BaseException, repository: str, revision: str | None) -> str:
+class Unreachable(InputError):
+    """The hub did not answer, and the cache has no copy."""
+
+
+def _explained(error: BaseException, repository: str, file: str, revision: str | None) -> InputError:
     # Where it has no copy to fall back on, the hub's client wraps a refusal in a complaint of the network.
-    inner = error if hasattr(error, "response") else error.__cause__ or error
-    status, text = getattr(getattr(inner, "response", None), "status_code", None), str(inner).strip()
-    if isinstance(inner, errors.GatedRepoError):
-        return f"it is gated. Ask for access on the page of {repository} at Hugging Face, and {LOG_IN}."
-    if isinstance(inner, errors.RevisionNotFoundError):
-        return f"Hugging Face has no revision {revision} of it."
-    if isinstance(inner, errors.RepositoryNotFoundError | errors.HFValidationError):
-        return f"no such folder, and no such model or data set on Hugging Face. If it is private, {LOG_IN}."
-    if status == 401:
-        return f"Hugging Face refused your token (401). Unset a stale HF_TOKEN, or {LOG_IN}."
-    if status == 403:
-        return (
-            f"access was refused (403), by Hugging Face or a proxy. Check your token's rights, or {LOG_IN}."
-        )
-    first_line = text.partition("\n")[0]
-    return f"the download failed ({first_line}). " + ("Try again later." if status else "Check the network.")
+    error = error if hasattr(error, "response") else error.__cause__ or error
+    status = getattr(getattr(error, "response", None), "status_code", None)
+    if isinstance(error, errors.GatedRepoError):
+        cause = f"it is gated. Ask for access on its page at Hugging Face, and {LOG_IN}."
+    elif isinstance(error, errors.RevisionNotFoundError):
+        cause = f"Hugging Face has no revision {revision} of it."
+    elif isinstance(error, errors.RepositoryNotFoundError | errors.HFValidationError):
+        cause = f"no such folder, and no such model or data set on Hugging Face. If it is private, {LOG_IN}."
+    elif status == 401:
+        cause = f"Hugging Face refused your token (401). Unset a stale HF_TOKEN, or {LOG_IN}."
+    elif status == 403:
+        cause = f"access was refused (403), by Hugging Face or a proxy. Check your token, or {LOG_IN}."
+    elif status == 404:
+        return NoSuchFile(f"{repository}: Hugging Face has no {file} under that name.")
+    else:
+        cause, advice = str(error).strip().partition("\n")[0], "Try later" if status else "Check the network"
+        return Unreachable(f"{repository}: the download failed ({cause}). {advice}.")
+    return InputError(f"{repository}: {cause}")
 
 
 def download(repository: str, file: str, revision: str | None = None, **options: Any) -> Path:
@@ -40,11 +46,6 @@ def download(repository: str, file: str, revision: str | None = None, **options:
     try:
         return Path(huggingface_hub.hf_hub_download(repository, file, revision=revision, **options))
     except Exception as error:  # The hub lets its HTTP client's own errors through.
-        known = isinstance(error, errors.LocalEntryNotFoundError) and huggingface_hub.try_to_load_from_cache(
-            repository, file, revision=revision, repo_type=options.get("repo_type")
-        )
-        if isinstance(error, errors.RemoteEntryNotFoundError) or known is huggingface_hub._CACHED_NO_EXIST:
-            raise NoSuchFile(f"{repository}: Hugging Face has no {file} under that name.") from error
         if isinstance(error, OSError) and error.errno and error.filename:
-            raise
-        raise InputError(f"{repository}: {_cause(error, repository, revision)}") from error
+            raise  # The disk is at fault.
+        raise _explained(error, repository, file, revision) from error

@@ -1,14 +1,16 @@
 """Where a ResNet50's weights and configs are: in a folder, or on Hugging Face."""
 
+import logging
 import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jaxcore.data.hub import NoSuchFile, download
+from jaxcore.data.hub import NoSuchFile, Unreachable, download
 from jaxcore.errors import InputError
 from jaxcore.model.config import read_json
 from jaxcore.model.options import DEFAULT_MODEL
 
+log = logging.getLogger(__name__)
 WEIGHTS_FILE = "model.safetensors"
 DEFAULT_REVISION = "34c2154c194f829b11125337b98c8f5f9965ff19"
 PICKLES = (".pt", ".pth", ".bin", ".ckpt", ".pkl")
@@ -34,6 +36,10 @@ class Checkpoint(NamedTuple):
         try:
             return read_json(download(self.repository, file, self.revision))
         except NoSuchFile:
+            return {}
+        except Unreachable:
+            self.weights()  # Only weights that are at hand can do without.
+            log.warning("Hugging Face is out of reach, so %s is taken to have no %s.", self.name, file)
             return {}
 
 

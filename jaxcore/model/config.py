@@ -115,7 +115,8 @@ def _transformers_preprocessing(config: dict[str, Any]) -> dict[str, Any]:
 
 def read_config(read: Callable[[str], dict[str, Any]], source: str) -> Config:
     """`read` gives the contents of one of the checkpoint's JSON files."""
-    config, processor = read("config.json"), read("preprocessor_config.json")
+    config = read("config.json")
+    processor = {} if "pretrained_cfg" in config else read("preprocessor_config.json")
     try:
         timm = config.get("pretrained_cfg") or (config if "input_size" in config else {})
         classes = named_classes(

@@ -52,7 +52,7 @@ def run_model(
             return error
 
     if images:
-        log.info("Running %s on %s.", recipe.title, model.device)
+        log.info("Running %s%s.", recipe.title, model.device and f" on {model.device}")
     loaded, ahead = tee(map_ahead(load, images, max(2 * model.batch_size, 16)))
     rows = model.run(one[1] for one in ahead if not isinstance(one, UnreadableImage))
     for place, one in enumerate(progress(loaded, len(images), recipe.title)):

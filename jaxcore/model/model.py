@@ -19,7 +19,7 @@ class Model:
     call: Callable[[UInt8[np.ndarray, "n size size 3"]], Float32[np.ndarray, "n width"]]
     batch_size: int = 32  # the most images that one call gets
     workers: int = 1  # how many calls may run at once
-    device: str = "the device of its choice"
+    device: str = ""
     backbone: "Model | None" = None  # the same network, giving features for other classes than its own
     classes: Classes | None = None  # of its outputs, where they are known
     width: int | None = None  # how many outputs it has, where that is known

@@ -1,6 +1,7 @@
 """Published ResNet50 weights, converted once and kept as an Orbax checkpoint."""
 
 import hashlib
+import logging
 import re
 import shutil
 from collections.abc import Iterator
@@ -164,6 +165,11 @@ def _checkpointer() -> ocp.Checkpointer:
     return ocp.Checkpointer(handler, multiprocessing_options=alone)
 
 
+def _not_about_ocdbt(record: logging.LogRecord) -> bool:
+    """Orbax warns that it has no such parts to merge, even when told to write none."""
+    return "Skipping merge of OCDBT" not in str(record.msg)
+
+
 def _seal(checkpoint: Path) -> bytes:
     """A hash of the checkpoint's files. Kept beside it, it shows that they are whole and unchanged."""
     seal = hashlib.sha256()
@@ -179,6 +185,7 @@ def _save(checkpoint: Path, arrays: Arrays) -> None:
     needed = sum(array.nbytes for array in arrays.values())
     if shutil.disk_usage(checkpoint.parent).free < needed:
         raise InputError(f"The disk is full: the weights need {needed / 1e6:.0f} MB in {checkpoint.parent}.")
+    logging.getLogger("absl").addFilter(_not_about_ocdbt)
     with _checkpointer() as checkpointer:
         checkpointer.save(checkpoint, arrays)
     with atomic_file(checkpoint.with_suffix(".sha256")) as file:
