@@ -1,7 +1,7 @@
 from . import calibration as calibration
 from . import conformal as conformal
+from .analysis.evaluation import evaluate as evaluate
 from .analysis.predictions import predict as predict
-from .analysis.study import evaluate as evaluate
 from .arrays import logits_from_probabilities as logits_from_probabilities
 from .conformal import Predictor as Predictor
 from .conformal import TooFewExamples as TooFewExamples

@@ -10,8 +10,8 @@ from typing import Any
 
 import click
 
-from jaxcore.commands.flags import PATH, Decorator, methods, model, source, together
-from jaxcore.commands.messages import Messages
+from jaxcore.commands.flags import PATH, Decorator, compare, methods, model, source, together
+from jaxcore.commands.messages import Messages, Outcome
 from jaxcore.errors import InputError
 
 log = logging.getLogger("jaxcore")
@@ -65,7 +65,10 @@ def command(target: str, text: str, *options: Decorator) -> None:
         finally:
             log.removeHandler(messages)
             log.propagate = True
-        click.echo(printed)
+        text, status = printed if isinstance(printed, Outcome) else (printed, 0)
+        click.echo(text)
+        if status:
+            sys.exit(status)
 
     main.command(target.partition(":")[2], help=text)(together(*options)(run))
 
@@ -100,13 +103,16 @@ command(
 )
 command(
     "evaluate:evaluate",
-    "Print every method's coverage and set size on SOURCE.",
-    together(source.any_source, model.network, methods.split, methods.methods, methods.as_json),
+    "Print every method's coverage and set size on SOURCE.\n\n"
+    "Several sources are compared with the first. NAME=SOURCE names one.",
+    together(source.any_source, compare.more_sources, model.network, methods.split, methods.methods),
+    together(methods.as_json, compare.tables, compare.gate),
 )
 command(
-    "evaluate:calibrate",
+    "calibrate:calibrate",
     "Print ECE, MCE and NLL before and after temperature scaling, and save the figures.",
-    together(source.any_source, model.network, methods.split, methods.bins, methods.as_json),
+    together(source.any_source, compare.more_sources, model.network, methods.split),
+    together(methods.bins, methods.as_json),
     click.option(
         "--out", type=PATH, default="calibration-figures", show_default=True, help="The figures' folder."
     ),
@@ -123,3 +129,4 @@ command(
     together(methods.as_json, methods.epsilon("as saved"), methods.never_empty, methods.own_score),
     together(source.new_inputs, model.weights),
 )
+compare.allow_several(main.commands)

@@ -46,8 +46,12 @@ class StandIn:
 
     def use(self, **changes):
         """Make it every command's default --model."""
+        model = self.model(**changes)
         main.context_settings["default_map"] = {
-            name: {"model": self.model(**changes)} for name in main.commands
+            name: {
+                one.name: [model] if one.multiple else model for one in command.params if one.name == "model"
+            }
+            for name, command in main.commands.items()
         }
 
 

@@ -10,13 +10,12 @@ from jaxtyping import Int
 
 from jaxcore.analysis import advice
 from jaxcore.analysis.options import Options
-from jaxcore.analysis.parts import Parts, draw_names, sample, split_dataset
+from jaxcore.analysis.parts import Parts, draw_names, sample
 from jaxcore.analysis.tuning import settled_methods
 from jaxcore.analysis.verdicts import CLASS_VERDICTS, Verdict, class_verdicts, method_verdicts
 from jaxcore.blocks import map_blocks
 from jaxcore.calibration.report import RESAMPLES, Report, before_and_after
 from jaxcore.conformal import Audit, Chance, Outcomes, Panel, Predictor, audit_outcomes, exact, true_ranks
-from jaxcore.data.in_memory import run_of_arrays
 from jaxcore.data.run import Run
 from jaxcore.display import Table, as_data_frame, as_text
 
@@ -164,21 +163,3 @@ def run_study(
     }
     ranks = map_blocks(true_ranks, run.logits, run.labels, rows=parts.test)
     return Study(run, options, parts, epsilons, panel, results, report, ranks, small[:1] + odd)
-
-
-def evaluate(
-    logits: Any,
-    labels: Any,
-    *,
-    test_logits: Any = None,
-    test_labels: Any = None,
-    class_names: Any = None,
-    names: Any = None,
-    kind: str = "auto",
-    label_base: int | None = None,
-    **options: Any,
-) -> Study:
-    """What the `evaluate` command finds: see `table()` and `class_table()`. Arguments as in `build_site`."""
-    settings = Options.of(options)
-    run = run_of_arrays(logits, labels, test_logits, test_labels, class_names, names, None, kind, label_base)
-    return run_study(run, split_dataset(run, settings), settings, [exact(settings.epsilon)])

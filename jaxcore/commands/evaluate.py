@@ -1,42 +1,140 @@
-"""The `evaluate` and `calibrate` commands."""
+"""The `evaluate` command."""
 
-import json
 import logging
+from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from jaxcore.analysis import advice, study
+from jaxcore.analysis import paper
+from jaxcore.analysis.comparison import Comparison, check_resplits, compare, model_figures
+from jaxcore.analysis.gate import Gate
 from jaxcore.analysis.options import Options
-from jaxcore.analysis.parts import split_dataset
-from jaxcore.commands.inputs import open_run
+from jaxcore.analysis.saved import saved_table, try_saved
+from jaxcore.analysis.study import Study
+from jaxcore.analysis.summary import audit_date, smallest_sets, summarize, trial_of
+from jaxcore.commands import reports
+from jaxcore.commands.messages import Outcome, counting
 from jaxcore.commands.predict import check_target, keep_predictor
-from jaxcore.commands.printing import audit_table, calibration_table
+from jaxcore.commands.printing import audit_table
+from jaxcore.commands.rivals import Entry, Rivals, check_one, open_runs
+from jaxcore.commands.saved import load_as_it_is, open_batch
 from jaxcore.conformal import exact
 from jaxcore.data.source import Source
-from jaxcore.export.writing import write_file
+from jaxcore.display import Table
+from jaxcore.errors import InputError
 from jaxcore.model.options import ModelOptions
 
 log = logging.getLogger(__name__)
+CHECK_FAILED = 3
+
+
+@dataclass(frozen=True)
+class Request:
+    epsilons: tuple[float, ...] = ()
+    splits: int | None = None
+    form: str | None = None
+    as_json: bool = False
+    date: datetime | None = None
+    save_predictor: Path | None = None
+    load_predictor: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.as_json and self.form not in (None, "json"):
+            raise InputError(f"--json and --format {self.form} cannot both be used.")
+
+
+class Findings(NamedTuple):
+    summaries: list[reports.Summary]  # of the leading method, for each model and ε
+    table: Table
+    text: str
+    fields: dict[str, Any]  # for JSON
+
+
+def _summary(study: Study, model: str) -> reports.Summary:
+    own, whole = summarize(trial_of(study), study.step, model), study.summary([])
+    classes = [counts | found for counts, found in zip(whole["classes"], own["classes"], strict=True)]
+    rest = {key: value for key, value in whole.items() if key != "methods"}
+    return own | rest | model_figures(study) | {"smallest_sets": smallest_sets(study), "classes": classes}
+
+
+def _text(found: Comparison, summaries: list[reports.Summary]) -> str:
+    if len(found.studies) == len(found.splits) == 1:
+        return "\n\n".join(audit_table(study) for studies in found.studies.values() for study in studies)
+    note = f"On the first split, that of --seed {found.seeds[0]}:" if found.splits[1:] else ""
+    return reports.comparison_text(found.to_text(), summaries, note)
+
+
+def _study(entries: list[Entry], options: Options, request: Request) -> Findings:
+    check_target(request.save_predictor)
+    check_one(entries, request.save_predictor)
+    check_resplits(request.splits, bool(entries[0].source.test))
+    found = compare(open_runs(entries, options), options, request.epsilons, request.splits, counting)
+    keep_predictor(next(iter(found.studies.values()))[0], request.save_predictor)
+    summaries = [_summary(study, model) for model, studies in found.studies.items() for study in studies]
+    resplits = {"resplits": {"seeds": found.seeds, "methods": found.table()}} if request.splits else {}
+    return Findings(
+        summaries, found.table(), _text(found, summaries), {"methods": found.splits[0], **resplits}
+    )
+
+
+def _audit_saved(
+    path: Path,
+    entries: list[Entry],
+    options: Options,
+    request: Request,
+    model_given: bool,
+    never_empty: bool | None,
+) -> Findings:
+    fitted = load_as_it_is(
+        path, entries, options, resplits=request.splits, save_predictor=request.save_predictor
+    )
+    run, epsilons = (
+        open_batch(entries[0], fitted, model_given),
+        request.epsilons or [fitted.method.target.epsilon],
+    )
+    trial, model = try_saved(fitted, run, epsilons, never_empty), entries[0].name or path.name
+    for warning in trial.warnings:
+        log.warning("%s", warning)
+    steps = dict.fromkeys(trial.epsilons.index(exact(one)) for one in epsilons)
+    summaries, table = (
+        [summarize(trial, step, model) for step in steps],
+        saved_table(trial, model, options.num_bins),
+    )
+    return Findings(
+        summaries, table, reports.comparison_text(paper.text(table, 0), summaries), {"methods": table}
+    )
 
 
 def evaluate(
-    source: Source, model: ModelOptions, options: Options, save_predictor: Path | None, as_json: bool
-) -> str:
-    check_target(save_predictor)
-    run = open_run(source, model, options)
-    found = study.run_study(run, split_dataset(run, options), options, [exact(options.epsilon)])
-    keep_predictor(found, save_predictor)
-    return json.dumps(found.summary([0]), indent=1) if as_json else audit_table(found)
-
-
-def calibrate(source: Source, model: ModelOptions, options: Options, out: Path, as_json: bool) -> str:
-    run = open_run(source, model, options)
-    for warning in advice.suspicious(run.logits, run.labels):
-        log.warning("%s", warning)
-    parts = split_dataset(run, options)
-    report = study.calibrate(run, parts, options)
-    for name, content in report.figures().items():
-        write_file(out / name, [content])
-    log.info("The figures are in %s", out)
-    if as_json:
-        return json.dumps(report.summary(), indent=1)
-    return calibration_table(report, len(parts.calibration), len(parts.test))
+    source: Source,
+    model: ModelOptions,
+    rivals: Rivals,
+    options: Options,
+    request: Request,
+    gate: Gate,
+    never_empty: bool | None,
+) -> Outcome:
+    entries, form = rivals.entries(source, model), "json" if request.as_json else request.form or "text"
+    date = audit_date(request.date) if form == "markdown" else None
+    if request.load_predictor:
+        found = _audit_saved(
+            request.load_predictor, entries, options, request, bool(rivals.models), never_empty
+        )
+    else:
+        found = _study(entries, options, request)
+    splits = 0 if request.load_predictor else request.splits or 1
+    check = gate.judge(found.summaries) if gate.asked else None
+    outcome = "\n  ".join(reports.check_lines(check, found.summaries)) if check else ""
+    if form == "text":
+        printed = f"{found.text}\n\n{outcome}".rstrip()
+    elif form == "json":
+        printed = reports.as_json(found.summaries, **found.fields, check=check)
+    elif form == "markdown":
+        table, day = paper.markdown(found.table, splits), date or f"{datetime.now():%Y-%m-%d}"
+        printed = reports.markdown(table, found.summaries, check, day)
+    else:
+        printed = paper.csv(found.table) if form == "csv" else paper.latex(found.table, splits)
+    if outcome and form != "text":
+        log.info("%s", outcome)
+    return Outcome(printed, CHECK_FAILED if check and not check["passed"] else 0)

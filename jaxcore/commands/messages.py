@@ -3,9 +3,16 @@
 import logging
 import sys
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from tqdm import tqdm
+
+
+class Outcome(NamedTuple):
+    """What a command returns in place of its text alone, when it has an exit status of its own."""
+
+    text: str
+    status: int
 
 
 class Messages(logging.Handler):
@@ -22,6 +29,10 @@ class Messages(logging.Handler):
             tqdm.write(text, file=sys.stderr)
 
 
-def progress(items: Iterable[Any], total: int, task: str) -> Iterable[Any]:
+def progress(items: Iterable[Any], total: int, task: str, unit: str = " images") -> Iterable[Any]:
     pause = 0.2 if sys.stderr.isatty() else 10
-    return tqdm(items, task, total, unit=" images", delay=1, smoothing=0.02, mininterval=pause)
+    return tqdm(items, task, total, unit=unit, delay=1, smoothing=0.02, mininterval=pause)
+
+
+def counting(items: Iterable[Any], total: int, task: str) -> Iterable[Any]:
+    return progress(items, total, task, " splits")

@@ -1,0 +1,88 @@
+"""Several models, tables for papers, and the gate."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import click
+
+from jaxcore.commands.flags import PATH, choice, together
+
+
+def _finite(_context: click.Context, _flag: click.Parameter, value: float | None) -> float | None:
+    if value is not None and not math.isfinite(value):
+        raise click.BadParameter(f"{value} is no limit.")
+    return value
+
+
+more_sources = click.argument("more_paths", metavar="[SOURCE]...", type=PATH, nargs=-1)
+date = click.option(
+    "--date", type=click.DateTime(["%Y-%m-%d"]), metavar="YYYY-MM-DD", help="The date that the Summary gives."
+)
+tables = together(
+    click.option(
+        "--format",
+        "form",
+        type=choice("text", "json", "csv", "markdown", "latex"),
+        help="Markdown begins with a summary, for a pull request.  [default: text]",
+    ),
+    click.option(
+        "--resplits",
+        "splits",
+        type=click.IntRange(2, 2000),
+        help="Give the mean and deviation of every figure over this many splits.",
+    ),
+    date,
+)
+gate = together(
+    click.option("--check", is_flag=True, help="Exit with status 3 if the leading method's verdict is No."),
+    click.option("--require-yes", is_flag=True, help="Fail the check on “Too few to tell” too."),
+    click.option("--check-classes", is_flag=True, help="Fail it if any class is covered too seldom."),
+    click.option(
+        "--max-size",
+        type=click.FloatRange(0),
+        callback=_finite,
+        help="Fail it if the mean size is over this.",
+    ),
+    click.option(
+        "--min-accuracy",
+        type=click.FloatRange(0, 1),
+        callback=_finite,
+        help="Fail it if top-1 accuracy is under this share.",
+    ),
+    click.option(
+        "--load-predictor", type=PATH, help="Audit this saved predictor as it is, on all of SOURCE."
+    ),
+)
+
+
+def let_repeat(command: click.Command, name: str, text: str, several: bool = True) -> None:
+    """A flag's first value stays under its name, and all go under `NAMEs`. Or else say that the last won."""
+    flag = next(one for one in command.params if one.name == name and isinstance(one, click.Option))
+    check = flag.callback or (lambda _context, _flag, value: value)
+
+    def keep(context: click.Context, flag: click.Parameter, values: tuple[Any, ...]) -> Any:
+        values = tuple(check(context, flag, value) for value in values)
+        if not several and values[1:]:
+            click.echo(
+                f"Warning: {command.name} takes one {flag.opts[0]}, so only {values[-1]} is used.", err=True
+            )
+            values = values[-1:]
+        context.params[f"{name}s"] = values
+        return values[0] if values else None
+
+    flag.multiple, flag.callback, flag.help = True, keep, f"{text} {flag.help}".strip()
+
+
+def allow_several(commands: Mapping[str, click.Command]) -> None:
+    for name in ("evaluate", "calibrate"):
+        let_repeat(commands[name], "model", "Repeat to compare; NAME=MODEL names one.")
+        let_repeat(commands[name], "test", "One for each SOURCE.")
+    let_repeat(commands["evaluate"], "epsilon", "Repeat for several.")
+    for name, flag in (
+        ("build", "epsilon"),
+        ("demo", "epsilon"),
+        ("predict", "epsilon"),
+        ("logits", "model"),
+    ):
+        let_repeat(commands[name], flag, "", several=False)

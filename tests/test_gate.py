@@ -1,0 +1,155 @@
+"""`evaluate --check`, its JSON and Markdown, and the audit of a saved predictor."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from sklearn.metrics import confusion_matrix
+
+import jaxcore
+from jaxcore.cli import main
+from tests.support import ROOT, seeded
+
+ONE = ("--score", "negprob", "--predictor", "marginal")
+
+
+def save(name, logits, labels, **more):
+    np.savez(name, logits=logits, labels=labels, **more)
+
+
+@pytest.fixture
+def check(run):
+    save("good.npz", *seeded(3000, 12))
+    save("new.npz", *seeded(1000, 12, seed=1))
+    save("shifted.npz", *seeded(1000, 12, seed=1, signal=1))
+
+    def invoke(*flags):
+        result = CliRunner().invoke(main, ["evaluate", *map(str, flags), "--json"], catch_exceptions=False)
+        found = json.loads(result.stdout)
+        return result.exit_code, [one["rule"] for one in (found["check"] or {}).get("failures", [])], found
+
+    return invoke
+
+
+def test_no_fails_the_check_and_nothing_else(check):
+    assert check("good.npz", "--test", "new.npz", *ONE, "--check")[:2] == (0, [])
+    assert check("good.npz", "--test", "shifted.npz", *ONE, "--check")[:2] == (3, ["verdict"])
+    assert check("good.npz", "--test", "shifted.npz", *ONE)[:2] == (0, [])
+    status, _, found = check(
+        "ok=good.npz", "good.npz", "--test", "new.npz", "--test", "new.npz", *ONE, "--check"
+    )
+    assert (status, len(found["audits"])) == (0, 2)
+
+
+@pytest.mark.parametrize("form", ["text", "csv", "markdown", "latex"])
+def test_every_format_has_the_status(check, form):
+    result = CliRunner().invoke(main, ["evaluate", "good.npz", *ONE, "--max-size", "1", "--format", form])
+    assert (result.exit_code, "Check failed." in result.output) == (3, True)
+
+
+def test_a_broken_retrain_keeps_its_coverage_but_not_the_limits(check):
+    save("broken.npz", *seeded(3000, 12, signal=0.5))
+    limits = ("--max-size", 3, "--min-accuracy", 0.6)
+    assert check("broken.npz", *ONE, "--check")[:2] == (0, [])
+    assert check("broken.npz", *ONE, *limits)[:2] == (3, ["size", "accuracy"])
+    status, _, found = check("good.npz", *ONE, *limits)
+    assert status == 0
+    assert check("good.npz", *ONE, "--max-size", found["mean_size"], "--min-accuracy", found["top1"])[0] == 0
+
+
+def test_a_low_class_and_too_few_fail_only_on_request(check):
+    logits, labels = seeded(3000, 12)
+    logits[labels == 4, 4] -= 3
+    save("unfair.npz", logits, labels)
+    assert check("unfair.npz", *ONE, "--check")[0] == 0
+    status, rules, found = check("unfair.npz", *ONE, "--check-classes")
+    assert (status, rules, found["classes"][4]["verdict"]) == (3, ["classes"], "too low")
+    save("few.npz", *seeded(60, 12))
+    status, _, found = check("few.npz", *ONE, "--check")
+    assert (status, "too few examples to tell" in found["check"]["message"]) == (0, True)
+    assert check("few.npz", *ONE, "--require-yes")[:2] == (3, ["verdict"])
+
+
+def test_json_holds_what_the_text_and_the_markdown_say(check, run):
+    flags = ("good.npz", "--test", "shifted.npz", *ONE)
+    found, text = check(*flags)[2], run("evaluate", *flags).stdout
+    markdown = run("evaluate", *flags, "--format", "markdown", "--date", "2024-02-29").stdout
+    for words in (found["verdict"]["reason"], found["verdict"]["worst"]):
+        assert words in text
+        assert words in markdown
+    (logits, labels), fitted = (
+        seeded(1000, 12, seed=1, signal=1),
+        jaxcore.conformalize(*seeded(3000, 12), predictor="marginal"),
+    )
+    sets = np.asarray(fitted.sets(logits))
+    covered, single = sets[np.arange(1000), labels], sets.sum(axis=1) == 1
+    by_class = [covered[labels == y].mean() for y in range(12)]
+    assert [one["coverage"] for one in found["classes"]] == pytest.approx(by_class)
+    assert found["worst_classes"][0]["name"] == f"class {np.argmin(by_class)}"
+    assert (found["singletons"], found["singletons_right"]) == pytest.approx(
+        (single.mean(), covered[single].mean())
+    )
+    mistakes = confusion_matrix(labels, logits.argmax(axis=1)) * (1 - np.eye(12, dtype=int))
+    assert [one["count"] for one in found["confused"]] == sorted(mistakes.flat, reverse=True)[:5]
+    for one in found["confused"]:
+        assert mistakes[int(one["name"][6:]), int(one["taken_for"][6:])] == one["count"]
+        assert f"| {one['name']} | {one['taken_for']} | {one['count']} of {one['test']} |" in markdown
+    for words in ("**No.**", "2024-02-29", f"{found['top1']:.1%}", f"{sets.sum(axis=1).mean():.2f} labels"):
+        assert words in markdown
+
+
+def test_every_field_of_the_json_is_documented(check):
+    def keys(value):
+        inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else []
+        return {*(value if isinstance(value, dict) else ()), *(key for one in inner for key in keys(one))}
+
+    found = check("good.npz", "b=good.npz", *ONE, "--resplits", 2, "--max-size", 1)[2]
+    documented = set(re.findall(r"`(\w+)`", (ROOT / "docs" / "gate.md").read_text("utf-8")))
+    assert not {key.removesuffix("_sd") for key in keys(found)} - documented
+
+
+def test_a_saved_predictor_is_audited_as_it_is(check, run):
+    run("evaluate", "good.npz", "--score", "raps", "--epsilon", 0.2, "--save-predictor", "p.npz")
+    before, (logits, labels) = Path("p.npz").read_bytes(), seeded(1000, 12, seed=1)
+    status, _, found = check("new.npz", "--load-predictor", "p.npz", "--check")
+    sets = np.asarray(jaxcore.Predictor.load("p.npz").sets(logits))
+    assert (status, found["epsilon"], found["calibration_examples"], found["test_examples"]) == (
+        0,
+        0.2,
+        2400,
+        1000,
+    )
+    assert (found["coverage"], found["mean_size"]) == pytest.approx(
+        (sets[np.arange(1000), labels].mean(), sets.sum() / 1000)
+    )
+    # Recalibrated on the shifted batch it would pass.
+    assert check("shifted.npz", "--load-predictor", "p.npz", "--check")[:2] == (3, ["verdict"])
+    assert check("shifted.npz", *ONE, "--check")[0] == 0
+    assert Path("p.npz").read_bytes() == before
+    for flags in (("--resplits", 5), ("--temperature", "fit"), ("--test-fraction", 0.5), ("--score", "aps")):
+        run("evaluate", "new.npz", "--load-predictor", "p.npz", *flags, fails=f"{flags[0]} does not apply")
+
+
+def test_a_saved_predictor_matches_a_batchs_classes_by_name(check, run):
+    names, (logits, labels) = np.array(list("abcdefghijkl")), seeded(1000, 12, seed=1)
+    save("named.npz", *seeded(3000, 12), class_names=names)
+    save("mirrored.npz", logits[:, ::-1], 11 - labels, class_names=names[::-1])
+    save("other.npz", logits, labels, class_names=np.char.add(names, "x"))
+    run("evaluate", "named.npz", *ONE, "--save-predictor", "p.npz")
+    plain, mirrored = (check(name, "--load-predictor", "p.npz")[2] for name in ("new.npz", "mirrored.npz"))
+    assert plain["classes"] == mirrored["classes"]
+    run("evaluate", "other.npz", "--load-predictor", "p.npz", fails="lacks classes of the predictor")
+
+
+def test_a_saved_predictor_takes_images_through_its_own_head(check, run, photos, engine):
+    photos(["blue", "green", "red"], each=30)
+    photos(["blue", "green"], each=6, name="batch", seed=1)
+    run("evaluate", "photos", *ONE, "--save-predictor", "p.npz")
+    found = check("batch", "--load-predictor", "p.npz")[2]
+    sets = json.loads(run("predict", "p.npz", "batch", "--json").stdout)["predictions"]
+    covered = sum(Path(one["name"]).parent.name in [label["name"] for label in one["set"]] for one in sets)
+    assert ([one["test"] for one in found["classes"]], found["coverage"]) == ([6, 6, 0], covered / 12)
+    assert found["top1"] == 1
