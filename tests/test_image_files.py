@@ -64,6 +64,10 @@ def test_a_zip_from_windows_and_a_tar_with_links(tmp_path):
     with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
         archive.writestr("cat\\a.png", b"a")
     assert read(tmp_path / "a.zip") == {"cat/a.png": b"a"}
+    whole = (tmp_path / "a.zip").read_bytes()
+    for name in ("cé".encode(), b"c\x82t"):
+        (other := tmp_path / f"{name.hex()}.zip").write_bytes(whole.replace(b"cat", name))
+        assert next(iter(read(other))).startswith("cé")
     folder = touch(tmp_path / "in", "cat/a.png")
     os.link(folder / "cat/a.png", folder / "cat/hard.png")
     (folder / "soft.png").symlink_to("cat/hard.png")

@@ -100,6 +100,7 @@ def test_an_interrupted_function_goes_on_where_it_stopped(photos, tmp_path):
     [
         (lambda z: z * np.nan, r"gave NaN for .*blue.0\.png"),
         (lambda z: z + np.inf, "gave infinity"),
+        (lambda z: z - np.inf, "a probability of zero"),
         (lambda z: z.T, r"gave shape \(3, 4\) for 4 images"),
         (lambda z: z[:1], r"gave shape \(1, 3\)"),
         (lambda z: z[:, :2], "2 outputs, but 3 class names"),

@@ -68,7 +68,9 @@ def as_logits(values: Any, count: int, recipe: Recipe) -> np.ndarray:
                 f"{recipe.model} gave values outside 0 to 1. If they are logits, pass --kind logits."
             )
         rows = np.hstack([1 - rows, rows]) if rows.shape[1] == 1 else rows
-        rows = np.log(rows, out=np.full_like(rows, ZERO_LOGIT), where=~(rows <= 0))
+        rows = np.log(rows, out=np.full_like(rows, -np.inf), where=~(rows <= 0))
     # Minus infinity is the logarithm of a probability of zero.
+    if np.isneginf(rows).all(axis=1).any():
+        raise InputError(f"{recipe.model} gave every class of an image a probability of zero.")
     with np.errstate(over="ignore"):
         return np.where(np.isneginf(rows), ZERO_LOGIT, rows).astype(np.float32)

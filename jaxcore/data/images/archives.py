@@ -19,7 +19,12 @@ MAX_LINKS = 4
 
 
 def _repack_zip(path: Path, file: IO[Any], wanted: Callable[[str], bool]) -> None:
-    with zipfile.ZipFile(path) as archive, tarfile.open(fileobj=file, mode="w") as tar:
+    try:
+        # macOS writes names in UTF-8 without marking them so.
+        opened = zipfile.ZipFile(path, metadata_encoding="utf-8")
+    except UnicodeDecodeError:
+        opened = zipfile.ZipFile(path)
+    with opened as archive, tarfile.open(fileobj=file, mode="w") as tar:
         for entry in archive.infolist():
             member = tarfile.TarInfo(entry.filename.replace("\\", "/"))
             member.size = entry.file_size
