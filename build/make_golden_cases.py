@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import jaxcore
-from jaxcore.conformal import SCORES, Method, Scoring, Target
+from jaxcore.conformal import SCORES, Cases, Method, Scoring, Target
 from jaxcore.conformal.fit import fit_keys
 from jaxcore.conformal.keys import Key
 from jaxcore.conformal.randomness import seed_words
@@ -31,9 +31,11 @@ def case(kind: str, score: str, predictor: str, temperature: float) -> dict:
     # The new rows are these twelve, and the first nine calibrate, several times each.
     picks, labels = rng.integers(9, size=30), rng.integers(4, size=30)
     scoring, seed = Scoring(score, k_reg=1, temperature=temperature), seed_words(0)
-    keys = score_block([scoring], seed, rows[picks], None, labels, u[picks]).keys[score]
+    keys = score_block([scoring], seed, rows[picks], None, None, labels, u[picks]).keys[score]
     keys = Key(*(None if part is None else np.ravel(part) for part in keys))
-    fitted = fit_keys(Method(scoring, predictor, False, Target()), keys, labels, tuple("abcd"), seed)[0]
+    fitted = fit_keys(Method(scoring, predictor, False, Target()), keys, Cases(labels), tuple("abcd"), seed)[
+        0
+    ]
     saved = fitted.to_arrays()
     return {
         "kind": kind,

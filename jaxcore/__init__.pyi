@@ -5,6 +5,8 @@ from .analysis.predictions import predict as predict
 from .arrays import logits_from_probabilities as logits_from_probabilities
 from .conformal import Predictor as Predictor
 from .conformal import TooFewExamples as TooFewExamples
+from .conformal import automation as automation
+from .conformal import calibration_size as calibration_size
 from .conformal import conformalize as conformalize
 from .conformal import model_sets as model_sets
 from .errors import InputError as InputError

@@ -9,6 +9,10 @@ class InputError(ValueError):
     """Something the user can put right; the message says what and where."""
 
 
+class TooFewExamples(UserWarning):
+    """Some labels are in every set, because their groups are too small for this ε."""
+
+
 def first_few(names: Sequence[str], most: int) -> str:
     """A list short enough for a message.
 

@@ -33,12 +33,20 @@ def choose_part(
     seed: int,
     purpose: str = "test",
     round_up: bool = False,
+    units: Int[np.ndarray, " n"] | None = None,
 ) -> Bool[np.ndarray, " n"]:
     """`share` of each class. Remainders go at random, so that every example has the same chance.
+
+    With `units`, `names` are theirs. A unit goes whole, and counts in the class that it has most of.
 
     >>> choose_part(list("abcdefghij"), np.arange(10) // 5, 0.4, seed=0).reshape(2, 5).sum(axis=1).tolist()
     [2, 2]
     """
+    if units is not None:
+        pairs, counts = np.unique(np.stack([units, labels]), axis=1, return_counts=True)
+        present, commonest = pairs[:, first_of_each(pairs[0], np.ones(len(names), int), -counts)]
+        chosen = choose_part([names[unit] for unit in present], commonest, share, seed, purpose, round_up)
+        return np.isin(units, present[chosen])
     if not 0 < share < 1:
         raise InputError(f"The {purpose} fraction must lie between 0 and 1, not {share}.")
     top, bottom = Fraction(share).limit_denominator(10**6).as_integer_ratio()

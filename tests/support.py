@@ -59,3 +59,28 @@ def contents(folder):
 
 def read_shard(path):
     return zlib.decompress(base64.b64decode(path.read_bytes().split(b'"')[3]))
+
+
+def patients(count, seed=0, each=8, harder=0.0, mixed=True):
+    """Correlated images of patients in three hospitals and classes, with logits rounded so that they tie.
+
+    The last hospital's signal is weaker by `harder`. With `mixed`, a patient's images differ in class.
+    """
+    rng = np.random.default_rng(seed)
+    patient = np.repeat(np.arange(count), each)
+    hospital, labels = rng.integers(3, size=count)[patient], rng.integers(3, size=count)[patient]
+    labels = np.where(mixed & (rng.random(len(patient)) < 0.3), rng.integers(3, size=len(patient)), labels)
+    logits = 0.4 * rng.standard_normal((len(patient), 3))
+    signal = 2 + 1.3 * rng.standard_normal(count)[patient] - harder * (hospital == 2)
+    logits[np.arange(len(patient)), labels] += signal
+    return logits.round(1).astype(np.float32), labels, patient, np.array(["North", "South", "West"])[hospital]
+
+
+def write_patients(path, logits, labels, patient, hospital):
+    classes = ["normal", "benign", "malignant"]
+    rows = [
+        f"scan{row}.png,P{patient[row]:03},{hospital[row]},{classes[labels[row]]},"
+        + ",".join(map(str, values))
+        for row, values in enumerate(logits)
+    ]
+    Path(path).write_text("\n".join([",".join(["file", "patient", "hospital", "label", *classes]), *rows]))

@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 
 import jaxcore
-from jaxcore.conformal import model_outcomes, model_set_sizes
-from jaxcore.conformal.epsilon import cutoffs
+from jaxcore.conformal import Target, model_outcomes, model_set_sizes
 from tests import definitions
 from tests.support import PREDICTORS, SCORES, SHARED, cifar, draws, needs_shared, seeded, small_groups
 
@@ -111,8 +110,8 @@ def test_cutoffs_are_exact_floors():
     typed = [f"{step / 100:.2f}" for step in range(101)] + ["0.001", "1e-6", "0.123456789", "1/3"]
     given = [Fraction(text) if "/" in text else float(text) for text in typed]
     expected = [[int(Fraction(text) * (int(n) + 1)) for text in typed] for n in sizes]
-    np.testing.assert_array_equal(cutoffs(given, sizes, 1_999_999, False), expected)
-    traced = jax.jit(lambda sizes: cutoffs(given, sizes, 1999, False))(sizes[:2000])
+    np.testing.assert_array_equal(Target().cutoffs(given, sizes, 1_999_999, False), expected)
+    traced = jax.jit(lambda sizes: Target().cutoffs(given, sizes, 1999, False))(sizes[:2000])
     np.testing.assert_array_equal(traced, expected[:2000])
 
 

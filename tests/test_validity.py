@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 import jaxcore
-from jaxcore.conformal import Method, Panel, Scoring, Target, grid
-from jaxcore.conformal.chance import class_tails, error_pmf
+from jaxcore.conformal import Cases, Method, Panel, Scoring, Target, grid
+from jaxcore.conformal.chance import error_pmf
 from jaxcore.conformal.clusters import clustering_part
 from tests.support import PREDICTORS, SCORES, seeded, small_groups, tied
 
@@ -58,9 +58,7 @@ def test_chance_at_48_a_class():
     assert chance.error[0] == pytest.approx(4 / 49)
     assert chance.covgap[0] == pytest.approx(5.8, abs=0.05)
     assert error_pmf(48, 25, np.array([4.9]))[0] @ np.arange(26) == pytest.approx(2.5)
-    tails = class_tails(
-        np.array([48, 48]), np.array([25, 0]), np.array([[4.0], [4.0]]), np.array([[19], [0]])
-    )
+    tails = fitted.law([0.1]).tails(Cases(np.zeros(25, int)), 10, np.zeros(25, int), np.array([[19], [0]]))
     assert tails[:, 0] == pytest.approx([stats.betabinom(25, 4, 45).sf(5), 1])
 
 

@@ -1,11 +1,11 @@
 """What to analyse, and how."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from fractions import Fraction
 from typing import Any
 
-from jaxcore.conformal import PREDICTORS, SCORES, Method, Scoring, Target, exact, grid
+from jaxcore.conformal import PREDICTORS, SCORES, Method, Scoring, Target, class_targets, exact, grid
 from jaxcore.errors import InputError, checked_count
 from jaxcore.user_code import load_function
 
@@ -26,15 +26,28 @@ class MethodOptions:
     saps_lambda: float | str | None = None
     k_reg: int | None = None  # 5, or fitted along with RAPS's λ
     temperature: float | str = 1.0  # of the conformal scores
+    _: KW_ONLY
+    delta: float | None = None
+    class_epsilon: Any = ()  # a mapping, or pairs, of a class and its own ε
+    max_error: float | None = None  # among the cases that are accepted without review
+    unit: str = ""  # these three name columns of the examples
+    within: str = ""
+    by: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        for field in ("scores", "predictors"):
+        for field in ("scores", "predictors", "by"):
             given = getattr(self, field)
             given = dict.fromkeys([given] if isinstance(given, str) or callable(given) else given)
             own = (load_function(one) if field == "scores" and ".py:" in str(one) else one for one in given)
             object.__setattr__(self, field, tuple(own))
         if not 0 < exact(self.epsilon) < 1:
             raise InputError(f"epsilon must lie between 0 and 1, not {self.epsilon}.")
+        pairs = self.class_epsilon.items() if isinstance(self.class_epsilon, Mapping) else self.class_epsilon
+        object.__setattr__(self, "class_epsilon", tuple(pairs or ()))
+        if self.class_epsilon and not self.predictors:
+            object.__setattr__(self, "predictors", ("class-conditional",))
+        if self.max_error is not None and not 0 < self.max_error < 1:
+            raise InputError(f"max_error must lie between 0 and 1, not {self.max_error}.")
         self.methods(1.0 if self.temperature == "fit" else self.temperature)
 
     @property
@@ -49,7 +62,15 @@ class MethodOptions:
     def tunes(self) -> bool:
         return self.temperature == "fit" or bool(self.tuned_scores)
 
-    def methods(self, temperature: Any, lead: Sequence[str] = ()) -> list[Method]:
+    def target(self, classes: Sequence[str] = ()) -> Target:
+        """Until the `classes` are known, those with an ε of their own are just numbered."""
+        given = self.class_epsilon
+        own = class_targets(given, classes) if classes else [(y, one) for y, (_, one) in enumerate(given)]
+        return Target(self.epsilon, self.never_empty, self.delta, own)
+
+    def methods(
+        self, temperature: Any, lead: Sequence[str] = (), classes: Sequence[str] = ()
+    ) -> list[Method]:
         """Every score with every predictor, and first with those in `lead`."""
         given = {"raps": self.raps_lambda, "saps": self.saps_lambda}
         lam = {name: value for name, value in given.items() if value != "fit"}
@@ -60,9 +81,9 @@ class MethodOptions:
             scoring = Scoring.of(score, self.randomized, lam.get(name), k_reg, temperature)
             if scorings.setdefault(name.lower(), scoring) != scoring:
                 raise InputError(f"Two different scores are called {name}. Give each function its own name.")
-        target, predictors = Target(self.epsilon, self.never_empty), [*lead, *(self.predictors or PREDICTORS)]
+        target, predictors = self.target(classes), [*lead, *(self.predictors or PREDICTORS)]
         return [
-            Method(scoring, predictor, bool(self.smoothed), target)
+            Method(scoring, predictor, bool(self.smoothed), target, self.within, self.unit)
             for scoring in scorings.values()
             for predictor in dict.fromkeys(predictors)
         ]

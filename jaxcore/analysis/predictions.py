@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxcore.analysis.parts import told_apart
-from jaxcore.conformal import Predictor, credibility_and_confidence, either
+from jaxcore.conformal import Predictor, credibility_and_confidence, either, top_log_odds
 from jaxcore.display import Table
 from jaxcore.errors import InputError
 from jaxcore.threads import Progress, quietly
@@ -28,15 +28,24 @@ def photo_logits(
     return names, told_apart(digests), fitted.head.logits(values) if fitted.head else values
 
 
-def predictions(
-    fitted: Predictor, logits: Any, names: Any, keys: Any, epsilon: Any, never_empty: bool | None
-) -> Table:
+def predictions(fitted: Predictor, logits: Any, names: Any, keys: Any, groups: Any = None) -> Table:
     """A row for each example, with its set from the largest p-value down. `keys` decide the draws."""
     logits = np.asarray(fitted.own_columns(logits))
-    sets = np.asarray(fitted.sets(logits, epsilon, never_empty=never_empty, names=keys))
+    sets, strata = (
+        np.asarray(fitted.sets(logits, names=keys, groups=groups)),
+        fitted.strata_of(groups, len(logits)),
+    )
     # In float64, so that 5/50 prints as 0.1.
-    p_values = np.asarray(fitted.numerators(logits, names=keys), np.float64) / (
-        np.asarray(fitted.group_sizes) + 1
+    numerators = np.asarray(fitted.numerators(logits, names=keys, groups=groups), np.float64)
+    p_values = numerators / (np.asarray(fitted.groups.of_rows(strata).size) + 1)
+    rule = fitted.automation
+    extra = (
+        {
+            "accepted": rule.accepts_at(top_log_odds(logits), strata),
+            "top": np.take(fitted.classes, logits.argmax(axis=1)),
+        }
+        if rule
+        else {}
     )
 
     def chosen(row: int) -> list[dict[str, Any]]:
@@ -48,7 +57,12 @@ def predictions(
     rows, (credibility, confidence) = range(len(logits)), credibility_and_confidence(p_values)
     names = [f"row {row}" for row in rows] if names is None else names
     return Table.of(
-        name=names, set=map(chosen, rows), credibility=credibility, confidence=confidence, p_values=p_values
+        name=names,
+        set=map(chosen, rows),
+        credibility=credibility,
+        confidence=confidence,
+        **extra,
+        p_values=p_values,
     )
 
 
@@ -60,8 +74,11 @@ def predict(
     alpha: Any = ...,
     never_empty: bool | None = None,
     model: Any = None,
+    groups: Any = None,
+    **target: Any,
 ) -> Table:
     """From photos, or folders of them, to each one's set, credibility, confidence and p-values."""
     paths = list(map(Path, [photos] if isinstance(photos, str | PathLike) else photos))
     names, keys, logits = photo_logits(fitted, paths, model)
-    return predictions(fitted, logits, names, keys, either(epsilon, alpha, ...), never_empty)
+    fitted = fitted.aimed(never_empty, epsilon=either(epsilon, alpha, fitted.method.target.epsilon), **target)
+    return predictions(fitted, logits, names, keys, groups)

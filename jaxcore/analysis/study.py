@@ -3,6 +3,7 @@
 import logging
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,17 +11,41 @@ from jaxtyping import Int
 
 from jaxcore.analysis import advice
 from jaxcore.analysis.options import Options
-from jaxcore.analysis.parts import Parts, draw_names, sample
+from jaxcore.analysis.parts import (
+    Parts,
+    audited_columns,
+    calibration_counts,
+    draw_names,
+    sample,
+    units_of,
+)
+from jaxcore.analysis.subgroups import READINGS, Subgroups, subgroups
 from jaxcore.analysis.tuning import settled_methods
-from jaxcore.analysis.verdicts import CLASS_VERDICTS, Verdict, class_verdicts, method_verdicts
+from jaxcore.analysis.verdicts import Verdict, class_verdicts, method_verdicts
 from jaxcore.blocks import map_blocks
 from jaxcore.calibration.report import RESAMPLES, Report, before_and_after
-from jaxcore.conformal import Audit, Chance, Outcomes, Panel, Predictor, audit_outcomes, exact, true_ranks
+from jaxcore.columns import Column
+from jaxcore.conformal import (
+    Audit,
+    Automation,
+    Cases,
+    Chance,
+    Outcomes,
+    Panel,
+    Predictor,
+    Target,
+    audit_cases,
+    exact,
+    fit_automation,
+    true_ranks,
+)
 from jaxcore.data.run import Run
 from jaxcore.display import Table, as_data_frame, as_text
 
 log = logging.getLogger(__name__)
 MODEL_SETS = {"model": "Model’s set", "scaled": "Model’s set, scaled"}
+# For automation, unless the options say otherwise.
+MAX_ERROR, DELTA = 0.05, 0.05
 
 
 class Result(NamedTuple):
@@ -50,28 +75,97 @@ class Study:
         """The place of the chosen ε among `epsilons`."""
         return self.epsilons.index(exact(self.options.epsilon))
 
-    @property
+    @cached_property
     def class_counts(self) -> Int[np.ndarray, " k"]:
-        return _class_counts(self.run, self.parts)
+        """Each class's calibration examples, or units."""
+        return calibration_counts(self.run, self.parts, self.options).sum(axis=0)
+
+    @cached_property
+    def cases(self) -> Cases:
+        """The test examples' labels, strata and units."""
+        return self.panel.cases.take(self.parts.test)
+
+    @cached_property
+    def columns(self) -> dict[str, Column]:
+        """The test examples' values in the columns that are audited."""
+        found = audited_columns(self.run, self.options)
+        return {name: one._replace(codes=one.codes[self.parts.test]) for name, one in found.items()}
+
+    @cached_property
+    def automation(self) -> Automation:
+        rows, limit, delta = self.parts.calibration, self.options.max_error, self.options.delta
+        wrong, classes = (
+            self.run.logits.argmax(axis=1)[rows] != self.run.labels[rows],
+            self.run.logits.shape[1],
+        )
+        known = self.panel.log_odds[rows], wrong, self.panel.cases.take(rows)
+        return fit_automation(*known, classes, self.panel.strata, limit or MAX_ERROR, delta or DELTA)
+
+    def automated(self) -> dict[str, Any]:
+        """On the test part: the guaranteed rule, and the tempting one of taking sets of one label."""
+        rule, (sizes, covered), weights = (
+            self.automation,
+            self.results[self.lead].outcomes,
+            self.cases.weights(),
+        )
+
+        def judge(accepted: np.ndarray, wrong: np.ndarray) -> tuple[float, float | None]:
+            share, both = (float(np.average(one, weights=weights)) for one in (accepted, accepted & wrong))
+            return share, both / share if share else None
+
+        accepted = judge(
+            rule.accepts_at(self.panel.log_odds[self.parts.test], self.cases.strata), self.true_ranks > 1
+        )
+        single = judge(np.asarray(sizes[:, self.step] == 1), ~np.asarray(covered[:, self.step]))
+        figures = zip(("accepted", "error", "singletons", "singleton_error"), accepted + single, strict=True)
+        return {
+            "max_error": rule.max_error,
+            "delta": rule.delta,
+            "threshold": rule.threshold,
+            **dict(figures),
+        }
+
+    def subgroups(self, name: str) -> Subgroups | None:
+        """Coverage by the columns `within` and `by`, if there are any."""
+        covered = np.asarray(self.results[name].outcomes.covered)
+        return (
+            subgroups(self.panel.fitted[name], covered, self.cases, self.columns, self.epsilons)
+            if self.columns
+            else None
+        )
+
+    def subgroup_table(self, name: str | None = None) -> Table:
+        """Those, the worst first, at the chosen ε and by default under the leading method."""
+        found = self.subgroups(name or self.lead)
+        return found.table(self.step, self.run.classes.titles) if found else Table()
 
     def predictor(self, name: str | None = None) -> Predictor:
         """A method's, by default the leading one's, with all that leads from a photo to its logits."""
         columns = tuple(self.run.columns) if self.run.columns else None
         fitted = self.panel.fitted[name or self.lead]
-        return replace(fitted, columns=columns, recipe=self.run.recipe, head=self.run.head)
+        rule = self.automation if self.options.max_error else None
+        return replace(fitted, columns=columns, recipe=self.run.recipe, head=self.run.head, automation=rule)
 
     def title(self, name: str) -> str:
         return MODEL_SETS.get(name) or self.panel.fitted[name].method.title
 
     def verdicts(self, name: str) -> Int[np.ndarray, "k e"]:
-        return class_verdicts(self.panel.fitted[name], self.results[name].audit, self.epsilons)
+        return class_verdicts(self.panel.fitted[name], self.results[name].audit, self.epsilons, self.cases)
 
     def judged(self, name: str) -> list[Verdict]:
         """Whether a method keeps its promise, at each ε."""
         _, audit, chance = self.results[name]
         assert chance is not None
         given_test = self.run.is_test is not None
-        return method_verdicts(self.panel.fitted[name], audit, chance, self.epsilons, given_test)
+        return method_verdicts(
+            self.panel.fitted[name],
+            audit,
+            chance,
+            self.epsilons,
+            given_test,
+            self.cases,
+            self.subgroups(name),
+        )
 
     def figures(self, name: str, step: int) -> dict[str, Any]:
         """One method's audit at one ε, as plain values."""
@@ -105,9 +199,11 @@ class Study:
             name=self.run.classes.titles,
             calibration=self.class_counts,
             test=audit.class_tested,
-            smallest_epsilon=1 / (self.class_counts + 1),
+            smallest_epsilon=[
+                advice.smallest_epsilon(n, self.options.delta) for n in self.class_counts.tolist()
+            ],
             covered=audit.class_covered[:, self.step],
-            verdict=np.where(audit.class_tested, np.take(CLASS_VERDICTS, verdicts), "untested"),
+            verdict=np.where(audit.class_tested, np.take(READINGS, verdicts), "untested"),
         )
 
     def summary(self, steps: list[int]) -> dict[str, Any]:
@@ -121,13 +217,19 @@ class Study:
             "warnings": self.warnings,
             "methods": [self.figures(name, step) for name in self.results for step in steps],
             "classes": self.class_table(),
+            "subgroups": self.subgroup_table(),
+            "automation": self.automated(),
+            "unit": self.options.unit or None,
+            "test_units": len(self.cases.one_a_unit()) if self.options.unit else None,
+            "within": self.options.within or None,
+            "delta": self.options.delta,
+            "class_epsilon": {
+                self.run.classes.titles[y]: float(one)
+                for y, one in self.predictor().method.target.class_epsilon
+            },
         }
 
     __repr__, to_pandas = as_text, as_data_frame
-
-
-def _class_counts(run: Run, parts: Parts) -> Int[np.ndarray, " k"]:
-    return np.bincount(run.labels[parts.calibration], minlength=run.logits.shape[1])
 
 
 def calibrate(run: Run, parts: Parts, options: Options, brief: bool = False) -> Report:
@@ -143,23 +245,31 @@ def run_study(
 
     A `brief` study is one of many re-splits: it has the figures, without advice, intervals or chance.
     """
-    titles, counts, labels = run.classes.titles, _class_counts(run, parts), run.labels[parts.test]
+    titles, counts = run.classes.titles, calibration_counts(run, parts, options)
+    within, units = audited_columns(run, options).get(options.within), units_of(run, options)
     small = [] if brief else advice.too_small(counts, titles, options)
-    odd = [] if brief else advice.suspicious(run.logits, run.labels)
+    odd = [] if brief else advice.suspicious(run.logits, run.labels) + advice.about_units(run, options)
     for warning in filter(None, ["\n".join(small), *odd]):
         log.warning("%s", warning)
     methods = settled_methods(run, parts, options, advice.lead_predictor(counts, options), quiet=brief)
-    names = draw_names(run, parts)
-    panel = Panel(methods, run.logits, run.labels, titles, parts.calibration, parts.test, names, options.seed)
+    sides, names = (parts.calibration, parts.test), draw_names(run, parts)
+    panel = Panel(
+        methods, run.logits, run.labels, titles, *sides, names, options.seed, within, units and units.codes
+    )
     report = calibrate(run, parts, options, brief)
     outcomes = panel.outcomes(epsilons, {"model": 1.0, "scaled": report.fit.temperature})
+    cases, rates = panel.cases.take(parts.test), methods[0].target.by_class(epsilons, len(titles))
     # Chance depends on the groups alone, which most methods share.
     by_grouping = {} if brief else {panel.grouping(name): fitted for name, fitted in panel.fitted.items()}
-    shared = {grouping: fitted.chance(labels, epsilons) for grouping, fitted in by_grouping.items()}
-    chances = {name: shared.get(panel.grouping(name)) for name in panel.fitted}
+    shared = {grouping: fitted.law(epsilons).chance(cases, rates) for grouping, fitted in by_grouping.items()}
     results = {
-        name: Result(found, audit_outcomes(found, labels, len(titles), epsilons), chances.get(name))
+        name: Result(found, audit_cases(found, cases, epsilons, rates), shared.get(panel.grouping(name)))
+        if name in panel.fitted
+        else Result(
+            found, audit_cases(found, cases, epsilons, Target().by_class(epsilons, len(titles))), None
+        )
         for name, found in outcomes.items()
     }
     ranks = map_blocks(true_ranks, run.logits, run.labels, rows=parts.test)
-    return Study(run, options, parts, epsilons, panel, results, report, ranks, small[:1] + odd)
+    headlines = [line for line in small if not line.startswith(" ")]
+    return Study(run, options, parts, epsilons, panel, results, report, ranks, headlines + odd)

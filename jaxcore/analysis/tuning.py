@@ -18,7 +18,7 @@ def settled_methods(run: Run, parts: Parts, options: Options, lead: str, quiet: 
     if temperature == "fit":
         temperature, _, message, _ = fit_sample(part)
         log.log(level, "Conformal scores use T = %.4f, %s. %s", temperature, source, message)
-    methods = options.methods(temperature, [lead])
+    methods = options.methods(temperature, [lead], run.classes.titles)
     scorings = {one.scoring.score: one.scoring for one in methods}
     for name in options.tuned_scores:
         found = tuned(scorings[name], part, options.epsilon, options.seed, options.k_reg is None)

@@ -7,12 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from jaxcore.conformal import Audit, Chance, Predictor, class_tails, examples_needed
+from jaxcore.analysis.subgroups import ALL_CLASSES, LOW, TOO_LOW, WITHIN_CHANCE, Subgroups, readings_of
+from jaxcore.conformal import Audit, Cases, Chance, Predictor, Target
+from jaxcore.errors import first_few
 
-# How unlikely a class's errors must be: alone, and among all classes (Bonferroni).
-CLASS_LEVEL, FAMILY_LEVEL = 0.025, 0.05
-CLASS_VERDICTS = ("within chance", "low", "too low")
-WITHIN_CHANCE, LOW, TOO_LOW = range(3)
 # A test tells nothing if it would pass twice the promised errors, or this many more.
 SERIOUS_SHORTFALL = 0.1
 # A band's ends and an error rate are counts divided by one total, but not always in one precision.
@@ -33,10 +31,12 @@ class Verdict(NamedTuple):
     worst_class: int | None  # None if nothing was missed
     worst: tuple[str, str]  # the words before and after that class's name
     caution: str  # of groups that are too small, or empty
+    subgroups: str = ""  # what the audit by a column found
 
     def text(self, titles: list[str]) -> str:
         name = "" if self.worst_class is None else titles[self.worst_class]
-        return "\n".join(filter(None, [f"{self.answer}. {self.reason}", name.join(self.worst), self.caution]))
+        lines = [f"{self.answer}. {self.reason}", self.subgroups, name.join(self.worst), self.caution]
+        return "\n".join(filter(None, lines))
 
 
 class Evidence(NamedTuple):
@@ -48,19 +48,46 @@ class Evidence(NamedTuple):
     tested: Int[np.ndarray, " k"]
     covered: Int[np.ndarray, " k"]
     readings: Int[np.ndarray, " k"]
-    cutoffs: Float[np.ndarray, " k"]
+    cutoffs: Float[np.ndarray, "*strata k"]
     calibrated: int
     predictor: str
     smoothed: bool = False
     given_test: bool = True  # as against one split off at random
     unclustered: bool = False
+    target: Target = Target()
+    classes: tuple[str, ...] = ()
+    unit: str = ""
+    within: str = ""
+    units: tuple[int, float] | None = None  # how many were tested, and the error when they weigh equally
+    failed_within: int = 0  # values of `within`, or promised classes in them, that are too low
+
+    @property
+    def total(self) -> int:
+        return self.units[0] if self.units else int(self.tested.sum())
+
+    @property
+    def error(self) -> float:
+        return self.units[1] if self.units else int((self.tested - self.covered).sum()) / self.total
+
+    @property
+    def promised(self) -> float:
+        """The error rate over these test examples, some of whose classes may have their own."""
+        rates = self.target.by_class([self.epsilon], len(self.tested))[:, 0]
+        return float(np.average(rates, weights=self.tested)) if self.target.class_epsilon else self.epsilon
+
+    @property
+    def noun(self) -> str:
+        return "unit" if self.unit else "example"
 
 
-def class_verdicts(fitted: Predictor, audit: Audit, epsilons: list[Fraction]) -> Int[np.ndarray, "k e"]:
-    """Each class's place in `CLASS_VERDICTS`: low for one class, or too low even among this many."""
-    cutoffs = np.asarray(fitted.cutoffs(epsilons))
-    tails = class_tails(np.asarray(fitted.group_sizes), audit.class_tested, cutoffs, audit.class_covered)
-    return np.where(tails * np.count_nonzero(audit.class_tested) < FAMILY_LEVEL, 2, tails < CLASS_LEVEL)
+def class_verdicts(
+    fitted: Predictor, audit: Audit, epsilons: list[Fraction], cases: Cases | None = None
+) -> Int[np.ndarray, "k e"]:
+    """Each class's place in `READINGS`. The test `cases` are needed where there are strata or units."""
+    classes = len(fitted.classes)
+    cases = cases or Cases(np.repeat(np.arange(classes), audit.class_tested))
+    tails = fitted.law(epsilons).tails(cases, classes, cases.labels, audit.class_covered)
+    return readings_of(tails, int(np.count_nonzero(audit.class_tested)))
 
 
 def worst_classes(
@@ -86,21 +113,20 @@ def _why_low(e: Evidence, odds: int) -> str:
 
 
 def _answer(e: Evidence) -> tuple[Answer, str]:
-    total, missed = int(e.tested.sum()), int((e.tested - e.covered).sum())
-    error, band = missed / total, f"({1 - e.high:.1%} to {1 - e.low:.1%})"
-    if e.epsilon in (0, 1):
+    total, error, epsilon, band = e.total, e.error, e.promised, f"({1 - e.high:.1%} to {1 - e.low:.1%})"
+    if e.epsilon in (0, 1) and not e.target.class_epsilon:
         return Answer.YES, "But it says nothing: at ε = " + (
             "1 every set may be wrong." if e.epsilon else "0 every set has every label."
         )
     if not e.cutoffs.any():
         return Answer.TOO_FEW, f"Every set has all {len(e.cutoffs):,} labels, so there is nothing to test."
     if error > e.high + SLACK:
-        if error > e.epsilon + SLACK:
+        if error > epsilon + SLACK:
             return Answer.NO, f"That is less than chance allows {band}. {_why_low(e, 40)}"
         below = f"That meets the promise, but is less than chance allows such cautious sets {band}."
         found = Answer.YES, f"{below} {_why_low(e, 40)}"
-    elif e.high - e.epsilon >= min(e.epsilon, SERIOUS_SHORTFALL) - SLACK and error >= e.low - SLACK:
-        sizes = f"{_counted(e.calibrated, 'calibration example')} and {total:,} to test"
+    elif e.high - epsilon >= min(epsilon, SERIOUS_SHORTFALL) - SLACK and error >= e.low - SLACK:
+        sizes = f"{_counted(e.calibrated, 'calibration ' + e.noun)} and {total:,} to test"
         found = Answer.TOO_FEW, f"With {sizes}, chance allows so much {band} that a failure could hide in it."
     elif error < e.low - SLACK:
         causes = "Tied scores, easier test examples or luck can do that."
@@ -111,6 +137,11 @@ def _answer(e: Evidence) -> tuple[Answer, str]:
         return Answer.NO, (
             f"But the promise is for each class, and {_counted(failed, 'class')} "
             f"{'is' if failed == 1 else 'are'} covered less than luck can explain. {_why_low(e, 20)}"
+        )
+    if e.failed_within:
+        return Answer.NO, (
+            f"But the promise is for each {e.within}, and one is covered less than luck can explain. "
+            + _why_low(e, 20)
         )
     return found
 
@@ -138,49 +169,109 @@ def _caution(e: Evidence) -> str:
         lines.append(
             "No separate clusters were formed, as the classes are too small, so the promise is marginal."
         )
-    if e.epsilon and (short := int((e.cutoffs < 1).sum())):
-        needs = f"At ε = {e.epsilon:g}, ruling a label out takes {examples_needed(e.epsilon):,} calibration"
+    rates = e.target.by_class([e.epsilon], len(e.tested))[:, 0]
+    if (short := np.atleast_2d(e.cutoffs < 1).any(axis=0) & (rates > 0)).any():
+        rate, sure = rates[short].min(), f" and δ = {e.target.delta:g}" if e.target.delta else ""
+        needs = (
+            f"At ε = {rate:g}{sure}, ruling a label out takes {e.target.needed(rate):,} calibration {e.noun}s"
+        )
         effect = "only the luck of τ keeps them out of a set" if e.smoothed else "they are in every set"
         if e.predictor == "marginal":
-            lines.append(f"{needs} examples, and there are {e.calibrated:,}.")
+            lacking = (
+                f" in each {e.within}, and some have fewer"
+                if e.within
+                else f", and there are {e.calibrated:,}"
+            )
+            lines.append(f"{needs}{lacking}.")
         else:
             group = "class" if e.predictor == "class-conditional" else "group"
+            somewhere = f" in some {e.within}" if e.within else ""
             lines.append(
-                f"{needs} examples in its {group}. That is lacking for {short:,} of the "
-                f"{len(e.cutoffs):,} labels, so {effect}."
+                f"{needs} in its {group}. That is lacking for {short.sum():,} of the "
+                f"{len(short):,} labels{somewhere}, so {effect}{' there' if e.within else ''}."
             )
+    if e.target.delta and (e.within or e.predictor != "marginal"):
+        lines.append(
+            "That confidence is for each group by itself. For all groups at once, divide δ by their number."
+        )
     return " ".join(lines)
 
 
 def judge(e: Evidence) -> Verdict:
     answer, why = _answer(e)
-    total = int(e.tested.sum())
-    measured = (
-        f"At ε = {e.epsilon:g}, the conformal sets hold the truth for {e.covered.sum() / total:.1%} of "
-        f"{_counted(total, 'test example')}, where {100 * (1 - e.epsilon):g}% is promised."
-    )
-    return Verdict(answer, f"{measured} {why}", *_worst(e), _caution(e))
+    promise = f"{100 * (1 - e.epsilon):g}% is promised"
+    if own := e.target.class_epsilon:
+        promise += f" ({first_few([f'{float(100 * (1 - one)):g}% for {e.classes[y]}' for y, one in own], 3)})"
+    if e.target.delta:
+        promise += f" with {100 * (1 - e.target.delta):g}% confidence"
+    tested = _counted(e.total, f"test {e.noun}") + (f" (by {e.unit}, weighed equally)" if e.unit else "")
+    measured = f"At ε = {e.epsilon:g}, the conformal sets hold the truth for {1 - e.error:.1%} of {tested}"
+    return Verdict(answer, f"{measured}, where {promise}. {why}", *_worst(e), _caution(e))
+
+
+def _of_subgroups(found: Subgroups, step: int, fitted: Predictor) -> str:
+    def described(look: Any) -> str:
+        label, share = found.label[look], found.covered[look, step] / found.tested[look]
+        name = f"{found.column[look]} {found.value[look]}"
+        name = name if label == ALL_CLASSES else f"{fitted.classes[label]} in {name}"
+        return f"{name} ({share:.1%} of {found.tested[look]:,})"
+
+    order, columns = found.order(step), " and ".join(dict.fromkeys(found.column))
+    failed = [look for look in order if found.readings[look, step] == TOO_LOW]
+    if not failed:
+        whole = np.flatnonzero(found.label == ALL_CLASSES)
+        lowest = whole[np.argmin(found.covered[whole, step] / found.tested[whole])]
+        return (
+            f"By {columns}, luck can explain all {len(order):,} subgroups; the lowest is "
+            f"{described(lowest)}. A small subgroup can hide a failure."
+        )
+    text = f"Covered less than luck can explain, among {len(order):,} subgroups: "
+    text += f"{first_few([described(look) for look in failed], 4)}."
+    if (name := found.column[failed[0]]) != fitted.method.within:
+        text += f" Nothing is promised for a single {name}, unless you calibrate --within {name}."
+    return text
 
 
 def method_verdicts(
-    fitted: Predictor, audit: Audit, chance: Chance, epsilons: list[Fraction], given_test: bool = True
+    fitted: Predictor,
+    audit: Audit,
+    chance: Chance,
+    epsilons: list[Fraction],
+    given_test: bool = True,
+    cases: Cases | None = None,
+    subgroups: Subgroups | None = None,
 ) -> list[Verdict]:
     """At each ε of an audit. `given_test` is false where the test examples were split off at random."""
-    cutoffs, readings = np.asarray(fitted.cutoffs(epsilons), float), class_verdicts(fitted, audit, epsilons)
+    method, readings = fitted.method, class_verdicts(fitted, audit, epsilons, cases)
+    cutoffs = np.asarray(fitted.cutoffs(epsilons), float)[: len(fitted.strata) or None]
     groups, firsts = np.unique(fitted.groups.of_class, return_index=True)
-    sizes = np.asarray(fitted.group_sizes)[firsts]
+    sizes = np.atleast_2d(fitted.group_sizes)[:, firsts]
     about: dict[str, Any] = {
         # A group numbered below 0 holds all the examples.
-        "calibrated": int(sizes[0] if groups[0] < 0 else sizes.sum()),
+        "calibrated": fitted.units or int((sizes[:, 0] if groups[0] < 0 else sizes).sum()),
         "predictor": fitted.predictor,
         "smoothed": fitted.smoothed,
         "given_test": given_test,
         "unclustered": fitted.predictor == "clustered" and len(groups) == 1,
+        "classes": fitted.classes,
+        **{name: getattr(method, name) for name in ("target", "unit", "within")},
     }
-    by_step = zip(
-        epsilons, chance.low, chance.high, audit.class_covered.T, readings.T, cutoffs.T, strict=True
-    )
-    return [
-        judge(Evidence(float(epsilon), float(low), float(high), audit.class_tested, *by_class, **about))
-        for epsilon, low, high, *by_class in by_step
-    ]
+    units = len(cases.one_a_unit()) if cases and cases.units is not None else 0
+
+    def at(step: int) -> Verdict:
+        by_class = audit.class_tested, audit.class_covered[:, step], readings[:, step], cutoffs[..., step]
+        band = float(chance.low[step]), float(chance.high[step])
+        found = Evidence(float(epsilons[step]), *band, *by_class, **about)
+        found = found._replace(units=(units, float(audit.error[step])) if units else None)
+        if not subgroups:
+            return judge(found)
+        promised = (subgroups.label == ALL_CLASSES) | (fitted.predictor == "class-conditional")
+        failed = (
+            promised
+            & (subgroups.readings[:, step] == TOO_LOW)
+            & (np.array(subgroups.column) == method.within)
+        )
+        verdict = judge(found._replace(failed_within=int(failed.sum())))
+        return verdict._replace(subgroups=_of_subgroups(subgroups, step, fitted))
+
+    return [at(step) for step in range(len(epsilons))]

@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxcore.analysis import advice
 from jaxcore.analysis.options import Options
-from jaxcore.analysis.parts import split
+from jaxcore.analysis.parts import calibration_counts, split_dataset
 from jaxcore.commands.messages import progress
 from jaxcore.data.classes import imagenet
 from jaxcore.data.examples import Examples
@@ -30,11 +30,10 @@ def _advise(
     """Say that the data is too small before the long run, not after it."""
     rows = np.arange(len(listing.labels))
     if new_head:
-        rows = np.setdiff1d(rows, head_part(listing, model.head_fraction, model.seed))
+        rows = np.setdiff1d(rows, head_part(listing, model.head_fraction, model.seed, model.unit))
     classes = np.unique(listing.labels).tolist() if only_present else list(range(len(listing.classes.names)))
-    labels, is_test = listing.labels[rows], None if listing.is_test is None else listing.is_test[rows]
-    parts = split(listing.take(rows.tolist()).row_names, labels, len(classes), is_test, options)
-    counts = np.bincount(labels[parts.calibration], minlength=len(listing.classes.names))[classes]
+    kept = listing.take(rows.tolist())
+    labels, counts = kept.labels, calibration_counts(kept, split_dataset(kept, options), options)[:, classes]
     if lines := advice.too_small(counts, listing.classes.subset(classes).titles, options):
         log.warning("%s", "\n".join(lines))
         if not only_present and len(set(labels)) < len(classes) / 2:

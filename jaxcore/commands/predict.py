@@ -16,8 +16,8 @@ from jaxcore.commands.printing import predictions_csv, predictions_text
 from jaxcore.conformal import Predictor
 from jaxcore.data.files import atomic_file, check_file
 from jaxcore.data.source import Source
-from jaxcore.data.tables.outputs import is_outputs_file, read_new_outputs
-from jaxcore.errors import InputError
+from jaxcore.data.tables.outputs import is_outputs_file, read_new_rows
+from jaxcore.errors import InputError, TooFewExamples, first_few
 from jaxcore.user_code import load_function
 
 log = logging.getLogger(__name__)
@@ -44,6 +44,22 @@ def load_predictor(path: Path, score: str | None = None) -> Predictor:
     return Predictor.load(path, load_function(score) if score else None)
 
 
+def _groups(fitted: Predictor, path: Path, group: str | None, meta: dict[str, list[str]]) -> Any:
+    """Each row's value of the column that the predictor was calibrated within."""
+    within = fitted.method.within
+    if group and not within:
+        raise InputError(f"{path} was calibrated without --within, so --group does not apply.")
+    found = group or next(
+        (cells for name, cells in meta.items() if name.casefold() == within.casefold()), None
+    )
+    if within and not found:
+        raise InputError(
+            f"{path} was calibrated within each {within} ({first_few(fitted.strata, 5)}). "
+            f"Give the inputs a column called {within}, or say which they are from with --group."
+        )
+    return found if within else None
+
+
 def predict(
     path: Path,
     inputs: tuple[Path, ...],
@@ -51,42 +67,50 @@ def predict(
     score: str | None,
     epsilon: float | None,
     never_empty: bool | None,
+    delta: float | None,
+    class_epsilon: list[Any],
+    group: str | None,
     model: Any,
     form: str,
     as_json: bool,
 ) -> str:
     """For images, or for one file of outputs: each set, every p-value, credibility and confidence."""
-    fitted = load_predictor(path, score)
-    target = fitted.method.target
-    epsilon = target.epsilon if epsilon is None else epsilon
-    never_empty = target.never_empty if never_empty is None else never_empty
+    changes = {"epsilon": epsilon, "delta": delta, "class_epsilon": class_epsilon}
+    fitted = load_predictor(path, score).aimed(
+        never_empty, **{name: one for name, one in changes.items() if one}
+    )
+    target, meta = fitted.method.target, {}
     if not any(map(is_outputs_file, inputs)):
         names, keys, logits = photo_logits(fitted, list(inputs), model, source.skip_unreadable, progress)
         log.info("Read %s images, for %s classes.", f"{len(names):,}", f"{len(fitted.classes):,}")
     elif len(inputs) > 1:
         raise InputError("Give one file of outputs, or any number of images and folders.")
     else:
-        names, logits = read_new_outputs(replace(source, path=inputs[0]), list(fitted.classes))  # type: ignore[assignment]
-        keys = names
+        rows, logits = read_new_rows(replace(source, path=inputs[0]), list(fitted.classes))
+        names, keys, meta = rows.names, rows.names, dict(rows.meta)  # type: ignore[assignment]
     if logits.shape[1] != len(fitted.classes) and not (
         fitted.columns and logits.shape[1] > fitted.columns[-1]
     ):
         raise InputError(
             f"{inputs[0]} has {logits.shape[1]:,} columns, but {path} has {len(fitted.classes):,} classes."
         )
-    if shortfall := fitted.shortfall(epsilon):
-        log.warning("%s", shortfall)
-    # The shortfall is in the answer, and the kind of values is settled.
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        rows = predictions(fitted, logits, names, keys, epsilon, never_empty)
+    groups = _groups(fitted, path, group, meta)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        found = predictions(fitted, logits, names, keys, groups)
+    # The kind of values is settled, so other warnings are moot.
+    cautions = list(dict.fromkeys(str(one.message) for one in caught if one.category is TooFewExamples))
+    for caution in cautions:
+        log.warning("%s", caution)
     answer = {
         "score": fitted.scoring.score,
         "predictor": fitted.predictor,
-        "epsilon": float(epsilon),
-        "never_empty": never_empty,
-        "warnings": [shortfall] if shortfall else [],
+        "epsilon": float(target.epsilon),
+        "never_empty": target.never_empty,
+        "delta": target.delta,
+        "class_epsilon": {fitted.classes[y]: float(one) for y, one in target.class_epsilon},
+        "warnings": cautions,
         "classes": fitted.classes,
-        "predictions": rows,
+        "predictions": found,
     }
     if as_json or form == "json":
         return json.dumps(answer)

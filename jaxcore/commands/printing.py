@@ -13,7 +13,7 @@ from jaxcore.calibration.report import Report
 from jaxcore.data.tables.text import csv_text
 from jaxcore.errors import first_few
 
-LISTED_LABELS = 10
+LISTED_LABELS, LISTED_SUBGROUPS = 10, 20
 
 
 def _table(rows: list[list[str]], headers: list[str]) -> str:
@@ -21,10 +21,14 @@ def _table(rows: list[list[str]], headers: list[str]) -> str:
 
 
 def outline(study: Study) -> str:
-    summary = study.summary([])
+    parts, units = study.parts, study.panel.cases.units
+    sides = (
+        [] if units is None else [f"{len(set(units[rows])):,}" for rows in (parts.calibration, parts.test)]
+    )
     return (
-        f"{len(summary['classes']):,} classes; {summary['calibration_examples']:,} calibration and "
-        f"{summary['test_examples']:,} test examples; top-1 accuracy {summary['top1']:.1%} on the test part."
+        f"{len(study.run.classes.names):,} classes; {len(parts.calibration):,} calibration and "
+        f"{len(parts.test):,} test examples{(sides and f', of {sides[0]} and {sides[1]} units') or ''}; "
+        f"top-1 accuracy {np.mean(study.true_ranks == 1):.1%} on the test part."
     )
 
 
@@ -65,6 +69,60 @@ def _class_finding(study: Study) -> str:
     )
 
 
+def _subgroup_findings(study: Study) -> list[str]:
+    """Every value, and those classes within a value that are low."""
+    found = [row for row in study.subgroup_table() if not row["label"] or row["verdict"] != "within chance"]
+    rows = [
+        [
+            f"{row['column']} {row['value']}" + (f", {row['label']}" if row["label"] else ""),
+            f"{row['test']:,}",
+            f"{row['coverage']:.1%}",
+            f"{row['low']:.1%}–{row['high']:.1%}",
+            row["verdict"],
+        ]
+        for row in found[:LISTED_SUBGROUPS]
+    ]
+    headers = [
+        study.title(study.lead),
+        "Units" if study.options.unit else "Tested",
+        "Coverage",
+        "95% interval",
+        "Verdict",
+    ]
+    rest = [f"and {len(found) - len(rows):,} more, which --json lists"] * (len(found) > len(rows))
+    return ["", _table(rows, headers), *rest] if rows else []
+
+
+def _automation_findings(study: Study) -> list[str]:
+    if not study.options.max_error:
+        return []
+    f, each = study.automated(), f" in each {study.options.within}" if study.options.within else ""
+    aim = f"an error of at most {100 * f['max_error']:g}%{each}, with {100 * (1 - f['delta']):g}% confidence"
+    limits = f["threshold"] if each else {"": f["threshold"]}
+    usable = [
+        f"{limit:.6g}{value and f' ({value})'}"
+        for (value, limit), odds in zip(limits.items(), study.automation.log_odds, strict=True)
+        if odds < np.inf
+    ]
+    lines = [f"\nAutomation at {aim}:"]
+    if usable:
+        error = "" if f["error"] is None else f", and {f['error']:.1%} of those are wrong"
+        lines.append(
+            f"  Accept the top label where its probability is above {first_few(usable, LISTED_LABELS)}."
+        )
+        lines.append(f"  That accepts {f['accepted']:.1%} of the test cases{error}.")
+    else:
+        lines.append(
+            "  Accept nothing: no threshold passes. More calibration data, or a better model, may help."
+        )
+    if f["singletons"]:
+        lines.append(
+            f"  The sets of one label at ε = {study.options.epsilon} are {f['singletons']:.1%} of the cases, "
+            f"and {f['singleton_error']:.1%} of those are wrong. Nothing bounds that by ε."
+        )
+    return lines
+
+
 def audit_table(study: Study) -> str:
     rows, figures = [], {name: study.figures(name, study.step) for name in study.results}
     for name, f in figures.items():
@@ -93,7 +151,8 @@ def audit_table(study: Study) -> str:
         "by chance",
         "SSCV",
     ]
-    findings = "\n".join([*_method_findings(study, figures), _class_finding(study)])
+    parts = [*_method_findings(study, figures), *_subgroup_findings(study), _class_finding(study)]
+    findings = "\n".join([*parts, *_automation_findings(study)])
     return f"{outline(study)}\n\n{_table(rows, headers)}\n\n{findings}"
 
 
@@ -123,11 +182,18 @@ def calibration_table(report: Report, fitted_on: int, tested_on: int) -> str:
 
 
 def predictions_text(answer: dict[str, Any]) -> str:
-    lines = [f"{answer['score']}, {answer['predictor']}, ε = {answer['epsilon']:g}"]
+    aims = [
+        f"ε = {answer['epsilon']:g}",
+        *(f"{one:g} for {name}" for name, one in answer["class_epsilon"].items()),
+    ]
+    aims += [f"δ = {answer['delta']:g}"] if answer["delta"] else []
+    lines = [", ".join([answer["score"], answer["predictor"], *aims])]
     for one in answer["predictions"]:
         lines.append(
             f"\n{one['name']}: credibility {one['credibility']:.3f}, confidence {one['confidence']:.3f}"
         )
+        if "accepted" in one:
+            lines.append(f"  accepted as {one['top']}" if one["accepted"] else "  for review")
         lines += [f"  p = {label['p_value']:.4f}  {label['name']}" for label in one["set"][:LISTED_LABELS]]
         if not one["set"]:
             lines.append("  empty set: no label has a p-value above ε")
@@ -144,6 +210,7 @@ def predictions_csv(answer: dict[str, Any]) -> str:
         }
         p_values = {f"p {title}": p for title, p in zip(answer["classes"], one["p_values"], strict=True)}
         figures = {"epsilon": answer["epsilon"]} | {key: one[key] for key in ("credibility", "confidence")}
-        return {"name": one["name"], "size": len(one["set"]), **members, **figures, **p_values}
+        rule: dict[str, Any] = {key: one[key] for key in ("accepted", "top") if key in one}
+        return {"name": one["name"], "size": len(one["set"]), **members, **figures, **p_values, **rule}
 
     return csv_text([row(one) for one in answer["predictions"]]).removesuffix("\n")

@@ -3,14 +3,15 @@
 A group with n calibration and m test examples makes BetaBinomial(m, l, n + 1 − l) errors, l = ⌊ε(n + 1)⌋.
 """
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
 from scipy import fft, special
 
+from jaxcore.conformal.cases import Cases
 from jaxcore.conformal.groups import Groups
 from jaxcore.display import Table, as_data_frame, as_text
 
@@ -58,17 +59,10 @@ def error_pmf(n: int, m: int, cutoffs: Float[np.ndarray, " e"]) -> Float[np.ndar
     return (1 - weight) * at(np.floor(cutoffs)) + weight * at(np.ceil(cutoffs))
 
 
-def _alike(
-    n: Int[np.ndarray, " g"], m: Int[np.ndarray, " g"], cutoffs: Float[np.ndarray, "g e"]
-) -> Iterator[tuple[Int[np.ndarray, " alike"], Float[np.ndarray, "e counts"]]]:
-    """The members of each distinct (n, m) with m > 0, and their distribution of errors."""
-    for size, tested in np.unique(np.stack([n, m], axis=1)[m > 0], axis=0).tolist():
-        members = np.flatnonzero((n == size) & (m == tested))
-        yield members, error_pmf(size, tested, cutoffs[members[0]])
-
-
 def _sum_of(terms: list[tuple[Float[np.ndarray, "e _"], int]]) -> Float[np.ndarray, "e counts"]:
     """The distribution of a sum of independent counts, given as (pmf, copies)."""
+    if [copies for _, copies in terms] == [1]:
+        return terms[0][0]
     if len(terms) > 2:
         terms = [(_sum_of(terms[::2]), 1), (_sum_of(terms[1::2]), 1)]
     length = sum((pmf.shape[1] - 1) * copies for pmf, copies in terms) + 1
@@ -77,32 +71,57 @@ def _sum_of(terms: list[tuple[Float[np.ndarray, "e _"], int]]) -> Float[np.ndarr
     return np.maximum(fft.irfft(spectrum, size)[:, :length], 0)
 
 
-def chance(
-    groups: Groups, tested: Int[np.ndarray, " k"], cutoffs: Float[np.ndarray, "k e"], epsilons: list[Fraction]
-) -> Chance:
-    """For test examples that number `tested` in each class."""
-    sizes = np.asarray(groups.size)
-    _, firsts, group = np.unique(np.asarray(groups.of_class), return_index=True, return_inverse=True)
-    in_group = np.bincount(group, tested).astype(int)
-    pmf = _sum_of([(one, len(members)) for members, one in _alike(sizes[firsts], in_group, cutoffs[firsts])])
-    target = np.array([float(epsilon) for epsilon in epsilons])[:, None]
-    gaps = sum(
-        len(members) * (one * np.abs(np.linspace(0, 1, one.shape[1]) - target)).sum(axis=1)
-        for members, one in _alike(sizes, tested, cutoffs)
-    )
-    error = tested @ (cutoffs.astype(float) / (sizes[:, None] + 1)) / tested.sum()
-    low, high = np.divide(central_counts(pmf, 0.95), tested.sum())
-    return Chance(pmf, error, 100 * np.asarray(gaps) / np.count_nonzero(tested), low, high)
+class Law(NamedTuple):
+    """The distribution of a valid predictor's errors. A cell is a class, or a class within a stratum."""
 
+    cells: Groups
+    cutoffs: Float[np.ndarray, "cells e"]
+    units: int = 0  # how many calibrated, if examples come in units
 
-def class_tails(
-    sizes: Int[np.ndarray, " k"],
-    tested: Int[np.ndarray, " k"],
-    cutoffs: Float[np.ndarray, "k e"],
-    covered: Int[np.ndarray, "k e"],
-) -> Float[np.ndarray, "k e"]:
-    """The chance of at least as many errors as each class made, were it covered as its group is."""
-    tails = np.ones(covered.shape)
-    for members, pmf in _alike(sizes, tested, cutoffs):
-        tails[members] = pmf[:, ::-1].cumsum(axis=1)[np.arange(len(pmf)), covered[members]]
-    return tails
+    def _pmfs(
+        self, cases: Cases, classes: int, look: Int[np.ndarray, " n"]
+    ) -> Iterator[tuple[list[int], Float[np.ndarray, "e counts"]]]:
+        """The values of `look` whose errors are distributed alike, and how. A unit counts once."""
+        rows, (sizes, group) = cases.one_a_unit(look), map(np.asarray, self.cells[2:])
+        cell, look = cases.cells(classes)[rows], look[rows]
+        _, firsts, tested = np.unique(
+            look * (group.max() + 1) + group[cell], return_index=True, return_counts=True
+        )
+        # A unit that calibrates in several groups makes their luck alike, as if each had fewer units.
+        share = min(self.units / max(sizes[np.unique(group, return_index=True)[1]].sum(), 1), 1) or 1
+        terms: dict[int, Counter[tuple[int, int, bytes]]] = defaultdict(Counter)
+        for one, place, m in zip(look[firsts].tolist(), cell[firsts].tolist(), tested.tolist(), strict=True):
+            terms[one][int(sizes[place]), m, self.cutoffs[place].astype(float).tobytes()] += 1
+        alike = defaultdict(list)
+        for one, counted in terms.items():
+            alike[tuple(sorted(counted.items()))].append(one)
+
+        def pmf(n: int, m: int, cutoffs: bytes, alone: bool) -> Float[np.ndarray, "e counts"]:
+            kept = n if alone else int(n * share)
+            return error_pmf(kept, m, np.frombuffer(cutoffs) * (kept + 1) / (n + 1))
+
+        for parts, looks in alike.items():
+            alone = [copies for _, copies in parts] == [1]
+            yield looks, _sum_of([(pmf(*part, alone), copies) for part, copies in parts])
+
+    def chance(self, cases: Cases, rates: Float[np.ndarray, "k e"]) -> Chance:
+        """For these test examples, whose classes were promised these error rates."""
+        ((_, pmf),) = self._pmfs(cases, len(rates), np.zeros(len(cases.labels), int))
+        gaps = [
+            (one * np.abs(np.linspace(0, 1, one.shape[1]) - rates[label, :, None])).sum(axis=1)
+            for labels, one in self._pmfs(cases, len(rates), cases.labels.astype(int))
+            for label in labels
+        ]
+        expected = self.cutoffs.astype(float) / (np.asarray(self.cells.size)[:, None] + 1)
+        tested = np.bincount(cases.cells(len(rates)), cases.weights(), len(expected))
+        low, high = np.divide(central_counts(pmf, 0.95), pmf.shape[1] - 1)
+        return Chance(pmf, tested @ expected / tested.sum(), 100 * np.mean(gaps, axis=0), low, high)
+
+    def tails(
+        self, cases: Cases, classes: int, look: Int[np.ndarray, " n"], covered: Int[np.ndarray, "looks e"]
+    ) -> Float[np.ndarray, "looks e"]:
+        """For each value of `look`, the chance of as many errors, were it covered as its groups are."""
+        tails = np.ones(covered.shape)
+        for looks, pmf in self._pmfs(cases, classes, look.astype(int)):
+            tails[looks] = pmf[:, ::-1].cumsum(axis=1)[np.arange(len(pmf)), covered[looks]]
+        return tails

@@ -1,18 +1,12 @@
-"""Error rates, read as the decimals that were typed, and compared with p-values in integers."""
+"""Error rates, read as the decimals that were typed."""
 
 import math
 from fractions import Fraction
 from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float, Int
 
-from jaxcore.blocks import AnyArray, is_traced
 from jaxcore.errors import InputError
-
-TRACED_PLACES = 6
 
 
 def exact(epsilon: Any) -> Fraction:
@@ -63,27 +57,3 @@ def either(epsilon: Any, alpha: Any, default: Any, unset: Any = ...) -> Any:
     if len(given) > 1:
         raise InputError("alpha is another name for epsilon: give one of them.")
     return given[0] if given else default
-
-
-def cutoffs(
-    epsilons: list[Any], sizes: Int[AnyArray, " k"], most: int, smoothed: bool
-) -> Float[AnyArray, "k e"]:
-    """What a numerator must exceed in groups of up to `most`: ⌊ε(n + 1)⌋, or ε(n + 1) when smoothed."""
-    if is_traced(epsilons):
-        # A computed ε such as 1 − 0.9 is read as the decimal that was meant.
-        def on_host(values: Any, sizes: Any) -> AnyArray:
-            return cutoffs(
-                [round(float(one), TRACED_PLACES) for one in values], np.asarray(sizes), most, smoothed
-            )
-
-        shape, values = (len(sizes), len(epsilons)), jax.lax.stop_gradient(jnp.stack(epsilons).clip(0, 1))
-        return jax.pure_callback(
-            on_host, jax.ShapeDtypeStruct(shape, np.float32), values, sizes, vmap_method="sequential"
-        )
-    if is_traced(sizes):
-        return jnp.asarray(cutoffs(epsilons, np.arange(most + 1), most, smoothed))[sizes]
-    distinct, which = np.unique(np.asarray(sizes), return_inverse=True)
-    # Python's integers never overflow.
-    top, bottom = np.array([exact(epsilon).as_integer_ratio() for epsilon in epsilons], object).T
-    scaled = np.outer(distinct.astype(object) + 1, top)
-    return (scaled / bottom if smoothed else scaled // bottom).astype(np.float32)[which]

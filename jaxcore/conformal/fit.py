@@ -5,26 +5,30 @@ from dataclasses import replace
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Bool, Int, UInt32
+from jaxtyping import Bool, Float, UInt32
 
 from jaxcore.arrays import as_matrix, checked_labels, checked_logits, warn_of_probabilities
 from jaxcore.blocks import AnyArray, map_blocks
 from jaxcore.calibration.softmax import Sample
 from jaxcore.calibration.temperature import fit_sample
+from jaxcore.columns import as_column, as_units
+from jaxcore.conformal.cases import Cases
 from jaxcore.conformal.clusters import cluster_classes, clustering_part
 from jaxcore.conformal.epsilon import either
 from jaxcore.conformal.groups import EVERYONE, sort_into_groups
 from jaxcore.conformal.keys import Key
-from jaxcore.conformal.method import Method, Target
+from jaxcore.conformal.method import Method
 from jaxcore.conformal.own_scores import fingerprint
 from jaxcore.conformal.predictor import Predictor
 from jaxcore.conformal.randomness import row_words, seed_words
 from jaxcore.conformal.scoring import Scoring, score_block
+from jaxcore.conformal.target import Target, class_targets
 from jaxcore.conformal.tuning import LAMBDAS, tuned
 from jaxcore.errors import InputError
 from jaxcore.split import TUNING_SHARE, choose_part
+
+MAX_CELLS = 200_000
 
 
 def conformalize(
@@ -44,13 +48,20 @@ def conformalize(
     epsilon: Any = ...,
     alpha: Any = ...,
     never_empty: bool = False,
+    delta: Any = None,
+    class_epsilon: Any = None,
+    groups: Any = None,
+    units: Any = None,
 ) -> Predictor:
     """Calibrate an inductive conformal predictor (Vovk, Gammerman and Shafer 2005).
 
     `logits` are (n, k), and `labels` run from 0 to k − 1 or are among `class_names`. `score` is a name, or
     any `(logits, u) -> scores`. Nothing that was fitted may have seen these examples, so `temperature="fit"`
     and `lam="fit"` spend a fifth of them. `k_reg` is 5, or is fitted with λ. `seed` is an integer or a JAX
-    key. `epsilon` is the default of `sets`, and what λ is fitted for.
+    key. `epsilon` and the three after it are the defaults of `sets`; λ is fitted for that ε.
+
+    `groups`, such as hospitals, each get a promise of their own. `units`, such as patients, are exchangeable
+    where their examples are not. Both have a value for each row.
 
     >>> logits = np.array([[2.0, 0.0], [3.0, 0.0], [0.0, 1.0], [0.0, 4.0]])
     >>> fitted = conformalize(logits, [0, 0, 1, 1], "ratio", "marginal", class_names=["cat", "dog"])
@@ -66,13 +77,16 @@ def conformalize(
         raise InputError(f"There are {len(classes):,} class_names for {count:,} columns of logits.")
     labels, rows = checked_labels(labels, len(logits), count, classes), np.arange(len(logits))
     warn_of_probabilities(logits)
+    values, strata = ((), None) if groups is None else as_column("groups", groups, len(labels))
+    unit_names, codes = ((), None) if units is None else as_units("units", units, len(labels))
+    cases = Cases.of(labels, strata, codes, names, int(seed[1]))
     fits_temperature, fits_lam = (isinstance(one, str) and one == "fit" for one in (temperature, lam))
-    target = Target(either(epsilon, alpha, 0.1), never_empty)
+    target = Target(either(epsilon, alpha, 0.1), never_empty, delta, class_targets(class_epsilon, classes))
     if fits_lam and Scoring.of(score).score not in LAMBDAS:
         raise InputError('lam="fit" is for raps and saps: no other score has a λ.')
     if fits_temperature or fits_lam:
         lots = [f"row {row}" for row in rows] if names is None else list(map(str, names))
-        tunes = choose_part(lots, labels, TUNING_SHARE, int(seed[1]), "tuning")
+        tunes = choose_part(unit_names or lots, labels, TUNING_SHARE, int(seed[1]), "tuning", units=codes)
         if not tunes.any():
             raise InputError(f"{len(rows):,} examples are too few to spend a fifth of them on fitting.")
         part, rows = Sample(checked_logits(logits), labels, rows[tunes]), rows[~tunes]
@@ -84,14 +98,17 @@ def conformalize(
     scoring = identified(Scoring.of(score, randomized, *settings), count)
     if fits_lam:
         scoring = tuned(scoring, part, target.epsilon, seed, fit_k_reg=k_reg is None)
-    method = Method(scoring, predictor, bool(smoothed), target)
+    columns = "groups" * (groups is not None), "units" * (units is not None)
+    method = Method(scoring, predictor, bool(smoothed), target, *columns)
 
-    def true_keys(*block: Any) -> Key:
-        return score_block([scoring], seed, *block).keys[scoring.score]
+    def routine(block: AnyArray, words: AnyArray | None, labels: AnyArray) -> tuple[Key, Any]:
+        scored = score_block([scoring], seed, block, words, labels=labels)
+        return scored.keys[scoring.score], scored.log_odds
 
     words = row_words(logits, names, "calibration") if scoring.uses_u or names is not None else None
-    keys = jax.tree.map(lambda part: part[rows, 0], map_blocks(true_keys, logits, words, labels, check=True))
-    return fit_keys(method, keys, labels[rows], classes, seed)[0]
+    found = map_blocks(routine, logits, words, labels, check=True)
+    keys, log_odds = jax.tree.map(lambda part: part[rows].ravel(), found)
+    return fit_keys(method, keys, cases.take(rows), classes, seed, values, log_odds)[0]
 
 
 def identified(scoring: Scoring, classes: int) -> Scoring:
@@ -104,19 +121,31 @@ def identified(scoring: Scoring, classes: int) -> Scoring:
 def fit_keys(
     method: Method,
     keys: Key,
-    labels: Int[np.ndarray, " n"],
+    cases: Cases,
     classes: tuple[str, ...],
     seed: UInt32[AnyArray, "2"],
+    strata: tuple[str, ...] = (),
+    log_odds: Float[np.ndarray, " n"] | None = None,
 ) -> tuple[Predictor, Bool[np.ndarray, " n"]]:
     """The predictor for these calibration keys, and which of them were not spent on clusters."""
-    kept, count = np.ones(len(labels), bool), len(classes)
+    kept, count = np.ones(len(cases.labels), bool), len(classes)
+    if count * len(strata) > MAX_CELLS:
+        raise InputError(
+            f"{len(strata):,} values of {method.within} times {count:,} classes are past the limit of "
+            f"{MAX_CELLS:,}. If they are patients or the like, they are units."
+        )
     if method.predictor == "clustered":
-        rng = np.random.default_rng(np.asarray(seed))
-        kept = ~clustering_part(labels, count, rng)
+        # One example stands for each unit, and the whole unit follows it.
+        rng, rows = np.random.default_rng(np.asarray(seed)), cases.one_a_unit()
+        spent = clustering_part(cases.labels[rows], count, rng)
+        kept = ~spent if cases.units is None else ~np.isin(cases.units, cases.units[rows[spent]])
         # A ratio has no upper bound, and its largest quantile alone would decide the clusters.
         values = keys.main if method.scoring.kind.scale == "log" else method.scoring.values(keys.main)
-        of_class = cluster_classes(np.asarray(values), labels, ~kept, count, rng)
+        of_class = cluster_classes(np.asarray(values)[rows], cases.labels[rows], spent, count, rng)
     else:
         of_class = np.full(count, EVERYONE) if method.predictor == "marginal" else np.arange(count)
-    groups, _ = sort_into_groups(jax.tree.map(lambda part: part[kept], keys), labels[kept], of_class)
-    return Predictor(jax.tree.map(jnp.asarray, groups), seed, method, classes), kept
+    keys, calibrating = jax.tree.map(lambda part: part[kept], keys), cases.take(kept)
+    groups = jax.device_put(sort_into_groups(keys, calibrating, of_class, len(strata))[0])
+    reference = None if log_odds is None else jax.device_put(np.sort(log_odds[cases.one_a_unit()]))
+    units = len(calibrating.one_a_unit()) if method.unit else 0
+    return Predictor(groups, seed, method, classes, strata=strata, units=units, reference=reference), kept

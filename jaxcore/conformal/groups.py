@@ -1,7 +1,7 @@
 """Calibration scores sorted in groups of any size, end to end, and counting against them."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,32 +10,64 @@ from jax import Array, lax
 from jaxtyping import Float, Int
 
 from jaxcore.blocks import AnyArray
+from jaxcore.conformal.cases import Cases
 from jaxcore.conformal.keys import Key, nudged
 
 EVERYONE = -1
 
 
 class Groups(NamedTuple):
-    """Label y is compared with `keys[start[y] : start[y] + size[y]]`, the group numbered `of_class[y]`."""
+    """Label y is compared with `keys[start[y] : start[y] + size[y]]`, the group numbered `of_class[y]`.
+
+    Where groups are crossed with a column, `start` and `size` have a row for each stratum.
+    """
 
     keys: Key
-    start: Int[AnyArray, " k"]
-    size: Int[AnyArray, " k"]
+    start: Int[AnyArray, "*v k"]
+    size: Int[AnyArray, "*v k"]
     of_class: Int[AnyArray, " k"]
+
+    def of_rows(self, strata: Int[AnyArray, " n"] | None) -> "Groups":
+        """With a row for each example, in place of each stratum."""
+        return self if strata is None else self._replace(start=self.start[strata], size=self.size[strata])
+
+    def padded(self) -> "Groups":
+        """With spare keys up to a power of two, so that calibration sets of like sizes compile once."""
+        spare = 2 ** (len(self.keys.main) - 1).bit_length() - len(self.keys.main)
+        keys = jax.tree.map(lambda part: np.pad(np.asarray(part), (0, spare), "edge"), self.keys)
+        with jax.ensure_compile_time_eval():
+            return jax.device_put(self._replace(keys=keys))
+
+    def cells(self) -> "Groups":
+        """With each stratum's classes end to end, and the groups numbered from 0."""
+        start, size, of_class = map(np.asarray, self[1:])
+        numbers = _numbers(of_class, np.arange(start.size // len(of_class))[:, None], len(of_class))
+        return Groups(self.keys, start.ravel(), size.ravel(), numbers.ravel())
+
+
+def _numbers(group: Int[np.ndarray, " g"], stratum: Any, classes: int) -> Int[np.ndarray, "*shape"]:
+    return stratum * (classes + 1) + group - EVERYONE
 
 
 def sort_into_groups(
-    keys: Key, labels: Int[np.ndarray, " n"], of_class: Int[np.ndarray, " k"]
+    keys: Key, cases: Cases, of_class: Int[np.ndarray, " k"], strata: int = 0
 ) -> tuple[Groups, Int[np.ndarray, " keys"]]:
-    """Sort each example into its class's group, and say whose each key is. `EVERYONE` holds all examples."""
-    rows = np.flatnonzero(of_class[labels] != EVERYONE)
-    group = of_class[labels[rows]]
+    """Sort each example into its class's group, and say whose each key is. `EVERYONE` holds all examples.
+
+    Of a unit's examples in a group, one is kept (Dunn, Wasserman and Ramdas 2022).
+    """
+    rows, classes = np.flatnonzero(of_class[cases.labels] != EVERYONE), len(of_class)
+    group = of_class[cases.labels[rows]]
     if (of_class == EVERYONE).any():
-        rows = np.concatenate([rows, np.arange(len(labels))])
-        group = np.concatenate([group, np.full(len(labels), EVERYONE)])
+        rows = np.concatenate([rows, np.arange(len(cases.labels))])
+        group = np.concatenate([group, np.full(len(cases.labels), EVERYONE)])
+    group = _numbers(group, 0 if cases.strata is None else cases.strata[rows], classes)
+    kept = cases.take(rows).one_a_unit(group)
+    rows, group = rows[kept], group[kept]
     parts = [np.asarray(part)[rows] for part in jax.tree.leaves(keys)]
     order = np.lexsort([*reversed(parts), group])
-    start, end = (np.searchsorted(group[order], of_class, side) for side in ("left", "right"))
+    wanted = _numbers(of_class, 0 if cases.strata is None else np.arange(strata + 1)[:, None], classes)
+    start, end = (np.searchsorted(group[order], wanted, side) for side in ("left", "right"))
     # One spare key, so that even an empty calibration set has something to index.
     ordered = Key(*(np.append(part[order], np.float32(np.inf)) for part in parts))
     return Groups(ordered, *(part.astype(np.int32) for part in (start, end - start, of_class))), rows[order]
@@ -43,13 +75,13 @@ def sort_into_groups(
 
 @partial(jax.jit, static_argnames="or_equal")
 def count_below(
-    ordered: Key, start: Int[Array, " k"], size: Int[Array, " k"], keys: Key, or_equal: bool = False
+    ordered: Key, start: Int[Array, "*rows k"], size: Int[Array, "*rows k"], keys: Key, or_equal: bool = False
 ) -> Int[Array, "n k"]:
     """For each of the (n, k) keys, how many in its column's run of `ordered` are smaller: a binary search."""
     less = jnp.less_equal if or_equal else jnp.less
     depth = 32 - lax.clz(size.max().astype(jnp.int32))
 
-    def count(row: Key) -> Int[Array, " k"]:
+    def count(row: Key, start: Int[Array, " k"], size: Int[Array, " k"]) -> Int[Array, " k"]:
         def step(done: Array, below: Array) -> Array:
             probe = below + (1 << (depth - 1 - done)).astype(jnp.int32)
             found = jax.tree.map(lambda part: jnp.take(part, start + probe - 1, mode="clip"), ordered)
@@ -60,14 +92,20 @@ def count_below(
 
         return lax.fori_loop(0, depth, step, jnp.zeros(row.main.shape, jnp.int32))
 
-    return jax.vmap(count)(keys)
+    axis = 0 if start.ndim == 2 else None
+    return jax.vmap(count, (0, axis, axis))(keys, start, size)
 
 
 @partial(jax.jit, static_argnames="tolerance")
 def numerators(
-    groups: Groups, keys: Key, tau: Float[Array, " n"] | None = None, tolerance: float = 0.0
+    groups: Groups,
+    keys: Key,
+    tau: Float[Array, " n"] | None = None,
+    tolerance: float = 0.0,
+    strata: Any = None,
 ) -> Float[Array, "n k"]:
     """p·(n + 1), which is #{α_i ≥ α} + 1, or with τ: #{α_i > α} + τ·(#{α_i = α} + 1)."""
+    groups = groups.of_rows(strata)
     run = groups.keys, groups.start, groups.size
     at_least = (groups.size - count_below(*run, nudged(keys, -tolerance)) + 1).astype(jnp.float32)
     if tau is None:
@@ -76,9 +114,9 @@ def numerators(
     return above + tau[:, None] * (at_least - above)
 
 
-def largest_admitted(groups: Groups, floors: Float[Array, "k e"]) -> Key:
+def largest_admitted(groups: Groups, floors: Float[Array, "*v k e"]) -> Key:
     """The largest key whose plain numerator exceeds each floor: ∞ if any does, and −∞ if none."""
-    start, size = groups.start[:, None], groups.size[:, None]
+    start, size = groups.start[..., None], groups.size[..., None]
 
     def pick(part: Array) -> Array:
         found = jnp.take(part, start + size - floors.astype(jnp.int32), mode="clip")

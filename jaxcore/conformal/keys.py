@@ -13,6 +13,8 @@ from jaxcore.blocks import AnyArray
 from jaxcore.conformal.standing import Standing, product
 
 Uniform = Float[Array, "n 1"]
+# Another runtime's scores differ in their last bits, which would move whole groups of tied rows.
+TOLERANCE = 1e-5
 # From this tiebreak on, the probability in a main key has rounded to 1 in every runtime.
 SATURATED = 18
 

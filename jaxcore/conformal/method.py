@@ -1,36 +1,34 @@
 """A method: a score, a grouping of the calibration examples, and a target."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from jaxcore.conformal.catalogue import PREDICTORS
-from jaxcore.conformal.epsilon import exact
 from jaxcore.conformal.scoring import Scoring
-from jaxcore.errors import check_choice
-
-
-@dataclass(frozen=True)
-class Target:
-    """What the sets aim at, unless a call says otherwise."""
-
-    epsilon: Any = 0.1
-    never_empty: bool = False
-
-    def __post_init__(self) -> None:
-        value = exact(self.epsilon)
-        object.__setattr__(self, "epsilon", float(value) if exact(float(value)) == value else value)
-        object.__setattr__(self, "never_empty", bool(self.never_empty))
+from jaxcore.conformal.target import Target
+from jaxcore.errors import InputError, check_choice
 
 
 @dataclass(frozen=True)
 class Method:
     scoring: Scoring
-    predictor: str  # the grouping
+    predictor: str  # the grouping by label
     smoothed: bool
     target: Target
+    within: str = ""  # the column whose values are crossed with those groups
+    unit: str = ""  # the column whose values are exchangeable, where single examples are not
 
     def __post_init__(self) -> None:
         check_choice("predictor", self.predictor, PREDICTORS)
+        if self.target.class_epsilon and self.predictor != "class-conditional":
+            raise InputError(
+                f"An ε for one class needs the class-conditional predictor: the {self.predictor} one "
+                "compares a label with other classes' examples, and promises nothing for a single class."
+            )
+        if self.target.delta and self.smoothed:
+            raise InputError(
+                "δ cannot be combined with smoothing: its bound is for plain p-values, while smoothed ones "
+                "err by exactly ε on average, and so by more than ε about half the time."
+            )
 
     @property
     def id(self) -> str:

@@ -1,7 +1,7 @@
 """What the sets do over a grid of ε: their sizes, and whether they hold the true label."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -20,7 +20,7 @@ class Outcomes(NamedTuple):
 
 
 @jax.jit
-def divide(numerators: Float[Array, "n k"], sizes: Int[Array, " k"]) -> Float[Array, "n k"]:
+def divide(numerators: Float[Array, "n k"], sizes: Int[Array, "*rows k"]) -> Float[Array, "n k"]:
     """The p-values, correctly rounded: without the barrier XLA multiplies by a rounded reciprocal."""
     totals = jnp.broadcast_to((sizes + 1).astype(jnp.float32), numerators.shape)
     return numerators / jax.lax.optimization_barrier(totals)
@@ -39,33 +39,38 @@ def credibility_and_confidence(p_values: Float[AnyArray, "n k"]) -> tuple[AnyArr
     return p_values.max(axis=1), 1 - (p_values * ~leads).max(axis=1)
 
 
-def _count_in_rows(table: Key, keys: Key) -> Int[Array, "n k"]:
+def _count_in_rows(table: Key, keys: Key, strata: Any) -> Int[Array, "n k"]:
     """For each key of class y, how many entries of the ascending row y of `table` are smaller."""
-    classes, points = table.main.shape
-    runs = jnp.arange(classes, dtype=jnp.int32) * points, jnp.full(classes, points, jnp.int32)
-    return count_below(jax.tree.map(jnp.ravel, table), *runs, keys)
+    *rows, points = table.main.shape
+    start = jnp.arange(0, table.main.size, points, dtype=jnp.int32).reshape(rows)
+    start = start if strata is None else start[strata]
+    return count_below(jax.tree.map(jnp.ravel, table), start, jnp.full_like(start, points), keys)
 
 
 @partial(jax.jit, static_argnames="tolerance")
 def outcomes_of(
     groups: Groups,
-    cutoffs: Float[Array, "k e"],
+    cutoffs: Float[Array, "*v k e"],
     keys: Key,
     labels: Int[Array, " n"],
     tau: Float[Array, " n"] | None = None,
     never_empty_logits: Float[Array, "n k"] | None = None,
     tolerance: float = 0.0,
+    strata: Int[Array, " n"] | None = None,
 ) -> Outcomes:
     """Sets are nested in ε, so one number says it all: for how many grid points a label stays in."""
-    classes, points = cutoffs.shape
+    classes, points = cutoffs.shape[-2:]
     # Plain sets need only a short search among thresholds; XLA drops the numerators where they go unused.
-    counts = numerators(groups, keys, tau, tolerance)
+    counts = numerators(groups, keys, tau, tolerance, strata)
     if tau is None:
-        stays = points - _count_in_rows(largest_admitted(groups, cutoffs[:, ::-1]), nudged(keys, -tolerance))
+        stays = points - _count_in_rows(
+            largest_admitted(groups, cutoffs[..., ::-1]), nudged(keys, -tolerance), strata
+        )
     else:
-        stays = _count_in_rows(Key(cutoffs), Key(counts))
+        stays = _count_in_rows(Key(cutoffs), Key(counts), strata)
     if never_empty_logits is not None:
-        stays = jnp.where(best_label(divide(counts, groups.size), never_empty_logits), points, stays)
+        p_values = divide(counts, groups.of_rows(strata).size)
+        stays = jnp.where(best_label(p_values, never_empty_logits), points, stays)
     leaving = jax.vmap(partial(jnp.bincount, length=points + 1))(stays)
     sizes = classes - leaving[:, :-1].cumsum(axis=1)
     true_stays = jnp.take_along_axis(stays, labels[:, None], axis=1)

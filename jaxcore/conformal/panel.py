@@ -9,15 +9,17 @@ import numpy as np
 from jaxtyping import Float32, Int
 
 from jaxcore.blocks import iter_blocks, map_blocks
+from jaxcore.columns import Column
+from jaxcore.conformal.cases import Cases
 from jaxcore.conformal.fit import fit_keys, identified
-from jaxcore.conformal.groups import Groups, count_below, sort_into_groups
+from jaxcore.conformal.groups import Groups, sort_into_groups
 from jaxcore.conformal.keys import Key
 from jaxcore.conformal.method import Method
 from jaxcore.conformal.model_set import block_outcomes
 from jaxcore.conformal.outcomes import Outcomes, best_label
 from jaxcore.conformal.predictor import Predictor
 from jaxcore.conformal.randomness import row_words, seed_words
-from jaxcore.conformal.resplits import Places, count_errors, draw_test_sets, resplit_numerators
+from jaxcore.conformal.resplits import Places, count_errors, draw_test_sets, locate, resplit_numerators
 from jaxcore.conformal.scoring import Scored, score_block
 
 
@@ -34,6 +36,8 @@ class Panel:
         test: Int[np.ndarray, " test"],
         names: list[str] | None = None,
         seed: int = 0,
+        within: Column | None = None,
+        units: Int[np.ndarray, " n"] | None = None,
     ) -> None:
         self.logits, self.labels, self.test, self.seed = logits, labels, test, seed
         self.scorings = {one.scoring.score: identified(one.scoring, len(classes)) for one in methods}
@@ -41,24 +45,46 @@ class Panel:
         self._words = np.zeros((len(labels), 2), np.uint32)
         for rows, stream in ((calibration, "calibration"), (test, "new")):
             self._words[rows] = row_words(logits, names and [names[row] for row in rows], stream, rows)
-        scored = map_blocks(lambda *block: self._score(*block)[1:], logits, self._words, labels)
-        self._true_keys, self._tau = jax.tree.map(np.ravel, scored[0]), scored[2]
+        # A value that only test examples have is like any that was never seen.
+        self.strata = (
+            tuple(within.values[code] for code in np.unique(within.codes[calibration])) if within else ()
+        )
+        self.cases = Cases.of(labels, within and within.codes_among(self.strata), units, names, seed)
+        keys, _, self._tau, _, self.log_odds = self._map(lambda *block: self._score(*block)[1:], None, labels)
+        self._true_keys = jax.tree.map(np.ravel, keys)
         self.fitted: dict[str, Predictor] = {}
         self.calibrating: dict[str, Int[np.ndarray, " _"]] = {}  # less any rows that fitted clusters
         self._drawn: dict[Any, np.ndarray] = {}
         for method in methods:
             method = replace(method, scoring=self.scorings[method.scoring.score])
-            keys = jax.tree.map(lambda part: part[calibration], self._true_keys[method.scoring.score])
-            fitted, kept = fit_keys(method, keys, labels[calibration], tuple(classes), seed_words(seed))
+            keys, cases, log_odds = jax.tree.map(
+                lambda part: part[calibration],
+                (self._true_keys[method.scoring.score], self.cases, self.log_odds),
+            )
+            fitted, kept = fit_keys(
+                method, keys, cases, tuple(classes), seed_words(seed), self.strata, log_odds
+            )
             self.fitted[method.id], self.calibrating[method.id] = fitted, calibration[kept]
 
     def _score(self, *block: Any, only: str | None = None) -> Scored:
         scorings = [self.scorings[only]] if only else list(self.scorings.values())
         return score_block(scorings, seed_words(self.seed), *block)
 
+    def _map(self, routine: Callable[..., Any], rows: Any, *per_row: Any) -> Any:
+        return map_blocks(routine, self.logits, self._words, self.cases.strata, *per_row, rows=rows)
+
+    def _sorted(self, name: str, rows: Int[np.ndarray, " n"]) -> tuple[Key, Groups, Int[np.ndarray, " keys"]]:
+        """These rows' keys, those keys in a method's groups, and whose each sorted key is."""
+        fitted = self.fitted[name]
+        keys = jax.tree.map(lambda part: part[rows], self._true_keys[fitted.scoring.score])
+        return keys, *sort_into_groups(
+            keys, self.cases.take(rows), np.asarray(fitted.groups.of_class), len(self.strata)
+        )
+
     def blocks(self, routine: Callable[[Scored], Any], rows: Int[np.ndarray, " some"]) -> Iterator[Any]:
         """`routine` of each block of `rows`, with every label under every score."""
-        return iter_blocks(lambda *block: routine(self._score(*block)), self.logits, self._words, rows=rows)
+        arrays = self.logits, self._words, self.cases.strata
+        return iter_blocks(lambda *block: routine(self._score(*block)), *arrays, rows=rows)
 
     def grouping(self, name: str) -> tuple[str, bytes]:
         """Equal for methods that sort the same examples into the same groups."""
@@ -66,66 +92,67 @@ class Panel:
 
     def ranked_rows(self, name: str) -> Int[np.ndarray, " keys"]:
         """The calibration example behind each of a method's sorted keys."""
-        fitted, rows = self.fitted[name], self.calibrating[name]
-        keys = jax.tree.map(lambda part: part[rows], self._true_keys[fitted.scoring.score])
-        return rows[sort_into_groups(keys, self.labels[rows], np.asarray(fitted.groups.of_class))[1]]
+        return self.calibrating[name][self._sorted(name, self.calibrating[name])[2]]
 
     def outcomes(self, epsilons: list[Any], temperatures: dict[str, float]) -> dict[str, Outcomes]:
         """Every method's on the test part, and those of the model's own sets at named temperatures."""
         cutoffs = {name: fitted.cutoffs(epsilons) for name, fitted in self.fitted.items()}
 
-        def routine(logits: Any, words: Any, labels: Any) -> list[Outcomes]:
-            block = self._score(logits, words)
+        def routine(logits: Any, words: Any, strata: Any, labels: Any) -> list[Outcomes]:
+            block = self._score(logits, words, strata)
             conformal = [one.outcomes_of(cutoffs[name], block, labels) for name, one in self.fitted.items()]
             return conformal + [
                 block_outcomes(logits, labels, epsilons, one) for one in temperatures.values()
             ]
 
-        found = map_blocks(routine, self.logits, self._words, self.labels, rows=self.test)
+        found = self._map(routine, self.test, self.labels)
         return dict(zip([*self.fitted, *temperatures], found, strict=True))
 
     def test_sets(self, name: str, count: int) -> Int[np.ndarray, "splits m"]:
         """Other test parts, as places among `calibrating` and then `test`. Each group keeps its sizes."""
-        key, labels = (self.grouping(name), count), self.labels[np.append(self.calibrating[name], self.test)]
+        key, fitted = (self.grouping(name), count), self.fitted[name]
         if key not in self._drawn:
-            group = np.asarray(self.fitted[name].groups.of_class)[labels]
+            cells = self.cases.cells(len(fitted.classes))[np.append(self.calibrating[name], self.test)]
+            group = np.asarray(fitted.groups.cells().of_class)[cells]
             self._drawn[key] = draw_test_sets(group, len(self.test), count, self.seed)
         return self._drawn[key]
 
     def resplit_errors(self, name: str, count: int, epsilons: list[Any]) -> Int[np.ndarray, "splits e"]:
-        """The errors of this method's sets at each ε, on each of `test_sets`."""
+        """The errors of this method's sets at each ε, on each of `test_sets`.
+
+        There are none with units, as dealing single examples would put a unit on both sides.
+        """
+        if self.cases.units is not None:
+            return np.zeros((0, len(epsilons)), int)
         fitted, rows = self.fitted[name], np.append(self.calibrating[name], self.test)
-        labels, tau, score = self.labels[rows], self._tau[rows], fitted.scoring.score
-        keys = jax.tree.map(lambda part: part[rows], self._true_keys[score])
-        pool, members = sort_into_groups(keys, labels, np.asarray(fitted.groups.of_class))
-
-        def locate(groups: Groups, keys: Key) -> list[Any]:
-            sides = (False, True) if fitted.smoothed else (False,)
-            return [*(groups.start + count_below(*groups[:3], keys, side) for side in sides), None][:2]
-
+        (keys, groups, members), classes, score = (
+            self._sorted(name, rows),
+            len(fitted.classes),
+            fitted.scoring.score,
+        )
+        pool, cells, law = groups.cells(), self.cases.cells(classes)[rows], fitted.law(epsilons)
         if never_empty := fitted.method.target.never_empty:
             # Which label has the largest p-value changes with the split, so all labels are needed.
-            found = map_blocks(
-                lambda *block: locate(pool, self._score(*block, only=score).keys[score]),
-                *(self.logits, self._words),
-                rows=rows,
-            )
-            places = Places(
-                np.broadcast_to(np.arange(len(pool.size)), found[0].shape), found[0], found[1], tau
-            )
+            def routine(*block: Any) -> Any:
+                scored = self._score(*block, only=score)
+                return locate(groups.of_rows(scored.strata), scored.keys[score], fitted.smoothed)
+
+            asked, found = (cells - cells % classes)[:, None] + np.arange(classes), self._map(routine, rows)
         else:
-            own = Groups(pool.keys, *(part[labels] for part in pool[1:]))
-            found = jax.tree.map(
-                lambda part: np.asarray(part).T, locate(own, jax.tree.map(np.atleast_2d, keys))
-            )
-            places = Places(labels[:, None], found[0], found[1], tau)
-        cutoffs, totals = np.asarray(fitted.cutoffs(epsilons)), np.asarray(fitted.group_sizes, np.float32) + 1
-        errors = []
+            own = Groups(pool.keys, *(part[cells] for part in pool[1:]))
+            found = locate(own, jax.tree.map(np.atleast_2d, keys), fitted.smoothed)
+            asked, found = cells[:, None], jax.tree.map(lambda part: np.asarray(part).T, found)
+        places, totals, errors = (
+            Places(asked, found[0], found[1], self._tau[rows]),
+            law.cells.size.astype(np.float32) + 1,
+            [],
+        )
         for test in self.test_sets(name, count):
-            counts, truth = resplit_numerators(pool, members, places, test), labels[test]
-            own_cell = places.labels[test] == truth[:, None]
-            can_miss = (
-                own_cell & ~best_label(counts / totals, self.logits[rows[test]]) if never_empty else own_cell
+            counts, can_miss = (
+                resplit_numerators(pool, members, places, test),
+                asked[test] == cells[test, None],
             )
-            errors.append(count_errors(counts[can_miss], truth[np.any(can_miss, axis=1)], cutoffs))
+            if never_empty:
+                can_miss &= ~np.asarray(best_label(counts / totals[asked[test]], self.logits[rows[test]]))
+            errors.append(count_errors(counts[can_miss], asked[test][can_miss], law.cutoffs))
         return np.stack(errors)

@@ -1,20 +1,27 @@
 """Coverage under other splits of the same examples into calibration and test."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
 
-from jaxcore.conformal.groups import Groups
+from jaxcore.conformal.groups import Groups, count_below
+from jaxcore.conformal.keys import Key
 
 
 class Places(NamedTuple):
     """Where the keys of some labels of every example fall among the keys of the whole pool."""
 
-    labels: Int[np.ndarray, "n l"]
+    cells: Int[np.ndarray, "n l"]
     first_tied: Int[np.ndarray, "n l"]
     first_above: Int[np.ndarray, "n l"] | None  # for smoothed p-values
     tau: Float[np.ndarray, " n"]
+
+
+def locate(groups: Groups, keys: Key, smoothed: bool) -> tuple[Any, Any]:
+    """`first_tied` and `first_above`."""
+    above = groups.start + count_below(*groups[:3], keys, or_equal=True) if smoothed else None
+    return groups.start + count_below(*groups[:3], keys), above
 
 
 def draw_test_sets(
@@ -24,7 +31,7 @@ def draw_test_sets(
     rng = np.random.default_rng(seed)
     slots = np.flatnonzero(np.argsort(group, kind="stable") >= len(group) - tests)
     # Sorting one integer of group, random bits and row is several times faster than an argsort.
-    fixed = ((group.astype(np.int64) + 1) << 46) | np.arange(len(group))
+    fixed = (np.unique(group, return_inverse=True)[1] << 46) | np.arange(len(group))
     shuffles = (np.sort(fixed | (rng.integers(2**25, size=len(group)) << 21)) for _ in range(count))
     return np.stack([(shuffle[slots] % 2**21).astype(np.int32) for shuffle in shuffles])
 
@@ -36,7 +43,7 @@ def resplit_numerators(
     calibrates = np.ones(len(places.tau), np.float32)
     calibrates[test] = 0
     before = np.append(np.float32(0), calibrates[members].cumsum())
-    whole = before[pool.start + pool.size][places.labels[test]]
+    whole = before[pool.start + pool.size][places.cells[test]]
     at_least = whole - before[places.first_tied[test]] + 1
     if places.first_above is None:
         return at_least
@@ -45,10 +52,10 @@ def resplit_numerators(
 
 
 def count_errors(
-    numerators: Float[np.ndarray, " m"], labels: Int[np.ndarray, " m"], cutoffs: Float[np.ndarray, "k e"]
+    numerators: Float[np.ndarray, " m"], cells: Int[np.ndarray, " m"], cutoffs: Float[np.ndarray, "cells e"]
 ) -> Int[np.ndarray, " e"]:
     """How many true labels' numerators do not exceed their cutoffs, at each ε."""
-    # Each class gets a range of its own, so that one search serves them all.
+    # Each cell gets a range of its own, so that one search serves them all.
     offsets, steps = np.arange(len(cutoffs)) * (cutoffs.max() + 2.0**22), cutoffs.shape[1]
-    first_miss = np.searchsorted((cutoffs + offsets[:, None]).ravel(), numerators + offsets[labels])
-    return np.bincount(first_miss - labels * steps, minlength=steps + 1).cumsum()[:-1]
+    first_miss = np.searchsorted((cutoffs + offsets[:, None]).ravel(), numerators + offsets[cells])
+    return np.bincount(first_miss - cells * steps, minlength=steps + 1).cumsum()[:-1]

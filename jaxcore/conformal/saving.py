@@ -9,30 +9,33 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
+from jaxcore.conformal.acceptance import Automation
 from jaxcore.conformal.catalogue import SCORES
 from jaxcore.conformal.groups import Groups
-from jaxcore.conformal.keys import Key
-from jaxcore.conformal.method import Method, Target
+from jaxcore.conformal.keys import TOLERANCE, Key
+from jaxcore.conformal.method import Method
 from jaxcore.conformal.own_scores import fingerprint
 from jaxcore.conformal.scoring import Scoring
+from jaxcore.conformal.target import Target
 from jaxcore.errors import InputError, check_version
 from jaxcore.recipe import Head, Recipe
 
 FORMAT_VERSION = 2
-# Another runtime's scores differ in their last bits, which would move whole groups of tied rows.
-TOLERANCE = 1e-5
 
 
 def to_arrays(fitted: Any) -> dict[str, Any]:
     arrays = fitted.groups._asdict() | dict(zip(("keys", "tiebreaks"), fitted.groups.keys, strict=True))
-    arrays |= {"seed": fitted.seed} | dict(
+    arrays |= {"seed": fitted.seed, "reference": fitted.reference} | dict(
         zip(("head_weights", "head_bias"), fitted.head or (), strict=False)
     )
     arrays = {name: values for name, values in arrays.items() if values is not None}
     settings = {
         "version": FORMAT_VERSION,
         "scoring": {name: value for name, value in vars(fitted.scoring).items() if name != "function"},
-        **{name: getattr(fitted, name) for name in ("predictor", "smoothed", "stream")},
+        **{name: getattr(fitted, name) for name in ("predictor", "smoothed", "stream", "strata", "units")},
+        "within": fitted.method.within,
+        "unit": fitted.method.unit,
+        "automation": fitted.automation and asdict(fitted.automation),
         "arrays": list(arrays),
     }
     recipe = fitted.recipe and fitted.recipe._asdict()
@@ -57,16 +60,21 @@ def _fields(saved: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
         scoring.score in SCORES or scoring.fingerprint
     ):
         raise KeyError("a part is missing")
+    named, automation = (settings.get(name, "") for name in ("within", "unit")), settings.get("automation")
     return {
         "groups": groups,
         "seed": jnp.asarray(saved["seed"]),
-        "method": Method(scoring, settings["predictor"], settings["smoothed"], Target(**context)),
-        "classes": titles or tuple(f"class {index}" for index in range(len(groups.size))),
+        "method": Method(scoring, settings["predictor"], settings["smoothed"], Target(**context), *named),
+        "classes": titles or tuple(f"class {index}" for index in range(len(groups.of_class))),
         "columns": columns,
         "recipe": recipe and Recipe(**recipe),
         "head": Head(saved["head_weights"], saved["head_bias"]) if "head_weights" in saved else None,
         "tolerance": TOLERANCE,
         "stream": settings.get("stream", "bits"),
+        "strata": settings.get("strata", ()),
+        "units": settings.get("units", 0),
+        "reference": jnp.asarray(saved["reference"]) if "reference" in saved else None,
+        "automation": automation and Automation(**automation),
     }
 
 
@@ -75,7 +83,7 @@ def read(path: str | PathLike[str], score: Callable[..., Any] | None) -> dict[st
     with open(path, "rb") as file:
         try:
             with np.lib.npyio.NpzFile(file) as archive:
-                settings = json.loads(archive["settings"].item())
+                settings = json.loads(archive["settings"].item(), object_pairs_hook=_frozen)
                 check_version(path, settings["version"], FORMAT_VERSION)
                 if archive.zip and archive.zip.testzip():
                     raise ValueError("a checksum is wrong")

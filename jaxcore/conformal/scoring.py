@@ -20,7 +20,7 @@ from jaxcore.conformal.catalogue import SCORES, Needs, Score, score_name
 from jaxcore.conformal.keys import SCALES, Key, keys_of
 from jaxcore.conformal.own_scores import own_scores
 from jaxcore.conformal.randomness import uniforms
-from jaxcore.conformal.standing import standing
+from jaxcore.conformal.standing import log_odds_of, standing
 from jaxcore.errors import InputError, checked_count
 
 
@@ -91,6 +91,8 @@ class Scored(NamedTuple):
     keys: dict[str, Key]  # by score
     u: Float[AnyArray, " n"]
     tau: Float[AnyArray, " n"]
+    strata: Int[AnyArray, " n"] | None
+    log_odds: Float[AnyArray, " n"] | None  # of the top probability at temperature 1, where labels were given
 
 
 def score_block(
@@ -98,6 +100,7 @@ def score_block(
     seed: UInt32[AnyArray, "2"],
     logits: Float[AnyArray, "n k"],
     words: UInt32[AnyArray, "n 2"] | None,
+    strata: Int[AnyArray, " n"] | None = None,
     labels: Int[AnyArray, " n"] | None = None,
     u: Float[AnyArray, " n"] | None = None,
 ) -> Scored:
@@ -105,7 +108,12 @@ def score_block(
     logits, ones = logits.astype(np.float32, copy=False), np.ones(len(logits), np.float32)
     drawn, tau = (ones, ones) if words is None else uniforms(seed, words)
     u = drawn if u is None else u
-    known = standing(logits, labels, max(one.kind.needs for one in scorings), scorings[0].temperature)
+    needs = max(Needs.LEADERS if labels is None else Needs.MASS, *(one.kind.needs for one in scorings))
+    known, log_odds = standing(logits, labels, needs, scorings[0].temperature), None
+    if labels is not None:
+        log_odds = log_odds_of(
+            known if scorings[0].temperature == 1 else standing(logits, labels, Needs.MASS)
+        )
 
     def keys(scoring: Scoring) -> Key:
         own_u = u if scoring.uses_u else ones
@@ -115,4 +123,4 @@ def score_block(
         xp: Any = jnp if is_traced(every) else np
         return Key(every if labels is None else xp.take_along_axis(every, labels[:, None], axis=1))
 
-    return Scored(logits, {scoring.score: keys(scoring) for scoring in scorings}, u, tau)
+    return Scored(logits, {scoring.score: keys(scoring) for scoring in scorings}, u, tau, strata, log_odds)

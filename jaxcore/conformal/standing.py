@@ -14,7 +14,8 @@ import numpy as np
 from jax import Array, lax
 from jaxtyping import Float, Int, Shaped
 
-from jaxcore.blocks import AnyArray
+from jaxcore.arrays import as_matrix
+from jaxcore.blocks import AnyArray, map_blocks
 from jaxcore.conformal.catalogue import Needs
 
 
@@ -115,3 +116,17 @@ def standing(
         return known
     place = _places(logits) if labels is None else _place_of(logits, labels)
     return _ranked(known, place, _log_below(sort(logits, axis=1)))
+
+
+@jax.jit
+def log_odds_of(known: Standing) -> Float[Array, " n"]:
+    return jnp.ravel(known.gap - jnp.log(known.crowd))
+
+
+def top_log_odds(logits: Any) -> Float[np.ndarray, " n"]:
+    """log(p_max / (1 − p_max)) of each row, which orders the top probabilities even where they round to 1."""
+
+    def routine(block: Float[np.ndarray, "n k"]) -> Array:
+        return log_odds_of(standing(block.astype(np.float32), np.zeros(len(block), np.int32), Needs.MASS))
+
+    return map_blocks(routine, as_matrix(logits), check=True)

@@ -8,6 +8,8 @@ from jaxtyping import Bool, Int
 
 from jaxcore.data.classes import Classes
 from jaxcore.data.images.sources import ImageFile
+from jaxcore.data.tables.text import folded
+from jaxcore.errors import InputError, first_few
 
 Some = TypeVar("Some", bound="Examples")
 
@@ -30,6 +32,19 @@ class Examples:
         tests = 0 if self.is_test is None else int(self.is_test.sum())
         calibrating = [f"row {row}" for row in range(len(self.labels) - tests)]
         return calibrating + [f"test row {row}" for row in range(tests)]
+
+    def column(self, name: str) -> list[str]:
+        """One of `meta`, by its heading in any letter case."""
+        found = [key for key in self.meta if key == name] or [
+            key for key in self.meta if folded(key) == folded(name)
+        ]
+        if not found:
+            there = f"There are: {first_few(list(self.meta), 12)}." if self.meta else "There are none."
+            raise InputError(
+                f"The examples have no column called {name}, beside their outputs, label and name. {there} "
+                "Add it to the table of outputs or of --labels, or as an array of the .npz."
+            )
+        return self.meta[found[0]]
 
     def take(self: Some, rows: list[int]) -> Some:
         def some(column: Any) -> Any:

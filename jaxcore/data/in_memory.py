@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from jaxcore.arrays import as_numbers
+from jaxcore.columns import as_column
 from jaxcore.data.classes import Classes
 from jaxcore.data.images.sources import ImageFile
 from jaxcore.data.run import Run
@@ -71,3 +72,13 @@ def run_of_arrays(
         names=None if names is None else as_texts("names", names),
         images=None if images is None else [ImageFile(str(path)) for path in images],
     )
+
+
+def with_meta(run: Run, meta: Any) -> Run:
+    """`meta` is a data frame, or maps a name to a value for each row, the test rows last."""
+    columns = {
+        str(name): as_column(str(name), meta[name], len(run.labels))
+        for name in ([] if meta is None else meta)
+    }
+    given = {name: [values[code] for code in codes] for name, (values, codes) in columns.items()}
+    return replace(run, meta=run.meta | given)

@@ -1,6 +1,6 @@
 """Examples with their logits under one model. The logits were checked on the way in."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +18,7 @@ class Run(Examples):
     recipe: Recipe | None = None
     head: Head | None = None
     head_examples: int = 0  # these fitted the head, and are not among the rows
+    head_meta: dict[str, list[str]] = field(default_factory=dict)  # the `meta` of those
     columns: list[int] | None = None  # which of the model's outputs these are, if not all
 
     def only_present_classes(self) -> "Run":

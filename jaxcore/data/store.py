@@ -6,6 +6,7 @@ import logging
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -165,9 +166,11 @@ class Store:
         rows = [row for row, key in enumerate(examples.digests or ()) if key not in used]
         if not rows:
             raise InputError(f"All of the images in {self.path} went to fit the head. Each class needs more.")
-        kept, left_out = examples.take(rows), len(examples.labels) - len(rows)
-        logits = self.values(recipe, kept.digests or [], head)
-        return Run(**vars(kept), logits=logits, recipe=recipe, head=head, head_examples=left_out)
+        kept, spent = examples.take(rows), examples.take(sorted(set(range(len(examples.labels))) - set(rows)))
+        run_of = Run(
+            **vars(kept), logits=self.values(recipe, kept.digests or [], head), recipe=recipe, head=head
+        )
+        return replace(run_of, head_examples=len(spent.labels), head_meta=spent.meta)
 
     def _chunks(self, recipe: Recipe) -> list[Path]:
         return sorted(self.path.glob(f"chunks/{recipe.key}-*.npz"))

@@ -6,6 +6,7 @@ import warnings
 import numpy as np
 from jaxtyping import Float32, Int
 
+from jaxcore.columns import Column, as_units
 from jaxcore.data.examples import Examples
 from jaxcore.data.store import Store
 from jaxcore.errors import InputError
@@ -47,21 +48,29 @@ def fit_head(
     return Head(weights, bias)
 
 
-def head_part(listing: Examples, share: float, seed: int) -> Int[np.ndarray, " n"]:
+def _units(listing: Examples, unit: str) -> Column | None:
+    return as_units(f"The column {unit}", listing.column(unit), len(listing.labels)) if unit else None
+
+
+def head_part(listing: Examples, share: float, seed: int, unit: str = "") -> Int[np.ndarray, " n"]:
     """The rows that fit the head: at least one of every class, and none of the user's test set."""
     rows = np.arange(len(listing.labels)) if listing.is_test is None else np.flatnonzero(~listing.is_test)
     part = listing.take(rows.tolist())
-    return rows[choose_part(part.row_names, part.labels, share, seed, "head", round_up=True)]
+    names, units = _units(part, unit) or (part.row_names, None)
+    return rows[choose_part(names, part.labels, share, seed, "head", round_up=True, units=units)]
 
 
 def ensure_head(store: Store, recipe: Recipe, listing: Examples, options: ModelOptions) -> None:
     """Keep the stored head while it is right for this data and share; otherwise fit a new one."""
     digests = listing.digests or []
-    part = head_part(listing, options.head_fraction, options.seed)
+    part = head_part(listing, options.head_fraction, options.seed, options.unit)
     examples = list(zip(digests, listing.labels.tolist(), strict=True))
     allowed = {
         example for row, example in enumerate(examples) if listing.is_test is None or not listing.is_test[row]
     }
+    if options.unit:
+        # Any other part may cut through a unit.
+        allowed = {examples[row] for row in part}
     saved = store.saved_head(recipe, listing.classes)
     if saved and len(saved[1]) == len(part) and allowed.issuperset(saved[1]):
         return

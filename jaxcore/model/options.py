@@ -31,3 +31,4 @@ class ModelOptions:
     mean: Any = None  # one number or three
     deviation: Any = None
     kind: str = "auto"
+    unit: str = ""  # a column whose values go to the head whole, or not at all

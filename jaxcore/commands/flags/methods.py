@@ -1,5 +1,7 @@
 """What to analyse, and what to show."""
 
+from typing import Any
+
 import click
 
 from jaxcore.commands.flags import PATH, SHARE, Decorator, choice, together
@@ -24,6 +26,13 @@ def _lambda(score: str) -> Decorator:
     return click.option(f"--{score}-lambda", type=number_or_fit, metavar="λ|fit", help=text)
 
 
+def _pairs(_context: click.Context, _flag: click.Parameter, texts: tuple[str, ...]) -> list[tuple[str, Any]]:
+    parts = [text.rpartition("=") for text in texts]
+    if not all(name for name, _, _ in parts):
+        raise click.BadParameter("Write the class and its ε, as in malignant=0.01.")
+    return [(name, SHARE(value)) for name, _, value in parts]
+
+
 def epsilon(default: str) -> Decorator:
     text = f"The error rate ε.  [default: {default}]"
     return click.option("--epsilon", "--alpha", type=SHARE, callback=_doubt_epsilon, help=text)
@@ -32,7 +41,24 @@ def epsilon(default: str) -> Decorator:
 never_empty = click.option(
     "--never-empty/--allow-empty", default=None, help="Always keep the label with the largest p-value."
 )
-own_score = click.option("--score", metavar="FILE.py:NAME", help="Your own score, if PREDICTOR uses one.")
+delta = click.option(
+    "--delta", type=float, help="Keep the promise with probability 1 − δ, not just on average. Try 0.05."
+)
+class_epsilon = click.option(
+    "--class-epsilon", metavar="CLASS=ε", multiple=True, callback=_pairs, help="An ε of its own for a class."
+)
+unit = click.option(
+    "--unit", metavar="COLUMN", help="Split, calibrate and count by this column, such as patient."
+)
+group = click.option(
+    "--group", metavar="VALUE", help="Which hospital or the like, if PREDICTOR had --within."
+)
+own_score = together(
+    click.option("--score", metavar="FILE.py:NAME", help="Your own score, if PREDICTOR uses one."),
+    click.option("--group", metavar="VALUE", help="Which hospital or the like, if PREDICTOR had --within."),
+    delta,
+    class_epsilon,
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 bins = click.option("--bins", "num_bins", type=int, help="Bins of the reliability diagrams.  [default: 15]")
 seed = click.option(
@@ -41,6 +67,7 @@ seed = click.option(
 
 split = together(
     seed,
+    unit,
     click.option(
         "--test-fraction", type=SHARE, help="The share that tests.  [default: 0.2; 2 of 50 for ImageNet]"
     ),
@@ -76,6 +103,15 @@ methods = together(
         type=number_or_fit,
         metavar="T|fit",
         help="Of the conformal scores; fit uses a part of its own.  [default: 1]",
+    ),
+    delta,
+    class_epsilon,
+    click.option("--within", metavar="COLUMN", help="Calibrate within each value, such as each hospital."),
+    click.option(
+        "--by", metavar="COLUMN", multiple=True, help="Audit coverage by each value, and by class in it."
+    ),
+    click.option(
+        "--max-error", type=SHARE, help="Find how many cases can be accepted unreviewed at this error."
     ),
     click.option("--save-predictor", type=PATH, help="Save the leading method, for the predict command."),
 )

@@ -101,7 +101,12 @@ def read_dataset(source: Source) -> Run:
 def read_new_outputs(
     source: Source, titles: list[str]
 ) -> tuple[list[str] | None, Float32[np.ndarray, "n k"]]:
-    """Unlabelled rows for a saved predictor: their names, and their logits in the order of its classes."""
+    rows, logits = read_new_rows(source, titles)
+    return rows.names, logits
+
+
+def read_new_rows(source: Source, titles: list[str]) -> tuple[Outputs, Float32[np.ndarray, "n k"]]:
+    """Unlabelled rows for a saved predictor, and their logits in the order of its classes."""
     outputs = _read(source, lambda _: Classes(titles), labelled=False)
     if is_single(outputs.values) and len(titles) > 2:
         raise InputError(
@@ -111,4 +116,4 @@ def read_new_outputs(
     logits, kind = as_logits(outputs, source.path, source.kind)
     order = column_order(outputs, Classes(titles), source.path)
     say_read(source.path, outputs, kind, logits.shape[1])
-    return outputs.names, logits.take(order, axis=1) if order else logits
+    return outputs, logits.take(order, axis=1) if order else logits

@@ -1,0 +1,77 @@
+"""Coverage by the values of a column, such as hospital, and by class within each value."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from jaxcore.calibration.bins import binomial_interval
+from jaxcore.columns import Column
+from jaxcore.conformal import Cases, Predictor, tally
+from jaxcore.display import Table
+
+# How unlikely a subgroup's errors must be: alone, and among all that are looked at (Bonferroni).
+SINGLE_LEVEL, FAMILY_LEVEL = 0.025, 0.05
+READINGS = ("within chance", "low", "too low")
+WITHIN_CHANCE, LOW, TOO_LOW = range(3)
+ALL_CLASSES = -1
+
+
+class Subgroups(NamedTuple):
+    """An entry for each subgroup that has a test example. With units, the counts are of units."""
+
+    column: list[str]
+    value: list[str]
+    label: Int[np.ndarray, " looks"]  # or `ALL_CLASSES`
+    tested: Int[np.ndarray, " looks"]
+    covered: Float[np.ndarray, "looks e"]
+    tails: Float[np.ndarray, "looks e"]  # the chance of as many errors, were it covered as its groups are
+    readings: Int[np.ndarray, "looks e"]
+
+    def order(self, step: int) -> Int[np.ndarray, " looks"]:
+        """First those that are too low, whole values before their classes, and then the least likely."""
+        return np.lexsort([self.tails[:, step], self.label != ALL_CLASSES, self.readings[:, step] != TOO_LOW])
+
+    def table(self, step: int, titles: Sequence[str]) -> Table:
+        rows = self.order(step)
+        tested, covered = self.tested[rows], self.covered[rows, step]
+        low, high = binomial_interval(np.rint(covered).astype(int), tested)
+        return Table.of(
+            column=[self.column[row] for row in rows],
+            value=[self.value[row] for row in rows],
+            label=[None if label == ALL_CLASSES else titles[label] for label in self.label[rows]],
+            test=tested,
+            coverage=covered / tested,
+            low=low,
+            high=high,
+            verdict=np.take(READINGS, self.readings[rows, step]),
+        )
+
+
+def readings_of(tails: Float[np.ndarray, "looks e"], looks: int) -> Int[np.ndarray, "looks e"]:
+    """Places in `READINGS`: low for one look, or too low even among this many."""
+    return np.where(tails * looks < FAMILY_LEVEL, TOO_LOW, tails < SINGLE_LEVEL)
+
+
+def subgroups(
+    fitted: Predictor,
+    covered: Bool[np.ndarray, "n e"],
+    cases: Cases,
+    columns: dict[str, Column],
+    epsilons: list[Fraction],
+) -> Subgroups:
+    """Each column's values and each column's classes share the chance of a false alarm equally."""
+    law, classes, families = fitted.law(epsilons), len(fitted.classes), []
+    for name, (values, codes) in columns.items():
+        for labels in (ALL_CLASSES, cases.labels):
+            present, look = np.unique(codes * (classes + 1) + labels - ALL_CLASSES, return_inverse=True)
+            tested, hits = tally(covered, cases, look, len(present))
+            tails = law.tails(cases, classes, look, np.rint(hits).astype(int))
+            code, label = np.divmod(present, classes + 1)
+            readings = readings_of(tails, 2 * len(columns) * len(present))
+            named = np.array([name] * len(code), object), np.array(values, object)[code]
+            families.append((*named, label + ALL_CLASSES, tested, hits, tails, readings))
+    column, value, *figures = map(np.concatenate, zip(*families, strict=True))
+    return Subgroups(column.tolist(), value.tolist(), *figures)

@@ -1,0 +1,52 @@
+"""Columns such as patient or hospital, as integers."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Int
+
+from jaxcore.errors import InputError
+
+BLANK = "(blank)"
+
+
+class Column(NamedTuple):
+    values: tuple[str, ...]  # distinct, and sorted
+    codes: Int[np.ndarray, " n"]  # each row's place among them
+
+    def codes_among(self, values: Sequence[str]) -> Int[np.ndarray, " n"]:
+        """Each row's place among other values, or their number if it is not one of them."""
+        places = {value.casefold(): place for place, value in enumerate(values)}
+        return np.array([places.get(value.casefold(), len(values)) for value in self.values], int)[self.codes]
+
+
+def _text(value: Any) -> str:
+    text = (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip()
+    # One empty cell makes pandas write a column of whole numbers as 1.0, 2.0 and so on.
+    text = text[:-2] if text.endswith(".0") and text[:-2].lstrip("-").isdecimal() else text
+    return BLANK if text in ("", "nan", "None", "<NA>") else text
+
+
+def as_column(what: str, given: Any, rows: int) -> Column:
+    """Values that differ only in letter case or in the spaces around them are one value.
+
+    >>> as_column("hospital", ["North", "south", "north ", 1.0, 1], 5)
+    Column(values=('1', 'North', 'south'), codes=array([1, 2, 1, 0, 0]))
+    """
+    if np.ndim(given) != 1 or len(given) != rows:
+        raise InputError(f"{what} must hold one value for each of the {rows:,} rows.")
+    cells = given.tolist() if hasattr(given, "tolist") else list(given)
+    texts = {cell: _text(cell) for cell in dict.fromkeys(cells)}
+    spellings = {text.casefold(): text for text in sorted(texts.values(), reverse=True)}
+    places = {key: place for place, key in enumerate(sorted(spellings))}
+    of_cell = {cell: places[text.casefold()] for cell, text in texts.items()}
+    return Column(tuple(spellings[key] for key in places), np.array([of_cell[cell] for cell in cells], int))
+
+
+def as_units(what: str, given: Any, rows: int) -> Column:
+    column = as_column(what, given, rows)
+    if BLANK in column.values:
+        row = np.argmax(column.codes == column.values.index(BLANK))
+        raise InputError(f"{what} is blank in row {row}. Every example needs its unit.")
+    return column

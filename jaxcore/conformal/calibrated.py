@@ -1,0 +1,156 @@
+"""What a predictor holds, and how it answers for a block of rows. `predictor` adds the questions."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+from jaxtyping import Float, Int, UInt32
+
+from jaxcore.arrays import as_matrix, as_numbers, check_shape, checked_labels, warn_of_probabilities
+from jaxcore.blocks import AnyArray, is_traced, map_blocks
+from jaxcore.columns import as_column, as_units
+from jaxcore.conformal.acceptance import Automation
+from jaxcore.conformal.cases import Cases
+from jaxcore.conformal.chance import Law
+from jaxcore.conformal.groups import Groups, numerators
+from jaxcore.conformal.method import Method
+from jaxcore.conformal.outcomes import Outcomes, divide, outcomes_of
+from jaxcore.conformal.randomness import row_words
+from jaxcore.conformal.scoring import Scored, Scoring, score_block
+from jaxcore.errors import InputError, TooFewExamples, first_few
+from jaxcore.recipe import Head, Recipe
+
+_STATIC = {"static": True}
+
+
+@dataclass(frozen=True, eq=False)
+class Calibrated:
+    groups: Groups
+    seed: UInt32[AnyArray, "2"]
+    method: Method = field(metadata=_STATIC)
+    classes: tuple[str, ...] = field(default=(), metadata=_STATIC)
+    columns: tuple[int, ...] | None = field(default=None, metadata=_STATIC)  # of the model, if not all
+    recipe: Recipe | None = field(default=None, metadata=_STATIC)
+    head: Head | None = None
+    tolerance: float = field(default=0.0, metadata=_STATIC)  # scores this close count as tied
+    stream: str = field(default="new", metadata=_STATIC)  # of `row_words`
+    strata: tuple[str, ...] = field(default=(), metadata=_STATIC)  # the values of `method.within`
+    units: int = field(default=0, metadata=_STATIC)  # how many calibrated, if `method.unit` is set
+    reference: Float[AnyArray, " calibration"] | None = None  # sorted `top_log_odds`, to detect shift
+    automation: Automation | None = field(default=None, metadata=_STATIC)
+
+    @property
+    def scoring(self) -> Scoring:
+        return self.method.scoring
+
+    @property
+    def predictor(self) -> str:
+        return self.method.predictor
+
+    @property
+    def smoothed(self) -> bool:
+        return self.method.smoothed
+
+    @property
+    def group_sizes(self) -> Int[AnyArray, "*v k"]:
+        """The number n of calibration scores that each label is compared with.
+
+        With `strata` there is a row for each, and a last one of zeros for any other value.
+        """
+        return self.groups.size
+
+    @cached_property
+    def _searched(self) -> Groups:
+        return self.groups if is_traced(self.groups) else self.groups.padded()
+
+    def cutoffs(self, epsilons: Sequence[Any]) -> Float[AnyArray, "*v k e"]:
+        """What each label's numerator must exceed at each ε."""
+        return self.method.target.cutoffs(
+            epsilons, self.group_sizes, len(self.groups.keys.main), self.smoothed
+        )
+
+    def law(self, epsilons: Sequence[Any]) -> Law:
+        """How this predictor's errors are distributed at each ε, if its promise holds."""
+        return Law(self.groups.cells(), np.reshape(self.cutoffs(epsilons), (-1, len(epsilons))), self.units)
+
+    def numerators_of(self, block: Scored) -> Float[Array, "n k"]:
+        tau, keys = block.tau if self.smoothed else None, block.keys[self.scoring.score]
+        return numerators(self._searched, keys, tau, self.tolerance, block.strata)
+
+    def p_values_of(self, block: Scored) -> Float[Array, "n k"]:
+        return divide(self.numerators_of(block), self.groups.of_rows(block.strata).size)
+
+    def outcomes_of(self, limits: AnyArray, block: Scored, labels: AnyArray) -> Outcomes:
+        keys, tau = block.keys[self.scoring.score], block.tau if self.smoothed else None
+        logits = block.logits if self.method.target.never_empty else None
+        return outcomes_of(self._searched, limits, keys, labels, tau, logits, self.tolerance, block.strata)
+
+    def own_columns(self, logits: Any) -> Float[AnyArray, "n k"]:
+        """Logits of the right shape. Their values are checked later, block by block."""
+        logits = logits if isinstance(logits, jax.core.Tracer) else as_matrix(logits)
+        check_shape(logits.shape)
+        if self.columns and logits.shape[1] > self.columns[-1]:
+            logits = logits[:, list(self.columns)]
+        if logits.shape[1] != len(self.classes):
+            raise InputError(
+                f"logits have {logits.shape[1]} columns, but there are {len(self.classes)} classes."
+            )
+        return logits
+
+    def strata_of(self, groups: Any, rows: int, warn: bool = False) -> Int[np.ndarray, " n"] | None:
+        """Each row's place among `strata`, from one value a row or one for all."""
+        if (groups is None) == bool(self.method.within):
+            raise InputError(
+                f"This predictor was calibrated within {first_few(self.strata, 5)}: pass groups=."
+                if self.method.within
+                else "This predictor was calibrated without groups=, so it has no promise for each group."
+            )
+        if groups is None:
+            return None
+        if is_traced(groups):
+            raise InputError("Inside jit, groups must be constants: call the function once for each value.")
+        column = as_column("groups", groups if np.ndim(groups) else [groups] * rows, rows)
+        places = column.codes_among(self.strata)
+        if warn and (
+            unseen := [column.values[code] for code in np.unique(column.codes[places == len(self.strata)])]
+        ):
+            text = f"No calibration example is from {first_few(unseen, 5)}, so those rows get every label."
+            warnings.warn(text, TooFewExamples, stacklevel=4)
+        return places
+
+    def cases(
+        self, labels: Any, rows: int, groups: Any = None, units: Any = None, names: Any = None
+    ) -> Cases:
+        """Labelled test examples, checked."""
+        if self.method.unit and units is None:
+            text = (
+                "This predictor's promise is for units. Without units=, an audit counts every example alike."
+            )
+            warnings.warn(text, stacklevel=3)
+        codes = None if units is None else as_units("units", units, rows).codes
+        labels = checked_labels(labels, rows, len(self.classes), self.classes)
+        return Cases.of(labels, self.strata_of(groups, rows), codes, names, int(self.seed[1]))
+
+    def _map(
+        self, routine: Callable[..., Any], logits: Any, names: Any, groups: Any, *per_row: Any, u: Any = None
+    ) -> Any:
+        """Join `routine(scored block, *rows of per_row)` over the blocks."""
+        logits = self.own_columns(logits)
+        if not is_traced(logits):
+            warn_of_probabilities(np.asarray(logits))
+        if u is not None and not is_traced(u):
+            u = as_numbers("u", u).astype(np.float32)
+            if u.shape != logits.shape[:1] or not ((u >= 0) & (u <= 1)).all():
+                raise InputError("u must hold one number from 0 to 1 for each row.")
+        words = row_words(logits, names, self.stream) if self.method.random or names is not None else None
+        strata = None if groups is ... else self.strata_of(groups, len(logits), warn=True)
+
+        def of_block(block: AnyArray, words: Any, strata: Any, u: Any, *rest: AnyArray) -> Any:
+            return routine(score_block([self.scoring], self.seed, block, words, strata, u=u), *rest)
+
+        return map_blocks(of_block, logits, words, strata, u, *per_row, check=True)

@@ -1,0 +1,46 @@
+"""What decides an example's group, and its weight in an audit."""
+
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Float, Int, UInt64
+
+from jaxcore.split import first_of_each, lots
+
+
+class Cases(NamedTuple):
+    labels: Int[np.ndarray, " n"]
+    strata: Int[np.ndarray, " n"] | None = None  # the value of the column that is calibrated within
+    units: Int[np.ndarray, " n"] | None = None
+    lots: UInt64[np.ndarray, " n"] | None = None  # the smallest stands for its unit
+
+    @staticmethod
+    def of(labels: Any, strata: Any, units: Any, names: Any, seed: int) -> "Cases":
+        keys = None if units is None else list(map(str, range(len(labels)) if names is None else names))
+        return Cases(labels, strata, units, None if keys is None else lots(keys, seed, "unit"))
+
+    def take(self, rows: Any) -> "Cases":
+        return jax.tree.map(lambda column: column[rows], self)
+
+    def cells(self, classes: int) -> Int[np.ndarray, " n"]:
+        """Each example's stratum and class, as one number."""
+        return self.labels if self.strata is None else self.strata * classes + self.labels
+
+    def _pairs(self, within: Any) -> Int[np.ndarray, " n"]:
+        assert self.units is not None
+        return np.unique(self.units + np.int64(within) * 2**31, return_inverse=True)[1]
+
+    def one_a_unit(self, within: Any = 0) -> Int[np.ndarray, " some"]:
+        """The rows of one seeded example from each unit, for each value of `within`. All, without units."""
+        if self.lots is None:
+            return np.arange(len(self.labels))
+        pairs = self._pairs(within)
+        return np.flatnonzero(first_of_each(pairs, np.ones_like(pairs), self.lots))
+
+    def weights(self, within: Any = 0) -> Float[np.ndarray, " n"] | None:
+        """Each unit's examples weigh 1 together, for each value of `within`."""
+        if self.units is None:
+            return None
+        pairs = self._pairs(within)
+        return 1 / np.bincount(pairs)[pairs]
