@@ -59,7 +59,9 @@ def iter_blocks(
     # The first block compiles. The rest share the cores, unless a trace ties them to this thread.
     yield (first := of_block(0))
     starts = range(size, len(logits if rows is None else rows), size)
-    yield from map(of_block, starts) if is_traced(first) or not starts else map_ahead(of_block, starts, 4)
+    yield from (
+        map(of_block, starts) if is_traced(first) or len(starts) < 3 else map_ahead(of_block, starts, 4)
+    )
 
 
 def map_blocks(

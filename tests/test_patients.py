@@ -31,15 +31,9 @@ def test_a_likely_unit_gets_a_hint_until_it_is_used(run, table):
     assert "pass --unit" not in said.stderr
     assert "of 720 and 180 units" in said.stdout
     run("evaluate", table, "--unit", "video", fails="no column called video")
-    run(
-        "evaluate",
-        table,
-        "--test",
-        table,
-        "--unit",
-        "patient",
-        fails="among both the calibration and the test",
-    )
+    write_patients("later.csv", Z[:50] + 1, Y, PATIENT + 895, HOSPITAL)
+    Path("later.csv").write_text(Path("later.csv").read_text().replace("scan", "later"))
+    run("evaluate", table, "--test", "later.csv", "--unit", "patient", fails="coverage: P895, P896")
     ages = jaxcore.evaluate(
         Z, Y, score="ratio", meta={"age": PATIENT % 70, "hospital": HOSPITAL, "dose": PATIENT / 7}
     )

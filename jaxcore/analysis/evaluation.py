@@ -9,7 +9,7 @@ from jaxcore.analysis.comparison import Comparison, compare
 from jaxcore.analysis.matching import matched
 from jaxcore.analysis.options import Options
 from jaxcore.analysis.study import Study
-from jaxcore.data.in_memory import run_of_arrays
+from jaxcore.data.in_memory import run_of_arrays, with_meta
 from jaxcore.data.run import Run
 from jaxcore.errors import InputError
 
@@ -44,6 +44,7 @@ def evaluate(
     kind: str = "auto",
     label_base: int | None = None,
     resplits: int | None = None,
+    meta: Any = None,
     **options: Any,
 ) -> Study | Comparison:
     """What the `evaluate` command finds: see `table()`. Arguments as in `build_site`.
@@ -58,6 +59,8 @@ def evaluate(
     runs = runs_of_arrays(
         logits, labels, test_logits, test_labels, class_names, names, None, kind, label_base
     )
-    found = compare(runs, settings, epsilons or (), resplits)
+    found = compare(
+        {name: with_meta(run, meta) for name, run in runs.items()}, settings, epsilons or (), resplits
+    )
     alone = not isinstance(logits, Mapping) and epsilons is None and resplits is None
     return found.studies["Model"][0] if alone else found

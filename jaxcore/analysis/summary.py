@@ -10,7 +10,8 @@ import numpy as np
 from jaxtyping import Int
 
 from jaxcore.analysis.study import Result, Study
-from jaxcore.analysis.verdicts import CLASS_VERDICTS, Answer, Verdict, worst_classes
+from jaxcore.analysis.subgroups import READINGS
+from jaxcore.analysis.verdicts import Answer, Verdict, worst_classes
 from jaxcore.blocks import map_blocks
 from jaxcore.calibration.bins import binomial_interval
 from jaxcore.conformal import Predictor
@@ -35,7 +36,7 @@ class Trial(NamedTuple):
     epsilons: list[Fraction]
     result: Result
     verdicts: list[Verdict]
-    readings: Int[np.ndarray, "k e"]  # places in `CLASS_VERDICTS`
+    readings: Int[np.ndarray, "k e"]  # places in `READINGS`
     true_ranks: Int[np.ndarray, " test"]
     calibrated: int
     warnings: list[str]
@@ -128,7 +129,7 @@ def sets_at(trial: Trial, step: int) -> dict[str, Any]:
                 "name": titles[y],
                 "covered": int(covered[y]),
                 "test": int(tested[y]),
-                "verdict": CLASS_VERDICTS[readings[y]],
+                "verdict": READINGS[readings[y]],
             }
             for y in worst_classes(tested, covered, readings)[:LISTED]
         ],
@@ -144,7 +145,7 @@ def class_rows(trial: Trial, step: int) -> list[dict[str, Any]]:
             "test": tested,
             "covered": covered,
             "coverage": covered / tested if tested else None,
-            "verdict": CLASS_VERDICTS[reading] if tested else "untested",
+            "verdict": READINGS[reading] if tested else "untested",
         }
         for title, tested, covered, reading in zip(trial.run.classes.titles, *columns, strict=True)
     ]
