@@ -42,8 +42,10 @@ export function all(selector, within = document) {
 
 /** Replace an element's content. @param {string} selector @param {Child[]} children */
 export function put(selector, ...children) {
-  one(selector).replaceChildren();
-  filled(one(selector), {}, children);
+  const [holder, parts] = [one(selector), children.filter((child) => child !== false && child !== null)];
+  // Words that stay the same are not laid out again.
+  const plain = !holder.firstElementChild && parts.every((part) => typeof part === "string");
+  if (!plain || holder.textContent !== parts.join("")) holder.replaceChildren(...parts);
 }
 
 /**
