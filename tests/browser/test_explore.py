@@ -166,7 +166,7 @@ def test_the_real_photographs_end_to_end(run, tmp_path, visit, real_weights):
         np.testing.assert_allclose(dataset.logits[rows], reference["logits"], rtol=0, atol=1e-3)
     assert (dataset.logits.argmax(axis=1) == dataset.labels).sum() == 1105
     parts = split_dataset(dataset, Options())[:2]
-    names = [dataset.names[row] for row in np.concatenate(parts)]
+    names = [dataset.digests[row] for row in np.concatenate(parts)]
     built = Built(
         tmp_path / "site",
         *((dataset.logits[part], dataset.labels[part]) for part in parts),
