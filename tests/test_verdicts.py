@@ -9,7 +9,6 @@ from scipy.stats import betabinom
 from jaxcore.analysis.verdicts import Answer, Evidence, judge, worst_classes
 from jaxcore.calibration.bins import bin_forecasts, width_edges
 from jaxcore.calibration.perfect import if_perfect
-from jaxcore.conformal.chance import class_tails
 
 CLASSES = 5
 
@@ -24,7 +23,7 @@ def class_conditional(rng, epsilon, n, m, shift=0.0, decimals=6):
     cdf = np.cumsum(np.fft.irfft(np.fft.rfft(one, 2 * CLASSES * m) ** CLASSES))
     low, high = np.searchsorted(cdf[: CLASSES * m], [0.025, 0.975]) / (CLASSES * m)
     tested, cutoffs = np.full(CLASSES, m), np.full(CLASSES, float(cutoff))
-    tails = class_tails(np.full(CLASSES, n), tested, cutoffs[:, None], covered[:, None])[:, 0]
+    tails = one[::-1].cumsum()[covered]
     readings = np.where(tails * CLASSES < 0.05, 2, tails < 0.025)
     return Evidence(epsilon, low, high, tested, covered, readings, cutoffs, CLASSES * n, "class-conditional")
 

@@ -119,7 +119,7 @@ def _answer(e: Evidence) -> tuple[Answer, str]:
             "1 every set may be wrong." if e.epsilon else "0 every set has every label."
         )
     if not e.cutoffs.any():
-        return Answer.TOO_FEW, f"Every set has all {len(e.cutoffs):,} labels, so there is nothing to test."
+        return Answer.TOO_FEW, f"Every set has all {len(e.tested):,} labels, so there is nothing to test."
     if error > e.high + SLACK:
         if error > epsilon + SLACK:
             return Answer.NO, f"That is less than chance allows {band}. {_why_low(e, 40)}"
