@@ -75,16 +75,17 @@ def command(target: str, text: str, *options: Decorator) -> None:
 
 command(
     "build:build",
-    "Build the site for SOURCE: images, a logit store, or a file of logits.",
+    "Build the site for SOURCE: images, a logit store, or a file of logits.\n\n"
+    "Several sources, or several --model, make one site that compares them. NAME=SOURCE names one.",
     click.option(
         "--out",
         type=PATH,
         required=True,
         help="A folder, or one .html file. Logits of images go to OUT.store.",
     ),
-    source.any_source,
+    together(source.any_source, compare.more_sources),
     click.option("--images", type=PATH, help="Where to find the pictures that the rows name."),
-    together(model.network, methods.split, methods.methods, methods.site),
+    together(model.network, methods.split, methods.methods, methods.site, compare.date),
 )
 command(
     "demo:demo",
@@ -93,7 +94,7 @@ command(
     click.option(
         "--out", type=PATH, default="conformal-lens-demo", show_default=True, help="The site's folder."
     ),
-    together(model.weights, model.precision, methods.seed, methods.methods, methods.site),
+    together(model.weights, model.precision, methods.seed, methods.methods, methods.site, compare.date),
 )
 command(
     "images:logits",

@@ -1,5 +1,6 @@
 """Which examples a site shows, and which of them are worth a first look."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -41,12 +42,12 @@ def _worst_misses(study: Study, order: Int[np.ndarray, " test"]) -> list[int]:
     return list(dict.fromkeys(place for _, some in sorted(found, key=lambda one: one[0]) for place in some))
 
 
-def shown_places(study: Study) -> Int[np.ndarray, " shown"]:
-    """All the test examples, or a seeded sample that keeps room for the misses of the worst classes."""
+def shown_places(study: Study, wanted: Sequence[int] = ()) -> Int[np.ndarray, " shown"]:
+    """All the test examples, or a seeded sample that keeps `wanted` and the worst classes' misses."""
     most = study.options.max_images
     order = sampled(study.run.row_names, study.parts.test, study.options.seed)
     kept = _worst_misses(study, order)[: int(MISSES_SHARE * most)] if len(order) > most else []
-    return np.sort(list(dict.fromkeys([*kept, *order.tolist()]))[:most])
+    return np.sort(list(dict.fromkeys([*wanted, *kept, *order.tolist()]))[:most])
 
 
 def first_looks(study: Study, shown: Int[np.ndarray, " shown"]) -> tuple[int, dict[str, int]]:

@@ -54,7 +54,7 @@ def _rows(studies: Studies, brief: bool = False) -> Table:
     """By ε, then method, then model, so that the rows to compare are neighbours."""
     rows = Table()
     for first, *others in zip(*studies.values(), strict=True):
-        differences = [{} if brief else size_differences(one, first) for one in others]
+        differences = [{}] * len(others) if brief else size_differences(first, others)
         for name in first.results:
             baseline = first.figures(name, first.step)["mean_size"]
             for model, study, difference in zip(studies, [first, *others], [{}, *differences], strict=True):

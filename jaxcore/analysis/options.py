@@ -106,6 +106,7 @@ class SiteOptions:
     grid_steps: int = 100
     resplits: int = 200
     max_images: int = 2000
+    date: Any = None  # for the Summary
 
     def __post_init__(self) -> None:
         if self.grid_steps not in GRID_STEPS:

@@ -82,13 +82,13 @@ def confused_pairs(run: Run, test: Int[np.ndarray, " test"]) -> list[dict[str, A
     ]
 
 
-def accuracy(trial: Trial) -> dict[str, Any]:
-    right = trial.true_ranks == 1
+def accuracy(true_ranks: Int[np.ndarray, " test"]) -> dict[str, Any]:
+    right = true_ranks == 1
     ends = binomial_interval(np.array([right.sum()]), np.array([len(right)]))
     return {
         "top1": float(right.mean()),
         "top1_interval": [end.item() for end in ends],
-        "top5": float(np.mean(trial.true_ranks <= 5)),
+        "top5": float(np.mean(true_ranks <= 5)),
     }
 
 
@@ -159,7 +159,7 @@ def summarize(trial: Trial, step: int, model: str) -> dict[str, Any]:
         "method": trial.fitted.method.title,
         "calibration_examples": trial.calibrated,
         "test_examples": len(trial.test),
-        **accuracy(trial),
+        **accuracy(trial.true_ranks),
         **sets_at(trial, step),
         "confused": confused_pairs(trial.run, trial.test),
         "cannot_show": cannot_show(trial),

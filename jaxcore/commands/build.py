@@ -1,19 +1,21 @@
 """The `build` command."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from jaxcore.analysis.options import Options
-from jaxcore.commands.inputs import open_run
+from jaxcore.analysis.summary import audit_date
 from jaxcore.commands.predict import check_target, keep_predictor
 from jaxcore.commands.printing import outline
+from jaxcore.commands.rivals import Rivals, check_one, open_runs
 from jaxcore.data.files import SITE_MARKER
 from jaxcore.data.run import Run
 from jaxcore.data.source import Source
 from jaxcore.errors import InputError
 from jaxcore.export import writing
-from jaxcore.export.site import export_site
+from jaxcore.export.site import export_site, with_room
 from jaxcore.model.options import ModelOptions
 
 log = logging.getLogger(__name__)
@@ -47,22 +49,36 @@ class Target:
                     f"--save-predictor {self.save_predictor} clashes with the site or its store."
                 )
         options.grid()
+        audit_date(options.date)
 
-    def write(self, run: Run, options: Options) -> str:
+    def write(self, run: Run, options: Options, rivals: Sequence[Run] = ()) -> str:
         log.info("Building the site.")
-        study = export_site(run, self.out, options, self.title, not self.no_images, self.single_file)
+        study = export_site(
+            run, self.out, options, self.title, not self.no_images, self.single_file, rivals=rivals
+        )
         keep_predictor(study, self.save_predictor)
         if run.images and run.classes.ids and not self.no_images:
             log.warning(
                 "The site holds thumbnails. ImageNet's may not be republished: --no-images leaves them out."
             )
         page = self.out if self.single_file else self.out / "index.html"
-        return f"{outline(study)}\nOpen {page.resolve().as_uri()}"
+        first = f"{run.about['model']}, the first of {len(rivals) + 1} models: " if rivals else ""
+        return f"{first}{outline(study)}\nOpen {page.resolve().as_uri()}"
 
 
-def build(target: Target, source: Source, model: ModelOptions, options: Options) -> str:
+def build(
+    target: Target,
+    source: Source,
+    model: ModelOptions,
+    rivals: Rivals,
+    options: Options,
+    max_images: int | None,
+) -> str:
     target.check(options)
+    entries = rivals.entries(source, model)
+    check_one(entries, target.save_predictor)
     store = (source.store or Path(f"{target.out}.store")).resolve()
     if store.is_relative_to(target.out.resolve()) and not (target.out / SITE_MARKER).exists():
         raise InputError(f"--store {source.store} lies in the site, and would be published. Choose another.")
-    return target.write(open_run(source, model, options, beside=target.out), options)
+    run, *others = open_runs(entries, options, beside=target.out).values()
+    return target.write(run, options if max_images else with_room(options, others), others)

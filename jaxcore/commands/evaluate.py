@@ -35,7 +35,6 @@ class Request:
     splits: int | None = None
     form: str | None = None
     as_json: bool = False
-    date: datetime | None = None
     save_predictor: Path | None = None
     load_predictor: Path | None = None
 
@@ -116,7 +115,7 @@ def evaluate(
     never_empty: bool | None,
 ) -> Outcome:
     entries, form = rivals.entries(source, model), "json" if request.as_json else request.form or "text"
-    date = audit_date(request.date) if form == "markdown" else None
+    date = audit_date(options.date) if form == "markdown" else None
     if request.load_predictor:
         found = _audit_saved(
             request.load_predictor, entries, options, request, bool(rivals.models), never_empty

@@ -25,7 +25,7 @@ from jaxcore.model.loading import model_of
 
 log = logging.getLogger(__name__)
 # What a saved predictor leaves open. `scores` may hand it the user's own function.
-OPEN = ("epsilon", "never_empty", "scores")
+OPEN = ("epsilon", "never_empty", "scores", "date")
 
 
 def load_as_it_is(path: Path, entries: list[Entry], options: Options, **others: object) -> Predictor:

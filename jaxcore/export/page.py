@@ -1,6 +1,6 @@
 """What a page's module is given, and what its `page` function returns."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ class Build(NamedTuple):
     shown: Int[np.ndarray, " shown"]  # places among the test examples
     pictures: list[bytes]  # of those shown, or none
     calibration_pictures: dict[int, bytes]  # by row
+    studies: Sequence[Study] = ()  # of every model, where there are several
 
 
 class Page(NamedTuple):
@@ -24,3 +25,11 @@ class Page(NamedTuple):
     files: Mapping[str, bytes] = {}  # by path, such as downloads/NAME
     context: Mapping[str, Any] = {}  # for the templates
     settings: Mapping[str, Any] = {}  # for the scripts, in `site`, which every page loads
+
+
+class Edition(NamedTuple):
+    """One model's pages."""
+
+    pages: dict[str, Page]
+    context: dict[str, Any]
+    settings: dict[str, Any]

@@ -10,8 +10,8 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from jaxcore.export import calibration, explore, notes, validity
-from jaxcore.export.page import Build, Page
+from jaxcore.export import calibration, compare, explore, notes, summary, validity
+from jaxcore.export.page import Build, Edition, Page
 from jaxcore.export.shards import encode_shard
 from jaxcore.threads import map_ahead
 
@@ -23,6 +23,8 @@ PAGES: dict[str, Callable[[Build], Page | None]] = {
     "explore": explore.page,
     "validity": validity.page,
     "calibration": calibration.page,
+    "compare": compare.page,
+    "summary": summary.page,
     "notes": notes.page,
 }
 FILES = {name: f"{name}.html" for name in PAGES} | {"explore": "index.html"}
@@ -32,6 +34,8 @@ CHART_FONTS = {
     "U+0-36F,U+2000-22FF": "vendor/inter-latin-wght-normal.woff2",
     "U+370-3FF": "vendor/inter-greek-wght-normal.woff2",
 }
+# How the names of the shards that serve all the models begin. Any other has its model's number in front.
+SHARED = ("fonts", "pictures-", "calibration-pictures-", "download-", "compare")
 Files = Iterable[tuple[str, bytes]]
 
 
@@ -71,10 +75,28 @@ def _joined(pages: dict[str, Page], part: str) -> dict[str, Any]:
     return {key: value for page in pages.values() for key, value in getattr(page, part).items()}
 
 
-def _render(pages: dict[str, Page], context: dict[str, Any], **frame: Any) -> Iterator[bytes]:
+def _numbered(path: str, place: int) -> str:
+    """The first model's files have plain names, as those of a site with one model do."""
+    folder, slash, name = path.rpartition("/")
+    return f"{folder}{slash}{place + 1}-{name}" if place else path
+
+
+def _render(editions: list[Edition], link: Callable[[str, bytes], str], **frame: Any) -> Iterator[bytes]:
+    """The first model's text, with each other's in a <template> for scripts/models.js to swap in."""
     template = _environment().get_template("site.html")
-    pieces = template.generate(context | _joined(pages, "context"), pages=pages, **frame)
-    return (piece.encode() for piece in pieces)
+
+    def variables(place: int) -> dict[str, Any]:
+        pages, context, _ = editions[place]
+        links = {path: link(_numbered(path, place), one) for path, one in _joined(pages, "files").items()}
+        return (
+            context | _joined(pages, "context") | frame | {"pages": pages, "links": links, "shared": SHARED}
+        )
+
+    others = (
+        (own["title"], "".join(template.blocks["text"](template.new_context(own))))
+        for own in map(variables, range(1, len(editions)))
+    )
+    return (piece.encode() for piece in template.generate(variables(0), other_texts=others))
 
 
 def _shard_file(shard: tuple[str, Any]) -> tuple[str, bytes]:
@@ -85,37 +107,49 @@ def pages_of(build: Build) -> dict[str, Page]:
     return {name: page for name, make in PAGES.items() if (page := make(build))}
 
 
-def shard_files(pages: dict[str, Page], settings: dict[str, Any]) -> Files:
-    fonts = {span: _data_uri(name, (TEMPLATES / name).read_bytes()) for span, name in CHART_FONTS.items()}
-    shared = {"site": settings | _joined(pages, "settings"), "fonts": fonts}
-    return map_ahead(_shard_file, chain(shared.items(), *(page.shards for page in pages.values())))
+def _shards(editions: list[Edition]) -> Iterator[tuple[str, Any]]:
+    yield (
+        "fonts",
+        {span: _data_uri(name, (TEMPLATES / name).read_bytes()) for span, name in CHART_FONTS.items()},
+    )
+    for place, (pages, _, settings) in enumerate(editions):
+        site = [("site", settings | _joined(pages, "settings"))]
+        for name, content in chain(site, *(page.shards for page in pages.values())):
+            if not (place and name.startswith(SHARED)):
+                yield _numbered(name, place), content
 
 
-def folder_files(pages: dict[str, Page], context: dict[str, Any]) -> Files:
+def shard_files(editions: list[Edition]) -> Files:
+    return map_ahead(_shard_file, _shards(editions))
+
+
+def folder_files(editions: list[Edition]) -> Files:
     """Everything but the pages' shards."""
     yield ".nojekyll", b""
     yield from ((f"assets/{name}", content) for name, content in _assets().items())
-    for path, content in _joined(pages, "files").items():
-        yield path, content
-        if path.startswith("downloads/"):
-            yield _shard_file((f"download-{Path(path).name}", content))
-    links = {path: path for path in _joined(pages, "files")}
-    for name in pages:
-        yield FILES[name], b"".join(_render(pages, context, held=[name], files=FILES, links=links, inline={}))
+    for place, edition in enumerate(editions):
+        for plain, content in _joined(edition.pages, "files").items():
+            yield (path := _numbered(plain, place)), content
+            if path.startswith("downloads/"):
+                yield _shard_file((f"download-{Path(path).name}", content))
+    for name in editions[0].pages:
+        yield (
+            FILES[name],
+            b"".join(_render(editions, lambda path, _: path, held=[name], files=FILES, inline={})),
+        )
 
 
-def single_file(pages: dict[str, Page], context: dict[str, Any], shards: Files) -> Iterator[bytes]:
+def single_file(editions: list[Edition], shards: Files) -> Iterator[bytes]:
     """All the pages, assets and shards in one document, a piece at a time."""
-    assets = _assets()
+    assets, pages = _assets(), editions[0].pages
     inline = {name: content.decode() for name, content in assets.items() if not name.endswith(".woff2")}
     for name in assets.keys() - inline.keys():
         inline["lens.css"] = inline["lens.css"].replace(name, _data_uri(name, assets[name]))
     return _render(
-        pages,
-        context,
+        editions,
+        _data_uri,
         held=list(pages),
         files=dict.fromkeys(pages, ""),
-        links={path: _data_uri(path, content) for path, content in _joined(pages, "files").items()},
         inline=inline,
         shards=((Path(name).stem, content.decode()) for name, content in shards),
     )

@@ -1,6 +1,8 @@
 """From a dataset, or from plain arrays, to a site."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import chain
 from os import PathLike
 from pathlib import Path
@@ -11,15 +13,19 @@ from jaxtyping import Int
 
 from jaxcore.analysis import advice
 from jaxcore.analysis.cases import shown_places
+from jaxcore.analysis.disagreement import most_different
+from jaxcore.analysis.evaluation import runs_of_arrays
 from jaxcore.analysis.options import Options
 from jaxcore.analysis.parts import split_dataset
 from jaxcore.analysis.study import Study, run_study
+from jaxcore.analysis.summary import audit_date
 from jaxcore.conformal import PREDICTORS, examples_needed
-from jaxcore.data.in_memory import run_of_arrays
 from jaxcore.data.run import Run
 from jaxcore.export import pages, writing
-from jaxcore.export.page import Build
+from jaxcore.export.page import Build, Edition
 from jaxcore.export.pictures import calibration_pictures, pictures_of
+
+SHOWN_LOGITS = 4_000_000
 
 
 def _context(study: Study, shown: Int[np.ndarray, " shown"], title: str | None) -> dict[str, Any]:
@@ -30,7 +36,8 @@ def _context(study: Study, shown: Int[np.ndarray, " shown"], title: str | None) 
     return {
         "title": title or dataset.about.get("title") or "Classifier",
         "about": dataset.about,
-        "model": "ResNet50" if dataset.recipe else "Model",
+        "model": dataset.about.get("model") or (dataset.recipe.title if dataset.recipe else "Model"),
+        "date": audit_date(study.options.date),
         "noun": "image" if dataset.recipe or dataset.images else "example",
         "dataset": dataset,
         "study": study,
@@ -71,6 +78,14 @@ def _settings(study: Study, context: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def with_room(options: Options, rivals: Sequence[Run]) -> Options:
+    """By default, several models of many classes show fewer examples, so that the site stays small."""
+    if not rivals:
+        return options
+    room = SHOWN_LOGITS // ((len(rivals) + 1) * rivals[0].logits.shape[1])
+    return replace(options, max_images=min(options.max_images, max(room // 100, 1) * 100))
+
+
 def export_site(
     dataset: Run,
     out: Path,
@@ -78,24 +93,30 @@ def export_site(
     title: str | None = None,
     images: bool = True,
     single_file: bool = False,
+    rivals: Sequence[Run] = (),
 ) -> Study:
-    """Study the dataset, and write its site at `out`."""
+    """Study the dataset, and write its site at `out`. `rivals` are other models' runs, matched to it."""
     writing.check_target(out, single_file)
     epsilons, parts = options.grid(), split_dataset(dataset, options)
     pictured = slice(None if images and dataset.images else 0)
     with ThreadPoolExecutor(1) as background:
         behind = background.submit(calibration_pictures, dataset, parts.calibration[pictured], options)
-        study = run_study(dataset, parts, options, epsilons)
-        shown = shown_places(study)
+        studies = [run_study(run, parts, options, epsilons) for run in (dataset, *rivals)]
+        shown = shown_places(studies[0], most_different(studies))
         pictures = pictures_of(dataset, parts.test[shown][pictured])
-    context = _context(study, shown, title)
-    built = pages.pages_of(Build(study, shown, pictures, behind.result()))
-    shards = pages.shard_files(built, _settings(study, context))
+    build, editions = Build(studies[0], shown, pictures, behind.result(), studies=studies), []
+    models = [one.run.about["model"] for one in studies] if rivals else []
+    for study in studies:
+        context = _context(study, shown, title) | {"models": models}
+        editions.append(
+            Edition(pages.pages_of(build._replace(study=study)), context, _settings(study, context))
+        )
+    shards = pages.shard_files(editions)
     if single_file:
-        writing.write_file(out, pages.single_file(built, context, shards))
+        writing.write_file(out, pages.single_file(editions, shards))
     else:
-        writing.write_folder(out, chain(pages.folder_files(built, context), shards))
-    return study
+        writing.write_folder(out, chain(pages.folder_files(editions), shards))
+    return studies[0]
 
 
 def build_site(
@@ -116,13 +137,14 @@ def build_site(
 ) -> Path:
     """One call from arrays to a site; returns the page to open.
 
-    `logits` may be probabilities, and `labels` may be class names. With `test_logits` and `test_labels`
+    `logits` may be a dictionary of several models' by name.
+    They may be probabilities, and `labels` may be class names. With `test_logits` and `test_labels`
     nothing is split. `names` and `images` (paths) have an entry per row, the test rows last.
     `options` are the fields of `jaxcore.analysis.options.Options`.
     """
     settings = Options.of(options)
-    run = run_of_arrays(
-        logits, labels, test_logits, test_labels, class_names, names, images, kind, label_base
-    )
-    export_site(run, Path(out), settings, title, single_file=single_file)
+    arrays = logits, labels, test_logits, test_labels, class_names, names, images, kind, label_base
+    run, *rivals = runs_of_arrays(*arrays).values()
+    settings = settings if "max_images" in options else with_room(settings, rivals)
+    export_site(run, Path(out), settings, title, single_file=single_file, rivals=rivals)
     return Path(out) if single_file else Path(out) / pages.FILES["explore"]

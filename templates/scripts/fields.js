@@ -2,6 +2,7 @@
 
 import { all } from "./dom.js";
 import { count, epsilonText } from "./format.js";
+import { modelNames } from "./models.js";
 import { site } from "./site.js";
 
 /** @param {string} text @param {number} low @param {number} high */
@@ -51,6 +52,7 @@ export function sharedFields() {
   const place = whole(1, site.names.length);
   return {
     page: oneOf(all("[data-page]").map((page) => String(page.dataset.page))),
+    ...(modelNames().length ? { model: oneOf(modelNames()) } : {}),
     image: {
       ...place,
       always: true,

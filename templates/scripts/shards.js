@@ -2,6 +2,7 @@
 
 import * as d3 from "d3";
 import { el } from "./dom.js";
+import { opened, shardOf } from "./models.js";
 import { site } from "./site.js";
 
 /** @type {By<new (buffer: ArrayBuffer) => Numbers & { subarray(from: number, to: number): Numbers }>} */
@@ -61,8 +62,9 @@ async function unpackShard(packed) {
   return JSON.parse(header, (_, value) => (value?.$type ? unpackArray(bytes, value) : value));
 }
 
-/** @param {string} name @returns {Promise<any>} */
-export function loadShard(name) {
+/** By default, that of the model which is open. @param {string} wanted @returns {Promise<any>} */
+export function loadShard(wanted, model = opened) {
+  const name = shardOf(wanted, model);
   let shard = shards.get(name);
   if (!shard) {
     shard = packedShard(name).then(unpackShard);

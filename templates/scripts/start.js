@@ -4,6 +4,7 @@ import { bindControls, bindTheme, syncControls } from "./controls.js";
 import { all, one, put } from "./dom.js";
 import { bindDownloads } from "./downloads.js";
 import { sharedFields } from "./fields.js";
+import { modelNames, opened, openModel } from "./models.js";
 import { loadShard } from "./shards.js";
 import { site } from "./site.js";
 import { followAddress, state } from "./state.js";
@@ -38,6 +39,7 @@ function turnPage() {
 export async function render() {
   const mine = ++renders;
   document.body.ariaBusy = "true";
+  if (state.model !== modelNames()[opened]) return location.reload();
   try {
     if (shownPage !== state.page) turnPage();
     views[state.page] ??= pages[state.page].start();
@@ -57,6 +59,7 @@ export async function render() {
 /** @param {By<PageScript>} scripts The page.js of each folder, by the folder’s name. */
 export function start(scripts) {
   pages = scripts;
+  openModel();
   bindTheme();
   bindDownloads();
   loadShard("site").then((loaded) => {

@@ -34,6 +34,8 @@ interface Coverage {
 
 interface State {
   page: string;
+  /** Only where the site has several. */
+  model?: string;
   image: number;
   epsilon: number;
   score: string;

@@ -75,7 +75,7 @@ def let_repeat(command: click.Command, name: str, text: str, several: bool = Tru
 
 
 def allow_several(commands: Mapping[str, click.Command]) -> None:
-    for name in ("evaluate", "calibrate"):
+    for name in ("build", "evaluate", "calibrate"):
         let_repeat(commands[name], "model", "Repeat to compare; NAME=MODEL names one.")
         let_repeat(commands[name], "test", "One for each SOURCE.")
     let_repeat(commands["evaluate"], "epsilon", "Repeat for several.")

@@ -14,7 +14,7 @@ import { drawTally, howTypical, tallyOf } from "./tally.js";
 import { STEPS, tour } from "./tour.js";
 
 /** @param {Examples} examples @param {State} view @returns {ExampleRow} */
-function rowOf(examples, view) {
+export function rowOf(examples, view) {
   const row = view.image % site.examplesPerShard;
   const [method, own] = [methodOf(view), view.scaled ? "scaled" : "model"];
   return {

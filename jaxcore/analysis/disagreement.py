@@ -1,0 +1,39 @@
+"""The test examples on which several models differ most."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy.special import softmax
+
+from jaxcore.analysis.study import Study
+from jaxcore.blocks import map_blocks
+
+KEPT_SHARE = 0.1
+
+
+def distances(studies: Sequence[Study], places: Int[np.ndarray, " n"]) -> Float[np.ndarray, " n"]:
+    """The largest total variation between two models' probabilities: 0 if they agree, and at most 1."""
+
+    def of_block(*logits: Float[np.ndarray, "rows k"]) -> Float[np.ndarray, " rows"]:
+        pairs = combinations((softmax(np.float64(one), axis=1) for one in logits), 2)
+        return np.max([np.abs(first - second).sum(axis=1) / 2 for first, second in pairs], axis=0)
+
+    return map_blocks(of_block, *(one.run.logits for one in studies), rows=studies[0].parts.test[places])
+
+
+def top_labels(study: Study, places: Int[np.ndarray, " n"]) -> Int[np.ndarray, " n"]:
+    return map_blocks(lambda logits: logits.argmax(axis=1), study.run.logits, rows=study.parts.test[places])
+
+
+def most_different(studies: Sequence[Study]) -> list[int]:
+    """Places among the test examples that a site's sample must keep: by probabilities, and by set size."""
+    if len(studies) < 2:
+        return []
+    first = studies[0]
+    sizes = np.array([np.asarray(one.results[first.lead].outcomes.sizes)[:, first.step] for one in studies])
+    measures = distances(studies, np.arange(len(first.parts.test))), np.ptp(sizes.astype(int), axis=0)
+    in_turn = zip(*(np.argsort(-measure, kind="stable").tolist() for measure in measures), strict=True)
+    found = dict.fromkeys(place for places in in_turn for place in places)
+    return list(found)[: int(KEPT_SHARE * first.options.max_images)]

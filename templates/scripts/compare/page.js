@@ -1,0 +1,61 @@
+// The Compare page: several models on the same examples.
+
+import { one } from "../dom.js";
+import { oneOf, whole } from "../fields.js";
+import { modelNames } from "../models.js";
+import { loadShard } from "../shards.js";
+import { site } from "../site.js";
+import { methodOf, state, update } from "../state.js";
+import { loadAnswers } from "./answers.js";
+import { differences } from "./differences.js";
+import { drawSizes, drawTable, tellStory } from "./sizes.js";
+
+const TONES = 6;
+
+/** @param {Compared} compared @param {string} method @param {number} place @returns {Promise<Rival>} */
+async function loadRival(compared, method, place) {
+  const [validity, sets] = await Promise.all([
+    loadShard("validity", place),
+    loadShard(`validity-${method}`, place),
+  ]);
+  return {
+    ...compared.models[place],
+    name: modelNames()[place],
+    tone: `rival-${place % TONES}`,
+    audit: validity.methods[method],
+    sets,
+    difference: compared.differences[place - 1]?.[method],
+  };
+}
+
+/** @returns {By<Field>} */
+export function fields() {
+  return {
+    differ: oneOf(["probabilities", "size", "truth"]),
+    listed: { ...whole(1, Math.max(site.names.length, 12), 12), resetBy: ["differ"] },
+  };
+}
+
+/** @returns {View} */
+export function start() {
+  /** @param {number} by */
+  const move = (by) => update({ image: (state.image + by + site.names.length) % site.names.length });
+  one("#compare-previous").onclick = () => move(-1);
+  one("#compare-next").onclick = () => move(1);
+  const drawDifferences = differences();
+  return async (view) => {
+    /** @type {Compared} */
+    const compared = await loadShard("compare");
+    const rivals = await Promise.all(
+      compared.models.map((_, place) => loadRival(compared, methodOf(view), place)),
+    );
+    const drawAnswers = await loadAnswers(rivals, view);
+    return () => {
+      tellStory(rivals, view.epsilon);
+      drawTable(rivals, view.epsilon);
+      drawSizes(rivals, view);
+      drawAnswers();
+      drawDifferences(rivals, compared.distances, view);
+    };
+  };
+}

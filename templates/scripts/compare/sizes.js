@@ -1,0 +1,141 @@
+// Every model's mean set size: in a sentence, in a table, and at every ε.
+
+/** @import { LegendEntry, Point } from "../chart.js" */
+import * as d3 from "d3";
+import { chart, linear, segment } from "../chart.js";
+import { viewLink } from "../controls.js";
+import { el, put } from "../dom.js";
+import { count, epsilonText, fixed, percent } from "../format.js";
+import { site } from "../site.js";
+import { TONES } from "../validity/methods.js";
+
+/** @param {Rival} rival */
+export function nameOf({ name, tone }) {
+  return el("bdi", { class: `rival ${tone}` }, name);
+}
+
+/** @param {number} value */
+function signed(value) {
+  const size = fixed(Math.abs(value), 2);
+  return `${value < 0 && size !== "0.00" ? "−" : "+"}${size}`;
+}
+
+/** @param {Rival} rival @param {number} step */
+function against(rival, step) {
+  const { mean, low, high } = /** @type {Difference} */ (rival.difference);
+  const size = fixed(rival.audit.mean_size[step], 2);
+  const words =
+    low[step] > 0 || high[step] < 0
+      ? `which is ${fixed(Math.abs(mean[step]), 2)} ${mean[step] > 0 ? "more" : "fewer"} and beyond luck`
+      : "a gap that luck can explain";
+  return [" ", nameOf(rival), ` needs ${size}, ${words}.`];
+}
+
+/** @param {Rival[]} rivals @param {number} step */
+export function tellStory(rivals, step) {
+  const [first, ...others] = rivals;
+  const failed = rivals.filter((rival) => rival.audit.answers?.[step] === "No");
+  put(
+    "#compare-story",
+    `At ε = ${epsilonText(step)}, `,
+    nameOf(first),
+    ` needs ${fixed(first.audit.mean_size[step], 2)} labels in a set on average.`,
+    ...others.flatMap((rival) => against(rival, step)),
+    ...failed.flatMap((rival) => [" But ", nameOf(rival), " breaks the promise, so its size is no merit."]),
+  );
+}
+
+/** @param {Rival[]} rivals @param {number} step */
+export function drawTable(rivals, step) {
+  const rows = rivals.map((rival) => {
+    const { audit, difference: by } = rival;
+    const answer = audit.answers?.[step] ?? "";
+    const cells = [
+      fixed(audit.mean_size[step], 2),
+      by ? `${signed(by.mean[step])} (${signed(by.low[step])} to ${signed(by.high[step])})` : "–",
+      percent(audit.coverage[step]),
+      el("span", { class: `tag ${TONES[answer]}` }, answer),
+      fixed(audit.covgap[step], 1),
+      percent(rival.top1),
+      percent(rival.ece),
+    ];
+    const name = el("th", { scope: "row" }, viewLink({ page: "validity", model: rival.name }, nameOf(rival)));
+    return el("tr", {}, name, ...cells.map((cell) => el("td", {}, cell)));
+  });
+  put("#rivals tbody", ...rows);
+}
+
+/** Ticks that suit a log axis on both sides of 0. @param {number} reach @returns {[number, string][]} */
+function signedTicks(reach) {
+  const sizes = reach > 300 ? [10, 100, 1000] : reach > 30 ? [1, 10, 100] : [1, 3, 10, 30];
+  return [
+    [0, "0"],
+    ...sizes.flatMap(
+      (size) =>
+        /** @type {[number, string][]} */ ([
+          [size, `+${count(size)}`],
+          [-size, `−${count(size)}`],
+        ]),
+    ),
+  ];
+}
+
+/** @param {Rival[]} rivals @param {State} view */
+export function drawSizes(rivals, view) {
+  const [step, classes] = [view.epsilon, site.classes.length];
+  const reach = view.whole ? 1 : Math.min(Math.ceil((step / site.steps) * 4 + 0.01) / 4, 1);
+  const steps = d3.range(reach * site.steps + 1);
+  const at = step / site.steps;
+  /** @param {Numbers} values @returns {Point[]} */
+  const points = (values) => steps.map((one) => [one / site.steps, values[one]]);
+  /** @param {Rival[]} some @returns {LegendEntry[]} */
+  const legend = (some) =>
+    some.map(({ name, tone }) => [
+      `${tone} series`,
+      "line",
+      name.length > 40 ? `${name.slice(0, 39)}…` : name,
+    ]);
+  const frame = () => ({ height: 330, x: { scale: linear(0, reach), title: "Error rate ε" } });
+
+  const many = classes > 30;
+  const values = rivals.map(({ name, audit }) => `${name}: ${fixed(audit.mean_size[step], 2)}`).join("; ");
+  const sizes = chart("#rival-sizes", {
+    ...frame(),
+    description: `Mean set size against ε. At ε = ${epsilonText(step)}, ${values}.`,
+    legend: legend(rivals),
+    y: {
+      scale: many ? d3.scaleSymlog().domain([0, classes]) : linear(0, classes),
+      title: `Mean set size${many ? " (log axis)" : ""}`,
+      ticks: many ? [0, 1, 3, 10, 30, 100, 300, 1000, 3000].map((size) => [size, count(size)]) : undefined,
+    },
+  });
+  sizes.line(segment(at, 0, at, classes), "guide thin");
+  for (const { audit, tone } of rivals) {
+    sizes.line(points(audit.mean_size), `${tone} series`);
+    sizes.dot([at, audit.mean_size[step]], tone);
+  }
+
+  const others = rivals
+    .slice(1)
+    .map((rival) => ({ ...rival, .../** @type {Difference} */ (rival.difference) }));
+  const ends = others.flatMap(({ low, high }) => steps.flatMap((one) => [low[one], high[one]]));
+  const [low, high] = d3.extent([-0.1, 0.1, ...ends]).map(Number);
+  const wide = high - low > 6;
+  const gaps = chart("#rival-differences", {
+    ...frame(),
+    description: `The difference in mean size from ${rivals[0].name}, against ε. The table gives its values.`,
+    legend: legend(others),
+    y: {
+      scale: wide ? d3.scaleSymlog().domain([low, high]) : linear(low, high),
+      title: `Difference in mean size${wide ? " (log axis)" : ""}`,
+      ticks: wide ? signedTicks(Math.max(-low, high)) : undefined,
+    },
+  });
+  gaps.line(segment(at, low, at, high), "guide thin");
+  gaps.line(segment(0, 0, reach, 0), "ink thin");
+  for (const rival of others) {
+    gaps.area([...points(rival.low), ...points(rival.high).reverse()], rival.tone);
+    gaps.line(points(rival.mean), `${rival.tone} series`);
+    gaps.dot([at, rival.mean[step]], rival.tone);
+  }
+}
