@@ -68,7 +68,8 @@ def test(flags: list[str]) -> int:
     if not any(map(shutil.which, browsers)):
         # Where this fails, the browser tests skip and say why.
         subprocess.call([PYTHON, "-m", "playwright", "install", "--no-shell", "chromium"])
-    return subprocess.call([PYTHON, "-m", "pytest", *flags], cwd=ROOT)
+    workers = ["-n", str(min(os.cpu_count() or 1, 4)), "--dist", "loadgroup"]
+    return subprocess.call([PYTHON, "-m", "pytest", *workers, *flags], cwd=ROOT)
 
 
 def main(arguments: list[str]) -> int:

@@ -1,6 +1,8 @@
 import os
 import shutil
 
+import jax
+import jaxtyping
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -11,11 +13,37 @@ from jaxcore.cli import main
 NO_BROWSER = "Chromium is not installed: put it on PATH, set CHROMIUM, or run `playwright install chromium`"
 
 
+def pytest_configure(config):
+    # Compiling is much of the tests' time, so workers, commands and later runs share what was compiled.
+    compiled = str(config.rootpath / ".compiled_cache")
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", compiled)
+    os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+    jax.config.update("jax_compilation_cache_dir", os.environ["JAX_COMPILATION_CACHE_DIR"])
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker takes a whole file, or all the browser tests, so that their sites are built once."""
+    for item in items:
+        item.add_marker(
+            pytest.mark.xdist_group("browser" if "browser" in item.path.parts else item.path.stem)
+        )
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CONFORMAL_LENS_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture
+def unchecked():
+    """For simulations: other tests check the shapes, and thousands of calls would only check them again."""
+    jaxtyping.config.update("jaxtyping_disable", True)
+    yield
+    jaxtyping.config.update("jaxtyping_disable", False)
 
 
 @pytest.fixture

@@ -16,6 +16,7 @@ SCORES = ["negprob", "ratio", "margin", "aps", "raps", "saps"]
 PREDICTORS = ["class-conditional", "marginal", "clustered"]
 
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the real data in ../shared is absent")
+simulation = pytest.mark.usefixtures("unchecked")
 small_groups = pytest.mark.filterwarnings("ignore::jaxcore.TooFewExamples")
 
 
@@ -68,7 +69,7 @@ def patients(count, seed=0, each=8, harder=0.0, mixed=True):
     """
     rng = np.random.default_rng(seed)
     patient = np.repeat(np.arange(count), each)
-    hospital, labels = rng.integers(3, size=count)[patient], rng.integers(3, size=count)[patient]
+    hospital, labels = rng.choice(3, count, p=[0.4, 0.4, 0.2])[patient], rng.integers(3, size=count)[patient]
     labels = np.where(mixed & (rng.random(len(patient)) < 0.3), rng.integers(3, size=len(patient)), labels)
     logits = 0.4 * rng.standard_normal((len(patient), 3))
     signal = 2 + 1.3 * rng.standard_normal(count)[patient] - harder * (hospital == 2)

@@ -13,12 +13,13 @@ from jaxcore.analysis.parts import split_dataset
 from jaxcore.analysis.study import run_study
 from jaxcore.conformal import exact
 from jaxcore.data.store import Store
-from tests.support import draws, seeded, tied
+from tests.support import draws, seeded, simulation, tied
 
 
 @pytest.mark.parametrize(
     ("score", "smoothed", "leaves"), [("negprob", True, 2), ("aps", False, 2), ("saps", True, 1)]
 )
+@simulation
 def test_equal_rows_draw_independently_so_every_seed_errs_by_epsilon(score, smoothed, leaves):
     (logits, labels), (new, truth) = tied(10_000, leaves), tied(10_000, leaves, seed=1)
 

@@ -12,7 +12,17 @@ import jaxcore
 from jaxcore.analysis.subgroups import TOO_LOW, subgroups
 from jaxcore.columns import as_column
 from jaxcore.conformal import Target
-from tests.support import PREDICTORS, SCORES, cifar, needs_shared, patients, seeded, small_groups, tied
+from tests.support import (
+    PREDICTORS,
+    SCORES,
+    cifar,
+    needs_shared,
+    patients,
+    seeded,
+    simulation,
+    small_groups,
+    tied,
+)
 
 
 def halves(count, seed, **kind):
@@ -26,6 +36,7 @@ def outside(audit, chance):
 
 
 @pytest.mark.parametrize(("predictor", "trials"), [("marginal", 500), ("class-conditional", 150)])
+@simulation
 def test_counting_units_keeps_coverage_in_its_band_and_counting_images_does_not(predictor, trials):
     left, naive = [], []
     for seed in range(trials):
@@ -97,6 +108,7 @@ def test_an_unseen_value_gets_every_label_and_a_warning(tmp_path):
         jaxcore.conformalize(z, y).sets(z, groups=hospital)
 
 
+@simulation
 def test_each_hospital_is_in_its_own_band_only_when_calibrated_within():
     left = {True: [], False: []}
     for seed in range(40):
@@ -117,6 +129,7 @@ def test_each_hospital_is_in_its_own_band_only_when_calibrated_within():
 
 
 @pytest.mark.parametrize("each", [1, 8])
+@simulation
 def test_the_worst_hospital_is_named_first_and_equal_ones_seldom_alarm(each):
     def audited(seed, harder):
         (z, y, unit, _), (new, truth, new_unit, where) = halves(
@@ -140,6 +153,7 @@ def test_the_worst_hospital_is_named_first_and_equal_ones_seldom_alarm(each):
     assert each > 1 or np.mean([(one.tails < 0.05).any() for one in equal]) > 0.15
 
 
+@simulation
 def test_each_class_is_in_the_band_of_its_own_epsilon():
     errors, naive, tested = np.zeros(4), np.zeros(4), np.zeros(4)
     for seed in range(30):
@@ -180,6 +194,7 @@ def test_cutoffs_with_confidence():
 
 
 @pytest.mark.parametrize("each", [1, 8])
+@simulation
 def test_true_coverage_falls_short_in_at_most_delta_of_data_sets(each):
     population, truth, *_ = patients(20_000, seed=10**6, each=1, mixed=False)
     scores = np.asarray(jaxcore.conformalize(population[:9], truth[:9], "ratio").scores(population))[
@@ -203,6 +218,7 @@ def test_true_coverage_falls_short_in_at_most_delta_of_data_sets(each):
 
 
 @pytest.mark.parametrize("each", [1, 8])
+@simulation
 def test_automation_passes_its_limit_in_at_most_delta_of_data_sets(each):
     population, truth, *_ = patients(40_000, seed=10**6, each=1, mixed=False)
     wrong, odds = population.argmax(axis=1) != truth, jaxcore.conformal.top_log_odds(population)

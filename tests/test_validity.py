@@ -8,7 +8,7 @@ import jaxcore
 from jaxcore.conformal import Cases, Method, Panel, Scoring, Target, grid
 from jaxcore.conformal.chance import error_pmf
 from jaxcore.conformal.clusters import clustering_part
-from tests.support import PREDICTORS, SCORES, seeded, small_groups, tied
+from tests.support import PREDICTORS, SCORES, seeded, simulation, small_groups, tied
 
 
 @small_groups
@@ -67,6 +67,7 @@ def test_chance_at_48_a_class():
 @pytest.mark.parametrize(
     ("score", "randomized"), [(s, True) for s in SCORES] + [(s, False) for s in SCORES[3:]]
 )
+@simulation
 def test_errors_stay_in_the_exact_band_and_leave_it_without_the_plus_one(score, randomized, predictor):
     """Fresh draws each trial, in groups small enough that one rank matters."""
     classes, trials = 20, 40
@@ -92,6 +93,7 @@ def test_errors_stay_in_the_exact_band_and_leave_it_without_the_plus_one(score, 
 @small_groups
 @pytest.mark.parametrize("predictor", PREDICTORS[:2])
 @pytest.mark.parametrize("score", SCORES)
+@simulation
 def test_with_ties_smoothed_errors_are_exact_and_plain_ones_are_fewer(score, predictor):
     errors = []
     for trial in range(40):

@@ -192,7 +192,7 @@ def _caution(e: Evidence) -> str:
             )
     if e.target.delta and (e.within or e.predictor != "marginal"):
         lines.append(
-            "That confidence is for each group by itself. For all groups at once, divide δ by their number."
+            "The confidence is for each group by itself. For all groups at once, divide δ by their number."
         )
     return " ".join(lines)
 
@@ -218,6 +218,12 @@ def _of_subgroups(found: Subgroups, step: int, fitted: Predictor) -> str:
 
     order, columns = found.order(step), " and ".join(dict.fromkeys(found.column))
     failed = [look for look in order if found.readings[look, step] == TOO_LOW]
+    low = [look for look in order if found.readings[look, step] == LOW and found.label[look] == ALL_CLASSES]
+    if low and not failed:
+        return (
+            f"Coverage is low in {first_few([described(look) for look in low], 4)}. Among {len(order):,} "
+            "subgroups that could still be luck, so test more of its examples before you rely on it."
+        )
     if not failed:
         whole = np.flatnonzero(found.label == ALL_CLASSES)
         lowest = whole[np.argmin(found.covered[whole, step] / found.tested[whole])]

@@ -110,6 +110,8 @@ def _automation_findings(study: Study) -> list[str]:
         lines.append(
             f"  Accept the top label where its probability is above {first_few(usable, LISTED_LABELS)}."
         )
+        if len(usable) < len(limits):
+            lines.append(f"  Accept nothing from any other {study.options.within}.")
         lines.append(f"  That accepts {f['accepted']:.1%} of the test cases{error}.")
     else:
         lines.append(
