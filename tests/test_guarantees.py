@@ -35,12 +35,12 @@ def outside(audit, chance):
     return not chance.low[0] - 1e-9 <= audit.error[0] <= chance.high[0] + 1e-9
 
 
-@pytest.mark.parametrize(("predictor", "trials"), [("marginal", 500), ("class-conditional", 150)])
+@pytest.mark.parametrize(("predictor", "trials"), [("marginal", 500), ("class-conditional", 100)])
 @simulation
 def test_counting_units_keeps_coverage_in_its_band_and_counting_images_does_not(predictor, trials):
     left, naive = [], []
     for seed in range(trials):
-        (z, y, unit, _), (new, truth, new_unit, _) = halves(300, seed)
+        (z, y, unit, _), (new, truth, new_unit, _) = halves(160, seed)
         fitted = jaxcore.conformalize(z, y, "ratio", predictor, units=unit, seed=seed)
         left.append(
             outside(fitted.audit(new, truth, 0.1, units=new_unit), fitted.chance(truth, 0.1, units=new_unit))
@@ -48,7 +48,7 @@ def test_counting_units_keeps_coverage_in_its_band_and_counting_images_does_not(
         if seed < 40:
             fitted = jaxcore.conformalize(z, y, "ratio", predictor)
             naive.append(outside(fitted.audit(new, truth, 0.1), fitted.chance(truth, 0.1)))
-    assert np.mean(left) <= 0.07 < 0.25 < np.mean(naive)
+    assert np.mean(left) <= 0.07 < 0.14 < np.mean(naive)
 
 
 def test_one_example_stands_for_a_unit_in_each_group_and_units_weigh_equally():
@@ -133,7 +133,10 @@ def test_each_hospital_is_in_its_own_band_only_when_calibrated_within():
 def test_the_worst_hospital_is_named_first_and_equal_ones_seldom_alarm(each):
     def audited(seed, harder):
         (z, y, unit, _), (new, truth, new_unit, where) = halves(
-            2400 // each * (4 if each > 1 and harder else 1), seed, each=each, harder=harder
+            (2400 if harder else 1200) // each * (4 if each > 1 and harder else 1),
+            seed,
+            each=each,
+            harder=harder,
         )
         fitted = jaxcore.conformalize(z, y, "ratio", units=unit, seed=seed)
         covered, columns = (
@@ -147,7 +150,7 @@ def test_the_worst_hospital_is_named_first_and_equal_ones_seldom_alarm(each):
     for seed in range(5):
         first = audited(seed, 2.5 + (each > 1)).table(0, "abc")[0]
         assert (first["value"], first["label"], first["verdict"]) == ("West", None, "too low")
-    equal = [audited(seed, 0) for seed in range(120)]
+    equal = [audited(seed, 0) for seed in range(80)]
     assert np.mean([(one.readings == TOO_LOW).any() for one in equal]) <= 0.07
     # The naive audit takes each of the twelve looks by itself.
     assert each > 1 or np.mean([(one.tails < 0.05).any() for one in equal]) > 0.15

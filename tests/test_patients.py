@@ -137,3 +137,13 @@ def test_resplits_within_groups_measure_the_sets_of_each():
         )
         covered = fitted.outcomes(z[new], y[new], [0.2, 0.6], names=names[new], groups=hospital[new]).covered
         assert errors.tolist() == (~covered).sum(axis=0).tolist()
+
+
+def test_a_class_that_meets_a_cautious_promise_is_not_too_low():
+    z, y, *_ = patients(120, each=1)
+    new, truth, *_ = patients(3000, seed=1, each=1)
+    wrong = np.flatnonzero(truth == 0)[:150]
+    new[wrong, 0] -= 20
+    study = jaxcore.evaluate(z, y, test_logits=new, test_labels=truth, score="ratio", epsilon=0.3, delta=1e-6)
+    assert study.class_table()[0]["covered"] < 0.86 * study.class_table()[0]["test"]
+    assert [row["verdict"] for row in study.class_table()] == ["within chance"] * 3

@@ -50,9 +50,14 @@ class Subgroups(NamedTuple):
         )
 
 
-def readings_of(tails: Float[np.ndarray, "looks e"], looks: int) -> Int[np.ndarray, "looks e"]:
-    """Places in `READINGS`: low for one look, or too low even among this many."""
-    return np.where(tails * looks < FAMILY_LEVEL, TOO_LOW, tails < SINGLE_LEVEL)
+def readings_of(
+    tails: Float[np.ndarray, "looks e"], looks: int, spare: Float[np.ndarray, "looks e"]
+) -> Int[np.ndarray, "looks e"]:
+    """Places in `READINGS`: low for one look, or too low even among this many.
+
+    `spare` is how many more were covered than was promised. Cautious sets can keep the promise unluckily.
+    """
+    return np.where(tails * looks < FAMILY_LEVEL, TOO_LOW, tails < SINGLE_LEVEL) * (spare < -1e-6)
 
 
 def subgroups(
@@ -64,13 +69,16 @@ def subgroups(
 ) -> Subgroups:
     """Each column's values and each column's classes share the chance of a false alarm equally."""
     law, classes, families = fitted.law(epsilons), len(fitted.classes), []
+    due = 1 - fitted.method.target.by_class(epsilons, classes)[cases.labels]
     for name, (values, codes) in columns.items():
         for labels in (ALL_CLASSES, cases.labels):
             present, look = np.unique(codes * (classes + 1) + labels - ALL_CLASSES, return_inverse=True)
             tested, hits = tally(covered, cases, look, len(present))
             tails = law.tails(cases, classes, look, np.rint(hits).astype(int))
             code, label = np.divmod(present, classes + 1)
-            readings = readings_of(tails, 2 * len(columns) * len(present))
+            readings = readings_of(
+                tails, 2 * len(columns) * len(present), hits - tally(due, cases, look, len(present))[1]
+            )
             named = np.array([name] * len(code), object), np.array(values, object)[code]
             families.append((*named, label + ALL_CLASSES, tested, hits, tails, readings))
     column, value, *figures = map(np.concatenate, zip(*families, strict=True))

@@ -5,7 +5,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float, Int, Num
 
 from jaxcore.analysis.subgroups import ALL_CLASSES, LOW, TOO_LOW, WITHIN_CHANCE, Subgroups, readings_of
 from jaxcore.conformal import Audit, Cases, Chance, Predictor, Target
@@ -59,6 +59,7 @@ class Evidence(NamedTuple):
     unit: str = ""
     within: str = ""
     units: tuple[int, float] | None = None  # how many were tested, and the error when they weigh equally
+    shares: Float[np.ndarray, " k"] | None = None  # each class's coverage, where units make it no count
     failed_within: int = 0  # values of `within`, or promised classes in them, that are too low
 
     @property
@@ -87,11 +88,14 @@ def class_verdicts(
     classes = len(fitted.classes)
     cases = cases or Cases(np.repeat(np.arange(classes), audit.class_tested))
     tails = fitted.law(epsilons).tails(cases, classes, cases.labels, audit.class_covered)
-    return readings_of(tails, int(np.count_nonzero(audit.class_tested)))
+    spare = audit.class_tested[:, None] * (
+        audit.class_coverage - 1 + fitted.method.target.by_class(epsilons, classes)
+    )
+    return readings_of(tails, int(np.count_nonzero(audit.class_tested)), spare)
 
 
 def worst_classes(
-    tested: Int[np.ndarray, " k"], covered: Int[np.ndarray, " k"], readings: Int[np.ndarray, " k"]
+    tested: Int[np.ndarray, " k"], covered: Num[np.ndarray, " k"], readings: Int[np.ndarray, " k"]
 ) -> Int[np.ndarray, " missed"]:
     """The classes with a miss: first those that are too low, then by coverage, then the larger."""
     order = np.lexsort([-tested, covered / np.maximum(tested, 1), readings != TOO_LOW])
@@ -147,11 +151,12 @@ def _answer(e: Evidence) -> tuple[Answer, str]:
 
 
 def _worst(e: Evidence) -> tuple[int | None, tuple[str, str]]:
-    ranked = worst_classes(e.tested, e.covered, e.readings)
+    counts = e.covered if e.shares is None else e.shares * e.tested
+    ranked = worst_classes(e.tested, counts, e.readings)
     if not len(ranked):
         return None, ("No example of any class was missed.", "")
     label = int(ranked[0])
-    covered, tested, reading = e.covered[label], e.tested[label], e.readings[label]
+    covered, tested, reading = counts[label], e.tested[label], e.readings[label]
     judgement = {
         WITHIN_CHANCE: "Luck can explain that.",
         LOW: "That is low, as up to 1 class in 40 is by luck.",
@@ -159,7 +164,7 @@ def _worst(e: Evidence) -> tuple[int | None, tuple[str, str]]:
     }[reading]
     if reading == TOO_LOW and e.predictor != "class-conditional":
         judgement += f" The {e.predictor} predictor promises nothing for a single class."
-    figures = f", with {covered:,} of {tested:,} covered ({covered / tested:.1%})."
+    figures = f", with {round(covered, 1):,.10g} of {tested:,} covered ({covered / tested:.1%})."
     return label, ("The worst class is ", f"{figures} {judgement}")
 
 
@@ -233,8 +238,12 @@ def _of_subgroups(found: Subgroups, step: int, fitted: Predictor) -> str:
         )
     text = f"Covered less than luck can explain, among {len(order):,} subgroups: "
     text += f"{first_few([described(look) for look in failed], 4)}."
-    if (name := found.column[failed[0]]) != fitted.method.within:
-        text += f" Nothing is promised for a single {name}, unless you calibrate --within {name}."
+    name, of_a_class = found.column[failed[0]], found.label[failed[0]] != ALL_CLASSES
+    flags = [f"--within {name}"] * (name != fitted.method.within)
+    flags += ["--predictor class-conditional"] * bool(of_a_class and fitted.predictor != "class-conditional")
+    if flags:
+        text += f" Nothing is promised for {'a class in ' * bool(of_a_class)}a single {name}, "
+        text += f"unless you calibrate {' '.join(flags)}."
     return text
 
 
@@ -268,7 +277,10 @@ def method_verdicts(
         by_class = audit.class_tested, audit.class_covered[:, step], readings[:, step], cutoffs[..., step]
         band = float(chance.low[step]), float(chance.high[step])
         found = Evidence(float(epsilons[step]), *band, *by_class, **about)
-        found = found._replace(units=(units, float(audit.error[step])) if units else None)
+        if units:
+            found = found._replace(
+                units=(units, float(audit.error[step])), shares=audit.class_coverage[:, step]
+            )
         if not subgroups:
             return judge(found)
         promised = (subgroups.label == ALL_CLASSES) | (fitted.predictor == "class-conditional")

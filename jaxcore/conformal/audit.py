@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Float, Int, Shaped
 
 from jaxcore.arrays import checked_labels
 from jaxcore.conformal.cases import Cases
@@ -29,6 +29,7 @@ class Audit(NamedTuple):
     class_tested: Int[np.ndarray, " k"]
     class_covered: Int[np.ndarray, "k e"]
     coverage: Float[np.ndarray, " e"]
+    class_coverage: Float[np.ndarray, "k e"]  # 1 where untested; exact where `class_covered` is rounded
 
     def table(self) -> Table:
         return Table.of(**{name: getattr(self, name) for name in ("epsilon", "coverage", *self._fields[1:7])})
@@ -37,7 +38,7 @@ class Audit(NamedTuple):
 
 
 def tally(
-    covered: Bool[np.ndarray, "n e"], cases: Cases, look: Int[np.ndarray, " n"], looks: int
+    covered: Shaped[np.ndarray, "n e"], cases: Cases, look: Int[np.ndarray, " n"], looks: int
 ) -> tuple[Int[np.ndarray, " looks"], Float[np.ndarray, "looks e"]]:
     """How many examples each value of `look` has, and how many are covered. A unit counts once."""
     weights, counts = cases.weights(look), np.bincount(look, minlength=looks)
@@ -75,6 +76,7 @@ def audit_cases(outcomes: Outcomes, cases: Cases, epsilons: Any, rates: Float[np
         class_tested=tested,
         class_covered=np.rint(by_class).astype(np.int32),
         coverage=mean(covered),
+        class_coverage=np.where(seen[:, None], by_class / np.maximum(tested, 1)[:, None], 1).round(12),
     )
 
 

@@ -17,8 +17,12 @@ class Cases(NamedTuple):
 
     @staticmethod
     def of(labels: Any, strata: Any, units: Any, names: Any, seed: int) -> "Cases":
-        keys = None if units is None else list(map(str, range(len(labels)) if names is None else names))
-        return Cases(labels, strata, units, None if keys is None else lots(keys, seed, "unit"))
+        if units is None:
+            return Cases(labels, strata)
+        by_row = np.random.default_rng([seed, 1]).integers(2**64, size=len(labels), dtype=np.uint64)
+        return Cases(
+            labels, strata, units, by_row if names is None else lots(list(map(str, names)), seed, "unit")
+        )
 
     def take(self, rows: Any) -> "Cases":
         return jax.tree.map(lambda column: column[rows], self)
