@@ -1,19 +1,18 @@
-"""p-values, and sets with their audit, from 48,000 + 2,000 × 1,000 logits."""
+"""p-values, sets, their audit and re-splits, from 48,000 + 2,000 × 1,000 logits."""
 
-import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
+import jax
 import numpy as np
 import torch
 from crepes import ConformalClassifier
 from mapie.classification import SplitConformalClassifier
 from mapie.metrics.classification import classification_coverage_score, classification_mean_width_score
-from scipy.special import softmax
 
 import jaxcore
 from benchmarks.seeded import CALIBRATION, logits_and_labels
-from benchmarks.timing import Row, interleaved, speedup
+from benchmarks.timing import Row, interleaved, slowdown, speedup
 from tests.peers import Probabilities, torchcp
 
 LOGITS, LABELS = logits_and_labels()
@@ -21,101 +20,116 @@ KNOWN, TRUTH = LABELS[:CALIBRATION], LABELS[CALIBRATION:]
 CLASSES = np.arange(LOGITS.shape[1])
 # The peers refuse ε = 0 and 1, so they are spared those two.
 INNER = np.arange(1, 100) / 100
-# Gives coverage and mean size at each of those ε.
-Audit = Callable[[], np.ndarray]
+# The peers' blocks stay in the processor's cache.
+BLOCK = 128
+CALLS = 200
 
 
-def _negprob() -> tuple[np.ndarray, np.ndarray]:
-    p = softmax(LOGITS, axis=1)
-    return -p[np.arange(CALIBRATION), KNOWN], -p[CALIBRATION:]
+def _softmax(logits: np.ndarray) -> np.ndarray:
+    weights = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def _true_probabilities() -> np.ndarray:
+    """In blocks, in place, and dividing only the true label's weight. Nothing is checked."""
+    found, weights = np.empty(CALIBRATION, np.float32), np.empty((BLOCK, len(CLASSES)), np.float32)
+    for start in range(0, CALIBRATION, BLOCK):
+        rows = slice(start, start + BLOCK)
+        np.exp(np.subtract(LOGITS[rows], LOGITS[rows].max(axis=1, keepdims=True), out=weights), out=weights)
+        found[rows] = weights[np.arange(BLOCK), KNOWN[rows]] / weights.sum(axis=1)
+    return found
 
 
 def our_p_values() -> np.ndarray:
     return np.asarray(jaxcore.conformalize(LOGITS[:CALIBRATION], KNOWN).p_values(LOGITS[CALIBRATION:]))
 
 
-def loop_p_values() -> np.ndarray:
-    known, new = _negprob()
-    p = np.empty(new.shape)
-    for label in CLASSES:
-        group = np.sort(known[label == KNOWN])
-        p[:, label] = (len(group) - np.searchsorted(group, new[:, label]) + 1) / (len(group) + 1)
-    return p
+def numpy_p_values() -> np.ndarray:
+    known, new = -_true_probabilities(), -_softmax(LOGITS[CALIBRATION:]).T.copy()
+    groups = np.split(known[np.lexsort([known, KNOWN])], np.bincount(KNOWN).cumsum()[:-1])
+    for row, group in zip(new, groups, strict=True):
+        row[:] = (len(group) - np.searchsorted(group, row) + 1) / (len(group) + 1)
+    return new.T
 
 
 def crepes_p_values() -> np.ndarray:
-    known, new = _negprob()
-    fitted = ConformalClassifier().fit(known, bins=KNOWN)
-    columns = [fitted.predict_p(new[:, [y]], bins=np.full(len(new), y), smoothing=False) for y in CLASSES]
-    return np.hstack(columns)
+    """A classifier for each class, so that no call looks through the other classes' scores."""
+    known, new = -_true_probabilities(), -_softmax(LOGITS[CALIBRATION:])
+    fitted = (ConformalClassifier().fit(known[label == KNOWN]) for label in CLASSES)
+    return np.hstack([one.predict_p(new[:, [y]], smoothing=False) for y, one in enumerate(fitted)])
 
 
-def our_audit() -> Audit:
+def our_audit() -> np.ndarray:
+    """Coverage and mean size at each ε."""
     fitted = jaxcore.conformalize(LOGITS[:CALIBRATION], KNOWN, predictor="marginal")
-
-    def audit() -> np.ndarray:
-        found = fitted.audit(LOGITS[CALIBRATION:], TRUTH)
-        return np.stack([found.coverage, found.mean_size])[:, 1:-1]
-
-    return audit
+    found = fitted.audit(LOGITS[CALIBRATION:], TRUTH)
+    return np.stack([found.coverage, found.mean_size])[:, 1:-1]
 
 
-def mapie_audit() -> Audit:
-    p = softmax(LOGITS[:CALIBRATION], axis=1)
+def mapie_audit() -> np.ndarray:
+    p = np.concatenate([_softmax(block) for block in np.split(LOGITS[:CALIBRATION], CALIBRATION // BLOCK)])
     peer = SplitConformalClassifier(Probabilities().fit(p, KNOWN), list(1 - INNER), "lac", prefit=True)
-    peer.conformalize(p, KNOWN)
-
-    def audit() -> np.ndarray:
-        sets = peer.predict_set(softmax(LOGITS[CALIBRATION:], axis=1))[1]
-        return np.stack([classification_coverage_score(TRUTH, sets), classification_mean_width_score(sets)])
-
-    return audit
+    sets = peer.conformalize(p, KNOWN).predict_set(_softmax(LOGITS[CALIBRATION:]))[1]
+    return np.stack([classification_coverage_score(TRUTH, sets), classification_mean_width_score(sets)])
 
 
-def torchcp_audit() -> Audit:
-    """Scores are computed once, which its public methods would repeat for each ε."""
+def torchcp_audit() -> np.ndarray:
+    """Scores are computed once and in blocks. Its public methods would repeat them for each ε."""
     lac, metric = torchcp("score").LAC(), torchcp("utils").Metrics()
-    peer, logits, truth = (
-        torchcp("predictor").SplitPredictor(lac),
-        torch.from_numpy(LOGITS),
-        torch.from_numpy(TRUTH),
+    peer = torchcp("predictor").SplitPredictor(lac)
+    logits, labels, truth = map(torch.from_numpy, (LOGITS, KNOWN, TRUTH))
+    known = torch.cat(list(map(lac, logits[:CALIBRATION].split(4 * BLOCK), labels.split(4 * BLOCK))))
+    figures, new = [], lac(logits[CALIBRATION:])
+    for epsilon in INNER.tolist():
+        sets = peer._generate_prediction_set(new, peer._calculate_conformal_value(known, epsilon))
+        metric("CovGap")(sets, truth, epsilon, len(CLASSES))
+        metric("SSCV")(sets, truth, epsilon)
+        figures.append([float(metric(name)(sets, truth)) for name in ("coverage_rate", "average_size")])
+    return np.transpose(figures)
+
+
+def _p_values() -> Iterator[Row]:
+    work, ours = "Calibration and class-conditional p-values", our_p_values()
+    for peer, theirs, reach, rounds in (
+        ("NumPy in blocks", numpy_p_values, 1.5, 11),
+        ("crepes", crepes_p_values, 10, 3),
+    ):
+        moved = np.rint(np.abs(ours - theirs()) * 49)
+        # The peers rank float32 probabilities, which round near-ties together.
+        assert moved.max() <= 1, moved.max()
+        assert moved.mean() < 1e-4, moved.mean()
+        times = interleaved({"ours": our_p_values, peer: theirs}, rounds, warm_up=False)
+        yield speedup(work, peer, *times.values(), reach, "Only ours checks its input.")
+
+
+def _audits() -> Iterator[Row]:
+    peers = {"TorchCP": torchcp_audit, "MAPIE": mapie_audit}
+    for audit in peers.values():
+        # In floats, a peer's rank can be one off ours.
+        np.testing.assert_allclose(our_audit(), audit(), rtol=0.01, atol=0.0011)
+    times = interleaved({"ours": our_audit, **peers}, 5, warm_up=False)
+    for peer in peers:
+        yield speedup("Calibration, marginal sets and audit at 101 ε", peer, times["ours"], times[peer], 10)
+
+
+def _one_row() -> Row:
+    fitted, row = jaxcore.conformalize(LOGITS[:CALIBRATION], KNOWN), LOGITS[-1:]
+    calls = {"ours": fitted.sets, "jit": jax.jit(fitted.sets)}
+    np.testing.assert_array_equal(*(call(row) for call in calls.values()))
+    times = interleaved(
+        {
+            name: lambda call=call: [np.asarray(call(row)) for _ in range(CALLS)]
+            for name, call in calls.items()
+        },
+        11,
     )
-    known = lac(logits[:CALIBRATION], torch.from_numpy(KNOWN))
-
-    def audit() -> np.ndarray:
-        figures, new = [], lac(logits[CALIBRATION:])
-        for epsilon in INNER.tolist():
-            sets = peer._generate_prediction_set(new, peer._calculate_conformal_value(known, epsilon))
-            metric("CovGap")(sets, truth, epsilon, len(CLASSES))
-            metric("SSCV")(sets, truth, epsilon)
-            figures.append([float(metric(name)(sets, truth)) for name in ("coverage_rate", "average_size")])
-        return np.transpose(figures)
-
-    return audit
+    return slowdown(
+        "Sets for one row", "The same inside `jit`", *times.values(), 5, f"{CALLS} calls a round."
+    )
 
 
 def rows() -> Iterator[Row]:
     warnings.simplefilter("ignore")
-    work = "Class-conditional p-values"
-    seconds = interleaved({"ours": our_p_values, "loop": loop_p_values}, 7)
-    start, by_crepes = time.perf_counter(), crepes_p_values()
-    crepes_seconds = time.perf_counter() - start
-    for theirs in (by_crepes, loop_p_values()):
-        moved = np.rint(np.abs(our_p_values() - theirs) * 49)
-        # The peers rank float32 probabilities, which round near-ties together.
-        assert moved.max() <= 1, moved.max()
-        assert moved.mean() < 1e-4, moved.mean()
-    yield speedup(
-        work, "crepes", seconds["ours"], crepes_seconds, 100, "NegProb, from logits. crepes ran once."
-    )
-    yield speedup(work, "NumPy `searchsorted` loop", seconds["ours"], seconds["loop"], 1.5)
-
-    makers = {"ours": our_audit, "MAPIE": mapie_audit, "TorchCP": torchcp_audit}
-    audits = {name: make() for name, make in makers.items()}
-    seconds = interleaved(audits, 7)
-    whole = interleaved({name: lambda make=make: make()() for name, make in makers.items()}, 3)
-    for peer in ("MAPIE", "TorchCP"):
-        # In floats, a peer's rank can be one off ours.
-        np.testing.assert_allclose(audits["ours"](), audits[peer](), rtol=0.01, atol=0.0011)
-        note = f"From calibrated predictors; {whole[peer] / whole['ours']:.1f}× with the calibration."
-        yield speedup("Sets and audit at 101 ε, marginal", peer, seconds["ours"], seconds[peer], 10, note)
+    yield from _p_values()
+    yield _one_row()
+    yield from _audits()

@@ -120,7 +120,7 @@ def _row(work: str, peer: str, ours: float, theirs: float, reach: float, note: s
 
 def _speeds(models: dict[str, Model], pixels: np.ndarray) -> dict[str, float]:
     seconds = interleaved({name: partial(model, pixels) for name, model in models.items()}, ROUNDS)
-    return {name: len(pixels) / time for name, time in seconds.items()}
+    return {name: len(pixels) / times.seconds for name, times in seconds.items()}
 
 
 def _check(name: str, logits: np.ndarray, expected: np.ndarray) -> float:

@@ -11,7 +11,7 @@ import numpy as np
 from playwright.sync_api import sync_playwright
 
 from benchmarks.seeded import CALIBRATION, write_store
-from benchmarks.timing import Row, command_gigabytes, interleaved
+from benchmarks.timing import Row, command_gigabytes, interleaved, slowdown
 from jaxcore.analysis.options import Options
 from jaxcore.data.store import Store
 from jaxcore.export.pictures import pictures_of
@@ -83,15 +83,7 @@ def rows() -> Iterator[Row]:
         seconds = interleaved(
             {"ours": lambda: export_site(Store(store).load(), site, Options()), "floor": floor}, 3
         )
-        ours, least = seconds.values()
-        measured = f"{ours / least:.2f}× as long ({ours:.1f} s against {least:.1f} s)"
-        yield Row(
-            "Store to site, 18 methods",
-            "Loading the store, and thumbnails",
-            measured,
-            "under 4×",
-            ours < 4 * least,
-        )
+        yield slowdown("Store to site, 18 methods", "Loading the store, and thumbnails", *seconds.values(), 2)
         peak = command_gigabytes("build", store, "--out", site)
         yield Row("Store to site, memory", "", f"{peak:.2f} GB", "under 3 GB", peak < 3)
         yield from _page_rows(site)
