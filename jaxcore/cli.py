@@ -130,4 +130,12 @@ command(
     together(methods.as_json, methods.epsilon("as saved"), methods.never_empty, methods.own_score),
     together(source.new_inputs, model.weights),
 )
+command(
+    "export:export",
+    "Write PREDICTOR as rule.json, with readers for NumPy and JavaScript that need nothing else.",
+    click.argument("path", metavar="PREDICTOR", type=PATH),
+    click.option("--out", type=PATH, required=True, help="The rule's folder."),
+    click.option("--onnx", is_flag=True, help="Write the network and its head too, as model.onnx."),
+    model.weights,
+)
 compare.allow_several(main.commands)

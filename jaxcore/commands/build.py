@@ -4,9 +4,11 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from jaxcore.analysis.options import Options
 from jaxcore.analysis.summary import audit_date
+from jaxcore.commands.export import check_try_it, try_it_network
 from jaxcore.commands.predict import check_target, keep_predictor
 from jaxcore.commands.printing import outline
 from jaxcore.commands.rivals import Rivals, check_one, open_runs
@@ -30,6 +32,9 @@ class Target:
     no_images: bool = False
     single_file: bool = False
     save_predictor: Path | None = None
+    try_it: bool = False
+    model: Any = None  # this and the precision, for the network of `try_it`
+    precision: str = "float32"
 
     def __post_init__(self) -> None:
         if self.out.suffix.lower() in (".html", ".htm"):
@@ -50,11 +55,14 @@ class Target:
                 )
         options.grid()
         audit_date(options.date)
+        if self.try_it:
+            check_try_it(self.single_file, options, self.model, self.precision)
 
     def write(self, run: Run, options: Options, rivals: Sequence[Run] = ()) -> str:
+        network = try_it_network(run, self.model) if self.try_it else None
         log.info("Building the site.")
         study = export_site(
-            run, self.out, options, self.title, not self.no_images, self.single_file, rivals=rivals
+            run, self.out, options, self.title, not self.no_images, self.single_file, rivals, network
         )
         keep_predictor(study, self.save_predictor)
         if run.images and run.classes.ids and not self.no_images:
@@ -77,6 +85,8 @@ def build(
     target.check(options)
     entries = rivals.entries(source, model)
     check_one(entries, target.save_predictor)
+    if target.try_it and entries[1:]:
+        raise InputError("--try-it runs one model in the browser. Give that model alone.")
     store = (source.store or Path(f"{target.out}.store")).resolve()
     if store.is_relative_to(target.out.resolve()) and not (target.out / SITE_MARKER).exists():
         raise InputError(f"--store {source.store} lies in the site, and would be published. Choose another.")

@@ -1,6 +1,7 @@
 """What a page's module is given, and what its `page` function returns."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,9 @@ from jaxtyping import Int
 
 from jaxcore.analysis.study import Study
 
+_PACKAGE = Path(__file__).resolve().parents[1]
+# Inside the package once installed, and beside it in a checkout.
+TEMPLATES = _PACKAGE / "templates" if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent / "templates"
 Shards = Iterable[tuple[str, Any]]
 
 
@@ -17,6 +21,7 @@ class Build(NamedTuple):
     pictures: list[bytes]  # of those shown, or none
     calibration_pictures: dict[int, bytes]  # by row
     studies: Sequence[Study] = ()  # of every model, where there are several
+    network: bytes | None = None  # in ONNX, for the Try-it page
 
 
 class Page(NamedTuple):

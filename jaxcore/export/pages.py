@@ -10,14 +10,11 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from jaxcore.export import calibration, compare, explore, notes, summary, validity
-from jaxcore.export.page import Build, Edition, Page
+from jaxcore.export import calibration, compare, explore, notes, summary, try_it, validity
+from jaxcore.export.page import TEMPLATES, Build, Edition, Page
 from jaxcore.export.shards import encode_shard
 from jaxcore.threads import map_ahead
 
-_PACKAGE = Path(__file__).resolve().parents[1]
-# Inside the package once installed, and beside it in a checkout.
-TEMPLATES = _PACKAGE / "templates" if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent / "templates"
 # In the order of the navigation. A function returns None where the build has nothing for its page.
 PAGES: dict[str, Callable[[Build], Page | None]] = {
     "explore": explore.page,
@@ -25,6 +22,7 @@ PAGES: dict[str, Callable[[Build], Page | None]] = {
     "calibration": calibration.page,
     "compare": compare.page,
     "summary": summary.page,
+    "try-it": try_it.page,
     "notes": notes.page,
 }
 FILES = {name: f"{name}.html" for name in PAGES} | {"explore": "index.html"}

@@ -94,6 +94,7 @@ def export_site(
     images: bool = True,
     single_file: bool = False,
     rivals: Sequence[Run] = (),
+    network: bytes | None = None,
 ) -> Study:
     """Study the dataset, and write its site at `out`. `rivals` are other models' runs, matched to it."""
     writing.check_target(out, single_file)
@@ -104,7 +105,10 @@ def export_site(
         studies = [run_study(run, parts, options, epsilons) for run in (dataset, *rivals)]
         shown = shown_places(studies[0], most_different(studies))
         pictures = pictures_of(dataset, parts.test[shown][pictured])
-    build, editions = Build(studies[0], shown, pictures, behind.result(), studies=studies), []
+    build, editions = (
+        Build(studies[0], shown, pictures, behind.result(), studies=studies, network=network),
+        [],
+    )
     models = [one.run.about["model"] for one in studies] if rivals else []
     for study in studies:
         context = _context(study, shown, title) | {"models": models}

@@ -1,0 +1,361 @@
+"""Conformal sets and p-values from a `rule.json` of Conformal Lens. Needs only NumPy. MIT licence.
+
+    rule = conformal_rule.load("rule.json")
+    rule.sets(logits, 0.1)    # (n, k) booleans
+    rule.p_values(logits)     # (n, k) numbers
+
+Bad input raises ValueError. This file stands alone: copy it anywhere.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from fractions import Fraction
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+FORMAT, VERSION = "conformal-lens rule", 1
+MAX_LOGIT, ZERO_LOGIT = 1e30, -1000
+# From this tiebreak on, the probability in a key has rounded to 1 in every runtime.
+SATURATED = 18
+UNRANKED, RANKED = ("negprob", "ratio", "margin"), ("aps", "raps", "saps")
+# Rows are taken in blocks that fit the processor's cache.
+BLOCK_CELLS = 16_000
+
+Array = np.ndarray
+Key = tuple[Array, "Array | None"]  # a key, and its tiebreak under RAPS and SAPS
+f32 = np.float32
+
+
+def _ranking(z: Array) -> Array:
+    """Places in the flat array, from each row's least probable up. The first of equals ranks higher."""
+    # One sort of integers is several times faster than a stable argsort.
+    bits = (z + f32(0)).view(np.int32)
+    packed = (bits ^ (bits >> 31 & 0x7FFFFFFF)).astype(np.int64) << 32
+    packed |= np.arange(z.size - 1, -1, -1).reshape(z.shape)
+    packed.sort()
+    return z.size - 1 - (packed & 0xFFFFFFFF)
+
+
+def _log_remaining(rising: Array, u: Array) -> Array:
+    """log(the mass ranked below each label + (1 − u)·its own), where the largest logit is 0."""
+    if rising.min(initial=0) > -600:
+        mass = np.exp(rising)
+        remaining = (1 - u) * mass
+        remaining[:, 1:] += mass[:, :-1].cumsum(axis=1)
+        return np.log(remaining)
+    below = np.pad(np.logaddexp.accumulate(rising[:, :-1], axis=1), [(0, 0), (1, 0)], constant_values=-np.inf)
+    return np.logaddexp(below, np.log1p(-u) + rising)
+
+
+def _ranked_keys(scaled: Array, u: Array, score: Mapping[str, Any]) -> Key:
+    def by_label(rising: Array) -> Array:
+        values = np.empty(order.size, rising.dtype)
+        values[order] = rising
+        return values.reshape(order.shape)
+
+    order, ranks = _ranking(scaled), np.arange(scaled.shape[1], 0, -1, dtype=f32)
+    rising = scaled.take(order).astype(float)
+    rising -= rising[:, -1:].copy()
+    gap = -rising[:, -2:-1]
+    odds = gap - np.log(np.exp(np.maximum(rising[:, :-1] + gap, -700)).sum(axis=1, keepdims=True))
+    # A saturated key gets no tolerance, so RAPS and SAPS round in float32 as the calibration did.
+    if score["name"] == "saps":
+        top = (1 / (1 + np.exp(-odds))).astype(f32)
+        main = top + (ranks - 2 + u) * f32(score["lam"])
+        main[:, -1:] = u * top
+        return by_label(main).astype(float), odds
+    with np.errstate(divide="ignore"):
+        tail = by_label(np.log1p(np.exp(-odds)) - _log_remaining(rising, u.astype(float)))
+    if score["name"] == "aps":
+        return tail, None
+    penalty = by_label(np.maximum(ranks - score["k_reg"], 0) * f32(score["lam"]))
+    return (penalty + (1 - np.exp(-np.minimum(tail, 700))).astype(f32)).astype(float), tail
+
+
+def _keys(logits: Array, u: Array, score: Mapping[str, Any]) -> Key:
+    """Every label's score, in the form that does not saturate."""
+    scaled, name = logits * f32(1 / score["temperature"]), score["name"]
+    if name in RANKED:
+        return _ranked_keys(scaled, u, score)
+    z = scaled - scaled.max(axis=1, keepdims=True).astype(float)
+    rest = z.copy()
+    rest[np.arange(len(z)), scaled.argmax(axis=1)] = -np.inf
+    gap = -rest.max(axis=1, keepdims=True)
+    if name == "ratio":
+        return np.where(z == 0, -gap, -z), None
+    # Each label's probability over that of the second, and their total without the first.
+    share = np.exp(np.clip(z + gap, -700, 0))
+    crowd = share.sum(axis=1, keepdims=True) - 1
+    others = np.exp(-gap) * (crowd - share)
+    if name == "negprob":
+        return np.where(z == 0, np.log(crowd) - gap, np.log(1 + others) - z), None
+    size = gap + np.log((2 + others) / (crowd + share))
+    return np.where(z == 0, -size * (gap > 0), size), None
+
+
+def _nudged(key: Key, by: float) -> tuple[Array, Array]:
+    """A key and its tiebreak, moved by `by`·(1 + |key|). Of a saturated key, only the tiebreak moves."""
+    main, tiebreak = key
+    moved = main + by * (1 + np.minimum(abs(main), MAX_LOGIT))
+    if tiebreak is None or not (saturated := tiebreak + by * (1 + SATURATED) > SATURATED).any():
+        return moved, np.array(by * np.inf)
+    return np.where(saturated, main, moved), np.where(saturated, tiebreak * (1 + by) + by, by * np.inf)
+
+
+def _search(is_below: Callable[[Array], Array], start: Array, size: Array) -> Array:
+    """Where each run of keys ceases to be below: many binary searches at once."""
+    for _ in range((int(size.max(initial=1)) - 1).bit_length()):
+        half = size >> 1
+        start, size = start + half * is_below(start + half), size - half
+    return start + size * is_below(start)
+
+
+def _share(what: str, value: Any, most: float = 1) -> Fraction:
+    """The decimal that was typed, exactly."""
+    try:
+        if 0 <= (exact := Fraction(str(value))) <= most:
+            return exact
+    except (ValueError, ZeroDivisionError):
+        pass
+    raise ValueError(f"{what} must be a number from 0 to {most}, not {value!r}.")
+
+
+def _confident_cutoff(n: int, epsilon: float, delta: float) -> int:
+    """The largest c with BinomCDF(c − 1; n, ε) ≤ δ."""
+    if epsilon in (0, 1):
+        return int(epsilon) * n
+    steps = np.log(np.arange(n, 0, -1) / np.arange(1, n + 1) * (epsilon / (1 - epsilon)))
+    log_mass = np.append(0, steps.cumsum())
+    below = np.exp(log_mass - log_mass.max()).cumsum()
+    return int((below <= delta * (1 + 1e-9) * below[-1]).sum())
+
+
+def _spelling(group: Any) -> str:
+    """Letter case, spaces around a value, and 1.0 for 1 make no other group."""
+    return re.sub(r"^(-?\d+)\.0$", r"\1", str(group).strip().casefold())
+
+
+def _uniforms(what: str, given: Any, rows: int) -> Array:
+    if given is None:
+        return (np.random.default_rng().integers(2**23, size=(rows, 1)).astype(f32) + 0.5) / 2**23
+    values = np.asarray(given)
+    if values.dtype.kind not in "iuf" or values.shape != (rows,) or not ((values >= 0) & (values <= 1)).all():
+        raise ValueError(f"{what} must hold one number from 0 to 1 for each row.")
+    return values.astype(f32)[:, None]
+
+
+class Rule:
+    """`u` (randomized APS, RAPS and SAPS) and `tau` (smoothed p-values) are one uniform a row, drawn afresh
+    unless given. `groups` is one value, or one a row, for a rule that was calibrated within groups.
+    """
+
+    def __init__(self, rule: Mapping[str, Any]) -> None:
+        self.classes: list[str] = rule["classes"]
+        self.groups: list[str] | None = rule["groups"]
+        self.model: dict[str, Any] | None = rule["model"]
+        self._automation = rule["automation"]
+        self._columns, self._score, self._target = rule["columns"], rule["score"], rule["target"]
+        self._predictor, self._smoothed, self._tolerance = (
+            rule["predictor"],
+            rule["smoothed"],
+            rule["tolerance"],
+        )
+        # The last row, of no examples, is for a group that calibration never saw.
+        self._start, self._size = (
+            np.array([*rule[part], [0] * len(self.classes)]) for part in ("start", "size")
+        )
+        tiebreaks = rule["tiebreaks"] if self._score["name"] in ("raps", "saps") else [0] * len(rule["keys"])
+        # null is infinity. One more of it gives an empty run something to index.
+        pairs = np.array([[*rule["keys"], None], [*tiebreaks, None]], f32).astype(float)
+        self._keys, self._tiebreaks = np.where(np.isnan(pairs), np.inf, pairs)
+        self._remembered: tuple[Any, Array] = (None, self._size)
+        falls = np.append(0, np.cumsum(self._keys[1:] < self._keys[:-1]))
+        if (
+            self._score["name"] not in UNRANKED + RANKED
+            or len(self._size) != len(self.groups or [0]) + 1
+            or min(self._start.min(), self._size.min()) < 0
+            or (self._start + self._size).max() >= len(self._keys)
+            or (falls[self._start + self._size - 1] > falls[self._start])[self._size > 0].any()
+        ):
+            raise ValueError("its parts do not fit together")
+
+    def p_values(self, logits: Any, *, u: Any = None, tau: Any = None, groups: Any = None) -> Array:
+        """(#{α_i ≥ α} + 1) / (n + 1) for every label, or its smoothed form."""
+        return np.concatenate(
+            [
+                self._numerators(key, taus, group) / (self._size[group] + 1)
+                for _, key, taus, group in self._blocks(logits, u, tau, groups)
+            ]
+        )
+
+    def sets(
+        self,
+        logits: Any,
+        epsilon: Any = None,
+        *,
+        u: Any = None,
+        tau: Any = None,
+        groups: Any = None,
+        class_epsilon: Mapping[int | str, Any] | None = None,
+        delta: Any = ...,
+        never_empty: bool | None = None,
+    ) -> Array:
+        """Which labels are in each row's set. What is not given is as the predictor was saved."""
+        cutoffs, sets = self._cutoffs(epsilon, class_epsilon, delta), []
+        never_empty = self._target["never_empty"] if never_empty is None else never_empty
+        for block, key, taus, group in self._blocks(logits, u, tau, groups):
+            cutoff, size = cutoffs[group], self._size[group]
+            if self._smoothed or never_empty:
+                numerators = self._numerators(key, taus, group)
+                members, p = numerators.astype(f32) > cutoff.astype(f32), numerators / (size + 1)
+                if never_empty:
+                    best = np.where(p == p.max(axis=1, keepdims=True), block, -np.inf).argmax(axis=1)
+                    members[np.arange(len(block)), best] = True
+            else:
+                # No search is needed: one calibration score is each label's threshold.
+                at, (main, tiebreak) = self._start[group] + size - cutoff, self._lowered(key)
+                limit = np.where(cutoff > size, -np.inf, self._keys[at])
+                members = (main < limit) | (main == limit) & (tiebreak <= self._tiebreaks[at]) | (cutoff == 0)
+            sets.append(members)
+        return np.concatenate(sets)
+
+    def accepts(self, logits: Any, *, groups: Any = None) -> Array:
+        """For each row, whether its top label can be taken without review."""
+        if not self._automation:
+            raise ValueError("This rule has no threshold for automation.")
+        values = self._checked(logits)
+        keys = _keys(values, np.ones(1), {"name": "negprob", "temperature": 1})[0]
+        limits = np.array([*self._automation["log_odds"], np.inf])
+        return -keys.min(axis=1) > limits[self._group_numbers(groups, len(values))]
+
+    def _lowered(self, key: Key) -> tuple[Array, Array]:
+        # Twice the saved predictor's own allowance, so that rounding can only add labels to its sets.
+        return _nudged(key, -2 * self._tolerance)
+
+    def _count_beyond(self, main: Array, tiebreak: Array, group: Array, less: np.ufunc) -> Array:
+        """How many of each label's calibration keys are not `less` than its own."""
+        keys, start, size = self._keys, self._start[group], self._size[group]
+        if size.size and size.min() == size.max() and start.min() == start.max():
+            # One run serves every label.
+            end = start + keys[start.max() : start.max() + size.max()].searchsorted(main)
+        else:
+            end = _search(lambda at: keys.take(at) < main, start, size)
+        left = start + size - end
+        if (tied := keys.take(end) == main).any():
+            own, second = main[tied], np.broadcast_to(tiebreak, main.shape)[tied]
+            past = _search(
+                lambda at: (keys[at] == own) & less(self._tiebreaks[at], second), end[tied], left[tied]
+            )
+            left[tied] -= past - end[tied]
+        return left
+
+    def _numerators(self, key: Key, tau: Array, group: Array) -> Array:
+        at_least = self._count_beyond(*self._lowered(key), group, np.less) + 1
+        if not self._smoothed:
+            return at_least
+        above = self._count_beyond(*_nudged(key, self._tolerance / 2), group, np.less_equal)
+        return above + tau.astype(float) * (at_least - above)
+
+    def _cutoffs(self, epsilon: Any, class_epsilon: Any, delta: Any) -> Array:
+        """What a numerator must exceed, by group and label."""
+        epsilon = _share("epsilon", self._target["epsilon"] if epsilon is None else epsilon)
+        delta = self._target["delta"] if delta is ... else delta
+        own = dict(self._target["class_epsilon"] if class_epsilon is None else class_epsilon)
+        asked, cutoffs = self._remembered
+        if asked == (epsilon, delta, own):
+            return cutoffs
+        if own and self._predictor != "class-conditional":
+            raise ValueError("An epsilon for each class needs a class-conditional predictor.")
+        if delta is not None and (not _share("delta", delta, 0.5) or self._smoothed):
+            raise ValueError("delta must be above 0, and needs p-values that are not smoothed.")
+
+        def cutoff(n: int, rate: Fraction) -> float:
+            if delta is not None:
+                return _confident_cutoff(n, float(rate), float(Fraction(str(delta))))
+            return float(rate * (n + 1)) if self._smoothed else rate * (n + 1) // 1
+
+        sizes, which = np.unique(self._size, return_inverse=True)
+        cutoffs = np.array([cutoff(n, epsilon) for n in sizes.tolist()])[which.reshape(self._size.shape)]
+        for label, rate in own.items():
+            index = self.classes.index(label) if label in self.classes else label
+            if index not in range(len(self.classes)):
+                raise ValueError(f"class_epsilon: there is no class {label!r}.")
+            cutoffs[:, index] = [cutoff(n, _share("epsilon", rate)) for n in self._size[:, index].tolist()]
+        self._remembered = (epsilon, delta, own), cutoffs
+        return cutoffs
+
+    def _checked(self, values: Any) -> Array:
+        logits = np.asarray(values)
+        if logits.dtype.kind not in "iuf" or logits.ndim != 2:
+            raise ValueError(
+                f"logits must be numbers with a row per example, not {logits.dtype} {logits.shape}."
+            )
+        if self._columns and logits.shape[1] > self._columns[-1]:
+            logits = logits[:, self._columns]
+        if logits.shape[1] != len(self.classes):
+            raise ValueError(
+                f"logits have {logits.shape[1]} columns, but there are {len(self.classes)} classes."
+            )
+        logits = logits if logits.dtype in (f32, float) else logits.astype(f32)
+        if logits.size and not -MAX_LOGIT <= logits.min() <= logits.max() <= MAX_LOGIT:
+            zero = logits < -MAX_LOGIT
+            if (bad := ~(logits <= MAX_LOGIT).all(axis=1) | zero.all(axis=1)).any():
+                raise ValueError(f"logits: row {bad.argmax()} holds NaN or infinity, or no finite value.")
+            # The log of a probability of zero goes far below the rest of its row.
+            logits = np.where(zero, np.where(zero, np.inf, logits).min(axis=1)[:, None] + ZERO_LOGIT, logits)
+        elif logits.size and logits.min() >= 0 and abs(logits.sum(axis=1) - 1).max() <= 0.03:
+            warnings.warn("These logits look like probabilities. If they are, pass their log.", stacklevel=4)
+        return logits.astype(f32, copy=False)
+
+    def _group_numbers(self, groups: Any, rows: int) -> Array:
+        if (groups is None) != (self.groups is None):
+            raise ValueError(
+                f"This rule was calibrated {'within' if self.groups else 'without'} groups: "
+                f"pass {'' if self.groups else 'no '}groups."
+            )
+        if self.groups is None:
+            return np.zeros(1, int)
+        if np.shape(groups) not in ((), (rows,)):
+            raise ValueError("groups must hold one value for each row, or one for all.")
+        values = np.broadcast_to(np.array(groups, object), rows)
+        known = {_spelling(value): place for place, value in enumerate(self.groups)}
+        numbers = np.array([known.get(_spelling(value), -1) for value in values], int)
+        if (numbers < 0).any():
+            unseen = values[numbers.argmin()]
+            warnings.warn(
+                f"Calibration saw no group {unseen}: it gets every label and no acceptance.", stacklevel=4
+            )
+        return numbers
+
+    def _blocks(
+        self, values: Any, u: Any, tau: Any, groups: Any
+    ) -> Iterator[tuple[Array, Key, Array, Array]]:
+        logits = self._checked(values)
+        rows, step = len(logits), max(BLOCK_CELLS // len(self.classes), 1)
+        numbers, ones = self._group_numbers(groups, rows), np.ones((rows, 1), f32)
+        random = self._score["randomized"]
+        u = _uniforms("u", u, rows) if random or u is not None else ones
+        tau = _uniforms("tau", tau, rows) if self._smoothed or tau is not None else ones
+        for start in range(0, max(rows, 1), step):
+            part = slice(start, start + step)
+            key = _keys(logits[part], (u if random else ones)[part], self._score)
+            yield logits[part], key, tau[part], numbers[part] if self.groups else numbers
+
+
+def load(path: str | PathLike[str]) -> Rule:
+    with open(path, "rb") as file:
+        try:
+            rule = json.load(file)
+            if rule["format"] != FORMAT:
+                raise ValueError(rule["format"])
+            if rule["version"] <= VERSION:
+                return Rule(rule)
+        except (KeyError, TypeError, ValueError) as error:
+            raise ValueError(f"{path} is not a rule of Conformal Lens, or is damaged.") from error
+    raise ValueError(f"{path} has format version {rule['version']}. Use the reader that came with it.")

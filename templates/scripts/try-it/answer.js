@@ -1,0 +1,79 @@
+// From a photo's logits to what Explore knows of a test image, and to the sentences about it.
+
+/** @import { Child } from "../dom.js" */
+/** @import { Example } from "../explore/example.js" */
+import * as d3 from "d3";
+import { el } from "../dom.js";
+import { guess } from "../explore/sentences.js";
+import { count, counted, epsilonText, pText, targetText } from "../format.js";
+import { site } from "../site.js";
+
+/** @typedef {ReturnType<typeof import("../conformal-rule.js").load>} Rule */
+
+const LOW_CREDIBILITY = 0.1;
+const RARE_SHARE = 0.05;
+
+/** The model's own set keeps a label while the mass from it downwards is at least ε. @param {number[]} logP Falling. */
+export function modelSizes(logP, steps = site.steps) {
+  const tails = d3.cumsum(logP.toReversed(), Math.exp);
+  return d3
+    .range(steps + 1)
+    .map((step) => logP.length - d3.bisectLeft(tails, (step / steps) * (1 - 2 ** -23)));
+}
+
+/**
+ * @param {Rule} rule @param {Float32Array} logits @param {number} temperature Of the model's own set.
+ * @param {{ u: number[], tau: number[], groups?: string[] }} given @param {number} step
+ * @returns {ExampleRow}
+ */
+export function rowOf(rule, logits, temperature, given, step) {
+  const [{ keys, numerators, above }] = rule.explain([logits], given);
+  const order = d3.range(logits.length).sort((a, b) => logits[b] - logits[a]);
+  const scaled = order.map((label) => (logits[label] - logits[order[0]]) / temperature);
+  const logTotal = Math.log(d3.sum(scaled, Math.exp));
+  const logP = scaled.map((logit) => logit - logTotal);
+  const sizes = [];
+  sizes[step] = d3.sum(rule.sets([logits], epsilonText(step), given)[0], Number);
+  return {
+    truth: null,
+    order,
+    u: given.u[0],
+    tau: given.tau[0],
+    logP,
+    keys: d3.permute(keys, order),
+    numerators: d3.permute(numerators, order),
+    above: above && d3.permute(above, order),
+    sizes,
+    modelSizes: modelSizes(logP),
+  };
+}
+
+/** @param {Example} example @param {State} view @returns {Child[]} */
+export function story(example, { epsilon }) {
+  const size = example.sizes[epsilon];
+  return [
+    ...guess(example),
+    `Asked to be right ${targetText(epsilon)} of the time, `,
+    el("span", { class: "model term" }, "its own set"),
+    ` has ${counted(example.modelSizes[epsilon], "label")}, and `,
+    el("span", { class: "conformal term" }, "the conformal set"),
+    size ? ` has ${count(size)}.` : " is empty.",
+  ];
+}
+
+/**
+ * A warning, if no label fits well. Among many labels one nearly always fits a little, so a credibility that is
+ * rare among the test images counts as low too.
+ * @param {Example} example @param {Numbers} tested @returns {Child[]}
+ */
+export function doubt({ p, byP }, tested) {
+  const credibility = p[byP[0]];
+  const asLow = d3.sum(tested, (other) => Number(other <= Math.fround(credibility)));
+  if (credibility > LOW_CREDIBILITY && asLow + 1 > RARE_SHARE * (tested.length + 1)) return [];
+  return [
+    el("strong", {}, `Low credibility: ${pText(credibility)}.`),
+    ` No label fits this photo well. Of ${counted(tested.length, "test image")}, `,
+    `${asLow ? count(asLow) : "none"} ${asLow > 1 ? "are" : "is"} this low. `,
+    "It may be unlike the calibration images, so do not rely on its sets.",
+  ];
+}

@@ -1,0 +1,243 @@
+"""The Try-it page, on what the Pages workflow's own command deploys from a small local archive."""
+
+import base64
+import io
+import json
+import os
+import re
+import runpy
+import shlex
+import shutil
+import subprocess
+import sys
+import tarfile
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import numpy as np
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from click.testing import CliRunner
+from PIL import Image, ImageCms
+
+import jaxcore
+from jaxcore.cli import main
+from jaxcore.data.images.decode import decode, model_pixels
+from jaxcore.export.page import TEMPLATES
+from jaxcore.export.rule import preprocessing
+from jaxcore.recipe import Recipe
+from tests.browser.reading import go, members, settle
+from tests.support import ROOT, SHARED, needs_shared
+from tests.test_models import write_onnx
+
+WORKFLOW = ROOT / ".github" / "workflows" / "pages.yml"
+METHODS = ["--score", "negprob", "--score", "raps", "--predictor", "marginal", "--resplits", "5"]
+
+
+def picture(seed, size=(61, 47), label=None):
+    rng = np.random.default_rng(seed)
+    tint = rng.integers(70, size=3) + (90 * np.eye(3)[label] if label is not None else 0)
+    return Image.fromarray((rng.integers(96, size=(*size[::-1], 3)) + tint).astype(np.uint8))
+
+
+def saved(image, kind="PNG", **options):
+    image.save(file := io.BytesIO(), kind, **options)
+    return file.getvalue()
+
+
+@pytest.fixture(scope="module")
+def deployed(tmp_path_factory):
+    folder, weights = tmp_path_factory.mktemp("pages"), np.full((3, 1000), 0.0)
+    weights[:, :3] = 12 * np.eye(3) - 4
+    write_onnx(folder / "net.onnx", ["n", 3, 16, 16], weights + np.random.default_rng(0).random((3, 1000)))
+    for number in range(180):
+        (folder / "v2" / str(number % 3)).mkdir(parents=True, exist_ok=True)
+        picture(number, label=number % 3).save(folder / "v2" / str(number % 3) / f"{number}.jpeg")
+    with tarfile.open(folder / "v2.tar.gz", "w") as archive:
+        archive.add(folder / "v2", "imagenetv2-matched-frequency-format-val")
+    command = re.search(r"run: python (build/make_pages.*)", WORKFLOW.read_text())[1]
+    script, *arguments = shlex.split(command.replace("$IMAGENET", "without-pictures"))
+    own = ["--archive", "v2.tar.gz", "--model", "net.onnx", "--save-predictor", "predictor.npz", *METHODS]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        patch.setenv("CONFORMAL_LENS_CACHE", str(folder / "cache"))
+        patch.setattr(sys, "argv", [script, *arguments, *own])
+        runpy.run_path(str(ROOT / script))
+    return folder / arguments[-1]
+
+
+@pytest.fixture
+def page(deployed, visit):
+    return visit(deployed / "imagenet" / "try-it.html")
+
+
+def choose(page, content, name="photo.png"):
+    page.set_input_files("#choose-file", {"name": name, "mimeType": "image/png", "buffer": content})
+    return answered(page)
+
+
+def answered(page):
+    page.wait_for_selector("#dropzone:not(.busy)", timeout=60_000)
+    return settle(page)
+
+
+def shown_p_values(page):
+    rows = "rows => rows.map((row) => [+row.dataset.label, +row.querySelector('.value').textContent])"
+    return dict(page.eval_on_selector_all("#conformal-set [data-label]", rows))
+
+
+def test_the_workflow_deploys_two_linked_sites_and_caches_the_store(deployed, visit):
+    page = visit(deployed / "imagenet" / "index.html")
+    asked = page.evaluate("performance.getEntriesByType('resource').map((entry) => entry.name)")
+    assert not [name for name in asked if "try-" in name]
+    assert not list(deployed.glob("imagenet/data/*pictures*"))
+    for site in (deployed, deployed / "imagenet"):
+        for file in site.glob("*.html"):
+            (link,) = re.findall(r'class="elsewhere">[^<]*<a href="([^"]*)"', file.read_text("utf-8"))
+            assert (site / link).resolve().parent in {deployed, deployed / "imagenet"} - {site}
+            assert (site / link).is_file()
+    assert max(file.stat().st_size for file in deployed.glob("imagenet/data/try-*")) < 3e6
+    assert "Microsoft" in (deployed / "imagenet/assets/vendor/onnxruntime.LICENSE.txt").read_text()
+    assert not list(ROOT.glob("site/**/*try*"))
+    (cached,) = set(re.findall(r"path: \$\{\{ env.CONFORMAL_LENS_CACHE \}\}/(.*)", WORKFLOW.read_text()))
+    assert (deployed.parent / "cache" / cached / "store.json").is_file()
+
+
+def test_the_workflow_passes_actionlint():
+    if not shutil.which("actionlint"):
+        pytest.skip("actionlint is not installed")
+    subprocess.run(["actionlint", WORKFLOW], check=True)
+
+
+def test_sets_and_p_values_are_pythons(page, deployed, tmp_path):
+    source, sizes = [deployed.parent / "cache/demo/imagenet-v2.store"], set()
+    raps = ["--score", "raps", "--predictor", "marginal", "--save-predictor", tmp_path / "raps.npz"]
+    CliRunner().invoke(main, list(map(str, ["evaluate", *source, *raps])), catch_exceptions=False)
+    for seed, predictor in enumerate([deployed.parent / "predictor.npz", tmp_path / "raps.npz"] * 2):
+        (tmp_path / "new.jpg").write_bytes(content := saved(picture(900 + seed, label=seed % 3), "JPEG"))
+        fitted = jaxcore.Predictor.load(predictor)
+        choose(page, content)
+        for epsilon in (0.02, 0.5):
+            go(page, score=fitted.scoring.score, epsilon=epsilon)
+            (row,) = jaxcore.predict(fitted, tmp_path / "new.jpg", epsilon)
+            assert members(page, "conformal") == [one["class"] for one in row["set"]]
+            shown = shown_p_values(page)
+            np.testing.assert_allclose(list(shown.values()), np.take(row["p_values"], list(shown)), atol=6e-5)
+            sizes.add(len(row["set"]))
+    assert len(sizes) > 1
+    logits = jaxcore.analysis.predictions.photo_logits(fitted, [tmp_path / "new.jpg"])[2]
+    assert sorted(members(page, "model")) == np.flatnonzero(jaxcore.model_sets(logits, 0.5)).tolist()
+    assert page.locator("#ecdf .curve").count() == 1
+
+
+@pytest.mark.parametrize(("width", "scheme"), [(390, "dark"), (1280, "light")])
+def test_dropping_pasting_doubt_and_bad_files(deployed, visit, width, scheme):
+    page = visit(deployed / "imagenet" / "try-it.html", width=width, scheme=scheme)
+    page.wait_for_selector("#dropzone.ready")
+    requests = []
+    page.on("request", lambda request: request.url.startswith("blob:") or requests.append(request.url))
+    send = """([way, content, name]) => {
+        const data = new DataTransfer();
+        if (content) data.items.add(new File([Uint8Array.from(atob(content), (c) => c.charCodeAt(0))], name));
+        const options = { dataTransfer: data, clipboardData: data, bubbles: true, cancelable: true };
+        document.body.dispatchEvent(new (way === "drop" ? DragEvent : ClipboardEvent)(way, options));
+    }"""
+    for way, colour, low in [("drop", "red", False), ("paste", "grey", True)]:
+        name, content = f"<b>{way}</b>.png", saved(Image.new("RGB", (50, 50), colour))
+        page.evaluate(send, [way, base64.b64encode(content).decode(), name])
+        assert answered(page).inner_text("#example-name") == name
+        assert page.is_visible("#unusual") == low
+    assert "Low credibility" in page.inner_text("#unusual")
+    assert "only photos like the calibration images" in page.inner_text(".promise")
+    assert page.evaluate("document.documentElement.scrollWidth") == width
+    assert not Axe().run(page, options={"preload": False}).response["violations"]
+    assert all(re.search(r"/(data/(rule|groups)-|assets/)", url) for url in requests)
+    for content, message in [
+        (b"a letter", "x.jpg is not an image"),
+        (saved(picture(0, (200, 200)), "JPEG")[:3000], "damaged"),
+        (saved(Image.new("1", (10_000, 9000))), "80 million pixels"),
+    ]:
+        assert message in choose(page, content, "x.jpg").inner_text("#refusal")
+        assert not page.is_visible("#answer")
+    page.evaluate(send, ["paste", "", ""])
+    assert "no file" in answered(page).inner_text("#refusal")
+    assert not choose(page, saved(picture(0))).is_visible("#refusal")
+
+
+def test_over_http_and_with_a_piece_missing(deployed, visit):
+    handler = partial(
+        type("Quiet", (SimpleHTTPRequestHandler,), {"log_message": lambda *_: None}), directory=deployed
+    )
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            page = visit(f"http://127.0.0.1:{server.server_port}/imagenet/try-it.html")
+            assert members(choose(page, saved(picture(1, label=1))), "conformal")
+            page.route("**/try-model-0.js", lambda route: route.fulfill(body=""))
+            page.reload()
+            page.wait_for_selector("#dropzone.ready")
+            assert "cannot be loaded" in choose(page, saved(picture(1))).inner_text("#refusal")
+        finally:
+            server.shutdown()
+
+
+def test_the_pixels_are_pillows(browser):
+    image, translucent = picture(0, (403, 151)), picture(1).convert("RGBA")
+    translucent.putalpha(Image.linear_gradient("L").resize(translucent.size))
+    # A profile that swaps red and blue, which the decoder must ignore.
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    profile = re.sub(rb"([rb])XYZ", lambda tag: (b"r" if tag[1] == b"b" else b"b") + b"XYZ", profile)
+    files = [saved(image, kind) for kind in ("JPEG", "PNG", "WEBP", "GIF", "BMP")]
+    files += [saved(image.convert(mode), "JPEG") for mode in ("L", "CMYK")]
+    files += [saved(translucent), saved(image, "JPEG", icc_profile=profile, progressive=True)]
+    for orientation in range(2, 9):
+        (exif := Image.Exif())[0x0112] = orientation
+        files.append(saved(image, "JPEG", exif=exif))
+    recipe = Recipe("", "", 32, 0.95, "float32", "logits")
+    cases = [(file, recipe) for file in files]
+    rng = np.random.default_rng(0)
+    for size in [(1, 1), (3, 900), (1000, 17), (33, 33), (34, 33), *rng.integers(2, 400, (43, 2)).tolist()]:
+        steps = {
+            "interpolation": ("bicubic", "bilinear", "nearest", "lanczos"),
+            "resize": ("shorter", "squash"),
+        }
+        steps |= {"centre": ("round", "floor"), "crop": (1, 0.95, 0.875), "size": (31, 32, 64)}
+        drawn = {name: choices[rng.integers(len(choices))] for name, choices in steps.items()}
+        cases.append((saved(picture(0, size).point(lambda value: value * 5 % 256)), recipe._replace(**drawn)))
+    source = "".join(
+        (TEMPLATES / "scripts/try-it" / name).read_text("utf-8") for name in ("resize.js", "photo.js")
+    )
+    read = """async ([content, steps]) => {
+        const file = new File([Uint8Array.from(atob(content), (c) => c.charCodeAt(0))], "");
+        return JSON.stringify([...await readPhoto(file, steps)]);
+    }"""
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.add_script_tag(content=re.sub(r"(?m)^(import .*|export )", "", source))
+        for file, recipe in cases:
+            found = json.loads(page.evaluate(read, [base64.b64encode(file).decode(), preprocessing(recipe)]))
+            steps = recipe.size, recipe.crop, recipe.interpolation, recipe.resize, recipe.centre
+            np.testing.assert_array_equal(found, model_pixels(decode(file, ""), *steps).ravel(), str(recipe))
+
+
+@needs_shared
+@pytest.mark.skipif(not os.environ.get("PHOTOS_STORE"), reason="takes minutes: see docs/export.md")
+def test_200_photographs(run, visit, tmp_path):
+    photos = SHARED / "imagenet-val-1300"
+    flags = ["--store", os.environ["PHOTOS_STORE"], "--labels", photos / "dataset.txt", "--no-images"]
+    run("build", photos, *flags, "--out", "site", "--try-it", "--save-predictor", "predictor.npz")
+    # Enlarged, these are new to the predictor, and go through a real resize.
+    files = [tmp_path / file.name for file in sorted(photos.glob("data/*"))[:1200:6]]
+    for place, file in enumerate(files):
+        Image.open(photos / "data" / file.name).resize((400 + place, 375)).save(file, "JPEG", quality=90)
+    rows, page = (
+        jaxcore.predict(jaxcore.Predictor.load("predictor.npz"), files),
+        visit(tmp_path / "site/try-it.html"),
+    )
+    equal = sum(
+        set(members(choose(page, file.read_bytes()), "conformal")) == {one["class"] for one in row["set"]}
+        for file, row in zip(files, rows, strict=True)
+    )
+    print(f"{equal} of {len(files)} sets are equal")
+    assert equal >= 198
