@@ -5,7 +5,7 @@ import subprocess
 import sys
 from importlib import import_module
 
-NAMES = ("resnet", "pipeline", "own_models", "conformal", "calibration", "rule", "site", "growth")
+NAMES = ("resnet", "pipeline", "own_models", "conformal", "calibration", "rule", "site", "compare", "growth")
 VERDICTS = {True: "met", False: "**short**", None: ""}
 
 parser = argparse.ArgumentParser(description=__doc__)

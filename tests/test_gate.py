@@ -153,3 +153,45 @@ def test_a_saved_predictor_takes_images_through_its_own_head(check, run, photos,
     covered = sum(Path(one["name"]).parent.name in [label["name"] for label in one["set"]] for one in sets)
     assert ([one["test"] for one in found["classes"]], found["coverage"]) == ([6, 6, 0], covered / 12)
     assert found["top1"] == 1
+
+
+def wards(rows, seed, harder=0):
+    """Four images a patient, in two hospitals, of which the south can be harder."""
+    (logits, labels), patient = seeded(rows, 12, seed), np.arange(rows) // 4
+    south = patient % 2 == 1
+    logits[south, labels[south]] -= harder
+    return {
+        "logits": logits,
+        "labels": labels,
+        "patient": patient + seed * rows,
+        "hospital": np.where(south, "south", "north"),
+    }
+
+
+def test_a_low_subgroup_fails_on_request(check, run):
+    save("wards.npz", **wards(3000, 0, harder=3))
+    assert check("wards.npz", *ONE, "--by", "hospital", "--check")[0] == 0
+    status, rules, found = check("wards.npz", *ONE, "--by", "hospital", "--check-groups")
+    assert (status, rules, "hospital south" in found["check"]["failures"][0]["message"]) == (
+        3,
+        ["groups"],
+        True,
+    )
+    assert "hospital" in found["cannot_show"][-1]
+    assert (
+        found["verdict"]["subgroups"]
+        in run("evaluate", "wards.npz", "b=wards.npz", *ONE, "--by", "hospital").stdout
+    )
+    run("evaluate", "wards.npz", "--check-groups", fails="give --by or --within")
+
+
+def test_a_saved_predictor_keeps_its_units_groups_and_target(check, run):
+    save("wards.npz", **wards(3000, 0))
+    save("later.npz", **wards(1000, 1, harder=3))
+    flags = (*ONE, "--unit", "patient", "--within", "hospital", "--delta", 0.1)
+    fresh = check("wards.npz", "--test", "later.npz", *flags, "--check", "--save-predictor", "p.npz")
+    saved = check("later.npz", "--load-predictor", "p.npz", "--check")
+    assert saved[:2] == fresh[:2] == (3, ["verdict"])
+    for field in ("verdict", "coverage", "mean_size", "subgroups", "worst_classes", "top1_interval"):
+        assert saved[2][field] == fresh[2][field]
+    run("evaluate", "new.npz", "--load-predictor", "p.npz", fails="hospital")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from jaxcore.analysis.verdicts import Answer
-from jaxcore.errors import first_few
+from jaxcore.errors import InputError, first_few
 
 
 def _beside(value: float, limit: float, decimals: int, kind: str) -> str:
@@ -14,11 +14,17 @@ def _beside(value: float, limit: float, decimals: int, kind: str) -> str:
     return f"{value:,.{decimals}{kind}}"
 
 
+def _group(row: dict[str, Any]) -> str:
+    label = f", {row['label']}" if row["label"] else ""
+    return f"{row['column']} {row['value']}{label} ({row['coverage']:.1%})"
+
+
 @dataclass(frozen=True)
 class Gate:
     check: bool = False
     require_yes: bool = False
     check_classes: bool = False
+    check_groups: bool = False
     max_size: float | None = None
     min_accuracy: float | None = None
 
@@ -36,6 +42,12 @@ class Gate:
             low.sort(key=lambda one: one["coverage"])
             names = [f"{one['name']} ({one['covered']}/{one['test']})" for one in low]
             found["classes"] = f"Covered less than luck can explain: {first_few(names, 5)}."
+        if self.check_groups and not summary["subgroups"]:
+            raise InputError("--check-groups needs a column to audit: give --by.")
+        if self.check_groups and (
+            low := [one for one in summary["subgroups"] if one["verdict"] == "too low"]
+        ):
+            found["groups"] = f"Covered less than luck can explain: {first_few(list(map(_group, low)), 5)}."
         if self.max_size is not None and size > self.max_size:
             found["size"] = (
                 f"The mean size is {_beside(size, self.max_size, 2, 'f')}, over {self.max_size:g}."

@@ -1,5 +1,6 @@
 """The audit of a predictor as it was saved, on a labelled batch that it has never seen."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,17 +9,19 @@ import numpy as np
 
 from jaxcore.analysis import advice
 from jaxcore.analysis.matching import in_class_order
-from jaxcore.analysis.parts import sample, told_apart
+from jaxcore.analysis.options import Options
+from jaxcore.analysis.parts import audited_columns, sample, told_apart
 from jaxcore.analysis.study import Result
+from jaxcore.analysis.subgroups import subgroups
 from jaxcore.analysis.summary import Trial
 from jaxcore.analysis.verdicts import class_verdicts, method_verdicts
 from jaxcore.blocks import map_blocks
 from jaxcore.calibration.report import measure
-from jaxcore.conformal import Predictor, audit_outcomes, exact, true_ranks
+from jaxcore.conformal import Predictor, audit_cases, exact, true_ranks
 from jaxcore.data.classes import Classes
 from jaxcore.data.run import Run
 from jaxcore.display import Table
-from jaxcore.errors import InputError, first_few
+from jaxcore.errors import InputError, TooFewExamples, first_few
 
 
 def suited(run: Run, fitted: Predictor, batch: str) -> Run:
@@ -34,22 +37,39 @@ def suited(run: Run, fitted: Predictor, batch: str) -> Run:
     return in_class_order(run, batch, Classes(list(fitted.classes)), "the predictor")
 
 
-def try_saved(fitted: Predictor, run: Run, epsilons: Sequence[Any], never_empty: bool | None) -> Trial:
-    """Every example of a `suited` run tests, and gets the very set that `predict` would give it."""
-    steps = sorted({exact(one) for one in epsilons})
-    names = told_apart(run.digests) if run.digests else run.names
-    fitted = replace(fitted, columns=None)
-    outcomes = fitted.outcomes(run.logits, run.labels, steps, never_empty=never_empty, names=names)
-    audit = audit_outcomes(outcomes, run.labels, len(fitted.classes), steps)
-    chance = fitted.chance(run.labels, steps)
-    groups, firsts = np.unique(fitted.groups.of_class, return_index=True)
-    sizes = np.asarray(fitted.group_sizes)[firsts]
+def try_saved(fitted: Predictor, run: Run, epsilons: Sequence[Any], options: Options) -> Trial:
+    """Every example of a `suited` run tests, and gets the very set that `predict` would give it.
+
+    The batch's columns have the names that calibration's had, unless `options` give others.
+    """
+    steps, method = sorted({exact(one) for one in epsilons}), fitted.method
+    names, fitted = told_apart(run.digests) if run.digests else run.names, replace(fitted, columns=None)
+    within, unit = options.within or method.within, options.unit or method.unit
+    groups, units = (run.column(name) if name else None for name in (within, unit))
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        outcomes = fitted.outcomes(run.logits, run.labels, steps, names=names, groups=groups)
+        cases = fitted.cases(run.labels, len(run.labels), groups, units, names)
+    rates = method.target.by_class(steps, len(fitted.classes))
+    audit, chance = audit_cases(outcomes, cases, steps, rates), fitted.law(steps).chance(cases, rates)
+    columns = audited_columns(run, replace(options, within=within))
+    columns = {method.within if name == within else name: one for name, one in columns.items()}
+    looks = subgroups(fitted, np.asarray(outcomes.covered), cases, columns, steps) if columns else None
+    numbers, firsts = np.unique(fitted.groups.of_class, return_index=True)
+    sizes = np.atleast_2d(fitted.group_sizes)[:, firsts]
+    unseen = dict.fromkeys(str(one.message) for one in caught if one.category is TooFewExamples)
     return Trial(
-        *(run, np.arange(len(run.labels)), fitted, steps, Result(outcomes, audit, chance)),
-        *(method_verdicts(fitted, audit, chance, steps), class_verdicts(fitted, audit, steps)),
+        run=run,
+        test=np.arange(len(run.labels)),
+        cases=cases,
+        fitted=fitted,
+        epsilons=steps,
+        result=Result(outcomes, audit, chance),
+        verdicts=method_verdicts(fitted, audit, chance, steps, True, cases, looks),
+        readings=class_verdicts(fitted, audit, steps, cases),
+        subgroups=looks,
         true_ranks=map_blocks(true_ranks, run.logits, run.labels),
-        calibrated=int(sizes[0] if groups[0] < 0 else sizes.sum()),
-        warnings=advice.suspicious(run.logits, run.labels),
+        calibrated=int((sizes[:, 0] if numbers[0] < 0 else sizes).sum()),
+        warnings=[*unseen, *advice.suspicious(run.logits, run.labels)],
     )
 
 

@@ -10,11 +10,11 @@ import numpy as np
 from jaxtyping import Int
 
 from jaxcore.analysis.study import Result, Study
-from jaxcore.analysis.subgroups import READINGS
+from jaxcore.analysis.subgroups import READINGS, Subgroups
 from jaxcore.analysis.verdicts import Answer, Verdict, worst_classes
 from jaxcore.blocks import map_blocks
 from jaxcore.calibration.bins import binomial_interval
-from jaxcore.conformal import Predictor
+from jaxcore.conformal import Cases, Predictor
 from jaxcore.data.run import Run
 from jaxcore.errors import InputError
 
@@ -32,11 +32,13 @@ class Trial(NamedTuple):
 
     run: Run
     test: Int[np.ndarray, " test"]
+    cases: Cases
     fitted: Predictor
     epsilons: list[Fraction]
     result: Result
     verdicts: list[Verdict]
     readings: Int[np.ndarray, "k e"]  # places in `READINGS`
+    subgroups: Subgroups | None
     true_ranks: Int[np.ndarray, " test"]
     calibrated: int
     warnings: list[str]
@@ -45,9 +47,18 @@ class Trial(NamedTuple):
 def trial_of(study: Study, name: str | None = None) -> Trial:
     name = name or study.lead
     return Trial(
-        *(study.run, study.parts.test, study.panel.fitted[name], study.epsilons, study.results[name]),
-        *(study.judged(name), study.verdicts(name), study.true_ranks, len(study.parts.calibration)),
-        study.warnings,
+        run=study.run,
+        test=study.parts.test,
+        cases=study.cases,
+        fitted=study.panel.fitted[name],
+        epsilons=study.epsilons,
+        result=study.results[name],
+        verdicts=study.judged(name),
+        readings=study.verdicts(name),
+        subgroups=study.subgroups(name),
+        true_ranks=study.true_ranks,
+        calibrated=len(study.parts.calibration),
+        warnings=study.warnings,
     )
 
 
@@ -82,28 +93,30 @@ def confused_pairs(run: Run, test: Int[np.ndarray, " test"]) -> list[dict[str, A
     ]
 
 
-def accuracy(true_ranks: Int[np.ndarray, " test"]) -> dict[str, Any]:
-    right = true_ranks == 1
-    ends = binomial_interval(np.array([right.sum()]), np.array([len(right)]))
+def accuracy(true_ranks: Int[np.ndarray, " test"], cases: Cases) -> dict[str, Any]:
+    """The interval counts units, where there are any."""
+    top1, count = float(np.mean(true_ranks == 1)), len(cases.one_a_unit())
+    ends = binomial_interval(np.array([round(top1 * count)]), np.array([count]))
     return {
-        "top1": float(right.mean()),
+        "top1": top1,
         "top1_interval": [end.item() for end in ends],
         "top5": float(np.mean(true_ranks <= 5)),
     }
 
 
 def cannot_show(trial: Trial) -> list[str]:
-    tested, lines = trial.result.audit.class_tested, list(ALWAYS_UNKNOWN)
-    typical = f"A typical class has {np.median(tested[tested > 0]):,.0f} to test it"
+    """Each begins with a heading, up to its first full stop."""
+    tested, fitted = trial.result.audit.class_tested, trial.fitted
+    classes = f"A typical class has {np.median(tested[tested > 0]):,.0f} to test it"
     if untested := np.count_nonzero(tested == 0):
-        typical += f", and {untested:,} of {len(tested):,} have none"
-    if trial.fitted.predictor != "class-conditional":
-        typical = f"The {trial.fitted.predictor} predictor promises nothing for a single class. {typical}"
-    lines.append(f"Small failures within a class. {typical}.")
-    lines.append(
-        "Groups that were not audited, such as patients or sites. One can fail while the whole holds."
-    )
-    return lines
+        classes += f", and {untested:,} of {len(tested):,} have none"
+    if fitted.predictor != "class-conditional":
+        classes = f"The {fitted.predictor} predictor promises nothing for a single class. {classes}"
+    groups = "None was audited, such as a site or an age group, and one can fail while the whole holds."
+    if trial.subgroups:
+        audited = " and ".join(dict.fromkeys(trial.subgroups.column))
+        groups = f"Only those of {audited} were audited. Another can fail while the whole holds."
+    return [*ALWAYS_UNKNOWN, f"Small failures within a class. {classes}.", f"Other groups. {groups}"]
 
 
 def sets_at(trial: Trial, step: int) -> dict[str, Any]:
@@ -111,19 +124,19 @@ def sets_at(trial: Trial, step: int) -> dict[str, Any]:
     (outcomes, audit, _), verdict, titles = trial.result, trial.verdicts[step], trial.run.classes.titles
     tested, covered, readings = audit.class_tested, audit.class_covered[:, step], trial.readings[:, step]
     single = np.asarray(outcomes.sizes)[:, step] == 1
+    right = np.average(single & np.asarray(outcomes.covered)[:, step], weights=trial.cases.weights())
     worst = "" if verdict.worst_class is None else titles[verdict.worst_class]
     return {
         "epsilon": float(trial.epsilons[step]),
         "verdict": {
             "answer": str(verdict.answer),
             "reason": verdict.reason,
+            "subgroups": verdict.subgroups,
             "worst": worst.join(verdict.worst),
             "caution": verdict.caution,
         },
         **{key: float(getattr(audit, key)[step]) for key in ("coverage", "mean_size", "singletons", "empty")},
-        "singletons_right": float(np.asarray(outcomes.covered)[single, step].mean())
-        if single.any()
-        else None,
+        "singletons_right": float(right / audit.singletons[step]) if single.any() else None,
         "worst_classes": [
             {
                 "name": titles[y],
@@ -159,10 +172,11 @@ def summarize(trial: Trial, step: int, model: str) -> dict[str, Any]:
         "method": trial.fitted.method.title,
         "calibration_examples": trial.calibrated,
         "test_examples": len(trial.test),
-        **accuracy(trial.true_ranks),
+        **accuracy(trial.true_ranks, trial.cases),
         **sets_at(trial, step),
         "confused": confused_pairs(trial.run, trial.test),
         "cannot_show": cannot_show(trial),
         "warnings": trial.warnings,
         "classes": class_rows(trial, step),
+        "subgroups": trial.subgroups.table(step, trial.run.classes.titles) if trial.subgroups else [],
     }

@@ -16,7 +16,7 @@ from jaxcore.analysis.summary import audit_date, smallest_sets, summarize, trial
 from jaxcore.commands import reports
 from jaxcore.commands.messages import Outcome, counting
 from jaxcore.commands.predict import check_target, keep_predictor
-from jaxcore.commands.printing import audit_table
+from jaxcore.commands.printing import audit_table, further_findings
 from jaxcore.commands.rivals import Entry, Rivals, check_one, open_runs
 from jaxcore.commands.saved import load_as_it_is, open_batch
 from jaxcore.conformal import exact
@@ -37,6 +37,9 @@ class Request:
     as_json: bool = False
     save_predictor: Path | None = None
     load_predictor: Path | None = None
+    # For that predictor, whose own hold unless these were given.
+    never_empty: bool | None = None
+    models: tuple[Any, ...] = ()
 
     def __post_init__(self) -> None:
         if self.as_json and self.form not in (None, "json"):
@@ -61,7 +64,8 @@ def _text(found: Comparison, summaries: list[reports.Summary]) -> str:
     if len(found.studies) == len(found.splits) == 1:
         return "\n\n".join(audit_table(study) for studies in found.studies.values() for study in studies)
     note = f"On the first split, that of --seed {found.seeds[0]}:" if found.splits[1:] else ""
-    return reports.comparison_text(found.to_text(), summaries, note)
+    more = [further_findings(study) for studies in found.studies.values() for study in studies]
+    return reports.comparison_text(found.to_text(), summaries, note, more)
 
 
 def _study(entries: list[Entry], options: Options, request: Request) -> Findings:
@@ -77,32 +81,18 @@ def _study(entries: list[Entry], options: Options, request: Request) -> Findings
     )
 
 
-def _audit_saved(
-    path: Path,
-    entries: list[Entry],
-    options: Options,
-    request: Request,
-    model_given: bool,
-    never_empty: bool | None,
-) -> Findings:
-    fitted = load_as_it_is(
-        path, entries, options, resplits=request.splits, save_predictor=request.save_predictor
-    )
-    run, epsilons = (
-        open_batch(entries[0], fitted, model_given),
-        request.epsilons or [fitted.method.target.epsilon],
-    )
-    trial, model = try_saved(fitted, run, epsilons, never_empty), entries[0].name or path.name
+def _audit_saved(path: Path, entries: list[Entry], options: Options, request: Request) -> Findings:
+    unused = {"resplits": request.splits, "save_predictor": request.save_predictor}
+    fitted = load_as_it_is(path, entries, options, **unused).aimed(request.never_empty)
+    epsilons, model = request.epsilons or [fitted.method.target.epsilon], entries[0].name or path.name
+    trial = try_saved(fitted, open_batch(entries[0], fitted, bool(request.models)), epsilons, options)
     for warning in trial.warnings:
         log.warning("%s", warning)
     steps = dict.fromkeys(trial.epsilons.index(exact(one)) for one in epsilons)
-    summaries, table = (
-        [summarize(trial, step, model) for step in steps],
-        saved_table(trial, model, options.num_bins),
-    )
-    return Findings(
-        summaries, table, reports.comparison_text(paper.text(table, 0), summaries), {"methods": table}
-    )
+    summaries = [summarize(trial, step, model) for step in steps]
+    table = saved_table(trial, model, options.num_bins)
+    text = reports.comparison_text(paper.text(table, 0), summaries)
+    return Findings(summaries, table, text, {"methods": table})
 
 
 def evaluate(
@@ -112,14 +102,13 @@ def evaluate(
     options: Options,
     request: Request,
     gate: Gate,
-    never_empty: bool | None,
 ) -> Outcome:
     entries, form = rivals.entries(source, model), "json" if request.as_json else request.form or "text"
     date = audit_date(options.date) if form == "markdown" else None
+    if gate.check_groups and not (options.by or options.within or request.load_predictor):
+        raise InputError("--check-groups needs a column to audit: give --by or --within.")
     if request.load_predictor:
-        found = _audit_saved(
-            request.load_predictor, entries, options, request, bool(rivals.models), never_empty
-        )
+        found = _audit_saved(request.load_predictor, entries, options, request)
     else:
         found = _study(entries, options, request)
     splits = 0 if request.load_predictor else request.splits or 1

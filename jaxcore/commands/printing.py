@@ -125,6 +125,11 @@ def _automation_findings(study: Study) -> list[str]:
     return lines
 
 
+def further_findings(study: Study) -> str:
+    """Of subgroups and automation, if they were asked for."""
+    return "\n".join([*_subgroup_findings(study), *_automation_findings(study)])
+
+
 def audit_table(study: Study) -> str:
     rows, figures = [], {name: study.figures(name, study.step) for name in study.results}
     for name, f in figures.items():

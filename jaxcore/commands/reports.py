@@ -1,6 +1,7 @@
 """What `evaluate` found, as text, Markdown or JSON."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from jaxcore.analysis.paper import in_markdown, one_line
@@ -39,6 +40,7 @@ def verdict_text(summary: Summary, title: str) -> str:
     lines = [
         f"Does the promise hold for {title}?",
         f"{verdict['answer']}. {verdict['reason']}",
+        verdict["subgroups"],
         verdict["worst"],
         f"Covered less than luck can explain: {first_few(names, LISTED_CLASSES)}." if names[1:] else "",
         verdict["caution"],
@@ -46,11 +48,12 @@ def verdict_text(summary: Summary, title: str) -> str:
     return "\n".join(filter(None, lines))
 
 
-def comparison_text(table: str, summaries: list[Summary], note: str = "") -> str:
+def comparison_text(table: str, summaries: list[Summary], note: str = "", more: Sequence[str] = ()) -> str:
     several = len({one["model"] for one in summaries}) > 1
     verdicts = (
         verdict_text(one, f"{one_line(one['model'])}, with {one['method']}" if several else one["method"])
-        for one in summaries
+        + (rest and f"\n{rest}")
+        for one, rest in zip(summaries, more or [""] * len(summaries), strict=True)
     )
     return "\n\n".join(filter(None, [f"{_data(summaries[0])}.\n{table}", note, *verdicts]))
 
@@ -90,7 +93,8 @@ def summary_markdown(summary: Summary, date: str) -> str:
     return "\n\n".join(
         [
             f"## Does the promise hold for {text(s['model'])}?",
-            f"**{verdict['answer']}.** {text(verdict['reason'])} {text(verdict['worst'])}",
+            f"**{verdict['answer']}.** "
+            + text(" ".join(verdict[part] for part in ("reason", "subgroups", "worst"))),
             *(f"> {text(warning)}" for warning in warnings),
             "\n".join(f"- **{name}:** {value}" for name, value in facts.items()),
             "### Worst classes",

@@ -8,6 +8,7 @@ from typing import Any
 
 from jaxcore.analysis.matching import matched
 from jaxcore.analysis.options import Options
+from jaxcore.analysis.parts import split_dataset
 from jaxcore.commands.inputs import open_run
 from jaxcore.data.run import Run
 from jaxcore.data.source import Source
@@ -96,6 +97,8 @@ def open_runs(entries: list[Entry], options: Options, beside: Path | None = None
             run = replace(run, about=run.about | {"model": name})
         elif run.recipe:
             name = run.recipe.title
+        if run.head and options.unit:
+            split_dataset(run, options)  # The shared split would check only the first model's head.
         runs[name] = run
     return matched(runs)
 

@@ -1,7 +1,7 @@
 """Opening a labelled batch for a saved predictor."""
 
 import logging
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -25,29 +25,26 @@ from jaxcore.model.loading import model_of
 
 log = logging.getLogger(__name__)
 # What a saved predictor leaves open. `scores` may hand it the user's own function.
-OPEN = ("epsilon", "never_empty", "scores", "date")
+OPEN = ("epsilon", "never_empty", "delta", "class_epsilon", "scores", "unit", "within", "by", "date")
+FLAGS = {"predictors": "predictor", "randomized": "no-randomize"}
 
 
 def load_as_it_is(path: Path, entries: list[Entry], options: Options, **others: object) -> Predictor:
     """Refuse whatever would split, calibrate or compare, rather than ignore it."""
-    changed = [
-        one.name for one in fields(options) if getattr(options, one.name) != getattr(Options(), one.name)
-    ]
-    unused = [name for name in changed if name not in OPEN] + [
-        name for name, value in others.items() if value
-    ]
-    unused += ["score"] * (not all(map(callable, options.scores))) + ["test"] * bool(entries[0].source.test)
-    if unused:
-        flag = {"predictors": "predictor", "randomized": "no-randomize"}.get(unused[0], unused[0]).replace(
-            "_", "-"
-        )
-        raise InputError(
-            f"--load-predictor audits {path} as it is, on all of SOURCE: --{flag} does not apply."
-        )
     if entries[1:]:
         raise InputError("--load-predictor takes one SOURCE, and the one model that it was calibrated with.")
     check_file(path, 2**31)
-    return Predictor.load(path, options.scores[0] if options.scores else None)
+    own = [score for score in options.scores if callable(score)]
+    fitted, plain = Predictor.load(path, own[0] if own else None), Options()
+    given = {name: value != getattr(plain, name) for name, value in vars(options).items() if name not in OPEN}
+    others |= {"score": len(own) < len(options.scores), "within": options.within and not fitted.strata}
+    for name, value in (given | others | {"test": entries[0].source.test}).items():
+        if value:
+            flag = FLAGS.get(name, name).replace("_", "-")
+            raise InputError(f"--load-predictor audits {path} as it is, so --{flag} does not apply.")
+    return fitted.aimed(
+        **{name: one for name in ("delta", "class_epsilon") if (one := getattr(options, name))}
+    )
 
 
 def _labelled(source: Source, fitted: Predictor) -> Examples:

@@ -1,7 +1,10 @@
 """Clustered conformal prediction (Ding et al. 2023): classes that score alike share a group."""
 
+from functools import cache
+
 import numpy as np
 from jaxtyping import Bool, Float, Int
+from threadpoolctl import ThreadpoolController
 
 from jaxcore.conformal.groups import EVERYONE
 from jaxcore.split import first_of_each
@@ -9,6 +12,7 @@ from jaxcore.split import first_of_each
 QUANTILES = np.array([0.5, 0.6, 0.7, 0.8, 0.9])
 # The fewest examples that have a 0.9 quantile in the conformal sense.
 FEWEST_TO_EMBED = 9
+_thread_pools = cache(ThreadpoolController)
 
 
 def plan(counts: Int[np.ndarray, " k"]) -> tuple[int, int, int]:
@@ -59,5 +63,7 @@ def cluster_classes(
     # Points that differ only by rounding would leave clusters empty.
     points = points.round(6)
     means = KMeans(min(clusters, len(np.unique(points, axis=0))), n_init=4, random_state=rng.integers(2**31))
-    of_class[embedded] = means.fit_predict(points, sample_weight=np.sqrt(counts[embedded]))
+    # On so few points, threads spend their time waiting for each other.
+    with _thread_pools().limit(limits=1, user_api="openmp"):
+        of_class[embedded] = means.fit_predict(points, sample_weight=np.sqrt(counts[embedded]))
     return of_class

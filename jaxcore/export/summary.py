@@ -17,5 +17,7 @@ def _shards(study: Study) -> Shards:
 
 def page(build: Build) -> Page:
     study = build.study
-    sheet = accuracy(study.true_ranks) | {"confused": confused_pairs(study.run, study.parts.test)}
+    sheet = accuracy(study.true_ranks, study.cases) | {
+        "confused": confused_pairs(study.run, study.parts.test)
+    }
     return Page("Summary", _shards(study), context={"sheet": sheet})

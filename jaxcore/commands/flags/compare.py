@@ -38,6 +38,7 @@ gate = together(
     click.option("--check", is_flag=True, help="Exit with status 3 if the leading method's verdict is No."),
     click.option("--require-yes", is_flag=True, help="Fail the check on “Too few to tell” too."),
     click.option("--check-classes", is_flag=True, help="Fail it if any class is covered too seldom."),
+    click.option("--check-groups", is_flag=True, help="Likewise for any subgroup of --by or --within."),
     click.option(
         "--max-size",
         type=click.FloatRange(0),

@@ -1,7 +1,7 @@
 // This page's data, as jaxcore/analysis/summary.py makes it. Only the type checker reads this file.
 
 interface SheetAt {
-  verdict: { answer: string; reason: string; worst: string; caution: string; subgroups?: string };
+  verdict: { answer: string; reason: string; worst: string; caution: string; subgroups: string };
   coverage: number;
   mean_size: number;
   empty: number;
