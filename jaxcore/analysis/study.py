@@ -23,7 +23,7 @@ from jaxcore.analysis.subgroups import READINGS, Subgroups, subgroups
 from jaxcore.analysis.tuning import settled_methods
 from jaxcore.analysis.verdicts import Verdict, class_verdicts, method_verdicts
 from jaxcore.blocks import map_blocks
-from jaxcore.calibration.report import RESAMPLES, Report, before_and_after
+from jaxcore.calibration.report import Report, before_and_after
 from jaxcore.columns import Column
 from jaxcore.conformal import (
     Audit,
@@ -232,10 +232,10 @@ class Study:
     __repr__, to_pandas = as_text, as_data_frame
 
 
-def calibrate(run: Run, parts: Parts, options: Options, brief: bool = False) -> Report:
+def calibrate(run: Run, parts: Parts, options: Options) -> Report:
     """The temperature is fitted on the calibration part, and judged on the test part."""
     fitting, test = sample(run, parts.calibration), sample(run, parts.test)
-    return before_and_after(fitting, test, options.num_bins, options.seed, 0 if brief else RESAMPLES)
+    return before_and_after(fitting, test, options.num_bins, options.seed)
 
 
 def run_study(
@@ -243,7 +243,7 @@ def run_study(
 ) -> Study:
     """Fit every method, and audit each on the test part at `epsilons`.
 
-    A `brief` study is one of many re-splits: it has the figures, without advice, intervals or chance.
+    A `brief` study is one of many re-splits: it has the figures, without advice or chance.
     """
     titles, counts = run.classes.titles, calibration_counts(run, parts, options)
     within, units = audited_columns(run, options).get(options.within), units_of(run, options)
@@ -256,7 +256,7 @@ def run_study(
     panel = Panel(
         methods, run.logits, run.labels, titles, *sides, names, options.seed, within, units and units.codes
     )
-    report = calibrate(run, parts, options, brief)
+    report = calibrate(run, parts, options)
     outcomes = panel.outcomes(epsilons, {"model": 1.0, "scaled": report.fit.temperature})
     cases, rates = panel.cases.take(parts.test), methods[0].target.by_class(epsilons, len(titles))
     # Chance depends on the groups alone, which most methods share.

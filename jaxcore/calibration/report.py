@@ -1,40 +1,53 @@
 """Calibration before and after temperature scaling: fitted on one part, reported on another."""
 
+from dataclasses import dataclass, field
+from functools import cached_property
 from io import BytesIO
 from typing import Any, NamedTuple
 
-from jaxcore.calibration.bins import READINGS, Reliability, bin_leading, width_edges
-from jaxcore.calibration.figures import draw_reliability_plot, draw_temperature_course
+from jaxcore.calibration.bins import READINGS, Binned, Reliability, bin_leading, width_edges
 from jaxcore.calibration.perfect import IfPerfect, if_perfect
-from jaxcore.calibration.softmax import Sample, leading
+from jaxcore.calibration.softmax import Leading, Sample, leading
 from jaxcore.calibration.temperature import TemperatureFit, fit_sample
 
 RESAMPLES = 1000
 
 
-class AtTemperature(NamedTuple):
+def _binned(sample: Sample, temperature: float, num_bins: int) -> tuple[Leading, dict[str, Binned]]:
+    edges, lead = width_edges(num_bins), leading(sample, temperature, num_bins)
+    return lead, {reading: bin_leading(lead, reading, sample.logits.shape[1], edges) for reading in READINGS}
+
+
+@dataclass(frozen=True, eq=False)
+class AtTemperature:
+    """The two figures that need resampling are slow, so they are computed when first read."""
+
     temperature: float
     nll: float
     brier: float
     readings: dict[str, Reliability]
-    ece_intervals: dict[str, tuple[float, float]]
-    if_perfect: dict[str, IfPerfect]
+    sample: Sample = field(repr=False)
+    num_bins: int
+    seed: int
+
+    def _parts(self) -> dict[str, Binned]:
+        return _binned(self.sample, self.temperature, self.num_bins)[1]
+
+    @cached_property
+    def ece_intervals(self) -> dict[str, tuple[float, float]]:
+        return {name: part.ece_interval(0.95, RESAMPLES, self.seed) for name, part in self._parts().items()}
+
+    @cached_property
+    def if_perfect(self) -> dict[str, IfPerfect]:
+        return {name: if_perfect(part, RESAMPLES, self.seed) for name, part in self._parts().items()}
 
 
-def measure(
-    sample: Sample, temperature: float, num_bins: int, resamples: int = 0, seed: int = 0
-) -> AtTemperature:
+def measure(sample: Sample, temperature: float, num_bins: int, seed: int = 0) -> AtTemperature:
     """Every figure in both readings, from one pass over the logits."""
-    edges = width_edges(num_bins)
-    lead = leading(sample, temperature, num_bins)
-    binned = {reading: bin_leading(lead, reading, sample.logits.shape[1], edges) for reading in READINGS}
+    lead, binned = _binned(sample, temperature, num_bins)
+    readings = {reading: part.reliability() for reading, part in binned.items()}
     return AtTemperature(
-        temperature,
-        float(lead.nll.mean()),
-        float(lead.brier.mean()),
-        {reading: part.reliability() for reading, part in binned.items()},
-        {reading: part.ece_interval(0.95, resamples, seed) for reading, part in binned.items() if resamples},
-        {reading: if_perfect(part, resamples, seed) for reading, part in binned.items() if resamples},
+        temperature, float(lead.nll.mean()), float(lead.brier.mean()), readings, sample, num_bins, seed
     )
 
 
@@ -67,6 +80,8 @@ class Report(NamedTuple):
 
     def figures(self) -> dict[str, bytes]:
         """PNG files by name."""
+        from jaxcore.calibration.figures import draw_reliability_plot, draw_temperature_course
+
         files = {"temperature-fit.png": BytesIO()}
         draw_temperature_course(self.fit, files["temperature-fit.png"])
         for stage, at in self.stages.items():
@@ -77,8 +92,6 @@ class Report(NamedTuple):
         return {name: file.getvalue() for name, file in files.items()}
 
 
-def before_and_after(
-    fitting: Sample, test: Sample, num_bins: int = 15, seed: int = 0, resamples: int = RESAMPLES
-) -> Report:
+def before_and_after(fitting: Sample, test: Sample, num_bins: int = 15, seed: int = 0) -> Report:
     fit = fit_sample(fitting)
-    return Report(fit, *(measure(test, scale, num_bins, resamples, seed) for scale in (1.0, fit.temperature)))
+    return Report(fit, *(measure(test, scale, num_bins, seed) for scale in (1.0, fit.temperature)))

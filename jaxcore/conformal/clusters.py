@@ -1,18 +1,15 @@
 """Clustered conformal prediction (Ding et al. 2023): classes that score alike share a group."""
 
-from functools import cache
-
 import numpy as np
 from jaxtyping import Bool, Float, Int
-from threadpoolctl import ThreadpoolController
 
 from jaxcore.conformal.groups import EVERYONE
+from jaxcore.conformal.kmeans import kmeans
 from jaxcore.split import first_of_each
 
 QUANTILES = np.array([0.5, 0.6, 0.7, 0.8, 0.9])
 # The fewest examples that have a 0.9 quantile in the conformal sense.
 FEWEST_TO_EMBED = 9
-_thread_pools = cache(ThreadpoolController)
 
 
 def plan(counts: Int[np.ndarray, " k"]) -> tuple[int, int, int]:
@@ -53,8 +50,6 @@ def cluster_classes(
     clusters = plan(all_counts)[2]
     if not clusters:
         return of_class
-    from sklearn.cluster import KMeans  # a second of start-up that the other predictors need not pay
-
     embedded = all_counts >= FEWEST_TO_EMBED
     counts = np.bincount(labels[part], minlength=classes)
     ordered = scores[part][np.lexsort([scores[part], labels[part]])]
@@ -62,8 +57,6 @@ def cluster_classes(
     points = np.interp(places, np.arange(len(ordered)), ordered)
     # Points that differ only by rounding would leave clusters empty.
     points = points.round(6)
-    means = KMeans(min(clusters, len(np.unique(points, axis=0))), n_init=4, random_state=rng.integers(2**31))
-    # On so few points, threads spend their time waiting for each other.
-    with _thread_pools().limit(limits=1, user_api="openmp"):
-        of_class[embedded] = means.fit_predict(points, sample_weight=np.sqrt(counts[embedded]))
+    clusters = min(clusters, len(np.unique(points, axis=0)))
+    of_class[embedded] = kmeans(points, np.sqrt(counts[embedded]), clusters, int(rng.integers(2**31)))
     return of_class

@@ -1,0 +1,12 @@
+from .bins import Reliability as Reliability
+from .figures import draw_reliability_plot as draw_reliability_plot
+from .metrics import brier_score as brier_score
+from .metrics import ece_interval as ece_interval
+from .metrics import nll as nll
+from .metrics import per_class_ece as per_class_ece
+from .metrics import reliability as reliability
+from .scripts import analyze as analyze
+from .scripts import calc_bins as calc_bins
+from .scripts import find_optimal_temperature as find_optimal_temperature
+from .temperature import TemperatureFit as TemperatureFit
+from .temperature import fit_temperature as fit_temperature
