@@ -41,6 +41,8 @@ def own_files(run, photos, engine, monkeypatch):
     write_table("labels.csv", [(f"{number}.png", Path(file).parent) for number, file in enumerate(files)])
     logits, labels = seeded(60, 3)
     np.savez("outputs.npz", logits=logits, labels=labels, files=files)
+    np.savez("old.npz", logits=logits, labels=labels)
+    np.savez("new.npz", logits=logits + seeded(60, 3, seed=1)[0] / 4, labels=labels)
     np.save("logits.npy", logits)
     np.save("labels.npy", labels)
     write_table("classes.txt", zip(classes))

@@ -18,8 +18,8 @@ def runs_of_arrays(logits: Any, labels: Any, test_logits: Any, *rest: Any, **mor
     """`logits`, and then `test_logits` too, may be a dictionary of models by name."""
     if not isinstance(logits, Mapping):
         return {"Model": run_of_arrays(logits, labels, test_logits, *rest, **more)}
-    if not logits:
-        raise InputError("logits holds no model.")
+    if not logits or len({str(name).strip() for name in logits} - {""}) < len(logits):
+        raise InputError("A dictionary of logits needs one or more models, each with a name of its own.")
     if test_logits is not None and not (isinstance(test_logits, Mapping) and set(test_logits) == set(logits)):
         raise InputError("test_logits must be a dictionary with the same models as logits.")
     runs = {}

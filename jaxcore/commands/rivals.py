@@ -32,7 +32,7 @@ def holds_images(path: Path) -> bool:
 
 def _short_names(paths: list[str]) -> list[str]:
     """Each one's last part without its suffix, or as much more as tells them apart."""
-    whole = [Path(os.path.abspath(path) if os.path.exists(path) else path).parts for path in paths]
+    whole = [Path(os.path.abspath(path) if os.path.exists(path) else path).parts or ("",) for path in paths]
     bare = [(*parts[:-1], re.sub(r"\.[A-Za-z][A-Za-z0-9]*$|^timm:", "", parts[-1])) for parts in whole]
     for depth in range(1, max(map(len, whole), default=0) + 1):
         for choice in (bare, whole):

@@ -25,7 +25,7 @@ def models(logits, shift=0):
 
 # The third model meets a shift that the others do not.
 CALIBRATING, TESTING = models(LOGITS), models(TEST, -3 * np.eye(24, dtype=np.float32)[TRUTH])
-ARRAYS = {"test_logits": TESTING, "test_labels": TRUTH, **SETTINGS}
+ARRAYS = {"test_logits": TESTING, "test_labels": TRUTH, "num_bins": 3, **SETTINGS}
 
 
 def sets_of(name, epsilon):
