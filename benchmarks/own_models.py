@@ -16,8 +16,9 @@ import jaxcore
 from benchmarks.resnet import SHARED, TOLERANCE
 from benchmarks.seeded import write_photographs
 from benchmarks.timing import Row
+from jaxcore.threads import cores
 
-NAME, ROUNDS, PEER_BATCH, REACH = "resnet18.a1_in1k", 3, 16, 0.95
+NAME, ROUNDS, PEER_BATCH, REACH = "resnet18.a1_in1k", 3, 8, 0.95
 
 
 def _loop(paths: list[Path], transform: Callable, network: Callable) -> np.ndarray:
@@ -50,6 +51,9 @@ def _row(
 
 
 def rows() -> Iterator[Row]:
+    torch.set_num_threads(cores())
+    settings = onnxruntime.SessionOptions()
+    settings.intra_op_num_threads = cores()
     network = timm.create_model(NAME, pretrained=True).eval()
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
     with tempfile.TemporaryDirectory() as name:
@@ -69,7 +73,7 @@ def rows() -> Iterator[Row]:
             return _loop(paths, transform, lambda x: loaded(x).numpy())
 
         def runtime() -> np.ndarray:
-            session = onnxruntime.InferenceSession(file, providers=["CPUExecutionProvider"])
+            session = onnxruntime.InferenceSession(file, settings, providers=["CPUExecutionProvider"])
             return _loop(paths, transform, lambda x: session.run(None, {"x": x.numpy()})[0])
 
         def ours(model: object) -> Callable[[], np.ndarray]:
