@@ -59,7 +59,8 @@ def test_a_function_gets_the_store_the_site_and_predict(run, photos):
     found = Store(Path("site.store")).load()
     assert (found.classes.names, accuracy(found), found.head) == (COLOURS, 1, None)
     np.testing.assert_allclose(found.logits, colour(pixels_of(folder, found.names)), rtol=1e-6)
-    for page in ["notes.html"]:
+    for page in ("index.html", "notes.html"):
+        assert "ResNet50" not in Path("site", page).read_text("utf-8")
         assert "mine.py:predict" in Path("site", page).read_text("utf-8")
 
     new = ["predict", "p", "photos/blue/0.png", "--json", "--epsilon", 0.04]
