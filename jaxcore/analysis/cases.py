@@ -30,11 +30,15 @@ def sampled(names: list[str], rows: Int[np.ndarray, " n"], seed: int) -> Int[np.
 
 
 def _worst_misses(study: Study, order: Int[np.ndarray, " test"]) -> list[int]:
-    """Misses of each method's worst classes, the worst classes and the leading method first."""
+    """Misses of each method's worst subgroups and classes, the worst and the leading method first."""
     labels, found = study.run.labels[study.parts.test][order], []
     for name in study.panel.fitted:
         outcomes, audit, _ = study.results[name]
         missed = ~np.asarray(outcomes.covered)[order, study.step]
+        if subgroups := study.subgroups(name):
+            for rank, look in enumerate(subgroups.order(study.step)[:WORST_CLASSES].tolist()):
+                inside = subgroups.holds(look, study.columns, study.cases.labels)[order]
+                found.append((rank, order[missed & inside][:MISSES_EACH].tolist()))
         readings = study.verdicts(name)[:, study.step]
         worst = worst_classes(audit.class_tested, audit.class_covered[:, study.step], readings)
         for rank, label in enumerate(worst[:WORST_CLASSES]):

@@ -106,11 +106,14 @@ class SiteOptions:
     grid_steps: int = 100
     resplits: int = 200
     max_images: int = 2000
+    show_columns: Sequence[str] = ()  # beside those of `unit`, `within` and `by`
     date: Any = None  # for the Summary
 
     def __post_init__(self) -> None:
         if self.grid_steps not in GRID_STEPS:
             raise InputError(f"grid_steps must be one of {GRID_STEPS}, not {self.grid_steps}.")
+        if isinstance(self.show_columns, str):
+            object.__setattr__(self, "show_columns", (self.show_columns,))
         checked_count("num_bins", self.num_bins, most=1000)
         checked_count("resplits", self.resplits, most=2000)
         checked_count("max_images", self.max_images, most=20_000)

@@ -42,6 +42,12 @@ def audited_columns(examples: Examples, options: Options) -> dict[str, Column]:
     return found
 
 
+def named_columns(examples: Examples, options: Options) -> dict[str, Column]:
+    """Every column that an option names."""
+    names = options.unit, options.within, *options.by, *options.show_columns
+    return {name: one for name in names if (one := column(examples, name))}
+
+
 def units_of(examples: Examples, options: Options) -> Column | None:
     if not options.unit:
         return None
@@ -68,7 +74,8 @@ def _check_sides(examples: Examples, units: Column, name: str) -> None:
 
 def split_dataset(examples: Examples, options: Options) -> Parts:
     labels, units, is_test = examples.labels, units_of(examples, options), examples.is_test
-    audited_columns(examples, options)  # to fail before any long run
+    for read in (audited_columns, named_columns):
+        read(examples, options)  # to fail before any long run
     if units:
         _check_sides(examples, units, options.unit)
 

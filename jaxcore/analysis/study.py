@@ -7,9 +7,10 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float, Int
 
 from jaxcore.analysis import advice
+from jaxcore.analysis.automation import automated, fitted_rule
 from jaxcore.analysis.options import Options
 from jaxcore.analysis.parts import (
     Parts,
@@ -36,7 +37,6 @@ from jaxcore.conformal import (
     Target,
     audit_cases,
     exact,
-    fit_automation,
     true_ranks,
 )
 from jaxcore.data.run import Run
@@ -44,8 +44,6 @@ from jaxcore.display import Table, as_data_frame, as_text
 
 log = logging.getLogger(__name__)
 MODEL_SETS = {"model": "Model’s set", "scaled": "Model’s set, scaled"}
-# For automation, unless the options say otherwise.
-MAX_ERROR, DELTA = 0.05, 0.05
 
 
 class Result(NamedTuple):
@@ -81,6 +79,12 @@ class Study:
         return calibration_counts(self.run, self.parts, self.options).sum(axis=0)
 
     @cached_property
+    def fewest_in_class(self) -> Int[np.ndarray, " k"]:
+        """The same, in the calibrated value of `within` that has the fewest."""
+        counts = calibration_counts(self.run, self.parts, self.options)
+        return counts[counts.any(axis=1)].min(axis=0)
+
+    @cached_property
     def cases(self) -> Cases:
         """The test examples' labels, strata and units."""
         return self.panel.cases.take(self.parts.test)
@@ -93,37 +97,17 @@ class Study:
 
     @cached_property
     def automation(self) -> Automation:
-        rows, limit, delta = self.parts.calibration, self.options.max_error, self.options.delta
-        wrong, classes = (
-            self.run.logits.argmax(axis=1)[rows] != self.run.labels[rows],
-            self.run.logits.shape[1],
-        )
-        known = self.panel.log_odds[rows], wrong, self.panel.cases.take(rows)
-        return fit_automation(*known, classes, self.panel.strata, limit or MAX_ERROR, delta or DELTA)
+        return fitted_rule(self)
 
     def automated(self) -> dict[str, Any]:
         """On the test part: the guaranteed rule, and the tempting one of taking sets of one label."""
-        rule, (sizes, covered), weights = (
-            self.automation,
-            self.results[self.lead].outcomes,
-            self.cases.weights(),
-        )
+        return automated(self)
 
-        def judge(accepted: np.ndarray, wrong: np.ndarray) -> tuple[float, float | None]:
-            share, both = (float(np.average(one, weights=weights)) for one in (accepted, accepted & wrong))
-            return share, both / share if share else None
-
-        accepted = judge(
-            rule.accepts_at(self.panel.log_odds[self.parts.test], self.cases.strata), self.true_ranks > 1
-        )
-        single = judge(np.asarray(sizes[:, self.step] == 1), ~np.asarray(covered[:, self.step]))
-        figures = zip(("accepted", "error", "singletons", "singleton_error"), accepted + single, strict=True)
-        return {
-            "max_error": rule.max_error,
-            "delta": rule.delta,
-            "threshold": rule.threshold,
-            **dict(figures),
-        }
+    def promised_errors(self) -> Float[np.ndarray, " e"]:
+        """At each ε, the error rate that is promised to the test part, as classes may have their own."""
+        classes, cases = len(self.class_counts), self.cases
+        rates = self.panel.fitted[self.lead].method.target.by_class(self.epsilons, classes)
+        return np.average(rates, axis=0, weights=np.bincount(cases.labels, cases.weights(), classes))
 
     def subgroups(self, name: str) -> Subgroups | None:
         """Coverage by the columns `within` and `by`, if there are any."""
@@ -200,7 +184,7 @@ class Study:
             calibration=self.class_counts,
             test=audit.class_tested,
             smallest_epsilon=[
-                advice.smallest_epsilon(n, self.options.delta) for n in self.class_counts.tolist()
+                advice.smallest_epsilon(n, self.options.delta) for n in self.fewest_in_class.tolist()
             ],
             covered=audit.class_covered[:, self.step],
             verdict=np.where(audit.class_tested, np.take(READINGS, verdicts), "untested"),

@@ -32,7 +32,16 @@ class Subgroups(NamedTuple):
 
     def order(self, step: int) -> Int[np.ndarray, " looks"]:
         """First those that are too low, whole values before their classes, and then the least likely."""
-        return np.lexsort([self.tails[:, step], self.label != ALL_CLASSES, self.readings[:, step] != TOO_LOW])
+        # Tails near 1 differ only by rounding, so coverage decides among them.
+        evidence = self.covered[:, step] / self.tested, np.minimum(self.tails[:, step], 1 - 1e-9)
+        return np.lexsort([*evidence, self.label != ALL_CLASSES, self.readings[:, step] != TOO_LOW])
+
+    def holds(
+        self, look: int, columns: dict[str, Column], labels: Int[np.ndarray, " n"]
+    ) -> Bool[np.ndarray, " n"]:
+        """Which examples belong to one subgroup."""
+        (values, codes), label = columns[self.column[look]], self.label[look]
+        return (codes == values.index(self.value[look])) & ((labels == label) | (label == ALL_CLASSES))
 
     def table(self, step: int, titles: Sequence[str]) -> Table:
         rows = self.order(step)

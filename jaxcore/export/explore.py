@@ -1,6 +1,5 @@
 """The Explore page's data: each test example under every method, and the calibration scores."""
 
-import re
 from itertools import chain
 from typing import Any
 
@@ -11,16 +10,12 @@ from jaxtyping import Int
 from jaxcore.analysis.cases import both_covered, first_looks, set_cases
 from jaxcore.analysis.details import example_blocks
 from jaxcore.analysis.study import MODEL_SETS, Study
+from jaxcore.export.columns import promise_settings, public_name
 from jaxcore.export.page import Build, Page, Shards
 from jaxcore.export.pictures import per_shard, runs
 
 # A view loads one shard of test pictures, and up to six of calibration pictures.
 PICTURE_SHARD_BYTES, CALIBRATION_SHARD_BYTES = 64_000, 10_000
-
-
-def public_name(name: str) -> str:
-    """An absolute path would tell of its maker's machine."""
-    return re.split(r"[/\\]", name)[-1] if re.match(r"[/\\~]|[A-Za-z]:[/\\]|file:", name) else name
 
 
 def examples_per_shard(classes: int) -> int:
@@ -46,11 +41,11 @@ def _group_shards(study: Study, pictured: list[int]) -> Shards:
     numbers[pictured] = np.arange(len(pictured)) + 1
     for name, fitted in study.panel.fitted.items():
         keys, start, size, of_class = fitted.groups
-        cutoffs, cutoff_row = np.unique(fitted.cutoffs(study.epsilons), axis=0, return_inverse=True)
+        cutoffs, cutoff_row = np.unique(fitted.law(study.epsilons).cutoffs, axis=0, return_inverse=True)
         shard = {
             "keys": keys.main,
-            "start": start,
-            "size": size,
+            "start": start.ravel(),  # each stratum's classes, end to end
+            "size": size.ravel(),
             "group": of_class + 1,  # so that 0 is the group of all examples
             "cutoffs": cutoffs,
             "cutoffRow": cutoff_row,
@@ -63,6 +58,9 @@ def _coverage_shards(study: Study, shown: Int[np.ndarray, " shown"]) -> Shards:
     for name, result in study.results.items():
         shard: dict[str, Any] = {
             "classCovered": result.audit.class_covered,
+            "classCoverage": result.audit.class_coverage if study.options.unit else None,
+            "coverage": result.audit.coverage,
+            "held": np.sum(result.outcomes.covered, axis=0),
             "meanSize": result.audit.mean_size,
         }
         if name in study.panel.fitted:
@@ -106,4 +104,4 @@ def page(build: Build) -> Page:
         _coverage_shards(study, shown),
         example_shards(study, shown),
     )
-    return Page("Explore", shards, settings=settings)
+    return Page("Explore", shards, settings=settings | promise_settings(study, shown))

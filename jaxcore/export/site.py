@@ -16,12 +16,14 @@ from jaxcore.analysis.cases import shown_places
 from jaxcore.analysis.disagreement import most_different
 from jaxcore.analysis.evaluation import runs_of_arrays
 from jaxcore.analysis.options import Options
-from jaxcore.analysis.parts import split_dataset
+from jaxcore.analysis.parts import calibration_counts, split_dataset
 from jaxcore.analysis.study import Study, run_study
 from jaxcore.analysis.summary import audit_date
-from jaxcore.conformal import PREDICTORS, examples_needed
+from jaxcore.conformal import PREDICTORS
+from jaxcore.data.in_memory import with_meta
 from jaxcore.data.run import Run
 from jaxcore.export import pages, writing
+from jaxcore.export.columns import published
 from jaxcore.export.page import Build, Edition
 from jaxcore.export.pictures import calibration_pictures, pictures_of
 
@@ -32,7 +34,8 @@ def _context(study: Study, shown: Int[np.ndarray, " shown"], title: str | None) 
     """What the templates may say about this build."""
     dataset, panel = study.run, study.panel
     used = {fitted.predictor: len(panel.calibrating[name]) for name, fitted in panel.fitted.items()}
-    small = advice.too_small(study.class_counts, dataset.classes.titles, study.options)
+    counts = calibration_counts(dataset, study.parts, study.options)
+    small = advice.too_small(counts, dataset.classes.titles, study.options)
     return {
         "title": title or dataset.about.get("title") or "Classifier",
         "about": dataset.about,
@@ -44,7 +47,7 @@ def _context(study: Study, shown: Int[np.ndarray, " shown"], title: str | None) 
         "options": study.options,
         "summary": study.summary([]),
         "counts": study.class_counts,
-        "needed": examples_needed(study.options.epsilon),
+        "needed": study.options.target().needed(study.options.epsilon),
         "shown": len(shown),
         "given_test": dataset.is_test is not None,
         # The pages speak of small classes themselves, at the reader's ε.
@@ -105,12 +108,10 @@ def export_site(
         studies = [run_study(run, parts, options, epsilons) for run in (dataset, *rivals)]
         shown = shown_places(studies[0], most_different(studies))
         pictures = pictures_of(dataset, parts.test[shown][pictured])
-    build, editions = (
-        Build(studies[0], shown, pictures, behind.result(), studies=studies, network=network),
-        [],
-    )
+    public, editions = list(map(published, studies)), []
+    build = Build(public[0], shown, pictures, behind.result(), studies=public, network=network)
     models = [one.run.about["model"] for one in studies] if rivals else []
-    for study in studies:
+    for study in public:
         context = _context(study, shown, title) | {"models": models}
         editions.append(
             Edition(pages.pages_of(build._replace(study=study)), context, _settings(study, context))
@@ -135,6 +136,7 @@ def build_site(
     images: Any = None,
     kind: str = "auto",
     label_base: int | None = None,
+    meta: Any = None,
     title: str | None = None,
     single_file: bool = False,
     **options: Any,
@@ -144,11 +146,12 @@ def build_site(
     `logits` may be a dictionary of several models' by name.
     They may be probabilities, and `labels` may be class names. With `test_logits` and `test_labels`
     nothing is split. `names` and `images` (paths) have an entry per row, the test rows last.
+    `meta` maps a column's name, for `unit`, `within` and `by`, to an entry per row; or is a data frame.
     `options` are the fields of `jaxcore.analysis.options.Options`.
     """
     settings = Options.of(options)
     arrays = logits, labels, test_logits, test_labels, class_names, names, images, kind, label_base
-    run, *rivals = runs_of_arrays(*arrays).values()
+    run, *rivals = (with_meta(one, meta) for one in runs_of_arrays(*arrays).values())
     settings = settings if "max_images" in options else with_room(settings, rivals)
     export_site(run, Path(out), settings, title, single_file=single_file, rivals=rivals)
     return Path(out) if single_file else Path(out) / pages.FILES["explore"]

@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 from jaxtyping import Int
 
+from jaxcore.analysis.automation import by_singletons
 from jaxcore.analysis.details import class_intervals, theory_bars
 from jaxcore.analysis.study import Study
 from jaxcore.analysis.verdicts import Verdict
 from jaxcore.data.tables.text import csv_text
+from jaxcore.export.automation import automation_shard, curve_csv, limits
 from jaxcore.export.page import Build, Page, Shards
+from jaxcore.export.subgroups import subgroup_shards
 
 
 def _overview(study: Study, judged: dict[str, list[Verdict]]) -> dict[str, Any]:
@@ -27,19 +30,29 @@ def _overview(study: Study, judged: dict[str, list[Verdict]]) -> dict[str, Any]:
             "chance": chance
             and {field: getattr(chance, field) for field in ("error", "low", "high", "covgap")},
         }
-    intervals = class_intervals(tested)
-    return {"methods": methods, "calibrated": study.class_counts, "intervals": intervals}
+    return {
+        "methods": methods,
+        "calibrated": study.class_counts,
+        "fewest": study.fewest_in_class,
+        "smallest": np.array([row["smallest_epsilon"] for row in study.class_table()]),
+        "promised": study.promised_errors(),
+        "intervals": class_intervals(tested),
+    }
 
 
 def validity_shards(study: Study, shown: Int[np.ndarray, " shown"]) -> Shards:
     judged = {name: study.judged(name) for name in study.panel.fitted}
     yield "validity", _overview(study, judged)
+    yield "automation", automation_shard(study)
+    yield from subgroup_shards(study)
+    steps = list(range(len(study.epsilons)))
     for name, (outcomes, _, chance) in study.results.items():
         detail = {"sizes": outcomes.sizes[shown], "coveredSteps": outcomes.covered[shown].sum(axis=1)}
         if chance:
             detail |= {
                 "verdicts": [verdict._asdict() for verdict in judged[name]],
                 "readings": study.verdicts(name),
+                "singletons": [taken._asdict() for taken in by_singletons(study, name, steps)],
                 "theory": theory_bars(chance.pmf),
                 # Dealing a given test set into the calibration set would hide any shift between them.
                 "resplits": study.panel.resplit_errors(name, study.options.resplits, study.epsilons)
@@ -55,8 +68,9 @@ def validity_downloads(study: Study) -> dict[str, bytes]:
         f"covered {name}": result.audit.class_covered[:, study.step].tolist()
         for name, result in study.results.items()
     }
+    own = dict(study.panel.fitted[study.lead].method.target.class_epsilon)
     by_class = [
-        {"class": index, **row, "epsilon": float(study.epsilons[study.step])}
+        {"class": index, **row, "epsilon": float(own.get(index, study.epsilons[study.step]))}
         | {name: counts[index] for name, counts in covered.items()}
         for index, row in enumerate(summary["classes"])
     ]
@@ -64,8 +78,16 @@ def validity_downloads(study: Study) -> dict[str, bytes]:
         "downloads/validity.json": json.dumps(summary).encode(),
         "downloads/validity.csv": csv_text(summary["methods"]).encode(),
         "downloads/classes.csv": csv_text(by_class).encode(),
+        "downloads/risk-coverage.csv": curve_csv(study),
     }
 
 
 def page(build: Build) -> Page:
-    return Page("Validity", validity_shards(build.study, build.shown), validity_downloads(build.study))
+    study = build.study
+    settings = {
+        "limits": limits(study),
+        "maxError": study.automation.max_error,
+        "subgroups": len(study.subgroup_table()),
+    }
+    context = {"limits": {limit: f"{100 * limit:g}%" for limit in limits(study)}}
+    return Page("Validity", validity_shards(study, build.shown), validity_downloads(study), context, settings)

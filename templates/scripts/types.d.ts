@@ -12,19 +12,39 @@ interface Site {
   scores: By<{ title: string; scale: string; usesU: boolean; temperature?: number }>;
   predictors: By<string>;
   smoothed: boolean;
+  neverEmpty: boolean;
   names: string[];
   labels: Numbers;
   tested: number;
   examplesPerShard: number;
   picturesPerShard: number;
   opening: { image: number; step: number; score: string; predictor: string };
+  /** These two count units, or examples where there are none. */
   classTested: Numbers;
+  testedUnits: number;
+  /** The names of two columns, or empty. */
+  unit: string;
+  within: string;
+  /** The values of `within` that calibrated, and each example's place among them. */
+  strata: string[];
+  stratumOf: Numbers | null;
+  delta: number | null;
+  /** At each step of ε, the smallest group that can rule a label out. */
+  needed: number[];
+  classEpsilon: By<{ rate: number; needed: number }>;
+  /** Each example's value is `values[codes[image]]`. */
+  columns: { name: string; audited: boolean; values: string[]; codes: Numbers }[];
 }
 
-/** How often one kind of set holds the truth, at each step of ε. The model's own sets have only the first two fields. */
+/** How often one kind of set holds the truth, at each step of ε. The model's own sets have only the first five fields. */
 interface Coverage {
   classCovered: Numbers[];
+  /** With units, whose counts above are rounded. */
+  classCoverage: Numbers[] | null;
   meanSize: Numbers;
+  coverage: Numbers;
+  /** Counts examples, even where those above weigh units. */
+  held: Numbers;
   /** With the model's set, before and after scaling. */
   bothCovered: By<Numbers>;
   /** An example with such a set, from 1, or 0 where none is telling. */

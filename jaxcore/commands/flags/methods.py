@@ -122,6 +122,13 @@ site = together(
         "--no-images", is_flag=True, help="Leave out the pictures, as for data that may not be republished."
     ),
     click.option("--try-it", is_flag=True, help="Add a page that runs the network on a visitor's photo."),
+    click.option(
+        "--show-column",
+        "show_columns",
+        metavar="COLUMN",
+        multiple=True,
+        help="Publish this column beside each example, as those of --unit, --within and --by are.",
+    ),
     click.option("--single-file", is_flag=True, help="Write one HTML file."),
     click.option(
         "--max-images", type=int, help="Past this many test images the site shows a sample.  [default: 2000]"

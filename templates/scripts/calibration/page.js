@@ -97,14 +97,14 @@ function tellCalibration({ grid, fitted, eceIntervals, ifPerfect }, reading) {
   one("#calibration-answer").className = `answer ${distinct ? "bad" : "guide"}`;
   put(
     "#calibration-story",
-    el("strong", {}, distinct ? "No." : "No miscalibration found."),
+    el("strong", {}, distinct ? (site.unit ? "Probably not." : "No.") : "No miscalibration found."),
     distinct
-      ? ` In the ${reading} reading, the model’s probabilities are off by ${gapText(was)} on average (ECE). A perfectly calibrated model would show about ${gapText(mean)} on ${tested}, so luck does not explain it.`
+      ? ` In the ${reading} reading, the model’s probabilities are off by ${gapText(was)} on average (ECE). A perfectly calibrated model would show about ${gapText(mean)} on ${tested}, ${site.unit ? "if they were unrelated. Those of one unit are not, so read this as a warning" : "so luck does not explain it"}.`
       : ` In the ${reading} reading, ECE is ${gapText(was)}. A perfectly calibrated model would show about ${gapText(mean)} on ${tested}, and the two cannot be told apart. A smaller fault would take more ${site.noun}s to find.`,
   );
   const change = `makes the model ${values[after] > 1 ? "less" : "more"} sure`;
   const remains = ifPerfect.after[reading].distinct
-    ? "is more than luck explains"
+    ? `is more than luck explains${site.unit ? ` among unrelated ${site.noun}s` : ""}`
     : "cannot be told from perfect";
   put(
     "#scaling-story",

@@ -2,6 +2,7 @@
 
 import { viewLink } from "../controls.js";
 import { className, el, put } from "../dom.js";
+import { groupsOf } from "../explore/cut.js";
 import { exampleOf } from "../explore/example.js";
 import { rowOf } from "../explore/page.js";
 import { count, counted, probabilityText, pText } from "../format.js";
@@ -14,11 +15,11 @@ const LISTED = 6;
 
 /** @param {Rival} rival @param {Examples} examples @param {Groups} groups @param {State} view */
 function card(rival, examples, groups, view) {
-  const { labels, p, byP, logP, sizes, truth } = exampleOf(
+  const { labels, p, byP, logP, keeps, truth } = exampleOf(
     rowOf(examples, { ...view, scaled: false }),
-    groups,
+    groupsOf(groups, view.image),
   );
-  const members = byP.slice(0, sizes[view.epsilon]);
+  const members = byP.filter((rank) => keeps(rank, view.epsilon));
   const holds = members.some((rank) => labels[rank] === truth);
   const listed = members.filter((rank, place) => place < LISTED || labels[rank] === truth);
   const rows = listed.map((rank) =>

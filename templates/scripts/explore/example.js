@@ -4,6 +4,8 @@
 import * as d3 from "d3";
 import { put } from "../dom.js";
 import { pText } from "../format.js";
+import { site } from "../site.js";
+import { cutoffOf } from "./cut.js";
 import { drawPValue } from "./pvalue.js";
 import { whyConformalSet, whyModelSet } from "./sentences.js";
 import { conformalEntries, modelEntries, setPanel } from "./sets.js";
@@ -12,18 +14,28 @@ import { conformalEntries, modelEntries, setPanel } from "./sets.js";
 export function exampleOf(row, groups) {
   const labels = Array.from(row.order);
   const p = labels.map((label, rank) => row.numerators[rank] / (groups.size[label] + 1));
-  return { ...row, labels, p, byP: d3.range(labels.length).sort((a, b) => p[b] - p[a]) };
+  const byP = d3.range(labels.length).sort((a, b) => p[b] - p[a]);
+  /** @param {number} rank @param {number} step */
+  const keeps = (rank, step) =>
+    row.numerators[rank] > cutoffOf(groups, labels[rank], step) || (site.neverEmpty && rank === byP[0]);
+  return { ...row, labels, p, byP, keeps };
 }
 
 /** @typedef {ReturnType<typeof exampleOf>} Example */
 
-/** Whether each set holds this label. Sets are nested, so each is the first so many labels in its order.
+/** The ranks of the set's labels and then of the others, each by p-value. Labels can have different cuts.
+ * @param {Example} example @param {number} step */
+export function conformalOrder({ byP, keeps }, step) {
+  return [...byP.filter((rank) => keeps(rank, step)), ...byP.filter((rank) => !keeps(rank, step))];
+}
+
+/** Whether each set holds this label.
  * @param {Example} example @param {number | null} label @param {number} step */
-export function membership({ labels, byP, sizes, modelSizes }, label, step) {
+export function membership({ labels, keeps, modelSizes }, label, step) {
   const rank = label === null ? -1 : labels.indexOf(label);
   return {
     model: rank >= 0 && rank < modelSizes[step],
-    conformal: rank >= 0 && byP.indexOf(rank) < sizes[step],
+    conformal: rank >= 0 && keeps(rank, step),
   };
 }
 
@@ -35,12 +47,13 @@ export function chosenLabel({ labels, byP }, view) {
 /** Draws into the markup of templates/example.html. Pass the same `example` again while it has not changed. */
 export function exampleView() {
   const panels = { model: setPanel("model"), conformal: setPanel("conformal") };
-  /** @type {{ example: Example, model: Entry[], conformal: Entry[] } | undefined} */
+  /** @type {{ example: Example, order: number[], model: Entry[], conformal: Entry[] } | undefined} */
   let listed;
   /** @param {Example} example @param {Groups} groups @param {State} view */
   return (example, groups, view) => {
-    if (listed?.example !== example) {
-      listed = { example, model: modelEntries(example), conformal: conformalEntries(example) };
+    const order = conformalOrder(example, view.epsilon);
+    if (listed?.example !== example || listed.order.some((rank, place) => rank !== order[place])) {
+      listed = { example, order, model: modelEntries(example), conformal: conformalEntries(example, order) };
     }
     const { p, byP, truth, sizes, modelSizes } = example;
     const chosen = chosenLabel(example, view);

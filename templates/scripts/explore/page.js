@@ -7,6 +7,7 @@ import { loadPicture, loadShard } from "../shards.js";
 import { site } from "../site.js";
 import { methodOf, state, update } from "../state.js";
 import { caseLinks } from "./cases.js";
+import { groupsOf } from "./cut.js";
 import { chosenLabel, exampleOf, exampleView, membership } from "./example.js";
 import { drawNeighbours } from "./neighbours.js";
 import { standing, story } from "./sentences.js";
@@ -34,6 +35,13 @@ export function rowOf(examples, view) {
 /** A file's name breaks between its parts, not inside them. @param {string} name */
 function breakable(name) {
   return name.split(/(?<=[/_])|(?=\.)/).flatMap((part) => [part, el("wbr")]);
+}
+
+/** @param {number} image */
+function columnsOf(image) {
+  return site.columns.map(({ name, values, codes }) =>
+    el("div", {}, el("dt", {}, el("bdi", {}, name)), el("dd", {}, el("bdi", {}, values[codes[image]]))),
+  );
 }
 
 function bindExploreKeys() {
@@ -78,7 +86,7 @@ export function start() {
   return async (view) => {
     const truth = site.labels[view.image];
     /** @type {[Examples, Groups, Coverage, Coverage, HTMLElement | null]} */
-    const [examples, groups, coverage, modelCoverage, picture] = await Promise.all([
+    const [examples, everyGroup, coverage, modelCoverage, picture] = await Promise.all([
       loadShard(`examples-${Math.floor(view.image / site.examplesPerShard)}`),
       loadShard(`groups-${methodOf(view)}`),
       loadShard(`coverage-${methodOf(view)}`),
@@ -88,6 +96,7 @@ export function start() {
         : loadPicture(view.image, `Test image of the class ${site.classes[truth]}`),
     ]);
     return () => {
+      const groups = groupsOf(everyGroup, view.image);
       const key = `${view.image} ${methodOf(view)} ${view.scaled}`;
       if (shown?.key !== key) shown = { key, example: exampleOf(rowOf(examples, view), groups) };
       const { example } = shown;
@@ -97,6 +106,7 @@ export function start() {
         put("#picture", picture);
         put("#true-label", site.classes[truth]);
         put("#example-name", ...breakable(site.names[view.image]));
+        if (site.columns.length) put("#example-columns", ...columnsOf(view.image));
       }
       pictured = view.image;
       put("#story", ...story(example, view));

@@ -4,7 +4,8 @@
 /** @import { Example } from "./example.js" */
 import * as d3 from "d3";
 import { className, el } from "../dom.js";
-import { count, counted, epsilonText, probabilityText, pText, targetText } from "../format.js";
+import { count, counted, probabilityText, pText, targetText } from "../format.js";
+import { confidenceText, furtherTerms, hasOwnRates, rateOf } from "../promise.js";
 import { site } from "../site.js";
 import { cutOf, cutoffOf } from "./cut.js";
 import { membership } from "./example.js";
@@ -36,6 +37,7 @@ export function story(example, { epsilon }) {
     el("span", { class: "model term" }, "its own set"),
     ` has ${counted(own, "label")} and ${holds.model ? "holds" : "misses"} the truth; `,
     el("span", { class: "conformal term" }, "the conformal set"),
+    furtherTerms(),
     size ? ` has ${count(size)} and ${holds.conformal ? "holds" : "misses"} it.` : " is empty.",
   ];
 }
@@ -51,28 +53,35 @@ export function whyModelSet({ modelSizes, labels }, { epsilon }) {
 
 /** Of the labels that no score could rule out, if there are any. @param {Groups} groups @param {State} view */
 function tooFewToCompare(groups, { epsilon, predictor }) {
-  const short = Array.from(groups.size).filter((_, label) => cutoffOf(groups, label, epsilon) < 1);
+  const short = d3.range(site.classes.length).filter((label) => cutoffOf(groups, label, epsilon) < 1);
   if (!short.length) return null;
-  const [least = 0, most = 0] = d3.extent(short);
+  const [least = 0, most = 0] = d3.extent(short, (label) => groups.size[label]);
   const [every, several] = [short.length === groups.size.length, short.length > 1];
-  const amount = `${least < most ? "at most" : "only"} ${counted(most, `calibration ${site.noun}`)}`;
+  const amount = `${least < most ? "at most" : "only"} ${counted(most, `calibration ${site.unit ? "unit" : site.noun}`)}${groups.where ?? ""}`;
   const group = predictor === "class-conditional" ? "class" : "group";
   const holder =
     predictor === "marginal" ? "this build has" : several ? `each one’s ${group} has` : `its ${group} has`;
   const labels = every ? "No label can" : `${counted(short.length, "label")} cannot`;
-  const needed = count(Math.ceil(site.steps / epsilon) - 1);
+  const needs = new Map(
+    short.map((label) => [rateOf(label, epsilon), site.classEpsilon[label]?.needed ?? site.needed[epsilon]]),
+  );
+  const takes = [...needs].map(([rate, needed]) =>
+    rate ? `at ε = ${rate} takes ${count(needed)}` : "at ε = 0 is impossible",
+  );
+  const sure = site.delta ? ` with ${confidenceText()}` : "";
   const why = most
-    ? `${holder} ${amount}, and ruling a label out at ε = ${epsilonText(epsilon)} takes ${needed}`
-    : `${holder} no calibration ${site.noun}s to compare with`;
+    ? `${holder} ${amount}, and ruling a label out${sure} ${takes.join(", and ")}`
+    : `${holder} no calibration ${site.noun}s${groups.where ?? ""} to compare with`;
   const luck = site.smoothed ? ", except by the luck of τ" : "";
   return { labels: short.length, text: `${labels} be ruled out${luck}: ${why}.` };
 }
 
 /** @param {Example} example @param {State} view */
-function whyLarge({ sizes, byP, logP }, { epsilon }) {
-  const least = Number(d3.min(byP.slice(0, sizes[epsilon]), (rank) => logP[rank]));
+function whyLarge({ keeps, logP }, { epsilon }) {
+  const least = Number(d3.min(logP, (log, rank) => (keeps(rank, epsilon) ? log : undefined)));
+  const own = hasOwnRates() ? ", or the share that its own ε asks for" : "";
   return (
-    `A label stays unless it is stranger than about ${targetText(epsilon)} of the true labels in calibration. ` +
+    `A label stays unless it is stranger than ${site.delta ? "over" : "about"} ${targetText(epsilon)} of the true labels in calibration${own}. ` +
     `Some of those looked so unlikely that here a probability of ${probabilityText(least).replace("<", "under ")} is enough` +
     (logP[0] < Math.log(0.5)
       ? `, and the model spreads its bets: its best label has only ${probabilityText(logP[0])}.`
@@ -80,12 +89,23 @@ function whyLarge({ sizes, byP, logP }, { epsilon }) {
   );
 }
 
+/** What the p-values of a set's labels are above. @param {number} step */
+export function cutText(step) {
+  const epsilon = `ε = ${step / site.steps}${hasOwnRates() ? ", or the class’s own ε" : ""}`;
+  return site.delta ? `its group’s cut, which gives ${confidenceText()} of keeping to ${epsilon}` : epsilon;
+}
+
 /** @param {Example} example @param {Groups} groups @param {State} view */
 function whySize(example, groups, view) {
   const { sizes, labels, numerators, p, byP } = example;
   const best = cutOf(groups, labels[byP[0]], view.epsilon);
-  const [size, rate] = [sizes[view.epsilon], best.name];
-  if (view.epsilon === 0) return "Every label: a p-value is never 0, so at ε = 0 nothing can be ruled out.";
+  const [size, rate] = [sizes[view.epsilon], cutText(view.epsilon)];
+  if (view.epsilon === 0) {
+    return hasOwnRates()
+      ? "A p-value is never 0, so at ε = 0 only a label with an ε of its own can be ruled out."
+      : "Every label: a p-value is never 0, so at ε = 0 nothing can be ruled out.";
+  }
+  if (size === 0 && (site.delta || hasOwnRates())) return `Empty: no label’s p-value is above ${rate}.`;
   if (size === 0) {
     return view.epsilon === site.steps
       ? "Empty: no p-value can be above ε = 1."
@@ -106,6 +126,7 @@ function whySize(example, groups, view) {
   if (size === labels.length)
     return `Every label, as none is strange enough to rule out. ${whyLarge(example, view)}`;
   if (size >= LARGE_SET) return `Why so many? ${whyLarge(example, view)}`;
+  if (site.delta) return `Each label whose p-value is above ${rate}.`;
   return `All labels whose p-value is above ${rate}. On ${site.noun}s like those of calibration, it is wrong at most that often.`;
 }
 
@@ -138,7 +159,7 @@ export function standing(example, groups, label, step) {
     key: example.keys[rank],
     p: example.p[rank],
     stranger: example.above ? example.above[rank] : numerator - 1,
-    members: `${counted(n, `calibration ${site.noun}`)} ${whose}`,
+    members: `${counted(n, `calibration ${site.noun}`)} ${whose}${groups.where ?? ""}${site.unit && n ? ` (one from each ${site.unit})` : ""}`,
   };
 }
 
@@ -169,5 +190,7 @@ export function inOrOut(example, { label, numerator, cut }, { epsilon }) {
     " is ",
     el("strong", {}, inside ? "in the set" : "out of the set"),
     ".",
+    site.delta !== null &&
+      ` The cut is the highest at which this group keeps to ${cut.epsilon} with ${confidenceText()}.`,
   ];
 }

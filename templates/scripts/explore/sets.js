@@ -20,9 +20,9 @@ export function modelEntries({ labels, logP }) {
   }));
 }
 
-/** @param {Example} example @returns {Entry[]} */
-export function conformalEntries({ labels, p, byP }) {
-  return byP.map((rank) => ({ label: labels[rank], share: p[rank], text: () => pText(p[rank]) }));
+/** @param {Example} example @param {number[]} order @returns {Entry[]} */
+export function conformalEntries({ labels, p }, order) {
+  return order.map((rank) => ({ label: labels[rank], share: p[rank], text: () => pText(p[rank]) }));
 }
 
 /**

@@ -5,6 +5,15 @@ import * as d3 from "d3";
 import { chart, linear, segment } from "../chart.js";
 import { className, el, put, svg } from "../dom.js";
 import { count, counted, fixed, percent, targetText } from "../format.js";
+import {
+  confidenceText,
+  coverageOf,
+  furtherTerms,
+  hasOwnRates,
+  rateOf,
+  testedText,
+  weighing,
+} from "../promise.js";
 import { site } from "../site.js";
 
 const MOST_ROWS = 12;
@@ -18,16 +27,15 @@ export function tallyOf(conformal, model, { epsilon, scaled }) {
     .filter((label) => site.classTested[label])
     .map((label) => ({
       label,
-      model: model.classCovered[label][epsilon] / site.classTested[label],
-      conformal: conformal.classCovered[label][epsilon] / site.classTested[label],
+      model: coverageOf(model, label, epsilon),
+      conformal: coverageOf(conformal, label, epsilon),
     }));
-  /** @param {Coverage} set */
-  const held = (set) => d3.sum(set.classCovered, (row) => row[epsilon]);
   return {
     classes,
     sizes: { model: model.meanSize[epsilon], conformal: conformal.meanSize[epsilon] },
-    model: held(model),
-    conformal: held(conformal),
+    coverage: { model: model.coverage[epsilon], conformal: conformal.coverage[epsilon] },
+    model: model.held[epsilon],
+    conformal: conformal.held[epsilon],
     both: conformal.bothCovered[scaled ? "scaled" : "model"][epsilon],
   };
 }
@@ -70,14 +78,15 @@ export function overAll(tally, { epsilon }) {
         : [];
     return [
       el("span", { class: `${kind} term` }, name),
+      kind === "conformal" && furtherTerms(),
       `, with ${fixed(tally.sizes[kind], 2)} labels on average, holds the truth for `,
-      el("strong", {}, percent(tally[kind] / site.tested)),
+      el("strong", {}, percent(tally.coverage[kind])),
       ...lowest,
       ". ",
     ];
   };
   return [
-    `Both were asked for ${targetText(epsilon)}. Of the ${counted(site.tested, `test ${site.noun}`)}, `,
+    `Both were asked for ${targetText(epsilon)}. Of the ${testedText(site.testedUnits)}${weighing()}, `,
     ...sentence("model", "the model’s own set"),
     ...sentence("conformal", "The conformal set"),
   ];
@@ -105,17 +114,17 @@ function listedClasses(tally, truth) {
 /** @param {Tally} tally @param {State} view */
 export function drawTally(tally, view) {
   const { rows: classes, which } = listedClasses(tally, site.labels[view.image]);
-  const rows = [
-    {
-      name: "All classes",
-      tested: site.tested,
-      model: tally.model / site.tested,
-      conformal: tally.conformal / site.tested,
-    },
-    ...classes.map((row) => ({ ...row, name: site.classes[row.label], tested: site.classTested[row.label] })),
-  ];
   const target = 1 - view.epsilon / site.steps;
-  const least = Math.min(target, ...rows.flatMap((row) => [row.model, row.conformal]));
+  const rows = [
+    { name: "All classes", tested: site.testedUnits, target, ...tally.coverage },
+    ...classes.map((row) => ({
+      ...row,
+      name: site.classes[row.label],
+      tested: site.classTested[row.label],
+      target: 1 - rateOf(row.label, view.epsilon),
+    })),
+  ];
+  const least = Math.min(...rows.flatMap((row) => [row.target, row.model, row.conformal]));
   /** @param {(typeof rows)[number]} row */
   const reading = (row) =>
     `${row.name}: model ${percent(row.model)}, conformal ${percent(row.conformal)}, of ${count(row.tested)}`;
@@ -134,7 +143,10 @@ export function drawTally(tally, view) {
     },
     y: { scale: linear(rows.length - 0.5, -0.5), title: "", ticks: rows.map(({ name }, at) => [at, name]) },
   });
-  plot.line(segment(target, -0.5, target, rows.length - 0.5), "ink thin dashed");
+  plot.line(
+    rows.flatMap((row, at) => segment(row.target, at - 0.5, row.target, at + 0.5)),
+    "ink thin dashed target",
+  );
   plot.note([target, -0.5], `Asked for: ${targetText(view.epsilon)}`, "ink", -4);
   rows.forEach((row, at) => {
     plot.line(segment(row.model, at, row.conformal, at), "guide");
@@ -144,8 +156,11 @@ export function drawTally(tally, view) {
   put("#tally-story", ...overAll(tally, view));
   const promise =
     view.predictor === "class-conditional" ? "for each class" : "over all classes, not for each";
+  const where = site.within ? `, in each ${site.within}` : "";
+  const sure = site.delta ? `with ${confidenceText()}` : "on average over calibration sets";
+  const steps = hasOwnRates() ? " The line steps aside for a class with an ε of its own." : "";
   put(
     "#tally figcaption",
-    `${which}The ${site.predictors[view.predictor].toLowerCase()} predictor promises the line ${promise}, on average over calibration sets. A class’s dot scatters around it by luck, as a typical class has ${counted(typicalClass(tally), `test ${site.noun}`)}.`,
+    `${which}The ${site.predictors[view.predictor].toLowerCase()} predictor promises the line ${promise}${where}, ${sure}.${steps} A class’s dot scatters ${site.delta ? "" : "around it "}by luck, as a typical class has ${testedText(typicalClass(tally))}.`,
   );
 }

@@ -9,7 +9,7 @@ import { all, className, el, one, put } from "../dom.js";
 import { count, pText, targetText } from "../format.js";
 import { site } from "../site.js";
 import { state, update } from "../state.js";
-import { guess, howRanked, howStrange, inOrOut } from "./sentences.js";
+import { cutText, guess, howRanked, howStrange, inOrOut } from "./sentences.js";
 import { overAll } from "./tally.js";
 
 /** @typedef {{ example: Example, standing: Standing, tally: Tally, view: State }} Scene */
@@ -50,12 +50,14 @@ export const STEPS = [
     ],
   },
   {
-    title: "The cut at ε",
+    title: "The cut",
     points: "#conformal-set",
     say: ({ example, standing, view }) => [
-      `The set keeps each label whose p-value is above ε. ${pText(standing.p)} is `,
+      `The set keeps each label whose p-value is above ${cutText(view.epsilon)}. ${pText(standing.p)} is `,
       ...inOrOut(example, standing, view),
-      " Move ε, and watch the cut move.",
+      standing.label in site.classEpsilon
+        ? " Move ε, and only the other labels’ cuts move."
+        : " Move ε, and watch the cut move.",
     ],
   },
   { title: "The count", points: "#tally figure", say: ({ tally, view }) => overAll(tally, view) },

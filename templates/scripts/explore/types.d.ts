@@ -37,6 +37,8 @@ interface Groups {
   cutoffRow: Numbers;
   /** For each key, the number of its calibration picture, from 1, or 0. */
   pictured: Numbers;
+  /** Words for the stratum, once `groupsIn` has picked one. */
+  where?: string;
 }
 
 interface Site {

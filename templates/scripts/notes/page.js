@@ -2,6 +2,7 @@
 
 import { viewLink } from "../controls.js";
 import { all, el, one, put } from "../dom.js";
+import { calculatorFields, drawCalculator } from "./calculator.js";
 
 /** Returns a function that puts the first paragraph in view back where it is now. */
 function markPlace() {
@@ -53,6 +54,8 @@ function goToSection({ section }) {
   heading?.scrollIntoView();
 }
 
+export const fields = calculatorFields;
+
 /** @returns {View} */
 export function start() {
   const links = all(".notes article h2").map((heading) =>
@@ -66,6 +69,7 @@ export function start() {
   /** @type {State | undefined} */
   let shown;
   return async (view) => {
+    drawCalculator(view);
     // A change of width draws the same view again, and must keep the reader's place.
     if (view !== shown) goToSection(view);
     shown = view;

@@ -3,33 +3,36 @@
 import * as d3 from "d3";
 import { all, className, el, one, put, reconcile, refresh } from "../dom.js";
 import { csvText, save } from "../downloads.js";
-import { byName, count, counted, epsilonText, percent } from "../format.js";
+import { byName, count, counted, fixed, numberText, percent } from "../format.js";
+import { coverageOf, rateOf, testedText } from "../promise.js";
 import { site } from "../site.js";
 import { state, update } from "../state.js";
 import { openGallery } from "./gallery.js";
 import { moreButton } from "./more.js";
 
-const READINGS = ["within chance", "low", "too low"];
+export const READINGS = ["within chance", "low", "too low"];
 
 /** @param {Validity} validity @param {MethodDetail} detail @param {Coverage[]} sets @param {number} step */
-function classFigures({ calibrated, intervals }, detail, [conformal, model], step) {
+function classFigures({ calibrated, fewest, smallest, intervals }, detail, [conformal, model], step) {
   return site.classes.map((name, label) => {
     const [covered, tested] = [conformal.classCovered[label][step], site.classTested[label]];
     const [low, high] = [intervals.low, intervals.high].map((ends) => ends[intervals.start[label] + covered]);
-    const reading = detail.readings[label][step];
+    const [reading, coverage] = [detail.readings[label][step], coverageOf(conformal, label, step)];
     return {
       label,
       name,
-      covered,
+      covered: site.unit ? coverage * tested : covered,
       tested,
       calibrated: calibrated[label],
-      smallest: 1 / (calibrated[label] + 1),
-      coverage: covered / tested,
+      fewest: fewest[label],
+      smallest: smallest[label],
+      rate: rateOf(label, step),
+      coverage,
       low,
       high,
       reading,
-      excused: !reading && high < 1 - step / site.steps,
-      model: model.classCovered[label][step] / tested,
+      excused: !reading && high < 1 - rateOf(label, step),
+      model: coverageOf(model, label, step),
     };
   });
 }
@@ -51,25 +54,30 @@ function ordering({ sort, descending }) {
   return (a, b) => (needsTests && +!a.tested - +!b.tested) || direction * compare(a, b) || 0;
 }
 
-/** @param {Row} row @param {number} step */
-function classCells(row, step) {
-  const shares = { low: row.low, high: row.high, at: row.coverage, target: 1 - step / site.steps };
+/** An interval in words, and drawn against its target. @param {{ low: number, high: number, coverage: number, rate: number }} row */
+export function intervalOf({ low, high, coverage, rate }) {
+  const shares = { low, high, at: coverage, target: 1 - rate };
   const style = Object.entries(shares).map(([key, share]) => `--${key}: ${100 * share}%`);
+  return [
+    `${percent(low, 0)} to ${percent(high, 0)}`,
+    el("span", { class: "interval", style: style.join(";") }, el("i")),
+  ];
+}
+
+/** @param {Row} row */
+function classCells(row) {
   const tested = [
     [percent(row.coverage)],
     [el("span", { class: row.reading ? "tag bad" : "muted" }, READINGS[row.reading], row.excused && " †")],
-    [`${count(row.covered)} / ${count(row.tested)}`],
-    [
-      `${percent(row.low, 0)} to ${percent(row.high, 0)}`,
-      el("span", { class: "interval", style: style.join(";") }, el("i")),
-    ],
+    [`${fixed(row.covered, 1).replace(".0", "")} / ${count(row.tested)}`],
+    intervalOf(row),
     [percent(row.model)],
   ];
   const untested = [["–"], ["not tested"], ["0 / 0"], ["–"], ["–"]];
   const cells = [
     ...(row.tested ? tested : untested),
     [count(row.calibrated)],
-    [`1/${count(row.calibrated + 1)}`],
+    [site.delta ? numberText(row.smallest) : `1/${count(row.fewest + 1)}`],
   ];
   return cells.map((cell) => el("td", {}, ...cell));
 }
@@ -86,7 +94,7 @@ function emptyRow(label) {
 }
 
 /** @param {Row[]} rows @param {State} view */
-function saveCsv(rows, { epsilon, score, predictor }) {
+function saveCsv(rows, { score, predictor }) {
   const header =
     "class name score predictor epsilon calibration smallest_epsilon test covered coverage interval_low interval_high reading model_coverage";
   const lines = rows.map((row) => [
@@ -95,7 +103,7 @@ function saveCsv(rows, { epsilon, score, predictor }) {
       row.name,
       score,
       predictor,
-      Number(epsilonText(epsilon)),
+      row.rate,
       row.calibrated,
       row.smallest,
       row.tested,
@@ -118,7 +126,7 @@ function tellClasses(tested) {
       ? `${count(tooLow)} of the ${all} ${tooLow > 1 ? "are" : "is"} missed more often than luck can explain (“too low”). `
       : `Luck can explain the misses in each of the ${all}. `,
     low > 0 && `${count(low)} ${low > 1 ? "read" : "reads"} “low”, as up to 1 class in 40 does by luck. `,
-    `A typical class has ${counted(Math.round(Number(d3.median(tested, (row) => row.tested))), `test ${site.noun}`)}, `,
+    `A typical class has ${testedText(Math.round(Number(d3.median(tested, (row) => row.tested))))}, `,
     "so read the interval before the percentage.",
   );
 }
@@ -143,7 +151,7 @@ export function classTable() {
     const shown = found.slice(0, view.rows);
     for (const row of shown) {
       nodes[row.label] ??= emptyRow(row.label);
-      refresh(nodes[row.label], [nodes[row.label].children[0], ...classCells(row, view.epsilon)]);
+      refresh(nodes[row.label], [nodes[row.label].children[0], ...classCells(row)]);
     }
     reconcile(
       one("#classes tbody"),

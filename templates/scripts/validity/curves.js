@@ -8,7 +8,7 @@ import { site } from "../site.js";
 import { methodOf } from "../state.js";
 
 /** @param {Validity} validity @param {State} view */
-export function drawCurves({ methods }, view) {
+export function drawCurves({ methods, promised }, view) {
   const { epsilon: step } = view;
   const reach = view.whole ? 1 : Math.min(Math.ceil((step / site.steps) * 4 + 0.01) / 4, 1);
   const steps = d3.range(reach * site.steps + 1);
@@ -21,7 +21,12 @@ export function drawCurves({ methods }, view) {
   });
   const chance = /** @type {NonNullable<Audit["chance"]>} */ (methods[methodOf(view)].chance);
   const last = steps.length - 1;
-  const top = Math.max(reach, chance.high[last], ...series.map(([, audit]) => audit.error[last]));
+  const top = Math.max(
+    reach,
+    promised[last],
+    chance.high[last],
+    ...series.map(([, audit]) => audit.error[last]),
+  );
   const classes = site.classes.length;
   const sizes =
     classes > 30
@@ -62,7 +67,7 @@ export function drawCurves({ methods }, view) {
     });
     if (field === "error") {
       plot.area([...points(chance.low), ...points(chance.high).reverse()], "conformal");
-      plot.line(segment(0, 0, reach, reach), "ink thin");
+      plot.line(segment(0, promised[0], reach, promised[last]), "ink thin");
     }
     plot.line(segment(step / site.steps, 0, step / site.steps, y.scale.domain()[1]), "guide thin");
     for (const [kind, audit] of series) {

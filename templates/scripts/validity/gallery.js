@@ -3,7 +3,8 @@
 import * as d3 from "d3";
 import { viewLink } from "../controls.js";
 import { className, el, listClasses, one, put, reconcile } from "../dom.js";
-import { count, counted } from "../format.js";
+import { byName, count, counted, percent } from "../format.js";
+import { coverageOf } from "../promise.js";
 import { loadPicture } from "../shards.js";
 import { site } from "../site.js";
 import { showFailure } from "../start.js";
@@ -12,9 +13,25 @@ import { moreButton } from "./more.js";
 
 const MORE_TILES = 48;
 
+/** As the address has it. @param {string} column @param {string} value */
+export function subgroupName(column, value) {
+  return `${column}: ${value}`;
+}
+
+/** For each value of the audited columns, whether an example has it. @returns {Map<string, (image: number) => boolean>} */
+export function subgroupFilters() {
+  return new Map(
+    site.columns
+      .filter(({ audited }) => audited)
+      .flatMap(({ name, values, codes }) =>
+        values.map((value, code) => [subgroupName(name, value), (image) => codes[image] === code]),
+      ),
+  );
+}
+
 /** @param {Partial<State>} changes */
 export function openGallery(changes) {
-  update(changes);
+  update({ subgroup: null, ...changes });
   one("#gallery-heading").focus();
   one("#gallery-heading").scrollIntoView();
 }
@@ -41,15 +58,20 @@ function galleryTile(image) {
 }
 
 /** @param {Coverage} coverage @param {State} view */
-function aboutSample({ classCovered }, { class: label, epsilon }) {
-  const sample = `, among the ${count(site.names.length)} that this site shows: a random sample, with room kept for the misses of the worst classes.`;
-  if (label === null) return sample;
+function aboutSample(coverage, { class: label, subgroup, epsilon }) {
+  const sample = `, among the ${count(site.names.length)} that this site shows: a random sample, with room kept for the misses of the worst classes${site.subgroups ? " and subgroups" : ""}.`;
+  if (label === null || subgroup) return sample;
   const tested = site.classTested[label];
-  return `${sample} In the whole test set, the conformal set misses ${count(tested - classCovered[label][epsilon])} of this class’s ${count(tested)}.`;
+  if (site.unit && tested)
+    return `${sample} In the whole test set, the conformal set covers ${percent(coverageOf(coverage, label, epsilon))} of this class’s ${counted(tested, "unit")}.`;
+  return `${sample} In the whole test set, the conformal set misses ${count(tested - coverage.classCovered[label][epsilon])} of this class’s ${count(tested)}.`;
 }
 
 export function gallery() {
   listClasses("#gallery-class");
+  const subgroups = subgroupFilters();
+  for (const name of [...subgroups.keys()].sort(byName))
+    one("#gallery-subgroup").append(el("option", { value: name }, name));
   /** @type {Map<number, ReturnType<typeof galleryTile>>} */
   let tiles = new Map();
   const afterDraw = moreButton("#more-gallery", "#gallery a", (shown) => ({
@@ -72,6 +94,7 @@ export function gallery() {
     const found = d3
       .range(site.names.length)
       .filter((image) => view.class === null || site.labels[image] === view.class)
+      .filter(subgroups.get(view.subgroup ?? "") ?? (() => true))
       .filter(filters[view.show] ?? (() => true));
     if (view.show === "largest") found.sort((a, b) => size(b) - size(a));
     tiles = new Map(

@@ -6,20 +6,24 @@ import { epsilonText, fixed, percent } from "../format.js";
 import { loadShard } from "../shards.js";
 import { site } from "../site.js";
 import { methodOf } from "../state.js";
+import { drawAutomation } from "./automation.js";
 import { classTable } from "./classes.js";
 import { drawCurves } from "./curves.js";
-import { gallery, openGallery } from "./gallery.js";
+import { gallery, openGallery, subgroupFilters } from "./gallery.js";
 import { drawMethods, TONES } from "./methods.js";
 import { resplitChart } from "./resplits.js";
+import { subgroupTable } from "./subgroups.js";
 
 /** @param {Validity} validity @param {MethodDetail} detail @param {State} view */
 function tellVerdict({ methods }, { verdicts }, view) {
   const step = view.epsilon;
-  const { answer, reason, caution, worst, worst_class: worstClass } = verdicts[step];
+  const { answer, reason, caution, subgroups, worst, worst_class: worstClass } = verdicts[step];
   one("#verdict").className = `answer ${TONES[answer]}`;
   put("#validity-story", el("strong", {}, `${answer}.`), " ", reason);
   one("#caution").hidden = !caution;
   put("#caution", caution);
+  one("#worst-subgroups").hidden = !subgroups;
+  put("#worst-subgroups", subgroups);
   put("#worst-before", worst[0]);
   put("#worst-after", worst[1]);
   const button = one("#worst-class");
@@ -46,17 +50,28 @@ export function fields() {
     descending: flag(),
     search: words(),
     rows: whole(1, Math.max(site.classes.length, 12), 12),
-    tiles: { ...whole(1, Math.max(site.names.length, 24), 24), resetBy: ["show", "class"] },
+    tiles: { ...whole(1, Math.max(site.names.length, 24), 24), resetBy: ["show", "class", "subgroup"] },
     draws: whole(0, 2000),
+    "max-error": {
+      initial: site.maxError,
+      allows: `one of ${site.limits.join(", ")}`,
+      read: (text) => site.limits.find((limit) => limit === +text),
+    },
+    subgroup: { ...oneOf([...subgroupFilters().keys()]), initial: null, allows: "a column and its value" },
+    subgroups: whole(1, Math.max(site.subgroups, 12), 12),
   };
 }
 
 /** @returns {View} */
 export function start() {
   const [drawClasses, drawResplits, drawGallery] = [classTable(), resplitChart(), gallery()];
+  const drawSubgroups = site.subgroups ? subgroupTable() : null;
   return async (view) => {
-    /** @type {[Validity, MethodDetail, SetDetail, Coverage, Coverage]} */
-    const [validity, detail, model, ...coverage] = await Promise.all([
+    /** @type {[Acceptance, Subgroups, SubgroupFigures, Validity, MethodDetail, SetDetail, Coverage, Coverage]} */
+    const [acceptance, subgroups, figures, validity, detail, model, ...coverage] = await Promise.all([
+      loadShard("automation"),
+      drawSubgroups && loadShard("subgroups"),
+      drawSubgroups && loadShard(`subgroups-${methodOf(view)}`),
       loadShard("validity"),
       loadShard(`validity-${methodOf(view)}`),
       loadShard("validity-model"),
@@ -68,6 +83,8 @@ export function start() {
       drawCurves(validity, view);
       drawMethods(validity, view);
       drawClasses(validity, detail, coverage, view);
+      drawSubgroups?.(subgroups, figures, view);
+      drawAutomation(acceptance, detail.singletons[view.epsilon], view);
       drawResplits(validity.methods[methodOf(view)], detail, view);
       drawGallery(detail, model, coverage[0], view);
     };

@@ -21,7 +21,7 @@ export function resplitChart() {
     const every = detail.resplits.map((errors) => errors[step]);
     const errors = every.slice(0, draws ?? available);
     /** @param {number} missed */
-    const coverage = (missed) => 1 - missed / site.tested;
+    const coverage = (missed) => 1 - missed / site.testedUnits;
     /** @param {number} missed */
     const barOf = (missed) => Math.floor((missed - first) / width);
     /** A bar's edge on the side of fewer errors. @param {number} bar */
@@ -32,7 +32,7 @@ export function resplitChart() {
       ...d3.rollup(every, (some) => some.length, barOf).values(),
     );
     const actual = audit.coverage[step];
-    const bars = [0, mass.length - 1, ...every.map(barOf), barOf(audit.error[step] * site.tested)];
+    const bars = [0, mass.length - 1, ...every.map(barOf), barOf(audit.error[step] * site.testedUnits)];
     const expected = percent(1 - Number(audit.chance?.error[step]));
     const latest = draws === null ? undefined : errors.at(-1);
     const drawn = errors.length

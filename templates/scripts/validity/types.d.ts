@@ -16,6 +16,11 @@ interface Audit {
 interface Validity {
   methods: By<Audit>;
   calibrated: Numbers;
+  /** Each class's count in the stratum that has the fewest, and the smallest ε that this supports. */
+  fewest: Numbers;
+  smallest: Numbers;
+  /** The error rate over all classes, at each step of ε. */
+  promised: Numbers;
   intervals: { start: Numbers; low: Numbers; high: Numbers };
 }
 
@@ -29,6 +34,7 @@ interface Verdict {
   answer: string;
   reason: string;
   caution: string;
+  subgroups: string;
   worst_class: number | null;
   worst: [string, string];
 }
@@ -36,12 +42,63 @@ interface Verdict {
 interface MethodDetail extends SetDetail {
   verdicts: Verdict[];
   readings: Numbers[];
-  /** None where the user gave the test set. */
+  singletons: Taken[];
+  /** None where the user gave the test set, or units. */
   resplits: Numbers[];
   theory: { first: number; width: number; mass: number[] }[];
 }
 
+/** What a rule accepts, and the error among that. */
+interface Taken {
+  share: number;
+  error: number | null;
+}
+
+interface AcceptanceRule extends Taken {
+  limit: number;
+  /** Whether the error is over the limit by more than luck can explain. */
+  exceeded: boolean;
+  /** log(1 − threshold), or one for each stratum; null where none passes. */
+  logDoubts: (number | null)[];
+  values: (Taken & { value: string; exceeded: boolean })[];
+}
+
+interface Acceptance {
+  share: Numbers;
+  error: Numbers;
+  delta: number;
+  /** One for each of `site.limits`. */
+  rules: AcceptanceRule[];
+}
+
+interface Subgroups {
+  column: string[];
+  value: string[];
+  /** From 1, or 0 for all the classes. */
+  label: Numbers;
+  tested: Numbers;
+  intervals: Validity["intervals"];
+}
+
+/** By subgroup and then step of ε, except for `order`, which lists the worst first at each step. */
+interface SubgroupFigures {
+  covered: Numbers[];
+  /** With units, `covered` before it is rounded. */
+  weighed: Numbers[] | null;
+  readings: Numbers[];
+  order: Numbers[];
+}
+
+interface Site {
+  limits: number[];
+  maxError: number;
+  subgroups: number;
+}
+
 interface State {
+  "max-error": number;
+  subgroup: string | null;
+  subgroups: number;
   show: string;
   class: number | null;
   whole: boolean;

@@ -1,0 +1,99 @@
+// The risk–coverage curve, with the guaranteed threshold and the sets of one label.
+
+/** @import { Point } from "../chart.js" */
+import * as d3 from "d3";
+import { chart, linear, segment } from "../chart.js";
+import { el, one, put, refresh } from "../dom.js";
+import { epsilonText, fromLog, percent } from "../format.js";
+import { shareText } from "../promise.js";
+import { site } from "../site.js";
+
+/** A top probability, from the log of what it lacks of 1. @param {number} logDoubt */
+function thresholdText(logDoubt) {
+  return logDoubt > -9 ? d3.format(".6~g")(Math.abs(Math.expm1(logDoubt))) : `1 − ${fromLog(logDoubt)}`;
+}
+
+/** @param {AcceptanceRule} rule @param {number} delta */
+function tellRule({ limit, logDoubts, share, error, exceeded }, delta) {
+  const each = site.within ? ` in each ${site.within}` : "";
+  const aim = `an error of at most ${shareText(limit)}${each}, with ${shareText(1 - delta)} confidence`;
+  const [first = null] = logDoubts.filter((one) => one !== null);
+  if (first === null) {
+    const more = `More calibration ${site.unit ? "units" : `${site.noun}s`}, or a better model, may help.`;
+    return [el("strong", {}, "Nothing."), ` No threshold can promise ${aim}. ${more}`];
+  }
+  const where = site.within
+    ? `where its probability is above the threshold of its ${site.within}`
+    : first
+      ? `where its probability is above ${thresholdText(first)}`
+      : "always";
+  return [
+    el("strong", {}, `${percent(share)} of the test ${site.noun}s.`),
+    ` For ${aim}, accept the top label ${where}.`,
+    error !== null && ` Of those accepted here, ${percent(error)} are wrong.`,
+    Number(error) > limit &&
+      (exceeded
+        ? " That is over the limit by more than luck can explain, so do not rely on this threshold."
+        : " That is over the limit, which the luck of a test set can explain."),
+  ];
+}
+
+/** @param {Taken} singletons @param {number} step */
+function tellSingletons({ share, error }, step) {
+  const epsilon = `ε = ${epsilonText(step)}`;
+  if (error === null) return `At ${epsilon}, no conformal set has exactly one label.`;
+  return (
+    `It is tempting to accept the sets of one label instead. At ${epsilon} they are ${percent(share)} of the sets, ` +
+    `and ${percent(error)} of them are wrong. Nothing bounds that by ε, which is a share of all the sets.`
+  );
+}
+
+/** @param {AcceptanceRule} rule */
+function listValues({ values, logDoubts }) {
+  const rows = values.map(({ value, share, error, exceeded }) => {
+    const logDoubt = logDoubts[site.strata.indexOf(value)] ?? null;
+    const cells = [
+      ...(site.within ? [logDoubt === null ? "none passes" : thresholdText(logDoubt)] : []),
+      percent(share),
+      error === null ? "–" : el("span", { class: exceeded ? "tag bad" : null }, percent(error)),
+    ];
+    const name = el("th", { scope: "row" }, el("bdi", { class: "name" }, value));
+    return el("tr", {}, name, ...cells.map((cell) => el("td", {}, cell)));
+  });
+  refresh(one("#accepted-values tbody"), rows);
+  one("#accepted-excess").hidden = !values.some((row) => row.exceeded);
+}
+
+/** @param {Acceptance} acceptance @param {Taken} singletons @param {State} view */
+export function drawAutomation({ share, error, delta, rules }, singletons, view) {
+  const rule = rules[site.limits.indexOf(view["max-error"])];
+  /** @type {Point[]} */
+  const curve = Array.from(share, (at, place) => [at, error[place]]);
+  // The first few examples make a wild error rate, which must not flatten the rest.
+  const settled = curve.filter(([at]) => at >= 0.05).map(([, rate]) => rate);
+  const highest = Math.max(...settled, rule.limit, Number(rule.error), Number(singletons.error));
+  const y = linear(0, Math.min(1.1 * highest, 1)).nice();
+  put("#automation-story", ...tellRule(rule, delta));
+  put("#singleton-story", tellSingletons(singletons, view.epsilon));
+  const plot = chart("#risk-chart", {
+    height: 320,
+    description: `Error among the accepted against the share accepted. ${one("#automation-story").textContent}`,
+    legend: [
+      ["ink", "line", "The surest first"],
+      ["good", "dot", "Guaranteed threshold"],
+      ["conformal hollow", "dot", `Sets of one label, ε = ${epsilonText(view.epsilon)}`],
+    ],
+    x: { scale: linear(0, 1), title: `Share of the test ${site.noun}s accepted`, format: "~%" },
+    y: { scale: y, title: "Error among the accepted", format: "~%" },
+  });
+  plot.line(segment(0, rule.limit, 1, rule.limit), "bad thin dashed limit");
+  plot.line(
+    curve.map(([at, rate]) => [at, Math.min(rate, y.domain()[1])]),
+    "ink curve",
+  );
+  plot.note([0, rule.limit], `Limit: ${shareText(rule.limit)}`, "bad");
+  if (singletons.error !== null)
+    plot.dot([singletons.share, singletons.error], "conformal hollow singletons", 6);
+  plot.dot([rule.share, rule.error ?? 0], "good guaranteed", 6);
+  if (rule.values.length) listValues(rule);
+}
