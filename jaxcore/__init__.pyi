@@ -1,5 +1,6 @@
 from . import calibration as calibration
 from . import conformal as conformal
+from . import shift as shift
 from .analysis.evaluation import evaluate as evaluate
 from .analysis.predictions import predict as predict
 from .arrays import logits_from_probabilities as logits_from_probabilities

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from jaxcore.commands.flags import PATH, Decorator, compare, methods, model, source, together
+from jaxcore.commands.flags import PATH, Decorator, compare, methods, model, shift, source, together
 from jaxcore.commands.messages import Messages, Outcome
 from jaxcore.errors import InputError
 
@@ -86,6 +86,7 @@ command(
     together(source.any_source, compare.more_sources),
     click.option("--images", type=PATH, help="Where to find the pictures that the rows name."),
     together(model.network, methods.split, methods.methods, methods.site, compare.date),
+    shift.shifted_sets,
 )
 command(
     "demo:demo",
@@ -95,6 +96,7 @@ command(
         "--out", type=PATH, default="conformal-lens-demo", show_default=True, help="The site's folder."
     ),
     together(model.weights, model.precision, methods.seed, methods.methods, methods.site, compare.date),
+    shift.corrupt,
 )
 command(
     "images:logits",
@@ -107,7 +109,7 @@ command(
     "Print every method's coverage and set size on SOURCE.\n\n"
     "Several sources are compared with the first. NAME=SOURCE names one.",
     together(source.any_source, compare.more_sources, model.network, methods.split, methods.methods),
-    together(methods.as_json, compare.tables, compare.gate),
+    together(methods.as_json, compare.tables, compare.gate, shift.shifted_sets),
 )
 command(
     "calibrate:calibrate",
@@ -137,5 +139,13 @@ command(
     click.option("--out", type=PATH, required=True, help="The rule's folder."),
     click.option("--onnx", is_flag=True, help="Write the network and its head too, as model.onnx."),
     model.weights,
+)
+command(
+    "monitor:monitor",
+    "Watch unlabelled images, or files of logits, for a shift from what PREDICTOR was calibrated on.\n\n"
+    "Each run goes on from the last. The exit status is 4 once the alarm is raised.",
+    click.argument("path", metavar="PREDICTOR", type=PATH),
+    click.argument("inputs", type=PATH, nargs=-1, required=True),
+    together(shift.monitor, methods.as_json, source.new_inputs, model.weights),
 )
 compare.allow_several(main.commands)

@@ -11,6 +11,7 @@ from jaxcore.analysis.options import Options
 from jaxcore.analysis.study import Study
 from jaxcore.data.in_memory import run_of_arrays, with_meta
 from jaxcore.data.run import Run
+from jaxcore.data.shifted_sources import with_shifted_arrays
 from jaxcore.errors import InputError
 
 
@@ -45,6 +46,7 @@ def evaluate(
     label_base: int | None = None,
     resplits: int | None = None,
     meta: Any = None,
+    shifted: Any = None,
     **options: Any,
 ) -> Study | Comparison:
     """What the `evaluate` command finds: see `table()`. Arguments as in `build_site`.
@@ -59,6 +61,7 @@ def evaluate(
     runs = runs_of_arrays(
         logits, labels, test_logits, test_labels, class_names, names, None, kind, label_base
     )
+    runs = with_shifted_arrays(runs, shifted, kind, label_base)
     found = compare(
         {name: with_meta(run, meta) for name, run in runs.items()}, settings, epsilons or (), resplits
     )

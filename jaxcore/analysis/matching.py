@@ -97,6 +97,7 @@ def matched(runs: dict[str, Run]) -> dict[str, Run]:
     """In the order of the first with names. What one run knows of the examples, all then know."""
     if len(runs) == 1:
         return runs
+    given = runs
     namer = next((name for name, run in runs.items() if has_names(run.classes)), next(iter(runs)))
     runs = {name: in_class_order(run, name, runs[namer].classes, namer) for name, run in runs.items()}
     owner = next((name for name, run in runs.items() if run.names), next(iter(runs)))
@@ -112,6 +113,11 @@ def matched(runs: dict[str, Run]) -> dict[str, Run]:
     for name, kept in zip(runs, map(list, zip(*common, strict=True)), strict=True):
         if kept != list(range(len(runs[name].labels))):
             runs[name] = runs[name].take(kept)
+    if moved := [name for name, run in runs.items() if run.shifted and run.logits is not given[name].logits]:
+        raise InputError(
+            f"To be compared with the others, {moved[0]} needs other examples or another order of classes "
+            "than it was corrupted or shifted with. Audit each model's shifts alone."
+        )
     meanings = {"labels": "the label", "digests": "the image's content", "is_test": "being in the test set"}
     known = {
         field: _shared(runs, what, {name: getattr(run, field) for name, run in runs.items()})

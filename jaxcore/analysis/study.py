@@ -20,6 +20,7 @@ from jaxcore.analysis.parts import (
     sample,
     units_of,
 )
+from jaxcore.analysis.shift.findings import shift_table
 from jaxcore.analysis.subgroups import READINGS, Subgroups, subgroups
 from jaxcore.analysis.tuning import settled_methods
 from jaxcore.analysis.verdicts import Verdict, class_verdicts, method_verdicts
@@ -122,6 +123,10 @@ class Study:
         """Those, the worst first, at the chosen ε and by default under the leading method."""
         found = self.subgroups(name or self.lead)
         return found.table(self.step, self.run.classes.titles) if found else Table()
+
+    def shift_table(self, name: str | None = None) -> Table:
+        """The test part and each shifted set, at the chosen ε and by default under the leading method."""
+        return shift_table(self, name or self.lead)
 
     def predictor(self, name: str | None = None) -> Predictor:
         """A method's, by default the leading one's, with all that leads from a photo to its logits."""

@@ -87,6 +87,10 @@ def build(
     check_one(entries, target.save_predictor)
     if target.try_it and entries[1:]:
         raise InputError("--try-it runs one model in the browser. Give that model alone.")
+    if entries[1:] and (source.corrupt or source.shifted):
+        raise InputError(
+            "The Shift page shows one model. Build a site for each, or compare them with evaluate."
+        )
     store = (source.store or Path(f"{target.out}.store")).resolve()
     if store.is_relative_to(target.out.resolve()) and not (target.out / SITE_MARKER).exists():
         raise InputError(f"--store {source.store} lies in the site, and would be published. Choose another.")

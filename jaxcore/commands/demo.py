@@ -6,6 +6,7 @@ from typing import Any
 from jaxcore.analysis.options import Options
 from jaxcore.commands.build import Target
 from jaxcore.commands.images import fill_store
+from jaxcore.commands.shifted import with_shifts
 from jaxcore.data import demos
 from jaxcore.data.files import cache_dir
 from jaxcore.data.source import Source
@@ -14,6 +15,8 @@ from jaxcore.model.options import ModelOptions
 # build/judge_demo.py judges these over many seeds.
 FASHION_MODEL: dict[str, Any] = {"size": 96, "crop": 1.0, "head_fraction": 0.375, "head_inverse_penalty": 100}
 FASHION_TEST_SHARE = 0.32
+# All five would take the first run past 150 s on a slow pair of cores.
+FASHION_CORRUPTIONS = ("noise", "blur", "rotation")
 FASHION_SETTINGS = (
     "To make the lesson plain, the head was trained to convergence with almost no penalty, as networks often "
     "are, which leaves it too sure of itself. Its own 90% set fell short under each of 40 seeds. With the "
@@ -21,15 +24,20 @@ FASHION_SETTINGS = (
 )
 
 
-def demo(name: str, target: Target, model: ModelOptions, options: Options) -> str:
+def demo(
+    name: str, target: Target, model: ModelOptions, options: Options, corrupt: tuple[str, ...] | None
+) -> str:
     target.check(options)
     if name == "fashion-mnist":
         examples, model = demos.fashion_mnist(), replace(model, **FASHION_MODEL)
         examples = replace(examples, about=examples.about | {"settings": FASHION_SETTINGS})
         options = replace(options, test_fraction=options.test_fraction or FASHION_TEST_SHARE)
+        corrupt = FASHION_CORRUPTIONS if corrupt is None else corrupt
         # A store of its own for each seed, as a store keeps its first head.
         name = f"{name}-{options.seed}"
     else:
         examples = demos.imagenet_v2()
     store = cache_dir() / "demo" / f"{name}.store"
-    return target.write(fill_store(examples, Source(store), store, model, options).load(), options)
+    source = Source(store, corrupt=corrupt or ())
+    run = fill_store(examples, source, store, model, options).load()
+    return target.write(with_shifts(run, source, store, model, options), options)

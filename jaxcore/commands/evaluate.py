@@ -11,6 +11,7 @@ from jaxcore.analysis.comparison import Comparison, check_resplits, compare, mod
 from jaxcore.analysis.gate import Gate
 from jaxcore.analysis.options import Options
 from jaxcore.analysis.saved import saved_table, try_saved
+from jaxcore.analysis.shift.batch import shift_fields, tested
 from jaxcore.analysis.study import Study
 from jaxcore.analysis.summary import audit_date, smallest_sets, summarize, trial_of
 from jaxcore.commands import reports
@@ -19,6 +20,7 @@ from jaxcore.commands.predict import check_target, keep_predictor
 from jaxcore.commands.printing import audit_table, further_findings
 from jaxcore.commands.rivals import Entry, Rivals, check_one, open_runs
 from jaxcore.commands.saved import load_as_it_is, open_batch
+from jaxcore.commands.shift_text import shift_notes
 from jaxcore.conformal import exact
 from jaxcore.data.source import Source
 from jaxcore.display import Table
@@ -57,7 +59,13 @@ def _summary(study: Study, model: str) -> reports.Summary:
     own, whole = summarize(trial_of(study), study.step, model), study.summary([])
     classes = [counts | found for counts, found in zip(whole["classes"], own["classes"], strict=True)]
     rest = {key: value for key, value in whole.items() if key != "methods"}
-    return own | rest | model_figures(study) | {"smallest_sets": smallest_sets(study), "classes": classes}
+    return (
+        own
+        | rest
+        | shift_fields(study)
+        | model_figures(study)
+        | {"smallest_sets": smallest_sets(study), "classes": classes}
+    )
 
 
 def _text(found: Comparison, summaries: list[reports.Summary]) -> str:
@@ -82,14 +90,16 @@ def _study(entries: list[Entry], options: Options, request: Request) -> Findings
 
 
 def _audit_saved(path: Path, entries: list[Entry], options: Options, request: Request) -> Findings:
+    shifts = {"corrupt": entries[0].source.corrupt, "shifted": entries[0].source.shifted}
     unused = {"resplits": request.splits, "save_predictor": request.save_predictor}
-    fitted = load_as_it_is(path, entries, options, **unused).aimed(request.never_empty)
+    fitted = load_as_it_is(path, entries, options, **shifts, **unused).aimed(request.never_empty)
     epsilons, model = request.epsilons or [fitted.method.target.epsilon], entries[0].name or path.name
-    trial = try_saved(fitted, open_batch(entries[0], fitted, bool(request.models)), epsilons, options)
+    run = open_batch(entries[0], fitted, bool(request.models))
+    trial, test = try_saved(fitted, run, epsilons, options), {"exchangeability": tested(fitted, run.logits)}
     for warning in trial.warnings:
         log.warning("%s", warning)
     steps = dict.fromkeys(trial.epsilons.index(exact(one)) for one in epsilons)
-    summaries = [summarize(trial, step, model) for step in steps]
+    summaries = [summarize(trial, step, model) | test for step in steps]
     table = saved_table(trial, model, options.num_bins)
     text = reports.comparison_text(paper.text(table, 0), summaries)
     return Findings(summaries, table, text, {"methods": table})
@@ -114,15 +124,20 @@ def evaluate(
     splits = 0 if request.load_predictor else request.splits or 1
     check = gate.judge(found.summaries) if gate.asked else None
     outcome = "\n  ".join(reports.check_lines(check, found.summaries)) if check else ""
+    shifts = shift_notes(found.summaries, form == "markdown", found.text if form == "text" else "")
     if form == "text":
-        printed = f"{found.text}\n\n{outcome}".rstrip()
+        printed = "\n\n".join(filter(None, [found.text, shifts, outcome]))
     elif form == "json":
         printed = reports.as_json(found.summaries, **found.fields, check=check)
     elif form == "markdown":
         table, day = paper.markdown(found.table, splits), date or f"{datetime.now():%Y-%m-%d}"
-        printed = reports.markdown(table, found.summaries, check, day)
+        printed = reports.markdown(table, found.summaries, check, day) + (
+            shifts and f"\n\n## Shift\n\n{shifts}"
+        )
     else:
         printed = paper.csv(found.table) if form == "csv" else paper.latex(found.table, splits)
+    if shifts and form in ("csv", "latex"):
+        log.info("%s", shifts)
     if outcome and form != "text":
         log.info("%s", outcome)
     return Outcome(printed, CHECK_FAILED if check and not check["passed"] else 0)

@@ -7,6 +7,7 @@ import numpy as np
 
 from jaxcore.analysis.options import Options
 from jaxcore.commands.images import store_images
+from jaxcore.commands.shifted import check_shifts, with_shifts
 from jaxcore.data.run import Run
 from jaxcore.data.source import Source
 from jaxcore.data.store import Store, is_store
@@ -50,6 +51,8 @@ def _say(store: Path, run: Run) -> None:
 
 def open_run(source: Source, model: ModelOptions, options: Options, beside: Path | None = None) -> Run:
     """Images go through the model into a store: by default beside the site, or in the working directory."""
+    check_shifts(source, options)
+    store = source.path
     if is_store(source.path):
         run = _from_stores(source)
         _say(source.path, run)
@@ -61,4 +64,5 @@ def open_run(source: Source, model: ModelOptions, options: Options, beside: Path
         _say(store, run)
     if source.images:
         run = run.with_images(source.images)
-    return run.only_present_classes() if source.only_present else run
+    kept = run.only_present_classes() if source.only_present else run
+    return with_shifts(kept, source, store, model, options, run.classes)

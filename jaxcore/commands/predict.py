@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 
 from jaxcore.analysis.predictions import photo_logits, predictions
+from jaxcore.analysis.shift.batch import batch_summary
 from jaxcore.analysis.study import Study
 from jaxcore.commands.messages import progress
 from jaxcore.commands.printing import predictions_csv, predictions_text
+from jaxcore.commands.shift_text import summary_text
 from jaxcore.conformal import Predictor
 from jaxcore.data.files import atomic_file, check_file
 from jaxcore.data.source import Source
@@ -97,6 +99,7 @@ def predict(
     groups = _groups(fitted, path, group, meta)
     with warnings.catch_warnings(record=True, action="always") as caught:
         found = predictions(fitted, logits, names, keys, groups)
+        summary = batch_summary(fitted, logits, [len(one["set"]) for one in found])
     # The kind of values is settled, so other warnings are moot.
     cautions = list(dict.fromkeys(str(one.message) for one in caught if one.category is TooFewExamples))
     for caution in cautions:
@@ -111,7 +114,15 @@ def predict(
         "warnings": cautions,
         "classes": fitted.classes,
         "predictions": found,
+        "summary": summary,
     }
+    if as_json or form != "text":
+        # Standard output may go to a file that nobody reads.
+        log.log(
+            logging.WARNING if summary["exchangeability"]["differs"] else logging.INFO, summary_text(summary)
+        )
     if as_json or form == "json":
         return json.dumps(answer)
-    return predictions_csv(answer) if form == "csv" else predictions_text(answer)
+    return (
+        predictions_csv(answer) if form == "csv" else f"{predictions_text(answer)}\n\n{summary_text(summary)}"
+    )

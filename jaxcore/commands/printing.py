@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from tabulate import tabulate
 
+from jaxcore.analysis.shift.batch import given_test_fields
 from jaxcore.analysis.study import Study
 from jaxcore.analysis.verdicts import Answer
 from jaxcore.calibration.bins import READINGS
@@ -42,6 +43,7 @@ def _method_findings(study: Study, figures: dict[str, dict[str, Any]]) -> list[s
     lines = [
         f"Does the promise hold for {study.title(study.lead)}?",
         verdicts[study.lead].text(study.run.classes.titles),
+        *(test["message"] for test in given_test_fields(study).values()),
     ]
     if len(study.panel.fitted) > 1 and valid:
         best = min(valid, key=valid.__getitem__)

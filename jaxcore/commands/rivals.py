@@ -10,6 +10,7 @@ from jaxcore.analysis.matching import matched
 from jaxcore.analysis.options import Options
 from jaxcore.analysis.parts import split_dataset
 from jaxcore.commands.inputs import open_run
+from jaxcore.commands.shifted import check_shared_shifts
 from jaxcore.data.run import Run
 from jaxcore.data.source import Source
 from jaxcore.data.store import is_store
@@ -90,6 +91,7 @@ def open_runs(entries: list[Entry], options: Options, beside: Path | None = None
         )
     if entries[1:] and (lost := [one.source.path for one in entries if not one.source.path.exists()]):
         raise InputError(f"{lost[0]} does not exist.")
+    check_shared_shifts([one.source for one in entries])
     runs = {}
     for name, entry in zip(names, entries, strict=True):
         run = open_run(entry.source, entry.model, options, beside)

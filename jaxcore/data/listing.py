@@ -63,7 +63,7 @@ def _by_folder(source: Path, images: dict[str, ImageFile]) -> list[_Labelled]:
     return [_Labelled(name, images[name], label, str(source / label)) for name, label in inside.items()]
 
 
-def _by_table(source: Path, images: dict[str, ImageFile], table: Path, how: Source) -> list[_Labelled]:
+def by_table(source: Path, images: dict[str, ImageFile], table: Path, how: Source) -> list[_Labelled]:
     match, labelled = name_matcher(list(images)), dict[str, _Labelled]()
     absent = []
     for entry in read_label_table(table, match, how):
@@ -100,7 +100,7 @@ def _by_table(source: Path, images: dict[str, ImageFile], table: Path, how: Sour
 
 def _labelled(path: Path, table: Path | None, how: Source) -> list[_Labelled]:
     images = find_images(path)
-    return _by_folder(path, images) if table is None else _by_table(path, images, table, how)
+    return _by_folder(path, images) if table is None else by_table(path, images, table, how)
 
 
 def list_images(source: Source) -> Examples:

@@ -8,6 +8,7 @@ from jaxtyping import Float32
 
 from jaxcore.data.examples import Examples
 from jaxcore.data.images.sources import find_images, name_matcher
+from jaxcore.data.shifted import Shifted
 from jaxcore.errors import InputError
 from jaxcore.recipe import Head, Recipe
 
@@ -20,6 +21,7 @@ class Run(Examples):
     head_examples: int = 0  # these fitted the head, and are not among the rows
     head_meta: dict[str, list[str]] = field(default_factory=dict)  # the `meta` of those
     columns: list[int] | None = None  # which of the model's outputs these are, if not all
+    shifted: tuple[Shifted, ...] = ()  # audited beside the test part
 
     def only_present_classes(self) -> "Run":
         """Without the outputs of classes that have no example."""

@@ -22,3 +22,6 @@ class Source:
     label_column: str | None = None
     name_column: str | None = None  # or "none"
     encoding: str | None = None
+    corrupt: tuple[str, ...] = ()
+    shifted: tuple[tuple[str, Path], ...] = ()  # each with its name
+    shifted_labels: tuple[tuple[str, Path], ...] = ()

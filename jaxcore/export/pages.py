@@ -10,7 +10,7 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from jaxcore.export import calibration, compare, explore, notes, summary, try_it, validity
+from jaxcore.export import calibration, compare, explore, notes, shift, summary, try_it, validity
 from jaxcore.export.page import TEMPLATES, Build, Edition, Page
 from jaxcore.export.shards import encode_shard
 from jaxcore.threads import map_ahead
@@ -20,6 +20,7 @@ PAGES: dict[str, Callable[[Build], Page | None]] = {
     "explore": explore.page,
     "validity": validity.page,
     "calibration": calibration.page,
+    "shift": shift.page,
     "compare": compare.page,
     "summary": summary.page,
     "try-it": try_it.page,

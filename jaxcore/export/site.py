@@ -22,6 +22,7 @@ from jaxcore.analysis.summary import audit_date
 from jaxcore.conformal import PREDICTORS
 from jaxcore.data.in_memory import with_meta
 from jaxcore.data.run import Run
+from jaxcore.data.shifted_sources import with_shifted_arrays
 from jaxcore.export import pages, writing
 from jaxcore.export.columns import published
 from jaxcore.export.page import Build, Edition
@@ -139,6 +140,7 @@ def build_site(
     meta: Any = None,
     title: str | None = None,
     single_file: bool = False,
+    shifted: Any = None,
     **options: Any,
 ) -> Path:
     """One call from arrays to a site; returns the page to open.
@@ -151,7 +153,8 @@ def build_site(
     """
     settings = Options.of(options)
     arrays = logits, labels, test_logits, test_labels, class_names, names, images, kind, label_base
-    run, *rivals = (with_meta(one, meta) for one in runs_of_arrays(*arrays).values())
+    runs = with_shifted_arrays(runs_of_arrays(*arrays), shifted, kind, label_base)
+    run, *rivals = (with_meta(one, meta) for one in runs.values())
     settings = settings if "max_images" in options else with_room(settings, rivals)
     export_site(run, Path(out), settings, title, single_file=single_file, rivals=rivals)
     return Path(out) if single_file else Path(out) / pages.FILES["explore"]

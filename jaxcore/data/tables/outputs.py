@@ -98,6 +98,13 @@ def read_dataset(source: Source) -> Run:
     return replace(dataset, about={"title": name[: name.lower().rfind(suffix(source.path))]})
 
 
+def read_if_labelled(source: Source, calibrated: Classes) -> Run | None:
+    """Further rows, read as a test set is; or None if they have no labels."""
+    if source.labels is None and _read(source, lambda _: calibrated, labelled=False).labels is None:
+        return None
+    return _read_one(source, calibrated if calibrated.ids or source.class_names else None, calibrated)
+
+
 def read_new_outputs(
     source: Source, titles: list[str]
 ) -> tuple[list[str] | None, Float32[np.ndarray, "n k"]]:

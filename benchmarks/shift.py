@@ -1,0 +1,56 @@
+"""The exchangeability test and the monitor: their false alarms, the monitor's delay, and its speed."""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.timing import Row
+from jaxcore import shift
+
+CIFAR = Path(__file__).resolve().parents[2] / "shared" / "data" / "cifar100-repvgg" / "scores.npy"
+TRIALS = 2000
+
+
+def _false_alarms(ties: bool) -> Iterator[Row]:
+    rng, tests, monitors = np.random.default_rng(0), 0, 0
+    for _ in range(TRIALS):
+        logits = (
+            rng.standard_normal((12, 3))[rng.integers(12, size=3300)] if ties else rng.normal(size=(3300, 3))
+        )
+        monitor = shift.Monitor(logits[:300])
+        monitor.update(logits[300:])
+        monitors += monitor.alarm is not None
+        tests += shift.exchangeability_test(logits[:300], logits[300:500]).differs
+    rows = "12 distinct rows" if ties else "no ties"
+    for work, count, level in (("test, 300 + 200", tests, 0.05), ("monitor, 300 + 3,000", monitors, 0.01)):
+        measured = f"{count / TRIALS:.2%} of {TRIALS:,}"
+        yield Row(
+            f"False alarms of the {work}, {rows}", "", measured, f"{level:.0%}", count <= level * TRIALS
+        )
+
+
+def _delay(logits: np.ndarray, quiet: int, most: int) -> Row:
+    rng, delays = np.random.default_rng(0), []
+    for _ in range(200):
+        rows = logits[rng.permutation(len(logits))]
+        monitor = shift.Monitor(rows[:5000])
+        monitor.update(rows[5000 : 5000 + quiet])
+        monitor.update(0.7 * rows[rng.permutation(5000)[:1000] + 5000])
+        delays.append((monitor.alarm or np.inf) - quiet)
+    low, median, high = np.percentile(delays, [25, 50, 75])
+    measured = f"median {median:g} (quartiles {low:g} and {high:g})"
+    return Row(f"The monitor's delay after {quiet:,} quiet examples", "", measured, f"{most}", median <= most)
+
+
+def rows() -> Iterator[Row]:
+    for ties in (False, True):
+        yield from _false_alarms(ties)
+    if CIFAR.exists():
+        yield from (_delay(np.load(CIFAR), *case) for case in ((0, 40), (5000, 150)))
+    logits = np.random.default_rng(0).standard_normal((1_005_000, 100), np.float32)
+    start = time.process_time()
+    shift.Monitor(logits[:5000]).update(logits[5000:])
+    seconds = time.process_time() - start
+    yield Row("The monitor, 1,000,000 × 100", "", f"{seconds:.1f} CPU seconds", "60 s", seconds < 60)

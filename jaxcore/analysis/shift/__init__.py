@@ -1,0 +1,1 @@
+"""What happens to a study's predictors on shifted examples, and under its repairs."""

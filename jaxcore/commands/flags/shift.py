@@ -1,0 +1,64 @@
+"""Shifted examples to audit beside the test set, and the monitor's settings."""
+
+from pathlib import Path
+
+import click
+
+from jaxcore.commands.flags import PATH, SHARE, choice, together
+
+CORRUPTIONS = ("noise", "blur", "rotation", "contrast", "jpeg")
+
+
+def _kinds(_context: click.Context, _flag: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...] | None:
+    kinds = CORRUPTIONS if "all" in given else tuple(kind for kind in dict.fromkeys(given) if kind != "none")
+    return kinds if given else None
+
+
+def _named_paths(
+    _context: click.Context, _flag: click.Parameter, given: tuple[str, ...]
+) -> tuple[tuple[str, Path], ...]:
+    pairs = [text.partition("=")[::2] for text in given]
+    if wrong := [text for text, pair in zip(given, pairs, strict=True) if not all(pair)]:
+        raise click.BadParameter(f"{wrong[0]!r} needs a name and a path, as in winter=photos-winter.")
+    # The shell leaves a ~ after = as it is.
+    return tuple((name.strip(), Path(path).expanduser()) for name, path in pairs)
+
+
+corrupt = click.option(
+    "--corrupt",
+    type=choice(*CORRUPTIONS, "all", "none"),
+    multiple=True,
+    callback=_kinds,
+    help="Run the test images again with this damage, at three severities. Repeat for several.",
+)
+shifted_sets = together(
+    corrupt,
+    click.option(
+        "--shifted",
+        metavar="NAME=SOURCE",
+        multiple=True,
+        callback=_named_paths,
+        help="Also audit these images or logits, with or without labels. Repeat for several.",
+    ),
+    click.option(
+        "--shifted-labels",
+        metavar="NAME=FILE",
+        multiple=True,
+        callback=_named_paths,
+        help="Like --labels, for that shifted set.",
+    ),
+)
+monitor = together(
+    click.option(
+        "--state", type=PATH, help="The monitor's memory.  [default: PREDICTOR as NAME.monitor.npz]"
+    ),
+    click.option(
+        "--false-alarm",
+        type=SHARE,
+        help="The chance of ever raising an alarm without a shift.  [default: 0.01]",
+    ),
+    click.option(
+        "--shuffle", is_flag=True, help="For files whose rows are sorted, and not in order of arrival."
+    ),
+    click.option("--count-repeats", is_flag=True, help="Count even the examples that were given before."),
+)

@@ -1,0 +1,82 @@
+// What the page says of the chosen set.
+
+import { el, put } from "../dom.js";
+import { counted, fixed, percent, targetText } from "../format.js";
+import { site } from "../site.js";
+
+/** @type {By<string>} */
+export const TONES = { Yes: "good", No: "bad" };
+
+/** The chosen set's examples, in words. @param {ShiftSet} set */
+export function subject(set) {
+  if (set.name === "clean") return [`clean ${site.noun}s`];
+  if (!set.wording) return [`${site.noun}s of `, el("bdi", { class: "name" }, set.name)];
+  return [
+    `${site.noun}s with ${set.name === "jpeg" ? "JPEG compression" : set.name.replace("contrast", "low contrast")} (${set.wording})`,
+  ];
+}
+
+/** @param {number} p */
+export function pValueText(p) {
+  return p < 0.001 ? "< 0.001" : fixed(p, 3);
+}
+
+/** @param {ShiftAudit} audit @param {number} step */
+export function bandText({ coverage_low: low, coverage_high: high }, step) {
+  return low && high ? `${percent(low[step])} to ${percent(high[step])}` : "";
+}
+
+/** @param {ShiftSet} set @param {ShiftAudit} audit @param {ShiftAudit} clean @param {number} step */
+function story(set, audit, clean, step) {
+  const [was, is] = [clean, audit].map(({ mean_size }) => fixed(mean_size[step], 2));
+  const sizes =
+    audit === clean
+      ? ` They have ${is} labels on average.`
+      : ` Their mean size ${was === is ? `stays at ${is}` : `goes from ${was} to ${is}`}.`;
+  if (!audit.coverage || !audit.answer) {
+    return [
+      el("strong", {}, "Coverage is unknown."),
+      " The ",
+      ...subject(set),
+      ` have no labels, so only the sets and the model’s confidence can be seen: it ${set.differs ? "differs" : "cannot be told"} from that on the calibration ${site.noun}s. ${percent(audit.empty[step])} of the sets are empty.${sizes}`,
+    ];
+  }
+  const [answer, coverage] = [audit.answer[step], audit.coverage[step]];
+  const byClass =
+    answer === "No" && coverage > Math.min(Number(audit.coverage_low?.[step]), 1 - step / site.steps) - 1e-9;
+  return [
+    el(
+      "strong",
+      { class: `shift-answer ${TONES[answer] ?? ""}` },
+      { Yes: "The promise holds.", No: "No, the promise does not hold." }[answer] ?? `${answer}.`,
+    ),
+    " On ",
+    ...subject(set),
+    ", the conformal sets cover ",
+    el("strong", {}, percent(coverage)),
+    `, where ${targetText(step)} is promised and chance allows ${bandText(audit, step)}`,
+    byClass ? "; but some class is covered less than luck can explain." : ".",
+    sizes,
+  ];
+}
+
+/** @param {ShiftSet} set @param {ShiftAudit} audit @param {ShiftSet} first @param {ShiftAudit} clean @param {number} step */
+export function tellShift(set, audit, first, clean, step) {
+  put("#shift-story", ...story(set, audit, clean, step));
+  put("#shift-count", counted(set.examples, set.wording || set === first ? `test ${site.noun}` : site.noun));
+  const answer = audit.answer?.[step];
+  const p = `p ${set.p_value < 0.001 ? "" : "= "}${pValueText(set.p_value)}`;
+  put(
+    "#shift-test",
+    `Could you tell without labels? The mean top probability is ${percent(set.mean_top_probability)}`,
+    set !== first && `, against ${percent(first.mean_top_probability)} on clean ${site.noun}s`,
+    ". The exchangeability test ",
+    el("strong", {}, set.differs ? "finds a difference" : "finds no difference"),
+    ` from the calibration ${site.noun}s (${p})`,
+    set.differs && answer === "Yes"
+      ? ", though the promise holds."
+      : !set.differs && answer === "No"
+        ? ", though the promise fails."
+        : ".",
+  );
+}
