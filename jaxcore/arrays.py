@@ -127,14 +127,14 @@ def logits_from_probabilities(values: Any) -> Float[np.ndarray, "n k"]:
     return np.log(probabilities, out=np.full_like(probabilities, ZERO_LOGIT), where=probabilities > 0)
 
 
-def looks_like_probabilities(values: Float[np.ndarray, "n k"]) -> bool:
+def looks_like_probabilities(values: Float[Any, "n k"]) -> bool:
     """Whether the rows are non-negative and sum to 1, give or take the rounding of a text file."""
     return values.size > 0 and all(
         part.min() >= 0 and np.abs(part.sum(axis=1) - 1).max() <= 0.03 for part in (values[:1], values)
     )
 
 
-def warn_of_probabilities(logits: Float[np.ndarray, "n k"]) -> None:
+def warn_of_probabilities(logits: Float[Any, "n k"]) -> None:
     if looks_like_probabilities(logits):
         warnings.warn(
             "These logits look like probabilities: every row sums to 1. "

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from jaxcore.arrays import MAX_LOGIT, ZERO_LOGIT, checked_logits
+from jaxcore.devices import check_on_device, on_device
 from jaxcore.threads import map_ahead
 
 AnyArray = np.ndarray | jax.Array
@@ -21,9 +22,19 @@ def is_traced(tree: Any) -> bool:
 
 def _padded(rows: AnyArray, size: int) -> AnyArray:
     """Copies of the last row fill the block, so that a user's score meets only real rows."""
-    pad: Any = jnp.pad if is_traced(rows) else np.pad
-    widths = [(0, size - len(rows))] + [(0, 0)] * (rows.ndim - 1)
-    return rows if len(rows) == size else pad(rows, widths, "edge" if len(rows) else "constant")
+    if len(rows) == size:
+        return rows
+    if len(rows):
+        return rows[np.minimum(np.arange(size), len(rows) - 1)]
+    return np.zeros((size, *rows.shape[1:]), rows.dtype)
+
+
+def _block_rows(rows: int, classes: int, shrink: bool) -> int:
+    """Each size compiles, so there are at most three."""
+    full = min(max(BLOCK_CELLS // classes, 8), 1024)
+    if shrink and rows == 1:
+        return 1
+    return full // 16 if shrink and 0 < rows <= full // 16 and full < 1024 else full
 
 
 def iter_blocks(
@@ -32,19 +43,24 @@ def iter_blocks(
     *per_row: Any,
     rows: Int[np.ndarray, " n"] | None = None,
     check: bool = False,
+    shrink: bool = False,
 ) -> Iterator[Any]:
     """Yield `routine(logits, *per_row)` for each block of `rows`. Its arrays must have a row per example.
 
-    With `check`, the values of a block are checked while it is in the cache.
+    With `check`, the values of a block are checked while it is in the cache. With `shrink`, a few rows get
+    a small block, so the routine must give the same bits in any shape.
     """
     if not isinstance(logits, np.ndarray):
-        # Inside jit the caller has chosen the block.
+        # Inside jit, or on a device, the caller has chosen the block.
+        if check and on_device(logits):
+            with jax.ensure_compile_time_eval():
+                check_on_device(logits)
         zero = logits < -MAX_LOGIT
         lowest = jnp.where(zero, jnp.inf, logits).min(axis=1, keepdims=True)
         yield routine(jnp.where(zero, lowest + ZERO_LOGIT, logits), *per_row)
         return
-    size = int(np.clip(BLOCK_CELLS // logits.shape[1], 8, 1024))
-    device = jax.config.values["jax_default_device"]
+    count = len(logits if rows is None else rows)
+    size, device = _block_rows(count, logits.shape[1], shrink), jax.default_device.value
 
     def of_block(start: int) -> Any:
         chosen = slice(start, start + size) if rows is None else rows[start : start + size]
@@ -58,7 +74,7 @@ def iter_blocks(
 
     # The first block compiles. The rest share the cores, unless a trace ties them to this thread.
     yield (first := of_block(0))
-    starts = range(size, len(logits if rows is None else rows), size)
+    starts = range(size, count, size)
     yield from (
         map(of_block, starts) if is_traced(first) or len(starts) < 3 else map_ahead(of_block, starts, 4)
     )
@@ -69,6 +85,8 @@ def map_blocks(
 ) -> Any:
     """The results of `iter_blocks`, joined."""
     results = list(iter_blocks(routine, logits, *per_row, **how))
+    if len(results) == 1:
+        return results[0]
     join = jnp.concatenate if is_traced(results[0]) else np.concatenate
     return jax.tree.map(lambda *parts: join(parts), *results)
 

@@ -17,6 +17,7 @@ from jaxcore.errors import checked_count
 LAST_STEP = 1e-4
 LONGEST_STRIDE = 8
 SCOUT_ROWS = 2048
+QUICK_FIT = 4
 ZERO = "gives its true label a probability of 0, which no temperature changes"
 
 
@@ -83,15 +84,16 @@ def _why_no_optimum(sample: Sample) -> str | None:
 
 
 def _newton(sample: Sample, max_iter: int = 100) -> TemperatureFit:
-    if reason := _why_no_optimum(sample):
-        return TemperatureFit(
-            1.0, False, f"No finite optimum. {reason}", [(1.0, nll_curve(sample, [1.0]).item())]
-        )
     # A fit on a few rows lands close, and saves passes over all of them.
     stride = len(sample.rows) // SCOUT_ROWS
     scout = _newton(sample._replace(rows=sample.rows[::stride])) if stride >= 4 else None
+    # If those rows have an optimum, all nearly always do, and the fit ends before it has to ask.
+    doubt_at = min(QUICK_FIT, max_iter - 1) if scout and scout.success else 0
     beta, low, high, course = 1.0, 0.0, math.inf, []
     for step in range(max_iter):
+        if step == doubt_at and (reason := _why_no_optimum(sample)):
+            at_one = [(1.0, nll_curve(sample, [1.0]).item())]
+            return TemperatureFit(1.0, False, f"No finite optimum. {reason}", at_one)
         loss, slope, curvature = sample.map(_nll_terms, np.float64(beta)).mean(axis=0).tolist()
         course.append((1 / beta, loss))
         low, high = (low, beta) if slope > 0 else (beta, high)

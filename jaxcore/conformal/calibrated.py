@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float, Int, UInt32
 
-from jaxcore.arrays import as_matrix, as_numbers, check_shape, checked_labels, warn_of_probabilities
+from jaxcore.arrays import as_numbers, checked_labels, warn_of_probabilities
 from jaxcore.blocks import AnyArray, is_traced, map_blocks
 from jaxcore.columns import as_column, as_units
 from jaxcore.conformal.acceptance import Automation
@@ -22,6 +22,7 @@ from jaxcore.conformal.method import Method
 from jaxcore.conformal.outcomes import Outcomes, divide, outcomes_of
 from jaxcore.conformal.randomness import row_words
 from jaxcore.conformal.scoring import Scored, Scoring, score_block
+from jaxcore.devices import as_logits, beside
 from jaxcore.errors import InputError, TooFewExamples, first_few
 from jaxcore.recipe import Head, Recipe
 
@@ -66,7 +67,8 @@ class Calibrated:
 
     @cached_property
     def _searched(self) -> Groups:
-        return self.groups if is_traced(self.groups) else self.groups.padded()
+        with beside(self.groups.size):
+            return self.groups if is_traced(self.groups) else self.groups.padded()
 
     def cutoffs(self, epsilons: Sequence[Any]) -> Float[AnyArray, "*v k e"]:
         """What each label's numerator must exceed at each ε."""
@@ -92,8 +94,7 @@ class Calibrated:
 
     def own_columns(self, logits: Any) -> Float[AnyArray, "n k"]:
         """Logits of the right shape. Their values are checked later, block by block."""
-        logits = logits if isinstance(logits, jax.core.Tracer) else as_matrix(logits)
-        check_shape(logits.shape)
+        logits = as_logits(logits)
         if self.columns and logits.shape[1] > self.columns[-1]:
             logits = logits[:, list(self.columns)]
         if logits.shape[1] != len(self.classes):
@@ -142,7 +143,8 @@ class Calibrated:
         """Join `routine(scored block, *rows of per_row)` over the blocks."""
         logits = self.own_columns(logits)
         if not is_traced(logits):
-            warn_of_probabilities(np.asarray(logits))
+            with jax.ensure_compile_time_eval():
+                warn_of_probabilities(logits)
         if u is not None and not is_traced(u):
             u = as_numbers("u", u).astype(np.float32)
             if u.shape != logits.shape[:1] or not ((u >= 0) & (u <= 1)).all():
@@ -153,4 +155,7 @@ class Calibrated:
         def of_block(block: AnyArray, words: Any, strata: Any, u: Any, *rest: AnyArray) -> Any:
             return routine(score_block([self.scoring], self.seed, block, words, strata, u=u), *rest)
 
-        return map_blocks(of_block, logits, words, strata, u, *per_row, check=True)
+        # A user's score may round differently in another shape, and so break ties.
+        built_in = self.scoring.function is None
+        with beside(logits):
+            return map_blocks(of_block, logits, words, strata, u, *per_row, check=True, shrink=built_in)

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Float, UInt32
 
-from jaxcore.arrays import as_matrix, checked_labels, checked_logits, warn_of_probabilities
+from jaxcore.arrays import checked_labels, checked_logits, warn_of_probabilities
 from jaxcore.blocks import AnyArray, map_blocks
 from jaxcore.calibration.softmax import Sample
 from jaxcore.calibration.temperature import fit_sample
@@ -25,6 +25,7 @@ from jaxcore.conformal.randomness import row_words, seed_words
 from jaxcore.conformal.scoring import Scoring, score_block
 from jaxcore.conformal.target import Target, class_targets
 from jaxcore.conformal.tuning import LAMBDAS, tuned
+from jaxcore.devices import as_logits, beside
 from jaxcore.errors import InputError
 from jaxcore.split import TUNING_SHARE, choose_part
 
@@ -70,7 +71,7 @@ def conformalize(
     >>> fitted.sets([[2.5, 0.0]], epsilon=0.2, as_names=True)
     [['cat']]
     """
-    logits, seed = as_matrix(logits), seed_words(seed)
+    logits, seed = as_logits(logits), seed_words(seed)
     count = logits.shape[1]
     classes = tuple(map(str, (f"class {y}" for y in range(count)) if class_names is None else class_names))
     if len(classes) != count:
@@ -106,9 +107,10 @@ def conformalize(
         return scored.keys[scoring.score], scored.log_odds
 
     words = row_words(logits, names, "calibration") if scoring.uses_u or names is not None else None
-    found = map_blocks(routine, logits, words, labels, check=True)
-    keys, log_odds = jax.tree.map(lambda part: part[rows].ravel(), found)
-    return fit_keys(method, keys, cases.take(rows), classes, seed, values, log_odds)[0]
+    with beside(logits):
+        found = map_blocks(routine, logits, words, labels, check=True)
+        keys, log_odds = jax.tree.map(lambda part: np.asarray(part)[rows].ravel(), found)
+        return fit_keys(method, keys, cases.take(rows), classes, seed, values, log_odds)[0]
 
 
 def identified(scoring: Scoring, classes: int) -> Scoring:

@@ -11,7 +11,8 @@ from jaxtyping import Float, Int
 
 from jaxcore.blocks import AnyArray
 from jaxcore.conformal.cases import Cases
-from jaxcore.conformal.keys import Key, nudged
+from jaxcore.conformal.keys import Key, nudged, precedes
+from jaxcore.sorting import lexical_order
 
 EVERYONE = -1
 
@@ -65,7 +66,7 @@ def sort_into_groups(
     kept = cases.take(rows).one_a_unit(group)
     rows, group = rows[kept], group[kept]
     parts = [np.asarray(part)[rows] for part in jax.tree.leaves(keys)]
-    order = np.lexsort([*reversed(parts), group])
+    order = lexical_order([*reversed(parts), group.astype(np.int32)])
     wanted = _numbers(of_class, 0 if cases.strata is None else np.arange(strata + 1)[:, None], classes)
     start, end = (np.searchsorted(group[order], wanted, side) for side in ("left", "right"))
     # One spare key, so that even an empty calibration set has something to index.
@@ -78,17 +79,13 @@ def count_below(
     ordered: Key, start: Int[Array, "*rows k"], size: Int[Array, "*rows k"], keys: Key, or_equal: bool = False
 ) -> Int[Array, "n k"]:
     """For each of the (n, k) keys, how many in its column's run of `ordered` are smaller: a binary search."""
-    less = jnp.less_equal if or_equal else jnp.less
     depth = 32 - lax.clz(size.max().astype(jnp.int32))
 
     def count(row: Key, start: Int[Array, " k"], size: Int[Array, " k"]) -> Int[Array, " k"]:
         def step(done: Array, below: Array) -> Array:
             probe = below + (1 << (depth - 1 - done)).astype(jnp.int32)
             found = jax.tree.map(lambda part: jnp.take(part, start + probe - 1, mode="clip"), ordered)
-            smaller = less(found.main, row.main)
-            if row.tiebreak is not None:
-                smaller = jnp.where(found.main == row.main, less(found.tiebreak, row.tiebreak), smaller)
-            return jnp.where(smaller & (probe <= size), probe, below)
+            return jnp.where(precedes(found, row, or_equal) & (probe <= size), probe, below)
 
         return lax.fori_loop(0, depth, step, jnp.zeros(row.main.shape, jnp.int32))
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from jaxcore.blocks import AnyArray
 from jaxcore.conformal.standing import Standing, product
@@ -24,6 +24,15 @@ class Key(NamedTuple):
 
     main: Float[AnyArray, "*shape"]
     tiebreak: Float[AnyArray, "*shape"] | None = None
+
+
+def precedes(first: Key, second: Key, or_equal: bool = False) -> Bool[Array, "..."]:
+    less = jnp.less_equal if or_equal else jnp.less
+    if first.tiebreak is None or second.tiebreak is None:
+        return less(first.main, second.main)
+    return jnp.where(
+        first.main == second.main, less(first.tiebreak, second.tiebreak), first.main < second.main
+    )
 
 
 def _own_share(s: Standing) -> Float[Array, "n l"]:

@@ -11,7 +11,10 @@ from jaxtyping import Bool, Float, Int, UInt16
 
 from jaxcore.blocks import AnyArray
 from jaxcore.conformal.groups import Groups, count_below, largest_admitted, numerators
-from jaxcore.conformal.keys import Key, nudged
+from jaxcore.conformal.keys import Key, nudged, precedes
+
+# Up to this many ε, comparing with each is faster than a search and a histogram.
+FEW_POINTS = 4
 
 
 class Outcomes(NamedTuple):
@@ -42,6 +45,10 @@ def credibility_and_confidence(p_values: Float[AnyArray, "n k"]) -> tuple[AnyArr
 def _count_in_rows(table: Key, keys: Key, strata: Any) -> Int[Array, "n k"]:
     """For each key of class y, how many entries of the ascending row y of `table` are smaller."""
     *rows, points = table.main.shape
+    if points <= FEW_POINTS:
+        table = table if strata is None else jax.tree.map(lambda part: part[strata], table)
+        entries = (jax.tree.map(lambda part, at=at: part[..., at], table) for at in range(points))
+        return sum((precedes(one, keys) for one in entries), jnp.zeros(keys.main.shape, jnp.int32))
     start = jnp.arange(0, table.main.size, points, dtype=jnp.int32).reshape(rows)
     start = start if strata is None else start[strata]
     return count_below(jax.tree.map(jnp.ravel, table), start, jnp.full_like(start, points), keys)
@@ -71,7 +78,9 @@ def outcomes_of(
     if never_empty_logits is not None:
         p_values = divide(counts, groups.of_rows(strata).size)
         stays = jnp.where(best_label(p_values, never_empty_logits), points, stays)
-    leaving = jax.vmap(partial(jnp.bincount, length=points + 1))(stays)
-    sizes = classes - leaving[:, :-1].cumsum(axis=1)
+    if points <= FEW_POINTS:
+        sizes = jnp.stack([(stays > at).sum(axis=1, dtype=jnp.float32) for at in range(points)], axis=1)
+    else:
+        sizes = classes - jax.vmap(partial(jnp.bincount, length=points + 1))(stays)[:, :-1].cumsum(axis=1)
     true_stays = jnp.take_along_axis(stays, labels[:, None], axis=1)
     return Outcomes(sizes.astype(jnp.uint16), jnp.arange(points) < true_stays)

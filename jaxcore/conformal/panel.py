@@ -18,13 +18,16 @@ from jaxcore.conformal.method import Method
 from jaxcore.conformal.model_set import block_outcomes
 from jaxcore.conformal.outcomes import Outcomes, best_label
 from jaxcore.conformal.predictor import Predictor
-from jaxcore.conformal.randomness import row_words, seed_words
+from jaxcore.conformal.randomness import row_marks, row_words, seed_words
 from jaxcore.conformal.resplits import Places, count_errors, draw_test_sets, locate, resplit_numerators
 from jaxcore.conformal.scoring import Scored, score_block
 
 
 class Panel:
-    """The logits and labels are already checked. Methods share their seed and their temperature."""
+    """The logits and labels are already checked. Methods share their seed and their temperature.
+
+    An `earlier` panel of the same scores and examples lends what does not depend on the split or the seed.
+    """
 
     def __init__(
         self,
@@ -38,19 +41,25 @@ class Panel:
         seed: int = 0,
         within: Column | None = None,
         units: Int[np.ndarray, " n"] | None = None,
+        earlier: "Panel | None" = None,
     ) -> None:
         self.logits, self.labels, self.test, self.seed = logits, labels, test, seed
         self.scorings = {one.scoring.score: identified(one.scoring, len(classes)) for one in methods}
+        self._seed_words, self._temperature = seed_words(seed), methods[0].scoring.temperature
+        self._marks: Any = earlier._marks if earlier else row_marks(logits)
         # The draws that `conformalize` and `Predictor` would give each part.
         self._words = np.zeros((len(labels), 2), np.uint32)
         for rows, stream in ((calibration, "calibration"), (test, "new")):
-            self._words[rows] = row_words(logits, names and [names[row] for row in rows], stream, rows)
+            own_names = names and [names[row] for row in rows]
+            self._words[rows] = row_words(logits, own_names, stream, self._marks[rows])
         # A value that only test examples have is like any that was never seen.
         self.strata = (
             tuple(within.values[code] for code in np.unique(within.codes[calibration])) if within else ()
         )
         self.cases = Cases.of(labels, within and within.codes_among(self.strata), units, names, seed)
-        keys, _, self._tau, _, self.log_odds = self._map(lambda *block: self._score(*block)[1:], None, labels)
+        known: Any = earlier._standing if earlier and earlier._temperature == self._temperature else None
+        found = self._map(lambda *block: self._score(*block)[1:], None, labels, known)
+        keys, _, self._tau, _, self.log_odds, self._standing = found
         self._true_keys = jax.tree.map(np.ravel, keys)
         self.fitted: dict[str, Predictor] = {}
         self.calibrating: dict[str, Int[np.ndarray, " _"]] = {}  # less any rows that fitted clusters
@@ -62,13 +71,13 @@ class Panel:
                 (self._true_keys[method.scoring.score], self.cases, self.log_odds),
             )
             fitted, kept = fit_keys(
-                method, keys, cases, tuple(classes), seed_words(seed), self.strata, log_odds
+                method, keys, cases, tuple(classes), self._seed_words, self.strata, log_odds
             )
             self.fitted[method.id], self.calibrating[method.id] = fitted, calibration[kept]
 
     def _score(self, *block: Any, only: str | None = None) -> Scored:
         scorings = [self.scorings[only]] if only else list(self.scorings.values())
-        return score_block(scorings, seed_words(self.seed), *block)
+        return score_block(scorings, self._seed_words, *block)
 
     def _map(self, routine: Callable[..., Any], rows: Any, *per_row: Any) -> Any:
         return map_blocks(routine, self.logits, self._words, self.cases.strata, *per_row, rows=rows)

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from os import PathLike
 from typing import Any
 
@@ -24,6 +24,7 @@ from jaxcore.conformal.groups import largest_admitted
 from jaxcore.conformal.outcomes import Outcomes, best_label, credibility_and_confidence
 from jaxcore.conformal.scoring import Scored
 from jaxcore.conformal.target import class_targets
+from jaxcore.devices import placed_like
 from jaxcore.errors import TooFewExamples
 
 
@@ -77,17 +78,17 @@ class Predictor(Calibrated):
             plain = self.scoring.defined(block.logits, block.u if self.scoring.uses_u else block.u**0)
             return jax.lax.stop_gradient(values) + jnp.nan_to_num(plain - jax.lax.stop_gradient(plain))
 
-        return jax.device_put(self._map(routine, logits, names, ..., u=u))
+        return placed_like(self._map(routine, logits, names, ..., u=u), logits)
 
     def numerators(
         self, logits: Any, *, names: Any = None, groups: Any = None, u: Any = None
     ) -> Float[Array, "n k"]:
         """p·(n + 1): whole numbers, unless smoothed."""
-        return jax.device_put(self._map(self.numerators_of, logits, names, groups, u=u))
+        return placed_like(self._map(self.numerators_of, logits, names, groups, u=u), logits)
 
     def p_values(self, logits: Any, *, names: Any = None, groups: Any = None) -> Float[Array, "n k"]:
         """(#{α_i ≥ α} + 1) / (n + 1) for every label, or its smoothed form."""
-        return jax.device_put(self._map(self.p_values_of, logits, names, groups))
+        return placed_like(self._map(self.p_values_of, logits, names, groups), logits)
 
     def sets(
         self,
@@ -109,8 +110,8 @@ class Predictor(Calibrated):
             self.aimed(never_empty, **target),
             either(epsilon, alpha, self.method.target.epsilon),
         )
-        cutoff = fitted.cutoffs([epsilon])[..., 0]
-        if not is_traced((epsilon, self.groups)) and (shortfall := fitted.shortfall(epsilon)):
+        cutoff, shortfall = self._limit(fitted, epsilon)
+        if shortfall:
             warnings.warn(shortfall, TooFewExamples, stacklevel=2)
 
         def routine(block: Scored) -> Bool[Array, "n k"]:
@@ -119,19 +120,17 @@ class Predictor(Calibrated):
             return sets | best_label(self.p_values_of(block), block.logits) if keep_best else sets
 
         sets = self._map(routine, logits, names, groups)
-        return (
-            [[self.classes[y] for y in np.flatnonzero(row)] for row in sets]
-            if as_names
-            else jax.device_put(sets)
-        )
+        if as_names:
+            return [[self.classes[y] for y in np.flatnonzero(row)] for row in np.asarray(sets)]
+        return placed_like(sets, logits)
 
     def credibility(self, logits: Any, *, names: Any = None, groups: Any = None) -> Float[Array, " n"]:
         """The largest p-value: low when no label fits."""
-        return jax.device_put(self._map(self._trust_of, logits, names, groups)[0])
+        return placed_like(self._map(self._trust_of, logits, names, groups)[0], logits)
 
     def confidence(self, logits: Any, *, names: Any = None, groups: Any = None) -> Float[Array, " n"]:
         """One minus the second largest p-value: high when one label stands alone."""
-        return jax.device_put(self._map(self._trust_of, logits, names, groups)[1])
+        return placed_like(self._map(self._trust_of, logits, names, groups)[1], logits)
 
     def thresholds(self, epsilon: Any = ..., *, alpha: Any = ..., **target: Any) -> Float[Array, "*v k"]:
         """The largest score that plain p-values admit for each label: ∞ if any, −∞ if none."""
@@ -219,6 +218,20 @@ class Predictor(Calibrated):
     def load(path: str | PathLike[str], score: Callable[..., Any] | None = None) -> "Predictor":
         """`score` is your own function, if the predictor was calibrated with one."""
         return Predictor(**saving.read(path, score))
+
+    @cached_property
+    def _last_limit(self) -> list[Any]:
+        return [(None, None)]
+
+    def _limit(self, aimed: "Predictor", epsilon: Any) -> tuple[AnyArray, str | None]:
+        """The cutoffs at one ε, and any shortfall. The last are kept: they cost more than a row's set."""
+        if is_traced((epsilon, self.groups)):
+            return aimed.cutoffs([epsilon])[..., 0], None
+        asked, (kept, limit) = (aimed.method.target, exact(epsilon)), self._last_limit[0]
+        if asked != kept:
+            limit = aimed.cutoffs([epsilon])[..., 0], aimed.shortfall(epsilon)
+            self._last_limit[0] = asked, limit
+        return limit
 
     def _trust_of(self, block: Scored) -> tuple[AnyArray, AnyArray]:
         return credibility_and_confidence(self.p_values_of(block))

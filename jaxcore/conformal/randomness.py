@@ -12,6 +12,7 @@ from jaxtyping import Float, UInt32
 
 from jaxcore.blocks import AnyArray, is_traced, map_blocks
 from jaxcore.errors import InputError, checked_count
+from jaxcore.sorting import lexical_order
 
 GOLDEN = np.uint32(0x9E3779B9)
 
@@ -51,26 +52,33 @@ def _hash(values: Float[AnyArray, "n k"]) -> UInt32[AnyArray, "n 2"]:
     return xp.stack([part.sum(axis=1, dtype=np.uint32) for part in (once, _scramble(once))], axis=1)
 
 
+def row_marks(logits: Float[AnyArray, "n k"]) -> Float[AnyArray, "n 4"]:
+    """The four logits that stand for a row's content."""
+    xp: Any = jnp if is_traced(logits) else np
+    return xp.clip(xp.column_stack([logits.max(axis=1), logits[:, [0, 1, -1]]]), -512, 512).astype(np.float32)
+
+
 def row_words(
-    logits: Float[AnyArray, "all k"], names: Any, stream: str = "new", rows: Any = slice(None)
+    logits: Float[AnyArray, "all k"], names: Any, stream: str = "new", marks: Any = None
 ) -> UInt32[AnyArray, "n 2"]:
     """From each row's name; or else from its content, and from how many rows like it come before.
 
-    The content is four of the logits, to 1/128, so that another processor's last bits change no draw.
-    The stream "calibration" is independent of "new". Predictors of format 1 hashed all the "bits".
+    The content is its marks, to 1/128, so that another processor's last bits change no draw. If `marks`
+    are given, they say which rows are meant. The stream "calibration" is independent of "new".
+    Predictors of format 1 hashed all the "bits".
     """
     if names is not None:
-        return _name_words(names, len(logits[rows, 0]))
-    xp: Any = jnp if is_traced(logits) else np
-    marks = xp.clip(xp.column_stack([logits.max(axis=1), logits[:, [0, 1, -1]]])[rows], -512, 512).astype(
-        np.float32
-    )
+        return _name_words(names, len(logits if marks is None else marks))
+    marks = row_marks(logits) if marks is None else marks
+    xp: Any = jnp if is_traced(marks) else np
     # The offset keeps round numbers, such as 0, away from the edges.
     words = (
         map_blocks(_hash, logits) if stream == "bits" else _hash(xp.floor(marks * 128 + np.float32(0.382)))
     )
-    order = xp.lexsort([*marks.T, words[:, 1]])
-    earlier = (xp.argsort(order) - xp.searchsorted(words[order, 1], words[:, 1])).astype(np.uint32)
+    words = xp.asarray(words)
+    order = (jnp.lexsort if xp is jnp else lexical_order)([*marks.T, words[:, 1]])
+    earlier = xp.arange(len(order)) - xp.searchsorted(words[order, 1], words[order, 1])
+    earlier = earlier[xp.argsort(order)].astype(np.uint32)
     return xp.stack([words[:, 0] + GOLDEN * (2 * earlier + (stream == "calibration")), words[:, 1]], axis=1)
 
 

@@ -20,7 +20,7 @@ from jaxcore.conformal.catalogue import SCORES, Needs, Score, score_name
 from jaxcore.conformal.keys import SCALES, Key, keys_of
 from jaxcore.conformal.own_scores import own_scores
 from jaxcore.conformal.randomness import uniforms
-from jaxcore.conformal.standing import log_odds_of, standing
+from jaxcore.conformal.standing import Standing, log_odds_of, standing
 from jaxcore.errors import InputError, checked_count
 
 
@@ -93,6 +93,7 @@ class Scored(NamedTuple):
     tau: Float[AnyArray, " n"]
     strata: Int[AnyArray, " n"] | None
     log_odds: Float[AnyArray, " n"] | None  # of the top probability at temperature 1, where labels were given
+    standing: Standing
 
 
 def score_block(
@@ -102,14 +103,18 @@ def score_block(
     words: UInt32[AnyArray, "n 2"] | None,
     strata: Int[AnyArray, " n"] | None = None,
     labels: Int[AnyArray, " n"] | None = None,
+    known: Standing | None = None,
     u: Float[AnyArray, " n"] | None = None,
 ) -> Scored:
-    """The keys of every label, or of the given ones, under scorings of one temperature."""
+    """The keys of every label, or of the given ones, under scorings of one temperature.
+
+    `known` is the `standing` of an earlier call, which is the slow part and the same for every seed.
+    """
     logits, ones = logits.astype(np.float32, copy=False), np.ones(len(logits), np.float32)
     drawn, tau = (ones, ones) if words is None else uniforms(seed, words)
     u = drawn if u is None else u
     needs = max(Needs.LEADERS if labels is None else Needs.MASS, *(one.kind.needs for one in scorings))
-    known, log_odds = standing(logits, labels, needs, scorings[0].temperature), None
+    known, log_odds = known or standing(logits, labels, needs, scorings[0].temperature), None
     if labels is not None:
         log_odds = log_odds_of(
             known if scorings[0].temperature == 1 else standing(logits, labels, Needs.MASS)
@@ -123,4 +128,5 @@ def score_block(
         xp: Any = jnp if is_traced(every) else np
         return Key(every if labels is None else xp.take_along_axis(every, labels[:, None], axis=1))
 
-    return Scored(logits, {scoring.score: keys(scoring) for scoring in scorings}, u, tau, strata, log_odds)
+    by_score = {scoring.score: keys(scoring) for scoring in scorings}
+    return Scored(logits, by_score, u, tau, strata, log_odds, known)

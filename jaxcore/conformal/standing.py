@@ -17,6 +17,10 @@ from jaxtyping import Float, Int, Shaped
 from jaxcore.arrays import as_matrix
 from jaxcore.blocks import AnyArray, map_blocks
 from jaxcore.conformal.catalogue import Needs
+from jaxcore.sorting import stable_order
+
+# The largest of some logits, and their mass relative to it, which therefore never underflows.
+Mass = tuple[Array, Array]
 
 
 class Standing(NamedTuple):
@@ -34,12 +38,21 @@ def product(a: Float[AnyArray, "..."], b: Any) -> Float[Array, "..."]:
     return jnp.minimum(a * b, np.finfo(np.float32).max)
 
 
+def _reduce_rows(arrays: tuple[Array, ...], starts: tuple[int, ...], joins: tuple[Any, ...]) -> list[Array]:
+    """Several reductions in one loop, which XLA fuses with the making of their terms."""
+
+    def join(some: tuple[Array, ...], others: tuple[Array, ...]) -> tuple[Array, ...]:
+        return tuple(one(a, b) for one, a, b in zip(joins, some, others, strict=True))
+
+    return [part[:, None] for part in lax.reduce(arrays, tuple(map(np.int32, starts)), join, (1,))]
+
+
 def _exact_sum(terms: Float[Array, "n k"]) -> Float[Array, "n 1"]:
     """Add terms in [0, 1] in fixed point: integers add up alike in any order, and floats do not."""
     fixed = (terms * 2.0**30 + 0.5).astype(jnp.int32)
-    high = (fixed >> 15).sum(axis=1, keepdims=True, dtype=jnp.int32)
+    high, total = _reduce_rows((fixed >> 15, fixed), (0, 0), (jnp.add, jnp.add))
     # The plain total wraps around, but it still holds what the high bits leave out.
-    low = fixed.sum(axis=1, keepdims=True, dtype=jnp.int32) - (high << 15)
+    low = total - (high << 15)
     return high.astype(jnp.float32) * 2.0**-15 + low.astype(jnp.float32) * 2.0**-30
 
 
@@ -47,48 +60,72 @@ def _at(values: Shaped[Array, "n k"], labels: Int[Array, " n"] | None) -> Shaped
     return values if labels is None else jnp.take_along_axis(values, labels[:, None], axis=1, mode="clip")
 
 
+def _leaders(logits: Float[AnyArray, "n k"]) -> tuple[Float[AnyArray, "n 1"], Float[AnyArray, "n 1"]]:
+    """The two largest logits of each row."""
+    best = logits.argmax(axis=1)[:, None]
+    if not isinstance(logits, np.ndarray):
+        rest = jnp.where(jnp.arange(logits.shape[1]) == best, -jnp.inf, logits)
+        return logits.max(axis=1, keepdims=True), rest.max(axis=1, keepdims=True)
+    place, others = (np.arange(len(logits))[:, None], best), logits.copy()
+    others[place] = -np.inf
+    return logits[place], others.max(axis=1, keepdims=True)
+
+
 @partial(jax.jit, static_argnames="mass")
-def _unranked(logits: Float[Array, "n k"], labels: Int[Array, " n"] | None, mass: bool) -> Standing:
-    first = logits.max(axis=1, keepdims=True)
-    leads = logits == first
-    best_of_rest = jnp.where(leads, -jnp.inf, logits).max(axis=1, keepdims=True)
-    second = jnp.where(leads.sum(axis=1, keepdims=True) > 1, first, best_of_rest)
+def _unranked(
+    logits: Float[Array, "n k"],
+    first: Float[Array, "n 1"],
+    second: Float[Array, "n 1"],
+    labels: Int[Array, " n"] | None,
+    mass: bool,
+) -> Standing:
     unset = jnp.full_like(first, jnp.nan)
     crowd = _exact_sum(jnp.exp(jnp.minimum(logits - second, 0))) - 1 if mass else unset
     return Standing(first - _at(logits, labels), first - second, crowd, unset, unset)
 
 
+def _merged(low: Mass, high: Mass) -> Mass:
+    return high[0], high[1] + product(low[1], jnp.exp(low[0] - high[0]))
+
+
+def _ranked(known: Standing, place: Int[Array, "n l"], log_below: Float[Array, "n l"]) -> Standing:
+    return known._replace(rank=(place + 1).astype(jnp.float32), log_below=log_below)
+
+
 @jax.jit
-def _log_below(ascending: Float[Array, "n k"]) -> Float[Array, "n k"]:
-    """By rank: the log of the mass below, kept relative to its own largest term so it never underflows."""
-
-    def merge(low: tuple[Array, Array], high: tuple[Array, Array]) -> tuple[Array, Array]:
-        return high[0], high[1] + product(low[1], jnp.exp(low[0] - high[0]))
-
+def _rank_all(known: Standing, ascending: Float[Array, "n k"], places: Int[Array, "n k"]) -> Standing:
     columns = ascending.T
-    _, mass = lax.associative_scan(merge, (columns[:-1], jnp.ones_like(columns[:-1])))
+    _, mass = lax.associative_scan(_merged, (columns[:-1], jnp.ones_like(columns[:-1])))
     below = (columns[:-1] - columns[-1]) + jnp.log(mass)
-    return jnp.pad(below[::-1].T, ((0, 0), (0, 1)), constant_values=-jnp.inf)
+    by_rank = jnp.pad(below[::-1].T, ((0, 0), (0, 1)), constant_values=-jnp.inf)
+    return _ranked(known, places, jnp.take_along_axis(by_rank, places, axis=1, mode="clip"))
 
 
 @jax.jit
-def _place_of(logits: Float[Array, "n k"], labels: Int[Array, " n"]) -> Int[Array, "n 1"]:
-    own = _at(logits, labels)
-    earlier = jnp.arange(logits.shape[1]) < labels[:, None]
-    return jnp.where(earlier, logits >= own, logits > own).sum(axis=1, keepdims=True)
-
-
-@jax.jit
-def _ranked(known: Standing, place: Int[Array, "n l"], log_below: Float[Array, "n k"]) -> Standing:
-    return known._replace(
-        rank=(place + 1).astype(jnp.float32),
-        log_below=jnp.take_along_axis(log_below, place, axis=1, mode="clip"),
+def _rank_one(
+    known: Standing, ascending: Float[Array, "n k"], logits: Float[Array, "n k"], labels: Int[Array, " n"]
+) -> Standing:
+    """Only the merges that the scan of `_rank_all` makes for this label, in its order, so the bits agree."""
+    own, earlier = _at(logits, labels), jnp.arange(logits.shape[1]) < labels[:, None]
+    (place,) = _reduce_rows(
+        (jnp.where(earlier, logits >= own, logits > own).astype(jnp.int32),), (0,), (jnp.add,)
     )
+    lower, runs = logits.shape[1] - 1 - place, [(ascending[:, :-1], jnp.ones_like(ascending[:, :-1]))]
+    while runs[-1][0].shape[1] > 1:
+        top, mass = runs[-1]
+        runs.append(_merged((top[:, :-1:2], mass[:, :-1:2]), (top[:, 1::2], mass[:, 1::2])))
+    # Each set bit of the number of lower labels stands for a run of that length.
+    top, mass = ascending[:, :1], jnp.zeros_like(own)
+    for bit in reversed(range(len(runs))):
+        last = jnp.maximum((lower[:, 0] >> bit) - 1, 0)
+        joined = _merged((top, mass), (_at(runs[bit][0], last), _at(runs[bit][1], last)))
+        top, mass = (jnp.where((lower >> bit) & 1, *pair) for pair in zip(joined, (top, mass), strict=True))
+    return _ranked(known, place, (top - ascending[:, -1:]) + jnp.log(mass))
 
 
 def ranking(logits: Float[np.ndarray, "n k"]) -> Int[np.ndarray, "n k"]:
     """Each row's labels, most probable first; ties go to the lower class index."""
-    return np.argsort(-logits, axis=1, kind="stable")
+    return stable_order(-logits)
 
 
 def _places(logits: Float[AnyArray, "n k"]) -> Int[AnyArray, "n k"]:
@@ -106,16 +143,17 @@ def standing(
     scale = np.float32(1 / temperature)
     sort: Callable[..., AnyArray]
     if isinstance(logits, np.ndarray):
-        # Outside jit NumPy sorts, some ten times faster than XLA on a CPU, with the same result.
+        # Outside jit NumPy sorts and finds the leaders, far faster than XLA on a CPU, with the same result.
         logits, sort = logits if scale == 1 else logits * scale, np.sort
     else:
         # The barrier keeps constant logits from the compiler's own, differently rounded, arithmetic.
         logits, sort = product(lax.optimization_barrier(logits), scale), jnp.sort
-    known = _unranked(logits, labels, mass=needs >= Needs.MASS)
+    known = _unranked(logits, *_leaders(logits), labels, mass=needs >= Needs.MASS)
     if needs < Needs.RANKS:
         return known
-    place = _places(logits) if labels is None else _place_of(logits, labels)
-    return _ranked(known, place, _log_below(sort(logits, axis=1)))
+    if labels is None:
+        return _rank_all(known, sort(logits, axis=1), _places(logits))
+    return _rank_one(known, sort(logits, axis=1), logits, labels)
 
 
 @jax.jit
