@@ -29,6 +29,8 @@ class Panel:
     An `earlier` panel of the same scores and examples lends what does not depend on the split or the seed.
     """
 
+    _standing: Any
+
     def __init__(
         self,
         methods: Sequence[Method],
