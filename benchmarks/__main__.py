@@ -5,7 +5,19 @@ import subprocess
 import sys
 from importlib import import_module
 
-NAMES = ("resnet", "pipeline", "own_models", "conformal", "calibration", "rule", "site", "compare", "growth")
+NAMES = (
+    "resnet",
+    "precision",
+    "pipeline",
+    "own_models",
+    "conformal",
+    "calibration",
+    "rule",
+    "shift",
+    "site",
+    "compare",
+    "growth",
+)
 VERDICTS = {True: "met", False: "**short**", None: ""}
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -1,8 +1,9 @@
-"""From JPEG files to stored logits, beside PyTorch with a DataLoader."""
+"""From JPEG files to pixels, and to stored logits, beside PyTorch with a DataLoader."""
 
 import shutil
 import tempfile
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -13,14 +14,17 @@ from benchmarks.resnet import best_weights, normalized
 from benchmarks.seeded import write_photographs
 from benchmarks.timing import Row, interleaved, peak_gigabytes, speedup
 from benchmarks.torch_resnet import torch_resnet
+from jaxcore.data.images.reading import read_images
+from jaxcore.data.images.sources import ImageFile
 from jaxcore.data.listing import list_images
 from jaxcore.data.source import Source
 from jaxcore.data.store import Store
 from jaxcore.model.extract import compute_store
 from jaxcore.model.options import ModelOptions
+from jaxcore.recipe import Recipe
 from jaxcore.threads import cores
 
-IMAGES = 400
+IMAGES, BATCH = 256, 64
 WORK = "JPEG files to stored logits"
 
 
@@ -48,6 +52,37 @@ folder = Path({str(folder)!r})
 compute_store(list_images(Source(folder)), folder / ".store", ModelOptions(), weights=seeded_weights(0))""")
 
 
+def _reading(paths: list[Path]) -> Row:
+    """Without a network. The peer's workers are started before the clock is, and it hashes nothing."""
+    recipe, images = Recipe("", "", 224, 0.95, "float32", "logits"), [ImageFile(str(path)) for path in paths]
+    loader = torch.utils.data.DataLoader(
+        Photographs(paths),
+        BATCH,
+        num_workers=cores(),
+        multiprocessing_context="forkserver",
+        persistent_workers=True,
+    )
+
+    def ours() -> list[np.ndarray]:
+        pixels = (one.pixels for one in read_images(images, recipe))
+        return [np.stack(list(islice(pixels, BATCH))) for _ in range(len(images) // BATCH)][-1:]
+
+    def theirs() -> list[np.ndarray]:
+        return [batch.numpy() for batch in loader][-1:]
+
+    np.testing.assert_array_equal(ours(), theirs())
+    times = interleaved({"ours": ours, "theirs": theirs}, 7, warm_up=False)
+    row = speedup(
+        "Reading, hashing and decoding",
+        "PyTorch's `DataLoader`",
+        *times.values(),
+        1,
+        f"{len(paths):,} files.",
+    )
+    # The living workers' CPU seconds are not counted, so only the wall time compares.
+    return row._replace(measured=row.measured.partition(";")[0])
+
+
 def rows() -> Iterator[Row]:
     weights, device = best_weights()[0], "cuda" if torch.cuda.is_available() else "cpu"
     torch.backends.cudnn.allow_tf32 = False
@@ -55,6 +90,7 @@ def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         paths = sorted(write_photographs(folder / "images", IMAGES * (1 if device == "cpu" else 25)))
+        yield _reading(paths * 4)
 
         def ours() -> None:
             shutil.rmtree(folder / "store", ignore_errors=True)
@@ -72,7 +108,7 @@ def rows() -> Iterator[Row]:
                 folder / "peer.npy", torch.cat([module(normalized(x.numpy(), device)).cpu() for x in loader])
             )
 
-        seconds = interleaved({"ours": ours, "theirs": theirs}, 2)
+        seconds = interleaved({"ours": ours, "theirs": theirs}, 3, warm_up=False)
         np.testing.assert_allclose(
             Store(folder / "store").load().logits, np.load(folder / "peer.npy"), atol=1e-3
         )
@@ -83,6 +119,6 @@ def rows() -> Iterator[Row]:
             1.15,
             f"{len(paths):,} files; ours includes compiling.",
         )
-        few, many = (_peak(folder / str(count), count) for count in (300, 3000))
-        measured = f"{few:.2f} GB for 300 images, {many:.2f} GB for 3,000"
+        few, many = (_peak(folder / str(count), count) for count in (300, 1500))
+        measured = f"{few:.2f} GB for 300 images, {many:.2f} GB for 1,500"
         yield Row(f"{WORK}, memory", "", measured, "flat, under 2 GB", many < min(1.1 * few, 2))

@@ -67,4 +67,4 @@ if __name__ == "__main__":
             os.kill(os.getpid(), signal.SIGKILL)
         return whole.call(pixels)
 
-    main(sys.argv[1:], default_map={"logits": {"model": replace(whole, call=call)}})
+    main(sys.argv[1:], default_map={"logits": {"model": [replace(whole, call=call)]}})

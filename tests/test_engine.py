@@ -99,6 +99,24 @@ def test_the_accelerator_path_run_on_any_device(weights, expected, monkeypatch, 
     assert least <= np.abs(rows - expected).max() < most
 
 
+@pytest.mark.parametrize(("precision", "asked"), [("tf32", "HIGH"), ("float32", "HIGHEST")])
+def test_an_accelerator_is_asked_for_tf32_only_on_request(weights, monkeypatch, precision, asked):
+    monkeypatch.setattr(engine_module, "TUNED_PLATFORM", None)
+    convolve, seen = jax.lax.conv_general_dilated, set()
+
+    def watched(*arguments, **options):
+        seen.add(options["precision"].name)
+        return convolve(*arguments, **options)
+
+    network = jax.tree.map(lambda x: x, weights.model)
+    network.set_attributes(conv_general_dilated=watched, raise_if_not_found=False)
+    model = resnet_model(
+        weights._replace(model=network), ModelOptions(size=SIZE, precision=precision, batch_size=8)
+    )
+    list(model.run(PIXELS[:1]))
+    assert (seen, weights.model.stem.precision.name) == ({asked}, "HIGHEST")
+
+
 def test_gpu_logits_match_the_cpu(engine, expected):
     if jax.default_backend() != "gpu":
         pytest.skip("JAX has no GPU here")

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 import jax
 import numpy as np
@@ -13,6 +14,7 @@ import pytest
 from PIL import Image
 
 from jaxcore.cli import main
+from jaxcore.data.images.sources import ImageFile
 from jaxcore.data.store import Store
 from jaxcore.model.engine import resnet_model
 from jaxcore.model.options import ModelOptions
@@ -39,7 +41,9 @@ def host(folder, address, process):
         folder / "store",
     ]
     hosts = ["--coordinator", address, "--processes", 2, "--process", process]
-    main(list(map(str, ["logits", folder / "photos", *flags, *hosts])), standalone_mode=False)
+    with patch.object(ImageFile, "read", autospec=True, side_effect=ImageFile.read) as read:
+        main(list(map(str, ["logits", folder / "photos", *flags, *hosts])), standalone_mode=False)
+    assert read.call_count == (7, 6)[process], "each host reads only its share"
     assert jax.device_count() == 6
     assert jax.config.values["jax_cuda_visible_devices"] == "all"
 
@@ -85,8 +89,8 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def one_device(folder):
-    with pytest.MonkeyPatch.context() as patch:
-        shorten(patch)
+    with pytest.MonkeyPatch.context() as patches:
+        shorten(patches)
         return np.stack(list(resnet_model(load_weights(str(folder / "first")), OPTIONS).run(PIXELS)))
 
 

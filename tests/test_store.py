@@ -8,12 +8,15 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 from jaxcore.analysis.options import Options
 from jaxcore.analysis.parts import split_dataset
+from jaxcore.data.images import reading
+from jaxcore.data.images.sources import ImageFile
 from jaxcore.data.listing import list_images
 from jaxcore.data.source import Source
 from jaxcore.data.store import Store
@@ -56,6 +59,19 @@ def test_only_what_changed_is_computed_again(run, photos, engine):
         image.write_bytes(image.read_bytes() + b" ")
     assert computed() == 12
     assert len(list(Path("store/chunks").glob(f"{load().recipe.key}-*"))) == 3
+
+
+def test_each_file_is_read_once_and_only_new_ones_are_decoded(run, photos, engine, monkeypatch):
+    folder, read, decoded = photos(FISH), Mock(wraps=ImageFile.read), Mock(wraps=reading.decode)
+    monkeypatch.setattr(ImageFile, "read", lambda image: read(image))
+    monkeypatch.setattr(reading, "decode", decoded)
+    run("logits", folder, "--out", "store")
+    assert (read.call_count, decoded.call_count, engine.images_seen) == (12, 12, 12)
+    for copy in ("a.png", "b.png"):
+        shutil.copyfile(photos(FISH, name="others", seed=1) / "tench" / "0.png", folder / "tench" / copy)
+    run("logits", folder, "--out", "store")
+    assert (read.call_count, engine.images_seen, len(load().labels)) == (12 + 14, 13, 14)
+    assert decoded.call_count <= 14
 
 
 def test_an_unreadable_image_stops_the_run_or_is_skipped(run, photos, engine):

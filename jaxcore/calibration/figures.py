@@ -39,8 +39,12 @@ def draw_reliability_plot(
     nll: Any = None,
     *,
     ax: Axes | None = None,
+    ideal: Any = None,
 ) -> Axes:
-    """Draw a diagram, and save it if named. `bins` are the right edges; ECE and MCE are shares of 1."""
+    """Draw a diagram, and save it if named. `bins` are the right edges; ECE and MCE are shares of 1.
+
+    `ideal` is each bin's mean confidence, which ECE compares with; by default the bin's middle is drawn.
+    """
     right, accuracy = as_numbers("bins", bins), as_numbers("bin_accs", bin_accs)
     if right.ndim != 1 or right.shape != accuracy.shape or not right.size:
         raise InputError(
@@ -51,8 +55,9 @@ def draw_reliability_plot(
     axes = ax or Figure(figsize=(6, 6)).add_axes((0.12, 0.1, 0.82, 0.82))
     axes.set(xlim=(0, 1), ylim=(0, 1), xlabel="Confidence", ylabel="Accuracy")
     model = axes.bar(middle, accuracy, width, color=MODEL, alpha=0.8, edgecolor="white", label="Model")
-    ideal = axes.bar(
-        middle, middle, width, fill=False, hatch="//", edgecolor=IDEAL, linewidth=0.6, label="Ideal"
+    heights = middle if ideal is None else as_numbers("ideal", ideal)
+    hatched = axes.bar(
+        middle, heights, width, fill=False, hatch="//", edgecolor=IDEAL, linewidth=0.6, label="Ideal"
     )
     axes.plot([0, 1], [0, 1], "--", color="0.3", linewidth=1)
     # Three significant figures, as all-class ECE is often a few thousandths of a percent.
@@ -61,7 +66,7 @@ def draw_reliability_plot(
         form.format(np.asarray(value).item() * factor) for value, form, factor in figures if value is not None
     ]
     axes.legend(
-        handles=[model, ideal, *(axes.plot([], [], " ", label=text)[0] for text in texts)], loc="upper left"
+        handles=[model, hatched, *(axes.plot([], [], " ", label=text)[0] for text in texts)], loc="upper left"
     )
     if title is not None:
         axes.set_title(title, parse_math=False)

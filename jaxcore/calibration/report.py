@@ -88,7 +88,10 @@ class Report(NamedTuple):
             for reading, found in at.readings.items():
                 file = files[f"reliability-{reading}-{stage}.png"] = BytesIO()
                 title = f"{reading.capitalize()} reliability {stage} scaling, T = {at.temperature:.4g}"
-                draw_reliability_plot(found.edges, found.accuracy, file, title, found.ece, found.mce, at.nll)
+                figures = found.ece, found.mce, at.nll
+                draw_reliability_plot(
+                    found.edges, found.accuracy, file, title, *figures, ideal=found.confidence
+                )
         return {name: file.getvalue() for name, file in files.items()}
 
 

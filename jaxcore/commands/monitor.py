@@ -80,7 +80,7 @@ def _batches(
         else:
             known = None if watch.count_repeats else seen
             repeats, digests, values = run_unseen_images(
-                loaded, path, known, source.skip_unreadable, progress
+                loaded(), path, known, source.skip_unreadable, progress
             )
             seen.update(digests)
             logits = fitted.head.logits(np.stack(values)) if fitted.head and values else np.array(values)

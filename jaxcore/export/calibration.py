@@ -1,11 +1,9 @@
 """The Calibration page's data: every figure over a grid of temperatures."""
 
-from io import BytesIO
 from typing import Any
 
 from jaxcore.analysis.details import temperature_grid
 from jaxcore.calibration.bins import Reliability
-from jaxcore.calibration.figures import draw_temperature_course
 from jaxcore.calibration.report import AtTemperature
 from jaxcore.export.page import Build, Page
 
@@ -35,7 +33,6 @@ def page(build: Build) -> Page:
             for at in grid
         ],
     }
-    draw_temperature_course(report.fit, course := BytesIO())
     slider = {"values": values, "before": values.index(1.0), "after": values.index(report.fit.temperature)}
-    files = {"downloads/temperature-fit.png": course.getvalue()}
+    files = {f"downloads/{name}": content for name, content in report.figures().items()}
     return Page("Calibration", [("calibration", shard)], files, settings={"temperatures": slider})

@@ -8,6 +8,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from flax import nnx
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, Float32, UInt8
 
@@ -58,13 +59,19 @@ def resnet_model(
         share = math.ceil(checked_count("batch_size", options.batch_size) / len(devices))
     batch_size = share * len(devices)
     mesh, whole, shares = Mesh(devices, ("images",)), PartitionSpec(), PartitionSpec("images")
-    everywhere, dtype, once = NamedSharding(mesh, whole), "float32" if tuned else precision, Lock()
+    everywhere, once = NamedSharding(mesh, whole), Lock()
+    # TF32 is a way to multiply float32, which a CPU does not have.
+    products = "bfloat16" if precision == "bfloat16" else "float32"
+    dtype = "float32" if tuned else products
 
     @cache  # Not before it is needed, as the store may hold every result.
     def placed() -> ResNet50 | cpu.CpuResNet50:
         if tuned:
-            return jax.device_put(cpu.rearrange(weights.model, size, precision), everywhere)
-        return jax.device_put(jax.tree.map(lambda x: x.astype(dtype), weights.model), everywhere)
+            return jax.device_put(cpu.rearrange(weights.model, size, products), everywhere)
+        network = jax.tree.map(lambda x: x.astype(dtype), weights.model)
+        if precision == "tf32":
+            network.set_attributes(nnx.Conv, precision=jax.lax.Precision.HIGH)
+        return jax.device_put(network, everywhere)
 
     def giving(output: str, **more: Any) -> Model:
         def forward(network: Any, pixels: UInt8[Array, "n size size 3"]) -> Float32[Array, "n width"]:
@@ -78,7 +85,8 @@ def resnet_model(
             with once:
                 network = placed()
             # Padded with black, so that one shape is compiled.
-            batch = np.pad(pixels, [(0, -len(pixels) % batch_size), (0, 0), (0, 0), (0, 0)])
+            spare = -len(pixels) % batch_size
+            batch = np.pad(pixels, [(0, spare), (0, 0), (0, 0), (0, 0)]) if spare else pixels
             rows = compiled(network, jax.device_put(batch, NamedSharding(mesh, shares)))
             return np.array(rows)[: len(pixels)]
 
@@ -87,7 +95,7 @@ def resnet_model(
             call,
             batch_size,
             workers,
-            f"{describe(devices)} in {precision}",
+            f"{describe(devices)} in {products if tuned else precision}",
             **more,
         )
 

@@ -14,94 +14,91 @@ from jaxtyping import Float32
 
 from jaxcore.arrays import MAX_LOGIT
 from jaxcore.data.examples import Examples
-from jaxcore.data.images.decode import decode, model_pixels
-from jaxcore.data.images.sources import ImageFile, UnreadableImage, digest
+from jaxcore.data.images.reading import Read, read_images
+from jaxcore.data.images.sources import ImageFile
 from jaxcore.data.store import Store
 from jaxcore.errors import InputError
 from jaxcore.model.head import ensure_head
-from jaxcore.model.hosts import meet
+from jaxcore.model.hosts import from_all_hosts, meet, own_share
 from jaxcore.model.loading import load_model
 from jaxcore.model.matching import suited
 from jaxcore.model.model import Model
 from jaxcore.model.options import ModelOptions
-from jaxcore.threads import Progress, map_ahead, quietly
+from jaxcore.threads import Progress, quietly
 
 log = logging.getLogger(__name__)
 CHUNK_IMAGES = 256
 SKIP_HINT = "Finished work is kept; --skip-unreadable goes on without such images."
 
 
-def _skip_or_stop(error: UnreadableImage, skip: bool) -> None:
-    if not skip:
-        raise InputError(f"{error} {SKIP_HINT}") from error
-    log.warning("Skipped: %s", error)
+def run_unknown(
+    model: Model, images: list[ImageFile], known: set[str] | None, skip: bool, progress: Progress
+) -> Iterator[tuple[str, Float32[np.ndarray, " width"] | None]]:
+    """Yield every image's digest, or "" if it was skipped, and its result unless that digest is `known`.
+
+    What is in a file, rather than its date, decides whether it is known. `known` gains the new digests.
+    """
+    recipe = model.recipe
+
+    def reads() -> Iterator[Read]:
+        for one in read_images(images, recipe, () if known is None else known):
+            if known is not None and one.digest:
+                one = Read(one.digest) if one.digest in known else one
+                known.add(one.digest)
+            yield one
+            if one.error and not skip:
+                return
+
+    def results(found: Iterator[Read]) -> Iterator[np.ndarray]:
+        log.info("Running %s%s.", recipe.title, model.device and f" on {model.device}")
+        yield from model.run(one.pixels for one in found if one.pixels is not None)
+
+    behind, ahead = tee(reads())
+    rows = results(ahead)
+    for one, image in zip(progress(behind, len(images), recipe.title), images, strict=True):
+        if one.error and not skip:
+            raise InputError(f"{one.error} {SKIP_HINT}") from one.error
+        if one.error:
+            log.warning("Skipped: %s", one.error)
+        row = None if one.pixels is None else next(rows)
+        if row is not None and not np.abs(row).max() <= MAX_LOGIT:
+            raise InputError(
+                f"{recipe.model} gave {'NaN' if np.isnan(row).any() else 'infinity'} for {image}."
+            )
+        yield one.digest, row
 
 
 def run_model(
     model: Model, images: list[ImageFile], skip: bool = False, progress: Progress = quietly
 ) -> Iterator[tuple[int, str, Float32[np.ndarray, " width"]]]:
-    """Yield each readable image's place, the digest of the very bytes that were decoded, and its result."""
-    recipe = model.recipe
-    steps = recipe.size, recipe.crop, recipe.interpolation, recipe.resize, recipe.centre
-
-    def load(image: ImageFile) -> tuple[str, np.ndarray] | UnreadableImage:
-        try:
-            content = image.read()
-            return digest(content), model_pixels(decode(content, image), *steps)
-        except UnreadableImage as error:
-            return error
-
-    if images:
-        log.info("Running %s%s.", recipe.title, model.device and f" on {model.device}")
-    loaded, ahead = tee(map_ahead(load, images, max(2 * model.batch_size, 16)))
-    rows = model.run(one[1] for one in ahead if not isinstance(one, UnreadableImage))
-    for place, one in enumerate(progress(loaded, len(images), recipe.title)):
-        if isinstance(one, UnreadableImage):
-            _skip_or_stop(one, skip)
-        elif np.abs(row := next(rows)).max() <= MAX_LOGIT:
-            yield place, one[0], row
-        else:
-            raise InputError(
-                f"{recipe.model} gave {'NaN' if np.isnan(row).any() else 'infinity'} for {images[place]}."
-            )
+    """Yield each readable image's place, digest and result."""
+    found = enumerate(run_unknown(model, images, None, skip, progress))
+    return ((place, key, row) for place, (key, row) in found if row is not None)
 
 
 def compute_missing(
     store: Store, model: Model, images: list[ImageFile], skip: bool = False, progress: Progress = quietly
 ) -> list[str]:
     """Add the results that a locked store lacks. Returns each image's digest, or "" if it was skipped."""
-
-    def digest_of(image: ImageFile) -> str:
-        try:
-            return digest(image.read())
-        except UnreadableImage as error:
-            _skip_or_stop(error, skip)
-            return ""
-
-    # What is in each file, rather than its date, decides whether it is computed again.
-    digests = list(progress(map_ahead(digest_of, images), len(images), "Reading"))
-    done = store.inventory(model.recipe)
-    if reused := sum(key in done for key in digests):
-        log.info("%s of %s images are already in %s.", f"{reused:,}", f"{len(digests):,}", store.path)
-    missing = {key: image for key, image in zip(digests, images, strict=True) if key and key not in done}
-    # All must agree on what is left before any adds to it.
+    done, digests, chunk = store.inventory(model.recipe), [], dict[str, np.ndarray]()
+    # The first host must have cleared away half-written chunks before any other begins one.
     meet("planned")
-    mine, chunk = list(missing)[jax.process_index() :: jax.process_count()], dict[str, np.ndarray]()
     try:
-        for place, key, values in run_model(model, [missing[key] for key in mine], skip, progress):
-            if key != mine[place]:
-                raise InputError(f"{missing[mine[place]]} changed during the run. Run again to go on.")
-            chunk[key] = values
+        for key, values in run_unknown(model, own_share(images), set(done), skip, progress):
+            digests.append(key)
+            if values is not None:
+                chunk[key] = values
             if len(chunk) == CHUNK_IMAGES:
                 store.add_chunk(model.recipe, chunk)
                 chunk = {}
     finally:
         store.add_chunk(model.recipe, chunk)
-    meet("computed")
-    done = store.inventory(model.recipe) if missing else done
-    if not skip and not done.issuperset(digests):
+    digests = from_all_hosts(digests, len(images))
+    if reused := sum(key in done for key in digests):
+        log.info("%s of %s images are already in %s.", f"{reused:,}", f"{len(digests):,}", store.path)
+    if jax.process_count() > 1 and not store.inventory(model.recipe).issuperset(filter(None, digests)):
         raise InputError(f"{store.path} lacks the results of another host. All must share that folder.")
-    return [key if key in done else "" for key in digests]
+    return digests
 
 
 def compute_store(

@@ -1,10 +1,13 @@
 """Several processes that share one store."""
 
 import os
+from typing import Any
 
 import jax
+import numpy as np
 from jax.experimental import multihost_utils
 
+from jaxcore.data.images.sources import DIGEST_LENGTH
 from jaxcore.errors import InputError
 
 
@@ -33,3 +36,17 @@ def join_hosts(coordinator: str, processes: int | None, process: int | None) -> 
 def meet(name: str) -> None:
     if jax.process_count() > 1:
         multihost_utils.sync_global_devices(name)
+
+
+def own_share(items: list[Any]) -> list[Any]:
+    return items[jax.process_index() :: jax.process_count()]
+
+
+def from_all_hosts(digests: list[str], total: int) -> list[str]:
+    """The digests of all `total` images, from each host's for its `own_share`. Hosts wait here."""
+    if jax.process_count() == 1:
+        return digests
+    rows = np.zeros(-(-total // jax.process_count()), f"S{DIGEST_LENGTH}")
+    rows[: len(digests)] = digests
+    gathered = np.asarray(multihost_utils.process_allgather(rows.view(np.uint8)))
+    return gathered.view(rows.dtype).T.ravel()[:total].astype(str).tolist()

@@ -1,16 +1,15 @@
 """Unlabelled images through the model that a predictor was calibrated with."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from jaxtyping import Float32
 
-from jaxcore.data.images.sources import ImageFile, UnreadableImage, digest, find_images, is_image_name
+from jaxcore.data.images.sources import ImageFile, find_images, is_image_name
 from jaxcore.errors import InputError
-from jaxcore.model.extract import run_model
+from jaxcore.model.extract import run_model, run_unknown
 from jaxcore.model.loading import model_of
 from jaxcore.model.model import Model
 from jaxcore.recipe import Recipe
@@ -40,22 +39,13 @@ def run_new_images(
 
 
 def run_unseen_images(
-    model: Callable[[], Model], path: Path, seen: set[str] | None, skip: bool, progress: Progress
+    model: Model, path: Path, seen: set[str] | None, skip: bool, progress: Progress
 ) -> tuple[int, list[str], list[Float32[np.ndarray, " width"]]]:
     """How many images have a digest that was `seen`; and the others' digests and results.
 
     They come in the order of their digests, which is random: that of their names may be class by class.
     """
-    new, repeats, met = [], 0, set(seen or ())
-    for image in _listed([path]).values():
-        key = ""
-        # An image that cannot be read is dealt with below.
-        with suppress(UnreadableImage):
-            key = digest(image.read())
-        if key and seen is not None and key in met:
-            repeats += 1
-        else:
-            new.append((key, image))
-            met.add(key)
-    results = list(run_model(model(), [image for _, image in sorted(new)], skip, progress)) if new else []
-    return repeats, [key for _, key, _ in results], [row for _, _, row in results]
+    images = list(_listed([path]).values())
+    found = [one for one in run_unknown(model, images, seen, skip, progress) if one[0]]
+    new = sorted(((key, row) for key, row in found if row is not None), key=itemgetter(0))
+    return len(found) - len(new), [key for key, _ in new], [row for _, row in new]

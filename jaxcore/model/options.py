@@ -7,7 +7,7 @@ DEFAULT_MODEL = "microsoft/resnet-50"
 INVERSE_PENALTY = 0.03
 PREPROCESSING = ("size", "crop", "interpolation", "resize", "centre", "mean", "deviation")
 CHOICES = {
-    "precision": ("float32", "bfloat16"),
+    "precision": ("float32", "tf32", "bfloat16"),
     "interpolation": ("bicubic", "bilinear", "nearest", "lanczos"),
     "resize": ("shorter", "squash"),
     "centre": ("round", "floor"),

@@ -47,8 +47,6 @@ def timm_model(name: str, options: ModelOptions) -> Model:
     place = {"runtime": "timm", "location": location, "kind": "logits"}
     recipe = make_recipe(shown, digest.hexdigest(), options, preprocessing, **place)
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    # Left to itself, a GPU multiplies float32 with fewer bits.
-    torch.backends.cudnn.allow_tf32 = False
     network = network.to(device, memory_format=torch.channels_last)
     mean, deviation = (
         torch.tensor(values, device=device) * 255 for values in (recipe.mean, recipe.deviation)
@@ -56,6 +54,9 @@ def timm_model(name: str, options: ModelOptions) -> Model:
 
     def giving(output: str, **more: Any) -> Model:
         def call(pixels: np.ndarray) -> np.ndarray:
+            torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = (
+                recipe.precision == "tf32"
+            )
             lower = torch.autocast(device, torch.bfloat16, enabled=recipe.precision == "bfloat16")
             x = ((torch.tensor(pixels, device=device) - mean) / deviation).permute(0, 3, 1, 2)
             try:

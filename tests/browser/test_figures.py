@@ -166,4 +166,4 @@ def test_the_temperature_slider(reading, varied, visit):
     links = page.eval_on_selector_all(
         ".downloads a", "links => links.map((link) => link.getAttribute('href'))"
     )
-    assert [(varied.site / link).read_bytes()[1:4] for link in links] == [b"PNG"]
+    assert [(varied.site / link).read_bytes()[1:4] for link in links] == [b"PNG"] * 5

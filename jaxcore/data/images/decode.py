@@ -88,6 +88,8 @@ def decode(content: bytes, name: object, at_least: int | None = None) -> Image.I
         if at_least:
             image.draft(None, (at_least, at_least))
         sixteen_bits = image.format in ("PNG", "TIFF") and ";16" in str(image.tile[:1])
+        # In one call, as each takes the interpreter's lock back.
+        image.decodermaxblock = len(content)
         image.load()
         turn, picture = _turn(image), _as_rgb(image, sixteen_bits)
         return picture if turn is None else picture.transpose(turn)

@@ -17,6 +17,7 @@ from jaxcore.errors import InputError
 log = logging.getLogger(__name__)
 SUFFIXES = ".jpg, .jpeg, .jpe, .jfif, .png, .webp, .avif, .bmp, .gif, .tif, .tiff, .ppm, .pgm"
 MAX_IMAGE_BYTES = 2**28
+DIGEST_LENGTH = 32
 
 
 class UnreadableImage(InputError):
@@ -47,7 +48,7 @@ class ImageFile(NamedTuple):
 
 
 def digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:32]
+    return hashlib.sha256(content).hexdigest()[:DIGEST_LENGTH]
 
 
 def is_image_name(name: str) -> bool:
