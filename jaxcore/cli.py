@@ -11,10 +11,13 @@ from typing import Any
 import click
 
 from jaxcore.commands.flags import PATH, Decorator, compare, methods, model, shift, source, together
+from jaxcore.commands.flags.sections import Sectioned
 from jaxcore.commands.messages import Messages, Outcome
 from jaxcore.errors import InputError
 
 log = logging.getLogger("jaxcore")
+SOURCE = "SOURCE is a folder or archive of labelled images, a logit store, or a file of logits and labels."
+PREDICTOR = "PREDICTOR is a file from --save-predictor of evaluate or build."
 
 
 class _Group(click.Group):
@@ -24,6 +27,9 @@ class _Group(click.Group):
             sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
         return super().main(*args, **kwargs)
 
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
 
 @click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="conformal-lens", prog_name="conformal-lens")
@@ -32,6 +38,8 @@ def main() -> None:
 
     A SOURCE is a folder or archive of labelled images, a logit store, or any model's logits or
     probabilities as .npz, .npy, .h5, .safetensors, .csv or .parquet.
+
+    Start with `demo`, or with `evaluate SOURCE`. `COMMAND --help` lists a command's flags.
     """
 
 
@@ -43,8 +51,11 @@ def _argument(parameter: inspect.Parameter, flags: dict[str, Any]) -> Any:
     return kind(**{one.name: flags[one.name] for one in fields(kind) if flags.get(one.name) is not None})
 
 
-def command(target: str, text: str, *options: Decorator) -> None:
-    """`target` returns what to print. It is imported only when it runs, so that help is instant."""
+def command(target: str, text: str, *options: Decorator, first: str) -> None:
+    """`target` returns what to print. It is imported only when it runs, so that help is instant.
+
+    The text's first line stands in the list of commands, and the `first` flags lead the help.
+    """
 
     def run(**flags: Any) -> None:
         messages = Messages()
@@ -70,82 +81,98 @@ def command(target: str, text: str, *options: Decorator) -> None:
         if status:
             sys.exit(status)
 
-    main.command(target.partition(":")[2], help=text)(together(*options)(run))
+    name, summary = target.partition(":")[2], text.partition("\n")[0]
+    main.command(name, cls=Sectioned, help=text, short_help=summary, first=first)(together(*options)(run))
 
 
-command(
-    "build:build",
-    "Build the site for SOURCE: images, a logit store, or a file of logits.\n\n"
-    "Several sources, or several --model, make one site that compares them. NAME=SOURCE names one.",
-    click.option(
-        "--out",
-        type=PATH,
-        required=True,
-        help="A folder, or one .html file. Logits of images go to OUT.store.",
-    ),
-    together(source.any_source, compare.more_sources),
-    click.option("--images", type=PATH, help="Where to find the pictures that the rows name."),
-    together(model.network, methods.split, methods.methods, methods.site, compare.date),
-    shift.shifted_sets,
-)
 command(
     "demo:demo",
-    "Build the built-in demo, or download ImageNetV2 and build its 1,000-class site.",
+    "Build the demo site.\n\n"
+    "fashion-mnist, the default, is built in. imagenet-v2 downloads 1.26 GB of photographs in 1,000 classes.",
     click.argument("name", type=click.Choice(["fashion-mnist", "imagenet-v2"]), default="fashion-mnist"),
     click.option(
         "--out", type=PATH, default="conformal-lens-demo", show_default=True, help="The site's folder."
     ),
     together(model.weights, model.precision, methods.seed, methods.methods, methods.site, compare.date),
     shift.corrupt,
-)
-command(
-    "images:logits",
-    "Run a model over the labelled images in SOURCE, and stop at the logit store.",
-    click.option("--out", "--store", "out", type=PATH, required=True, help="The store's folder."),
-    together(source.labelled_images, source.kind, model.network, methods.seed, model.hosts),
+    first="--out --single-file --epsilon --corrupt --try-it",
 )
 command(
     "evaluate:evaluate",
-    "Print every method's coverage and set size on SOURCE.\n\n"
-    "Several sources are compared with the first. NAME=SOURCE names one.",
+    "Print each method's coverage and set size, and the verdict.\n\n"
+    f"{SOURCE} Several sources are compared with the first. NAME=SOURCE names one.",
     together(source.any_source, compare.more_sources, model.network, methods.split, methods.methods),
     together(methods.as_json, compare.tables, compare.gate, shift.shifted_sets),
+    first="--epsilon --score --predictor --labels --save-predictor",
+)
+command(
+    "build:build",
+    "Build the site for your own images or logits.\n\n"
+    f"{SOURCE} Several sources, or several --model, make one site that compares them. NAME=SOURCE names one.",
+    click.option(
+        "--out",
+        type=PATH,
+        required=True,
+        help="The site's folder, or one .html file. The logits of images go to OUT.store.",
+    ),
+    together(source.any_source, compare.more_sources),
+    click.option("--images", type=PATH, help="Where to find the pictures that the rows name."),
+    together(model.network, methods.split, methods.methods, methods.site, compare.date),
+    shift.shifted_sets,
+    first="--out --labels --model --epsilon --title",
 )
 command(
     "calibrate:calibrate",
-    "Print ECE, MCE and NLL before and after temperature scaling, and save the figures.",
+    "Measure ECE, MCE and NLL before and after temperature scaling.\n\n"
+    f"{SOURCE} To calibrate a conformal predictor, use evaluate --save-predictor.",
     together(source.any_source, compare.more_sources, model.network, methods.split),
     together(methods.bins, methods.as_json),
     click.option(
         "--out", type=PATH, default="calibration-figures", show_default=True, help="The figures' folder."
     ),
+    first="--out --labels --model --bins --json",
+)
+command(
+    "images:logits",
+    "Run a model over labelled images, and store the logits.\n\n"
+    "SOURCE is a folder or archive. The other commands take the store in its place.",
+    click.option("--out", "--store", "out", type=PATH, required=True, help="The store's folder."),
+    together(source.labelled_images, source.kind, model.network, methods.seed, model.hosts),
+    first="--out --labels --model --class-names --skip-unreadable",
 )
 command(
     "predict:predict",
-    "Give the set, p-values, credibility and confidence of unlabelled images, or of a file of logits.\n\n"
-    "PREDICTOR is from --save-predictor of build or evaluate, and keeps their --epsilon and --never-empty.",
+    "Give the sets of new images or logits, with a saved predictor.\n\n"
+    f"{PREDICTOR} INPUTS are images and folders, or one file of logits, and need no labels.",
     click.argument("path", metavar="PREDICTOR", type=PATH),
     click.argument("inputs", type=PATH, nargs=-1, required=True),
     click.option(
-        "--format", "form", type=click.Choice(["text", "csv", "json"]), default="text", show_default=True
+        "--format",
+        "form",
+        type=click.Choice(["text", "csv", "json"]),
+        default="text",
+        show_default=True,
+        help="CSV and JSON hold every label's p-value.",
     ),
-    together(methods.as_json, methods.epsilon("as saved"), methods.never_empty, methods.own_score),
-    together(source.new_inputs, model.weights),
-)
-command(
-    "export:export",
-    "Write PREDICTOR as rule.json, with readers for NumPy and JavaScript that need nothing else.",
-    click.argument("path", metavar="PREDICTOR", type=PATH),
-    click.option("--out", type=PATH, required=True, help="The rule's folder."),
-    click.option("--onnx", is_flag=True, help="Write the network and its head too, as model.onnx."),
-    model.weights,
+    together(methods.as_json, methods.for_saved_predictor, source.new_inputs, model.saved_weights),
+    first="--epsilon --format --never-empty --group --model",
 )
 command(
     "monitor:monitor",
-    "Watch unlabelled images, or files of logits, for a shift from what PREDICTOR was calibrated on.\n\n"
-    "Each run goes on from the last. The exit status is 4 once the alarm is raised.",
+    "Watch new images or logits for a shift, without labels.\n\n"
+    f"{PREDICTOR} Each run goes on from the last. The exit status is 4 once the alarm is raised.",
     click.argument("path", metavar="PREDICTOR", type=PATH),
     click.argument("inputs", type=PATH, nargs=-1, required=True),
-    together(shift.monitor, methods.as_json, source.new_inputs, model.weights),
+    together(shift.monitor, methods.as_json, source.new_inputs, model.saved_weights),
+    first="--state --false-alarm --shuffle --count-repeats --json",
+)
+command(
+    "export:export",
+    "Write a saved predictor as JSON, with NumPy and JavaScript readers.\n\n" + PREDICTOR,
+    click.argument("path", metavar="PREDICTOR", type=PATH),
+    click.option("--out", type=PATH, required=True, help="The rule's folder."),
+    click.option("--onnx", is_flag=True, help="Write the network and its head too, as model.onnx."),
+    model.saved_weights,
+    first="--out --onnx --model",
 )
 compare.allow_several(main.commands)

@@ -35,10 +35,10 @@ tables = together(
     date,
 )
 gate = together(
-    click.option("--check", is_flag=True, help="Exit with status 3 if the leading method's verdict is No."),
+    click.option("--check", is_flag=True, help="Exit with status 3 if the first method's verdict is No."),
     click.option("--require-yes", is_flag=True, help="Fail the check on “Too few to tell” too."),
-    click.option("--check-classes", is_flag=True, help="Fail it if any class is covered too seldom."),
-    click.option("--check-groups", is_flag=True, help="Likewise for any subgroup of --by or --within."),
+    click.option("--check-classes", is_flag=True, help="Fail the check if a class's coverage is too low."),
+    click.option("--check-groups", is_flag=True, help="Fail it if a subgroup's coverage is too low."),
     click.option(
         "--max-size",
         type=click.FloatRange(0),
@@ -57,6 +57,12 @@ gate = together(
 )
 
 
+def _with(sentence: str, text: str) -> str:
+    """After the text's own sentences, and before its default."""
+    own, gap, default = text.partition("  [")
+    return f"{own} {sentence}".strip() + gap + default
+
+
 def let_repeat(command: click.Command, name: str, text: str, several: bool = True) -> None:
     """A flag's first value stays under its name, and all go under `NAMEs`. Or else say that the last won."""
     flag = next(one for one in command.params if one.name == name and isinstance(one, click.Option))
@@ -72,13 +78,13 @@ def let_repeat(command: click.Command, name: str, text: str, several: bool = Tru
         context.params[f"{name}s"] = values
         return values[0] if values else None
 
-    flag.multiple, flag.callback, flag.help = True, keep, f"{text} {flag.help}".strip()
+    flag.multiple, flag.callback, flag.help = True, keep, _with(text, flag.help or "")
 
 
 def allow_several(commands: Mapping[str, click.Command]) -> None:
     for name in ("build", "evaluate", "calibrate"):
-        let_repeat(commands[name], "model", "Repeat to compare; NAME=MODEL names one.")
-        let_repeat(commands[name], "test", "One for each SOURCE.")
+        let_repeat(commands[name], "model", "Repeat to compare several; NAME=MODEL names one.")
+        let_repeat(commands[name], "test", "Give one for each SOURCE.")
     let_repeat(commands["evaluate"], "epsilon", "Repeat for several.")
     for name, flag in (
         ("build", "epsilon"),

@@ -7,6 +7,8 @@ import click
 from jaxcore.commands.flags import PATH, SHARE, Decorator, choice, together
 from jaxcore.conformal.catalogue import PREDICTORS, SCORES
 
+FIT = "“fit” tunes it on a fifth of the calibration examples."
+
 
 def number_or_fit(text: str) -> float | str:
     return text if text == "fit" else float(text)
@@ -22,7 +24,7 @@ def _doubt_epsilon(_context: click.Context, _flag: click.Parameter, value: float
 
 
 def _lambda(score: str) -> Decorator:
-    text = f"fit uses a part of its own.  [default: {SCORES[score].default_lam}]"
+    text = f"{score.upper()}'s penalty for each rank. {FIT}  [default: {SCORES[score].default_lam}]"
     return click.option(f"--{score}-lambda", type=number_or_fit, metavar="λ|fit", help=text)
 
 
@@ -34,7 +36,7 @@ def _pairs(_context: click.Context, _flag: click.Parameter, texts: tuple[str, ..
 
 
 def epsilon(default: str) -> Decorator:
-    text = f"The error rate ε.  [default: {default}]"
+    text = f"The error rate ε: 0.1 asks for 90% coverage.  [default: {default}]"
     return click.option("--epsilon", "--alpha", type=SHARE, callback=_doubt_epsilon, help=text)
 
 
@@ -45,31 +47,40 @@ delta = click.option(
     "--delta", type=float, help="Keep the promise with probability 1 − δ, not just on average. Try 0.05."
 )
 class_epsilon = click.option(
-    "--class-epsilon", metavar="CLASS=ε", multiple=True, callback=_pairs, help="An ε of its own for a class."
+    "--class-epsilon",
+    metavar="CLASS=ε",
+    multiple=True,
+    callback=_pairs,
+    help="Give one class its own ε. Repeat for several.",
 )
 unit = click.option(
     "--unit", metavar="COLUMN", help="Split, calibrate and count by this column, such as patient."
 )
-group = click.option(
-    "--group", metavar="VALUE", help="Which hospital or the like, if PREDICTOR had --within."
-)
-own_score = together(
+for_saved_predictor = together(
+    epsilon("as saved"),
+    never_empty,
     click.option("--score", metavar="FILE.py:NAME", help="Your own score, if PREDICTOR uses one."),
-    click.option("--group", metavar="VALUE", help="Which hospital or the like, if PREDICTOR had --within."),
+    click.option(
+        "--group", metavar="VALUE", help="The inputs' hospital or the like, if PREDICTOR had --within."
+    ),
     delta,
     class_epsilon,
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 bins = click.option("--bins", "num_bins", type=int, help="Bins of the reliability diagrams.  [default: 15]")
 seed = click.option(
-    "--seed", type=click.IntRange(0, 2**32 - 1), help="Of the split, and of all randomness.  [default: 0]"
+    "--seed",
+    type=click.IntRange(0, 2**32 - 1),
+    help="The seed of the split and of all random draws.  [default: 0]",
 )
 
 split = together(
     seed,
     unit,
     click.option(
-        "--test-fraction", type=SHARE, help="The share that tests.  [default: 0.2; 2 of 50 for ImageNet]"
+        "--test-fraction",
+        type=SHARE,
+        help="The share of each class kept for testing.  [default: 0.2; 2 of 50 for ImageNet]",
     ),
 )
 
@@ -78,11 +89,19 @@ methods = together(
     click.option(
         "--score",
         "scores",
-        metavar=f"[{'|'.join(SCORES)}|FILE.py:NAME]",
+        metavar="SCORE",
         multiple=True,
-        help="Repeat for several; the first leads. lac is negprob.  [default: all]",
+        help=f"How a label's strangeness is measured: {', '.join(SCORES)}, or your own FILE.py:NAME. lac is "
+        "another name for negprob. Repeat for several; the verdict is for the first.  [default: all]",
     ),
-    click.option("--predictor", "predictors", type=choice(*PREDICTORS), multiple=True, help="Likewise."),
+    click.option(
+        "--predictor",
+        "predictors",
+        type=choice(*PREDICTORS),
+        multiple=True,
+        help="Whether the promise is for each class, for all examples together, or for clusters of classes. "
+        "Repeat for several; the verdict is for the first.  [default: all]",
+    ),
     click.option(
         "--smoothed", is_flag=True, help="Break ties at random, so that the error rate is exactly ε."
     ),
@@ -90,7 +109,7 @@ methods = together(
         "--randomize/--no-randomize",
         "randomized",
         default=True,
-        help="Draw u for APS, RAPS and SAPS, or set it to 1.",
+        help="Draw the u of APS, RAPS and SAPS at random, which is the default, or set it to 1.",
     ),
     never_empty,
     _lambda("raps"),
@@ -102,18 +121,22 @@ methods = together(
         "--temperature",
         type=number_or_fit,
         metavar="T|fit",
-        help="Of the conformal scores; fit uses a part of its own.  [default: 1]",
+        help=f"Divide the logits by this before scoring. {FIT}  [default: 1]",
     ),
     delta,
     class_epsilon,
-    click.option("--within", metavar="COLUMN", help="Calibrate within each value, such as each hospital."),
     click.option(
-        "--by", metavar="COLUMN", multiple=True, help="Audit coverage by each value, and by class in it."
+        "--within", metavar="COLUMN", help="Calibrate each value by itself, so that each has the promise."
     ),
     click.option(
-        "--max-error", type=SHARE, help="Find how many cases can be accepted unreviewed at this error."
+        "--by", metavar="COLUMN", multiple=True, help="Report coverage for each value, such as each hospital."
     ),
-    click.option("--save-predictor", type=PATH, help="Save the leading method, for the predict command."),
+    click.option(
+        "--max-error", type=SHARE, help="Find how many cases can go without review at this error rate."
+    ),
+    click.option(
+        "--save-predictor", type=PATH, help="Save the first method, for predict, monitor and export."
+    ),
 )
 
 site = together(
@@ -131,7 +154,9 @@ site = together(
     ),
     click.option("--single-file", is_flag=True, help="Write one HTML file."),
     click.option(
-        "--max-images", type=int, help="Past this many test images the site shows a sample.  [default: 2000]"
+        "--max-images",
+        type=int,
+        help="Show at most this many test images. Figures use them all.  [default: 2000]",
     ),
     click.option(
         "--grid-steps", type=int, help="Steps of ε from 0 to 1: 100, 200, 400, 500 or 1000.  [default: 100]"

@@ -8,6 +8,7 @@ from jaxcore.commands.flags import SHARE, choice, together
 from jaxcore.model.options import CHOICES, ModelOptions
 
 CONFIG = "[default: the model's config, or {}]"
+IMAGENET = CONFIG.format("ImageNet's")
 
 
 def channels(text: str) -> list[float]:
@@ -20,44 +21,66 @@ def channels(text: str) -> list[float]:
 
 
 precision = click.option(
-    "--precision", type=choice(*CHOICES["precision"]), help="Of the network.  [default: float32]"
+    "--precision", type=choice(*CHOICES["precision"]), help="The network's number format.  [default: float32]"
 )
 weights = click.option(
     "--model",
     metavar="MODEL",
     type=click.UNPROCESSED,
-    help="A ResNet50's folder or Hugging Face name, an .onnx file, timm:NAME or file.py:function.  "
-    f"[default: {ModelOptions.model}]",
+    help="The network: an .onnx file, timm:NAME, file.py:function, or a ResNet50's folder or Hugging Face "
+    f"name.  [default: {ModelOptions.model}]",
+)
+saved_weights = click.option(
+    "--model",
+    metavar="MODEL",
+    type=click.UNPROCESSED,
+    help="PREDICTOR's model, if it has moved or is a function.  [default: as saved]",
 )
 network = together(
     weights,
     click.option(
-        "--size", type=click.IntRange(1, 4096), help=f"The network's input side.  {CONFIG.format(224)}"
+        "--size",
+        type=click.IntRange(1, 4096),
+        help=f"The side of the network's input, in pixels.  {CONFIG.format(224)}",
     ),
     click.option(
-        "--crop", type=click.FloatRange(0.25, 1), help=f"The centre share kept.  {CONFIG.format(0.95)}"
+        "--crop",
+        type=click.FloatRange(0.25, 1),
+        help=f"The share of the side that the centre crop keeps.  {CONFIG.format(0.95)}",
     ),
     click.option(
         "--resize",
         type=choice(*CHOICES["resize"]),
-        help=f"Keep the shape, or not.  {CONFIG.format('shorter')}",
+        help=f"Resize the shorter side, or squash both.  {CONFIG.format('shorter')}",
     ),
-    click.option("--interpolation", type=choice(*CHOICES["interpolation"]), help=CONFIG.format("bicubic")),
+    click.option(
+        "--interpolation",
+        type=choice(*CHOICES["interpolation"]),
+        help=f"The filter for resizing.  {CONFIG.format('bicubic')}",
+    ),
     click.option(
         "--mean",
         metavar="R,G,B",
         type=channels,
-        help=f"Of pixels from 0 to 1.  {CONFIG.format('ImageNet’s')}",
+        help=f"What to subtract from pixels that run from 0 to 1.  {IMAGENET}",
     ),
-    click.option("--deviation", "--std", metavar="R,G,B", type=channels, help="As --mean."),
+    click.option(
+        "--deviation",
+        "--std",
+        metavar="R,G,B",
+        type=channels,
+        help=f"What to divide them by after that.  {IMAGENET}",
+    ),
     precision,
     click.option(
-        "--batch-size", type=click.IntRange(1, 16384), help="Images a step; by default, to suit the device."
+        "--batch-size",
+        type=click.IntRange(1, 16384),
+        help="Images in a batch.  [default: to suit the device]",
     ),
     click.option(
         "--head-fraction",
         type=SHARE,
-        help=f"The share that fits a head for your own classes.  [default: {ModelOptions.head_fraction}]",
+        help=f"The share that trains a head for new classes.  [default: {ModelOptions.head_fraction}]",
     ),
 )
 hosts = together(
@@ -67,5 +90,5 @@ hosts = together(
         help="Share the work between hosts; process 0 listens here.",
     ),
     click.option("--processes", type=click.IntRange(1), help="How many processes take part."),
-    click.option("--process", type=click.IntRange(0), help="This one's number, from 0."),
+    click.option("--process", type=click.IntRange(0), help="This process's number, from 0."),
 )

@@ -50,7 +50,9 @@ shifted_sets = together(
 )
 monitor = together(
     click.option(
-        "--state", type=PATH, help="The monitor's memory.  [default: PREDICTOR as NAME.monitor.npz]"
+        "--state",
+        type=PATH,
+        help="The file that keeps the monitor's state.  [default: NAME.monitor.npz, beside PREDICTOR]",
     ),
     click.option(
         "--false-alarm",
@@ -58,7 +60,7 @@ monitor = together(
         help="The chance of ever raising an alarm without a shift.  [default: 0.01]",
     ),
     click.option(
-        "--shuffle", is_flag=True, help="For files whose rows are sorted, and not in order of arrival."
+        "--shuffle", is_flag=True, help="Shuffle each file's rows, if they are not in their order of arrival."
     ),
     click.option("--count-repeats", is_flag=True, help="Count even the examples that were given before."),
 )

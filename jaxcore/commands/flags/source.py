@@ -11,7 +11,7 @@ kind = click.option(
     "--kind",
     type=choice("auto", "logits", "probabilities"),
     default="auto",
-    help="What a file of outputs holds, or a model gives.",
+    help="What the outputs are, where that cannot be told from their values.",
 )
 outputs = together(
     click.option(
@@ -37,8 +37,14 @@ labelled_images = together(
     ),
     click.option("--test-labels", type=PATH, help="Like --labels, for --test."),
     click.option("--class-names", type=PATH, help="The classes' names, one a line, in order."),
-    click.option("--classes", type=choice("auto", "imagenet", "own"), help="Whose classes the labels are."),
-    click.option("--label-base", type=click.IntRange(0, 1), help="What integer labels count from."),
+    click.option(
+        "--classes",
+        type=choice("auto", "imagenet", "own"),
+        help="Use the model's ImageNet outputs, or train a head for your own classes.",
+    ),
+    click.option(
+        "--label-base", type=click.IntRange(0, 1), help="Whether integer labels count from 0 or from 1."
+    ),
     tables,
     skip_unreadable,
 )

@@ -1,0 +1,37 @@
+"""`--help` leads with the flags that most people need, and lists each of the others once, by concern."""
+
+import re
+
+import click
+import pytest
+
+from jaxcore.cli import main
+from jaxcore.commands.flags.sections import FIRST, OTHER, SECTIONS
+
+
+def flags_of(command):
+    return [one.opts[0] for one in command.params if isinstance(one, click.Option)]
+
+
+@pytest.mark.parametrize("name", main.commands)
+def test_every_flag_stands_once_under_its_concern(name, run):
+    command, found = main.commands[name], re.split(r"^(\w.*):$", run(name, "--help").stdout, flags=re.M)
+    listed = {
+        title: re.findall(r"^  (-[\w-]+)", text, re.M)
+        for title, text in zip(found[1::2], found[2::2], strict=True)
+    }
+    assert listed.pop(OTHER) == ["-h"], "a new flag needs a place in SECTIONS"
+    assert next(iter(listed)) == FIRST
+    assert len(listed[FIRST]) == min(5, len(flags_of(command)))
+    assert sorted(flag for flags in listed.values() for flag in flags) == sorted(flags_of(command))
+    assert all(one.help for one in command.params if isinstance(one, click.Option))
+
+
+def test_the_sections_name_only_flags_that_exist():
+    known = {flag for command in main.commands.values() for flag in flags_of(command)}
+    assert set(" ".join(SECTIONS.values()).split()) <= known
+
+
+def test_no_command_is_cut_short_in_the_list(run):
+    listed = " ".join(run("--help").stdout.split())
+    assert all(f"{name} {one.help.splitlines()[0]}" in listed for name, one in main.commands.items())
