@@ -18,7 +18,7 @@ from jaxcore.commands.flags.shift import CORRUPTIONS
 from jaxcore.data.images.corruptions import KINDS
 from jaxcore.data.images.decode import decode, model_pixels
 from jaxcore.data.store import Store
-from tests.support import ROOT, seeded
+from tests.support import ROOT, patients, seeded, write_patients
 
 ONE = ("--score", "negprob", "--predictor", "marginal")
 COLOURS = ["red", "green", "blue"]
@@ -127,8 +127,30 @@ def test_what_has_no_meaning_is_refused(arguments, cause, run, files):
 
 def test_related_examples_get_no_test():
     fitted = jaxcore.conformalize(*KNOWN, predictor="marginal", units=np.arange(400) // 4)
-    with pytest.raises(jaxcore.InputError, match="are related"):
+    with pytest.raises(jaxcore.InputError, match="one unit are related"):
         shift.Monitor(fitted)
+
+
+def test_a_batch_of_patients_gets_no_test_whatever_the_predictor(run):
+    logits, labels, patient, hospital = patients(40)
+    write_patients("batch.csv", logits, labels, patient, hospital)
+    classes = ["normal", "benign", "malignant"]
+    jaxcore.conformalize(*patients(400, 1, each=1)[:2], predictor="marginal", class_names=classes).save("p")
+    audit = ["evaluate", "batch.csv", "--load-predictor", "p", "--json"]
+    assert json.loads(run(*audit).stdout)["exchangeability"]["p_value"] is not None
+    found = json.loads(run(*audit, "--unit", "patient").stdout)["exchangeability"]
+    assert (found["p_value"], "one patient are related" in found["message"]) == (None, True)
+
+
+def test_one_hospital_alone_is_flagged_with_the_reason(run):
+    logits, labels, _, hospital = patients(1200, each=1, harder=1.5)
+    jaxcore.conformalize(logits[:600], labels[:600], "lac", "marginal", groups=hospital[:600]).save("p.npz")
+    np.save("all", logits[600:])
+    np.save("west", logits[600:][hospital[600:] == "West"])
+    assert "pooled" not in run("predict", "p.npz", "all.npy", "--group", "West").stdout
+    assert "Every group is pooled" in run("predict", "p.npz", "west.npy", "--group", "West").stdout
+    watched = CliRunner().invoke(main, ["monitor", "p.npz", "west.npy"], catch_exceptions=False)
+    assert (watched.exit_code, "Every group is pooled" in watched.stdout) == (4, True)
 
 
 def test_corruptions_are_the_models_outputs_on_damaged_pixels_and_are_stored(run, photos, engine):

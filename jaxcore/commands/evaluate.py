@@ -11,7 +11,7 @@ from jaxcore.analysis.comparison import Comparison, check_resplits, compare, mod
 from jaxcore.analysis.gate import Gate
 from jaxcore.analysis.options import Options
 from jaxcore.analysis.saved import saved_table, try_saved
-from jaxcore.analysis.shift.batch import shift_fields, tested
+from jaxcore.analysis.shift.batch import shift_fields, try_test
 from jaxcore.analysis.study import Study
 from jaxcore.analysis.summary import audit_date, smallest_sets, summarize, trial_of
 from jaxcore.commands import reports
@@ -95,7 +95,8 @@ def _audit_saved(path: Path, entries: list[Entry], options: Options, request: Re
     fitted = load_as_it_is(path, entries, options, **shifts, **unused).aimed(request.never_empty)
     epsilons, model = request.epsilons or [fitted.method.target.epsilon], entries[0].name or path.name
     run = open_batch(entries[0], fitted, bool(request.models))
-    trial, test = try_saved(fitted, run, epsilons, options), {"exchangeability": tested(fitted, run.logits)}
+    trial = try_saved(fitted, run, epsilons, options)
+    test = {"exchangeability": try_test(fitted, run.logits, options.unit)}
     for warning in trial.warnings:
         log.warning("%s", warning)
     steps = dict.fromkeys(trial.epsilons.index(exact(one)) for one in epsilons)

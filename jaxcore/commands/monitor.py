@@ -22,6 +22,7 @@ from jaxcore.errors import InputError
 from jaxcore.model.loading import model_of
 from jaxcore.model.new_images import run_unseen_images
 from jaxcore.shift import Monitor
+from jaxcore.shift.levels import pooled
 
 log = logging.getLogger(__name__)
 ALARM_STATUS = 4
@@ -116,7 +117,7 @@ def _resume(fitted: Predictor, path: Path, state: Path, false_alarm: float | Non
     return kept
 
 
-def _report(watcher: Monitor, added: int, state: Path) -> str:
+def _report(watcher: Monitor, fitted: Predictor, added: int, state: Path) -> str:
     size = f"{watcher.evidence:,.3g}" if watcher.log10_evidence < 3 else f"10^{watcher.log10_evidence:.0f}"
     figures = (
         f"{watcher.examples:,} examples so far, {added:,} of them in this run. The evidence of a shift is "
@@ -127,7 +128,7 @@ def _report(watcher: Monitor, added: int, state: Path) -> str:
     return (
         f"ALARM, raised at example {watcher.alarm:,}. {figures}\n"
         "The model's confidence is not what it was in calibration, so the sets' promise may not hold. Label "
-        f"some new examples to see whether it does. The alarm stays until you delete {state}."
+        f"some new examples to see whether it does. The alarm stays until you delete {state}.{pooled(fitted)}"
     )
 
 
@@ -151,5 +152,5 @@ def monitor(
         watcher.save(state)
     fields = ("alarm", "examples", "log10_evidence", "false_alarm")
     answer = {field: getattr(watcher, field) for field in fields} | {"added": watcher.examples - before}
-    text = json.dumps(answer) if as_json else _report(watcher, answer["added"], state)
+    text = json.dumps(answer) if as_json else _report(watcher, fitted, answer["added"], state)
     return Outcome(text, 0 if watcher.alarm is None else ALARM_STATUS)

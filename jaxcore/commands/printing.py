@@ -64,10 +64,10 @@ def _class_finding(study: Study) -> str:
         return first_few(names, LISTED_LABELS) or "none"
 
     return (
-        f"\nClasses under {study.title(study.lead)}; a typical one has "
-        f"{np.median(tested[tested > 0]):,.0f} to test it:\n"
+        f"\nClasses under {study.title(study.lead)}, with a median of "
+        f"{np.median(tested[tested > 0]):,.0f} test {'units' if study.options.unit else 'examples'} each:\n"
         f"  covered less than luck can explain: {listed(2)}\n"
-        f"  low, as up to 1 in 40 are by luck: {listed(1)}"
+        f"  low, but luck can explain it: {listed(1)}"
     )
 
 

@@ -24,6 +24,24 @@ NO_REFERENCE = (
 )
 
 
+def related(unit: str) -> str:
+    """Why there is no test by unit, and what to do."""
+    unit = "unit" if unit == "units" else unit  # as `conformalize` calls its column
+    return (
+        f"Examples of one {unit} are related, so counting them one by one would raise false alarms. In "
+        f"Python, give jaxcore.shift one row of logits for each {unit}, old and new, and not the predictor."
+    )
+
+
+def pooled(fitted: Predictor) -> str:
+    """What to add to a finding of shift, where the promise does not rest on the mix of groups."""
+    group = "group" if fitted.method.within == "groups" else fitted.method.within
+    return group and (
+        f" Every {group} is pooled here, so another mix of them, or a single one, can be the whole cause. "
+        "That would cost no coverage."
+    )
+
+
 def _levels(log_odds: Float[np.ndarray, " n"]) -> Int[np.ndarray, " n"]:
     scaled = np.arcsinh(log_odds, dtype=np.float64).clip(LOWEST, HIGHEST)
     return np.rint((scaled - LOWEST) * STEPS).astype(np.int32)
@@ -49,12 +67,8 @@ def calibration_levels(calibration: Any) -> tuple[Int[np.ndarray, " n"], int]:
     if isinstance(calibration, Predictor):
         if calibration.reference is None:
             raise InputError(NO_REFERENCE)
-        if unit := calibration.method.unit:
-            raise InputError(
-                f"The predictor was calibrated by {unit}. Examples of one {unit} are related, so a test that "
-                "counts them one by one would raise false alarms. In Python, give it logits with one example "
-                f"of each {unit}."
-            )
+        if calibration.method.unit:
+            raise InputError(related(calibration.method.unit))
         log_odds, classes = np.asarray(calibration.reference), len(calibration.classes)
     else:
         logits = checked_logits(calibration)

@@ -7,6 +7,7 @@ from jaxcore.conformal import Predictor
 from jaxcore.errors import InputError
 from jaxcore.shift import exchangeability_test
 from jaxcore.shift.exchangeability import LEVEL, Exchangeability
+from jaxcore.shift.levels import pooled, related
 
 
 def _words(test: Exchangeability) -> str:
@@ -19,21 +20,27 @@ def _words(test: Exchangeability) -> str:
             "The promise may not hold for them. The test uses no labels, "
             "so it can flag a shift that costs no coverage."
         )
-    few = f", least of all in {test.new_examples:,}" * (test.new_examples < 50)
+    few = ", and will miss most in so small a batch" * (test.new_examples < 50)
     return (
         f"Exchangeability test: no difference from the calibration examples found at {LEVEL:.0%} "
         f"({p}; {tops}). The test uses no labels, so it can miss a shift that costs coverage{few}."
     )
 
 
-def tested(fitted: Predictor, logits: Any) -> dict[str, Any]:
-    """The test's figures and words, ready for JSON; or why there is no test."""
+def _untested(reason: object) -> dict[str, Any]:
+    figures = dict.fromkeys((*Exchangeability._fields, "differs"))
+    return figures | {"message": f"No exchangeability test. {reason}"}
+
+
+def try_test(fitted: Predictor, logits: Any, unit: str | None = None) -> dict[str, Any]:
+    """The test's figures and words, ready for JSON; or why there is no test. `unit` is that of the batch."""
+    if unit:
+        return _untested(related(unit))
     try:
         test = exchangeability_test(fitted, logits)
     except InputError as error:
-        figures = dict.fromkeys((*Exchangeability._fields, "differs"))
-        return figures | {"message": f"No exchangeability test. {error}"}
-    return test._asdict() | {"differs": test.differs, "message": _words(test)}
+        return _untested(error)
+    return test._asdict() | {"differs": test.differs, "message": _words(test) + pooled(fitted) * test.differs}
 
 
 def batch_summary(fitted: Predictor, logits: Any, sizes: list[int]) -> dict[str, Any]:
@@ -42,7 +49,7 @@ def batch_summary(fitted: Predictor, logits: Any, sizes: list[int]) -> dict[str,
         "mean_size": sum(sizes) / len(sizes),
         "empty": sizes.count(0) / len(sizes),
         "singletons": sizes.count(1) / len(sizes),
-        "exchangeability": tested(fitted, logits),
+        "exchangeability": try_test(fitted, logits),
     }
 
 
@@ -50,7 +57,7 @@ def given_test_fields(study: Study) -> dict[str, Any]:
     """A test set that was split off at random is exchangeable, so only the user's own is tested."""
     if study.run.is_test is None:
         return {}
-    return {"exchangeability": tested(study.panel.fitted[study.lead], study.run.logits[study.parts.test])}
+    return {"exchangeability": try_test(study.panel.fitted[study.lead], study.run.logits[study.parts.test])}
 
 
 def shift_fields(study: Study) -> dict[str, Any]:
