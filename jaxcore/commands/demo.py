@@ -15,8 +15,8 @@ from jaxcore.model.options import ModelOptions
 # build/judge_demo.py judges these over many seeds.
 FASHION_MODEL: dict[str, Any] = {"size": 96, "crop": 1.0, "head_fraction": 0.375, "head_inverse_penalty": 100}
 FASHION_TEST_SHARE = 0.32
-# All five would take the first run past 150 s on a slow pair of cores.
-FASHION_CORRUPTIONS = ("noise", "blur", "rotation")
+# Here the monitor catches the first and misses the second. More would take the first run past 150 s.
+FASHION_CORRUPTIONS = ("rotation", "noise")
 FASHION_SETTINGS = (
     "To make the lesson plain, the head was trained to convergence with almost no penalty, as networks often "
     "are, which leaves it too sure of itself. Its own 90% set fell short under each of 40 seeds. With the "

@@ -111,7 +111,11 @@ function drawErrors(set, { missedFrom, adaptiveMissed }, seen, step) {
 
 /** @param {ShiftSet} set @param {number} seen */
 function alarmWords({ alarm, change, name }, seen) {
-  if (!alarm || alarm > seen) return [el("strong", {}, "No alarm"), ` after ${counted(seen, site.noun)}.`];
+  if (!alarm || alarm > seen) {
+    const missed = !alarm && name !== "clean" && seen > change;
+    const doubt = missed ? " That is no all-clear: without labels, the monitor can miss a shift." : "";
+    return [el("strong", {}, "No alarm"), ` after ${counted(seen, site.noun)}.${doubt}`];
+  }
   const cause =
     name === "clean" || alarm <= change
       ? `among the clean ${site.noun}s`
