@@ -205,7 +205,7 @@ def test_predict_from_logits(run, parts):
         "999 calibration examples are needed"
         in run("predict", "p.npz", "test.npz", "--epsilon", 0.001).stderr
     )
-    run("predict", "p.npz", "cat.png", fails="another model's outputs")
+    run("predict", "p.npz", "cat.png", fails="no model to run on cat.png")
     run("predict", "cal.npz", "test.npz", fails="cal.npz is not a saved predictor")
 
 

@@ -1,26 +1,34 @@
-"""The examples of the README and the docs run, and their links lead somewhere."""
+"""The examples of the README and the docs print what they show, and their links lead somewhere."""
 
+import contextlib
 import csv
+import io
 import re
 import runpy
 import shlex
 import shutil
+import subprocess
 import sys
 import tarfile
-from functools import partial
+from functools import partialmethod
 from pathlib import Path
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from scipy.io import savemat
+from tqdm import tqdm
 
-import jaxcore
 from jaxcore import cli
 from jaxcore.data.classes import imagenet
-from tests.support import ROOT, seeded
+from jaxcore.data.store import Store
+from tests.support import ROOT
+from tests.transcript import agrees, examples
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-WITH_EXAMPLES = [page for page in PAGES if re.search("```(sh|python)", page.read_text("utf-8"))]
+PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+TEXTS = {name: page.read_text("utf-8") for name, page in PAGES.items()}
+WITH_EXAMPLES = [name for name, text in TEXTS.items() if re.search("```(sh|python)", text)]
+pytestmark = pytest.mark.usefixtures("unchecked")
 
 
 def write_table(path, rows, delimiter=","):
@@ -30,25 +38,79 @@ def write_table(path, rows, delimiter=","):
 
 @pytest.fixture
 def own_files(run, photos, engine, monkeypatch):
-    monkeypatch.setattr(jaxcore, "predict", partial(jaxcore.predict, model=engine.model()))
-    classes = ["red", "green", "blue"]
-    photos(classes, each=20)
-    photos(classes, each=1, name="new-photos", seed=1)
-    files = [path.relative_to("photos").as_posix() for path in sorted(Path("photos").glob("*/*"))]
-    Path("flat").mkdir()
-    for number, file in enumerate(files):
-        shutil.copyfile(f"photos/{file}", f"flat/{number}.png")
-    write_table("labels.csv", [(f"{number}.png", Path(file).parent) for number, file in enumerate(files)])
-    logits, labels = seeded(60, 3)
-    np.savez("outputs.npz", logits=logits, labels=labels, files=files)
-    np.savez("old.npz", logits=logits, labels=labels)
-    np.savez("new.npz", logits=logits + seeded(60, 3, seed=1)[0] / 4, labels=labels)
-    np.save("logits.npy", logits)
-    np.save("labels.npy", labels)
-    write_table("classes.txt", zip(classes))
-    write_table("outputs.csv", [[*classes, "label"], *np.column_stack([logits, labels])])
-    for seed, name in enumerate(("calibration.npz", "test.npz")):
-        np.savez(name, **dict(zip(("logits", "labels"), seeded(60, 3, seed), strict=True)))
+    """The tutorial's files, and what the other pages take their reader to have."""
+    monkeypatch.setattr(tqdm, "__init__", partialmethod(tqdm.__init__, disable=True))
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    exec(examples(TEXTS["tutorial.md"])[0].code, {})
+    photos(["red", "green", "blue"], each=20)
+    photos(["red", "green", "blue"], each=1, name="new-photos", seed=1)
+    with np.load("outputs.npz") as saved:
+        logits, labels, classes = saved["logits"], saved["labels"], saved["class_names"]
+    rows = [
+        [f"{row}.jpg", row % 4, classes[label], *logits[row].round(4)] for row, label in enumerate(labels)
+    ]
+    write_table("outputs.csv", [["file", "camera", "truth", *classes], *rows])
+
+
+def in_shell(code):
+    """What a terminal would show. A command that fails must be followed by `echo $?`."""
+    printed, status = "", 0
+    for words in filter(None, (shlex.split(line, comments=True) for line in code.splitlines())):
+        if words == ["echo", "$?"]:
+            printed, status = f"{printed}{status}\n", 0
+            continue
+        assert (words[0], status) == ("conformal-lens", 0), printed
+        result = CliRunner().invoke(cli.main, words[1:], catch_exceptions=False)
+        printed, status = printed + result.output, result.exit_code
+    assert not status, printed
+    return printed
+
+
+def output_of(example, variables):
+    """None for what cannot run here: `py` marks an example that a test of its own runs."""
+    if example.language == "sh":
+        return in_shell(example.code)
+    if example.language == "js" and shutil.which("node"):
+        Path("package.json").write_text('{"type": "module"}')
+        command = ["node", "--input-type=module", "--eval", example.code]
+        return subprocess.run(command, stdout=subprocess.PIPE, encoding="utf-8", check=True).stdout
+    if example.language == "python":
+        with contextlib.redirect_stdout(io.StringIO()) as printed:
+            exec(example.code, variables)
+        return printed.getvalue()
+    return None
+
+
+@pytest.mark.parametrize("page", WITH_EXAMPLES)
+def test_the_examples_print_what_they_show(page, own_files):
+    variables = {}
+    for example in examples(TEXTS[page]):
+        if (printed := output_of(example, variables)) is not None:
+            assert agrees(example.shown, printed), f"{example.code}\nprints:\n{printed}"
+
+
+@pytest.mark.parametrize(
+    ("shown", "same"),
+    [
+        ("Yes. 94.8% of 2,000, at ε = 0.1\nsize 1.20", True),
+        ("Yes. 94.9% of 2,000,  at ε = 0.1 size 1.19", True),
+        ("… 94.8% … size 1.20", True),
+        ("Yes. …", True),
+        ("No. …", False),
+        ("… 95.0% …", False),
+        ("… 4.8% …", False),
+        ("… 2,001 …", False),
+        ("… ε = 0.2 …", False),
+        ("… size 1.2", False),
+        ("… size … 94.8% …", False),
+        ("Yes. 94.8% of 2,000, at ε = 0.1", False),
+        ("94.8% …", False),
+        ("…", False),
+        ("", False),
+    ],
+)
+def test_only_cuts_and_a_last_digit_may_differ(shown, same):
+    assert agrees(shown, "Yes. 94.8% of 2,000, at ε = 0.1\nsize 1.20\n") == same
 
 
 @pytest.fixture
@@ -71,20 +133,16 @@ def small_imagenet(run, photos, engine):
         archive.add("kit", "ILSVRC2012_devkit_t12/data")
 
 
-@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
-def test_the_examples_run(page, run, own_files, small_imagenet):
-    variables = {}
-    for language, code in re.findall(r"```(sh|python)\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
-        if language == "python":
-            exec(code, variables)
-            continue
-        for program, *arguments in filter(None, (shlex.split(line, True) for line in code.splitlines())):
-            assert program == "conformal-lens"
-            assert run(*arguments).stdout
+def test_every_layout_of_imagenet_gives_the_same_labels(small_imagenet, run):
+    layouts = re.findall(r"^\|.*\| `((?:ILSVRC|val |imagenette)[^`]*)` \|$", TEXTS["inputs.md"], re.MULTILINE)
+    assert len(layouts) == 4
+    for layout in layouts:
+        run("logits", *layout.split(), "--out", "store")
+        assert sorted(Store(Path("store")).load().labels) == [0] * 10 + [1] * 10
 
 
 def test_the_readmes_command_makes_the_imagenet_demo(small_imagenet, monkeypatch):
-    script, *arguments = re.search(r"python (build/make_site\.py .*)", PAGES[0].read_text("utf-8"))[1].split()
+    script, *arguments = re.search(r"python (build/make_site\.py .*)", TEXTS["README.md"])[1].split()
     # A copy of the script writes its site here, not over the committed one.
     Path(script).parent.mkdir()
     shutil.copyfile(ROOT / script, script)
@@ -94,14 +152,20 @@ def test_the_readmes_command_makes_the_imagenet_demo(small_imagenet, monkeypatch
     assert "ImageNet</bdi>: 1,000 classes, 16 calibration" in Path("site/index.html").read_text("utf-8")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES)
 def test_links_and_flags_exist(page):
-    text = page.read_text("utf-8")
-    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
-        target = page.parent / file if file else page
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", TEXTS[page]):
+        target = PAGES[page].parent / file if file else PAGES[page]
         assert target.is_file()
         if anchor:
-            assert f"# {anchor.replace('-', ' ')}\n" in target.read_text("utf-8").lower()
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
     options = (option for command in cli.main.commands.values() for option in command.params)
     known = {flag for option in options for flag in option.opts + option.secondary_opts}
-    assert set(re.findall(r"`(--[a-z-]+)", text)) <= known
+    scripts = "".join(script.read_text("utf-8") for script in ROOT.glob("build/*.py"))
+    known |= {"--help", *re.findall(r'add_argument\("(--[a-z-]+)', scripts)}
+    assert set(re.findall(r"`(--[a-z-]+)", TEXTS[page])) <= known
+
+
+def test_the_readme_lists_every_page():
+    assert [name for name in PAGES if f"(docs/{name})" not in TEXTS["README.md"]] == ["README.md"]

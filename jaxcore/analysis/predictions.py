@@ -14,14 +14,19 @@ from jaxcore.errors import InputError
 from jaxcore.threads import Progress, quietly
 
 
+def no_model_for(path: Path) -> InputError:
+    return InputError(
+        f"This predictor was calibrated on a file of outputs, so it has no model to run on {path}. "
+        "Run your model on the images, and give a file of its outputs."
+    )
+
+
 def photo_logits(
     fitted: Predictor, paths: list[Path], model: Any = None, skip: bool = False, progress: Progress = quietly
 ) -> tuple[list[str], list[str], Float[np.ndarray, "n k"]]:
     """Each readable photo's name, what keys its draws, and its logits."""
     if fitted.recipe is None:
-        raise InputError(
-            f"This predictor was calibrated on another model's outputs. Give those, not {paths[0]}."
-        )
+        raise no_model_for(paths[0])
     from jaxcore.model.new_images import run_new_images  # only photos need it
 
     names, digests, values = run_new_images(fitted.recipe, paths, model, skip, progress)

@@ -27,6 +27,7 @@ class Messages(logging.Handler):
         if text not in self.said:
             self.said.add(text)
             tqdm.write(text, file=sys.stderr)
+            sys.stderr.flush()
 
 
 def progress(items: Iterable[Any], total: int, task: str, unit: str = " images") -> Iterable[Any]:

@@ -13,6 +13,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 from jaxtyping import Float
 
+from jaxcore.analysis.predictions import no_model_for
 from jaxcore.commands.messages import Outcome, progress
 from jaxcore.conformal import Predictor
 from jaxcore.data.files import check_file
@@ -75,9 +76,7 @@ def _batches(
             repeats = len(logits) - len(rows)
             logits = logits[np.random.default_rng(0).permutation(rows) if watch.shuffle else rows]
         elif fitted.recipe is None:
-            raise InputError(
-                f"This predictor was calibrated on another model's outputs. Give those, not {path}."
-            )
+            raise no_model_for(path)
         else:
             known = None if watch.count_repeats else seen
             repeats, digests, values = run_unseen_images(

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from jaxcore.analysis.options import Options
+from jaxcore.analysis.predictions import no_model_for
 from jaxcore.analysis.saved import suited
 from jaxcore.commands.inputs import open_run
 from jaxcore.commands.messages import progress
@@ -66,9 +67,7 @@ def _labelled(source: Source, fitted: Predictor) -> Examples:
 def _from_images(source: Source, fitted: Predictor, model: object) -> Run:
     """Through the predictor's own model and head, so that nothing is fitted."""
     if fitted.recipe is None:
-        raise InputError(
-            f"This predictor was calibrated on a model's outputs. Give those, not {source.path}."
-        )
+        raise no_model_for(source.path)
     listing, loaded = _labelled(source, fitted), model_of(fitted.recipe, model)
     if not (results := list(run_model(loaded, listing.images or [], source.skip_unreadable, progress))):
         raise InputError(f"None of the images in {source.path} can be read.")

@@ -30,7 +30,7 @@ def preprocessing(recipe: Recipe) -> dict[str, Any]:
 
 
 def rule_of(fitted: Predictor, with_network: bool = False) -> dict[str, Any]:
-    """The fields that docs/export.md describes, with arrays where the file has lists."""
+    """The fields that docs/formats.md describes, with arrays where the file has lists."""
     scoring, target, (keys, start, size, _) = fitted.scoring, fitted.method.target, fitted.groups
     check_score(scoring.score)
     model, rows = None, len(fitted.strata) or 1

@@ -33,11 +33,10 @@ def _check_rows(outputs: Outputs, origin: object, label_origin: object) -> list[
     rows = len(outputs.values)
     if outputs.labels is None:
         others = f" It has {first_few(list(outputs.meta), 8)}." if outputs.meta else ""
+        column = "" if str(origin).endswith(".npy") else ", or name their column or array with --label-column"
         if outputs.values.shape[1:] > (rows,):
             others += TRANSPOSED
-        raise InputError(
-            f"{origin} has no labels. Name them with --label-column, or pass --labels FILE.{others}"
-        )
+        raise InputError(f"{origin} has no labels. Pass --labels FILE{column}.{others}")
     for what, items in (("labels", outputs.labels), ("names", outputs.names)):
         if items is not None and len(items) != rows:
             turned = TRANSPOSED if outputs.values.shape[1:] == (len(items),) else ""
