@@ -20,6 +20,7 @@ from scipy.io import savemat
 from tqdm import tqdm
 
 from jaxcore import cli
+from jaxcore.calibration.report import Report
 from jaxcore.data.classes import imagenet
 from jaxcore.data.store import Store
 from tests.support import ROOT
@@ -29,6 +30,20 @@ PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("doc
 TEXTS = {name: page.read_text("utf-8") for name, page in PAGES.items()}
 WITH_EXAMPLES = [name for name, text in TEXTS.items() if re.search("```(sh|python)", text)]
 pytestmark = pytest.mark.usefixtures("unchecked")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_drawing():
+    """A site's PNG downloads take a third of its time and have their own tests, so all share the first's."""
+    drawn, draw = {}, Report.figures
+
+    def figures(report):
+        drawn.update(drawn or draw(report))
+        return dict(drawn)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Report, "figures", figures)
+        yield
 
 
 def write_table(path, rows, delimiter=","):
@@ -146,7 +161,7 @@ def test_the_readmes_command_makes_the_imagenet_demo(small_imagenet, monkeypatch
     # A copy of the script writes its site here, not over the committed one.
     Path(script).parent.mkdir()
     shutil.copyfile(ROOT / script, script)
-    monkeypatch.setattr(sys, "argv", [script, *arguments, "--score", "ratio"])
+    monkeypatch.setattr(sys, "argv", [script, *arguments, "--score", "ratio", "--predictor", "marginal"])
     with pytest.raises(SystemExit, match=r"^0$"):
         runpy.run_path(script)
     assert "ImageNet</bdi>: 1,000 classes, 16 calibration" in Path("site/index.html").read_text("utf-8")
@@ -154,7 +169,8 @@ def test_the_readmes_command_makes_the_imagenet_demo(small_imagenet, monkeypatch
 
 @pytest.mark.parametrize("page", PAGES)
 def test_links_and_flags_exist(page):
-    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", TEXTS[page]):
+    prose = re.sub(r"```.*?```", "", TEXTS[page], flags=re.DOTALL)
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
         target = PAGES[page].parent / file if file else PAGES[page]
         assert target.is_file()
         if anchor:
