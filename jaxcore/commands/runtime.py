@@ -1,13 +1,14 @@
 """What every command does first: check where it will write, and set JAX up."""
 
+import gc
 import os
 import re
+import sys
 import warnings
+from importlib import import_module
 from itertools import permutations
 from pathlib import Path
 from typing import Any
-
-import jax
 
 from jaxcore.data.files import cache_dir, check_folder, check_writable
 from jaxcore.errors import InputError
@@ -32,10 +33,20 @@ def check_outputs(command: str, flags: dict[str, Any]) -> None:
             raise InputError(f"{flag} {path} clashes with {other} {within}. Give each a place of its own.")
 
 
+def _jax() -> Any:
+    """Importing JAX makes much that lives for ever. Searching it for garbage takes a fifth of a short run."""
+    if "jax" not in sys.modules:
+        gc.disable()
+        import_module("jax")
+        gc.freeze()
+        gc.enable()
+    return sys.modules["jax"]
+
+
 def _forget_damaged_programs(message: Warning | str, *details: Any, **named: Any) -> None:
     """JAX never replaces an entry of its cache, so one that a killed run cut short would warn for ever."""
     if damaged := re.match(r"Error reading persistent compilation cache entry for '([\w.-]+)'", str(message)):
-        for entry in Path(jax.config.values["jax_compilation_cache_dir"]).glob(f"{damaged[1]}-*"):
+        for entry in Path(_jax().config.values["jax_compilation_cache_dir"]).glob(f"{damaged[1]}-*"):
             entry.unlink(missing_ok=True)
     else:
         _show_warning(message, *details, **named)
@@ -45,6 +56,7 @@ def prepare(command: str, flags: dict[str, Any]) -> None:
     check_outputs(command, flags)
     # JAX would take three quarters of a GPU's memory at once, even for a small file.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    jax = _jax()
     if not jax.config.values["jax_compilation_cache_dir"]:
         jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "compiled"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
