@@ -177,9 +177,7 @@ def difference_on(models, labels, tests, meta=None, **options):
         Run(logits=one, labels=labels, classes=numbered(12), is_test=is_test, meta=meta or {})
         for one in models
     ]
-    a, b = (
-        run_study(one, split_dataset(one, options), options, [Fraction(1, 10)], brief=True) for one in runs
-    )
+    a, b = (run_study(one, split_dataset(one, options), options, [Fraction(1, 10)]) for one in runs)
     found = size_differences(a, [b])[0]
     return [
         (found[name], b.results[name].outcomes.sizes - np.float64(a.results[name].outcomes.sizes))

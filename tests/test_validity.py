@@ -156,7 +156,7 @@ def test_resplits_measure_the_sets_of_a_predictor_fitted_on_each(score, predicto
     (logits, labels), names = tied(300, leaves=12), np.array([f"example {row}" for row in range(300)])
     method = Method(Scoring(score), predictor, smoothed, Target(never_empty=never_empty))
     panel = Panel([method], logits, labels, "abcd", np.arange(200), np.arange(200, 300), names.tolist())
-    splits = panel.test_sets(method.id, 6)
+    splits = list(map(np.flatnonzero, panel.test_sets(method.id, 6)))
     assert len({tuple(sorted(test)) for test in splits}) == 6
     for test, errors in zip(splits, panel.resplit_errors(method.id, 6, grid(20)), strict=True):
         assert predictor == "marginal" or sorted(labels[np.unique(test)]) == sorted(labels[200:])
@@ -168,3 +168,15 @@ def test_resplits_measure_the_sets_of_a_predictor_fitted_on_each(score, predicto
             logits[test], labels[test], grid(20), never_empty=never_empty, names=names[test]
         )
         assert errors.tolist() == (~found.covered).sum(axis=0).tolist()
+
+
+def test_resplits_count_alike_by_threshold_and_by_example():
+    """A few ε take the one way and many the other. Rare classes are compared with everyone."""
+    logits, labels = tied(3000, leaves=40)
+    labels = np.where((labels == 3) & (np.arange(3000) % 200 > 0), 0, labels)
+    method = Method(Scoring("raps"), "clustered", False, Target())
+    panel = Panel([method], logits, labels, "abcd", np.arange(2400), np.arange(2400, 3000))
+    assert {-1, 0} <= set(panel.fitted[method.id].groups.of_class.tolist())
+    few, many = (panel.resplit_errors(method.id, 8, grid(steps)) for steps in (10, 1000))
+    np.testing.assert_array_equal(few, many[:, ::100])
+    assert len(set(few[:, 5])) > 1

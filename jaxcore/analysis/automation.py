@@ -39,8 +39,14 @@ def fitted_rule(study: "Study", max_error: float | None = None) -> Automation:
     return fit_automation(*known, max_error or options.max_error or MAX_ERROR, options.delta or DELTA)
 
 
+def share_of(chosen: Bool[np.ndarray, " n"], weights: Any) -> float:
+    return float(
+        np.count_nonzero(chosen) / len(chosen) if weights is None else np.average(chosen, weights=weights)
+    )
+
+
 def _taken(accepted: Bool[np.ndarray, " n"], wrong: Bool[np.ndarray, " n"], weights: Any) -> Taken:
-    share, both = (float(np.average(one, weights=weights)) for one in (accepted, accepted & wrong))
+    share, both = share_of(accepted, weights), share_of(accepted & wrong, weights)
     return Taken(share, both / share if share else None)
 
 
@@ -54,8 +60,8 @@ def by_rule(study: "Study", rule: Automation) -> Taken:
 
 def by_singletons(study: "Study", name: str, steps: list[int]) -> list[Taken]:
     """The tempting rule, which has no guarantee: take each set of one label."""
-    (sizes, covered), weights = map(np.asarray, study.results[name].outcomes), study.cases.weights()
-    return [_taken(sizes[:, step] == 1, ~covered[:, step], weights) for step in steps]
+    sets, weights = map(study.results[name].outcomes.at, steps), study.cases.weights()
+    return [_taken(sizes == 1, ~covered, weights) for sizes, covered in sets]
 
 
 def by_value(study: "Study", rule: Automation, codes: np.ndarray) -> list[dict[str, Any]]:

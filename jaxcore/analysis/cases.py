@@ -34,7 +34,7 @@ def _worst_misses(study: Study, order: Int[np.ndarray, " test"]) -> list[int]:
     labels, found = study.run.labels[study.parts.test][order], []
     for name in study.panel.fitted:
         outcomes, audit, _ = study.results[name]
-        missed = ~np.asarray(outcomes.covered)[order, study.step]
+        missed = outcomes.steps[order] <= study.step
         if subgroups := study.subgroups(name):
             for rank, look in enumerate(subgroups.order(study.step)[:WORST_CLASSES].tolist()):
                 inside = subgroups.holds(look, study.columns, study.cases.labels)[order]
@@ -57,7 +57,7 @@ def shown_places(study: Study, wanted: Sequence[int] = ()) -> Int[np.ndarray, " 
 def first_looks(study: Study, shown: Int[np.ndarray, " shown"]) -> tuple[int, dict[str, int]]:
     """The example to open on, and the model's surest mistake and closest call, if it has them."""
     (size, covered), (own_size, own_covered) = (
-        [np.asarray(part)[shown, study.step] for part in study.results[name].outcomes]
+        [part[shown] for part in study.results[name].outcomes.at(study.step)]
         for name in (study.lead, "model")
     )
     top, second = np.asarray(leading(sample(study.run, study.parts.test[shown]), 1.0, 2).probabilities).T
@@ -74,7 +74,7 @@ def first_looks(study: Study, shown: Int[np.ndarray, " shown"]) -> tuple[int, di
 
 
 def set_cases(study: Study, name: str, shown: Int[np.ndarray, " shown"]) -> SetCases:
-    sizes = np.asarray(study.results[name].outcomes.sizes)[shown]
+    sizes = study.results[name].outcomes.sizes[shown]
     stands_out = sizes.max(axis=0) > np.maximum(sizes.min(axis=0), 1)
     return SetCases(
         np.where(stands_out, sizes.argmax(axis=0), -1), np.where(sizes.all(axis=0), -1, sizes.argmin(axis=0))
@@ -83,5 +83,5 @@ def set_cases(study: Study, name: str, shown: Int[np.ndarray, " shown"]) -> SetC
 
 def both_covered(study: Study, first: str, second: str) -> Int[np.ndarray, " e"]:
     """How many test examples both kinds of set hold the truth for."""
-    one, other = (np.asarray(study.results[name].outcomes.covered) for name in (first, second))
-    return (one & other).sum(axis=0)
+    steps = np.minimum(*(study.results[name].outcomes.steps for name in (first, second)))
+    return len(steps) - np.bincount(steps, minlength=len(study.epsilons) + 1).cumsum()[:-1]

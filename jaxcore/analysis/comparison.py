@@ -37,17 +37,22 @@ def model_figures(study: Study) -> dict[str, float]:
     }
 
 
-def _studies(run: Run, parts: Parts, by_epsilon: list[Options], brief: bool) -> list[Study]:
-    if brief and not by_epsilon[0].tuned_scores:
+def _studies(run: Run, parts: Parts, by_epsilon: list[Options], earlier: Study | None) -> list[Study]:
+    if earlier and not by_epsilon[0].tuned_scores:
         # One pass serves every ε, unless λ depends on it.
-        whole = run_study(run, parts, by_epsilon[0], sorted(exact(one.epsilon) for one in by_epsilon), brief)
+        whole = run_study(
+            run, parts, by_epsilon[0], sorted(exact(one.epsilon) for one in by_epsilon), earlier
+        )
         return [replace(whole, options=one) for one in by_epsilon]
-    return [run_study(run, parts, one, [exact(one.epsilon)], brief) for one in by_epsilon]
+    return [run_study(run, parts, one, [exact(one.epsilon)], earlier) for one in by_epsilon]
 
 
-def _on_one_split(runs: dict[str, Run], by_epsilon: list[Options], brief: bool = False) -> Studies:
+def _on_one_split(runs: dict[str, Run], by_epsilon: list[Options], earlier: Studies | None = None) -> Studies:
     parts = split_dataset(next(iter(runs.values())), by_epsilon[0])
-    return {model: _studies(run, parts, by_epsilon, brief) for model, run in runs.items()}
+    return {
+        model: _studies(run, parts, by_epsilon, earlier[model][0] if earlier else None)
+        for model, run in runs.items()
+    }
 
 
 def _rows(studies: Studies, brief: bool = False) -> Table:
@@ -135,7 +140,7 @@ def compare(
     resplits: int | None = None,
     progress: Progress = quietly,
 ) -> Comparison:
-    """`runs` are matched. Each re-split is a study from scratch, with its own draws, clusters, T and λ."""
+    """`runs` are matched. Each re-split is a whole study, with its own draws, clusters, T and λ."""
     check_resplits(resplits, next(iter(runs.values())).is_test is not None)
     distinct = {exact(one): one for one in epsilons or [options.epsilon]}
     by_epsilon = [replace(options, epsilon=one) for one in distinct.values()]
@@ -143,7 +148,7 @@ def compare(
     seeds = np.random.default_rng(options.seed).integers(2**32, size=(resplits or 1) - 1).tolist()
 
     def again(seed: int) -> Table:
-        return _rows(_on_one_split(runs, [replace(one, seed=seed) for one in by_epsilon], True), True)
+        return _rows(_on_one_split(runs, [replace(one, seed=seed) for one in by_epsilon], studies), True)
 
     others = progress(map_ahead(again, seeds, 2, workers=2), len(seeds), "Re-splitting") if seeds else ()
     return Comparison(studies, [_rows(studies), *others], [options.seed, *seeds])

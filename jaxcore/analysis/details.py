@@ -5,7 +5,7 @@ from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float, Int, Num
 from scipy.special import log_softmax
 
 from jaxcore.analysis.parts import sample
@@ -13,31 +13,52 @@ from jaxcore.analysis.study import Study
 from jaxcore.calibration.bins import binomial_interval
 from jaxcore.calibration.report import AtTemperature, measure
 from jaxcore.calibration.temperature import nll_curve
-from jaxcore.conformal import Scored, central_counts, ranking
+from jaxcore.conformal import Predictor, Scored, ranking
 
-THEORY_BARS = 40
+# The page writes "<0.01%" for every log probability between these, so one value stands for them all.
+FAINT, VANISHED = -9.25, -745
 GRID_POINTS, GRID_REACH = 31, 3
+
+
+def _hard_numerators(fitted: dict[str, Predictor], block: Scored) -> dict[str, Num[np.ndarray, "n k"]]:
+    """Those that counting the main keys might not give, and 0 for any other."""
+    found = {}
+    for score, (main, tiebreak) in block.keys.items():
+        methods = {name: one for name, one in fitted.items() if one.scoring.score == score}
+        if any(one.smoothed or one.scoring.function for one in methods.values()):
+            hard: Any = True
+        elif tiebreak is not None:
+            known = np.sort(np.concatenate([one.groups.keys.main for one in methods.values()]))
+            hard = known[np.searchsorted(known, main)] == np.asarray(main)
+        else:
+            continue
+        for name, one in methods.items():
+            found[name] = (
+                np.asarray(one.numerators_of(block), np.float32 if one.smoothed else np.int32) * hard
+            )
+    return found
+
+
+def _log_probabilities(logits: Float[np.ndarray, "n k"], temperature: float) -> Float[np.ndarray, "n k"]:
+    found = np.float32(log_softmax(np.float64(logits) / temperature, axis=1))
+    return np.where((found < FAINT) & (found > VANISHED), np.float32(FAINT), found)
 
 
 def example_blocks(study: Study, shown: Int[np.ndarray, " shown"]) -> Iterator[dict[str, Any]]:
     """Test examples under every method. Arrays of labels are in the model's `order`, most probable first."""
     scales, fitted = {"model": 1.0, "scaled": study.calibration.fit.temperature}, study.panel.fitted
-    whole = np.float32 if study.options.smoothed else np.int32
 
     def details(block: Scored) -> dict[str, Any]:
         logits, untied = np.asarray(block.logits), block._replace(tau=np.zeros_like(block.tau))
         by_label = {
             "keys": {score: key.main for score, key in block.keys.items()},
-            "numerators": {name: one.numerators_of(block).astype(whole) for name, one in fitted.items()},
+            "numerators": _hard_numerators(fitted, block),
             "above": {
                 name: one.numerators_of(untied).astype(np.int32)
                 for name, one in fitted.items()
                 if one.smoothed
             },
-            "logP": {
-                name: np.float32(log_softmax(np.float64(logits) / one, axis=1))
-                for name, one in scales.items()
-            },
+            "logP": {name: _log_probabilities(logits, one) for name, one in scales.items()},
         }
         order = ranking(logits)
         flat = order + np.arange(len(order))[:, None] * order.shape[1]
@@ -67,16 +88,6 @@ def class_intervals(tested: Int[np.ndarray, " k"]) -> dict[str, Any]:
         "low": np.float32(low),
         "high": np.float32(high),
     }
-
-
-def theory_bars(pmf: Float[np.ndarray, "e counts"]) -> list[dict[str, Any]]:
-    """At each ε, the chance of each run of `width` error counts, from `first` on."""
-    bars = []
-    for row, first, last in zip(pmf, *central_counts(pmf, 0.9999), strict=True):
-        width = (last - first) // THEORY_BARS + 1
-        mass = np.add.reduceat(row[first : last + 1], np.arange(0, last + 1 - first, width))
-        bars.append({"first": first, "width": width, "mass": mass.round(5).tolist()})
-    return bars
 
 
 def temperature_grid(study: Study) -> tuple[list[float], list[AtTemperature], Float[np.ndarray, " t"]]:

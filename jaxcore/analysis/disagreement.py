@@ -32,7 +32,7 @@ def most_different(studies: Sequence[Study]) -> list[int]:
     if len(studies) < 2:
         return []
     first = studies[0]
-    sizes = np.array([np.asarray(one.results[first.lead].outcomes.sizes)[:, first.step] for one in studies])
+    sizes = np.array([one.results[first.lead].outcomes.sizes[:, first.step] for one in studies])
     measures = distances(studies, np.arange(len(first.parts.test))), np.ptp(sizes.astype(int), axis=0)
     in_turn = zip(*(np.argsort(-measure, kind="stable").tolist() for measure in measures), strict=True)
     found = dict.fromkeys(place for places in in_turn for place in places)

@@ -17,7 +17,7 @@ from jaxcore.analysis.summary import Trial
 from jaxcore.analysis.verdicts import class_verdicts, method_verdicts
 from jaxcore.blocks import map_blocks
 from jaxcore.calibration.report import measure
-from jaxcore.conformal import Predictor, audit_cases, exact, true_ranks
+from jaxcore.conformal import Nested, Predictor, audit_cases, exact, true_ranks
 from jaxcore.data.classes import Classes
 from jaxcore.data.run import Run
 from jaxcore.display import Table
@@ -63,7 +63,7 @@ def try_saved(fitted: Predictor, run: Run, epsilons: Sequence[Any], options: Opt
         cases=cases,
         fitted=fitted,
         epsilons=steps,
-        result=Result(outcomes, audit, chance),
+        result=Result(Nested.of(outcomes), audit, chance),
         verdicts=method_verdicts(fitted, audit, chance, steps, True, cases, looks),
         readings=class_verdicts(fitted, audit, steps, cases),
         subgroups=looks,

@@ -1,10 +1,11 @@
 """The audit of every method on one run."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property
-from typing import Any, NamedTuple
+from functools import cached_property, wraps
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -32,12 +33,13 @@ from jaxcore.conformal import (
     Automation,
     Cases,
     Chance,
-    Outcomes,
+    Nested,
     Panel,
     Predictor,
     Target,
     audit_cases,
     exact,
+    theory_bars,
     true_ranks,
 )
 from jaxcore.data.run import Run
@@ -45,12 +47,25 @@ from jaxcore.display import Table, as_data_frame, as_text
 
 log = logging.getLogger(__name__)
 MODEL_SETS = {"model": "Model’s set", "scaled": "Model’s set, scaled"}
+T = TypeVar("T")
 
 
 class Result(NamedTuple):
-    outcomes: Outcomes
+    outcomes: Nested
     audit: Audit
-    chance: Chance | None  # the model's own sets promise nothing
+    chance: Chance | None  # the model's own sets promise nothing. A study keeps its `pmf` only as `theory`
+
+
+def _by_method(find: Callable[["Study", str], T]) -> Callable[["Study", str], T]:
+    """Each page asks again. `functools.cache` would keep the study alive, and its logits."""
+
+    @wraps(find)
+    def remembered(study: "Study", name: str) -> T:
+        if (key := f"{find.__name__} {name}") not in vars(study):
+            vars(study)[key] = find(study, name)
+        return vars(study)[key]
+
+    return remembered
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,6 +79,7 @@ class Study:
     calibration: Report
     true_ranks: Int[np.ndarray, " test"]
     warnings: list[str]
+    theory: dict[str, list[dict[str, Any]]]  # each method's `theory_bars`
 
     @property
     def lead(self) -> str:
@@ -110,11 +126,12 @@ class Study:
         rates = self.panel.fitted[self.lead].method.target.by_class(self.epsilons, classes)
         return np.average(rates, axis=0, weights=np.bincount(cases.labels, cases.weights(), classes))
 
+    @_by_method
     def subgroups(self, name: str) -> Subgroups | None:
         """Coverage by the columns `within` and `by`, if there are any."""
-        covered = np.asarray(self.results[name].outcomes.covered)
+        outcomes = self.results[name].outcomes
         return (
-            subgroups(self.panel.fitted[name], covered, self.cases, self.columns, self.epsilons)
+            subgroups(self.panel.fitted[name], outcomes.covered, self.cases, self.columns, self.epsilons)
             if self.columns
             else None
         )
@@ -138,9 +155,11 @@ class Study:
     def title(self, name: str) -> str:
         return MODEL_SETS.get(name) or self.panel.fitted[name].method.title
 
+    @_by_method
     def verdicts(self, name: str) -> Int[np.ndarray, "k e"]:
         return class_verdicts(self.panel.fitted[name], self.results[name].audit, self.epsilons, self.cases)
 
+    @_by_method
     def judged(self, name: str) -> list[Verdict]:
         """Whether a method keeps its promise, at each ε."""
         _, audit, chance = self.results[name]
@@ -154,6 +173,7 @@ class Study:
             given_test,
             self.cases,
             self.subgroups(name),
+            self.verdicts(name),
         )
 
     def figures(self, name: str, step: int) -> dict[str, Any]:
@@ -228,12 +248,13 @@ def calibrate(run: Run, parts: Parts, options: Options) -> Report:
 
 
 def run_study(
-    run: Run, parts: Parts, options: Options, epsilons: list[Fraction], brief: bool = False
+    run: Run, parts: Parts, options: Options, epsilons: list[Fraction], earlier: Study | None = None
 ) -> Study:
     """Fit every method, and audit each on the test part at `epsilons`.
 
-    A `brief` study is one of many re-splits: it has the figures, without advice or chance.
+    With an `earlier` study of this run, this is a re-split: it has the figures, without advice or chance.
     """
+    brief = earlier is not None
     titles, counts = run.classes.titles, calibration_counts(run, parts, options)
     within, units = audited_columns(run, options).get(options.within), units_of(run, options)
     small = [] if brief else advice.too_small(counts, titles, options)
@@ -242,23 +263,38 @@ def run_study(
         log.warning("%s", warning)
     methods = settled_methods(run, parts, options, advice.lead_predictor(counts, options), quiet=brief)
     sides, names = (parts.calibration, parts.test), draw_names(run, parts)
+    columns = within, units and units.codes
     panel = Panel(
-        methods, run.logits, run.labels, titles, *sides, names, options.seed, within, units and units.codes
+        methods,
+        run.logits,
+        run.labels,
+        titles,
+        *sides,
+        names,
+        options.seed,
+        *columns,
+        earlier.panel if earlier else None,
     )
-    report = calibrate(run, parts, options)
-    outcomes = panel.outcomes(epsilons, {"model": 1.0, "scaled": report.fit.temperature})
     cases, rates = panel.cases.take(parts.test), methods[0].target.by_class(epsilons, len(titles))
+
     # Chance depends on the groups alone, which most methods share.
-    by_grouping = {} if brief else {panel.grouping(name): fitted for name, fitted in panel.fitted.items()}
-    shared = {grouping: fitted.law(epsilons).chance(cases, rates) for grouping, fitted in by_grouping.items()}
+    chances: dict[str, Chance] = {}
+    theory: dict[str, list[dict[str, Any]]] = {}
+    firsts: dict[Any, str] = {}
+    for name, fitted in () if brief else panel.fitted.items():
+        if (first := firsts.setdefault(panel.partition(name), name)) == name:
+            chances[name] = fitted.law(epsilons).chance(cases, rates)
+            theory[name] = theory_bars(chances[name].pmf)
+        chances[name], theory[name] = chances[first]._replace(pmf=np.empty((len(epsilons), 0))), theory[first]
+    report, plain = calibrate(run, parts, options), Target().by_class(epsilons, len(titles))
     results = {
-        name: Result(found, audit_cases(found, cases, epsilons, rates), shared.get(panel.grouping(name)))
-        if name in panel.fitted
-        else Result(
-            found, audit_cases(found, cases, epsilons, Target().by_class(epsilons, len(titles))), None
+        name: Result(
+            found,
+            audit_cases(found, cases, epsilons, plain if name in MODEL_SETS else rates),
+            chances.get(name),
         )
-        for name, found in outcomes.items()
+        for name, found in panel.outcomes(epsilons, {"model": 1.0, "scaled": report.fit.temperature}).items()
     }
     ranks = map_blocks(true_ranks, run.logits, run.labels, rows=parts.test)
     headlines = [line for line in small if not line.startswith(" ")]
-    return Study(run, options, parts, epsilons, panel, results, report, ranks, headlines + odd)
+    return Study(run, options, parts, epsilons, panel, results, report, ranks, headlines + odd, theory)

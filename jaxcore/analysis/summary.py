@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Int
 
+from jaxcore.analysis.automation import share_of
 from jaxcore.analysis.study import Result, Study
 from jaxcore.analysis.subgroups import READINGS, Subgroups
 from jaxcore.analysis.verdicts import Answer, Verdict, worst_classes
@@ -121,10 +122,11 @@ def cannot_show(trial: Trial) -> list[str]:
 
 def sets_at(trial: Trial, step: int) -> dict[str, Any]:
     """What depends on ε."""
-    (outcomes, audit, _), verdict, titles = trial.result, trial.verdicts[step], trial.run.classes.titles
+    (outcomes, audit, _), verdict, titles = trial.result, trial.verdicts[step], trial.fitted.classes
     tested, covered, readings = audit.class_tested, audit.class_covered[:, step], trial.readings[:, step]
-    single = np.asarray(outcomes.sizes)[:, step] == 1
-    right = np.average(single & np.asarray(outcomes.covered)[:, step], weights=trial.cases.weights())
+    sizes, held = outcomes.at(step)
+    single = sizes == 1
+    right = share_of(single & held, trial.cases.weights())
     worst = "" if verdict.worst_class is None else titles[verdict.worst_class]
     return {
         "epsilon": float(trial.epsilons[step]),

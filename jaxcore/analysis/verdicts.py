@@ -255,9 +255,16 @@ def method_verdicts(
     given_test: bool = True,
     cases: Cases | None = None,
     subgroups: Subgroups | None = None,
+    known: Int[np.ndarray, "k e"] | None = None,
 ) -> list[Verdict]:
-    """At each ε of an audit. `given_test` is false where the test examples were split off at random."""
-    method, readings = fitted.method, class_verdicts(fitted, audit, epsilons, cases)
+    """At each ε of an audit. `given_test` is false where the test examples were split off at random.
+
+    `known` are the `class_verdicts`, if they are at hand.
+    """
+    method, readings = (
+        fitted.method,
+        class_verdicts(fitted, audit, epsilons, cases) if known is None else known,
+    )
     cutoffs = np.asarray(fitted.cutoffs(epsilons), float)[: len(fitted.strata) or None]
     groups, firsts = np.unique(fitted.groups.of_class, return_index=True)
     sizes = np.atleast_2d(fitted.group_sizes)[:, firsts]

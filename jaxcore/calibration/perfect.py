@@ -33,9 +33,21 @@ def if_perfect(binned: Binned, draws: int, seed: int) -> IfPerfect:
     bin_of = np.column_stack([binned.bins, np.full(rows, bins)]).ravel()
     rng, total = np.random.default_rng(seed), binned.counts.sum()
 
-    def gap(hit_bins: np.ndarray) -> float:
-        return float(np.abs(np.bincount(hit_bins, minlength=bins + 1)[:bins] - expected).sum() / total)
+    firsts, first_ends = binned.bins[:, 0].copy(), ends[:: len(ends) // rows].copy()
 
-    eces = np.array([gap(bin_of[np.searchsorted(ends, starts + rng.random(rows))]) for _ in range(draws)])
-    p_value = (1 + np.count_nonzero(eces >= gap(binned.bins[binned.hits]) - 1e-15)) / (1 + draws)
+    def count(hit_bins: np.ndarray) -> np.ndarray:
+        return np.bincount(hit_bins, minlength=bins + 1)[:bins]
+
+    def moved() -> np.ndarray:
+        """Most labels fall on their first entry, so only the others are searched for."""
+        lots = starts + rng.random(rows)
+        others = np.flatnonzero(lots > first_ends)
+        return count(bin_of[np.searchsorted(ends, lots[others])]) - count(firsts[others])
+
+    hits = np.array(
+        [count(binned.bins[binned.hits]), *(count(firsts) + np.array([moved() for _ in range(draws)]))]
+    )
+    measured, *simulated = np.abs(hits - expected).sum(axis=1) / total
+    eces = np.array(simulated)
+    p_value = (1 + np.count_nonzero(eces >= measured - 1e-15)) / (1 + draws)
     return IfPerfect(float(eces.mean()), float(np.quantile(eces, 1 - LEVEL)), float(p_value))

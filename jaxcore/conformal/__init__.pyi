@@ -11,7 +11,7 @@ from .catalogue import PREDICTORS as PREDICTORS
 from .catalogue import SCORES as SCORES
 from .chance import Chance as Chance
 from .chance import Law as Law
-from .chance import central_counts as central_counts
+from .chance import theory_bars as theory_bars
 from .epsilon import either as either
 from .epsilon import exact as exact
 from .epsilon import examples_needed as examples_needed
@@ -22,6 +22,7 @@ from .model_set import model_outcomes as model_outcomes
 from .model_set import model_set_sizes as model_set_sizes
 from .model_set import model_sets as model_sets
 from .model_set import true_ranks as true_ranks
+from .nested import Nested as Nested
 from .outcomes import Outcomes as Outcomes
 from .outcomes import credibility_and_confidence as credibility_and_confidence
 from .panel import Panel as Panel

@@ -3,17 +3,18 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int, Shaped
+from jaxtyping import Float, Int, Num, Shaped
 
 from jaxcore.arrays import checked_labels
 from jaxcore.conformal.cases import Cases
 from jaxcore.conformal.epsilon import ascending
+from jaxcore.conformal.nested import Nested
 from jaxcore.conformal.outcomes import Outcomes
 from jaxcore.conformal.target import Target
 from jaxcore.display import Table, as_data_frame, as_text
 from jaxcore.errors import InputError
 
-SIZE_STRATA = ((0, 1), (2, 3), (4, 10), (11, 100), (101, np.inf))
+SIZE_STRATA = 0, 2, 4, 11, 101  # the smallest set of each
 
 
 class Audit(NamedTuple):
@@ -41,41 +42,54 @@ def tally(
     covered: Shaped[np.ndarray, "n e"], cases: Cases, look: Int[np.ndarray, " n"], looks: int
 ) -> tuple[Int[np.ndarray, " looks"], Float[np.ndarray, "looks e"]]:
     """How many examples each value of `look` has, and how many are covered. A unit counts once."""
-    weights, counts = cases.weights(look), np.bincount(look, minlength=looks)
-    order, hits = np.argsort(look), np.zeros((looks, covered.shape[1]))
-    values = covered[order] if weights is None else covered[order] * weights[order, None]
-    hits[counts > 0] = np.add.reduceat(values, (counts.cumsum() - counts)[counts > 0], axis=0, dtype=float)
+    weights = cases.weights(look)
+    columns = covered.T if weights is None else (one * weights for one in covered.T)
+    hits = np.column_stack([np.bincount(look, one, looks) for one in columns])
     return np.rint(np.bincount(look, weights, looks)).astype(int), hits
 
 
-def audit_cases(outcomes: Outcomes, cases: Cases, epsilons: Any, rates: Float[np.ndarray, "k e"]) -> Audit:
+def audit_cases(
+    outcomes: Outcomes | Nested, cases: Cases, epsilons: Any, rates: Float[np.ndarray, "k e"]
+) -> Audit:
     """`rates` are the error rates that each class was promised."""
-    (sizes, covered), weights = map(np.asarray, outcomes), cases.weights()
+    sizes, covered, weights = np.asarray(outcomes.sizes), np.asarray(outcomes.covered), cases.weights()
     if not len(sizes):
         raise InputError("There are no test examples to audit.")
 
-    def mean(values: np.ndarray) -> Float[np.ndarray, " e"]:
-        return np.average(values, axis=0, weights=weights)
-
     tested, by_class = tally(covered, cases, cases.labels, len(rates))
     seen, epsilon = tested > 0, np.array(epsilons, float)
-    promised = 1 - (epsilon if (rates == epsilon).all() else rates[cases.labels])
-    sscv = np.zeros_like(epsilon)
-    for low, high in SIZE_STRATA:
-        within = (sizes >= low) & (sizes <= min(high, len(rates)))
-        share, due = mean(within), mean(within) * promised if promised.ndim == 1 else mean(within * promised)
-        sscv = np.maximum(sscv, np.abs(mean(covered & within) - due) / np.maximum(share, 1e-300))
+
+    def shares(step: int, weights: Any) -> Num[np.ndarray, "sizes 2"]:
+        """At one ε, the weight of each size of set: where it misses, and where it covers."""
+        kinds = 2 * sizes[:, step].astype(np.int32) + covered[:, step]
+        return np.bincount(kinds, weights, 2 * len(rates) + 2).reshape(-1, 2)
+
+    def by_stratum(of_size: Num[np.ndarray, "e sizes"]) -> Float[np.ndarray, "e strata"]:
+        return (
+            np.add.reduceat(of_size, [low for low in SIZE_STRATA if low <= len(rates)], axis=1)
+            / whole[:, None]
+        )
+
+    missed, held = np.stack([shares(step, weights) for step in range(len(epsilon))]).transpose(2, 0, 1)
+    of_size = missed + held
+    whole = of_size.sum(axis=1)
+    share = by_stratum(of_size)
+    if (rates == epsilon).all():
+        due = share * (1 - epsilon[:, None])
+    else:
+        promised = ((1 - one[cases.labels]) * (1 if weights is None else weights) for one in rates.T)
+        due = by_stratum(np.stack([shares(*one).sum(axis=1) for one in enumerate(promised)]))
     return Audit(
         epsilon=epsilon,
-        error=mean(~covered),
-        mean_size=mean(sizes),
-        empty=mean(sizes == 0),
-        singletons=mean(sizes == 1),
+        error=missed.sum(axis=1) / whole,
+        mean_size=of_size @ np.arange(len(rates) + 1) / whole,
+        empty=of_size[:, 0] / whole,
+        singletons=of_size[:, 1] / whole,
         covgap=100 * np.abs(by_class[seen] / tested[seen, None] - (1 - rates[seen])).mean(axis=0),
-        sscv=sscv,
+        sscv=(np.abs(by_stratum(held) - due) / np.maximum(share, 1e-300)).max(axis=1),
         class_tested=tested,
         class_covered=np.rint(by_class).astype(np.int32),
-        coverage=mean(covered),
+        coverage=held.sum(axis=1) / whole,
         class_coverage=np.where(seen[:, None], by_class / np.maximum(tested, 1)[:, None], 1).round(12),
     )
 

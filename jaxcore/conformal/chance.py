@@ -5,7 +5,7 @@ A group with n calibration and m test examples makes BetaBinomial(m, l, n + 1 âˆ
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -14,6 +14,10 @@ from scipy import fft, special
 from jaxcore.conformal.cases import Cases
 from jaxcore.conformal.groups import Groups
 from jaxcore.display import Table, as_data_frame, as_text
+
+THEORY_BARS = 40
+# So many chances are worked on at once, which bounds the memory for a large test part.
+CELLS_AT_ONCE = 2**20
 
 
 class Chance(NamedTuple):
@@ -39,19 +43,32 @@ def central_counts(
     return (cdf < tail).sum(axis=1), (cdf[:, :-1] < 1 - tail).sum(axis=1)
 
 
+def theory_bars(pmf: Float[np.ndarray, "e counts"]) -> list[dict[str, Any]]:
+    """At each Îµ, the chance of each run of `width` error counts, from `first` on."""
+    bars = []
+    for row in pmf:
+        (first,), (last,) = central_counts(row[None], 0.9999)
+        width = (last - first) // THEORY_BARS + 1
+        mass = np.add.reduceat(row[first : last + 1], np.arange(0, last + 1 - first, width))
+        bars.append({"first": first, "width": width, "mass": mass.round(5).tolist()})
+    return bars
+
+
 def error_pmf(n: int, m: int, cutoffs: Float[np.ndarray, " e"]) -> Float[np.ndarray, "e counts"]:
     """One group's errors. A fractional cutoff mixes its two neighbours: right in mean, a little wide."""
     log_factorial = special.gammaln(np.arange(n + m + 2) + 1)
 
-    def log_ways(examples: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+    runs = np.lib.stride_tricks.sliding_window_view(log_factorial, m + 1)
+
+    def log_ways(gaps: Int[np.ndarray, " e"]) -> Float[np.ndarray, "e counts"]:
         # Exchangeability makes every way of dropping test scores between calibration scores equally likely.
-        ways = log_factorial[examples + gaps - 1] - log_factorial[examples] - log_factorial[gaps - 1]
-        return np.where(gaps > 0, ways, np.where(examples == 0, 0, -np.inf))
+        ways = runs[gaps - 1] - runs[0] - log_factorial[gaps - 1, None]
+        ways[gaps == 0] = np.where(np.arange(m + 1), -np.inf, 0)
+        return ways
 
     def at(floor: np.ndarray) -> np.ndarray:
-        errors, gaps = np.arange(m + 1), floor.astype(int)[:, None]
-        total = log_ways(np.array(m), np.array(n + 1))
-        return np.exp(log_ways(errors, gaps) + log_ways(m - errors, n + 1 - gaps) - total)
+        gaps, total = floor.astype(int), log_factorial[n + m] - log_factorial[m] - log_factorial[n]
+        return np.exp(log_ways(gaps) + log_ways(n + 1 - gaps)[:, ::-1] - total)
 
     weight = (cutoffs.astype(float) % 1)[:, None]
     if not weight.any():
@@ -106,6 +123,10 @@ class Law(NamedTuple):
 
     def chance(self, cases: Cases, rates: Float[np.ndarray, "k e"]) -> Chance:
         """For these test examples, whose classes were promised these error rates."""
+        if len(self.cutoffs.T) > max(CELLS_AT_ONCE // len(cases.labels), 1):
+            halves = zip(*(np.array_split(one, 2, axis=1) for one in (self.cutoffs, rates)), strict=True)
+            parts = [self._replace(cutoffs=cutoffs).chance(cases, own) for cutoffs, own in halves]
+            return Chance(*map(np.concatenate, zip(*parts, strict=True)))
         ((_, pmf),) = self._pmfs(cases, len(rates), np.zeros(len(cases.labels), int))
         gaps = [
             (one * np.abs(np.linspace(0, 1, one.shape[1]) - rates[label, :, None])).sum(axis=1)

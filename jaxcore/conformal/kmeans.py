@@ -13,22 +13,29 @@ Weights = Float[np.ndarray, " n"]
 
 def _spread_out(
     points: Points, weights: Weights, count: int, rng: np.random.RandomState
-) -> Float[np.ndarray, "c d"]:
+) -> Float[np.ndarray, "starts c d"]:
     """Greedy k-means++ (Arthur and Vassilvitskii 2007): each next centre is the best of a few draws."""
-    squares = np.einsum("nd,nd->n", points, points)
+    squares, across, starts = np.einsum("nd,nd->n", points, points), -2 * points.T, np.arange(STARTS)
 
-    def distances(rows: Int[np.ndarray, " some"]) -> Float[np.ndarray, "some n"]:
-        return np.maximum(-2 * (points[rows] @ points.T) + squares[rows, None] + squares, 0)
+    def draw(
+        masses: Float[np.ndarray, "starts n"], lots: Float[np.ndarray, "starts tries"]
+    ) -> Int[np.ndarray, "starts tries"]:
+        shares = masses.cumsum(axis=1)
+        return (shares[:, None, :-1] < (lots * shares[:, -1:])[..., None]).sum(axis=2)
 
-    chosen = [rng.choice(len(points), p=weights / weights.sum())]
-    nearest = distances(np.array(chosen))[0]
-    while len(chosen) < count:
-        shares = (weights * nearest).cumsum()
-        drawn = np.searchsorted(shares[:-1], rng.uniform(size=2 + int(np.log(count))) * shares[-1])
-        if_added = np.minimum(nearest, distances(drawn))
-        best = (if_added @ weights[:, None]).argmin()
-        chosen, nearest = [*chosen, drawn[best]], if_added[best]
-    return points[chosen]
+    tries = 2 + int(np.log(count))
+    lots = np.split(
+        rng.uniform(size=(STARTS, 1 + (count - 1) * tries)), range(1, 1 + (count - 1) * tries, tries), axis=1
+    )
+    chosen: list[np.ndarray] = []
+    nearest = np.full((STARTS, len(points)), np.inf)
+    for some in lots:
+        drawn = draw(weights * (nearest if chosen else np.ones_like(nearest)), some)
+        distances = np.maximum(points[drawn] @ across + squares[drawn, None] + squares, 0)
+        if_added = np.minimum(nearest[:, None], distances)
+        best = (if_added @ weights[:, None])[..., 0].argmin(axis=1)
+        chosen, nearest = [*chosen, drawn[starts, best]], if_added[starts, best]
+    return points[np.transpose(chosen)]
 
 
 def _settle(
@@ -54,5 +61,5 @@ def _settle(
 def kmeans(points: Points, weights: Weights, count: int, seed: int) -> Int[np.ndarray, " n"]:
     """Each point's cluster, from the best of a few starts. A seed draws as it does in scikit-learn."""
     rng, points = np.random.RandomState(seed), points - points.mean(axis=0)
-    tries = [_settle(points, weights, _spread_out(points, weights, count, rng)) for _ in range(STARTS)]
+    tries = [_settle(points, weights, centres) for centres in _spread_out(points, weights, count, rng)]
     return min(tries, key=lambda found: found[0])[1]

@@ -6,20 +6,28 @@ from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import Float32, Int
+from jaxtyping import Bool, Float32, Int
 
 from jaxcore.blocks import iter_blocks, map_blocks
 from jaxcore.columns import Column
 from jaxcore.conformal.cases import Cases
 from jaxcore.conformal.fit import fit_keys, identified
-from jaxcore.conformal.groups import Groups, sort_into_groups
+from jaxcore.conformal.groups import EVERYONE, Groups, sort_into_groups
 from jaxcore.conformal.keys import Key
 from jaxcore.conformal.method import Method
 from jaxcore.conformal.model_set import block_outcomes
+from jaxcore.conformal.nested import Nested
 from jaxcore.conformal.outcomes import Outcomes, best_label
 from jaxcore.conformal.predictor import Predictor
 from jaxcore.conformal.randomness import row_marks, row_words, seed_words
-from jaxcore.conformal.resplits import Places, count_errors, draw_test_sets, locate, resplit_numerators
+from jaxcore.conformal.resplits import (
+    Places,
+    count_errors,
+    count_plain_errors,
+    draw_test_sets,
+    locate,
+    resplit_numerators,
+)
 from jaxcore.conformal.scoring import Scored, score_block
 
 
@@ -65,7 +73,7 @@ class Panel:
         self._true_keys = jax.tree.map(np.ravel, keys)
         self.fitted: dict[str, Predictor] = {}
         self.calibrating: dict[str, Int[np.ndarray, " _"]] = {}  # less any rows that fitted clusters
-        self._drawn: dict[Any, np.ndarray] = {}
+        self._drawn: dict[Any, list[np.ndarray]] = {}
         for method in methods:
             method = replace(method, scoring=self.scorings[method.scoring.score])
             keys, cases, log_odds = jax.tree.map(
@@ -75,7 +83,8 @@ class Panel:
             fitted, kept = fit_keys(
                 method, keys, cases, tuple(classes), self._seed_words, self.strata, log_odds
             )
-            self.fitted[method.id], self.calibrating[method.id] = fitted, calibration[kept]
+            self.fitted[method.id] = fitted
+            self.calibrating[method.id] = calibration if kept.all() else calibration[kept]
 
     def _score(self, *block: Any, only: str | None = None) -> Scored:
         scorings = [self.scorings[only]] if only else list(self.scorings.values())
@@ -101,11 +110,17 @@ class Panel:
         """Equal for methods that sort the same examples into the same groups."""
         return self.fitted[name].predictor, np.asarray(self.fitted[name].groups.of_class).tobytes()
 
+    def partition(self, name: str) -> tuple[str, bytes]:
+        """The same, however those groups are numbered."""
+        of_class = np.asarray(self.fitted[name].groups.of_class)
+        _, first, group = np.unique(of_class, return_index=True, return_inverse=True)
+        return self.fitted[name].predictor, np.where(of_class == EVERYONE, EVERYONE, first[group]).tobytes()
+
     def ranked_rows(self, name: str) -> Int[np.ndarray, " keys"]:
         """The calibration example behind each of a method's sorted keys."""
         return self.calibrating[name][self._sorted(name, self.calibrating[name])[2]]
 
-    def outcomes(self, epsilons: list[Any], temperatures: dict[str, float]) -> dict[str, Outcomes]:
+    def outcomes(self, epsilons: list[Any], temperatures: dict[str, float]) -> dict[str, Nested]:
         """Every method's on the test part, and those of the model's own sets at named temperatures."""
         cutoffs = {name: fitted.cutoffs(epsilons) for name, fitted in self.fitted.items()}
 
@@ -116,17 +131,23 @@ class Panel:
                 block_outcomes(logits, labels, epsilons, one) for one in temperatures.values()
             ]
 
-        found = self._map(routine, self.test, self.labels)
-        return dict(zip([*self.fitted, *temperatures], found, strict=True))
+        shape, done = (len(self.test), self.logits.shape[1], len(epsilons)), 0
+        found = {name: Nested.empty(*shape) for name in [*self.fitted, *temperatures]}
+        arrays = self.logits, self._words, self.cases.strata, self.labels
+        for block in iter_blocks(routine, *arrays, rows=self.test):
+            rows = slice(done, done := done + len(block[0].sizes))
+            for whole, part in zip(found.values(), map(Nested.of, block), strict=True):
+                whole.sizes[rows], whole.steps[rows] = part.sizes, part.steps
+        return found
 
-    def test_sets(self, name: str, count: int) -> Int[np.ndarray, "splits m"]:
-        """Other test parts, as places among `calibrating` and then `test`. Each group keeps its sizes."""
-        key, fitted = (self.grouping(name), count), self.fitted[name]
+    def test_sets(self, name: str, count: int) -> Iterator[Bool[np.ndarray, " pool"]]:
+        """Other test parts, among `calibrating` and then `test`. Each group keeps its sizes."""
+        key, fitted = (self.partition(name), count), self.fitted[name]
+        rows = np.append(self.calibrating[name], self.test)
         if key not in self._drawn:
-            cells = self.cases.cells(len(fitted.classes))[np.append(self.calibrating[name], self.test)]
-            group = np.asarray(fitted.groups.cells().of_class)[cells]
-            self._drawn[key] = draw_test_sets(group, len(self.test), count, self.seed)
-        return self._drawn[key]
+            group = np.asarray(fitted.groups.cells().of_class)[self.cases.cells(len(fitted.classes))[rows]]
+            self._drawn[key] = list(map(np.packbits, draw_test_sets(group, len(self.test), count, self.seed)))
+        return (np.unpackbits(bits, count=len(rows)).view(bool) for bits in self._drawn[key])
 
     def resplit_errors(self, name: str, count: int, epsilons: list[Any]) -> Int[np.ndarray, "splits e"]:
         """The errors of this method's sets at each ε, on each of `test_sets`.
@@ -158,7 +179,13 @@ class Panel:
             law.cells.size.astype(np.float32) + 1,
             [],
         )
-        for test in self.test_sets(name, count):
+        tests, few_cuts = (
+            self.test_sets(name, count),
+            len(set(pool.of_class)) * len(epsilons) < len(self.test),
+        )
+        if few_cuts and not (never_empty or fitted.smoothed):
+            return count_plain_errors(pool, members, places, tests, law.cutoffs)
+        for test in map(np.flatnonzero, tests):
             counts, can_miss = (
                 resplit_numerators(pool, members, places, test),
                 asked[test] == cells[test, None],

@@ -1,9 +1,10 @@
 """Coverage under other splits of the same examples into calibration and test."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from jaxcore.conformal.groups import Groups, count_below
 from jaxcore.conformal.keys import Key
@@ -26,14 +27,17 @@ def locate(groups: Groups, keys: Key, smoothed: bool) -> tuple[Any, Any]:
 
 def draw_test_sets(
     group: Int[np.ndarray, " n"], tests: int, count: int, seed: int
-) -> Int[np.ndarray, "splits m"]:
+) -> Iterator[Bool[np.ndarray, " n"]]:
     """Each split's test examples. Every group has as many as it has among the last `tests`."""
-    rng = np.random.default_rng(seed)
+    rng, row_bits = np.random.default_rng(seed), len(group).bit_length()
     slots = np.flatnonzero(np.argsort(group, kind="stable") >= len(group) - tests)
     # Sorting one integer of group, random bits and row is several times faster than an argsort.
-    fixed = (np.unique(group, return_inverse=True)[1] << 46) | np.arange(len(group))
-    shuffles = (np.sort(fixed | (rng.integers(2**25, size=len(group)) << 21)) for _ in range(count))
-    return np.stack([(shuffle[slots] % 2**21).astype(np.int32) for shuffle in shuffles])
+    fixed = (np.unique(group, return_inverse=True)[1] << (25 + row_bits)) | np.arange(len(group))
+    for _ in range(count):
+        shuffle, test = fixed | (rng.integers(2**25, size=len(group)) << row_bits), np.zeros(len(group), bool)
+        shuffle.sort()
+        test[shuffle[slots] & (2**row_bits - 1)] = True
+        yield test
 
 
 def resplit_numerators(
@@ -59,3 +63,29 @@ def count_errors(
     offsets, steps = np.arange(len(cutoffs)) * (cutoffs.max() + 2.0**22), cutoffs.shape[1]
     first_miss = np.searchsorted((cutoffs + offsets[:, None]).ravel(), numerators + offsets[cells])
     return np.bincount(first_miss - cells * steps, minlength=steps + 1).cumsum()[:-1]
+
+
+def count_plain_errors(
+    pool: Groups,
+    members: Int[np.ndarray, " keys"],
+    places: Places,
+    tests: Iterable[Bool[np.ndarray, " n"]],
+    cutoffs: Float[np.ndarray, "cells e"],
+) -> Int[np.ndarray, "splits e"]:
+    """The same counts for plain sets, with a search for each threshold in place of one for each example."""
+    cells, errors = np.unique(pool.of_class, return_index=True)[1], []
+    start, end = pool.start[cells, None], (pool.start + pool.size)[cells, None]
+    # An example may be a member of its cluster and of the group of everyone, but is tested in one of them.
+    own, first_tied, place = places.cells[members, 0], places.first_tied[members, 0], np.arange(len(members))
+    is_own = (pool.start[own] <= place) & (place < (pool.start + pool.size)[own])
+    for test in tests:
+        held_out = np.flatnonzero(test.take(members))
+        # A threshold is the calibration score that is `cutoffs` from the top of its group.
+        rank = end - np.searchsorted(held_out, end) - cutoffs[cells].astype(int)
+        threshold = rank + np.searchsorted(held_out - place[: len(held_out)], rank, "right")
+        asked = first_tied.take(held_out if is_own.all() else held_out[is_own[held_out]])
+        ends = (
+            np.searchsorted(asked, one.astype(asked.dtype)) for one in (end, (threshold + 1).clip(start, end))
+        )
+        errors.append(np.subtract(*ends).sum(axis=0))
+    return np.stack(errors)

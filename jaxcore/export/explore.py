@@ -13,13 +13,14 @@ from jaxcore.analysis.study import MODEL_SETS, Study
 from jaxcore.export.columns import promise_settings, public_name
 from jaxcore.export.page import Build, Page, Shards
 from jaxcore.export.pictures import per_shard, runs
+from jaxcore.export.shards import Gradual
 
 # A view loads one shard of test pictures, and up to six of calibration pictures.
 PICTURE_SHARD_BYTES, CALIBRATION_SHARD_BYTES = 64_000, 10_000
 
 
 def examples_per_shard(classes: int) -> int:
-    return int(np.clip(2048 // classes, 1, 64))
+    return int(np.clip(4096 // classes, 1, 64))
 
 
 def example_shards(study: Study, shown: Int[np.ndarray, " shown"]) -> Shards:
@@ -27,9 +28,18 @@ def example_shards(study: Study, shown: Int[np.ndarray, " shown"]) -> Shards:
     for block in example_blocks(study, shown):
         held = block if held is None else jax.tree.map(lambda *parts: np.concatenate(parts), held, block)
         while len(places := shown[done : done + size]) <= len(held["u"]) > 0:
-            sizes = {name: result.outcomes.sizes[places] for name, result in study.results.items()}
-            yield f"examples-{done // size}", _rows(held, slice(size)) | {"sizes": sizes}
+            sizes = {name: study.results[name].outcomes.sizes[places] for name in MODEL_SETS}
+            own = _rows(held, slice(size))
+            yield f"examples-{done // size}", own | {"modelSizes": sizes, "keys": _gradual(own["keys"])}
             done, held = done + size, _rows(held, slice(size, None))
+
+
+def _gradual(keys: dict[str, Any]) -> dict[str, Gradual]:
+    found = {score: Gradual(values) for score, values in keys.items()}
+    if "negprob" in found:
+        # Past the first few labels, the two differ by a constant.
+        found["negprob"].like = found.get("ratio")
+    return found
 
 
 def _rows(tree: Any, rows: slice) -> Any:
@@ -41,13 +51,15 @@ def _group_shards(study: Study, pictured: list[int]) -> Shards:
     numbers[pictured] = np.arange(len(pictured)) + 1
     for name, fitted in study.panel.fitted.items():
         keys, start, size, of_class = fitted.groups
-        cutoffs, cutoff_row = np.unique(fitted.law(study.epsilons).cutoffs, axis=0, return_inverse=True)
+        cutoffs = np.asarray(fitted.law(study.epsilons).cutoffs)
+        as_bytes = np.ascontiguousarray(cutoffs).view(f"V{cutoffs[0].nbytes}").ravel()
+        _, firsts, cutoff_row = np.unique(as_bytes, return_index=True, return_inverse=True)
         shard = {
-            "keys": keys.main,
+            "keys": Gradual(np.asarray(keys.main)),
             "start": start.ravel(),  # each stratum's classes, end to end
             "size": size.ravel(),
             "group": of_class + 1,  # so that 0 is the group of all examples
-            "cutoffs": cutoffs,
+            "cutoffs": cutoffs[firsts],
             "cutoffRow": cutoff_row,
             "pictured": numbers[study.panel.ranked_rows(name) if pictured else []],
         }
@@ -60,7 +72,7 @@ def _coverage_shards(study: Study, shown: Int[np.ndarray, " shown"]) -> Shards:
             "classCovered": result.audit.class_covered,
             "classCoverage": result.audit.class_coverage if study.options.unit else None,
             "coverage": result.audit.coverage,
-            "held": np.sum(result.outcomes.covered, axis=0),
+            "held": both_covered(study, name, name),
             "meanSize": result.audit.mean_size,
         }
         if name in study.panel.fitted:

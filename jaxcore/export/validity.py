@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Int
 
 from jaxcore.analysis.automation import by_singletons
-from jaxcore.analysis.details import class_intervals, theory_bars
+from jaxcore.analysis.details import class_intervals
 from jaxcore.analysis.study import Study
 from jaxcore.analysis.verdicts import Verdict
 from jaxcore.data.tables.text import csv_text
@@ -47,13 +47,13 @@ def validity_shards(study: Study, shown: Int[np.ndarray, " shown"]) -> Shards:
     yield from subgroup_shards(study)
     steps = list(range(len(study.epsilons)))
     for name, (outcomes, _, chance) in study.results.items():
-        detail = {"sizes": outcomes.sizes[shown], "coveredSteps": outcomes.covered[shown].sum(axis=1)}
+        detail = {"sizes": outcomes.sizes[shown], "coveredSteps": outcomes.steps[shown]}
         if chance:
             detail |= {
                 "verdicts": [verdict._asdict() for verdict in judged[name]],
                 "readings": study.verdicts(name),
                 "singletons": [taken._asdict() for taken in by_singletons(study, name, steps)],
-                "theory": theory_bars(chance.pmf),
+                "theory": study.theory[name],
                 # Dealing a given test set into the calibration set would hide any shift between them.
                 "resplits": study.panel.resplit_errors(name, study.options.resplits, study.epsilons)
                 if study.run.is_test is None

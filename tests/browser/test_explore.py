@@ -11,7 +11,7 @@ from jaxcore.analysis.options import Options
 from jaxcore.analysis.parts import split_dataset
 from jaxcore.data.store import Store
 from tests.browser.reading import Built, go, members, on_p_axis, settle
-from tests.support import PREDICTORS, SCORES, SHARED, needs_shared, seeded, small_groups
+from tests.support import PREDICTORS, SCORES, SHARED, needs_shared, seeded, small_groups, tied
 
 pytestmark = small_groups
 
@@ -50,6 +50,20 @@ def test_every_method(score, predictor, varied, visit):
     rng = np.random.default_rng([SCORES.index(score), PREDICTORS.index(predictor)])
     views = [(0, 0.1), (149, 0.01), (rng.integers(150), rng.integers(101) / 100)]
     check_views(visit(varied.site / "index.html"), varied, score, predictor, views)
+
+
+def test_ties_and_saturated_scores_are_counted_as_in_python(tmp_path, visit):
+    """The page counts most numerators itself. These rows tie exactly, or in all but their tiebreak."""
+    logits, labels = tied(330, leaves=12)
+    logits[::2] *= 40
+    built = Built(tmp_path / "site", (logits[:300], labels[:300]), (logits[300:], labels[300:]), list("abcd"))
+    built.build(scores=["negprob", "ratio", "raps"], predictors="marginal", resplits=2)
+    page = visit(built.site / "index.html")
+    for score in ("negprob", "raps"):
+        expected = built.fitted(score, "marginal").numerators(built.test[0])
+        for image, label in itertools.product(range(4), range(4)):
+            go(page, image=image + 1, score=score, label=label)
+            assert f"= {expected[image, label]:.0f} / 301 " in page.text_content("#fraction")
 
 
 def test_the_marker_lies_at_the_foot_of_its_step(varied, visit):

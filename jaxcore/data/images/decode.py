@@ -134,7 +134,7 @@ def model_pixels(
 def thumbnail(content: bytes, name: object, side: int = THUMBNAIL_SIDE) -> bytes:
     """A WebP of the whole picture, with none of the file's metadata."""
     image = decode(content, name, side)
-    image.thumbnail((side, side))
+    image.thumbnail((side, side), Image.Resampling.BILINEAR)
     image.info.clear()
     file = io.BytesIO()
     image.save(file, "WEBP", quality=75, method=2, lossless=max(image.size) <= 64)

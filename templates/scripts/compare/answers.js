@@ -13,11 +13,12 @@ import { nameOf } from "./sizes.js";
 
 const LISTED = 6;
 
-/** @param {Rival} rival @param {Examples} examples @param {Groups} groups @param {State} view */
-function card(rival, examples, groups, view) {
+/** @param {Rival} rival @param {Examples} examples @param {Groups} everyGroup @param {State} view */
+function card(rival, examples, everyGroup, view) {
+  const groups = groupsOf(everyGroup, view.image);
   const { labels, p, byP, logP, keeps, truth } = exampleOf(
-    rowOf(examples, { ...view, scaled: false }),
-    groupsOf(groups, view.image),
+    rowOf(examples, groups, { ...view, scaled: false }),
+    groups,
   );
   const members = byP.filter((rank) => keeps(rank, view.epsilon));
   const holds = members.some((rank) => labels[rank] === truth);

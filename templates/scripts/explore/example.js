@@ -18,7 +18,9 @@ export function exampleOf(row, groups) {
   /** @param {number} rank @param {number} step */
   const keeps = (rank, step) =>
     row.numerators[rank] > cutoffOf(groups, labels[rank], step) || (site.neverEmpty && rank === byP[0]);
-  return { ...row, labels, p, byP, keeps };
+  /** @param {number} step */
+  const sizeAt = (step) => d3.sum(byP, (rank) => Number(keeps(rank, step)));
+  return { ...row, labels, p, byP, keeps, sizeAt };
 }
 
 /** @typedef {ReturnType<typeof exampleOf>} Example */
@@ -55,14 +57,14 @@ export function exampleView() {
     if (listed?.example !== example || listed.order.some((rank, place) => rank !== order[place])) {
       listed = { example, order, model: modelEntries(example), conformal: conformalEntries(example, order) };
     }
-    const { p, byP, truth, sizes, modelSizes } = example;
+    const { p, byP, truth, sizeAt, modelSizes } = example;
     const chosen = chosenLabel(example, view);
     put("#credibility", pText(p[byP[0]]));
     put("#confidence", pText(1 - p[byP[1]]));
     put("#model-set .why", whyModelSet(example, view));
     put("#conformal-set .why", whyConformalSet(example, groups, view));
     panels.model(listed.model, modelSizes[view.epsilon], truth, view);
-    panels.conformal(listed.conformal, sizes[view.epsilon], truth, view, chosen);
+    panels.conformal(listed.conformal, sizeAt(view.epsilon), truth, view, chosen);
     drawPValue(example, groups, view, chosen);
   };
 }

@@ -1,6 +1,7 @@
 // The Explore page: one test example, and its two sets.
 
 /** @import { Example } from "./example.js" */
+import * as d3 from "d3";
 import { el, listClasses, one, put } from "../dom.js";
 import { classField, flag, oneOf, whole, words } from "../fields.js";
 import { loadPicture, loadShard } from "../shards.js";
@@ -14,21 +15,30 @@ import { standing, story } from "./sentences.js";
 import { drawTally, howTypical, tallyOf } from "./tally.js";
 import { STEPS, tour } from "./tour.js";
 
-/** @param {Examples} examples @param {State} view @returns {ExampleRow} */
-export function rowOf(examples, view) {
+/** @param {Examples} examples @param {Groups} groups @param {State} view @returns {ExampleRow} */
+export function rowOf(examples, groups, view) {
   const row = view.image % site.examplesPerShard;
   const [method, own] = [methodOf(view), view.scaled ? "scaled" : "model"];
+  const [order, keys, given] = [
+    examples.order[row],
+    examples.keys[view.score][row],
+    examples.numerators[method]?.[row],
+  ];
+  // The keys have Python's bits, so this count is Python's. Where more than the keys decides, it is given.
+  const numerators = Array.from(order, (label, rank) => {
+    const [start, end] = [groups.start[label], groups.start[label] + groups.size[label]];
+    return given?.[rank] || end - d3.bisectLeft(groups.keys, keys[rank], start, end) + 1;
+  });
   return {
     truth: site.labels[view.image],
-    order: examples.order[row],
+    order,
     u: examples.u[row],
     tau: examples.tau[row],
     logP: examples.logP[own][row],
-    keys: examples.keys[view.score][row],
-    numerators: examples.numerators[method][row],
+    keys,
+    numerators,
     above: examples.above[method]?.[row],
-    sizes: examples.sizes[method][row],
-    modelSizes: examples.sizes[own][row],
+    modelSizes: examples.modelSizes[own][row],
   };
 }
 
@@ -98,7 +108,7 @@ export function start() {
     return () => {
       const groups = groupsOf(everyGroup, view.image);
       const key = `${view.image} ${methodOf(view)} ${view.scaled}`;
-      if (shown?.key !== key) shown = { key, example: exampleOf(rowOf(examples, view), groups) };
+      if (shown?.key !== key) shown = { key, example: exampleOf(rowOf(examples, groups, view), groups) };
       const { example } = shown;
       const ranked = standing(example, groups, chosenLabel(example, view), view.epsilon);
       const tally = tallyOf(coverage, modelCoverage, view);

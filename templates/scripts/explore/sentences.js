@@ -30,7 +30,7 @@ export function guess({ labels, truth, logP }) {
 /** @param {Example} example @param {State} view @returns {Child[]} */
 export function story(example, { epsilon }) {
   const holds = membership(example, example.truth, epsilon);
-  const [own, size] = [example.modelSizes[epsilon], example.sizes[epsilon]];
+  const [own, size] = [example.modelSizes[epsilon], example.sizeAt(epsilon)];
   return [
     ...guess(example),
     `Asked to be right ${targetText(epsilon)} of the time, `,
@@ -97,9 +97,9 @@ export function cutText(step) {
 
 /** @param {Example} example @param {Groups} groups @param {State} view */
 function whySize(example, groups, view) {
-  const { sizes, labels, numerators, p, byP } = example;
+  const { sizeAt, labels, numerators, p, byP } = example;
   const best = cutOf(groups, labels[byP[0]], view.epsilon);
-  const [size, rate] = [sizes[view.epsilon], cutText(view.epsilon)];
+  const [size, rate] = [sizeAt(view.epsilon), cutText(view.epsilon)];
   if (view.epsilon === 0) {
     return hasOwnRates()
       ? "A p-value is never 0, so at ε = 0 only a label with an ε of its own can be ruled out."

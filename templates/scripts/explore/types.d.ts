@@ -7,9 +7,10 @@ interface Examples {
   tau: Numbers;
   logP: By<Numbers[]>;
   keys: By<Numbers[]>;
-  numerators: By<Numbers[]>;
+  /** 0, or absent for a whole method, where counting the keys gives them. */
+  numerators: By<Numbers[] | undefined>;
   above: By<Numbers[]>;
-  sizes: By<Numbers[]>;
+  modelSizes: By<Numbers[]>;
 }
 
 /** One row of `Examples`, under one method. */
@@ -23,7 +24,6 @@ interface ExampleRow {
   numerators: Numbers;
   above?: Numbers;
   /** At each step of ε. */
-  sizes: Numbers;
   modelSizes: Numbers;
 }
 

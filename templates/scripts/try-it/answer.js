@@ -5,7 +5,7 @@
 import * as d3 from "d3";
 import { el } from "../dom.js";
 import { guess } from "../explore/sentences.js";
-import { count, counted, epsilonText, pText, targetText } from "../format.js";
+import { count, counted, pText, targetText } from "../format.js";
 import { site } from "../site.js";
 
 /** @typedef {ReturnType<typeof import("../conformal-rule.js").load>} Rule */
@@ -23,17 +23,15 @@ export function modelSizes(logP, steps = site.steps) {
 
 /**
  * @param {Rule} rule @param {Float32Array} logits @param {number} temperature Of the model's own set.
- * @param {{ u: number[], tau: number[], groups?: string[] }} given @param {number} step
+ * @param {{ u: number[], tau: number[], groups?: string[] }} given
  * @returns {ExampleRow}
  */
-export function rowOf(rule, logits, temperature, given, step) {
+export function rowOf(rule, logits, temperature, given) {
   const [{ keys, numerators, above }] = rule.explain([logits], given);
   const order = d3.range(logits.length).sort((a, b) => logits[b] - logits[a]);
   const scaled = order.map((label) => (logits[label] - logits[order[0]]) / temperature);
   const logTotal = Math.log(d3.sum(scaled, Math.exp));
   const logP = scaled.map((logit) => logit - logTotal);
-  const sizes = [];
-  sizes[step] = d3.sum(rule.sets([logits], epsilonText(step), given)[0], Number);
   return {
     truth: null,
     order,
@@ -43,14 +41,13 @@ export function rowOf(rule, logits, temperature, given, step) {
     keys: d3.permute(keys, order),
     numerators: d3.permute(numerators, order),
     above: above && d3.permute(above, order),
-    sizes,
     modelSizes: modelSizes(logP),
   };
 }
 
 /** @param {Example} example @param {State} view @returns {Child[]} */
 export function story(example, { epsilon }) {
-  const size = example.sizes[epsilon];
+  const size = example.sizeAt(epsilon);
   return [
     ...guess(example),
     `Asked to be right ${targetText(epsilon)} of the time, `,

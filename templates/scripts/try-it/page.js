@@ -119,7 +119,7 @@ export function start() {
         groups: site.photoGroups.length ? [view["photo-group"]] : undefined,
       };
       const temperature = view.scaled ? settings.temperature : 1;
-      const example = exampleOf(rowOf(load(rule), photo.logits, temperature, given, view.epsilon), groups);
+      const example = exampleOf(rowOf(load(rule), photo.logits, temperature, given), groups);
       const warning = doubt(example, settings.credibility[method]);
       put("#picture", photo.picture);
       put("#example-name", photo.name);
