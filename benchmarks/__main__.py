@@ -17,6 +17,8 @@ NAMES = (
     "site",
     "compare",
     "growth",
+    "resplits",
+    "startup",
 )
 VERDICTS = {True: "met", False: "**short**", None: ""}
 

@@ -1,8 +1,7 @@
-"""Several models' site, re-splits, and how often the gate and the interval of a difference mislead."""
+"""Several models' site, and how often the gate and the interval of a difference mislead."""
 
 import logging
 import tempfile
-import time
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import jaxcore
-from benchmarks.seeded import logits_and_labels, write_store
+from benchmarks.seeded import write_store
 from benchmarks.timing import Row
 from jaxcore.analysis.gate import Gate
 from jaxcore.analysis.options import Options
@@ -39,21 +38,6 @@ def site_size() -> Row:
         size = sum(path.stat().st_size for path in site.rglob("*")) / 1e6
     note = f"{options.max_images:,} images, 18 methods."
     return Row("The site of three models", "", f"{size:.0f} MB", "under 200 MB", size < 200, note)
-
-
-def resplits() -> Row:
-    def seconds(**more: int) -> float:
-        start = time.process_time()
-        jaxcore.evaluate(*data, **more)
-        return time.process_time() - start
-
-    data = logits_and_labels(10_000, 100)
-    seconds(resplits=3)
-    one, hundred = seconds(), seconds(resplits=100)
-    measured = f"{hundred / one:.0f}× as long ({hundred:.0f} against {one:.1f} CPU s)"
-    return Row(
-        "100 re-splits, 18 methods, 10,000 × 100", "One split", measured, "under 100×", hundred < 100 * one
-    )
 
 
 def _draw(seed: int, models: int) -> tuple[dict[str, np.ndarray], np.ndarray]:
@@ -87,5 +71,4 @@ def misleading(trials: int = 400) -> Iterator[Row]:
 def rows() -> Iterator[Row]:
     logging.disable(logging.WARNING)
     yield site_size()
-    yield resplits()
     yield from misleading()

@@ -3,12 +3,13 @@
 import tempfile
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.seeded import logits_and_labels
-from benchmarks.timing import Row, command_gigabytes
+from benchmarks.timing import Row, command_gigabytes, interleaved, slowdown
 
 USUAL = 50_000, 1000, False
 CASES = {
@@ -31,7 +32,34 @@ def _build(rows: int, classes: int, crowded: bool) -> tuple[float, float]:
         return time.perf_counter() - start, peak - rows * classes * 4 / 1e9
 
 
+def _against_evaluate() -> Iterator[Row]:
+    """With few classes, the work for each example at each ε is all that counts."""
+    with tempfile.TemporaryDirectory() as folder:
+        file, peaks = Path(folder, "logits.npz"), {"build": 0.0, "evaluate": 0.0}
+
+        def run(command: str, *more: str) -> None:
+            peaks[command] = max(peaks[command], command_gigabytes(command, file, *more))
+
+        def save(rows: int) -> None:
+            logits, labels = logits_and_labels(rows, 10)
+            np.savez(file, logits=logits, labels=labels)
+
+        calls = {
+            "build": partial(run, "build", "--out", f"{folder}/site"),
+            "evaluate": partial(run, "evaluate"),
+        }
+        # Most of what they compile is the same for a small file.
+        save(5000)
+        interleaved(calls, 1, warm_up=False)
+        save(500_000)
+        times = interleaved(calls, 3, warm_up=False)
+    yield slowdown("`build`, 500,000 × 10", "`evaluate`", *times.values(), 2)
+    note = f"`evaluate` takes {peaks['evaluate']:.2f} GB."
+    yield Row("Its memory", "", f"{peaks['build']:.2f} GB", "under 1 GB", peaks["build"] < 1, note)
+
+
 def rows() -> Iterator[Row]:
+    yield from _against_evaluate()
     _build(*USUAL)
     usual, base = _build(*USUAL)
     for name, case in CASES.items():

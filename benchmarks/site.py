@@ -67,9 +67,7 @@ def _page_rows(site: Path) -> Iterator[Row]:
                 f"The page: {what}", "", measured, reach, times[-3] < limit, "Script and layout, of 40 moves."
             )
     size = sum(path.stat().st_size for path in site.rglob("*")) / 1e6
-    yield Row(
-        "The site on disk", "", f"{size:.0f} MB", "under 200 MB", size < 200, "2,000 images, 18 methods."
-    )
+    yield Row("The site on disk", "", f"{size:.0f} MB", "50 MB", size <= 50, "2,000 images, 18 methods.")
 
 
 def rows() -> Iterator[Row]:
