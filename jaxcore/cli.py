@@ -12,7 +12,6 @@ import click
 
 from jaxcore.commands.flags import PATH, Decorator, compare, methods, model, shift, source, together
 from jaxcore.commands.flags.sections import Sectioned
-from jaxcore.commands.messages import Messages, Outcome
 from jaxcore.errors import InputError
 
 log = logging.getLogger("jaxcore")
@@ -58,6 +57,8 @@ def command(target: str, text: str, *options: Decorator, first: str) -> None:
     """
 
     def run(**flags: Any) -> None:
+        from jaxcore.commands.messages import Messages, Outcome  # tqdm would be a third of help's time
+
         messages = Messages()
         log.addHandler(messages)
         log.setLevel(logging.INFO)

@@ -45,7 +45,7 @@ print(*sys.modules)
 """
     printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "saps" in printed
-    assert not {"jax", "numpy", "flax", "matplotlib", "scipy"} & set(printed.split())
+    assert not {"jax", "numpy", "flax", "matplotlib", "scipy", "tqdm"} & set(printed.split())
 
 
 def test_version(run):

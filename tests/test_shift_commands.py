@@ -73,7 +73,9 @@ def test_each_shifted_set_gets_a_row_that_equals_the_library(run, files):
     assert study.shift_table() == [clean, labelled, bare]
     line = next(line for line in run(*command).stdout.splitlines() if line.startswith("a|b"))
     assert {f"{labelled['coverage']:.1%}", "No", "differs"} <= set(line.split())
-    assert r"| a\|b " in run(*command, "--format", "markdown").stdout
+    checked = run(*command, "--format", "markdown", "--check")
+    assert r"| a\|b " in checked.stdout
+    assert "The check leaves out the shifted sets" in checked.stderr
 
 
 @pytest.mark.parametrize(("test", "words"), [("same", "no difference"), ("worse", "these examples differ")])

@@ -124,6 +124,8 @@ def evaluate(
         found = _study(entries, options, request)
     splits = 0 if request.load_predictor else request.splits or 1
     check = gate.judge(found.summaries) if gate.asked else None
+    if check and (source.corrupt or source.shifted):
+        log.warning("The check leaves out the shifted sets. To check one, give it as --test.")
     outcome = "\n  ".join(reports.check_lines(check, found.summaries)) if check else ""
     shifts = shift_notes(found.summaries, form == "markdown", found.text if form == "text" else "")
     if form == "text":
