@@ -52,13 +52,15 @@ def write_table(path, rows, delimiter=","):
 
 
 @pytest.fixture
-def own_files(run, photos, engine, monkeypatch):
+def own_files(page, run, photos, engine, monkeypatch):
     """The tutorial's files, and what the other pages take their reader to have."""
     monkeypatch.setattr(tqdm, "__init__", partialmethod(tqdm.__init__, disable=True))
     monkeypatch.setattr(sys, "path", [*sys.path])
     exec(examples(TEXTS["tutorial.md"])[0].code, {})
     photos(["red", "green", "blue"], each=20)
     photos(["red", "green", "blue"], each=1, name="new-photos", seed=1)
+    if "outputs.csv" not in TEXTS[page]:
+        return
     with np.load("outputs.npz") as saved:
         logits, labels, classes = saved["logits"], saved["labels"], saved["class_names"]
     rows = [

@@ -167,7 +167,7 @@ def class_rows(trial: Trial, step: int) -> list[dict[str, Any]]:
 
 
 def summarize(trial: Trial, step: int, model: str) -> dict[str, Any]:
-    """Plain values, ready for JSON. docs/gate.md lists the fields."""
+    """Plain values, ready for JSON. docs/formats.md lists the fields."""
     return {
         "model": model,
         "data": trial.run.about.get("title"),
