@@ -9,17 +9,23 @@ from click.testing import CliRunner
 from PIL import Image
 
 from jaxcore.cli import main
+from tests import typecheck
 
 NO_BROWSER = "Chromium is not installed: put it on PATH, set CHROMIUM, or run `playwright install chromium`"
 
 
 def pytest_configure(config):
+    jaxtyping.jaxtyped = typecheck.sparingly
     # Compiling is much of the tests' time, so workers, commands and later runs share what was compiled.
     compiled = str(config.rootpath / ".compiled_cache")
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", compiled)
     os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
     jax.config.update("jax_compilation_cache_dir", os.environ["JAX_COMPILATION_CACHE_DIR"])
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+def pytest_runtest_setup():
+    typecheck.calls.clear()
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -33,6 +33,7 @@ def exchangeability_test(calibration_logits: Any, new_logits: Any) -> Exchangeab
     values and never inside them, so ties only make the test more cautious. Without labels it can miss
     a shift that costs coverage, and flag one that costs none.
 
+    >>> import numpy as np
     >>> logits = np.random.default_rng(0).normal(size=(400, 5))
     >>> exchangeability_test(logits[:200], logits[200:]).p_value > 0.05
     True

@@ -89,19 +89,23 @@ def test_an_example_is_compared_with_its_own_hospital(clinic, visit):
     assert "no calibration examples in hospital East" in go(page, image=1).inner_text("#conformal-set .why")
 
 
+@small_groups
 def test_the_counts_are_of_units_and_each_class_has_its_target(clinic, visit):
     study, page = clinic.study, visit(clinic.site / "validity.html")
     verdict, audit = study.judged(study.lead)[study.step], study.results[study.lead].audit
     assert page.text_content("#validity-story") == f"{verdict.answer}. {verdict.reason}"
     assert page.text_content("#worst-subgroups") == verdict.subgroups
     go(page, epsilon=0.3)
+    at_30 = study.predictor().audit(
+        clinic.new, clinic.truth, 0.3, groups=clinic.hospital, units=clinic.meta["patient"][-480:]
+    )
     for label, (row, target) in enumerate(zip(study.class_table(), (70, 70, 97), strict=True)):
         style = page.get_attribute(f"#classes [data-label='{label}'] .interval", "style")
         assert float(re.search(r"--target: ([\d.]+)", style)[1]) == pytest.approx(target)
         smallest = number(cells(page, f"#classes [data-label='{label}']")[-1])
         fewest = int(study.predictor().group_sizes[:-1, label].min())
         assert [smallest, row["smallest_epsilon"]] == pytest.approx([1 - 0.1 ** (1 / fewest)] * 2, rel=1e-3)
-        assert cells(page, f"#classes [data-label='{label}']")[0] == f"{audit.class_coverage[label, 30]:.1%}"
+        assert cells(page, f"#classes [data-label='{label}']")[0] == f"{at_30.class_coverage[label, 0]:.1%}"
     assert "each of the 60 test units" in page.inner_text("main")
     page = visit(clinic.site / "index.html", "tour=6")
     held = np.asarray(study.results[study.lead].outcomes.covered).sum(axis=0)[study.step]
