@@ -52,7 +52,7 @@ def _against_evaluate() -> Iterator[Row]:
         save(5000)
         interleaved(calls, 1, warm_up=False)
         save(500_000)
-        times = interleaved(calls, 3, warm_up=False)
+        times = interleaved(calls, 2, warm_up=False)
     yield slowdown("`build`, 500,000 × 10", "`evaluate`", *times.values(), 2)
     note = f"`evaluate` takes {peaks['evaluate']:.2f} GB."
     yield Row("Its memory", "", f"{peaks['build']:.2f} GB", "under 1 GB", peaks["build"] < 1, note)

@@ -68,7 +68,7 @@ def encode_shard(name: str, content: Any) -> bytes:
         return pointers[id(value)]
 
     header = json.dumps(content, default=pointer, allow_nan=False, separators=(",", ":")).encode()
-    packer = zlib.compressobj(level=4)
+    packer = zlib.compressobj()
     packed = b"".join(
         packer.compress(part) + (packer.flush(zlib.Z_BLOCK) if len(part) >= OWN_CODE_BYTES else b"")
         for part in (len(header).to_bytes(4, "little"), header, *parts)
