@@ -7,7 +7,7 @@ is written to memory by `materialize`: fused with a reshape, its loop would not 
 import functools
 import math
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -20,8 +20,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 from jaxcore.model import winograd
 from jaxcore.model.resnet import PRECISION, ResNet50
 
-# This pass would remove every `materialize` before loops are fused.
-COMPILER_OPTIONS = {"xla_disable_hlo_passes": "cse_barrier_expander"}
+COMPILER_OPTIONS: dict[str, Any] = {
+    # This pass would remove every `materialize` before loops are fused.
+    "xla_disable_hlo_passes": "cse_barrier_expander",
+    # Where there is AVX-512, the products use it anyway, so the loops between them should too.
+    "xla_cpu_prefer_vector_width": 512,
+}
 # Early blocks have large activations and small kernels, so they take a part of the batch at a time and
 # stay in cache. Late blocks have large kernels, which are read once for the whole batch.
 EARLY_BLOCKS = 8
