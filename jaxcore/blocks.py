@@ -14,6 +14,7 @@ from jaxcore.threads import map_ahead
 
 AnyArray = np.ndarray | jax.Array
 BLOCK_CELLS = 2**19
+CACHE_LINE = 64
 
 
 def is_traced(tree: Any) -> bool:
@@ -27,6 +28,16 @@ def _padded(rows: AnyArray, size: int) -> AnyArray:
     if len(rows):
         return rows[np.minimum(np.arange(size), len(rows) - 1)]
     return np.zeros((size, *rows.shape[1:]), rows.dtype)
+
+
+def _aligned(rows: Float[np.ndarray, "n k"]) -> Float[np.ndarray, "n k"]:
+    """XLA reads an array in place if it starts on a cache line. Its own copy takes several times as long."""
+    if rows.flags.c_contiguous and not rows.ctypes.data % CACHE_LINE:
+        return rows
+    room = np.empty(rows.nbytes + CACHE_LINE, np.uint8)
+    copy = np.ndarray(rows.shape, rows.dtype, room.data, -room.ctypes.data % CACHE_LINE)
+    copy[...] = rows
+    return copy
 
 
 def _block_rows(rows: int, classes: int, shrink: bool) -> int:
@@ -64,7 +75,8 @@ def iter_blocks(
 
     def of_block(start: int) -> Any:
         chosen = slice(start, start + size) if rows is None else rows[start : start + size]
-        block = checked_logits(logits[chosen], start) if check else logits[chosen]
+        block = _aligned(logits[chosen])
+        block = checked_logits(block, start) if check else block
         extras = jax.tree.map(lambda values: _padded(values[chosen], size), per_row)
         with jax.default_device(device):
             result = routine(_padded(block, size), *extras)

@@ -48,7 +48,7 @@ def beside(values: Any) -> AbstractContextManager[Any]:
 def placed_like(answer: Any, logits: Any) -> jax.Array:
     """An array with a row per example, as a JAX array whose rows lie where the logits' do."""
     if isinstance(answer, jax.core.Tracer) or not on_device(logits):
-        return jax.device_put(answer)
+        return answer if isinstance(answer, jax.Array) else jax.device_put(answer)
     rows = logits.sharding
     if isinstance(rows, NamedSharding):
         rows = NamedSharding(rows.mesh, PartitionSpec(*rows.spec[:1]))

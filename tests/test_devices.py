@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from fractions import Fraction
 
 import jax
 import numpy as np
@@ -12,7 +13,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 import jaxcore
 from jaxcore.errors import InputError
 from jaxcore.sorting import lexical_order, stable_order
-from tests.support import ROOT, seeded
+from tests.support import ROOT, seeded, small_groups
 
 
 def check_devices():
@@ -42,6 +43,7 @@ def test_answers_lie_beside_their_logits_and_equal_the_hosts():
     assert found.returncode == 0, found.stderr
 
 
+@small_groups
 @pytest.mark.parametrize("score", ["negprob", "aps"])
 def test_a_row_gets_one_answer_in_a_batch_of_any_size(score):
     logits, labels = seeded(300, 600)
@@ -50,6 +52,11 @@ def test_a_row_gets_one_answer_in_a_batch_of_any_size(score):
     whole = np.asarray(fitted.numerators(logits))
     for rows in (slice(0, 1), slice(5, 6), slice(10, 17)):
         np.testing.assert_array_equal(fitted.numerators(logits[rows]), whole[rows])
+    for row in range(0, 300, 20):
+        own = int(whole[row, labels[row]])
+        for cutoff in (own - 1, own):
+            sets = fitted.sets(logits[[row]], Fraction(cutoff, 301))
+            np.testing.assert_array_equal(sets, whole[[row]] > cutoff)
 
 
 def test_the_quick_orders_are_numpys():

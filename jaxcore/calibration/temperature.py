@@ -1,6 +1,7 @@
-"""Temperature scaling (Guo et al. 2017), by Newton steps on β = 1/T, in which NLL is convex."""
+"""Temperature scaling (Guo et al. 2017), by Halley's method on β = 1/T, in which NLL is convex."""
 
 import math
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import jax
@@ -13,8 +14,9 @@ from jaxcore.arrays import ZERO_LOGIT
 from jaxcore.calibration.softmax import Sample, checked_sample
 from jaxcore.errors import checked_count
 
-# Newton's error is about the square of its last step.
-LAST_STEP = 1e-4
+# Halley's error is about the cube of its last step.
+LAST_STEP = 5e-3
+CACHED_CELLS = 2**14
 LONGEST_STRIDE = 8
 SCOUT_ROWS = 2048
 QUICK_FIT = 4
@@ -29,15 +31,22 @@ class TemperatureFit(NamedTuple):
 
 
 @jax.jit
-def _nll_terms(logits: Float[Array, "n k"], labels: Int[Array, " n"], beta: Any) -> Float[Array, "n 3"]:
-    """Each row's NLL, and its first two derivatives in β. Rows keep their own precision, for speed."""
-    z = logits - logits.max(axis=1, keepdims=True)
-    weights = jnp.exp(beta.astype(z.dtype) * z)
-    total, first, second = weights.sum(axis=1), (weights * z).sum(axis=1), (weights * z * z).sum(axis=1)
-    true = jnp.take_along_axis(logits, labels[:, None], axis=1)[:, 0] - logits.max(axis=1)
-    total = total.astype(jnp.float64)
-    mean = first / total
-    return jnp.stack([jnp.log(total) - beta * true, mean - true, second / total - mean**2], axis=1)
+def _nll_terms(logits: Float[Array, "n k"], labels: Int[Array, " n"], beta: Any) -> Float[Array, "n 5"]:
+    """Each row's NLL at 1 and at β, and three derivatives. Rows keep their own precision, for speed."""
+
+    def sums(row: Float[Array, " k"]) -> Float[Array, " 6"]:
+        z = row - row.max()
+        # The moments are of βz, whose cube cannot overflow where it has any weight.
+        scaled = beta.astype(z.dtype) * z
+        moments = accumulate([scaled] * 3, jnp.multiply, initial=jnp.exp(scaled))
+        return jnp.stack([row.max(), jnp.exp(z).sum(), *(terms.sum() for terms in moments)])
+
+    found = jax.lax.map(sums, logits, batch_size=max(CACHED_CELLS // logits.shape[1], 1))
+    top, plain_total, total, *moments = found.astype(jnp.float64).T
+    true = jnp.take_along_axis(logits, labels[:, None], axis=1)[:, 0] - top
+    mean, second, third = (moment / total / beta**power for power, moment in enumerate(moments, 1))
+    derivatives = mean - true, second - mean**2, third - 3 * mean * second + 2 * mean**3
+    return jnp.stack([jnp.log(plain_total) - true, jnp.log(total) - beta * true, *derivatives], axis=1)
 
 
 @jax.jit
@@ -83,27 +92,30 @@ def _why_no_optimum(sample: Sample) -> str | None:
     return None
 
 
-def _newton(sample: Sample, max_iter: int = 100) -> TemperatureFit:
+def _halley(sample: Sample, max_iter: int = 100) -> TemperatureFit:
     # A fit on a few rows lands close, and saves passes over all of them.
     stride = len(sample.rows) // SCOUT_ROWS
-    scout = _newton(sample._replace(rows=sample.rows[::stride])) if stride >= 4 else None
+    scout = _halley(sample._replace(rows=sample.rows[::stride])) if stride >= 4 else None
+    start = 1 / scout.temperature if scout and scout.success else 1.0
     # If those rows have an optimum, all nearly always do, and the fit ends before it has to ask.
-    doubt_at = min(QUICK_FIT, max_iter - 1) if scout and scout.success else 0
-    beta, low, high, course = 1.0, 0.0, math.inf, []
+    doubt_at = 0 if start == 1 else min(QUICK_FIT, max_iter - 1)
+    beta, low, high, course = start, 0.0, math.inf, list[tuple[float, float]]()
     for step in range(max_iter):
         if step == doubt_at and (reason := _why_no_optimum(sample)):
-            at_one = [(1.0, nll_curve(sample, [1.0]).item())]
-            return TemperatureFit(1.0, False, f"No finite optimum. {reason}", at_one)
-        loss, slope, curvature = sample.map(_nll_terms, np.float64(beta)).mean(axis=0).tolist()
-        course.append((1 / beta, loss))
+            course = [(1.0, nll_curve(sample, [1.0]).item())]
+            return TemperatureFit(1.0, False, f"No finite optimum. {reason}", course)
+        at_one, loss, slope, curvature, skew = sample.map(_nll_terms, np.float64(beta)).mean(axis=0).tolist()
+        course += [(1.0, at_one)] * (step == 0 and start != 1) + [(1 / beta, loss)]
         low, high = (low, beta) if slope > 0 else (beta, high)
-        target = beta - slope / max(curvature, 1e-300)
-        if abs(target - beta) <= LAST_STEP * beta:
-            course.append((1 / target, loss + slope * (target - beta) / 2))
-            return TemperatureFit(1 / target, True, "Converged.", course)
-        target = min(max(target, beta / LONGEST_STRIDE), beta * LONGEST_STRIDE)
-        if step == 0 and scout and scout.success and low < 1 / scout.temperature < high:
-            target = 1 / scout.temperature
+        curvature = max(curvature, 1e-300)
+        change = -slope / curvature
+        # Far from the optimum the correction to Newton's step is not to be trusted.
+        bend = change * skew / (2 * curvature)
+        change /= 1 + bend if abs(bend) < 0.5 else 1
+        if abs(change) <= LAST_STEP * beta and abs(bend) <= 2 * LAST_STEP:
+            course.append((1 / (beta + change), loss + slope * change / 2))
+            return TemperatureFit(course[-1][0], True, "Converged.", course)
+        target = min(max(beta + change, beta / LONGEST_STRIDE), beta * LONGEST_STRIDE)
         beta = target if low < target < high else math.sqrt(low * high)
     best = min(course, key=lambda point: point[1])[0]
     return TemperatureFit(
@@ -116,7 +128,7 @@ def fit_sample(sample: Sample, max_iter: int = 100) -> TemperatureFit:
     zero = ruled_out(sample)
     if zero.all():
         return TemperatureFit(1.0, False, f"No finite optimum. Every row {ZERO}.", [(1.0, -ZERO_LOGIT)])
-    fit = _newton(sample._replace(rows=sample.rows[~zero]), max_iter)
+    fit = _halley(sample._replace(rows=sample.rows[~zero]), max_iter)
     note = f" Fitted without {zero.sum():,} of {len(zero):,} rows, as each {ZERO}." if zero.any() else ""
     return fit._replace(message=fit.message + note)
 

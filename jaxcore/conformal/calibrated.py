@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float, Int, UInt32
 
-from jaxcore.arrays import as_numbers, checked_labels, warn_of_probabilities
+from jaxcore.arrays import as_numbers, checked_labels, checked_logits, warn_of_probabilities
 from jaxcore.blocks import AnyArray, is_traced, map_blocks
 from jaxcore.columns import as_column, as_units
 from jaxcore.conformal.acceptance import Automation
@@ -138,9 +138,19 @@ class Calibrated:
         return Cases.of(labels, self.strata_of(groups, rows), codes, names, int(self.seed[1]))
 
     def _map(
-        self, routine: Callable[..., Any], logits: Any, names: Any, groups: Any, *per_row: Any, u: Any = None
+        self,
+        routine: Callable[..., Any],
+        logits: Any,
+        names: Any,
+        groups: Any,
+        *per_row: Any,
+        u: Any = None,
+        one_row: Callable[..., Any] | None = None,
     ) -> Any:
-        """Join `routine(scored block, *rows of per_row)` over the blocks."""
+        """Join `routine(scored block, *rows of per_row)` over the blocks.
+
+        `one_row(logits, words, strata)` gives the same for a single row, sooner.
+        """
         logits = self.own_columns(logits)
         if not is_traced(logits):
             with jax.ensure_compile_time_eval():
@@ -157,5 +167,7 @@ class Calibrated:
 
         # A user's score may round differently in another shape, and so break ties.
         built_in = self.scoring.function is None
+        if one_row and built_in and isinstance(logits, np.ndarray) and len(logits) == 1:
+            return one_row(checked_logits(logits).astype(np.float32), words, strata)
         with beside(logits):
             return map_blocks(of_block, logits, words, strata, u, *per_row, check=True, shrink=built_in)

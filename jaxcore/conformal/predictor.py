@@ -22,7 +22,7 @@ from jaxcore.conformal.chance import Chance
 from jaxcore.conformal.epsilon import ascending, either, exact
 from jaxcore.conformal.groups import largest_admitted
 from jaxcore.conformal.outcomes import Outcomes, best_label, credibility_and_confidence
-from jaxcore.conformal.scoring import Scored
+from jaxcore.conformal.scoring import Scored, score_block
 from jaxcore.conformal.target import class_targets
 from jaxcore.devices import placed_like
 from jaxcore.errors import TooFewExamples
@@ -113,13 +113,11 @@ class Predictor(Calibrated):
         cutoff, shortfall = self._limit(fitted, epsilon)
         if shortfall:
             warnings.warn(shortfall, TooFewExamples, stacklevel=2)
-
-        def routine(block: Scored) -> Bool[Array, "n k"]:
-            sets = self.numerators_of(block) > (cutoff if block.strata is None else cutoff[block.strata])
-            keep_best = fitted.method.target.never_empty
-            return sets | best_label(self.p_values_of(block), block.logits) if keep_best else sets
-
-        sets = self._map(routine, logits, names, groups)
+        keep_best = fitted.method.target.never_empty
+        whole = (
+            None if is_traced((cutoff, self.groups)) else partial(_row_sets, self._bare, cutoff, keep_best)
+        )
+        sets = self._map(partial(self._sets_of, cutoff, keep_best), logits, names, groups, one_row=whole)
         if as_names:
             return [[self.classes[y] for y in np.flatnonzero(row)] for row in np.asarray(sets)]
         return placed_like(sets, logits)
@@ -233,5 +231,20 @@ class Predictor(Calibrated):
             self._last_limit[0] = asked, limit
         return limit
 
+    def _sets_of(self, cutoff: AnyArray, keep_best: bool, block: Scored) -> Bool[Array, "n k"]:
+        sets = self.numerators_of(block) > (cutoff if block.strata is None else cutoff[block.strata])
+        return sets | best_label(self.p_values_of(block), block.logits) if keep_best else sets
+
+    @cached_property
+    def _bare(self) -> "Predictor":
+        """Only what a set depends on, so that like predictors share one compilation."""
+        return Predictor(self._searched, self.seed, self.method, tolerance=self.tolerance)
+
     def _trust_of(self, block: Scored) -> tuple[AnyArray, AnyArray]:
         return credibility_and_confidence(self.p_values_of(block))
+
+
+@partial(jax.jit, static_argnums=2)
+def _row_sets(fitted: Predictor, cutoff: Array, keep_best: bool, *row: Any) -> Bool[Array, "n k"]:
+    """All the steps as one program: for a single row, starting each costs more than running it."""
+    return fitted._sets_of(cutoff, keep_best, score_block([fitted.scoring], fitted.seed, *row))
