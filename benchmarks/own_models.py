@@ -13,7 +13,8 @@ import torch
 from PIL import Image
 
 import jaxcore
-from benchmarks.resnet import SHARED, TOLERANCE
+from benchmarks import SHARED
+from benchmarks.resnet import TOLERANCE
 from benchmarks.seeded import write_photographs
 from benchmarks.timing import Row
 from jaxcore.threads import cores

@@ -1,12 +1,12 @@
 """What TF32 and bfloat16 do to the sets, on the 1,300 photographs in ../shared."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 import torch
 
 import jaxcore
+from benchmarks import SHARED
 from benchmarks.resnet import best_weights, normalized
 from benchmarks.timing import Row
 from benchmarks.torch_resnet import torch_resnet
@@ -16,7 +16,6 @@ from jaxcore.model.engine import resnet_model
 from jaxcore.model.options import ModelOptions
 from jaxcore.model.weights import Weights
 
-SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 SPLITS = 20
 
 

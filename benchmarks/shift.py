@@ -2,14 +2,14 @@
 
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 
+from benchmarks import SHARED
 from benchmarks.timing import Row
 from jaxcore import shift
 
-CIFAR = Path(__file__).resolve().parents[2] / "shared" / "data" / "cifar100-repvgg" / "scores.npy"
+CIFAR = SHARED / "cifar100-repvgg" / "scores.npy"
 TRIALS = 2000
 
 
