@@ -1,5 +1,6 @@
 """Columns such as patient or hospital, as integers."""
 
+import unicodedata
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -11,14 +12,19 @@ from jaxcore.errors import InputError
 BLANK = "(blank)"
 
 
+def folded(text: str) -> str:
+    """Text without the differences of case and Unicode form that nobody means."""
+    return unicodedata.normalize("NFKC", text).casefold().strip()
+
+
 class Column(NamedTuple):
     values: tuple[str, ...]  # distinct, and sorted
     codes: Int[np.ndarray, " n"]  # each row's place among them
 
     def codes_among(self, values: Sequence[str]) -> Int[np.ndarray, " n"]:
         """Each row's place among other values, or their number if it is not one of them."""
-        places = {value.casefold(): place for place, value in enumerate(values)}
-        return np.array([places.get(value.casefold(), len(values)) for value in self.values], int)[self.codes]
+        places = {folded(value): place for place, value in enumerate(values)}
+        return np.array([places.get(folded(value), len(values)) for value in self.values], int)[self.codes]
 
 
 def _text(value: Any) -> str:
@@ -29,18 +35,20 @@ def _text(value: Any) -> str:
 
 
 def as_column(what: str, given: Any, rows: int) -> Column:
-    """Values that differ only in letter case or in the spaces around them are one value.
+    """Values that differ only in letter case, Unicode form or the spaces around them are one value.
 
     >>> as_column("hospital", ["North", "south", "north ", 1.0, 1], 5)
     Column(values=('1', 'North', 'south'), codes=array([1, 2, 1, 0, 0]))
+    >>> as_column("patient", ["Jos\u00e9", "Jose\u0301"], 2).codes.tolist()
+    [0, 0]
     """
     if np.ndim(given) != 1 or len(given) != rows:
         raise InputError(f"{what} must hold one value for each of the {rows:,} rows.")
     cells = given.tolist() if hasattr(given, "tolist") else list(given)
     texts = {cell: _text(cell) for cell in dict.fromkeys(cells)}
-    spellings = {text.casefold(): text for text in sorted(texts.values(), reverse=True)}
+    spellings = {folded(text): text for text in sorted(texts.values(), reverse=True)}
     places = {key: place for place, key in enumerate(sorted(spellings))}
-    of_cell = {cell: places[text.casefold()] for cell, text in texts.items()}
+    of_cell = {cell: places[folded(text)] for cell, text in texts.items()}
     return Column(tuple(spellings[key] for key in places), np.array([of_cell[cell] for cell in cells], int))
 
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from jaxcore.columns import folded
 from jaxcore.data.classes import Classes, numbered
 from jaxcore.data.images.sources import name_matcher
 from jaxcore.data.run import Run
-from jaxcore.data.tables.text import folded
 from jaxcore.errors import InputError, first_few
 
 log = logging.getLogger(__name__)

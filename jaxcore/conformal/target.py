@@ -12,6 +12,7 @@ from jaxtyping import Float, Int
 from scipy import special
 
 from jaxcore.blocks import AnyArray, is_traced
+from jaxcore.columns import folded
 from jaxcore.conformal.epsilon import exact, examples_needed
 from jaxcore.errors import InputError, first_few
 
@@ -36,7 +37,7 @@ def class_targets(given: Any, classes: Sequence[str]) -> tuple[tuple[int, Any], 
     """From a mapping of class, by name or by index, to ε."""
     found: dict[int, Any] = {}
     for key, epsilon in given.items() if isinstance(given, Mapping) else given or ():
-        loose = [y for y, name in enumerate(classes) if name.casefold() == str(key).strip().casefold()]
+        loose = [y for y, name in enumerate(classes) if folded(name) == folded(str(key))]
         named = ([y for y in loose if classes[y] == key] or loose) if isinstance(key, str) else []
         matches = named or ([int(key)] if str(key).isdecimal() and int(key) < len(classes) else [])
         if len(matches) != 1:

@@ -12,7 +12,8 @@ import numpy as np
 from jaxtyping import Int
 
 from jaxcore.arrays import MAX_CLASSES
-from jaxcore.data.tables.text import folded, whole_number
+from jaxcore.columns import folded
+from jaxcore.data.tables.text import whole_number
 from jaxcore.errors import InputError
 
 log = logging.getLogger(__name__)

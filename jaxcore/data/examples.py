@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 import numpy as np
 from jaxtyping import Bool, Int
 
+from jaxcore.columns import folded
 from jaxcore.data.classes import Classes
 from jaxcore.data.images.sources import ImageFile
-from jaxcore.data.tables.text import folded
 from jaxcore.errors import InputError, first_few
 
 Some = TypeVar("Some", bound="Examples")

@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxcore.columns import folded
 from jaxcore.data.classes import classes_of_images
 from jaxcore.data.examples import Examples
 from jaxcore.data.images.sources import ImageFile, find_images, name_matcher
 from jaxcore.data.source import Source
 from jaxcore.data.tables.class_names import read_class_names
 from jaxcore.data.tables.label_files import meta_of, read_label_table
-from jaxcore.data.tables.text import folded, whole_number
+from jaxcore.data.tables.text import whole_number
 from jaxcore.errors import InputError, first_few
 
 log = logging.getLogger(__name__)

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import json
 import re
+import unicodedata
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from fractions import Fraction
@@ -138,7 +139,7 @@ def _confident_cutoff(n: int, epsilon: float, delta: float) -> int:
 
 def _spelling(group: Any) -> str:
     """Letter case, spaces around a value, and 1.0 for 1 make no other group."""
-    return re.sub(r"^(-?\d+)\.0$", r"\1", str(group).strip().casefold())
+    return re.sub(r"^(-?\d+)\.0$", r"\1", unicodedata.normalize("NFKC", str(group)).strip().casefold())
 
 
 def _uniforms(what: str, given: Any, rows: int) -> Array:

@@ -42,6 +42,7 @@ function remembered(known, key, compute) {
 /** Letter case, spaces around a value, and 1.0 for 1 make no other group. @param {unknown} group */
 function spelling(group) {
   return String(group)
+    .normalize("NFKC")
     .trim()
     .toLowerCase()
     .replace(/^(-?\d+)\.0$/, "$1");

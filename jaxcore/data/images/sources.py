@@ -9,9 +9,9 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from jaxcore.arrays import MAX_EXAMPLES
+from jaxcore.columns import folded
 from jaxcore.data.files import SITE_MARKER
 from jaxcore.data.images.archives import places_in
-from jaxcore.data.tables.text import folded
 from jaxcore.errors import InputError
 
 log = logging.getLogger(__name__)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from jaxcore.data.tables.text import folded
+from jaxcore.columns import folded
 from jaxcore.errors import InputError, first_few
 
 # In order of preference. Kaggle calls ImageNet's true labels a PredictionString.

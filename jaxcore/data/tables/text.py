@@ -10,7 +10,6 @@ import gzip
 import io
 import lzma
 import re
-import unicodedata
 import zlib
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
@@ -42,11 +41,6 @@ class Row(NamedTuple):
     @property
     def filled(self) -> list[int]:
         return [column for column, cell in enumerate(self.cells) if cell.strip()]
-
-
-def folded(text: str) -> str:
-    """Text without the differences of case and Unicode form that nobody means."""
-    return unicodedata.normalize("NFKC", text).casefold().strip()
 
 
 def number(text: str) -> float | None:
