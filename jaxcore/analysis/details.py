@@ -98,4 +98,7 @@ def temperature_grid(study: Study) -> tuple[list[float], list[AtTemperature], Fl
     rounded = {float(f"{value:.3g}") for value in spread}
     temperatures = sorted({1.0, best, *(value for value in rounded if abs(value / best - 1) > 0.001)})
     grid = [measure(test, temperature, study.options.num_bins) for temperature in temperatures]
-    return temperatures, grid, nll_curve(sample(study.run, study.parts.calibration), temperatures)
+    fitting = sample(study.run, study.parts.calibration)
+    # Every row's loss is held at each temperature, so many rows get a few temperatures at a time.
+    runs = np.array_split(temperatures, min(len(fitting.rows) // 100_000 + 1, len(temperatures)))
+    return temperatures, grid, np.concatenate([nll_curve(fitting, some.tolist()) for some in runs])

@@ -74,16 +74,17 @@ class Panel:
         self.fitted: dict[str, Predictor] = {}
         self.calibrating: dict[str, Int[np.ndarray, " _"]] = {}  # less any rows that fitted clusters
         self._drawn: dict[Any, list[np.ndarray]] = {}
+        cases, reference = self.cases.take(calibration), None
         for method in methods:
             method = replace(method, scoring=self.scorings[method.scoring.score])
-            keys, cases, log_odds = jax.tree.map(
-                lambda part: part[calibration],
-                (self._true_keys[method.scoring.score], self.cases, self.log_odds),
-            )
+            keys = jax.tree.map(lambda part: part[calibration], self._true_keys[method.scoring.score])
+            # The reference for detecting shift is the same for every method.
+            log_odds = self.log_odds[calibration] if reference is None else None
             fitted, kept = fit_keys(
                 method, keys, cases, tuple(classes), self._seed_words, self.strata, log_odds
             )
-            self.fitted[method.id] = fitted
+            reference = fitted.reference if reference is None else reference
+            self.fitted[method.id] = replace(fitted, reference=reference)
             self.calibrating[method.id] = calibration if kept.all() else calibration[kept]
 
     def _score(self, *block: Any, only: str | None = None) -> Scored:
