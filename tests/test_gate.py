@@ -107,7 +107,7 @@ def test_every_field_of_the_json_is_documented(check):
         return {*(value if isinstance(value, dict) else ()), *(key for one in inner for key in keys(one))}
 
     found = check("good.npz", "b=good.npz", *ONE, "--resplits", 2, "--max-size", 1)[2]
-    documented = set(re.findall(r"`(\w+)`", (ROOT / "docs" / "gate.md").read_text("utf-8")))
+    documented = set(re.findall(r"`(\w+)`", (ROOT / "docs" / "formats.md").read_text("utf-8")))
     assert not {key.removesuffix("_sd") for key in keys(found)} - documented
 
 

@@ -1,1520 +1,676 @@
-"use strict";
-(() => {
-// The Calibration page: reliability diagrams over a grid of temperatures.
-
-/** Three figures, since all-class ECE is often a few thousandths of a percent. @param {number} share */
-function gapText(share) {
-  return `${d3.format(".3r")(100 * share)}%`;
-}
-
-/** @param {string} id @param {Calibration["grid"][number]} figures @param {string} reading */
-function drawDiagram(id, { nll, brier, readings }, reading) {
-  const { edges, counts, accuracy, confidence, low, high, ece, mce } = readings[reading];
-  const texts = { ece: gapText(ece), mce: gapText(mce), nll: nll.toFixed(4), brier: brier.toFixed(4) };
-  for (const [name, text] of Object.entries(texts)) put(`#${id}-${name}`, text);
-  const used = d3.range(edges.length).filter((bin) => counts[bin]);
-  const points = used.map((bin) => `${percent(accuracy[bin])} at ${percent(confidence[bin])}`);
-  const plot = chart(`#${id}-diagram`, {
-    height: 320,
-    description: `Reliability diagram, ${reading}. Accuracy at each confidence: ${points.join(", ")}.`,
-    x: { scale: linear(0, 1), title: `Confidence (${reading})` },
-    y: { scale: linear(0, 1), title: "Accuracy" },
-  });
-  const most = Math.max(...counts);
-  const wide = most > 100 * Number(d3.median(used, (bin) => counts[bin]));
-  const histogram = chart(`#${id}-counts`, {
-    height: 96,
-    description: `Forecasts in each bin: ${Array.from(counts, count).join(", ")}.`,
-    x: { scale: linear(0, 1), title: "", ticks: [] },
-    y: {
-      scale: wide ? d3.scaleSymlog().domain([0, most]) : linear(0, most),
-      title: `Forecasts in each bin${wide ? " (log axis)" : ""}`,
-      ticks: [0, most].map((at) => [at, d3.format(at < 1e4 ? "," : ".2~s")(at)]),
-    },
-  });
-  for (const bin of used) {
-    const [from, to, at] = [edges[bin - 1] ?? 0, edges[bin], confidence[bin]];
-    const hint = `${counted(counts[bin], "forecast")}: accuracy ${percent(accuracy[bin])}, confidence ${percent(at)}`;
-    plot.bar(from, to, accuracy[bin], "pale").append(svg("title", {}, hint));
-    histogram.bar(from, to, counts[bin], "").append(svg("title", {}, hint));
-  }
-  plot.line(segment(0, 0, 1, 1), "ink thin dashed");
-  for (const bin of used) {
-    plot.line(segment(confidence[bin], low[bin], confidence[bin], high[bin]), "thin");
-    plot.dot([confidence[bin], accuracy[bin]], "");
-  }
-}
-
-/** @param {Calibration} calibration @param {number} chosen */
-function drawNll({ temperatures, grid, fittingNll, after }, chosen) {
-  const curves = { model: grid.map((figures) => figures.nll), conformal: Array.from(fittingNll) };
-  const [low = 0, high = 1] = d3.extent(Object.values(curves).flat());
-  const y = linear(Math.max(low - 0.1 * (high - low), 0), high || 1).nice();
-  const x = d3.scaleLog().domain([temperatures[0], temperatures[temperatures.length - 1]]);
-  const doublings = d3.ticks(Math.log2(x.domain()[0]), Math.log2(x.domain()[1]), 6).filter(Number.isInteger);
-  /** @type {Tick[]} */
-  const ticks = doublings.map((power) => [2 ** power, d3.format(".3~g")(2 ** power)]);
-  const best = `T = ${d3.format(".4~r")(temperatures[after])}`;
-  const plot = chart("#nll-chart", {
-    height: 400,
-    description: `NLL against temperature. The fit is ${best}, where NLL is ${fittingNll[after].toFixed(4)} on the calibration part.`,
-    x: { scale: x, title: "Temperature T (log axis)", ticks },
-    y: { scale: y, title: "Negative log-likelihood" },
-  });
-  plot.line(segment(temperatures[chosen], y.domain()[0], temperatures[chosen], y.domain()[1]), "guide thin");
-  for (const [kind, values] of Object.entries(curves)) {
-    plot.line(
-      values.map((nll, at) => [temperatures[at], nll]),
-      `${kind} series`,
-    );
-    plot.dot([temperatures[chosen], values[chosen]], kind);
-  }
-  plot.dot([temperatures[after], fittingNll[after]], "ink", 3);
-  plot.note([temperatures[after], fittingNll[after]], `Fitted, ${best}`, "ink", 20);
-}
-
-/** @param {Calibration} calibration @param {string} reading */
-function tellCalibration({ grid, before, after, temperatures, eceIntervals }, reading) {
-  const [was, is] = [before, after].map((at) => gapText(grid[at].readings[reading].ece));
-  const best = temperatures[after];
-  const change =
-    best === 1 ? "leaves them as they are" : `makes the model ${best > 1 ? "less" : "more"} sure`;
-  put(
-    "#calibration-story",
-    `In the ${reading} reading, the model’s probabilities are off by `,
-    el("strong", {}, was),
-    ` on average (ECE). The fitted temperature, ${d3.format(".4~r")(best)}, ${change}; the figure is then `,
-    el("strong", {}, is),
-    ".",
-    grid[after].readings[reading].ece > grid[before].readings[reading].ece &&
-      ` It can rise, because the fit minimizes NLL on other ${site.noun}s.`,
-  );
-  put(
-    "#reading-note",
-    reading === "top-label"
-      ? `One forecast for each ${site.noun}: its largest probability, against whether that label was right.`
-      : `All ${count(site.classes.length)} probabilities of each ${site.noun}. Most are rightly near 0, so with many classes this ECE is tiny for any model.`,
-  );
-  for (const [stage, intervals] of Object.entries(eceIntervals)) {
-    const [low, high] = intervals[reading].map(gapText);
-    put(
-      `#${stage}-interval`,
-      `95% bootstrap interval for ECE: ${low} to ${high}. Noise only adds to ECE, so it leans high.`,
-    );
-  }
-}
-
-/** @returns {View} */
-function calibrationPage() {
-  const slider = input("#temperature");
-  return async ({ reading, temperature }) => {
-    /** @type {Calibration} */
-    const calibration = await loadShard("calibration");
-    const { temperatures, grid, before, after } = calibration;
-    return () => {
-      const chosen = temperature === null ? after : d3.bisectCenter(temperatures, temperature);
-      /** @param {number} at */
-      const choose = (at) => update({ temperature: at === after ? null : temperatures[at] }, true);
-      slider.oninput = () => choose(slider.valueAsNumber);
-      one("#temperature-one").onclick = () => choose(before);
-      one("#temperature-best").onclick = () => choose(after);
-      slider.max = String(grid.length - 1);
-      slider.value = String(chosen);
-      slider.ariaValueText = `T = ${d3.format(".4~r")(temperatures[chosen])}`;
-      put("#temperature-value", slider.ariaValueText);
-      tellCalibration(calibration, reading);
-      for (const [id, at] of Object.entries({ before, after, live: chosen }))
-        drawDiagram(id, grid[at], reading);
-      drawNll(calibration, chosen);
-    };
-  };
-}
-
-// A chart's frame and marks, as SVG sized to its container.
-
-/**
- * @typedef {d3.ScaleContinuousNumeric<number, number>} Scale
- * @typedef {[at: number, text: string]} Tick
- * @typedef {{ scale: Scale, title: string, ticks?: Tick[], format?: string }} Axis
- * @typedef {[x: number, y: number]} Point
- */
-
-/** @type {WeakMap<Element, [window: number, chart: number]>} */
-const chartWidths = new WeakMap();
-
-/** Measuring forces a layout, so do it once for each width of the window. @param {HTMLElement} holder */
-function chartWidth(holder) {
-  if (chartWidths.get(holder)?.[0] !== innerWidth) chartWidths.set(holder, [innerWidth, holder.clientWidth]);
-  return chartWidths.get(holder)?.[1] ?? 0;
-}
-
-/** @param {Axis} axis @param {number} most @returns {Tick[]} */
-function ticksOf(axis, most) {
-  const [low, high] = d3.extent(axis.scale.domain()).map(Number);
-  const ticks = axis.ticks ?? axis.scale.ticks(most).map((at) => [at, d3.format(axis.format ?? "~f")(at)]);
-  return /** @type {Tick[]} */ (ticks).filter(([at]) => at >= low && at <= high);
-}
-
-/**
- * Draw the axes into a container, and return the means to add marks in the data's units.
- * @param {string} selector
- * @param {{ height: number, description: string, x: Axis, y: Axis, right?: Axis }} layout
- */
-function chart(selector, { height, description, x: xAxis, y: yAxis, right }) {
-  const holder = one(selector);
-  const width = chartWidth(holder);
-  const box = {
-    left: 46,
-    right: width - (right ? 40 : 14),
-    top: 28,
-    bottom: height - (xAxis.title ? 44 : 8),
-  };
-  const x = xAxis.scale.range([box.left, box.right]);
-  const y = yAxis.scale.range([box.bottom, box.top]);
-  const root = svg("svg", {
-    viewBox: `0 0 ${width} ${height}`,
-    height,
-    role: "img",
-    "aria-label": description,
-  });
-  /** @param {string} tag @param {By<unknown>} attributes @param {Child[]} children */
-  const add = (tag, attributes, ...children) => root.appendChild(svg(tag, attributes, ...children));
-  /** @param {string} words @param {number} atX @param {number} atY @param {string} anchor */
-  const text = (words, atX, atY, anchor, kind = "") =>
-    add("text", { x: atX, y: atY, "text-anchor": anchor, class: kind }, words);
-
-  for (const [at, words] of ticksOf(yAxis, 5)) {
-    add("line", { class: "grid", x1: box.left, x2: box.right, y1: y(at), y2: y(at) });
-    text(words, box.left - 8, y(at) + 4, "end");
-  }
-  let freeFrom = 0;
-  for (const [at, words] of ticksOf(xAxis, width / 90)) {
-    const half = words.length * 3.6 + 5;
-    if (x(at) - half < freeFrom || x(at) + half - 8 > width) continue;
-    freeFrom = x(at) + half;
-    add("line", { class: "axis", x1: x(at), x2: x(at), y1: box.bottom, y2: box.bottom + 4 });
-    text(words, x(at), box.bottom + 18, "middle");
-  }
-  add("line", { class: "axis", x1: box.left, x2: box.right, y1: box.bottom, y2: box.bottom });
-  text(xAxis.title, (box.left + box.right) / 2, height - 6, "middle", "title");
-  text(yAxis.title, 0, 12, "start", "title");
-  if (right) {
-    right.scale.range([box.bottom, box.top]);
-    for (const [at, words] of ticksOf(right, 5)) {
-      text(words, box.right + 8, right.scale(at) + 4, "start", "right");
-    }
-    text(right.title, width, 12, "end", "title right");
-  }
-  holder.replaceChildren(root);
-
-  /** @param {Point[]} points */
-  const path = (points) => `M${points.map(([a, b]) => `${x(a).toFixed(2)},${y(b).toFixed(2)}`).join("L")}`;
-  return {
-    /** @param {Point[]} points @param {string} kind */
-    line: (points, kind) => add("path", { class: `line ${kind}`, d: path(points) }),
-    /** @param {Point[]} outline @param {string} kind */
-    area: (outline, kind) => add("path", { class: `area ${kind}`, d: `${path(outline)}Z` }),
-    /** @param {Point} at @param {string} kind */
-    dot: ([a, b], kind, r = 4) => add("circle", { class: `dot ${kind}`, cx: x(a), cy: y(b), r }),
-    /** @param {number} from @param {number} to @param {number} top @param {string} kind */
-    bar: (from, to, top, kind) =>
-      add("rect", {
-        class: `bar ${kind}`,
-        x: x(from) + 0.5,
-        width: Math.max(x(to) - x(from) - 1, 0.5),
-        y: y(top),
-        height: box.bottom - y(top),
-      }),
-    /** Words beside a point, on whichever side has room. @param {Point} at @param {string} words */
-    note: ([a, b], words, kind = "", down = -8) => {
-      const flip = x(a) + words.length * 7 + 10 > box.right && x(a) > width / 2;
-      return text(words, x(a) + (flip ? -8 : 8), y(b) + down, flip ? "end" : "start", `note ${kind}`);
-    },
-  };
-}
-
-/** @param {number} low @param {number} high */
-function linear(low, high) {
-  return d3.scaleLinear().domain([low, high]);
-}
-
-/** @param {number} a @param {number} b @param {number} c @param {number} d @returns {Point[]} */
-function segment(a, b, c, d) {
-  return [
-    [a, b],
-    [c, d],
-  ];
-}
-
-// Keep the form controls and the links between pages in step with the state.
-
-function stateControls() {
-  return /** @type {HTMLInputElement[]} */ (all("[data-state]"));
-}
-
-/** @param {HTMLInputElement} control */
-function controlText(control) {
-  if (control.type === "checkbox") return String(control.checked);
-  if (control.type !== "number") return control.value;
-  return String(Math.min(Math.max(control.valueAsNumber, Number(control.min)), Number(control.max)));
-}
-
-/** @type {HTMLInputElement | null} The number box that is being typed in, which must not be rewritten. */
-let typingIn = null;
-
-function bindControls() {
-  for (const control of stateControls()) {
-    const name = String(control.dataset.state);
-    const numeric = control.type === "number" || control.type === "range";
-    /** @param {boolean} gradual */
-    const apply = (gradual) => {
-      typingIn = gradual && control.type === "number" ? control : null;
-      const blank = numeric && control.value === "";
-      update(
-        blank ? {} : { [name]: readField(name, controlText(control)) },
-        gradual || control.type === "range",
-      );
-    };
-    if (numeric) control.addEventListener("input", () => apply(true));
-    control.addEventListener("change", () => apply(false));
-  }
-}
-
-function syncControls() {
-  for (const control of stateControls()) {
-    const text = writeField(String(control.dataset.state), state);
-    if (control.type === "checkbox") control.checked = text === "true";
-    else if (control.value !== text && !(control === typingIn && control === document.activeElement)) {
-      control.value = text;
-    }
-  }
-  for (const link of all("[data-page-link]")) {
-    const page = String(link.dataset.pageLink);
-    link.setAttribute("href", linkTo({ page, section: link.dataset.section ?? null }));
-    if (link.id) link.ariaCurrent = page === state.page ? "page" : null;
-  }
-}
-
-function bindTheme() {
-  const root = document.documentElement;
-  /** @param {() => void} use */
-  const withStorage = (use) => {
-    try {
-      use();
-    } catch {
-      // Storage may be forbidden; the choice then lasts for this page.
-    }
-  };
-  withStorage(() => root.setAttribute("data-theme", localStorage.getItem("conformal-lens-theme") ?? ""));
-  one("#theme").onclick = () => {
-    const dark = root.dataset.theme
-      ? root.dataset.theme === "dark"
-      : matchMedia("(prefers-color-scheme: dark)").matches;
-    root.dataset.theme = dark ? "light" : "dark";
-    withStorage(() => localStorage.setItem("conformal-lens-theme", String(root.dataset.theme)));
-  };
-}
-
-// Building the document. Strings always become text nodes, so users' text is never markup.
-
-/** @typedef {Node | string | false | null} Child */
-
-/** @template {Element} E @param {E} node @param {By<unknown>} attributes @param {Child[]} children */
-function filled(node, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) {
-    if (value !== null) node.setAttribute(name, String(value));
-  }
-  node.append(...children.filter((child) => child !== false && child !== null));
-  return node;
-}
-
-/** @param {string} tag @param {By<unknown>} attributes @param {Child[]} children */
-function el(tag, attributes = {}, ...children) {
-  return filled(document.createElement(tag), attributes, children);
-}
-
-/** @param {string} tag @param {By<unknown>} attributes @param {Child[]} children */
-function svg(tag, attributes = {}, ...children) {
-  return filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
-}
-
-/** @param {string} selector @param {ParentNode} within */
-function one(selector, within = document) {
-  return /** @type {HTMLElement} */ (within.querySelector(selector));
-}
-
-/** @param {string} selector */
-function input(selector) {
-  return /** @type {HTMLInputElement} */ (one(selector));
-}
-
-/** @param {string} selector @param {ParentNode} within */
-function all(selector, within = document) {
-  return /** @type {HTMLElement[]} */ ([...within.querySelectorAll(selector)]);
-}
-
-/** Replace an element's content. @param {string} selector @param {Child[]} children */
-function put(selector, ...children) {
-  one(selector).replaceChildren();
-  filled(one(selector), {}, children);
-}
-
-/**
- * Replace the children, leaving alone those that stay: it is quick, and they keep the focus.
- * @param {Element} parent @param {Element[]} children
- */
-function reconcile(parent, children) {
-  const wanted = new Set(children);
-  for (const child of [...parent.children]) if (!wanted.has(child)) child.remove();
-  let next = parent.firstElementChild;
-  for (const child of children) {
-    if (child === next) next = child.nextElementSibling;
-    else parent.insertBefore(child, next);
-  }
-}
-
-/** A class's name, isolated so that right-to-left text cannot reorder its sentence. @param {number} label */
-function className(label) {
-  return el("bdi", { class: "name" }, site.classes[label]);
-}
-
-/** @param {string} selector */
-function listClasses(selector) {
-  const sorted = d3.range(site.classes.length).sort((a, b) => byName(site.classes[a], site.classes[b]));
-  for (const label of sorted) one(selector).append(el("option", { value: label }, site.classes[label]));
-}
-
-// One label's p-value: the ECDF that it is read from, and its fraction.
-
-const MOST_ECDF_STEPS = 600;
-
-/**
- * The ECDF of a group's scores and the test score. A large group is drawn at evenly spaced ranks.
- * @param {Float32Array} group @param {number} key @param {number} low @param {number} high
- */
-function ecdfPoints(group, key, low, high) {
-  const [total, place] = [group.length + 1, d3.bisectLeft(group, key)];
-  const ranks = new Set([...d3.range(0, total, Math.ceil(total / MOST_ECDF_STEPS)), place, total - 1]);
-  /** @type {Point[]} */
-  const points = [[low, 0]];
-  for (const rank of d3.sort(ranks)) {
-    const at = Math.min(rank === place ? key : group[rank < place ? rank : rank - 1], high);
-    points.push([at, rank / total], [at, (rank + 1) / total]);
-  }
-  points.push([high, 1]);
-  return points;
-}
-
-/** @param {Float32Array} group @param {number} key @param {number} p @param {State} view @param {string} name */
-function drawEcdf(group, key, p, view, name) {
-  const lastFinite = group[d3.bisectLeft(group, Infinity) - 1];
-  const [least = 0, most = 1] = d3.extent([group[0], lastFinite, key].filter(Number.isFinite));
-  const margin = 0.04 * (most - least) || 0.5;
-  const [low, high, level] = [least - margin, most + margin, 1 - view.epsilon / site.steps];
-  const plot = chart("#ecdf", {
-    height: 340,
-    description: `ECDF of ${counted(group.length + 1, "score")}. As ${name}, the test ${site.noun} has the p-value ${pText(p)}.`,
-    x: scoreAxis(view.score, low, high),
-    y: { scale: linear(0, 1), title: "Share of scores (ECDF)" },
-    right: { scale: linear(1, 0), title: "p-value" },
-  });
-  const at = Math.min(key, high);
-  plot.area([...segment(low, 1, high, 1), ...segment(high, level, low, level)], "bad");
-  plot.line(segment(low, level, high, level), "bad dashed epsilon");
-  plot.note([low, level], `ε = ${epsilonText(view.epsilon)}`, "bad", level < 0.1 ? -8 : 16);
-  plot.line(ecdfPoints(group, key, low, high), "ink curve");
-  plot.line([...segment(at, 0, at, 1 - p), [high, 1 - p]], "conformal thin dashed");
-  plot.dot([at, 1 - p], "conformal marker", 6);
-  plot.note([at, 1 - p], `p = ${pText(p)}`, "conformal", p > 0.9 ? -10 : 20);
-}
-
-/** @param {string} top @param {string} bottom */
-function fraction(top, bottom) {
-  const slash = el("span", { class: "unseen" }, " / ");
-  return el("span", { class: "fraction" }, el("span", {}, top), slash, el("span", {}, bottom));
-}
-
-/** @param {Example} example @param {Groups} groups @param {State} view @param {number} label */
-function drawPValue(example, groups, view, label) {
-  const rank = example.labels.indexOf(label);
-  const [n, start, group] = [groups.size[label], groups.start[label], groups.group[label]];
-  const [key, numerator, p] = [example.keys[rank], example.numerators[rank], example.p[rank]];
-  drawEcdf(groups.keys.subarray(start, start + n), key, p, view, site.classes[label]);
-
-  const { scale, usesU } = site.scores[view.score];
-  const classes = Array.from(groups.group).filter((other) => other === group).length;
-  const whose =
-    group === 0
-      ? "of all classes"
-      : classes === 1
-        ? "of this class"
-        : `in its cluster of ${count(classes)} classes`;
-  const members = `${counted(n, `calibration ${site.noun}`)} ${whose}`;
-  const stranger = example.above ? example.above[rank] : numerator - 1;
-  put(
-    "#ecdf-count",
-    "As ",
-    className(label),
-    `, this ${site.noun} scores ${SCORE_SCALES[scale].text(key)}${usesU ? ` (u = ${example.u.toFixed(3)})` : ""}. `,
-    `Of the ${members}, ${count(stranger)} ${stranger === 1 ? "is" : "are"} `,
-    example.above
-      ? `stranger. Ties, itself included, count τ = ${example.tau.toFixed(3)} each.`
-      : "at least as strange. It counts itself too.",
-  );
-  const itself = example.above
-    ? `τ·${count(Math.max(1, Math.round((numerator - stranger) / example.tau)))}`
-    : "1";
-  put(
-    "#fraction",
-    "p = ",
-    fraction(`${count(stranger)} + ${itself}`, `${count(n)} + 1`),
-    " = ",
-    fraction(d3.format(",.3~f")(numerator), count(n + 1)),
-    ` ${Number(pText(p)) === p ? "=" : "≈"} ${pText(p)}`,
-  );
-  const inside = example.byP.indexOf(rank) < example.sizes[view.epsilon];
-  const forced = inside && p <= view.epsilon / site.steps;
-  put(
-    "#ecdf-verdict",
-    `That is ${inside && !forced ? "" : "not "}above ε = ${epsilonText(view.epsilon)}, ${forced ? "but as the best label" : "so"} `,
-    className(label),
-    " is ",
-    el("strong", {}, inside ? "in the set" : "out of the set"),
-    ".",
-  );
-  put(
-    "#ecdf-caption",
-    `The scores of the ${members}, together with this ${site.noun} supposed to be `,
-    className(label),
-    `. The dot sits ${site.smoothed ? "on" : "at the foot of"} its step: read across for the p-value. `,
-    "In the shaded zone, a label is ruled out.",
-  );
-}
-
-// The two lists of labels on the Explore page, and the sentences that explain them.
-
-/** @typedef {{ label: number, share: number, text(): string, node?: HTMLElement }} Entry */
-
-const FOLDED_ROWS = 10;
-
-/** @param {Example} example @returns {Entry[]} */
-function modelEntries({ labels, logP }) {
-  return labels.map((label, rank) => ({
-    label,
-    share: Math.exp(logP[rank]),
-    text: () => probabilityText(logP[rank]),
-  }));
-}
-
-/** @param {Example} example @returns {Entry[]} */
-function conformalEntries({ labels, p, byP }) {
-  return byP.map((rank) => ({ label: labels[rank], share: p[rank], text: () => pText(p[rank]) }));
-}
-
-/** @param {Example} example @param {State} view */
-function whyModelSet({ modelSizes, labels }, { epsilon }) {
-  if (epsilon === 0) return "Every label: at ε = 0 none of the probability may be left out.";
-  if (modelSizes[epsilon] === labels.length) {
-    return `Every label: it takes them all to add up to more than ${targetText(epsilon)}.`;
-  }
-  return `The fewest labels whose probabilities add up to more than ${targetText(epsilon)}. No guarantee.`;
-}
-
-/** @param {Example} example @param {Groups} groups @param {State} view */
-function whyConformalSet({ sizes, labels, p, byP }, groups, { epsilon }) {
-  const [size, rate] = [sizes[epsilon], `ε = ${epsilonText(epsilon)}`];
-  if (epsilon === 0) return "Every label: a p-value is never 0, so at ε = 0 nothing can be ruled out.";
-  if (size === 0) {
-    return epsilon === site.steps
-      ? "Empty: no p-value can be above ε = 1."
-      : `Empty: even the largest p-value, ${pText(p[byP[0]])}, is not above ${rate}. This ${site.noun} is unusual under every label.`;
-  }
-  if (p[byP[0]] <= epsilon / site.steps)
-    return `No p-value is above ${rate}; this build then keeps the largest.`;
-  const tooFew = site.smoothed ? [] : Array.from(groups.size).filter((n) => (n + 1) * epsilon < site.steps);
-  if (tooFew.length) {
-    const most = Number(d3.max(tooFew));
-    const opening = size === labels.length ? "Every label. " : "";
-    return (
-      `${opening}${counted(tooFew.length, "label")} cannot be ruled out: with at most ` +
-      `${counted(most, `calibration ${site.noun}`)}, p is at least 1/${most + 1}. ` +
-      `${rate} needs ${count(Math.ceil(site.steps / epsilon) - 1)}.`
-    );
-  }
-  return size === labels.length
-    ? `Every label: each has a p-value above ${rate}, so none is strange enough to rule out.`
-    : `All labels whose p-value is above ${rate}. Wrong at most that often, on average.`;
-}
-
-/** @param {Entry} entry @param {boolean} isTruth @param {boolean} selectable */
-function labelRow({ label, share, text }, isTruth, selectable) {
-  const content = el(
-    selectable ? "button" : "div",
-    { class: "label", type: selectable ? "button" : null, style: `--share: ${(100 * share).toFixed(1)}%` },
-    className(label),
-    isTruth && el("span", { class: "truth" }, "true"),
-    el("span", { class: "value" }, text()),
-  );
-  if (selectable) content.onclick = () => update({ label });
-  return el("li", { "data-label": label }, content);
-}
-
-/** A panel that lists a set, and after it the first labels outside. @param {string} selector */
-function setPanel(selector) {
-  const [list, more] = [one(`${selector} .labels`), one(`${selector} .more`)];
-  const line = el("li", { class: "cut" }, "Outside the set");
-  const gap = el("li", { class: "gap" });
-  let expanded = false;
-  more.onclick = () => {
-    expanded = !expanded;
-    render();
-  };
-
-  /**
-   * Returns whether the set holds the truth.
-   * @param {Entry[]} entries @param {number} size @param {number} truth @param {string} why
-   * @param {number} [selected]
-   */
-  return (entries, size, truth, why, selected) => {
-    const truthPlace = entries.findIndex((entry) => entry.label === truth);
-    const holds = truthPlace < size;
-    let length = Math.min(entries.length, expanded ? Math.max(size + 2, FOLDED_ROWS) : FOLDED_ROWS);
-    // The true label is always listed, after a gap if need be.
-    const apart = truthPlace >= length;
-    if (apart && !expanded) length -= 2;
-    const places = [...d3.range(length), ...(apart ? [truthPlace] : [])];
-    const rows = places.flatMap((place) => {
-      const entry = entries[place];
-      entry.node ??= labelRow(entry, place === truthPlace, selected !== undefined);
-      const kind = place < size ? "member" : "outside";
-      if (entry.node.className !== kind) entry.node.className = kind;
-      const button = /** @type {Element} */ (entry.node.firstElementChild);
-      const pressed = selected === undefined ? null : String(entry.label === selected);
-      if (button.ariaPressed !== pressed) button.ariaPressed = pressed;
-      if (place < length) return place === size ? [line, entry.node] : [entry.node];
-      gap.textContent = `⋯ ${count(place - length)} more`;
-      return size >= length && !holds ? [gap, line, entry.node] : [gap, entry.node];
-    });
-    reconcile(list, rows);
-    list.classList.toggle("expanded", expanded && size > FOLDED_ROWS);
-    list.tabIndex = expanded && size > FOLDED_ROWS ? 0 : -1;
-    more.hidden = !expanded && size <= length;
-    more.textContent = expanded ? "Show fewer" : `Show all ${count(size)}`;
-    more.ariaExpanded = String(expanded);
-    put(`${selector} .size`, size ? counted(size, "label") : "empty");
-    put(`${selector} .verdict`, holds ? "✓ Holds the truth" : "✕ Misses the truth");
-    one(`${selector} .verdict`).className = `verdict ${holds ? "good" : "bad"}`;
-    put(`${selector} .why`, why);
-    return holds;
-  };
-}
-
-// The Explore page: one test example, and its two sets.
-
-/**
- * One example under one method. A label's `rank` is its place in the model's order.
- * @param {Examples} examples @param {Groups} groups @param {State} view
- */
-function exampleOf(examples, groups, view) {
-  const row = view.image % site.examplesPerShard;
-  const [method, own] = [methodOf(view), view.scaled ? "scaled" : "model"];
-  const labels = Array.from(examples.order[row]);
-  const numerators = examples.numerators[method][row];
-  const p = labels.map((label, rank) => numerators[rank] / (groups.size[label] + 1));
-  return {
-    labels,
-    truth: site.labels[view.image],
-    logP: examples.logP[own][row],
-    keys: examples.keys[view.score][row],
-    numerators,
-    above: examples.above[method]?.[row],
-    u: examples.u[row],
-    tau: examples.tau[row],
-    p,
-    byP: d3.range(labels.length).sort((a, b) => p[b] - p[a]),
-    // Sets are nested, so each is the first so many labels in its order.
-    modelSizes: examples.sizes[own][row],
-    sizes: examples.sizes[method][row],
-  };
-}
-
-/** @typedef {ReturnType<typeof exampleOf>} Example */
-
-/** @param {Example} example @param {State} view @param {boolean} modelHolds @param {boolean} holds */
-function tellStory(example, view, modelHolds, holds) {
-  const { labels, truth, logP, modelSizes, sizes } = example;
-  const [own, size] = [modelSizes[view.epsilon], sizes[view.epsilon]];
-  const model = site.model === "Model" ? "The model" : site.model;
-  put(
-    "#story",
-    `${model} says `,
-    className(labels[0]),
-    ` (${probabilityText(logP[0])})`,
-    ...(labels[0] === truth ? [", which is right. "] : [", but the truth is ", className(truth), ". "]),
-    `Asked to be right ${targetText(view.epsilon)} of the time, its own set has ${counted(own, "label")} and `,
-    `${modelHolds ? "holds" : "misses"} the truth; the conformal set, which keeps that promise on average, `,
-    size ? `has ${count(size)} and ${holds ? "holds" : "misses"} it.` : "is empty.",
-  );
-}
-
-/** A case about the model keeps the reader's method and ε; one about a set goes to where it holds. */
-function linkCases() {
-  all("#cases a").forEach((link, place) => {
-    const { image, step } = site.cases[place];
-    const method = step === undefined ? {} : { ...site.opening, epsilon: step };
-    link.setAttribute("href", linkTo({ ...method, image, label: null }));
-  });
-}
-
-function bindExploreKeys() {
-  const images = site.names.length;
-  /** @param {number} by */
-  const move = (by, gradual = false) => update({ image: (state.image + by + images) % images }, gradual);
-  one("#previous").onclick = () => move(-1);
-  one("#next").onclick = () => move(1);
-  one("#random").onclick = () => move(1 + Math.floor(Math.random() * (images - 1)));
-  addEventListener("keydown", (event) => {
-    const by = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-    const ownsArrows = event.target instanceof Element && event.target.matches("input:not(#scaled), select");
-    if (!by || ownsArrows || state.page !== "explore" || event.altKey || event.ctrlKey || event.metaKey)
-      return;
-    event.preventDefault();
-    if (event.shiftKey)
-      update({ epsilon: Math.min(Math.max(state.epsilon + by, 0), site.steps) }, event.repeat);
-    else move(by, event.repeat);
-  });
-}
-
-/** @returns {View} */
-function explorePage() {
-  bindExploreKeys();
-  listClasses("#explore-label");
-  put("#cases", ...site.cases.map(({ title }) => el("li", {}, el("a", {}, title))));
-  const [drawModelSet, drawConformalSet] = [setPanel("#model-set"), setPanel("#conformal-set")];
-  /** @type {{ key: string, example: Example, model: Entry[], conformal: Entry[] } | undefined} */
-  let shown;
-  let pictured = -1;
-
-  return async (view) => {
-    const truth = site.labels[view.image];
-    /** @type {[Examples, Groups, HTMLElement | null]} */
-    const [examples, groups, picture] = await Promise.all([
-      loadShard(`examples-${Math.floor(view.image / site.examplesPerShard)}`),
-      loadShard(`groups-${methodOf(view)}`),
-      pictured === view.image
-        ? null
-        : loadPicture(view.image, `Test image of the class ${site.classes[truth]}`),
-    ]);
-    return () => {
-      const key = `${view.image} ${methodOf(view)} ${view.scaled}`;
-      if (shown?.key !== key) {
-        const example = exampleOf(examples, groups, view);
-        shown = { key, example, model: modelEntries(example), conformal: conformalEntries(example) };
-      }
-      const { example, model, conformal } = shown;
-      if (picture) put("#picture", picture);
-      pictured = view.image;
-      put("#true-label", site.classes[truth]);
-      put("#example-name", site.names[view.image]);
-      put("#credibility", pText(example.p[example.byP[0]]));
-      put("#confidence", pText(1 - example.p[example.byP[1]]));
-      const selected = view.label ?? conformal[0].label;
-      const modelHolds = drawModelSet(
-        model,
-        example.modelSizes[view.epsilon],
-        truth,
-        whyModelSet(example, view),
-      );
-      const why = whyConformalSet(example, groups, view);
-      const holds = drawConformalSet(conformal, example.sizes[view.epsilon], truth, why, selected);
-      linkCases();
-      tellStory(example, view, modelHolds, holds);
-      drawPValue(example, groups, view, selected);
-    };
-  };
-}
-
-// Numbers as text.
-
-const byName = new Intl.Collator("en", { numeric: true }).compare;
-const count = d3.format(",");
-const percent = d3.format(".1%");
-
-/** @param {number} amount @param {string} noun */
-function counted(amount, noun) {
-  return `${count(amount)} ${noun}${amount === 1 ? "" : noun.endsWith("s") ? "es" : "s"}`;
-}
-
-/** @param {number} step */
-function epsilonText(step) {
-  return String(step / site.steps);
-}
-
-/** 1 − ε. @param {number} step */
-function targetText(step) {
-  return d3.format(".2~%")(1 - step / site.steps);
-}
-
-/** @param {number} exponent */
-function powerOfTen(exponent) {
-  return `10${[...String(exponent)].map((digit) => (digit === "-" ? "⁻" : "⁰¹²³⁴⁵⁶⁷⁸⁹"[Number(digit)])).join("")}`;
-}
-
-/** exp(log) to three figures, even where a float could not hold it. @param {number} log */
-function fromLog(log) {
-  if (!Number.isFinite(log)) return log < 0 ? "0" : "∞";
-  if (log > -7 && log < 11) return d3.format(",.3~r")(Math.exp(log));
-  const exponent = Math.floor(log / Math.LN10 + 1e-3);
-  const mantissa = d3.format(".2~r")(Math.exp(log - exponent * Math.LN10));
-  return (mantissa === "1" ? "" : `${mantissa}×`) + powerOfTen(exponent);
-}
-
-/** @param {number} log */
-function probabilityText(log) {
-  return log < -9.2 ? "<0.01%" : log > -5e-5 ? ">99.99%" : d3.format(".2%")(Math.exp(log));
-}
-
-/** @param {number} p */
-function pText(p) {
-  return p < 1e-4 ? fromLog(Math.log(p)) : p.toFixed(4);
-}
-
-// The Notes page: typeset the formulas, then go to the section that the link names.
-
-/** @returns {View} */
-function notesPage() {
-  const typeset = MathJax.startup.promise.then(() => {
-    // MathJax measures the surrounding type, so the page must be visible.
-    one('[data-page="notes"]').hidden = false;
-    scrollTo(0, 0);
-    return MathJax.typesetPromise(all(".math"));
-  });
-  return async ({ section }) => {
-    await typeset;
-    return () => {
-      const heading = document.getElementById(`section-${section}`);
-      heading?.focus();
-      heading?.scrollIntoView();
-    };
-  };
-}
-
-// Scores arrive as keys that do not saturate. The axis is linear in the key, and is labelled with the score.
-
-/** log(1 + eˣ) @param {number} x */
-function softplus(x) {
-  return Math.max(x, 0) + Math.log1p(Math.exp(-Math.abs(x)));
-}
-
-/** 1 − exp(log), without rounding to 1. @param {number} log */
-function oneMinus(log, sign = "") {
-  if (log === -Infinity) return `${sign}1`;
-  if (log < -9.3) return sign ? `−1 + ${fromLog(log)}` : `1 − ${fromLog(log)}`;
-  return sign + d3.format(log < -4.7 ? ".5~r" : ".3~r")(-Math.expm1(log));
-}
-
-const TENTHS = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9];
-
-/**
- * For each scale: the score of a key as text, the key of a whole decade, and round keys for a narrow range.
- * @type {By<{ axis: string, text(key: number): string, decade?(power: number): number, fine: number[] }>}
- */
-const SCORE_SCALES = {
-  "negative-logit": {
-    axis: "logit axis",
-    text: (key) => (key < 0 ? oneMinus(-softplus(-key), "−") : `−${fromLog(-softplus(key))}`),
-    decade: (t) => t && Math.sign(t) * (Math.abs(t) * Math.LN10 + Math.log1p(-(10 ** -Math.abs(t)))),
-    fine: [0.99, ...TENTHS, 0.05, 0.02, 0.01, 0.001].map((p) => Math.log((1 - p) / p)),
-  },
-  log: {
-    axis: "log axis",
-    text: fromLog,
-    decade: (t) => t * Math.LN10,
-    fine: [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100].map(Math.log),
-  },
-  "signed-logit": {
-    axis: "logit axis",
-    text: (key) => (key === 0 ? "0" : oneMinus(Math.LN2 - softplus(Math.abs(key)), key < 0 ? "−" : "")),
-    decade: (t) => Math.sign(t) * (Math.abs(t) * Math.LN10 + Math.log(2 - 10 ** -Math.abs(t))),
-    fine: [0, ...TENTHS.flatMap((m) => [-m, m])].map((m) => 2 * Math.atanh(m)),
-  },
-  "log-tail": {
-    axis: "axis of log(1 − score)",
-    text: (key) => (key <= 0 ? "0" : oneMinus(-key)),
-    decade: (t) => t * Math.LN10,
-    fine: [0, ...TENTHS, 0.95, 0.99, 0.999].map((score) => -Math.log1p(-score)),
-  },
-  linear: { axis: "", text: d3.format(".4~r"), fine: [] },
-};
-
-/** @param {string} score @param {number} low @param {number} high @returns {Axis} */
-function scoreAxis(score, low, high) {
-  const { title, scale: name } = site.scores[score];
-  const { axis, text, decade, fine } = SCORE_SCALES[name];
-  const scale = linear(low, high);
-  const powers = d3.ticks(low / Math.LN10, high / Math.LN10, 8).filter(Number.isInteger);
-  const candidates = [decade ? powers.map(decade) : [], fine.toSorted(d3.ascending)];
-  const keys = candidates
-    .map((some) => some.filter((key) => key >= low && key <= high))
-    .find((some) => some.length > 2);
-  return {
-    scale,
-    title: `${title} score${axis && ` (${axis})`}; stranger to the right`,
-    ticks: (keys ?? scale.ticks(6)).map((key) => [key, text(key)]),
-  };
-}
-
-// Load the data files that jaxcore/export/shards.py writes.
-
-/** @type {By<new (buffer: ArrayBuffer) => Numbers & { subarray(from: number, to: number): Numbers }>} */
-const ARRAY_TYPES = {
-  uint8: Uint8Array,
-  uint16: Uint16Array,
-  uint32: Uint32Array,
-  float32: Float32Array,
-  float64: Float64Array,
-};
-const KEPT_SHARDS = 96;
-/** @type {Map<string, Promise<any>>} */
-const shards = new Map();
-/** @type {Map<string, (packed: string) => void>} */
-const awaitedShards = new Map();
-
-/** @param {string} name @returns {Promise<string>} */
-function packedShard(name) {
-  const inline = document.getElementById(`shard-${name}`);
-  if (inline) return Promise.resolve(String(inline.textContent).split('"')[3]);
-  return new Promise((resolve, reject) => {
-    awaitedShards.set(name, resolve);
-    const script = el("script", { src: `data/${name}.js` });
-    script.onload = script.onerror = () => {
-      script.remove();
-      // No effect if the script delivered.
-      reject(new Error(`data/${name}.js is missing or damaged`));
-    };
-    document.head.append(script);
-  });
-}
-
-/** @param {Uint8Array} bytes @param {{ $type: string, shape: number[], offset: number }} pointer */
-function unpackArray(bytes, { $type, shape, offset }) {
-  const length = shape.reduce((a, b) => a * b, 1);
-  const width = Number($type.replace(/\D/g, "")) / 8;
-  const joined = new Uint8Array(length * width);
-  for (let plane = 0, from = offset; plane < width; plane++) {
-    for (let to = plane; to < joined.length; to += width) joined[to] = bytes[from++];
-  }
-  const flat = new ARRAY_TYPES[$type](joined.buffer);
-  if (shape.length === 1) return flat;
-  return d3.range(shape[0]).map((row) => flat.subarray(row * shape[1], (row + 1) * shape[1]));
-}
-
-/** @param {string} packed */
-async function unpackShard(packed) {
-  const text = atob(packed);
-  const zipped = new Uint8Array(text.length);
-  for (let i = 0; i < text.length; i++) zipped[i] = text.charCodeAt(i);
-  const inflater = new DecompressionStream("deflate");
-  const body = /** @type {ReadableStream} */ (new Response(zipped).body);
-  const buffer = await new Response(body.pipeThrough(inflater)).arrayBuffer();
-  const headerEnd = 4 + new DataView(buffer).getUint32(0, true);
-  const bytes = new Uint8Array(buffer, headerEnd);
-  const header = new TextDecoder().decode(buffer.slice(4, headerEnd));
-  return JSON.parse(header, (_, value) => (value?.$type ? unpackArray(bytes, value) : value));
-}
-
-/** @param {string} name @returns {Promise<any>} */
-function loadShard(name) {
-  let shard = shards.get(name);
-  if (!shard) {
-    shard = packedShard(name).then(unpackShard);
-    shard.catch(() => shards.delete(name));
-  }
-  // A Map keeps its order, so the first entry is the one least recently used.
-  shards.delete(name);
-  shards.set(name, shard);
-  if (shards.size > KEPT_SHARDS) shards.delete([...shards.keys()][0]);
-  return shard;
-}
-
-/** An example's picture, or null if the site has none. @param {number} image @param {string} alt */
-async function loadPicture(image, alt) {
-  if (!site.picturesPerShard) return null;
-  /** @type {Uint8Array[]} */
-  const pictures = await loadShard(`pictures-${Math.floor(image / site.picturesPerShard)}`);
-  const bytes = Array.from(pictures[image % site.picturesPerShard], (byte) => String.fromCharCode(byte));
-  const picture = new Image();
-  picture.alt = alt;
-  picture.src = `data:image/webp;base64,${btoa(bytes.join(""))}`;
-  picture.onload = () => picture.classList.toggle("tiny", picture.naturalWidth <= 64);
-  return picture;
-}
-
-Object.assign(window, {
-  /** @param {string} name @param {string} packed */
-  receiveShard(name, packed) {
-    awaitedShards.get(name)?.(packed);
-    awaitedShards.delete(name);
-  },
-});
-
-// Start the page, and draw it whenever the state changes.
-
-/** @type {By<() => View>} */
-const PAGES = {
-  explore: explorePage,
-  validity: validityPage,
-  calibration: calibrationPage,
-  notes: notesPage,
-};
-/** @type {By<View>} */
-const views = {};
-let renders = 0;
-
-/** @param {unknown} error */
-function showFailure(error) {
-  put("#failure", `This view cannot be shown: ${error instanceof Error ? error.message : error}.`);
-  one("#failure").hidden = false;
-  console.error(error);
-}
-
-async function render() {
-  const mine = ++renders;
-  document.body.ariaBusy = "true";
-  try {
-    views[state.page] ??= PAGES[state.page]();
-    syncControls();
-    const draw = await views[state.page](state);
-    // A later change has overtaken this one.
-    if (mine !== renders) return;
-    for (const page of all("[data-page]")) {
-      const hidden = page.dataset.page !== state.page;
-      if (page.hidden && !hidden) scrollTo(0, 0);
-      if (page.hidden !== hidden) page.hidden = hidden;
-    }
-    one("#failure").hidden = true;
-    draw();
-  } catch (error) {
-    showFailure(error);
-  }
-  document.body.ariaBusy = "false";
-}
-
-function start() {
-  bindTheme();
-  loadShard("site").then((loaded) => {
-    site = loaded;
-    const follow = () => {
-      readLocation();
-      render();
-    };
-    bindControls();
-    addEventListener("popstate", follow);
-    let width = innerWidth;
-    addEventListener("resize", () => {
-      if (width !== innerWidth) render();
-      width = innerWidth;
-    });
-    follow();
-  }, showFailure);
-}
-
-// The view's state, which lives in the URL fragment.
-
-/** @type {Site} */
-let site;
-/** @type {State} */
-let state;
-let pendingHistory = 0;
-
-/**
- * A field's default, and how it is read and written. `read` gives undefined for what makes no sense.
- * @typedef {{ initial: any, read(text: string): any, write?(value: any): string }} Field
- * @returns {By<Field>}
- */
-function stateFields() {
-  /** @param {string[]} choices @returns {Field} */
-  const oneOf = (choices, initial = choices[0]) => ({
-    initial,
-    read: (text) => choices.find((choice) => choice === text.toLowerCase()),
-  });
-  /** @param {string} text @param {number} low @param {number} high */
-  const within = (text, low, high) => (text.trim() && +text >= low && +text <= high ? +text : Number.NaN);
-  /** @param {number} value */
-  const known = (value) => (Number.isNaN(value) ? undefined : value);
-  /** @type {Field} */
-  const label = {
-    initial: null,
-    read: (text) => known(Math.round(within(text, 0, site.classes.length - 1))),
-  };
-  return {
-    page: oneOf(all("[data-page]").map((page) => String(page.dataset.page))),
-    image: {
-      initial: site.opening.image,
-      read: (text) => known(Math.round(within(text, 1, site.names.length)) - 1),
-      write: (image) => String(image + 1),
-    },
-    // Kept as a whole number of grid steps, so that no comparison with ε involves a float.
-    epsilon: {
-      initial: site.opening.step,
-      read: (text) => known(Math.round(within(text, 0, 1) * site.steps)),
-      write: epsilonText,
-    },
-    score: oneOf(Object.keys(site.scores), site.opening.score),
-    predictor: oneOf(Object.keys(site.predictors), site.opening.predictor),
-    label,
-    scaled: { initial: false, read: (text) => text === "true" },
-    reading: oneOf(["top-label", "all-class"]),
-    temperature: { initial: null, read: (text) => known(within(text, 1e-300, 1e300)) },
-    show: oneOf(["all", "missed", "conformal", "model", "empty", "largest"]),
-    class: label,
-    section: { initial: null, read: (text) => (/^[a-z]+$/.test(text) ? text : undefined) },
-  };
-}
-
-/** @type {By<Field>} */
-let fields;
-
-/** @param {string} name @param {string} text */
-function readField(name, text) {
-  return fields[name].read(text) ?? fields[name].initial;
-}
-
-/** @param {string} name @param {any} from */
-function writeField(name, from) {
-  return from[name] === null ? "" : (fields[name].write ?? String)(from[name]);
-}
-
-function readLocation() {
-  clearTimeout(pendingHistory);
-  fields ??= stateFields();
-  const given = new URLSearchParams(location.hash.slice(1));
-  const entries = Object.keys(fields).map((name) => [name, readField(name, given.get(name) ?? "")]);
-  state = Object.fromEntries(entries);
-}
-
-/** The link to the current view with some changes. @param {Partial<State>} changes */
-function linkTo(changes) {
-  const view = { ...state, section: null, ...changes };
-  const file = one(`#to-${view.page}`).dataset.file;
-  const always = ["image", "epsilon", "score", "predictor"];
-  const entries = Object.keys(fields)
-    .filter((name) => !(name === "page" && file))
-    .map((name) => [name, writeField(name, view)])
-    .filter(
-      ([name, text]) => always.includes(name) || text !== writeField(name, { [name]: fields[name].initial }),
-    );
-  return `${view.page === state.page ? "" : file}#${new URLSearchParams(entries)}`;
-}
-
-/**
- * Change the view. A `gradual` change, such as a drag, enters the history only once it has settled.
- * @param {Partial<State>} changes
- */
-function update(changes, gradual = false) {
-  const otherImage = changes.image !== undefined && changes.image !== state.image;
-  state = { ...state, section: null, ...(otherImage && { label: null }), ...changes };
-  const remember = () => {
-    if (linkTo({}) !== location.hash) history.pushState(null, "", linkTo({}));
-  };
-  clearTimeout(pendingHistory);
-  if (gradual) pendingHistory = window.setTimeout(remember, 200);
-  else remember();
-  render();
-}
-
-/** @param {State} view */
-function methodOf(view) {
-  return `${view.score}.${view.predictor}`;
-}
-
-// The table of coverage by class.
-
-const CLASS_ROWS = 12;
-const VERDICTS = ["within chance", "low", "too low"];
-
-/** @param {Validity} validity @param {MethodDetail} detail @param {SetDetail} model @param {number} step */
-function classFigures({ tested, calibrated, intervals }, detail, model, step) {
-  return site.classes.map((name, label) => {
-    const covered = detail.classCovered[label][step];
-    return {
-      label,
-      name,
-      covered,
-      tested: tested[label],
-      calibrated: calibrated[label],
-      smallest: 1 / (calibrated[label] + 1),
-      coverage: covered / tested[label],
-      low: intervals.low[intervals.start[label] + covered],
-      high: intervals.high[intervals.start[label] + covered],
-      // Negative, so that the first sort puts the worst on top.
-      verdict: -detail.verdicts[label][step],
-      model: model.classCovered[label][step] / tested[label],
-    };
-  });
-}
-
-/** @param {ReturnType<typeof classFigures>[number]} row @param {number} step */
-function classRow(row, step) {
-  const name = el(
-    "button",
-    { type: "button", class: "quiet", title: "Show in the gallery" },
-    className(row.label),
-  );
-  name.onclick = () => {
-    update({ class: row.label, show: "all" });
-    one("#gallery-heading").focus();
-    one("#gallery-heading").scrollIntoView();
-  };
-  const shares = { low: row.low, high: row.high, at: row.coverage, target: 1 - step / site.steps };
-  const style = Object.entries(shares).map(([key, share]) => `--${key}: ${100 * share}%`);
-  const whole = d3.format(".0%");
-  const tested = [
-    [`${count(row.covered)} / ${count(row.tested)}`],
-    [percent(row.coverage)],
-    [
-      `${whole(row.low)} to ${whole(row.high)}`,
-      el("span", { class: "interval", style: style.join(";") }, el("i")),
-    ],
-    [el("span", { class: row.verdict ? "tag bad" : "muted" }, VERDICTS[-row.verdict])],
-    [percent(row.model)],
-  ];
-  const untested = [["0 / 0"], ["–"], ["–"], ["not tested"], ["–"]];
-  const cells = [
-    [count(row.calibrated)],
-    [`1/${count(row.calibrated + 1)}`],
-    ...(row.tested ? tested : untested),
-  ];
-  return el(
-    "tr",
-    { "data-label": row.label },
-    el("th", { scope: "row" }, name),
-    ...cells.map((cell) => el("td", {}, ...cell)),
-  );
-}
-
-function classTable() {
-  let [sortKey, direction, limit] = ["high", 1, CLASS_ROWS];
-  const headers = all("#classes [data-sort]");
-  for (const header of headers) {
-    header.onclick = () => {
-      direction = header.dataset.sort === sortKey ? -direction : 1;
-      sortKey = String(header.dataset.sort);
-      render();
-    };
-  }
-  one("#class-search").oninput = render;
-  one("#more-classes").onclick = () => {
-    limit *= 5;
-    render();
-  };
-
-  /** @param {Validity} validity @param {MethodDetail} detail @param {SetDetail} model @param {State} view */
-  return (validity, detail, model, view) => {
-    const rows = classFigures(validity, detail, model, view.epsilon);
-    const query = input("#class-search").value.trim().toLowerCase();
-    /** @param {any} a @param {any} b */
-    const order = (a, b) =>
-      sortKey === "name"
-        ? direction * byName(a.name, b.name)
-        : +!a.tested - +!b.tested || direction * (a[sortKey] - b[sortKey]) || 0;
-    const found = rows.filter((row) => row.name.toLowerCase().includes(query)).sort(order);
-    put("#classes tbody", ...found.slice(0, limit).map((row) => classRow(row, view.epsilon)));
-    for (const header of headers) {
-      header.ariaSort = header.dataset.sort === sortKey ? (direction > 0 ? "ascending" : "descending") : null;
-    }
-    put("#classes-count", `${count(Math.min(limit, found.length))} of ${counted(found.length, "class")}`);
-    one("#more-classes").hidden = found.length <= limit;
-
-    const tested = rows.filter((row) => row.tested);
-    const [low, tooLow] = [-1, -2].map((verdict) => rows.filter((row) => row.verdict === verdict).length);
-    put(
-      "#classes-story",
-      `${tooLow ? count(tooLow) : "None"} of the ${counted(tested.length, "tested class")} ${tooLow > 1 ? "read" : "reads"} `,
-      "“too low”, which means more errors than luck can explain. ",
-      low > 0 &&
-        `${count(low)} ${low > 1 ? "read" : "reads"} “low”; luck alone does that to up to 1 class in 40. `,
-      `A typical class has ${counted(Math.round(Number(d3.median(tested, (row) => row.tested))), `test ${site.noun}`)}, `,
-      "so read the interval before the percentage.",
-    );
-  };
-}
-
-// The gallery of test examples. Each opens in Explore.
-
-const GALLERY_TILES = 24;
-
-/** @param {number} image */
-function galleryTile(image) {
-  const picture = el("span", { class: "picture" });
-  loadPicture(image, "").then((loaded) => loaded && picture.append(loaded), showFailure);
-  const lines = [el("span", { class: "conformal" }), el("span", { class: "model" })];
-  const link = el("a", {}, picture, className(site.labels[image]), ...lines);
-  return { node: el("li", { "data-image": image + 1 }, link), link, lines };
-}
-
-function gallery() {
-  listClasses("#gallery-class");
-  let limit = GALLERY_TILES;
-  /** @type {Map<number, ReturnType<typeof galleryTile>>} */
-  let tiles = new Map();
-  one("#more-gallery").onclick = () => {
-    limit += 2 * GALLERY_TILES;
-    render();
-  };
-
-  /** @param {MethodDetail} detail @param {SetDetail} model @param {State} view */
-  return (detail, model, view) => {
-    /** @param {SetDetail} sets @param {number} image */
-    const misses = (sets, image) => view.epsilon >= sets.coveredSteps[image];
-    /** @param {number} image */
-    const size = (image) => detail.sizes[image][view.epsilon];
-    /** @type {By<(image: number) => boolean>} */
-    const filters = {
-      missed: (image) => misses(detail, image) || misses(model, image),
-      conformal: (image) => misses(detail, image),
-      model: (image) => misses(model, image),
-      empty: (image) => size(image) === 0,
-    };
-    const found = d3
-      .range(site.names.length)
-      .filter((image) => view.class === null || site.labels[image] === view.class)
-      .filter(filters[view.show] ?? (() => true));
-    if (view.show === "largest") found.sort((a, b) => size(b) - size(a));
-    tiles = new Map(found.slice(0, limit).map((image) => [image, tiles.get(image) ?? galleryTile(image)]));
-    for (const [image, { link, lines }] of tiles) {
-      link.setAttribute("href", linkTo({ page: "explore", image, label: null, scaled: false }));
-      [detail, model].forEach((sets, place) => {
-        const words = `${place ? site.model : "Conformal"}: ${count(sets.sizes[image][view.epsilon])}`;
-        lines[place].textContent = `${words}, ${misses(sets, image) ? "✕ missed" : "✓ held"}`;
-        lines[place].className = misses(sets, image) ? "bad" : "muted";
-      });
-    }
-    reconcile(
-      one("#gallery"),
-      [...tiles.values()].map((tile) => tile.node),
-    );
-    const sampled = site.names.length < site.tested ? `, among a random ${count(site.names.length)}` : "";
-    put("#gallery-count", `${count(tiles.size)} of ${counted(found.length, site.noun)}${sampled}`);
-    one("#more-gallery").hidden = found.length <= limit;
-  };
-}
-
-// Coverage over other splits, beside what theory predicts.
-
-function resplitChart() {
-  let drawn = Infinity;
-  let available = 0;
-  /** @param {string} selector @param {() => number} next */
-  const bind = (selector, next) => {
-    one(selector).onclick = () => {
-      drawn = next();
-      render();
-    };
-  };
-  bind("#draw-one", () => (drawn >= available ? 1 : drawn + 1));
-  bind("#draw-all", () => Infinity);
-  bind("#draw-none", () => 0);
-
-  /** @param {Audit} audit @param {MethodDetail} detail @param {State} view */
-  return (audit, detail, { epsilon: step }) => {
-    available = detail.resplits.length;
-    const { first, width, mass } = detail.theory[step];
-    const every = detail.resplits.map((errors) => errors[step]);
-    const errors = every.slice(0, drawn);
-    /** @param {number} missed */
-    const coverage = (missed) => 1 - missed / site.tested;
-    /** @param {number} missed */
-    const barOf = (missed) => Math.floor((missed - first) / width);
-    /** A bar's edge on the side of fewer errors. @param {number} bar */
-    const edge = (bar) => coverage(first + bar * width - 0.5);
-    const tallest = Math.max(
-      ...mass.map((share) => share * available),
-      ...d3.rollup(every, (some) => some.length, barOf).values(),
-    );
-    const actual = 1 - audit.error[step];
-    const bars = [0, mass.length - 1, ...every.map(barOf), barOf(audit.error[step] * site.tested)];
-    const expected = percent(1 - Number(audit.chance?.error[step]));
-    const story = errors.length
-      ? `${drawn < available ? `Draw ${count(drawn)} covers ${percent(coverage(errors[drawn - 1]))}. ` : ""}` +
-        `The mean of ${counted(errors.length, "draw")} is ${percent(coverage(Number(d3.mean(errors))))}; theory expects ${expected}.`
-      : `Nothing is drawn yet. Theory expects ${expected} on average.`;
-    const top = tallest * 1.12;
-    const plot = chart("#resplit-chart", {
-      height: 290,
-      description: `Histogram of coverage over re-splits. ${story}`,
-      x: {
-        scale: linear(edge(Math.max(...bars) + 2), edge(Math.min(...bars) - 1)),
-        title: "Coverage",
-        format: ".2~%",
-      },
-      y: { scale: linear(0, top), title: "Re-splits" },
-    });
-    for (const [bar, amount] of d3.rollup(errors, (some) => some.length, barOf)) {
-      plot.bar(edge(bar + 1), edge(bar), amount, "conformal");
-    }
-    plot.line(
-      [0, ...mass, 0].flatMap((share, at) =>
-        segment(edge(at - 1), share * available, edge(at), share * available),
-      ),
-      "ink",
-    );
-    plot.line(segment(actual, 0, actual, top), "ink thin dashed");
-    plot.note([actual, top], `This split: ${percent(actual)}`, "ink", 10);
-    if (drawn > 0 && drawn < available) plot.dot([coverage(errors[drawn - 1]), 0], "conformal", 5);
-    put("#resplit-story", story);
-  };
-}
-
-// The Validity page: the curves and the table of methods.
-
-/** @param {Audit} audit @param {number} step @returns {"low" | "high" | null} */
-function outsideChance({ error, chance }, step) {
-  if (!chance) return null;
-  return error[step] > chance.high[step] ? "low" : error[step] < chance.low[step] ? "high" : null;
-}
-
-/** The band of coverage that chance allows. @param {Audit} audit @param {number} step */
-function bandText({ chance }, step) {
-  return chance ? `${percent(1 - chance.high[step])} to ${percent(1 - chance.low[step])}` : "no promise";
-}
-
-const sizeText = d3.format(",.2f");
-
-/** @param {Validity} validity @param {State} view */
-function tellValidity({ methods }, view) {
-  const [audit, step] = [methods[methodOf(view)], view.epsilon];
-  const verdicts = {
-    low: "That is below what chance allows",
-    high: "That is above what chance allows",
-    within: "That is within what chance allows",
-  };
-  put(
-    "#validity-story",
-    `At ε = ${epsilonText(step)}, the conformal set (${audit.title}) holds the truth for `,
-    el("strong", {}, percent(1 - audit.error[step])),
-    ` of ${counted(site.tested, `test ${site.noun}`)}, with ${sizeText(audit.mean_size[step])} labels on average. `,
-    `${verdicts[outsideChance(audit, step) ?? "within"]} (${bandText(audit, step)}). The model’s own set covers `,
-    `${percent(1 - methods.model.error[step])}, with ${sizeText(methods.model.mean_size[step])}.`,
-  );
-  for (const place of all("[data-epsilon]")) place.textContent = `ε = ${epsilonText(step)}`;
-}
-
-/** @param {Validity} validity @param {State} view */
-function drawCurves({ methods }, view) {
-  const { epsilon: step } = view;
-  const reach = input("#whole-range").checked
-    ? 1
-    : Math.min(Math.ceil((step / site.steps) * 4 + 0.01) / 4, 1);
-  const steps = d3.range(reach * site.steps + 1);
-  /** @param {Numbers} values @returns {Point[]} */
-  const points = (values) => steps.map((at) => [at / site.steps, values[at]]);
-  const series = Object.entries({
-    scaled: methods.scaled,
-    model: methods.model,
-    conformal: methods[methodOf(view)],
-  });
-  const chance = /** @type {NonNullable<Audit["chance"]>} */ (methods[methodOf(view)].chance);
-  const last = steps.length - 1;
-  const top = Math.max(reach, chance.high[last], ...series.map(([, audit]) => audit.error[last]));
-  const classes = site.classes.length;
-  const sizes =
-    classes > 30
-      ? [0, 1, 3, 10, 30, 100, 300, 1000, 3000, 10000]
-      : d3.ticks(0, classes, Math.min(classes, 5));
-  /** @type {[string, "error" | "mean_size", Axis][]} */
-  const charts = [
-    ["#error-chart", "error", { scale: linear(0, top), title: "Observed error rate" }],
-    [
-      "#size-chart",
-      "mean_size",
-      {
-        scale: classes > 30 ? d3.scaleSymlog().domain([0, classes]) : linear(0, classes),
-        title: `Mean set size${classes > 30 ? " (log axis)" : ""}`,
-        ticks: sizes.map((size) => [size, count(size)]),
-      },
-    ],
-  ];
-  for (const [selector, field, y] of charts) {
-    const values = series.map(([, audit]) => `${audit.title}: ${audit[field][step].toFixed(3)}`).join("; ");
-    const description = `${y.title} against ε. At ε = ${epsilonText(step)}, ${values}.`;
-    const plot = chart(selector, {
-      height: 330,
-      description,
-      x: { scale: linear(0, reach), title: "Error rate ε" },
-      y,
-    });
-    if (field === "error") {
-      plot.area([...points(chance.low), ...points(chance.high).reverse()], "conformal");
-      plot.line(segment(0, 0, reach, reach), "ink thin");
-    }
-    plot.line(segment(step / site.steps, 0, step / site.steps, y.scale.domain()[1]), "guide thin");
-    for (const [kind, audit] of series) {
-      plot.line(points(audit[field]), `${kind} series`);
-      plot.dot([step / site.steps, audit[field][step]], kind);
-    }
-  }
-}
-
-/** @param {Validity} validity @param {State} view */
-function drawMethods({ methods }, view) {
-  const step = view.epsilon;
-  const valid = Object.values(methods).filter(
-    (audit) => audit.chance && outsideChance(audit, step) !== "low",
-  );
-  const smallest = d3.min(valid, (audit) => audit.mean_size[step]);
-  const body = one("#methods tbody");
-  Object.entries(methods).forEach(([name, audit], place) => {
-    // The first cell is kept between draws, so that its button keeps the focus.
-    if (!body.children[place]) {
-      const [score, predictor] = name.split(".");
-      const title = predictor
-        ? el("button", { type: "button", class: "quiet" }, audit.title)
-        : el("span", {}, audit.title);
-      if (predictor) title.onclick = () => update({ score, predictor });
-      body.append(el("tr", { "data-method": name }, el("th", { scope: "row" }, title)));
-    }
-    const row = body.children[place];
-    const outside = outsideChance(audit, step);
-    const best = valid.includes(audit) && audit.mean_size[step] === smallest;
-    /** @param {string | null} words @param {string} kind */
-    const tag = (words, kind) => words && el("span", { class: `tag ${kind}` }, words);
-    const cells = [
-      [tag(outside, outside === "low" ? "bad" : ""), percent(1 - audit.error[step])],
-      [bandText(audit, step)],
-      [tag(best ? "smallest" : null, "good"), sizeText(audit.mean_size[step])],
-      [percent(audit.empty[step])],
-      [percent(audit.singletons[step])],
-      [audit.covgap[step].toFixed(1)],
-      [audit.chance ? audit.chance.covgap[step].toFixed(1) : "–"],
-      [audit.sscv[step].toFixed(3)],
-    ];
-    row.ariaCurrent = name === methodOf(view) ? "true" : null;
-    reconcile(row, [row.children[0], ...cells.map((cell) => el("td", {}, ...cell))]);
-  });
-}
-
-/** @returns {View} */
-function validityPage() {
-  one("#whole-range").onchange = render;
-  const [drawClasses, drawResplits, drawGallery] = [classTable(), resplitChart(), gallery()];
-  return async (view) => {
-    /** @type {[Validity, MethodDetail, SetDetail]} */
-    const [validity, detail, model] = await Promise.all(
-      /** @type {[any, any, any]} */ (
-        ["validity", `validity-${methodOf(view)}`, "validity-model"].map(loadShard)
-      ),
-    );
-    return () => {
-      tellValidity(validity, view);
-      drawCurves(validity, view);
-      drawMethods(validity, view);
-      drawClasses(validity, detail, model, view);
-      drawResplits(validity.methods[methodOf(view)], detail, view);
-      drawGallery(detail, model, view);
-    };
-  };
-}
-
-start();
-})();
+// Made from templates/scripts by `npm run bundle`. Holds parts of D3: see d3.LICENSE.txt.
+(()=>{var Qi=Object.defineProperty;var Vt=(t,e)=>{for(var n in e)Qi(t,n,{get:e[n],enumerable:!0})};function wt(t,e){return t==null||e==null?NaN:t<e?-1:t>e?1:t>=e?0:NaN}function Ki(t,e){return t==null||e==null?NaN:e<t?-1:e>t?1:e>=t?0:NaN}function $n(t){let e,n,r;t.length!==2?(e=wt,n=(i,c)=>wt(t(i),c),
+r=(i,c)=>t(i)-c):(e=t===wt||t===Ki?t:tc,n=t,r=t);function o(i,c,l=0,f=i.length){if(l<f){if(e(c,c)!==0)return f;do{let u=l+f>>>1;n(i[u],c)<0?l=u+1:f=u}while(l<f)}return l}function s(i,c,l=0,f=i.length){
+if(l<f){if(e(c,c)!==0)return f;do{let u=l+f>>>1;n(i[u],c)<=0?l=u+1:f=u}while(l<f)}return l}function a(i,c,l=0,f=i.length){let u=o(i,c,l,f-1);return u>l&&r(i[u-1],c)>-r(i[u],c)?u-1:u}return{left:o,center:a,
+right:s}}function tc(){return 0}function ec(t){return t===null?NaN:+t}function*nc(t,e){if(e===void 0)for(let n of t)n!=null&&(n=+n)>=n&&(yield n);else{let n=-1;for(let r of t)(r=e(r,++n,t))!=null&&(r=
++r)>=r&&(yield r)}}var Do=$n(wt),Uo=Do.right,Te=Do.left,Fo=$n(ec).center;var Gm=Ro(Po),Xm=Ro(rc);function Ro(t){return function(e,n,r=n){if(!((n=+n)>=0))throw new RangeError("invalid rx");if(!((r=+r)>=0))throw new RangeError("invalid ry");let{data:o,width:s,height:a}=e;if(!((s=
+Math.floor(s))>=0))throw new RangeError("invalid width");if(!((a=Math.floor(a!==void 0?a:o.length/s))>=0))throw new RangeError("invalid height");if(!s||!a||!n&&!r)return e;let i=n&&t(n),c=r&&t(r),l=o.
+slice();return i&&c?(Me(i,l,o,s,a),Me(i,o,l,s,a),Me(i,l,o,s,a),ve(c,o,l,s,a),ve(c,l,o,s,a),ve(c,o,l,s,a)):i?(Me(i,o,l,s,a),Me(i,l,o,s,a),Me(i,o,l,s,a)):c&&(ve(c,o,l,s,a),ve(c,l,o,s,a),ve(c,o,l,s,a)),e}}
+function Me(t,e,n,r,o){for(let s=0,a=r*o;s<a;)t(e,n,s,s+=r,1)}function ve(t,e,n,r,o){for(let s=0,a=r*o;s<r;++s)t(e,n,s,s+a,r)}function rc(t){let e=Po(t);return(n,r,o,s,a)=>{o<<=2,s<<=2,a<<=2,e(n,r,o+0,
+s+0,a),e(n,r,o+1,s+1,a),e(n,r,o+2,s+2,a),e(n,r,o+3,s+3,a)}}function Po(t){let e=Math.floor(t);if(e===t)return oc(t);let n=t-e,r=2*t+1;return(o,s,a,i,c)=>{if(!((i-=c)>=a))return;let l=e*s[a],f=c*e,u=f+
+c;for(let m=a,d=a+f;m<d;m+=c)l+=s[Math.min(i,m)];for(let m=a,d=i;m<=d;m+=c)l+=s[Math.min(i,m+f)],o[m]=(l+n*(s[Math.max(a,m-u)]+s[Math.min(i,m+u)]))/r,l-=s[Math.max(a,m-f)]}}function oc(t){let e=2*t+1;
+return(n,r,o,s,a)=>{if(!((s-=a)>=o))return;let i=t*r[o],c=a*t;for(let l=o,f=o+c;l<f;l+=a)i+=r[Math.min(s,l)];for(let l=o,f=s;l<=f;l+=a)i+=r[Math.min(s,l+c)],n[l]=i/e,i-=r[Math.max(o,l-c)]}}function Mn(t,e){var n=0,r=0;return Float64Array.from(t,e===void 0?o=>n+=+o||0:o=>n+=+e(o,r++,t)||0)}function xt(t,e){let n,r;if(e===void 0)for(let o of t)o!=null&&(n===void 0?o>=o&&(n=r=o):(n>o&&(n=o),r<o&&(r=o)));else{let o=-1;for(let s of t)(s=e(s,++o,t))!=null&&(n===void 0?s>=s&&(n=r=s):(n>s&&(n=
+s),r<s&&(r=s)))}return[n,r]}var gn=class extends Map{constructor(e,n=ic){if(super(),Object.defineProperties(this,{_intern:{value:new Map},_key:{value:n}}),e!=null)for(let[r,o]of e)this.set(r,o)}get(e){return super.get(Lo(this,e))}has(e){
+return super.has(Lo(this,e))}set(e,n){return super.set(sc(this,e),n)}delete(e){return super.delete(ac(this,e))}};function Lo({_intern:t,_key:e},n){let r=e(n);return t.has(r)?t.get(r):n}function sc({_intern:t,_key:e},n){let r=e(n);return t.has(r)?t.get(r):(t.set(r,n),n)}function ac({_intern:t,_key:e},n){let r=e(n);
+return t.has(r)&&(n=t.get(r),t.delete(r)),n}function ic(t){return t!==null&&typeof t=="object"?t.valueOf():t}function cc(t){return t}function ur(t,e,...n){return lc(t,cc,e,n)}function lc(t,e,n,r){return(function o(s,a){if(a>=r.length)return n(s);let i=new gn,c=r[a++],l=-1;for(let f of s){let u=c(f,++l,s),m=i.get(u);m?m.push(f):i.set(u,[f])}for(let[f,u]of i)i.set(f,o(u,a));
+return e(i)})(t,0)}function We(t,e){return Array.from(e,n=>t[n])}function Se(t,...e){if(typeof t[Symbol.iterator]!="function")throw new TypeError("values is not iterable");t=Array.from(t);let[n]=e;if(n&&
+n.length!==2||e.length>1){let r=Uint32Array.from(t,(o,s)=>s);return e.length>1?(e=e.map(o=>t.map(o)),r.sort((o,s)=>{for(let a of e){let i=yn(a[o],a[s]);if(i)return i}})):(n=t.map(n),r.sort((o,s)=>yn(n[o],
+n[s]))),We(t,r)}return t.sort(jo(n))}function jo(t=wt){if(t===wt)return yn;if(typeof t!="function")throw new TypeError("compare is not a function");return(e,n)=>{let r=t(e,n);return r||r===0?r:(t(n,n)===
+0)-(t(e,e)===0)}}function yn(t,e){return(t==null||!(t>=t))-(e==null||!(e>=e))||(t<e?-1:t>e?1:0)}var uc=Array.prototype,Zm=uc.slice;var fc=Math.sqrt(50),mc=Math.sqrt(10),hc=Math.sqrt(2);function bn(t,e,n){let r=(e-t)/Math.max(0,n),o=Math.floor(Math.log10(r)),s=r/Math.pow(10,o),a=s>=fc?10:s>=mc?5:s>=hc?2:1,i,c,l;return o<0?(l=Math.
+pow(10,-o)/a,i=Math.round(t*l),c=Math.round(e*l),i/l<t&&++i,c/l>e&&--c,l=-l):(l=Math.pow(10,o)*a,i=Math.round(t/l),c=Math.round(e/l),i*l<t&&++i,c*l>e&&--c),c<i&&.5<=n&&n<2?bn(t,e,n*2):[i,c,l]}function pt(t,e,n){
+if(e=+e,t=+t,n=+n,!(n>0))return[];if(t===e)return[t];let r=e<t,[o,s,a]=r?bn(e,t,n):bn(t,e,n);if(!(s>=o))return[];let i=s-o+1,c=new Array(i);if(r)if(a<0)for(let l=0;l<i;++l)c[l]=(s-l)/-a;else for(let l=0;l<
+i;++l)c[l]=(s-l)*a;else if(a<0)for(let l=0;l<i;++l)c[l]=(o+l)/-a;else for(let l=0;l<i;++l)c[l]=(o+l)*a;return c}function wn(t,e,n){return e=+e,t=+t,n=+n,bn(t,e,n)[2]}function qe(t,e,n){e=+e,t=+t,n=+n;
+let r=e<t,o=r?wn(e,t,n):wn(t,e,n);return(r?-1:1)*(o<0?1/-o:o)}function Io(t,e){let n;if(e===void 0)for(let r of t)r!=null&&(n<r||n===void 0&&r>=r)&&(n=r);else{let r=-1;for(let o of t)(o=e(o,++r,t))!=null&&(n<o||n===void 0&&o>=o)&&(n=o)}return n}function xn(t,e){let n;if(e===void 0)for(let r of t)r!=null&&(n>r||n===void 0&&r>=r)&&(n=r);else{let r=-1;for(let o of t)(o=e(o,++r,t))!=null&&(n>o||n===void 0&&o>=o)&&(n=o)}return n}function _o(t,e,n=0,r=1/0,o){if(e=Math.floor(e),n=Math.floor(Math.max(0,n)),r=Math.floor(Math.min(t.length-1,r)),!(n<=e&&e<=r))return t;for(o=o===void 0?yn:jo(o);r>n;){if(r-n>600){let c=r-n+1,l=e-n+1,
+f=Math.log(c),u=.5*Math.exp(2*f/3),m=.5*Math.sqrt(f*u*(c-u)/c)*(l-c/2<0?-1:1),d=Math.max(n,Math.floor(e-l*u/c+m)),g=Math.min(r,Math.floor(e+(c-l)*u/c+m));_o(t,e,d,g,o)}let s=t[e],a=n,i=r;for(He(t,n,e),
+o(t[r],s)>0&&He(t,n,r);a<i;){for(He(t,a,i),++a,--i;o(t[a],s)<0;)++a;for(;o(t[i],s)>0;)--i}o(t[n],s)===0?He(t,n,i):(++i,He(t,i,r)),i<=e&&(n=i+1),e<=i&&(r=i-1)}return t}function He(t,e,n){let r=t[e];t[e]=
+t[n],t[n]=r}function vn(t,e,n){if(t=Float64Array.from(nc(t,n)),!(!(r=t.length)||isNaN(e=+e))){if(e<=0||r<2)return xn(t);if(e>=1)return Io(t);var r,o=(r-1)*e,s=Math.floor(o),a=Io(_o(t,s).subarray(0,s+1)),i=xn(t.subarray(
+s+1));return a+(i-a)*(o-s)}}function Tn(t,e){let n=0,r=0;if(e===void 0)for(let o of t)o!=null&&(o=+o)>=o&&(++n,r+=o);else{let o=-1;for(let s of t)(s=e(s,++o,t))!=null&&(s=+s)>=s&&(++n,r+=s)}if(n)return r/n}function ke(t,e){return vn(
+t,.5,e)}function z(t,e,n){t=+t,e=+e,n=(o=arguments.length)<2?(e=t,t=0,1):o<3?1:+n;for(var r=-1,o=Math.max(0,Math.ceil((e-t)/n))|0,s=new Array(o);++r<o;)s[r]=t+r*n;return s}function Sn(t,e=wt){let n,r=!1;if(e.length===1){let o;for(let s of t){let a=e(s);(r?wt(a,o)<0:wt(a,a)===0)&&(n=s,o=a,r=!0)}}else for(let o of t)(r?e(o,n)<0:e(o,o)===0)&&(n=o,r=!0);return n}var Jm=dc(Math.random);function dc(t){return function(n,r=0,o=n.length){let s=o-(r=+r);for(;s;){let a=t()*s--|0,i=n[s+r];n[s+r]=n[a+r],n[a+r]=i}return n}}function Ye(t,e){let n=0;if(e===void 0)for(let r of t)
+(r=+r)&&(n+=r);else{let r=-1;for(let o of t)(o=+e(o,++r,t))&&(n+=o)}return n}function Oe(t,e,n){t.prototype=e.prototype=n,n.constructor=t}function Xe(t,e){var n=Object.create(t.prototype);for(var r in e)n[r]=e[r];return n}function Gt(){}var se=.7,Ae=1/se,Ne="\\s*([+-]?\\d+)\\s*",
+Ve="\\s*([+-]?(?:\\d*\\.)?\\d+(?:[eE][+-]?\\d+)?)\\s*",Lt="\\s*([+-]?(?:\\d*\\.)?\\d+(?:[eE][+-]?\\d+)?)%\\s*",pc=/^#([0-9a-f]{3,8})$/,gc=new RegExp(`^rgb\\(${Ne},${Ne},${Ne}\\)$`),yc=new RegExp(`^rgb\
+\\(${Lt},${Lt},${Lt}\\)$`),bc=new RegExp(`^rgba\\(${Ne},${Ne},${Ne},${Ve}\\)$`),wc=new RegExp(`^rgba\\(${Lt},${Lt},${Lt},${Ve}\\)$`),xc=new RegExp(`^hsl\\(${Ve},${Lt},${Lt}\\)$`),$c=new RegExp(`^hsla\\\
+(${Ve},${Lt},${Lt},${Ve}\\)$`),zo={aliceblue:15792383,antiquewhite:16444375,aqua:65535,aquamarine:8388564,azure:15794175,beige:16119260,bisque:16770244,black:0,blanchedalmond:16772045,blue:255,blueviolet:9055202,
+brown:10824234,burlywood:14596231,cadetblue:6266528,chartreuse:8388352,chocolate:13789470,coral:16744272,cornflowerblue:6591981,cornsilk:16775388,crimson:14423100,cyan:65535,darkblue:139,darkcyan:35723,
+darkgoldenrod:12092939,darkgray:11119017,darkgreen:25600,darkgrey:11119017,darkkhaki:12433259,darkmagenta:9109643,darkolivegreen:5597999,darkorange:16747520,darkorchid:10040012,darkred:9109504,darksalmon:15308410,
+darkseagreen:9419919,darkslateblue:4734347,darkslategray:3100495,darkslategrey:3100495,darkturquoise:52945,darkviolet:9699539,deeppink:16716947,deepskyblue:49151,dimgray:6908265,dimgrey:6908265,dodgerblue:2003199,
+firebrick:11674146,floralwhite:16775920,forestgreen:2263842,fuchsia:16711935,gainsboro:14474460,ghostwhite:16316671,gold:16766720,goldenrod:14329120,gray:8421504,green:32768,greenyellow:11403055,grey:8421504,
+honeydew:15794160,hotpink:16738740,indianred:13458524,indigo:4915330,ivory:16777200,khaki:15787660,lavender:15132410,lavenderblush:16773365,lawngreen:8190976,lemonchiffon:16775885,lightblue:11393254,lightcoral:15761536,
+lightcyan:14745599,lightgoldenrodyellow:16448210,lightgray:13882323,lightgreen:9498256,lightgrey:13882323,lightpink:16758465,lightsalmon:16752762,lightseagreen:2142890,lightskyblue:8900346,lightslategray:7833753,
+lightslategrey:7833753,lightsteelblue:11584734,lightyellow:16777184,lime:65280,limegreen:3329330,linen:16445670,magenta:16711935,maroon:8388608,mediumaquamarine:6737322,mediumblue:205,mediumorchid:12211667,
+mediumpurple:9662683,mediumseagreen:3978097,mediumslateblue:8087790,mediumspringgreen:64154,mediumturquoise:4772300,mediumvioletred:13047173,midnightblue:1644912,mintcream:16121850,mistyrose:16770273,
+moccasin:16770229,navajowhite:16768685,navy:128,oldlace:16643558,olive:8421376,olivedrab:7048739,orange:16753920,orangered:16729344,orchid:14315734,palegoldenrod:15657130,palegreen:10025880,paleturquoise:11529966,
+palevioletred:14381203,papayawhip:16773077,peachpuff:16767673,peru:13468991,pink:16761035,plum:14524637,powderblue:11591910,purple:8388736,rebeccapurple:6697881,red:16711680,rosybrown:12357519,royalblue:4286945,
+saddlebrown:9127187,salmon:16416882,sandybrown:16032864,seagreen:3050327,seashell:16774638,sienna:10506797,silver:12632256,skyblue:8900331,slateblue:6970061,slategray:7372944,slategrey:7372944,snow:16775930,
+springgreen:65407,steelblue:4620980,tan:13808780,teal:32896,thistle:14204888,tomato:16737095,turquoise:4251856,violet:15631086,wheat:16113331,white:16777215,whitesmoke:16119285,yellow:16776960,yellowgreen:10145074};
+Oe(Gt,Ee,{copy(t){return Object.assign(new this.constructor,this,t)},displayable(){return this.rgb().displayable()},hex:Bo,formatHex:Bo,formatHex8:Mc,formatHsl:vc,formatRgb:Ho,toString:Ho});function Bo(){
+return this.rgb().formatHex()}function Mc(){return this.rgb().formatHex8()}function vc(){return Qo(this).formatHsl()}function Ho(){return this.rgb().formatRgb()}function Ee(t){var e,n;return t=(t+"").
+trim().toLowerCase(),(e=pc.exec(t))?(n=e[1].length,e=parseInt(e[1],16),n===6?Wo(e):n===3?new at(e>>8&15|e>>4&240,e>>4&15|e&240,(e&15)<<4|e&15,1):n===8?kn(e>>24&255,e>>16&255,e>>8&255,(e&255)/255):n===
+4?kn(e>>12&15|e>>8&240,e>>8&15|e>>4&240,e>>4&15|e&240,((e&15)<<4|e&15)/255):null):(e=gc.exec(t))?new at(e[1],e[2],e[3],1):(e=yc.exec(t))?new at(e[1]*255/100,e[2]*255/100,e[3]*255/100,1):(e=bc.exec(t))?
+kn(e[1],e[2],e[3],e[4]):(e=wc.exec(t))?kn(e[1]*255/100,e[2]*255/100,e[3]*255/100,e[4]):(e=xc.exec(t))?Vo(e[1],e[2]/100,e[3]/100,1):(e=$c.exec(t))?Vo(e[1],e[2]/100,e[3]/100,e[4]):zo.hasOwnProperty(t)?Wo(
+zo[t]):t==="transparent"?new at(NaN,NaN,NaN,0):null}function Wo(t){return new at(t>>16&255,t>>8&255,t&255,1)}function kn(t,e,n,r){return r<=0&&(t=e=n=NaN),new at(t,e,n,r)}function gr(t){return t instanceof
+Gt||(t=Ee(t)),t?(t=t.rgb(),new at(t.r,t.g,t.b,t.opacity)):new at}function Ze(t,e,n,r){return arguments.length===1?gr(t):new at(t,e,n,r??1)}function at(t,e,n,r){this.r=+t,this.g=+e,this.b=+n,this.opacity=
++r}Oe(at,Ze,Xe(Gt,{brighter(t){return t=t==null?Ae:Math.pow(Ae,t),new at(this.r*t,this.g*t,this.b*t,this.opacity)},darker(t){return t=t==null?se:Math.pow(se,t),new at(this.r*t,this.g*t,this.b*t,this.opacity)},
+rgb(){return this},clamp(){return new at(re(this.r),re(this.g),re(this.b),Cn(this.opacity))},displayable(){return-.5<=this.r&&this.r<255.5&&-.5<=this.g&&this.g<255.5&&-.5<=this.b&&this.b<255.5&&0<=this.
+opacity&&this.opacity<=1},hex:qo,formatHex:qo,formatHex8:Tc,formatRgb:Yo,toString:Yo}));function qo(){return`#${ne(this.r)}${ne(this.g)}${ne(this.b)}`}function Tc(){return`#${ne(this.r)}${ne(this.g)}${ne(
+this.b)}${ne((isNaN(this.opacity)?1:this.opacity)*255)}`}function Yo(){let t=Cn(this.opacity);return`${t===1?"rgb(":"rgba("}${re(this.r)}, ${re(this.g)}, ${re(this.b)}${t===1?")":`, ${t})`}`}function Cn(t){
+return isNaN(t)?1:Math.max(0,Math.min(1,t))}function re(t){return Math.max(0,Math.min(255,Math.round(t)||0))}function ne(t){return t=re(t),(t<16?"0":"")+t.toString(16)}function Vo(t,e,n,r){return r<=0?
+t=e=n=NaN:n<=0||n>=1?t=e=NaN:e<=0&&(t=NaN),new Ct(t,e,n,r)}function Qo(t){if(t instanceof Ct)return new Ct(t.h,t.s,t.l,t.opacity);if(t instanceof Gt||(t=Ee(t)),!t)return new Ct;if(t instanceof Ct)return t;
+t=t.rgb();var e=t.r/255,n=t.g/255,r=t.b/255,o=Math.min(e,n,r),s=Math.max(e,n,r),a=NaN,i=s-o,c=(s+o)/2;return i?(e===s?a=(n-r)/i+(n<r)*6:n===s?a=(r-e)/i+2:a=(e-n)/i+4,i/=c<.5?s+o:2-s-o,a*=60):i=c>0&&c<
+1?0:a,new Ct(a,i,c,t.opacity)}function On(t,e,n,r){return arguments.length===1?Qo(t):new Ct(t,e,n,r??1)}function Ct(t,e,n,r){this.h=+t,this.s=+e,this.l=+n,this.opacity=+r}Oe(Ct,On,Xe(Gt,{brighter(t){return t=
+t==null?Ae:Math.pow(Ae,t),new Ct(this.h,this.s,this.l*t,this.opacity)},darker(t){return t=t==null?se:Math.pow(se,t),new Ct(this.h,this.s,this.l*t,this.opacity)},rgb(){var t=this.h%360+(this.h<0)*360,e=isNaN(
+t)||isNaN(this.s)?0:this.s,n=this.l,r=n+(n<.5?n:1-n)*e,o=2*n-r;return new at(fr(t>=240?t-240:t+120,o,r),fr(t,o,r),fr(t<120?t+240:t-120,o,r),this.opacity)},clamp(){return new Ct(Go(this.h),Nn(this.s),Nn(
+this.l),Cn(this.opacity))},displayable(){return(0<=this.s&&this.s<=1||isNaN(this.s))&&0<=this.l&&this.l<=1&&0<=this.opacity&&this.opacity<=1},formatHsl(){let t=Cn(this.opacity);return`${t===1?"hsl(":"\
+hsla("}${Go(this.h)}, ${Nn(this.s)*100}%, ${Nn(this.l)*100}%${t===1?")":`, ${t})`}`}}));function Go(t){return t=(t||0)%360,t<0?t+360:t}function Nn(t){return Math.max(0,Math.min(1,t||0))}function fr(t,e,n){
+return(t<60?e+(n-e)*t/60:t<180?n:t<240?e+(n-e)*(240-t)/60:e)*255}var Ko=Math.PI/180,ts=180/Math.PI,An=18,es=.96422,ns=1,rs=.82521,os=4/29,Ce=6/29,ss=3*Ce*Ce,Sc=Ce*Ce*Ce;function as(t){if(t instanceof It)
+return new It(t.l,t.a,t.b,t.opacity);if(t instanceof jt)return cs(t);t instanceof at||(t=gr(t));var e=pr(t.r),n=pr(t.g),r=pr(t.b),o=mr((.2225045*e+.7168786*n+.0606169*r)/ns),s,a;return e===n&&n===r?s=
+a=o:(s=mr((.4360747*e+.3850649*n+.1430804*r)/es),a=mr((.0139322*e+.0971045*n+.7141733*r)/rs)),new It(116*o-16,500*(s-o),200*(o-a),t.opacity)}function is(t,e,n,r){return arguments.length===1?as(t):new It(t,e,n,r??1)}function It(t,e,n,r){this.l=+t,this.a=+e,this.b=+n,this.opacity=+r}Oe(It,is,Xe(Gt,{brighter(t){return new It(this.l+An*(t??1),
+this.a,this.b,this.opacity)},darker(t){return new It(this.l-An*(t??1),this.a,this.b,this.opacity)},rgb(){var t=(this.l+16)/116,e=isNaN(this.a)?t:t+this.a/500,n=isNaN(this.b)?t:t-this.b/200;return e=es*
+hr(e),t=ns*hr(t),n=rs*hr(n),new at(dr(3.1338561*e-1.6168667*t-.4906146*n),dr(-.9787684*e+1.9161415*t+.033454*n),dr(.0719453*e-.2289914*t+1.4052427*n),this.opacity)}}));function mr(t){return t>Sc?Math.
+pow(t,1/3):t/ss+os}function hr(t){return t>Ce?t*t*t:ss*(t-os)}function dr(t){return 255*(t<=.0031308?12.92*t:1.055*Math.pow(t,1/2.4)-.055)}function pr(t){return(t/=255)<=.04045?t/12.92:Math.pow((t+.055)/
+1.055,2.4)}function kc(t){if(t instanceof jt)return new jt(t.h,t.c,t.l,t.opacity);if(t instanceof It||(t=as(t)),t.a===0&&t.b===0)return new jt(NaN,0<t.l&&t.l<100?0:NaN,t.l,t.opacity);var e=Math.atan2(
+t.b,t.a)*ts;return new jt(e<0?e+360:e,Math.sqrt(t.a*t.a+t.b*t.b),t.l,t.opacity)}function En(t,e,n,r){return arguments.length===1?kc(t):new jt(t,e,n,r??1)}function jt(t,e,n,r){this.h=+t,this.c=+e,this.l=+n,this.opacity=+r}function cs(t){if(isNaN(t.h))return new It(t.l,0,0,t.opacity);
+var e=t.h*Ko;return new It(t.l,Math.cos(e)*t.c,Math.sin(e)*t.c,t.opacity)}Oe(jt,En,Xe(Gt,{brighter(t){return new jt(this.h,this.c,this.l+An*(t??1),this.opacity)},darker(t){return new jt(this.h,this.c,
+this.l-An*(t??1),this.opacity)},rgb(){return cs(this).rgb()}}));var ls=-.14861,yr=1.78277,br=-.29227,Ln=-.90649,Ge=1.97294,Xo=Ge*Ln,Zo=Ge*yr,Jo=yr*br-Ln*ls;function Nc(t){if(t instanceof oe)return new oe(
+t.h,t.s,t.l,t.opacity);t instanceof at||(t=gr(t));var e=t.r/255,n=t.g/255,r=t.b/255,o=(Jo*r+Xo*e-Zo*n)/(Jo+Xo-Zo),s=r-o,a=(Ge*(n-o)-br*s)/Ln,i=Math.sqrt(a*a+s*s)/(Ge*o*(1-o)),c=i?Math.atan2(a,s)*ts-120:
+NaN;return new oe(c<0?c+360:c,i,o,t.opacity)}function In(t,e,n,r){return arguments.length===1?Nc(t):new oe(t,e,n,r??1)}function oe(t,e,n,r){this.h=+t,this.s=+e,this.l=+n,this.opacity=+r}Oe(oe,In,Xe(Gt,
+{brighter(t){return t=t==null?Ae:Math.pow(Ae,t),new oe(this.h,this.s,this.l*t,this.opacity)},darker(t){return t=t==null?se:Math.pow(se,t),new oe(this.h,this.s,this.l*t,this.opacity)},rgb(){var t=isNaN(
+this.h)?0:(this.h+120)*Ko,e=+this.l,n=isNaN(this.s)?0:this.s*e*(1-e),r=Math.cos(t),o=Math.sin(t);return new at(255*(e+n*(ls*r+yr*o)),255*(e+n*(br*r+Ln*o)),255*(e+n*(Ge*r)),this.opacity)}}));function hs(t,e,n,r,o){var s=t*t,a=s*t;return((1-3*t+3*s-a)*e+(4-6*s+3*a)*n+(1+3*t+3*s-3*a)*r+a*o)/6}function Cc(t){var e=t.length-1;return function(n){var r=n<=0?n=0:n>=1?(n=1,e-1):Math.floor(n*e),o=t[r],
+s=t[r+1],a=r>0?t[r-1]:2*o-s,i=r<e-1?t[r+2]:2*s-o;return hs((n-r/e)*e,a,o,s,i)}}function Ac(t){var e=t.length;return function(n){var r=Math.floor(((n%=1)<0?++n:n)*e),o=t[(r+e-1)%e],s=t[r%e],a=t[(r+1)%e],
+i=t[(r+2)%e];return hs((n-r/e)*e,o,s,a,i)}}var Un=t=>()=>t;function ds(t,e){return function(n){return t+n*e}}function Oc(t,e,n){return t=Math.pow(t,n),e=Math.pow(e,n)-t,n=1/n,function(r){return Math.pow(
+t+r*e,n)}}function Mr(t,e){var n=e-t;return n?ds(t,n>180||n<-180?n-360*Math.round(n/360):n):Un(isNaN(t)?e:t)}function Ec(t){return(t=+t)==1?gt:function(e,n){return n-e?Oc(e,n,t):Un(isNaN(e)?n:e)}}function gt(t,e){
+var n=e-t;return n?ds(t,n):Un(isNaN(t)?e:t)}var us=(function t(e){var n=Ec(e);function r(o,s){var a=n((o=Ze(o)).r,(s=Ze(s)).r),i=n(o.g,s.g),c=n(o.b,s.b),l=gt(o.opacity,s.opacity);return function(f){return o.
+r=a(f),o.g=i(f),o.b=c(f),o.opacity=l(f),o+""}}return r.gamma=t,r})(1);function ps(t){return function(e){var n=e.length,r=new Array(n),o=new Array(n),s=new Array(n),a,i;for(a=0;a<n;++a)i=Ze(e[a]),r[a]=
+i.r||0,o[a]=i.g||0,s[a]=i.b||0;return r=t(r),o=t(o),s=t(s),i.opacity=1,function(c){return i.r=r(c),i.g=o(c),i.b=s(c),i+""}}}var eh=ps(Cc),nh=ps(Ac);function Lc(t,e){e||(e=[]);var n=t?Math.min(e.length,
+t.length):0,r=e.slice(),o;return function(s){for(o=0;o<n;++o)r[o]=t[o]*(1-s)+e[o]*s;return r}}function Ic(t){return ArrayBuffer.isView(t)&&!(t instanceof DataView)}function Dc(t,e){var n=e?e.length:0,r=t?Math.min(n,t.length):0,o=new Array(r),s=new Array(n),a;for(a=0;a<r;++a)o[a]=Fn(t[a],e[a]);for(;a<n;++a)s[a]=e[a];return function(i){for(a=0;a<r;++a)s[a]=o[a](i);
+return s}}function Uc(t,e){var n=new Date;return t=+t,e=+e,function(r){return n.setTime(t*(1-r)+e*r),n}}function At(t,e){return t=+t,e=+e,function(n){return t*(1-n)+e*n}}function Fc(t,e){var n={},r={},
+o;(t===null||typeof t!="object")&&(t={}),(e===null||typeof e!="object")&&(e={});for(o in e)o in t?n[o]=Fn(t[o],e[o]):r[o]=e[o];return function(s){for(o in n)r[o]=n[o](s);return r}}var xr=/[-+]?(?:\d+\.?\d*|\.?\d+)(?:[eE][-+]?\d+)?/g,
+wr=new RegExp(xr.source,"g");function Rc(t){return function(){return t}}function Pc(t){return function(e){return t(e)+""}}function jc(t,e){var n=xr.lastIndex=wr.lastIndex=0,r,o,s,a=-1,i=[],c=[];for(t=
+t+"",e=e+"";(r=xr.exec(t))&&(o=wr.exec(e));)(s=o.index)>n&&(s=e.slice(n,s),i[a]?i[a]+=s:i[++a]=s),(r=r[0])===(o=o[0])?i[a]?i[a]+=o:i[++a]=o:(i[++a]=null,c.push({i:a,x:At(r,o)})),n=wr.lastIndex;return n<
+e.length&&(s=e.slice(n),i[a]?i[a]+=s:i[++a]=s),i.length<2?c[0]?Pc(c[0].x):Rc(e):(e=c.length,function(l){for(var f=0,u;f<e;++f)i[(u=c[f]).i]=u.x(l);return i.join("")})}function Fn(t,e){var n=typeof e,r;
+return e==null||n==="boolean"?Un(e):(n==="number"?At:n==="string"?(r=Ee(e))?(e=r,us):jc:e instanceof Ee?us:e instanceof Date?Uc:Ic(e)?Lc:Array.isArray(e)?Dc:typeof e.valueOf!="function"&&typeof e.toString!=
+"function"||isNaN(e)?Fc:At)(t,e)}function gs(t,e){return t=+t,e=+e,function(n){return Math.round(t*(1-n)+e*n)}}var fs=180/Math.PI,$r={translateX:0,translateY:0,rotate:0,skewX:0,scaleX:1,scaleY:1};function ys(t,e,n,r,o,s){var a,i,c;return(a=
+Math.sqrt(t*t+e*e))&&(t/=a,e/=a),(c=t*n+e*r)&&(n-=t*c,r-=e*c),(i=Math.sqrt(n*n+r*r))&&(n/=i,r/=i,c/=i),t*r<e*n&&(t=-t,e=-e,c=-c,a=-a),{translateX:o,translateY:s,rotate:Math.atan2(e,t)*fs,skewX:Math.atan(
+c)*fs,scaleX:a,scaleY:i}}var Dn;function _c(t){let e=new(typeof DOMMatrix=="function"?DOMMatrix:WebKitCSSMatrix)(t+"");return e.isIdentity?$r:ys(e.a,e.b,e.c,e.d,e.e,e.f)}function zc(t){return t==null||
+(Dn||(Dn=document.createElementNS("http://www.w3.org/2000/svg","g")),Dn.setAttribute("transform",t),!(t=Dn.transform.baseVal.consolidate()))?$r:(t=t.matrix,ys(t.a,t.b,t.c,t.d,t.e,t.f))}function bs(t,e,n,r){
+function o(l){return l.length?l.pop()+" ":""}function s(l,f,u,m,d,g){if(l!==u||f!==m){var y=d.push("translate(",null,e,null,n);g.push({i:y-4,x:At(l,u)},{i:y-2,x:At(f,m)})}else(u||m)&&d.push("translate\
+("+u+e+m+n)}function a(l,f,u,m){l!==f?(l-f>180?f+=360:f-l>180&&(l+=360),m.push({i:u.push(o(u)+"rotate(",null,r)-2,x:At(l,f)})):f&&u.push(o(u)+"rotate("+f+r)}function i(l,f,u,m){l!==f?m.push({i:u.push(
+o(u)+"skewX(",null,r)-2,x:At(l,f)}):f&&u.push(o(u)+"skewX("+f+r)}function c(l,f,u,m,d,g){if(l!==u||f!==m){var y=d.push(o(d)+"scale(",null,",",null,")");g.push({i:y-4,x:At(l,u)},{i:y-2,x:At(f,m)})}else
+(u!==1||m!==1)&&d.push(o(d)+"scale("+u+","+m+")")}return function(l,f){var u=[],m=[];return l=t(l),f=t(f),s(l.translateX,l.translateY,f.translateX,f.translateY,u,m),a(l.rotate,f.rotate,u,m),i(l.skewX,
+f.skewX,u,m),c(l.scaleX,l.scaleY,f.scaleX,f.scaleY,u,m),l=f=null,function(d){for(var g=-1,y=m.length,w;++g<y;)u[(w=m[g]).i]=w.x(d);return u.join("")}}}var rh=bs(_c,"px, ","px)","deg)"),oh=bs(zc,", ","\
+)",")"),Bc=1e-12;function ms(t){return((t=Math.exp(t))+1/t)/2}function Hc(t){return((t=Math.exp(t))-1/t)/2}function Wc(t){return((t=Math.exp(2*t))-1)/(t+1)}var sh=(function t(e,n,r){function o(s,a){var i=s[0],
+c=s[1],l=s[2],f=a[0],u=a[1],m=a[2],d=f-i,g=u-c,y=d*d+g*g,w,T;if(y<Bc)T=Math.log(m/l)/e,w=function(M){return[i+M*d,c+M*g,l*Math.exp(e*M*T)]};else{var O=Math.sqrt(y),C=(m*m-l*l+r*y)/(2*l*n*O),v=(m*m-l*l-
+r*y)/(2*m*n*O),x=Math.log(Math.sqrt(C*C+1)-C),S=Math.log(Math.sqrt(v*v+1)-v);T=(S-x)/e,w=function(M){var L=M*T,Q=ms(x),B=l/(n*O)*(Q*Wc(e*L+x)-Hc(x));return[i+B*d,c+B*g,l*Q/ms(e*L+x)]}}return w.duration=
+Math.abs(T)*1e3*e/Math.SQRT2,w}return o.rho=function(s){var a=Math.max(.001,+s),i=a*a,c=i*i;return t(a,i,c)},o})(Math.SQRT2,2,4);function ws(t){return function(e,n){var r=t((e=On(e)).h,(n=On(n)).h),o=gt(
+e.s,n.s),s=gt(e.l,n.l),a=gt(e.opacity,n.opacity);return function(i){return e.h=r(i),e.s=o(i),e.l=s(i),e.opacity=a(i),e+""}}}var ah=ws(Mr),ih=ws(gt);function xs(t){return function(e,n){var r=t((e=En(e)).h,(n=En(n)).h),o=gt(e.c,n.c),s=gt(e.l,n.l),a=gt(e.opacity,n.opacity);return function(i){return e.h=r(i),e.c=o(i),e.l=s(i),e.opacity=a(i),e+""}}}var ch=xs(
+Mr),lh=xs(gt);function $s(t){return(function e(n){n=+n;function r(o,s){var a=t((o=In(o)).h,(s=In(s)).h),i=gt(o.s,s.s),c=gt(o.l,s.l),l=gt(o.opacity,s.opacity);return function(f){return o.h=a(f),o.s=i(f),
+o.l=c(Math.pow(f,n)),o.opacity=l(f),o+""}}return r.gamma=e,r})(1)}var uh=$s(Mr),fh=$s(gt);function qc(t){return Math.abs(t=Math.round(t))>=1e21?t.toLocaleString("en").replace(/,/g,""):t.toString(10)}function Pn(t,e){if(!isFinite(t)||t===0)return null;var n=(t=e?t.toExponential(e-1):t.toExponential()).
+indexOf("e"),r=t.slice(0,n);return[r.length>1?r[0]+r.slice(2):r,+t.slice(n+1)]}function Le(t){return t=Pn(Math.abs(t)),t?t[1]:NaN}function Yc(t,e){return function(n,r){for(var o=n.length,s=[],a=0,i=t[0],
+c=0;o>0&&i>0&&(c+i+1>r&&(i=Math.max(1,r-c)),s.push(n.substring(o-=i,o+i)),!((c+=i+1)>r));)i=t[a=(a+1)%t.length];return s.reverse().join(e)}}function Vc(t){return function(e){return e.replace(/[0-9]/g,
+function(n){return t[+n]})}}var Gc=/^(?:(.)?([<>=^]))?([+\-( ])?([$#])?(0)?(\d+)?(,)?(\.\d+)?(~)?([a-z%])?$/i;function Ie(t){if(!(e=Gc.exec(t)))throw new Error("invalid format: "+t);var e;return new vr(
+{fill:e[1],align:e[2],sign:e[3],symbol:e[4],zero:e[5],width:e[6],comma:e[7],precision:e[8]&&e[8].slice(1),trim:e[9],type:e[10]})}Ie.prototype=vr.prototype;function vr(t){this.fill=t.fill===void 0?" ":
+t.fill+"",this.align=t.align===void 0?">":t.align+"",this.sign=t.sign===void 0?"-":t.sign+"",this.symbol=t.symbol===void 0?"":t.symbol+"",this.zero=!!t.zero,this.width=t.width===void 0?void 0:+t.width,
+this.comma=!!t.comma,this.precision=t.precision===void 0?void 0:+t.precision,this.trim=!!t.trim,this.type=t.type===void 0?"":t.type+""}vr.prototype.toString=function(){return this.fill+this.align+this.
+sign+this.symbol+(this.zero?"0":"")+(this.width===void 0?"":Math.max(1,this.width|0))+(this.comma?",":"")+(this.precision===void 0?"":"."+Math.max(0,this.precision|0))+(this.trim?"~":"")+this.type};function Xc(t){
+t:for(var e=t.length,n=1,r=-1,o;n<e;++n)switch(t[n]){case".":r=o=n;break;case"0":r===0&&(r=n),o=n;break;default:if(!+t[n])break t;r>0&&(r=0);break}return r>0?t.slice(0,r)+t.slice(o+1):t}var jn;function Zc(t,e){
+var n=Pn(t,e);if(!n)return jn=void 0,t.toPrecision(e);var r=n[0],o=n[1],s=o-(jn=Math.max(-8,Math.min(8,Math.floor(o/3)))*3)+1,a=r.length;return s===a?r:s>a?r+new Array(s-a+1).join("0"):s>0?r.slice(0,s)+
+"."+r.slice(s):"0."+new Array(1-s).join("0")+Pn(t,Math.max(0,e+s-1))[0]}function Ms(t,e){var n=Pn(t,e);if(!n)return t+"";var r=n[0],o=n[1];return o<0?"0."+new Array(-o).join("0")+r:r.length>o+1?r.slice(
+0,o+1)+"."+r.slice(o+1):r+new Array(o-r.length+2).join("0")}var vs={"%":(t,e)=>(t*100).toFixed(e),b:t=>Math.round(t).toString(2),c:t=>t+"",d:qc,e:(t,e)=>t.toExponential(e),f:(t,e)=>t.toFixed(e),g:(t,e)=>t.
+toPrecision(e),o:t=>Math.round(t).toString(8),p:(t,e)=>Ms(t*100,e),r:Ms,s:Zc,X:t=>Math.round(t).toString(16).toUpperCase(),x:t=>Math.round(t).toString(16)};function Ts(t){return t}var Ss=Array.prototype.
+map,ks=["y","z","a","f","p","n","\xB5","m","","k","M","G","T","P","E","Z","Y"];function Jc(t){var e=t.grouping===void 0||t.thousands===void 0?Ts:Yc(Ss.call(t.grouping,Number),t.thousands+""),n=t.currency===
+void 0?"":t.currency[0]+"",r=t.currency===void 0?"":t.currency[1]+"",o=t.decimal===void 0?".":t.decimal+"",s=t.numerals===void 0?Ts:Vc(Ss.call(t.numerals,String)),a=t.percent===void 0?"%":t.percent+"",
+i=t.minus===void 0?"\u2212":t.minus+"",c=t.nan===void 0?"NaN":t.nan+"";function l(u,m){u=Ie(u);var d=u.fill,g=u.align,y=u.sign,w=u.symbol,T=u.zero,O=u.width,C=u.comma,v=u.precision,x=u.trim,S=u.type;S===
+"n"?(C=!0,S="g"):vs[S]||(v===void 0&&(v=12),x=!0,S="g"),(T||d==="0"&&g==="=")&&(T=!0,d="0",g="=");var M=(m&&m.prefix!==void 0?m.prefix:"")+(w==="$"?n:w==="#"&&/[boxX]/.test(S)?"0"+S.toLowerCase():""),
+L=(w==="$"?r:/[%p]/.test(S)?a:"")+(m&&m.suffix!==void 0?m.suffix:""),Q=vs[S],B=/[defgprs%]/.test(S);v=v===void 0?6:/[gprs]/.test(S)?Math.max(1,Math.min(21,v)):Math.max(0,Math.min(20,v));function st(F){
+var mt=M,lt=L,kt,pn,we;if(S==="c")lt=Q(F)+lt,F="";else{F=+F;var xe=F<0||1/F<0;if(F=isNaN(F)?c:Q(Math.abs(F),v),x&&(F=Xc(F)),xe&&+F==0&&y!=="+"&&(xe=!1),mt=(xe?y==="("?y:i:y==="-"||y==="("?"":y)+mt,lt=
+(S==="s"&&!isNaN(F)&&jn!==void 0?ks[8+jn/3]:"")+lt+(xe&&y==="("?")":""),B){for(kt=-1,pn=F.length;++kt<pn;)if(we=F.charCodeAt(kt),48>we||we>57){lt=(we===46?o+F.slice(kt+1):F.slice(kt))+lt,F=F.slice(0,kt);
+break}}}C&&!T&&(F=e(F,1/0));var $e=mt.length+F.length+lt.length,Nt=$e<O?new Array(O-$e+1).join(d):"";switch(C&&T&&(F=e(Nt+F,Nt.length?O-lt.length:1/0),Nt=""),g){case"<":F=mt+F+lt+Nt;break;case"=":F=mt+
+Nt+F+lt;break;case"^":F=Nt.slice(0,$e=Nt.length>>1)+mt+F+lt+Nt.slice($e);break;default:F=Nt+mt+F+lt;break}return s(F)}return st.toString=function(){return u+""},st}function f(u,m){var d=Math.max(-8,Math.
+min(8,Math.floor(Le(m)/3)))*3,g=Math.pow(10,-d),y=l((u=Ie(u),u.type="f",u),{suffix:ks[8+d/3]});return function(w){return y(g*w)}}return{format:l,formatPrefix:f}}var Rn,G,Tr;Qc({thousands:",",grouping:[
+3],currency:["$",""]});function Qc(t){return Rn=Jc(t),G=Rn.format,Tr=Rn.formatPrefix,Rn}function Ns(t){return Math.max(0,-Le(Math.abs(t)))}function Cs(t,e){return Math.max(0,Math.max(-8,Math.min(8,Math.
+floor(Le(e)/3)))*3-Le(Math.abs(t)))}function As(t,e){return t=Math.abs(t),e=Math.abs(e)-t,Math.max(0,Le(e)-Le(t))+1}var Sr=new Date,kr=new Date;function nt(t,e,n,r){function o(s){return t(s=arguments.length===0?new Date:new Date(+s)),s}return o.floor=s=>(t(s=new Date(+s)),s),o.ceil=s=>(t(s=new Date(s-1)),e(s,1),t(s),
+s),o.round=s=>{let a=o(s),i=o.ceil(s);return s-a<i-s?a:i},o.offset=(s,a)=>(e(s=new Date(+s),a==null?1:Math.floor(a)),s),o.range=(s,a,i)=>{let c=[];if(s=o.ceil(s),i=i==null?1:Math.floor(i),!(s<a)||!(i>
+0))return c;let l;do c.push(l=new Date(+s)),e(s,i),t(s);while(l<s&&s<a);return c},o.filter=s=>nt(a=>{if(a>=a)for(;t(a),!s(a);)a.setTime(a-1)},(a,i)=>{if(a>=a)if(i<0)for(;++i<=0;)for(;e(a,-1),!s(a););else
+for(;--i>=0;)for(;e(a,1),!s(a););}),n&&(o.count=(s,a)=>(Sr.setTime(+s),kr.setTime(+a),t(Sr),t(kr),Math.floor(n(Sr,kr))),o.every=s=>(s=Math.floor(s),!isFinite(s)||!(s>0)?null:s>1?o.filter(r?a=>r(a)%s===
+0:a=>o.count(0,a)%s===0):o)),o}var _n=nt(()=>{},(t,e)=>{t.setTime(+t+e)},(t,e)=>e-t);_n.every=t=>(t=Math.floor(t),!isFinite(t)||!(t>0)?null:t>1?nt(e=>{e.setTime(Math.floor(e/t)*t)},(e,n)=>{e.setTime(+e+
+n*t)},(e,n)=>(n-e)/t):_n);var ph=_n.range,_t=1e3,Mt=_t*60,zt=Mt*60,Bt=zt*24,Cr=Bt*7,Os=Bt*30,Nr=Bt*365,Je=nt(t=>{t.setTime(t-t.getMilliseconds())},(t,e)=>{t.setTime(+t+e*_t)},(t,e)=>(e-t)/_t,t=>t.getUTCSeconds()),
+gh=Je.range,Es=nt(t=>{t.setTime(t-t.getMilliseconds()-t.getSeconds()*_t)},(t,e)=>{t.setTime(+t+e*Mt)},(t,e)=>(e-t)/Mt,t=>t.getMinutes()),yh=Es.range,Ls=nt(t=>{t.setUTCSeconds(0,0)},(t,e)=>{t.setTime(+t+
+e*Mt)},(t,e)=>(e-t)/Mt,t=>t.getUTCMinutes()),bh=Ls.range,Is=nt(t=>{t.setTime(t-t.getMilliseconds()-t.getSeconds()*_t-t.getMinutes()*Mt)},(t,e)=>{t.setTime(+t+e*zt)},(t,e)=>(e-t)/zt,t=>t.getHours()),wh=Is.
+range,Ds=nt(t=>{t.setUTCMinutes(0,0,0)},(t,e)=>{t.setTime(+t+e*zt)},(t,e)=>(e-t)/zt,t=>t.getUTCHours()),xh=Ds.range,Qe=nt(t=>t.setHours(0,0,0,0),(t,e)=>t.setDate(t.getDate()+e),(t,e)=>(e-t-(e.getTimezoneOffset()-
+t.getTimezoneOffset())*Mt)/Bt,t=>t.getDate()-1),$h=Qe.range,zn=nt(t=>{t.setUTCHours(0,0,0,0)},(t,e)=>{t.setUTCDate(t.getUTCDate()+e)},(t,e)=>(e-t)/Bt,t=>t.getUTCDate()-1),Mh=zn.range,Us=nt(t=>{t.setUTCHours(
+0,0,0,0)},(t,e)=>{t.setUTCDate(t.getUTCDate()+e)},(t,e)=>(e-t)/Bt,t=>Math.floor(t/Bt)),vh=Us.range;function ae(t){return nt(e=>{e.setDate(e.getDate()-(e.getDay()+7-t)%7),e.setHours(0,0,0,0)},(e,n)=>{e.
+setDate(e.getDate()+n*7)},(e,n)=>(n-e-(n.getTimezoneOffset()-e.getTimezoneOffset())*Mt)/Cr)}var Bn=ae(0),Ke=ae(1),Kc=ae(2),tl=ae(3),ie=ae(4),el=ae(5),nl=ae(6),Th=Bn.range,Sh=Ke.range,kh=Kc.range,Nh=tl.
+range,Ch=ie.range,Ah=el.range,Oh=nl.range;function ce(t){return nt(e=>{e.setUTCDate(e.getUTCDate()-(e.getUTCDay()+7-t)%7),e.setUTCHours(0,0,0,0)},(e,n)=>{e.setUTCDate(e.getUTCDate()+n*7)},(e,n)=>(n-e)/
+Cr)}var Hn=ce(0),tn=ce(1),rl=ce(2),ol=ce(3),le=ce(4),sl=ce(5),al=ce(6),Eh=Hn.range,Lh=tn.range,Ih=rl.range,Dh=ol.range,Uh=le.range,Fh=sl.range,Rh=al.range,Fs=nt(t=>{t.setDate(1),t.setHours(0,0,0,0)},(t,e)=>{
+t.setMonth(t.getMonth()+e)},(t,e)=>e.getMonth()-t.getMonth()+(e.getFullYear()-t.getFullYear())*12,t=>t.getMonth()),Ph=Fs.range,Rs=nt(t=>{t.setUTCDate(1),t.setUTCHours(0,0,0,0)},(t,e)=>{t.setUTCMonth(t.
+getUTCMonth()+e)},(t,e)=>e.getUTCMonth()-t.getUTCMonth()+(e.getUTCFullYear()-t.getUTCFullYear())*12,t=>t.getUTCMonth()),jh=Rs.range,Ht=nt(t=>{t.setMonth(0,1),t.setHours(0,0,0,0)},(t,e)=>{t.setFullYear(
+t.getFullYear()+e)},(t,e)=>e.getFullYear()-t.getFullYear(),t=>t.getFullYear());Ht.every=t=>!isFinite(t=Math.floor(t))||!(t>0)?null:nt(e=>{e.setFullYear(Math.floor(e.getFullYear()/t)*t),e.setMonth(0,1),
+e.setHours(0,0,0,0)},(e,n)=>{e.setFullYear(e.getFullYear()+n*t)});var _h=Ht.range,Wt=nt(t=>{t.setUTCMonth(0,1),t.setUTCHours(0,0,0,0)},(t,e)=>{t.setUTCFullYear(t.getUTCFullYear()+e)},(t,e)=>e.getUTCFullYear()-
+t.getUTCFullYear(),t=>t.getUTCFullYear());Wt.every=t=>!isFinite(t=Math.floor(t))||!(t>0)?null:nt(e=>{e.setUTCFullYear(Math.floor(e.getUTCFullYear()/t)*t),e.setUTCMonth(0,1),e.setUTCHours(0,0,0,0)},(e,n)=>{
+e.setUTCFullYear(e.getUTCFullYear()+n*t)});var zh=Wt.range;function Ps(t,e,n,r,o,s){let a=[[Je,1,_t],[Je,5,5*_t],[Je,15,15*_t],[Je,30,30*_t],[s,1,Mt],[s,5,5*Mt],[s,15,15*Mt],[s,30,30*Mt],[o,1,zt],[o,3,
+3*zt],[o,6,6*zt],[o,12,12*zt],[r,1,Bt],[r,2,2*Bt],[n,1,Cr],[e,1,Os],[e,3,3*Os],[t,1,Nr]];function i(l,f,u){let m=f<l;m&&([l,f]=[f,l]);let d=u&&typeof u.range=="function"?u:c(l,f,u),g=d?d.range(l,+f+1):
+[];return m?g.reverse():g}function c(l,f,u){let m=Math.abs(f-l)/u,d=$n(([,,w])=>w).right(a,m);if(d===a.length)return t.every(qe(l/Nr,f/Nr,u));if(d===0)return _n.every(Math.max(qe(l,f,u),1));let[g,y]=a[m/
+a[d-1][2]<a[d][2]/m?d-1:d];return g.every(y)}return[i,c]}var[Bh,Hh]=Ps(Wt,Rs,Hn,Us,Ds,Ls),[Wh,qh]=Ps(Ht,Fs,Bn,Qe,Is,Es);function Ar(t){if(0<=t.y&&t.y<100){var e=new Date(-1,t.m,t.d,t.H,t.M,t.S,t.L);return e.setFullYear(t.y),e}return new Date(t.y,t.m,t.d,t.H,t.M,t.S,t.L)}function Or(t){if(0<=t.y&&t.y<100){var e=new Date(
+Date.UTC(-1,t.m,t.d,t.H,t.M,t.S,t.L));return e.setUTCFullYear(t.y),e}return new Date(Date.UTC(t.y,t.m,t.d,t.H,t.M,t.S,t.L))}function en(t,e,n){return{y:t,m:e,d:n,H:0,M:0,S:0,L:0}}function il(t){var e=t.
+dateTime,n=t.date,r=t.time,o=t.periods,s=t.days,a=t.shortDays,i=t.months,c=t.shortMonths,l=nn(o),f=rn(o),u=nn(s),m=rn(s),d=nn(a),g=rn(a),y=nn(i),w=rn(i),T=nn(c),O=rn(c),C={a:we,A:xe,b:$e,B:Nt,c:null,d:Ws,
+e:Ws,f:Ol,g:_l,G:Bl,H:Nl,I:Cl,j:Al,L:Xs,m:El,M:Ll,p:Wi,q:qi,Q:Vs,s:Gs,S:Il,u:Dl,U:Ul,V:Fl,w:Rl,W:Pl,x:null,X:null,y:jl,Y:zl,Z:Hl,"%":Ys},v={a:Yi,A:Vi,b:Gi,B:Xi,c:null,d:qs,e:qs,f:Vl,g:ru,G:su,H:Wl,I:ql,
+j:Yl,L:Js,m:Gl,M:Xl,p:Zi,q:Ji,Q:Vs,s:Gs,S:Zl,u:Jl,U:Ql,V:Kl,w:tu,W:eu,x:null,X:null,y:nu,Y:ou,Z:au,"%":Ys},x={a:B,A:st,b:F,B:mt,c:lt,d:Bs,e:Bs,f:vl,g:zs,G:_s,H:Hs,I:Hs,j:wl,L:Ml,m:bl,M:xl,p:Q,q:yl,Q:Sl,
+s:kl,S:$l,u:ml,U:hl,V:dl,w:fl,W:pl,x:kt,X:pn,y:zs,Y:_s,Z:gl,"%":Tl};C.x=S(n,C),C.X=S(r,C),C.c=S(e,C),v.x=S(n,v),v.X=S(r,v),v.c=S(e,v);function S(E,P){return function(W){var k=[],dt=-1,X=0,yt=E.length,
+bt,ee,Eo;for(W instanceof Date||(W=new Date(+W));++dt<yt;)E.charCodeAt(dt)===37&&(k.push(E.slice(X,dt)),(ee=js[bt=E.charAt(++dt)])!=null?bt=E.charAt(++dt):ee=bt==="e"?" ":"0",(Eo=P[bt])&&(bt=Eo(W,ee)),
+k.push(bt),X=dt+1);return k.push(E.slice(X,dt)),k.join("")}}function M(E,P){return function(W){var k=en(1900,void 0,1),dt=L(k,E,W+="",0),X,yt;if(dt!=W.length)return null;if("Q"in k)return new Date(k.Q);
+if("s"in k)return new Date(k.s*1e3+("L"in k?k.L:0));if(P&&!("Z"in k)&&(k.Z=0),"p"in k&&(k.H=k.H%12+k.p*12),k.m===void 0&&(k.m="q"in k?k.q:0),"V"in k){if(k.V<1||k.V>53)return null;"w"in k||(k.w=1),"Z"in
+k?(X=Or(en(k.y,0,1)),yt=X.getUTCDay(),X=yt>4||yt===0?tn.ceil(X):tn(X),X=zn.offset(X,(k.V-1)*7),k.y=X.getUTCFullYear(),k.m=X.getUTCMonth(),k.d=X.getUTCDate()+(k.w+6)%7):(X=Ar(en(k.y,0,1)),yt=X.getDay(),
+X=yt>4||yt===0?Ke.ceil(X):Ke(X),X=Qe.offset(X,(k.V-1)*7),k.y=X.getFullYear(),k.m=X.getMonth(),k.d=X.getDate()+(k.w+6)%7)}else("W"in k||"U"in k)&&("w"in k||(k.w="u"in k?k.u%7:"W"in k?1:0),yt="Z"in k?Or(
+en(k.y,0,1)).getUTCDay():Ar(en(k.y,0,1)).getDay(),k.m=0,k.d="W"in k?(k.w+6)%7+k.W*7-(yt+5)%7:k.w+k.U*7-(yt+6)%7);return"Z"in k?(k.H+=k.Z/100|0,k.M+=k.Z%100,Or(k)):Ar(k)}}function L(E,P,W,k){for(var dt=0,
+X=P.length,yt=W.length,bt,ee;dt<X;){if(k>=yt)return-1;if(bt=P.charCodeAt(dt++),bt===37){if(bt=P.charAt(dt++),ee=x[bt in js?P.charAt(dt++):bt],!ee||(k=ee(E,W,k))<0)return-1}else if(bt!=W.charCodeAt(k++))
+return-1}return k}function Q(E,P,W){var k=l.exec(P.slice(W));return k?(E.p=f.get(k[0].toLowerCase()),W+k[0].length):-1}function B(E,P,W){var k=d.exec(P.slice(W));return k?(E.w=g.get(k[0].toLowerCase()),
+W+k[0].length):-1}function st(E,P,W){var k=u.exec(P.slice(W));return k?(E.w=m.get(k[0].toLowerCase()),W+k[0].length):-1}function F(E,P,W){var k=T.exec(P.slice(W));return k?(E.m=O.get(k[0].toLowerCase()),
+W+k[0].length):-1}function mt(E,P,W){var k=y.exec(P.slice(W));return k?(E.m=w.get(k[0].toLowerCase()),W+k[0].length):-1}function lt(E,P,W){return L(E,e,P,W)}function kt(E,P,W){return L(E,n,P,W)}function pn(E,P,W){
+return L(E,r,P,W)}function we(E){return a[E.getDay()]}function xe(E){return s[E.getDay()]}function $e(E){return c[E.getMonth()]}function Nt(E){return i[E.getMonth()]}function Wi(E){return o[+(E.getHours()>=
+12)]}function qi(E){return 1+~~(E.getMonth()/3)}function Yi(E){return a[E.getUTCDay()]}function Vi(E){return s[E.getUTCDay()]}function Gi(E){return c[E.getUTCMonth()]}function Xi(E){return i[E.getUTCMonth()]}
+function Zi(E){return o[+(E.getUTCHours()>=12)]}function Ji(E){return 1+~~(E.getUTCMonth()/3)}return{format:function(E){var P=S(E+="",C);return P.toString=function(){return E},P},parse:function(E){var P=M(
+E+="",!1);return P.toString=function(){return E},P},utcFormat:function(E){var P=S(E+="",v);return P.toString=function(){return E},P},utcParse:function(E){var P=M(E+="",!0);return P.toString=function(){
+return E},P}}}var js={"-":"",_:" ",0:"0"},it=/^\s*\d+/,cl=/^%/,ll=/[\\^$*+?|[\]().{}]/g;function q(t,e,n){var r=t<0?"-":"",o=(r?-t:t)+"",s=o.length;return r+(s<n?new Array(n-s+1).join(e)+o:o)}function ul(t){
+return t.replace(ll,"\\$&")}function nn(t){return new RegExp("^(?:"+t.map(ul).join("|")+")","i")}function rn(t){return new Map(t.map((e,n)=>[e.toLowerCase(),n]))}function fl(t,e,n){var r=it.exec(e.slice(
+n,n+1));return r?(t.w=+r[0],n+r[0].length):-1}function ml(t,e,n){var r=it.exec(e.slice(n,n+1));return r?(t.u=+r[0],n+r[0].length):-1}function hl(t,e,n){var r=it.exec(e.slice(n,n+2));return r?(t.U=+r[0],
+n+r[0].length):-1}function dl(t,e,n){var r=it.exec(e.slice(n,n+2));return r?(t.V=+r[0],n+r[0].length):-1}function pl(t,e,n){var r=it.exec(e.slice(n,n+2));return r?(t.W=+r[0],n+r[0].length):-1}function _s(t,e,n){
+var r=it.exec(e.slice(n,n+4));return r?(t.y=+r[0],n+r[0].length):-1}function zs(t,e,n){var r=it.exec(e.slice(n,n+2));return r?(t.y=+r[0]+(+r[0]>68?1900:2e3),n+r[0].length):-1}function gl(t,e,n){var r=/^(Z)|([+-]\d\d)(?::?(\d\d))?/.
+exec(e.slice(n,n+6));return r?(t.Z=r[1]?0:-(r[2]+(r[3]||"00")),n+r[0].length):-1}function yl(t,e,n){var r=it.exec(e.slice(n,n+1));return r?(t.q=r[0]*3-3,n+r[0].length):-1}function bl(t,e,n){var r=it.exec(
+e.slice(n,n+2));return r?(t.m=r[0]-1,n+r[0].length):-1}function Bs(t,e,n){var r=it.exec(e.slice(n,n+2));return r?(t.d=+r[0],n+r[0].length):-1}function wl(t,e,n){var r=it.exec(e.slice(n,n+3));return r?
+(t.m=0,t.d=+r[0],n+r[0].length):-1}function Hs(t,e,n){var r=it.exec(e.slice(n,n+2));return r?(t.H=+r[0],n+r[0].length):-1}function xl(t,e,n){var r=it.exec(e.slice(n,n+2));return r?(t.M=+r[0],n+r[0].length):
+-1}function $l(t,e,n){var r=it.exec(e.slice(n,n+2));return r?(t.S=+r[0],n+r[0].length):-1}function Ml(t,e,n){var r=it.exec(e.slice(n,n+3));return r?(t.L=+r[0],n+r[0].length):-1}function vl(t,e,n){var r=it.
+exec(e.slice(n,n+6));return r?(t.L=Math.floor(r[0]/1e3),n+r[0].length):-1}function Tl(t,e,n){var r=cl.exec(e.slice(n,n+1));return r?n+r[0].length:-1}function Sl(t,e,n){var r=it.exec(e.slice(n));return r?
+(t.Q=+r[0],n+r[0].length):-1}function kl(t,e,n){var r=it.exec(e.slice(n));return r?(t.s=+r[0],n+r[0].length):-1}function Ws(t,e){return q(t.getDate(),e,2)}function Nl(t,e){return q(t.getHours(),e,2)}function Cl(t,e){
+return q(t.getHours()%12||12,e,2)}function Al(t,e){return q(1+Qe.count(Ht(t),t),e,3)}function Xs(t,e){return q(t.getMilliseconds(),e,3)}function Ol(t,e){return Xs(t,e)+"000"}function El(t,e){return q(
+t.getMonth()+1,e,2)}function Ll(t,e){return q(t.getMinutes(),e,2)}function Il(t,e){return q(t.getSeconds(),e,2)}function Dl(t){var e=t.getDay();return e===0?7:e}function Ul(t,e){return q(Bn.count(Ht(t)-
+1,t),e,2)}function Zs(t){var e=t.getDay();return e>=4||e===0?ie(t):ie.ceil(t)}function Fl(t,e){return t=Zs(t),q(ie.count(Ht(t),t)+(Ht(t).getDay()===4),e,2)}function Rl(t){return t.getDay()}function Pl(t,e){
+return q(Ke.count(Ht(t)-1,t),e,2)}function jl(t,e){return q(t.getFullYear()%100,e,2)}function _l(t,e){return t=Zs(t),q(t.getFullYear()%100,e,2)}function zl(t,e){return q(t.getFullYear()%1e4,e,4)}function Bl(t,e){
+var n=t.getDay();return t=n>=4||n===0?ie(t):ie.ceil(t),q(t.getFullYear()%1e4,e,4)}function Hl(t){var e=t.getTimezoneOffset();return(e>0?"-":(e*=-1,"+"))+q(e/60|0,"0",2)+q(e%60,"0",2)}function qs(t,e){
+return q(t.getUTCDate(),e,2)}function Wl(t,e){return q(t.getUTCHours(),e,2)}function ql(t,e){return q(t.getUTCHours()%12||12,e,2)}function Yl(t,e){return q(1+zn.count(Wt(t),t),e,3)}function Js(t,e){return q(
+t.getUTCMilliseconds(),e,3)}function Vl(t,e){return Js(t,e)+"000"}function Gl(t,e){return q(t.getUTCMonth()+1,e,2)}function Xl(t,e){return q(t.getUTCMinutes(),e,2)}function Zl(t,e){return q(t.getUTCSeconds(),
+e,2)}function Jl(t){var e=t.getUTCDay();return e===0?7:e}function Ql(t,e){return q(Hn.count(Wt(t)-1,t),e,2)}function Qs(t){var e=t.getUTCDay();return e>=4||e===0?le(t):le.ceil(t)}function Kl(t,e){return t=
+Qs(t),q(le.count(Wt(t),t)+(Wt(t).getUTCDay()===4),e,2)}function tu(t){return t.getUTCDay()}function eu(t,e){return q(tn.count(Wt(t)-1,t),e,2)}function nu(t,e){return q(t.getUTCFullYear()%100,e,2)}function ru(t,e){
+return t=Qs(t),q(t.getUTCFullYear()%100,e,2)}function ou(t,e){return q(t.getUTCFullYear()%1e4,e,4)}function su(t,e){var n=t.getUTCDay();return t=n>=4||n===0?le(t):le.ceil(t),q(t.getUTCFullYear()%1e4,e,
+4)}function au(){return"+0000"}function Ys(){return"%"}function Vs(t){return+t}function Gs(t){return Math.floor(+t/1e3)}var De,Er,iu,Ks,ta;cu({dateTime:"%x, %X",date:"%-m/%-d/%Y",time:"%-I:%M:%S %p",periods:[
+"AM","PM"],days:["Sunday","Monday","Tuesday","Wednesday","Thursday","Friday","Saturday"],shortDays:["Sun","Mon","Tue","Wed","Thu","Fri","Sat"],months:["January","February","March","April","May","June",
+"July","August","September","October","November","December"],shortMonths:["Jan","Feb","Mar","Apr","May","Jun","Jul","Aug","Sep","Oct","Nov","Dec"]});function cu(t){return De=il(t),Er=De.format,iu=De.parse,
+Ks=De.utcFormat,ta=De.utcParse,De}var ea="%Y-%m-%dT%H:%M:%S.%LZ";function lu(t){return t.toISOString()}var Gh=Date.prototype.toISOString?lu:Ks(ea);function uu(t){var e=new Date(t);return isNaN(e)?null:
+e}var Xh=+new Date("2000-01-01T00:00:00.000Z")?uu:ta(ea);function Ir(t,e){switch(arguments.length){case 0:break;case 1:this.range(t);break;default:this.range(e).domain(t);break}return this}function fu(t){return function(){return t}}function mu(t){return+t}var na=[0,1];function Ue(t){return t}function Lr(t,e){return(e-=t=+t)?function(n){return(n-t)/e}:fu(isNaN(e)?NaN:.5)}function hu(t,e){
+var n;return t>e&&(n=t,t=e,e=n),function(r){return Math.max(t,Math.min(e,r))}}function du(t,e,n){var r=t[0],o=t[1],s=e[0],a=e[1];return o<r?(r=Lr(o,r),s=n(a,s)):(r=Lr(r,o),s=n(s,a)),function(i){return s(
+r(i))}}function pu(t,e,n){var r=Math.min(t.length,e.length)-1,o=new Array(r),s=new Array(r),a=-1;for(t[r]<t[0]&&(t=t.slice().reverse(),e=e.slice().reverse());++a<r;)o[a]=Lr(t[a],t[a+1]),s[a]=n(e[a],e[a+
+1]);return function(i){var c=Uo(t,i,1,r)-1;return s[c](o[c](i))}}function Dr(t,e){return e.domain(t.domain()).range(t.range()).interpolate(t.interpolate()).clamp(t.clamp()).unknown(t.unknown())}function Ur(){
+var t=na,e=na,n=Fn,r,o,s,a=Ue,i,c,l;function f(){var m=Math.min(t.length,e.length);return a!==Ue&&(a=hu(t[0],t[m-1])),i=m>2?pu:du,c=l=null,u}function u(m){return m==null||isNaN(m=+m)?s:(c||(c=i(t.map(
+r),e,n)))(r(a(m)))}return u.invert=function(m){return a(o((l||(l=i(e,t.map(r),At)))(m)))},u.domain=function(m){return arguments.length?(t=Array.from(m,mu),f()):t.slice()},u.range=function(m){return arguments.
+length?(e=Array.from(m),f()):e.slice()},u.rangeRound=function(m){return e=Array.from(m),n=gs,f()},u.clamp=function(m){return arguments.length?(a=m?!0:Ue,f()):a!==Ue},u.interpolate=function(m){return arguments.
+length?(n=m,f()):n},u.unknown=function(m){return arguments.length?(s=m,u):s},function(m,d){return r=m,o=d,f()}}function gu(){return Ur()(Ue,Ue)}function yu(t,e,n,r){var o=qe(t,e,n),s;switch(r=Ie(r??",\
+f"),r.type){case"s":{var a=Math.max(Math.abs(t),Math.abs(e));return r.precision==null&&!isNaN(s=Cs(o,a))&&(r.precision=s),Tr(r,a)}case"":case"e":case"g":case"p":case"r":{r.precision==null&&!isNaN(s=As(
+o,Math.max(Math.abs(t),Math.abs(e))))&&(r.precision=s-(r.type==="e"));break}case"f":case"%":{r.precision==null&&!isNaN(s=Ns(o))&&(r.precision=s-(r.type==="%")*2);break}}return G(r)}function ca(t){var e=t.
+domain;return t.ticks=function(n){var r=e();return pt(r[0],r[r.length-1],n??10)},t.tickFormat=function(n,r){var o=e();return yu(o[0],o[o.length-1],n??10,r)},t.nice=function(n){n==null&&(n=10);var r=e(),
+o=0,s=r.length-1,a=r[o],i=r[s],c,l,f=10;for(i<a&&(l=a,a=i,i=l,l=o,o=s,s=l);f-- >0;){if(l=wn(a,i,n),l===c)return r[o]=a,r[s]=i,e(r);if(l>0)a=Math.floor(a/l)*l,i=Math.ceil(i/l)*l;else if(l<0)a=Math.ceil(
+a*l)/l,i=Math.floor(i*l)/l;else break;c=l}return t},t}function Fr(){var t=gu();return t.copy=function(){return Dr(t,Fr())},Ir.apply(t,arguments),ca(t)}function bu(t,e){t=t.slice();var n=0,r=t.length-1,o=t[n],s=t[r],a;return s<o&&(a=n,n=r,r=a,a=o,o=s,s=a),t[n]=e.floor(o),t[r]=e.ceil(s),t}function ra(t){return Math.log(t)}function oa(t){return Math.exp(
+t)}function wu(t){return-Math.log(-t)}function xu(t){return-Math.exp(-t)}function $u(t){return isFinite(t)?+("1e"+t):t<0?0:t}function Mu(t){return t===10?$u:t===Math.E?Math.exp:e=>Math.pow(t,e)}function vu(t){
+return t===Math.E?Math.log:t===10&&Math.log10||t===2&&Math.log2||(t=Math.log(t),e=>Math.log(e)/t)}function sa(t){return(e,n)=>-t(-e,n)}function Tu(t){let e=t(ra,oa),n=e.domain,r=10,o,s;function a(){return o=
+vu(r),s=Mu(r),n()[0]<0?(o=sa(o),s=sa(s),t(wu,xu)):t(ra,oa),e}return e.base=function(i){return arguments.length?(r=+i,a()):r},e.domain=function(i){return arguments.length?(n(i),a()):n()},e.ticks=i=>{let c=n(),
+l=c[0],f=c[c.length-1],u=f<l;u&&([l,f]=[f,l]);let m=o(l),d=o(f),g,y,w=i==null?10:+i,T=[];if(!(r%1)&&d-m<w){if(m=Math.floor(m),d=Math.ceil(d),l>0){for(;m<=d;++m)for(g=1;g<r;++g)if(y=m<0?g/s(-m):g*s(m),
+!(y<l)){if(y>f)break;T.push(y)}}else for(;m<=d;++m)for(g=r-1;g>=1;--g)if(y=m>0?g/s(-m):g*s(m),!(y<l)){if(y>f)break;T.push(y)}T.length*2<w&&(T=pt(l,f,w))}else T=pt(m,d,Math.min(d-m,w)).map(s);return u?
+T.reverse():T},e.tickFormat=(i,c)=>{if(i==null&&(i=10),c==null&&(c=r===10?"s":","),typeof c!="function"&&(!(r%1)&&(c=Ie(c)).precision==null&&(c.trim=!0),c=G(c)),i===1/0)return c;let l=Math.max(1,r*i/e.
+ticks().length);return f=>{let u=f/s(Math.round(o(f)));return u*r<r-.5&&(u*=r),u<=l?c(f):""}},e.nice=()=>n(bu(n(),{floor:i=>s(Math.floor(o(i))),ceil:i=>s(Math.ceil(o(i)))})),e}function Rr(){let t=Tu(Ur()).
+domain([1,10]);return t.copy=()=>Dr(t,Rr()).base(t.base()),Ir.apply(t,arguments),t}function aa(t){return function(e){return Math.sign(e)*Math.log1p(Math.abs(e/t))}}function ia(t){return function(e){return Math.
+sign(e)*Math.expm1(Math.abs(e))*t}}function Su(t){var e=1,n=t(aa(e),ia(e));return n.constant=function(r){return arguments.length?t(aa(e=+r),ia(e)):e},ca(n)}function Xt(){var t=Su(Ur());return t.copy=function(){
+return Dr(t,Xt()).constant(t.constant())},Ir.apply(t,arguments)}var h={};var Fe=new Intl.Collator("en",{numeric:!0}).compare,N=G(",");function j(t,e){let n=t*2**(e+1),o=Number.isInteger(n)&&n%2!==0?2*Math.round(t*10**e/2)/10**e:t;return G(`,.${e}f`)(o)}function A(t,e=1){return`${j(
+100*t,e)}%`}function I(t,e){return`${N(t)} ${e}${t===1?"":e.endsWith("s")?"es":"s"}`}function rt(t){return String(t/h.steps)}function ct(t){return G(".2~%")(1-t/h.steps)}function ku(t){return`10${[...String(
+t)].map(e=>e==="-"?"\u207B":"\u2070\xB9\xB2\xB3\u2074\u2075\u2076\u2077\u2078\u2079"[Number(e)]).join("")}`}function vt(t){if(!Number.isFinite(t))return t<0?"0":"\u221E";if(t>-7&&t<11)return G(",.3~r")(
+Math.exp(t));let e=Math.floor(t/Math.LN10+.001),n=G(".2~r")(Math.exp(t-e*Math.LN10));return(n==="1"?"":`${n}\xD7`)+ku(e)}function on(t){let e=Math.abs(t);return e>.001&&e<1e6?G(",.4~r")(t):(t<0?"\u2212":
+"")+vt(Math.log(e))}function Dt(t){return t<-745?"0%":t<-9.2?"<0.01%":t>-5e-5?">99.99%":G(".2%")(Math.exp(t))}function et(t){if(t>0&&t<1e-4)return vt(Math.log(t));let e=Math.round(t*h.steps)/h.steps,n=4;
+for(;Math.abs(t-e)>1e-12&&Number(j(t,n))===e;)n++;return j(t,n)}function ue(t){return G(",.4~r")(t)}function la(t,e,n){for(let[r,o]of Object.entries(e))o!==null&&t.setAttribute(r,String(o));return t.append(...n.filter(r=>r!==!1&&r!==null)),t}function p(t,e={},...n){return la(document.createElement(t),
+e,n)}function tt(t,e={},...n){return la(document.createElementNS("http://www.w3.org/2000/svg",t),e,n)}function $(t,e=document){return e.querySelector(t)}function Ut(t){return $(t)}function H(t,e=document){
+return[...e.querySelectorAll(t)]}function b(t,...e){let[n,r]=[$(t),e.filter(s=>s!==!1&&s!==null)];(!(!n.firstElementChild&&r.every(s=>typeof s=="string"))||n.textContent!==r.join(""))&&n.replaceChildren(
+...r)}function Ot(t,e){let n=new Set(e);for(let o of[...t.children])n.has(o)||o.remove();let r=t.firstElementChild;for(let o of e)o===r?r=o.nextElementSibling:t.insertBefore(o,r)}function Tt(t,e){Ot(t,
+e.map((n,r)=>t.children[r]?.isEqualNode(n)?t.children[r]:n))}function Y(t){return p("bdi",{class:"name"},h.classes[t])}function Re(t){let e=z(h.classes.length).sort((n,r)=>Fe(h.classes[n],h.classes[r]));
+for(let n of e)$(t).append(p("option",{value:n},h.classes[n]))}var Nu=350,D,fe=[],qt,Pr,Wn=null,Zt=null;function Yn(t,e){return e===null?"":(qt[t].write??String)(e)}function jr(t,e){return qt[t].read(e)??qt[t].initial}function fa(t,e,n){let r=Yn(t,n);if(!e||r.toLowerCase()===
+e.toLowerCase()||r&&+r==+e)return[];let{title:o=t,allows:s}=qt[t];return[`Here ${o} is ${s}, so \u201C${e}\u201D ${r?`became ${r}`:"was left out"}.`]}function ma(t){let[e,n]=[D,t],r=Object.entries(qt).
+filter(([,{resetBy:o=[]}])=>o.some(s=>s in n&&n[s]!==e[s])).map(([o,s])=>[o,s.initial]);return{...D,...Object.fromEntries(r),section:null,...t}}function qn(t){let e=$(`#to-${t.page}`).dataset.file,n=Object.
+entries(qt).flatMap(([r,o])=>{let s=t[r];return(r==="page"&&e?!1:o.always||s!==o.initial)?[[r,Yn(r,s)]]:[]});return`${t.page===D.page?"":e}#${new URLSearchParams(n)}`}function sn(t){return qn(ma(t))}function Vn(t,e){
+clearTimeout(Zt?.timer),Zt=null;try{e!==location.hash&&history[t](null,"",e)}catch{ha(e)}}function ha(t){clearTimeout(Zt?.timer),Zt={address:t,timer:window.setTimeout(Vn,Nu,"replaceState",t)}}function Yt(){
+Wn=null,Zt&&Vn("replaceState",Zt.address)}function _(t,e=null){let n=sn({});if(fe=[],sn(t)!==n){let r=e&&e===Wn;r||Yt(),D=ma(t),Wn=e,r?ha(qn(D)):Vn("pushState",qn(D))}Pr()}function da(t,e){fe=fa(t,e,D[t])}
+function ua(){clearTimeout(Zt?.timer),[Zt,Wn]=[null,null];let t=new URLSearchParams(location.hash.slice(1)),e=Object.keys(qt).map(n=>[n,jr(n,t.get(n)??"")]);D=Object.fromEntries(e),fe=[...e.flatMap(([
+n,r])=>fa(n,t.get(n)??"",r)),...[...t].filter(([n,r])=>r&&!Object.hasOwn(qt,n)).map(([n])=>`This site\u2019s links have no field \u201C${n}\u201D.`)],fe.length&&Vn("replaceState",qn(D)),Pr()}function pa(t,e){
+[qt,Pr]=[t,e],addEventListener("popstate",ua),addEventListener("click",n=>n.target instanceof Element&&n.target.closest("a")&&Yt(),!0),ua()}function Z(t){return`${t.score}.${t.predictor}`}var Gn=null;function ga(){return H("[data-state]")}function Cu(t){if(t.type==="checkbox")return String(t.checked);if(t.type!=="number")return t.value;let[e,n]=[t.min||"-Infinity",t.max||"Infinity"].map(
+Number);return String(Math.min(Math.max(t.valueAsNumber,e),n))}function Au(t){let e=String(t.dataset.state),n=r=>_({[e]:jr(e,Cu(t))},r);t.type==="range"?(t.oninput=()=>n(t),t.onpointerdown=t.onblur=Yt):
+t.type==="number"||t.type==="search"?(t.oninput=()=>{Gn=t,(t.value||t.type==="search")&&n(t)},t.onchange=()=>{Gn=null,Yt(),da(e,t.value),_r()}):t.onchange=()=>n(null)}function ya(){ga().forEach(Au),addEventListener(
+"popstate",()=>{Gn=null})}function ht(t,...e){return p("a",{"data-view":JSON.stringify(t),href:sn(t)},...e)}function _r(){for(let t of ga()){let e=String(t.dataset.state),n=Yn(e,D[e]);t.type==="checkb\
+ox"?t.checked=n==="true":t.value!==n&&!(t===Gn&&t===document.activeElement)&&(t.value=n)}for(let t of H("[data-view]"))t.setAttribute("href",sn(JSON.parse(String(t.dataset.view))));for(let t of H(".ma\
+sthead nav a"))t.ariaCurrent=t.id===`to-${D.page}`?"page":null;$("#adjusted").textContent!==fe.join(" ")&&b("#adjusted",fe.join(" "))}function ba(){let{dataset:t}=document.documentElement;$("#theme").
+onclick=()=>{t.theme=t.theme==="dark"?"light":"dark";try{localStorage.setItem("conformal-lens-theme",t.theme)}catch{}}}var me=0;function Jt(){return H(".models a").map(t=>String(t.dataset.name))}function wa(){let[t,e]=[Jt(),new URLSearchParams(location.hash.slice(1)).get("model")??""],n=t.findIndex(o=>o.toLowerCase()===
+e.toLowerCase());if(me=Math.max(t.includes(e)?t.indexOf(e):n,0),!me)return;let r=$(`#model-${me+1}`);for(let o of H("body > :is(.masthead, main, footer)"))o.remove();document.body.prepend(r.content),document.
+body.dataset.title=r.dataset.title}function xa(t,e){let n=String(document.body.dataset.shared).split(" ");return e&&!n.some(r=>t.startsWith(r))?`${e+1}-${t}`:t}var Ou={uint8:Uint8Array,uint16:Uint16Array,uint32:Uint32Array,float32:Float32Array,float64:Float64Array},Eu=96,he=new Map,zr=new Map;function Lu(t){let e=document.getElementById(`shard-${t}`);return e?
+Promise.resolve(String(e.textContent).split('"')[3]):new Promise((n,r)=>{zr.set(t,n);let o=p("script",{src:`data/${t}.js`});o.onload=o.onerror=()=>{o.remove(),r(new Error(`data/${t}.js is missing or d\
+amaged`))},document.head.append(o)})}function Iu(t,e,n){for(let r=0,o=0;o<t.length;r++){let s=n&&new Int32Array(n[r].buffer,n[r].byteOffset,e);for(let a=0,i=0,c=0;a<e;a++,o++)i=i+(t[o]>>>1^-(t[o]&1))|
+0,c=c+i|0,t[o]=c+(s?s[a]:0)}}function Du(t,{$type:e,shape:n,offset:r,gradual:o,like:s}){let a=n.reduce((f,u)=>f*u,1),i=Number(e.replace(/\D/g,""))/8,c=new Uint8Array(a*i);for(let f=0,u=r;f<i;f++)for(let m=f;m<
+c.length;m+=i)c[m]=t[u++];o&&Iu(new Int32Array(c.buffer),n[n.length-1],s);let l=new Ou[e](c.buffer);return n.length===1?l:z(n[0]).map(f=>l.subarray(f*n[1],(f+1)*n[1]))}async function Uu(t){let e=atob(
+t),n=new Uint8Array(e.length);for(let l=0;l<e.length;l++)n[l]=e.charCodeAt(l);let r=new DecompressionStream("deflate"),o=new Response(n).body,s=await new Response(o.pipeThrough(r)).arrayBuffer(),a=4+new DataView(
+s).getUint32(0,!0),i=new Uint8Array(s,a),c=new TextDecoder().decode(s.slice(4,a));return JSON.parse(c,(l,f)=>f?.$type?Du(i,f):f)}function U(t,e=me){let n=xa(t,e),r=he.get(n);return r||(r=Lu(n).then(Uu),
+r.catch(()=>he.delete(n))),he.delete(n),he.set(n,r),he.size>Eu&&he.delete([...he.keys()][0]),r}function an(t,e){let n=new Image;return n.alt=e,n.src=`data:image/webp;base64,${btoa(Array.from(t,r=>String.
+fromCharCode(r)).join(""))}`,n.onload=()=>n.classList.toggle("tiny",Math.max(n.naturalWidth,n.naturalHeight)<=64),n}async function Ft(t,e){if(!h.picturesPerShard)return null;let n=await U(`pictures-${Math.
+floor(t/h.picturesPerShard)}`);return an(n[t%h.picturesPerShard],e)}Object.assign(globalThis,{receiveShard(t,e){zr.get(t)?.(e),zr.delete(t)}});var $a=3,Xn=16,Fu="fill stroke stroke-width stroke-dasharray stroke-linejoin stroke-linecap opacity paint-order font-family font-size font-weight".split(" ");function Pe(t,e){let n=URL.createObjectURL(
+new Blob([e],{type:"application/octet-stream"}));p("a",{href:n,download:t}).click(),setTimeout(()=>URL.revokeObjectURL(n),6e4)}function Zn(t){let e=n=>{if(typeof n!="string")return Number.isFinite(n)?
+String(n):"";let r=/^\s*[=+\-@]/.test(n)?`'${n}`:n;return/[",\r\n]/.test(r)?`"${r.replaceAll('"','""')}"`:r};return t.map(n=>`${n.map(e).join(",")}
+`).join("")}function Ma(){if(location.protocol==="file:")for(let t of H('a[download][href^="downloads/"]')){let[e,n]=["download","href"].map(r=>String(t.getAttribute(r)));t.onclick=r=>{r.preventDefault(),
+U(n.replace("downloads/","download-")).then(o=>Pe(e,o),St)}}}function Ru(t){let e=t.cloneNode(!0),n=H("*",e);return H("*",t).forEach((r,o)=>{let s=getComputedStyle(r);for(let a of Fu)(r.tagName==="tex\
+t"||!a.startsWith("font"))&&n[o].style.setProperty(a,s.getPropertyValue(a))}),e}async function Pu(t){let e=await U("fonts"),n=Object.entries(e).map(([i,c])=>`@font-face{font-family:"Inter Variable";fo\
+nt-weight:200 900;src:url(${c});unicode-range:${i}}`),[r,o]=[0,Xn],s=H(".chart > svg",t).map(i=>{let[,,c,l]=String(i.getAttribute("viewBox")).split(" ").map(Number),f=tt("g",{transform:`translate(${Xn}\
+ ${o})`},...Ru(i).childNodes);return[r,o]=[Math.max(r,c+2*Xn),o+l+Xn],f}),a=tt("svg",{width:r,height:o,viewBox:`0 0 ${r} ${o}`},tt("title",{},H(".chart > svg",t)[0].ariaLabel),tt("style",{},n.join("")),
+tt("rect",{width:r,height:o,fill:getComputedStyle(document.body).backgroundColor}),...s);return new XMLSerializer().serializeToString(a)}async function ju(t){let e=new Image;e.src=`data:image/svg+xml,${encodeURIComponent(
+t)}`,await e.decode();let n=new OffscreenCanvas(e.width*$a,e.height*$a);return n.getContext("2d")?.drawImage(e,0,0,n.width,n.height),n.convertToBlob()}function va(t){let e=t.closest("figure")??t.parentElement;
+if(e.querySelector(".save"))return;let n=["svg","png"].map(r=>{let o=r.toUpperCase(),s=p("button",{type:"button",class:"quiet","aria-label":`Download this chart as ${o}`},o);return s.onclick=()=>Pu(e).
+then(async a=>Pe(`${t.id}.${r}`,r==="svg"?a:await ju(a))).catch(St),s});H(".chart",e).at(-1)?.after(p("p",{class:"save"},"Download",...n))}function je(t,e,n){return t.trim()&&+t>=e&&+t<=n?+t:void 0}function ot(t,e=t[0]){return{initial:e,allows:`one of ${t.join(", ")}`,read:n=>t.includes(n)?n:t.find(r=>r.toLowerCase()===n.toLowerCase())}}
+function cn(){return{initial:!1,allows:"true or false",read:t=>t.toLowerCase()==="true"}}function Jn(){return{initial:"",allows:"any text",read:t=>t}}function ut(t,e,n=null){return{initial:n,allows:`a\
+ whole number from ${N(t)} to ${N(e)}`,read(r){let o=je(r,t,e);return o&&Math.round(o)}}}function Qn(){return ut(0,h.classes.length-1)}function Ta(){let t=ut(1,h.names.length);return{page:ot(H("[data-\
+page]").map(e=>String(e.dataset.page))),...Jt().length?{model:ot(Jt())}:{},image:{...t,always:!0,initial:h.opening.image,read:e=>t.read(e)&&t.read(e)-1,write:e=>String(e+1)},epsilon:{always:!0,title:"\
+\u03B5",allows:`a multiple of ${rt(1)} from 0 to 1`,initial:h.opening.step,read(e){let n=je(e,0,1);return n&&Math.round(n*h.steps)},write:rt},score:{...ot(Object.keys(h.scores),h.opening.score),always:!0},
+predictor:{...ot(Object.keys(h.predictors),h.opening.predictor),always:!0},section:{initial:null,allows:"the name of a heading on this page",read:e=>document.getElementById(`section-${e}`)?e:void 0}}}var Kn,Sa={},Br=0,Hr="";function St(t){b("#failure",`This view cannot be shown: ${t instanceof Error?t.message:t}.`),$("#failure").hidden=!1,console.error(t)}function _u(){for(let t of H("[data-page]"))
+t.hidden=t.dataset.page!==D.page;if(document.title=`${$(`#to-${D.page}`).textContent} \xB7 ${document.body.dataset.title}`,Hr){let t=$(`[data-page="${D.page}"] h1`);t.tabIndex=-1,t.focus({preventScroll:!0}),
+scrollTo(0,0)}Hr=D.page}async function ka(){let t=++Br;if(document.body.ariaBusy="true",D.model!==Jt()[me])return location.reload();try{Hr!==D.page&&_u(),Sa[D.page]??=Kn[D.page].start(),_r();let e=await Sa[D.
+page](D);if(t!==Br)return;$("#failure").hidden=!0,e()}catch(e){if(t!==Br)return;St(e)}document.body.ariaBusy="false"}function Na(t){Kn=t,wa(),ba(),Ma(),U("site").then(e=>{Object.assign(h,e),ya();let n=innerWidth;
+addEventListener("resize",()=>{n!==innerWidth&&ka(),n=innerWidth});let r=Object.keys(Kn).filter(o=>document.getElementById(`to-${o}`));pa(Object.assign(Ta(),...r.map(o=>Kn[o].fields?.())),ka)},St)}var Yr={};Vt(Yr,{fields:()=>Yu,start:()=>Vu});var Wr=new WeakMap;function zu(t){let[e,n]=Wr.get(t)??[];return(e!==innerWidth||!n)&&Wr.set(t,[innerWidth,t.clientWidth]),Wr.get(t)?.[1]??0}function qr(t,e){let[n,r]=xt(t.scale.domain()).map(Number);return(t.
+ticks??t.scale.ticks(e).map(s=>[s,G(t.format??"~f")(s)])).filter(([s])=>s>=n&&s<=r)}function Bu(t,e){let[n,r]=[0,10],o=t.flatMap(([s,a,i])=>{let c=28+i.length*6.3;n&&n+c>e&&([n,r]=[0,r+19]);let l=a===
+"line"?tt("path",{d:`M${n},${r}h21`}):a==="dot"?tt("circle",{cx:n+14,cy:r,r:5}):tt("rect",{x:n,y:r-6,width:21,height:12}),f=tt("g",{class:"key"},l,tt("text",{x:n+27,y:r+4},i));return l.setAttribute("c\
+lass",`${a} ${s}`),n+=c+14,f});return{marks:o.length?[tt("g",{class:"keys"},...o)]:[],height:o.length&&r+20}}function K(t,e){let{description:n,x:r,y:o,right:s,left:a=46}=e,i=$(t),c=zu(i),l=Bu(e.legend??
+[],c),f=e.height+l.height,u={left:a,right:c-(s?40:14),top:l.height+28,bottom:f-(r.title?44:8)},m=r.scale.range([u.left,u.right]),d=o.scale.range([u.bottom,u.top]),g=tt("svg",{viewBox:`0 0 ${c} ${f}`,height:f,
+role:"img","aria-label":n}),y=(v,x,...S)=>g.appendChild(tt(v,x,...S)),w=(v,x,S,M,L="")=>y("text",{x,y:S,"text-anchor":M,class:L},v);for(let[v,x]of qr(o,5)){y("line",{class:"grid",x1:u.left,x2:u.right,
+y1:d(v),y2:d(v)});let S=Math.floor((a-8)/6.3),M=e.left&&x.length>S,L=w(M?`${x.slice(0,S-1)}\u2026`:x,u.left-8,d(v)+4,"end");M&&L.append(tt("title",{},x))}let T=[];for(let[v,x]of qr(r,c/90)){let S=x.length*
+3.6+5;T.some(([L,Q])=>m(v)+S>L&&m(v)-S<Q)||m(v)-S<0||m(v)+S-8>c||(T.push([m(v)-S,m(v)+S]),y("line",{class:"axis",x1:m(v),x2:m(v),y1:u.bottom,y2:u.bottom+4}),w(x,m(v),u.bottom+18,"middle"))}if(y("line",
+{class:"axis",x1:u.left,x2:u.right,y1:u.bottom,y2:u.bottom}),w(r.title,(u.left+u.right)/2,f-6,"middle","title"),w(o.title,0,l.height+12,"start","title"),s){s.scale.range([u.bottom,u.top]);for(let[v,x]of qr(
+s,5))w(x,u.right+8,s.scale(v)+4,"start","right");w(s.title,c,l.height+12,"end","title right")}g.append(...l.marks),i.firstChild||va(i);let O=i.querySelector("svg");O?.getAttribute("viewBox")===g.getAttribute(
+"viewBox")?(O.ariaLabel=n,Tt(O,[...g.children]),g=O):i.replaceChildren(g);let C=v=>`M${v.map(([x,S])=>`${m(x).toFixed(2)},${d(S).toFixed(2)}`).join("L")}`;return{line:(v,x)=>y("path",{class:`line ${x}`,
+d:C(v)}),area:(v,x)=>y("path",{class:`area ${x}`,d:`${C(v)}Z`}),dot:([v,x],S,M=4)=>y("circle",{class:`dot ${S}`,cx:m(v),cy:d(x),r:M}),bar:(v,x,S,M)=>y("rect",{class:`bar ${M}`,x:m(v)+.5,width:Math.max(
+m(x)-m(v)-1,.5),y:d(S),height:u.bottom-d(S)}),note:([v,x],S,M="",L=-8)=>{let Q=m(v)+S.length*7+10>u.right&&m(v)>c/2;return w(S,m(v)+(Q?-8:8),d(x)+L,Q?"end":"start",`note ${M}`)}}}function R(t,e){return Fr().
+domain([t,e])}function V(t,e,n,r){return[[t,e],[n,r]]}function Rt(t){return`${G(".3r")(100*t)}%`}function Hu(t,{nll:e,brier:n,readings:r},o,s){let{edges:a,counts:i,accuracy:c,confidence:l,low:f,high:u,ece:m,mce:d}=r[o],g={ece:Rt(m),mce:Rt(d),nll:e.toFixed(
+4),brier:n.toFixed(4)};for(let[x,S]of Object.entries(g))b(`#${t}-${x}`,S);let y=z(a.length).filter(x=>i[x]),w=y.map(x=>`${A(c[x])} at ${A(l[x])}`),T=K(`#${t}-diagram`,{height:320,description:`Reliabil\
+ity diagram, ${o}. Accuracy at each confidence: ${w.join(", ")}.`,x:{scale:R(0,1),title:`Confidence (${o})`},y:{scale:R(0,1),title:`Accuracy, at T = ${ue(s)} (ECE ${g.ece})`}}),O=Math.max(...i),C=O>100*
+Number(ke(y,x=>i[x])),v=K(`#${t}-counts`,{height:96,description:`Forecasts in each bin: ${Array.from(i,N).join(", ")}.`,x:{scale:R(0,1),title:"",ticks:[]},y:{scale:C?Xt().domain([0,O]):R(0,O),title:`F\
+orecasts in each bin${C?" (log axis)":""}`,ticks:[0,O].map(x=>[x,G(x<1e4?",":".2~s")(x)])}});for(let x of y){let[S,M,L]=[a[x-1]??0,a[x],l[x]],Q=`${I(i[x],"forecast")}: accuracy ${A(c[x])}, confidence ${A(
+L)}`;T.bar(S,M,c[x],"pale").append(tt("title",{},Q)),v.bar(S,M,i[x],"").append(tt("title",{},Q))}T.line(V(0,0,1,1),"ink thin dashed");for(let x of y)T.line(V(l[x],f[x],l[x],u[x]),"thin"),T.dot([l[x],c[x]],
+"")}function Wu({grid:t,fittingNll:e,fitted:n},r){let{values:o,after:s}=h.temperatures,a={model:t.map(y=>y.nll),conformal:Array.from(e)},[i=0,c=1]=xt(Object.values(a).flat()),l=R(Math.max(i-.1*(c-i),0),
+c||1).nice(),f=Rr().domain([o[0],o[o.length-1]]),m=pt(Math.log2(f.domain()[0]),Math.log2(f.domain()[1]),6).filter(Number.isInteger).map(y=>[2**y,G(".3~g")(2**y)]),d=`T = ${ue(o[s])}`,g=K("#nll-chart",
+{height:400,description:`NLL against temperature. At ${d}, NLL is ${e[s].toFixed(4)} on the calibration part.`,legend:[["conformal series","line","Calibration part"],["model series","line","Test part"]],
+x:{scale:f,title:"Temperature T (log axis)",ticks:m},y:{scale:l,title:"Negative log-likelihood"}});g.line(V(o[r],l.domain()[0],o[r],l.domain()[1]),"guide thin");for(let[y,w]of Object.entries(a))g.line(
+w.map((T,O)=>[o[O],T]),`${y} series`),g.dot([o[r],w[r]],y);n&&(g.dot([o[s],e[s]],"ink",3),g.note([o[s],e[s]],`Fitted, ${d}`,"ink",20))}function qu({grid:t,fitted:e,eceIntervals:n,ifPerfect:r},o){let{values:s,
+before:a,after:i}=h.temperatures,[c,l]=[a,i].map(y=>t[y].readings[o].ece),{mean:f,distinct:u}=r.before[o],m=I(h.tested,`test ${h.noun}`);$("#calibration-answer").className=`answer ${u?"bad":"guide"}`,
+b("#calibration-story",p("strong",{},u?h.unit?"Probably not.":"No.":"No miscalibration found."),u?` In the ${o} reading, the model\u2019s probabilities are off by ${Rt(c)} on average (ECE). A perfectl\
+y calibrated model would show about ${Rt(f)} on ${m}, ${h.unit?"if they were unrelated. Those of one unit are not, so read this as a warning":"so luck does not explain it"}.`:` In the ${o} reading, EC\
+E is ${Rt(c)}. A perfectly calibrated model would show about ${Rt(f)} on ${m}, and the two cannot be told apart. A smaller fault would take more ${h.noun}s to find.`);let d=`makes the model ${s[i]>1?"\
+less":"more"} sure`,g=r.after[o].distinct?`is more than luck explains${h.unit?` among unrelated ${h.noun}s`:""}`:"cannot be told from perfect";b("#scaling-story",e?`The fitted temperature, ${ue(s[i])}\
+, ${d}. ECE is then ${Rt(l)}, which ${g}.`:"No temperature could be fitted.",l>c&&` It can rise, because the fit minimizes NLL, and on other ${h.noun}s.`),b("#reading-note",o==="top-label"?`One foreca\
+st for each ${h.noun}: its largest probability, against whether that label was right.`:`All ${N(h.classes.length)} probabilities of each ${h.noun}. Most are rightly near 0, so with many classes this E\
+CE is tiny for any model.`);for(let[y,w]of Object.entries(n)){let[T,[O,C]]=[r[y][o],w[o].map(Rt)];b(`#${y}-interval`,`If perfectly calibrated: ECE about ${Rt(T.mean)}, and 19 times in 20 under ${Rt(T.
+high)}. `,T.distinct?`The measured one is larger. Its 95% bootstrap interval, which leans high, is ${O} to ${C}.`:"The measured one cannot be told from that.")}}function Yu(){let{values:t}=h.temperatures;
+return{reading:ot(["top-label","all-class"]),temperature:{initial:null,allows:`one of the slider\u2019s values, from ${ue(t[0])} to ${ue(t[t.length-1])}`,read(e){let n=je(e,1e-300,1e300);return n&&t[Fo(
+t,n)]},write:e=>String(Number(e.toPrecision(4)))}}}function Vu(){let t=Ut("#temperature"),{values:e,before:n,after:r}=h.temperatures,o=(s,a=null)=>_({temperature:s===r?null:e[s]},a);return t.max=String(
+e.length-1),t.oninput=()=>o(t.valueAsNumber,t),t.onpointerdown=t.onblur=Yt,$("#temperature-one").onclick=()=>o(n),$("#temperature-best").onclick=()=>o(r),async({reading:s,temperature:a})=>{let i=await U(
+"calibration");return()=>{let c=a===null?r:e.indexOf(a);t.value=String(c),t.ariaValueText=`T = ${ue(e[c])}`,b("#temperature-value",t.ariaValueText),qu(i,s);for(let[l,f]of Object.entries({before:n,after:r,
+live:c}))Hu(l,i.grid[f],s,e[f]);Wu(i,c)}}}var so={};Vt(so,{fields:()=>Df,start:()=>Uf});var Gu=3,Pt=G(".4~%");function Et(t,e){return h.classEpsilon[t]?.rate??e/h.steps}function de(){return Object.keys(h.classEpsilon).length>0}function pe(){return`${Pt(1-Number(h.delta))} confidence`}function tr(){
+let t=Object.entries(h.classEpsilon).map(([n,{rate:r}])=>`${Pt(1-r)} for ${h.classes[+n]}`),e=[...t.length>Gu?[`other rates for ${I(t.length,"class")}`]:t,...h.delta?[`with ${pe()}`]:[]];return e.length?
+` (${e.join(", ")})`:""}function Qt({classCoverage:t,classCovered:e},n,r){return t?.[n][r]??e[n][r]/h.classTested[n]}function ln(t){return I(t,`test ${h.unit?"unit":h.noun}`)}function Ca(){return h.unit?
+` (by ${h.unit}, weighed equally)`:""}function Xu(t,e,n=h.strata[e]){if(!h.within)return t;let r=h.classes.length,[o,s,a]=[t.start,t.size,t.cutoffRow].map(i=>Array.from({length:r},(c,l)=>i[e*r+l]));return{...t,start:o,size:s,cutoffRow:a,where:`\
+ in ${h.within} ${n}`}}function er(t,e){let n=h.columns.find(({name:r})=>r===h.within);return!n||!h.stratumOf?t:Xu(t,h.stratumOf[e],n.values[n.codes[e]])}function un(t,e,n){return t.cutoffs[t.cutoffRow[e]][n]}
+function Vr(t,e,n){let[r,o,s]=[un(t,e,n),t.size[e]+1,Et(e,n)],a=`${e in h.classEpsilon?"its own ":""}\u03B5 = ${s}`;return h.delta?{cutoff:r,epsilon:a,level:r/o,name:`the cut at ${N(r)}/${N(o)}`}:{cutoff:r,
+epsilon:a,level:s,name:a}}var Zu=745,Ju=Math.fround(1e38);function Gr(t){return Math.max(t,0)+Math.log1p(Math.exp(-Math.abs(t)))}function Xr(t,e=""){return t===-1/0?`${e}1`:t<-16.2?e?`\u22121 + ${vt(t)}`:`1 \u2212 ${vt(t)}`:e+
+G(`.${Math.max(Math.ceil(-t/Math.LN10)+1,3)}~r`)(-Math.expm1(t))}var Zr=[.1,.2,.3,.4,.5,.6,.7,.8,.9],Qr={"negative-logit":{axis:"logit axis",text:t=>t<0?Xr(-Gr(-t),"\u2212"):t===1/0?"0":`\u2212${vt(-Gr(
+t))}`,decade:t=>t&&Math.sign(t)*(Math.abs(t)*Math.LN10+Math.log1p(-(10**-Math.abs(t)))),fine:[.99,...Zr,.05,.02,.01,.001].map(t=>Math.log((1-t)/t))},log:{axis:"log axis",text:vt,decade:t=>t*Math.LN10,
+fine:[.01,.02,.05,.1,.2,.5,1,2,5,10,20,50,100].map(Math.log)},"signed-logit":{axis:"logit axis",text:t=>t===0?"0":Xr(Math.LN2-Gr(Math.abs(t)),t<0?"\u2212":""),decade:t=>Math.sign(t)*(Math.abs(t)*Math.
+LN10+Math.log(2-10**-Math.abs(t))),fine:[0,...Zr.flatMap(t=>[-t,t])].map(t=>2*Math.atanh(t))},"log-tail":{axis:"axis of log(1 \u2212 score)",text:t=>t<=0?"0":Xr(-t),decade:t=>t*Math.LN10,fine:[0,...Zr,
+.95,.99,.999].map(t=>-Math.log1p(-t))},linear:{axis:"",text:on,fine:[]}};function Jr(t,e){let{scale:n,temperature:r=1}=h.scores[t];return Math.abs(e)>=(n==="linear"?Ju:Zu/r)?e*(1/0):e}function _e(t,e){
+return Qr[h.scores[t].scale].text(Jr(t,e))}function Qu(t,e,n){let{text:r,decade:o,fine:s}=Qr[t],a=pt(e/Math.LN10,n/Math.LN10,8).filter(Number.isInteger),i=[o?a.map(o):[],s.toSorted(wt)].map(f=>f.filter(
+u=>u>=e&&u<=n)).find(f=>f.length>2),l=t==="linear"&&n>e&&n-e<.01*Math.abs(n)?R(e,n).tickFormat(6,"~g"):r;return(i??pt(e,n,6)).map(f=>[f,l(f)])}function Aa(t,e){let{title:n,scale:r}=h.scores[t],o=e.map(
+L=>Jr(t,L)),s=o.filter(Number.isFinite),[a=0,i=0]=xt(s),c=r==="linear"&&vn(s.map(Math.abs).filter(Boolean),.25)||1,l=r==="linear"&&Math.max(-a,i)>300*c,f=L=>l?Math.asinh(L/c):L,[u,m]=[f(a),f(i)],d=m-u||
+Math.abs(m)||1,g=[u-.18*d,m+.18*d],y=L=>Number.isFinite(Jr(t,L))?f(L):g[+(L>0)],T=[0,...pt(Math.log10(c)+.5,Math.log10(Math.max(-a,i)),5).filter(Number.isInteger).flatMap(L=>[-(10**L),10**L])].sort(wt),
+O=l?T.filter(L=>L>=a&&L<=i).map(L=>[f(L),on(L)]):Qu(r,u,m),C=L=>o.includes(L)?[[y(L),_e(t,L)]]:[],v=[...C(-1/0),...C(1/0),...s.length?O:[]],[x=0,S=0]=xt(e,y),M=l?"log axis":Qr[r].axis;return{place:y,axis:{
+scale:R(x-.04*d,S+.04*d),title:`${n} score${M&&` (${M})`}; stranger to the right`,ticks:v}}}var Ku=6;function tf(){return h.model==="Model"?"The model":h.model}function fn({labels:t,truth:e,logP:n}){let r=[`${tf()} says `,Y(t[0]),` (${Dt(n[0])})`];return e===null?[...r,". "]:[...r,...t[0]===
+e?[", which is right. "]:[", but the truth is ",Y(e),". "]]}function Ea(t,{epsilon:e}){let n=mn(t,t.truth,e),[r,o]=[t.modelSizes[e],t.sizeAt(e)];return[...fn(t),`Asked to be right ${ct(e)} of the time\
+, `,p("span",{class:"model term"},"its own set"),` has ${I(r,"label")} and ${n.model?"holds":"misses"} the truth; `,p("span",{class:"conformal term"},"the conformal set"),tr(),o?` has ${N(o)} and ${n.
+conformal?"holds":"misses"} it.`:" is empty."]}function La({modelSizes:t,labels:e},{epsilon:n}){return n===0?"Every label: at \u03B5 = 0 none of the probability may be left out.":t[n]===e.length?`Ever\
+y label: it takes them all to add up to more than ${ct(n)}.`:`The fewest labels whose probabilities add up to more than ${ct(n)}. No guarantee.`}function ef(t,{epsilon:e,predictor:n}){let r=z(h.classes.
+length).filter(T=>un(t,T,e)<1);if(!r.length)return null;let[o=0,s=0]=xt(r,T=>t.size[T]),[a,i]=[r.length===t.size.length,r.length>1],c=`${o<s?"at most":"only"} ${I(s,`calibration ${h.unit?"unit":h.noun}`)}${t.
+where??""}`,l=n==="class-conditional"?"class":"group",f=n==="marginal"?"this build has":i?`each one\u2019s ${l} has`:`its ${l} has`,u=a?"No label can":`${I(r.length,"label")} cannot`,d=[...new Map(r.map(
+T=>[Et(T,e),h.classEpsilon[T]?.needed??h.needed[e]]))].map(([T,O])=>T?`at \u03B5 = ${T} takes ${N(O)}`:"at \u03B5 = 0 is impossible"),g=h.delta?` with ${pe()}`:"",y=s?`${f} ${c}, and ruling a label ou\
+t${g} ${d.join(", and ")}`:`${f} no calibration ${h.noun}s${t.where??""} to compare with`,w=h.smoothed?", except by the luck of \u03C4":"";return{labels:r.length,text:`${u} be ruled out${w}: ${y}.`}}function Oa({
+keeps:t,logP:e},{epsilon:n}){let r=Number(xn(e,(s,a)=>t(a,n)?s:void 0)),o=de()?", or the share that its own \u03B5 asks for":"";return`A label stays unless it is stranger than ${h.delta?"over":"about"}\
+ ${ct(n)} of the true labels in calibration${o}. Some of those looked so unlikely that here a probability of ${Dt(r).replace("<","under ")} is enough`+(e[0]<Math.log(.5)?`, and the model spreads its b\
+ets: its best label has only ${Dt(e[0])}.`:".")}function Kr(t){let e=`\u03B5 = ${t/h.steps}${de()?", or the class\u2019s own \u03B5":""}`;return h.delta?`its group\u2019s cut, which gives ${pe()} of k\
+eeping to ${e}`:e}function nf(t,e,n){let{sizeAt:r,labels:o,numerators:s,p:a,byP:i}=t,c=Vr(e,o[i[0]],n.epsilon),[l,f]=[r(n.epsilon),Kr(n.epsilon)];if(n.epsilon===0)return de()?"A p-value is never 0, so\
+ at \u03B5 = 0 only a label with an \u03B5 of its own can be ruled out.":"Every label: a p-value is never 0, so at \u03B5 = 0 nothing can be ruled out.";if(l===0&&(h.delta||de()))return`Empty: no labe\
+l\u2019s p-value is above ${f}.`;if(l===0)return n.epsilon===h.steps?"Empty: no p-value can be above \u03B5 = 1.":`Empty: even the largest p-value, ${et(a[i[0]])}, is not above ${f}. This ${h.noun} is\
+ unusual under every label.`;if(l===1&&s[i[0]]<=c.cutoff)return`No p-value is above ${f}; this build then keeps the largest.`;let u=ef(e,n);if(u){let m=h.smoothed?0:l-u.labels;return u.text+(m>0?` ${N(
+m)} more ${m>1?"are":"is"} not strange enough to rule out.`:"")}return l===o.length?`Every label, as none is strange enough to rule out. ${Oa(t,n)}`:l>=Ku?`Why so many? ${Oa(t,n)}`:h.delta?`Each label\
+ whose p-value is above ${f}.`:`All labels whose p-value is above ${f}. On ${h.noun}s like those of calibration, it is wrong at most that often.`}function Ia(t,e,n){return(n.predictor==="clustered"&&new Set(
+e.group).size===1?`No separate clusters were formed, as the classes have too few ${h.noun}s, so these p-values are marginal. `:"")+nf(t,e,n)}function nr(t,e,n,r){let o=t.labels.indexOf(n),[s,a]=[e.size[n],
+e.group[n]],i=Array.from(e.group).filter(f=>f===a).length,c=a===0||i===h.classes.length?"of all classes":i===1?"of this class":`in its cluster of ${N(i)} classes`,l=t.numerators[o];return{label:n,n:s,
+numerator:l,cut:Vr(e,n,r),key:t.keys[o],p:t.p[o],stranger:t.above?t.above[o]:l-1,members:`${I(s,`calibration ${h.noun}`)} ${c}${e.where??""}${h.unit&&s?` (one from each ${h.unit})`:""}`}}function rr({
+u:t},{label:e,key:n},{score:r}){let o=h.scores[r].usesU?` (u = ${t.toFixed(3)})`:"";return["As ",Y(e),`, this ${h.noun} scores ${_e(r,n)}${o}. `]}function or({above:t,tau:e},{members:n,stranger:r,n:o}){
+if(!o)return`There are ${n.replace("0","no")} to compare it with.`;let s=`Of the ${n}, ${r?N(r):"none"} ${r>1?"are":"is"}`;return t?`${s} stranger. Ties, itself included, count \u03C4 = ${e.toFixed(3)}\
+ each.`:`${s} at least as strange. It counts itself too.`}function sr(t,{label:e,numerator:n,cut:r},{epsilon:o}){let s=mn(t,e,o).conformal,a=s&&n<=r.cutoff;return[`${s&&!a?"":"not "}above ${r.name}, ${a?
+"but as the best label":"so"} `,Y(e)," is ",p("strong",{},s?"in the set":"out of the set"),".",h.delta!==null&&` The cut is the highest at which this group keeps to ${r.epsilon} with ${pe()}.`]}var Ua=600;function rf(t,e,n,[r,o]){let[s,a]=[t.length+1,Te(t,e)],i=new Set([...z(0,s,Math.ceil(s/Ua)),a,s-1]),c=[[r,0]];for(let l of Se(i)){let f=n(l===a?e:t[l<a?l:l-1]);c.push([f,l/s],[f,(l+1)/s])}return c.
+push([o,1]),c}function of(t,{key:e,p:n,cut:r,label:o},s){let a=Math.ceil(t.length/Ua),i=[...z(0,t.length,a||1),t.length-1].flatMap(y=>t[y]??[]),{axis:c,place:l}=Aa(s.score,[...i,e]),[[f,u],m]=[c.scale.
+domain(),1-r.level],d=K("#ecdf",{height:340,description:`ECDF of ${I(t.length+1,"score")}. As ${h.classes[o]}, the test ${h.noun} has the p-value ${et(n)}.`,x:c,y:{scale:R(0,1),title:"Share of scores \
+(ECDF)"},right:{scale:R(1,0),title:"p-value"}}),g=l(e);d.area([...V(f,1,u,1),...V(u,m,f,m)],"bad"),d.line(V(f,m,u,m),"bad dashed epsilon"),d.note([f,m],r.name,"bad",m<.1?-8:16),d.line(rf(t,e,l,[f,u]),
+"ink curve"),d.line([...V(g,0,g,1-n),[u,1-n]],"conformal thin dashed"),d.dot([g,1-n],"conformal marker",6),d.note([g,1-n],`p = ${et(n)}`,"conformal",n>.9?-10:20)}function Da(t,e){let n=p("span",{class:"\
+unseen"}," / ");return p("span",{class:"fraction"},p("span",{},t),n,p("span",{},e))}function Fa(t,e,n,r){let o=nr(t,e,r,n.epsilon),{n:s,numerator:a,p:i,stranger:c,members:l}=o;of(e.keys.subarray(e.start[r],
+e.start[r]+s),o,n),b("#ecdf-count",...rr(t,o,n),or(t,o));let f=t.above?`\u03C4\xB7${N(Math.max(1,Math.round((a-c)/t.tau)))}`:"1";b("#fraction","p = ",Da(`${N(c)} + ${f}`,`${N(s)} + 1`)," = ",Da(G(",.3\
+~f")(a),N(s+1)),` ${Number(et(i))===i?"=":"\u2248"} ${et(i)}`),b("#ecdf-verdict","That is ",...sr(t,o,n)),b("#ecdf-caption",`The scores of the ${l}, together with this ${h.noun} supposed to be `,Y(r),
+`. The dot sits ${h.smoothed?"on":"at the foot of"} its step: read across for the p-value. `,"In the shaded zone, a label is ruled out.")}var ar=10;function Ra({labels:t,logP:e}){return t.map((n,r)=>({label:n,share:Math.exp(e[r]),text:()=>Dt(e[r])}))}function Pa({labels:t,p:e},n){return n.map(r=>({label:t[r],share:e[r],text:()=>et(e[r])}))}
+function sf(t,e,n,r){let o=Se(new Set([...z(Math.min(n,t)),...r])),s=(i,c)=>c-i>1?[{skipped:c-i}]:z(i,c);return[...o.flatMap((i,c)=>{let l=c?o[c-1]+1:0;return l<=e&&e<=i?[...s(l,e),"cut",...s(e,i),i]:
+[...s(l,i),i]}),...s((o.at(-1)??0)+1,e)]}function af({label:t,share:e,text:n},r,o){let s=p(o?"button":"div",{class:"label",type:o?"button":null,style:`--share: ${(100*e).toFixed(1)}%`},Y(t),r&&p("span",
+{class:"truth"},"true"),p("span",{class:"value"},n()));return o&&(s.onclick=()=>_({label:t})),p("li",{"data-label":t},s)}function cf(t){let e=H("button",t.currentTarget),n=e.indexOf(t.target),r={ArrowUp:n-
+1,ArrowDown:n+1,Home:0,End:e.length-1}[t.key];r===void 0||n<0||(t.preventDefault(),e[r]?.focus())}function lf(t,e,n){let r=z(t.length).filter(s=>h.classes[t[s].label].toLowerCase().includes(n)),o=r.find(
+s=>s>=e);return r.flatMap(s=>s===o?["cut",s]:[s])}function to(t){let e=$(`#${t}-set`),[n,r,o,s]=[".labels",".more",".finder",".verdict"].map(f=>$(f,e)),[a,i]=[t,t==="model"?"conformal":"model"],c=(f,u)=>f.
+expand===u||f.expand==="both";r.onclick=()=>{let f=[...c(D,a)?[]:[a],...c(D,i)?[i]:[]];_({expand:f.length>1?"both":f[0]??"none",find:""})},n.onkeydown=cf;let l=[];return(f,u,m,d,g)=>{let[y,w]=[m,g].map(
+B=>f.findIndex(st=>st.label===B)),T=[...new Set([y,w])].filter(B=>B>=0),O=c(d,t)&&f.length>ar,C=O?d.find.trim().toLowerCase():"",v=ar-2*T.filter(B=>B>=ar).length,x=C?lf(f,u,C):sf(f.length,u,O?Math.max(
+u+2,ar):v,T),S=x.includes(w)?w:x.find(B=>typeof B=="number"),M=x.map(B=>{if(B==="cut")return p("li",{class:"cut"},"Outside the set");if(typeof B!="number")return p("li",{class:"gap"},`\u22EF ${N(B.skipped)}\
+ more`);let st=f[B];st.node??=af(st,B===y,g!==void 0);let F=B<u?"member":"outside";if(st.node.className!==F&&(st.node.className=F),g!==void 0){let mt=st.node.firstElementChild,[lt,kt]=[String(B===w),B===
+S?0:-1];(mt.ariaPressed!==lt||mt.tabIndex!==kt)&&Object.assign(mt,{ariaPressed:lt,tabIndex:kt})}return st.node});Ot(n,M.length?M:[p("li",{class:"gap"},"No label has that in its name.")]),n.classList.toggle(
+"expanded",O),n.tabIndex=O&&g===void 0?0:-1,o.hidden=!O,r.hidden=!O&&x.filter(B=>typeof B=="number"&&B<u).length===u,r.textContent=O?"Show fewer":`Show all ${N(u)}`,r.ariaExpanded=String(O),b(`#${t}-s\
+et .size`,u?I(u,"label"):"empty");let L=y<u;s.hidden=m===null,s.textContent=L?"\u2713 Holds the truth":"\u2715 Misses the truth",s.className=`verdict ${L?"good":"bad"}`;let Q=[f,O,C];if(O&&Q.some((B,st)=>B!==
+l[st])){let B=C?void 0:f[y]?.node;n.scrollTop=B?B.offsetTop-n.clientHeight/2:0}l=Q}}function ze(t,e){let n=Array.from(t.order),r=n.map((i,c)=>t.numerators[c]/(e.size[i]+1)),o=z(n.length).sort((i,c)=>r[c]-r[i]),s=(i,c)=>t.numerators[i]>un(e,n[i],c)||h.neverEmpty&&i===o[0];return{...t,
+labels:n,p:r,byP:o,keeps:s,sizeAt:i=>Ye(o,c=>Number(s(c,i)))}}function uf({byP:t,keeps:e},n){return[...t.filter(r=>e(r,n)),...t.filter(r=>!e(r,n))]}function mn({labels:t,keeps:e,modelSizes:n},r,o){let s=r===
+null?-1:t.indexOf(r);return{model:s>=0&&s<n[o],conformal:s>=0&&e(s,o)}}function eo({labels:t,byP:e},n){return n.label??t[e[0]]}function ir(){let t={model:to("model"),conformal:to("conformal")},e;return(n,r,o)=>{
+let s=uf(n,o.epsilon);(e?.example!==n||e.order.some((m,d)=>m!==s[d]))&&(e={example:n,order:s,model:Ra(n),conformal:Pa(n,s)});let{p:a,byP:i,truth:c,sizeAt:l,modelSizes:f}=n,u=eo(n,o);b("#credibility",et(
+a[i[0]])),b("#confidence",et(1-a[i[1]])),b("#model-set .why",La(n,o)),b("#conformal-set .why",Ia(n,r,o)),t.model(e.model,f[o.epsilon],c,o),t.conformal(e.conformal,l(o.epsilon),c,o,u),Fa(n,r,o,u)}}var ro={};Vt(ro,{fields:()=>Mf,rowOf:()=>cr,start:()=>vf});function ff({largest:t,empty:e},{epsilon:n}){let r=h.cases.map(({title:s,image:a})=>[s,{image:a}]),o=Array.from(e).findIndex((s,a)=>s&&a>=n&&a<h.steps);if(o>=0){let s=o===n?"":` (at \u03B5 = ${rt(o)})`;
+r.push([`An empty set${s}`,{image:e[o]-1,epsilon:o}])}return t[n]&&r.push(["The largest set",{image:t[n]-1}]),r}function ja(){let t="";return(e,n)=>{let r=ff(e,n);t!==JSON.stringify(r)&&(t=JSON.stringify(
+r),$(".cases").hidden=!r.length,b("#cases",...r.map(([o,s])=>p("li",{},ht({...s,label:null},o)))))}}var mf=3,_a;function hf(){return _a??=new Promise(t=>{let e=new IntersectionObserver(n=>n.some(r=>r.isIntersecting)&&t(e.disconnect()),{rootMargin:"250px"});e.observe($("#neighbours")),setTimeout(t,1500)}),
+_a}function za(t,e,n,r){let o=[];for(let s=e;s!==n&&o.length<mf;s+=r)t[s]&&o.push(s);return o}function df(t,e,n,r){let[o,s]=[p("span",{class:"picture"}),p("span")],[a,i]=[t.pictured[e]-1,h.calibrationPicturesPerShard],
+c=async()=>{if(!o.isConnected)return;let{labels:f,pictures:u}=await U(`calibration-pictures-${Math.floor(a/i)}`);o.append(an(u[a%i],"")),s.append(Y(f[a%i]))};hf().then(c).catch(St);let l=p("span",{class:"\
+muted"},`No. ${N(n-e)}`);return p("li",{},o,s,p("span",{class:"score"},_e(r,t.keys[e])),l)}function Ba(t,{label:e,n,stranger:r,key:o,members:s},a){let i=t.start[e],[c,l]=[i+n-r,i+n],[f,u]=[za(t.pictured,
+c-1,i-1,-1).reverse(),za(t.pictured,c,l,1)];$("#neighbours").hidden=!f.length&&!u.length;let m=(y,w)=>y.length?y.map(T=>df(t,T,l,a.score)):[p("li",{class:"none"},w)],d=p("span",{class:"picture"});Ft(a.
+image,"").then(y=>y&&d.append(y),St),b("#less-strange",...m(f,r<n?"None is pictured.":"None is less strange.")),b("#more-strange",...m(u,r?"None is pictured.":"None is as strange.")),b("#this-strange",
+p("li",{},d,p("span",{},"as ",Y(e)),p("span",{class:"score"},_e(a.score,o))));let g=Array.from(t.pictured).slice(i,l).filter(Boolean).length;b("#neighbours figcaption",`Its neighbours among the ${s}, \
+each scored at its true label. No. 1 is the strangest.`,g<n&&` The site has pictures of only ${N(g)} of them, so some are passed over.`)}var pf=12,gf=10;function Ha(t,e,{epsilon:n,scaled:r}){return{classes:z(h.classes.length).filter(s=>h.classTested[s]).map(s=>({label:s,model:Qt(e,s,n),conformal:Qt(t,s,n)})),sizes:{model:e.meanSize[n],
+conformal:t.meanSize[n]},coverage:{model:e.coverage[n],conformal:t.coverage[n]},model:e.held[n],conformal:t.held[n],both:t.bothCovered[r?"scaled":"model"][n]}}function Wa({model:t,conformal:e,both:n,sizes:r},o){
+let[s,a]=[e-n,t-n],i=c=>`${N(c)} of the ${I(h.tested,`test ${h.noun}`)} (${A(c/h.tested)})`;return o.conformal&&o.model?`Both sets hold the truth for ${i(n)}. On average the model\u2019s has ${j(r.model,
+2)} labels, and the conformal set ${j(r.conformal,2)}.`:o.conformal?`Only the conformal set holds the truth for ${i(s)}, and only the model\u2019s for ${N(a)}.`:o.model?`Only the model\u2019s set holds the\
+ truth for ${i(a)}, and only the conformal set for ${N(s)}.`:`Both sets miss the truth for ${i(h.tested-n-s-a)}.`}function qa({classes:t}){return Math.round(Number(ke(t,({label:e})=>h.classTested[e])))}
+function Ya(t){return qa(t)>=gf}function no(t,{epsilon:e}){let n=(r,o)=>{let s=Sn(t.classes,i=>i[r]),a=Ya(t)&&s[r]<1?[`, and for ${A(s[r],0)} in its worst class, `,Y(s.label)]:[];return[p("span",{class:`${r}\
+ term`},o),r==="conformal"&&tr(),`, with ${j(t.sizes[r],2)} labels on average, holds the truth for `,p("strong",{},A(t.coverage[r])),...a,". "]};return[`Both were asked for ${ct(e)}. Of the ${ln(h.testedUnits)}${Ca()}\
+, `,...n("model","the model\u2019s own set"),...n("conformal","The conformal set")]}function yf(t,e){let{classes:n}=t;if(n.length<=pf)return{rows:n,which:""};let r=n.filter(({label:s})=>s===e);if(!Ya(
+t))return{rows:r,which:`Most classes have too few test ${h.noun}s to judge, so only this one\u2019s is shown. `};let o=["model","conformal"].flatMap(s=>Se(n,a=>a[s]).slice(0,4));return{rows:[...new Set(
+[...r,...o])],which:`The rows are this ${h.noun}\u2019s class and each set\u2019s four worst. `}}function Va(t,e){let{rows:n,which:r}=yf(t,h.labels[e.image]),o=1-e.epsilon/h.steps,s=[{name:"All classe\
+s",tested:h.testedUnits,target:o,...t.coverage},...n.map(d=>({...d,name:h.classes[d.label],tested:h.classTested[d.label],target:1-Et(d.label,e.epsilon)}))],a=Math.min(...s.flatMap(d=>[d.target,d.model,
+d.conformal])),i=d=>`${d.name}: model ${A(d.model)}, conformal ${A(d.conformal)}, of ${N(d.tested)}`,c=K("#tally-chart",{height:80+25*s.length,left:104,description:`Coverage by class, where ${ct(e.epsilon)}\
+ was asked for. ${s.map(i).join("; ")}.`,legend:[["model hollow","dot",`${h.model} set${e.scaled?", scaled":""}`],["conformal","dot","Conformal set"]],x:{scale:R(Math.max(Math.floor(10*a-.2)/10,0),1),
+title:"Share that holds the truth",format:"~%"},y:{scale:R(s.length-.5,-.5),title:"",ticks:s.map(({name:d},g)=>[g,d])}});c.line(s.flatMap((d,g)=>V(d.target,g-.5,d.target,g+.5)),"ink thin dashed target"),
+c.note([o,-.5],`Asked for: ${ct(e.epsilon)}`,"ink",-4),s.forEach((d,g)=>{c.line(V(d.model,g,d.conformal,g),"guide"),c.dot([d.model,g],"model hollow",5.5).append(tt("title",{},i(d))),c.dot([d.conformal,
+g],"conformal",5).append(tt("title",{},i(d)))}),b("#tally-story",...no(t,e));let l=e.predictor==="class-conditional"?"for each class":"over all classes, not for each",f=h.within?`, in each ${h.within}`:
+"",u=h.delta?`with ${pe()}`:"on average over calibration sets",m=de()?" The line steps aside for a class with an \u03B5 of its own.":"";b("#tally figcaption",`${r}The ${h.predictors[e.predictor].toLowerCase()}\
+ predictor promises the line ${l}${f}, ${u}.${m} A class\u2019s dot scatters ${h.delta?"":"around it "}by luck, as a typical class has ${ln(qa(t))}.`)}var hn=[{title:"The model\u2019s guess",points:"#model-set",say:({example:t,view:e})=>[...fn(t),`Its own set takes labels until their probabilities pass ${ct(e.epsilon)}. Nobody has checked those prob\
+abilities.`]},{title:"How strange is a label?",points:"#p-value .working",say:({example:t,standing:e,view:n})=>["Conformal prediction tries each label in turn, and scores how strange it would be: the \
+larger, the stranger. ",...rr(t,e,n)]},{title:"Its rank",points:"#neighbours:not([hidden]), #p-value figure",say:({example:t,standing:e})=>[`A score means little until it is ranked among ${h.noun}s wh\
+ose labels are known. `,or(t,e)]},{title:"The p-value",points:"#p-value figure",say:({standing:{label:t,p:e,n}})=>[`That rank, as a share of all ${N(n+1)}, is the p-value of `,Y(t),`: ${et(e)}. A true\
+ label is as likely to take one rank as another, so it is seldom among the strangest.`]},{title:"The cut",points:"#conformal-set",say:({example:t,standing:e,view:n})=>[`The set keeps each label whose \
+p-value is above ${Kr(n.epsilon)}. ${et(e.p)} is `,...sr(t,e,n),e.label in h.classEpsilon?" Move \u03B5, and only the other labels\u2019 cuts move.":" Move \u03B5, and watch the cut move."]},{title:"T\
+he count",points:"#tally figure",say:({tally:t,view:e})=>no(t,e)}];function bf(t){let e=t.split(", ").map(n=>$(n)).find(Boolean);return e?.classList.add("pointed"),e}function Ga(){let[t,e]=[$("#tour"),
+$("#tour-start")],{image:n,step:r,score:o,predictor:s}=h.opening;e.dataset.view=JSON.stringify({image:n,epsilon:r,score:o,predictor:s,scaled:!1,label:null,tour:1});let a=()=>{_({tour:null}),e.focus({preventScroll:!0})};
+$("#tour-close").onclick=a,addEventListener("keydown",l=>l.key==="Escape"&&D.tour&&a());let i=null,c="";return l=>{let{tour:f,image:u}=l.view,m=f!==i;i=f,t.hidden=f===null;for(let C of H(".pointed"))C.
+classList.remove("pointed");if(f===null)return;let{title:d,points:g,say:y}=hn[f-1];if(b("#tour-heading",d),b("#tour-text",...y(l)),c!==`${f} ${u}`){c=`${f} ${u}`;let C=(x,S)=>ht({tour:x,label:x>1?h.labels[u]:
+null},S),v=hn.map(({title:x},S)=>Object.assign(C(S+1,String(S+1)),{title:x,ariaLabel:`Step ${S+1}: ${x}`,ariaCurrent:S+1===f?"step":null}));b("#tour-steps",...v.map(x=>p("li",{},x))),b("#tour-next",f<
+hn.length?C(f+1,"Next \u2192"):ht({page:"validity"},"Does the promise hold? \u2192"))}let w=bf(g);if(!m||!w)return;$("#tour-next a").focus({preventScroll:!0});let{top:T,bottom:O}=w.getBoundingClientRect();
+(T<90||O>t.getBoundingClientRect().top)&&w.scrollIntoView()}}function cr(t,e,n){let r=n.image%h.examplesPerShard,[o,s]=[Z(n),n.scaled?"scaled":"model"],[a,i,c]=[t.order[r],t.keys[n.score][r],t.numerators[o]?.[r]],l=Array.from(a,(f,u)=>{let[m,d]=[e.start[f],e.start[f]+
+e.size[f]];return c?.[u]||d-Te(e.keys,i[u],m,d)+1});return{truth:h.labels[n.image],order:a,u:t.u[r],tau:t.tau[r],logP:t.logP[s][r],keys:i,numerators:l,above:t.above[o]?.[r],modelSizes:t.modelSizes[s][r]}}
+function wf(t){return t.split(/(?<=[/_])|(?=\.)/).flatMap(e=>[e,p("wbr")])}function xf(t){return h.columns.map(({name:e,values:n,codes:r})=>p("div",{},p("dt",{},p("bdi",{},e)),p("dd",{},p("bdi",{},n[r[t]]))))}
+function $f(){let t=h.names.length,e=(n,r=!1)=>_({image:(D.image+n+t)%t},r&&"keys");$("#previous").onclick=()=>e(-1),$("#next").onclick=()=>e(1),$("#random").onclick=()=>e(1+Math.floor(Math.random()*(t-
+1))),addEventListener("keydown",n=>{let r={ArrowLeft:-1,ArrowRight:1}[n.key],o=n.target instanceof Element&&n.target.matches("input:not(#scaled), select");!r||o||D.page!=="explore"||n.altKey||n.ctrlKey||
+n.metaKey||(n.preventDefault(),n.shiftKey?_({epsilon:Math.min(Math.max(D.epsilon+r,0),h.steps)},n.repeat&&"keys"):e(r,n.repeat))})}function Mf(){return{label:{...Qn(),resetBy:["image"]},scaled:cn(),expand:ot(
+["none","model","conformal","both"]),find:Jn(),tour:{...ut(1,hn.length),resetBy:["page"]}}}function vf(){$f(),Re("#explore-label");let[t,e,n]=[ir(),ja(),Ga()],r,[o,s]=[-1,""];return async a=>{let i=h.
+labels[a.image],[c,l,f,u,m]=await Promise.all([U(`examples-${Math.floor(a.image/h.examplesPerShard)}`),U(`groups-${Z(a)}`),U(`coverage-${Z(a)}`),U(`coverage-${a.scaled?"scaled":"model"}`),o===a.image?
+null:Ft(a.image,`Test image of the class ${h.classes[i]}`)]);return()=>{let d=er(l,a.image),g=`${a.image} ${Z(a)} ${a.scaled}`;r?.key!==g&&(r={key:g,example:ze(cr(c,d,a),d)});let{example:y}=r,w=nr(y,d,
+eo(y,a),a.epsilon),T=Ha(f,u,a);o!==a.image&&(b("#picture",m),b("#true-label",h.classes[i]),b("#example-name",...wf(h.names[a.image])),h.columns.length&&b("#example-columns",...xf(a.image))),o=a.image,
+b("#story",...Ea(y,a)),b("#typical",Wa(T,mn(y,i,a.epsilon))),e(f,a),t(y,d,a),h.calibrationPicturesPerShard&&s!==`${g} ${w.label}`&&Ba(d,w,a),s=`${g} ${w.label}`,Va(T,a),n({example:y,standing:w,tally:T,
+view:a})}}}var ge={Yes:"good",No:"bad","Too few to tell":"model"};function Tf(t,e){let[n,r]=t.split("."),o=r?p("button",{type:"button",class:"quiet"},e):p("span",{},e);return r&&(o.onclick=()=>_({score:n,predictor:r})),
+p("tr",{"data-method":t},p("th",{scope:"row"},o))}function Xa({methods:t},e){let n=e.epsilon,r=Object.values(t).filter(i=>i.answers&&i.answers[n]!=="No"),[o,s]=xt(r,i=>i.mean_size[n]),a=$("#methods tb\
+ody");Object.entries(t).forEach(([i,c],l)=>{let f=a.children[l]??a.appendChild(Tf(i,c.title)),{chance:u,answers:m}=c,d=r.includes(c)&&c.mean_size[n]===o&&o!==s,g=[[A(c.coverage[n])],[d&&p("span",{class:"\
+tag good"},"smallest"),j(c.mean_size[n],2)],[m?p("span",{class:`tag ${ge[m[n]]}`},m[n]):"no promise"],[u?`${A(1-u.high[n])} to ${A(1-u.low[n])}`:"\u2013"],[A(c.empty[n])],[A(c.singletons[n])],[j(c.covgap[n],
+1)],[u?j(u.covgap[n],1):"\u2013"],[j(c.sscv[n],3)]];f.ariaCurrent=i===Z(e)?"true":null,Tt(f,[f.children[0],...g.map(y=>p("td",{},...y))])})}function Kt({name:t,tone:e}){return p("bdi",{class:`rival ${e}`},t)}function oo(t){let e=j(Math.abs(t),2);return`${t<0&&e!=="0.00"?"\u2212":"+"}${e}`}function Sf(t,e){let{mean:n,low:r,high:o}=t.difference,
+s=j(t.audit.mean_size[e],2),a=r[e]>0||o[e]<0?`which is ${j(Math.abs(n[e]),2)} ${n[e]>0?"more":"fewer"} and beyond luck`:"a gap that luck can explain";return[" ",Kt(t),` needs ${s}, ${a}.`]}function Za(t,e){
+let[n,...r]=t,o=t.filter(s=>s.audit.answers?.[e]==="No");b("#compare-story",`At \u03B5 = ${rt(e)}, `,Kt(n),` needs ${j(n.audit.mean_size[e],2)} labels in a set on average.`,...r.flatMap(s=>Sf(s,e)),...o.
+flatMap(s=>[" But ",Kt(s)," breaks the promise, so its size is no merit."]))}function Ja(t,e){let n=t.map(r=>{let{audit:o,difference:s}=r,a=o.answers?.[e]??"",i=[j(o.mean_size[e],2),s?`${oo(s.mean[e])}\
+ (${oo(s.low[e])} to ${oo(s.high[e])})`:"\u2013",A(o.coverage[e]),p("span",{class:`tag ${ge[a]}`},a),j(o.covgap[e],1),A(r.top1),A(r.ece)],c=p("th",{scope:"row"},ht({page:"validity",model:r.name},Kt(r)));
+return p("tr",{},c,...i.map(l=>p("td",{},l)))});b("#rivals tbody",...n)}function kf(t){let e=t>300?[10,100,1e3]:t>30?[1,10,100]:[1,3,10,30];return[[0,"0"],...e.flatMap(n=>[[n,`+${N(n)}`],[-n,`\u2212${N(
+n)}`]])]}function Qa(t,e){let[n,r]=[e.epsilon,h.classes.length],o=e.whole?1:Math.min(Math.ceil(n/h.steps*4+.01)/4,1),s=z(o*h.steps+1),a=n/h.steps,i=C=>s.map(v=>[v/h.steps,C[v]]),c=C=>C.map(({name:v,tone:x})=>[
+`${x} series`,"line",v.length>40?`${v.slice(0,39)}\u2026`:v]),l=()=>({height:330,x:{scale:R(0,o),title:"Error rate \u03B5"}}),f=r>30,u=t.map(({name:C,audit:v})=>`${C}: ${j(v.mean_size[n],2)}`).join(";\
+ "),m=K("#rival-sizes",{...l(),description:`Mean set size against \u03B5. At \u03B5 = ${rt(n)}, ${u}.`,legend:c(t),y:{scale:f?Xt().domain([0,r]):R(0,r),title:`Mean set size${f?" (log axis)":""}`,ticks:f?
+[0,1,3,10,30,100,300,1e3,3e3].map(C=>[C,N(C)]):void 0}});m.line(V(a,0,a,r),"guide thin");for(let{audit:C,tone:v}of t)m.line(i(C.mean_size),`${v} series`),m.dot([a,C.mean_size[n]],v);let d=t.slice(1).map(
+C=>({...C,...C.difference})),g=d.flatMap(({low:C,high:v})=>s.flatMap(x=>[C[x],v[x]])),[y,w]=xt([-.1,.1,...g]).map(Number),T=w-y>6,O=K("#rival-differences",{...l(),description:`The difference in mean s\
+ize from ${t[0].name}, against \u03B5. The table gives its values.`,legend:c(d),y:{scale:T?Xt().domain([y,w]):R(y,w),title:`Difference in mean size${T?" (log axis)":""}`,ticks:T?kf(Math.max(-y,w)):void 0}});
+O.line(V(a,y,a,w),"guide thin"),O.line(V(0,0,o,0),"ink thin");for(let C of d)O.area([...i(C.low),...i(C.high).reverse()],C.tone),O.line(i(C.mean),`${C.tone} series`),O.dot([a,C.mean[n]],C.tone)}var Nf=6;function Cf(t,e,n,r){let o=er(n,r.image),{labels:s,p:a,byP:i,logP:c,keeps:l,truth:f}=ze(cr(e,o,{...r,scaled:!1}),o),u=i.filter(w=>l(w,r.epsilon)),m=u.some(w=>s[w]===f),d=u.filter((w,T)=>T<Nf||
+s[w]===f),g=d.map(w=>p("li",{class:"member","data-label":s[w]},p("div",{class:"label",style:`--share: ${(100*a[w]).toFixed(1)}%`},Y(s[w]),s[w]===f&&p("span",{class:"truth"},"true"),p("span",{class:"va\
+lue"},et(a[w]))))),y=u.length-d.length;return p("div",{class:`set ${t.tone}`},p("div",{class:"set-head"},p("h3",{},Kt(t)," ",p("span",{class:"size"},u.length?I(u.length,"label"):"empty")),p("p",{class:`\
+verdict ${m?"good":"bad"}`},m?"\u2713 Holds the truth":"\u2715 Misses the truth")),p("p",{class:"muted guess"},"First guess: ",Y(s[0]),`, at ${Dt(c[0])}`),u.length>0&&p("div",{class:"columns"},p("span",
+{},"Label"),p("span",{},"p-value")),p("ol",{},...g,y>0&&p("li",{class:"muted"},`\u22EF ${N(y)} more`)),ht({page:"explore",model:t.name,label:null,scaled:!1},"Why this set? \u2192"))}async function Ka(t,e){
+let n=h.labels[e.image],r=[`examples-${Math.floor(e.image/h.examplesPerShard)}`,`groups-${Z(e)}`],[o,...s]=await Promise.all([Ft(e.image,`Test image of the class ${h.classes[n]}`),...t.map((a,i)=>Promise.
+all(r.map(c=>U(c,i))))]);return()=>{b("#compare-picture",o),b("#compare-truth",Y(n)),b("#compare-name",h.names[e.image]),b("#answers",...t.map((a,i)=>Cf(a,s[i][0],s[i][1],e)))}}function te(t,e,n){let r=-1;return $(t).onclick=()=>{r=H(e).length,_(n(r))},o=>{r>=0&&H(e)[r]?.focus(),r=-1,$(t).hidden=o}}var Af=24,Of={probabilities:"on which the probabilities differ, by the total variation between the farthest two models",size:"on which the sets differ in size, the widest gap first",truth:"whose true \
+label is in one model\u2019s set and not in another\u2019s"};function Ef(t){let e=p("span",{class:"picture"});Ft(t,"").then(o=>o&&e.append(o),St);let n=p("span",{class:"lines"}),r=p("button",{type:"bu\
+tton",class:"quiet"},e,Y(h.labels[t]),p("span",{class:"muted"},`No. ${N(t+1)}`),n);return r.onclick=()=>{_({image:t}),$("#under-all-heading").focus(),$("#under-all-heading").scrollIntoView()},{node:p(
+"li",{"data-image":t+1},r),lines:n}}function ti(){let t=new Map,e=te("#more-differences","#differences button",n=>({listed:Math.min(n+Af,h.names.length)}));return(n,r,o)=>{let s=({sets:u},m)=>o.epsilon<
+u.coveredSteps[m],a=({sets:u},m)=>u.sizes[m][o.epsilon],i=u=>{if(o.differ==="probabilities")return r[u];let m=n.map(d=>Number((o.differ==="size"?a:s)(d,u)));return Math.max(...m)-Math.min(...m)},c=z(h.
+names.length).map(i),l=z(c.length).filter(u=>c[u]>0).sort((u,m)=>c[m]-c[u]||r[m]-r[u]),f=(u,m)=>{let d=o.differ==="probabilities",g=d?u.guesses[m]===h.labels[m]:s(u,m),y=d?p("bdi",{},h.classes[u.guesses[m]]):
+I(a(u,m),"label");return p("span",{class:g?"muted":"bad"},Kt(u),` ${g?"\u2713":"\u2715"}\xA0`,y)};t=new Map(l.slice(0,o.listed).map(u=>[u,t.get(u)??Ef(u)]));for(let[u,{lines:m}]of t)Tt(m,n.map(d=>f(d,
+u)));Ot($("#differences"),[...t.values()].map(({node:u})=>u)),b("#differ-count",`${N(t.size)} of ${I(l.length,h.noun)} ${Of[o.differ]}.`,h.names.length<h.tested&&` This site shows ${N(h.names.length)}\
+ of ${N(h.tested)}, with room kept for those that differ most.`),e(l.length<=o.listed)}}var Lf=6;async function If(t,e,n){let[r,o]=await Promise.all([U("validity",n),U(`validity-${e}`,n)]);return{...t.models[n],name:Jt()[n],tone:`rival-${n%Lf}`,audit:r.methods[e],sets:o,difference:t.differences[n-
+1]?.[e]}}function Df(){return{differ:ot(["probabilities","size","truth"]),listed:{...ut(1,Math.max(h.names.length,12),12),resetBy:["differ"]}}}function Uf(){let t=n=>_({image:(D.image+n+h.names.length)%
+h.names.length});$("#compare-previous").onclick=()=>t(-1),$("#compare-next").onclick=()=>t(1);let e=ti();return async n=>{let r=await U("compare"),o=await Promise.all(r.models.map((a,i)=>If(r,Z(n),i))),
+s=await Ka(o,n);return()=>{Za(o,n.epsilon),Ja(o,n.epsilon),Qa(o,n),s(),e(o,r.distances,n)}}}var co={};Vt(co,{fields:()=>_f,start:()=>zf});function ei(t){let[e,n]=[0,1];return(r,o,s)=>(e+=n*(1-t)*(s?1:-o/(r+1-o)),n*=(r+1)*(s?t/(o+1):(1-t)/(r+1-o)),e)}function ni(t,e,n){let[r,o]=[Math.max(t-n,0),Math.min(t+n,1)],[s,a]=[ei(r),ei(o)],i=-2*Math.
+log(e),c=1.2*i*t*(1-t)/n**2+(4+i)/n,l=Math.round(t*1e12),[f,u,m]=[r?1:0,0,l];for(let d=0;d<Math.min(c,1.2*2e6);d++){m+=l;let g=m>=1e12,y=s(d,u,g)-a(d,u,g);g&&([u,m]=[u+1,m-1e12]),(u?y<1-e:r>0)&&(f=d+2)}
+return f>2e6?1/0:f}var ri=1e-4;function ao(t,e,n){let r=`a number from ${ri} to ${e}`;return{title:t,initial:n,allows:r,read:o=>je(o,ri,e)}}function oi(){return{"plan-epsilon":ao("the calculator\u2019s \u03B5",.9999,h.opening.
+step/h.steps),"plan-delta":ao("the calculator\u2019s \u03B4",.5,h.delta??.05),"plan-tolerance":ao("the tolerance",.9999,.02)}}function si(t){let[e,n,r]=[t["plan-epsilon"],t["plan-delta"],t["plan-toler\
+ance"]],[o,s]=[ni(e,n,r),h.classes.length],a=`calibration ${h.unit?"unit":h.noun}`,[i,c]=[Math.max(1-e-r,0),Math.min(1-e+r,1)],l=o<1/0;b("#plan-answer","With ",p("strong",{},l?I(o,a):`some number past\
+ ${I(2e6,a)}`),`${l?" or more":""}, a group\u2019s true coverage lies between ${Pt(i)} and ${Pt(c)}, `,`with probability ${Pt(1-n)} or more.`,l&&o>0&&` The marginal predictor has one group${h.within&&
+` in each ${h.within}`}. The class-conditional one needs that many in each class: ${N(o*s)} for these ${N(s)}.`)}function io(){let t=scrollY>0&&H(".notes article > *").find(n=>n.getBoundingClientRect().top>0),e=t?t.getBoundingClientRect().top:0;return()=>t&&scrollBy(0,t.getBoundingClientRect().top-e)}function Rf(){
+let[t,e]=[innerWidth,io()];addEventListener("scroll",()=>{t===innerWidth&&(e=io())}),addEventListener("resize",()=>{t!==innerWidth&&e(),t=innerWidth})}async function Pf(){Object.assign(window,{MathJax:{
+startup:{typeset:!1,ready:()=>{MathJax._.ui.menu.Menu.Menu.MENU_STORAGE="conformal-lens-unused",MathJax.startup.defaultReady()}},options:{enableMenu:!1}}});let e=document.getElementById("mathjax");e?document.
+head.append(p("script",{},e.textContent)):await new Promise((r,o)=>document.head.append(Object.assign(p("script",{src:"assets/vendor/tex-svg.js"}),{onload:r,onerror:o}))),await MathJax.startup.promise;
+let n=io();await MathJax.typesetPromise(H(".math")),n()}function jf({section:t}){let e=document.getElementById(`section-${t}`);e?.focus({preventScroll:!0}),e?.scrollIntoView()}var _f=oi;function zf(){
+let t=H(".notes article h2").map(r=>ht({section:r.id.replace("section-","")},r.textContent));b(".contents ol",...t.map(r=>p("li",{},r))),Rf();let e=Pf().catch(()=>{$("#no-formulas").hidden=!1}),n;return async r=>(si(
+r),r!==n&&jf(r),n=r,await e,()=>{})}var bo={};Vt(bo,{fields:()=>Gf,start:()=>Xf});var lo={Yes:"good",No:"bad"};function ye(t){return t.name==="clean"?[`clean ${h.noun}s`]:t.wording?[`${h.noun}s with ${t.name==="jpeg"?"JPEG compression":t.name.replace("contrast","low contrast")} (${t.
+wording})`]:[`${h.noun}s of `,p("bdi",{class:"name"},t.name)]}function uo(t){return t<.001?"< 0.001":j(t,3)}function fo({coverage_low:t,coverage_high:e},n){return t&&e?`${A(t[n])} to ${A(e[n])}`:""}function Bf(t,e,n,r){
+let[o,s]=[n,e].map(({mean_size:f})=>j(f[r],2)),a=e===n?` They have ${s} labels on average.`:` Their mean size ${o===s?`stays at ${s}`:`goes from ${o} to ${s}`}.`;if(!e.coverage||!e.answer)return[p("st\
+rong",{},"Coverage is unknown.")," The ",...ye(t),` have no labels, so only the sets and the model\u2019s confidence can be seen: it ${t.differs?"differs":"cannot be told"} from that on the calibratio\
+n ${h.noun}s. ${A(e.empty[r])} of the sets are empty.${a}`];let[i,c]=[e.answer[r],e.coverage[r]],l=i==="No"&&c>Math.min(Number(e.coverage_low?.[r]),1-r/h.steps)-1e-9;return[p("strong",{class:`shift-an\
+swer ${lo[i]??""}`},{Yes:"The promise holds.",No:"No, the promise does not hold."}[i]??`${i}.`)," On ",...ye(t),", the conformal sets cover ",p("strong",{},A(c)),`, where ${ct(r)} is promised and chan\
+ce allows ${fo(e,r)}`,l?"; but some class is covered less than luck can explain.":".",a]}function ai(t,e,n,r,o){b("#shift-story",...Bf(t,e,r,o)),b("#shift-count",I(t.examples,t.wording||t===n?`test ${h.
+noun}`:h.noun));let s=e.answer?.[o],a=`p ${t.p_value<.001?"":"= "}${uo(t.p_value)}`;b("#shift-test",`Could you tell without labels? The mean top probability is ${A(t.mean_top_probability)}`,t!==n&&`, \
+against ${A(n.mean_top_probability)} on clean ${h.noun}s`,". The exchangeability test ",p("strong",{},t.differs?"finds a difference":"finds no difference"),` from the calibration ${h.noun}s (${a})`,t.
+differs&&s==="Yes"?", though the promise holds.":!t.differs&&s==="No"?", though the promise fails.":".")}function ii(t,e,n){let r=t.map(([l],f)=>[f,f?String(l.severity??"shifted"):"clean"]),o=t.every(([l])=>l.top1!==null),s=(l,f,u,m,d=[])=>{let[g,y]=[Object.values(u),l!=="size"],w=v=>y?A(v):j(v,2),T=[...g.
+flat(),...d.flat()],O=K(`#shift-${l}-chart`,{height:220,legend:m,description:`${f} at each severity: ${g[g.length-1].map(w).join(", ")}.`,x:{scale:R(-.3,t.length-.7),title:t[1][0].wording?"Severity":"\
+Set",ticks:r},y:{scale:(y?R(Math.max(Math.min(...T)-.05,0),1):R(0,Math.max(...T,1)*1.1)).nice(5),title:f,format:y?".0%":"~f"}}),C=v=>d.flatMap((x,S)=>[-.3,.3].map(M=>[S+M,x[v]]));d.length&&O.area([...C(
+0),...C(1).reverse()],"conformal");for(let[v,x]of Object.entries(u)){O.line(x.map((S,M)=>[M,S]),`${v} series`);for(let[S,M]of x.entries())O.dot([S,M],v,S===e?6.5:3)}b(`#shift-${l}`,w(g[g.length-1][e]))},
+a=l=>({model:t.map(([f])=>Number(f.model[l]?.[n])),conformal:t.map(([,f])=>Number(f[l]?.[n]))}),i=[["conformal series","line","Conformal"],["model series","line",h.model]];for(let l of["coverage","acc\
+uracy"])$(`#shift-${l}-figure`).hidden=!o;if(s("size","Labels in a set",a("mean_size"),i),!o)return;let c=t.map(([,l])=>[l.coverage_low,l.coverage_high].map(f=>Number(f?.[n])));s("coverage","Sets that\
+ hold the truth",a("coverage"),[...i,["conformal","area","Chance"]],c),s("accuracy","First guesses that are right",{ink:t.map(([l])=>Number(l.top1))},[["ink series","line","Top-1"]])}function ci(t,e,n,r){
+let o=t.map((s,a)=>{let{coverage:i,answer:c,mean_size:l}=e[a],f=a?{shift:s.name,severity:s.severity??1}:{severity:0},u=[i?A(i[r]):"no labels",c&&p("span",{class:`tag ${lo[c[r]]??""}`},c[r]),fo(e[a],r),
+j(l[r],2),s.top1!==null&&A(s.top1),uo(s.p_value)];return p("tr",{"aria-current":a===n?"true":null},p("th",{scope:"row"},ht(f,p("bdi",{},s.title))),...u.map(m=>p("td",{},m)))});b("#shift-table tbody",...o)}function li(t,e,n){let r=([a,i],c=1)=>n**c*a[e]+(1-n)**c*i[e],[o,s]=[r(t.mean),1.96*Math.sqrt(r(t.variance,2))];return{marginal:r(t.marginal),conditional:r(t["class-conditional"]),low:Math.max(o-s,0),
+high:Math.min(o+s,1)}}function ui(t,{epsilon:e,grow:n,share:r}){let[o,s]=[r/100,Number(new Map(h.shift.shares).get(n))],[a,i]=[o,s].map(d=>li(t,e,d)),c=d=>pt(0,1,50).map(g=>[g,li(t,e,g)[d]]),l=Math.min(
+...[c("marginal"),c("conditional"),c("low")].flat().map(([,d])=>d)),f=R(Math.max(l-.03,0),1).nice(5),u=K("#shift-mix-chart",{height:300,description:`At a share of ${r}%, marginal coverage is ${A(a.marginal)}\
+, and class-conditional ${A(a.conditional)}.`,legend:[["conformal series","line","Class-conditional"],["conformal","area","What chance allows it"],["bad series dashed","line","Marginal"]],x:{scale:R(0,
+1),title:`Share of all ${h.noun}s`,format:".0%"},y:{scale:f,title:"Coverage",format:"~%"}});u.area([...c("low"),...c("high").reverse()],"conformal"),u.line(V(s,f.domain()[0],s,1),"guide thin dashed"),
+u.note([s,f.domain()[0]],"As tested","guide"),u.line(V(o,f.domain()[0],o,1),"guide thin"),u.line(c("marginal"),"bad series dashed"),u.line(c("conditional"),"conformal series"),u.dot([o,a.marginal],"ba\
+d",6),u.dot([o,a.conditional],"conformal",6);let m=a.conditional<a.low-1e-9?"under":a.conditional>a.high+1e-9?"over":"within";b("#shift-share-value",`${r}%`),b("#shift-mix-story",`At a share of ${r}%,\
+ marginal coverage is `,p("strong",{},A(a.marginal)),`; at the tested ${A(s)} it is ${A(i.marginal)}. Class-conditional coverage is `,p("strong",{},A(a.conditional)),`, ${m} what chance allows it (abo\
+ut ${A(a.low)} to ${A(a.high)}).`,i.low===1&&e>0&&` But its classes have so few calibration ${h.noun}s that every set has every label.`)}var po=100,Hf=8e3,[mo,ho]=[-4,6];function fi(t){let e=Mn(t);return t.map((n,r)=>[r+1,(e[r]-(e[r-po]??0))/Math.min(r+1,po)])}function go(t,e){return z(e).map(n=>t[n>>3]>>7-(n&7)&1)}function mi(t,e,n,r,o){
+let[s,[a,i]]=[e.evidence.length,n.scale.domain()],c=e.name!=="clean",l=K(t,{height:260,description:o,legend:c?[...r,["bad","area","Shifted"]]:r,x:{scale:R(0,s),title:`${h.noun[0].toUpperCase()}${h.noun.
+slice(1)}s seen`,format:",~f"},y:n});return c&&l.area([...V(e.change,a,s,a),...V(s,i,e.change,i)],"bad"),l}function Wf(t,e,n){let[r,o]=[Array.from(t.evidence).slice(0,e),-Math.log10(n)],s=z(mo,ho+1,2).
+map(f=>[f,vt(f*Math.LN10)]),a={scale:R(mo,ho),title:"Evidence of a shift (needs no labels)",ticks:s},i=vt(r[e-1]*Math.LN10),c=mi("#shift-evidence-chart",t,a,[["ink series","line","Evidence"],["bad thi\
+n dashed","line","Alarm level"]],`The evidence is ${i}.`),l=r.map((f,u)=>[u+1,Math.max(Math.min(f,ho),mo)]);return c.line(V(0,o,t.evidence.length,o),"bad thin dashed"),c.line(l,"ink series"),c.dot(l[e-
+1],"ink"),t.alarm&&t.alarm<=e&&(c.dot([t.alarm,o],"bad",6),c.note([t.alarm,o],"Alarm","bad",18)),i}function qf(t,{missedFrom:e,adaptiveMissed:n},r,o){let[s,a]=[e.length,o/h.steps],i={scaled:fi(go(n[o],
+s)),conformal:fi(Array.from(e,d=>+(o>=d)))},c=Math.min(20,s>>2),l=Math.max(...Object.values(i).flatMap(d=>d.slice(c).map(([,g])=>g))),f={scale:R(0,Math.min(Math.max(l,2*a,.1),1)).nice(5),title:`Error \
+of the last ${po} (needs labels)`,format:"~%"},u=A(i.conformal[r-1][1]),m=mi("#shift-error-chart",t,f,[["conformal series","line","Fixed \u03B5"],["scaled series","line","Adaptive \u03B5"]],`The runni\
+ng error is ${u}.`);m.line(V(0,a,s,a),"ink thin dashed");for(let[d,g]of r>c?Object.entries(i):[])m.line(g.slice(c,r),`${d} series`),m.dot(g[r-1],d);return u}function Yf({alarm:t,change:e,name:n},r){if(!t||
+t>r){let a=!t&&n!=="clean"&&r>e?" That is no all-clear: without labels, the monitor can miss a shift.":"";return[p("strong",{},"No alarm"),` after ${I(r,h.noun)}.${a}`]}let o=n==="clean"||t<=e?`among \
+the clean ${h.noun}s`:`${N(t-e)} after the change`;return[p("strong",{class:"shift-answer bad"},"Alarm"),` at ${h.noun} ${N(t)}, ${o}.`]}function hi(){let[t,e]=[Ut("#shift-seen"),$("#shift-play")],[n,
+r]=[0,1],o=()=>{cancelAnimationFrame(n),n=0,e.textContent="Play"},s=(a,i)=>_({seen:a<r?a:null},i);return t.onpointerdown=Yt,t.oninput=()=>{o(),s(t.valueAsNumber,t)},addEventListener("popstate",o),e.onclick=
+()=>{if(n)return o();let[a,i]=[D.seen&&D.seen<r?D.seen:1,performance.now()],c=()=>{if(D.page!=="shift")return o();let l=a+Math.floor((performance.now()-i)*r/Hf);l<r?n=requestAnimationFrame(c):o(),s(l,
+e)};e.textContent="Pause",c()},({falseAlarm:a},i,{stream:c},l)=>{r=i.evidence.length;let f=Math.min(l.seen??r,r);t.max=String(r),t.value=String(f),b("#shift-seen-value",`${N(f)} of ${N(r)}`),b("#shift\
+-stream-plan",...i.name==="clean"?[`At severity 0 this stream never changes: all its ${I(r,h.noun)} are clean.`]:[`This stream has ${I(i.change,`clean ${h.noun}`)}, and then ${N(r-i.change)} other `,...ye(
+i),"."]),$("#shift-error-figure").hidden=!c,b("#shift-stream-story",...Yf(i,f),` The evidence is now ${Wf(i,f,a)}`,c?`, and the running error ${qf(i,c,f,l.epsilon)}.`:".")}}function yo(t,e,n,r,o){b(`#shift-${t} .covers`,e?.coverage?A(e.coverage[n]):"\u2013"),b(`#shift-${t} .costs`,e?j(e.mean_size[n],2):"\u2013"),b(`#shift-${t} .measured`,r),b(`#shift-${t} .promises`,o)}function Vf(t,e){
+let n=Sn(t,({labelled:o})=>Math.abs(o-e)),r=Ut("#shift-labelled");return r.children.length!==t.length&&b("#shift-labelled",...t.map(({labelled:o})=>p("option",{},String(o)))),r.hidden=!n,r.value=String(
+n?.labelled),r.onchange=()=>_({labelled:Number(r.value)}),n}function di(t,e,n,{epsilon:r,labelled:o}){let{stream:s}=e;if($("#shift-repairs").hidden=!s,!s)return b("#shift-repair-story","Calibrating ag\
+ain and the adaptive \u03B5 both need labels, and the ",...ye(t)," have none.");b("#shift-repair-story",`Three ways to go on, each aiming at ${ct(r)} on `,...ye(t),". None makes the model better: cove\
+rage that was lost comes back as larger sets."),yo("none",e,r,`On all ${I(t.examples,h.noun)}.`,"Nothing, once the data has shifted.");let a=Vf(n,o);yo("again",a,r,a?`The mean of many draws, each judg\
+ed on ${N(a.judged)} other ${h.noun}s. Nine in ten cover ${A(a.low[r])} to ${A(a.high[r])}.`:`There are too few ${h.noun}s both to calibrate and to judge.`,`At least ${ct(r)} on average, over all clas\
+ses together, until the data shifts again.`);let i=s.missedFrom.length,c=Number(Tn(go(s.adaptiveMissed[r],i)));yo("adaptive",s.adaptive,r,`On the last ${I(i-t.change,h.noun)} of the stream above. Over\
+ all ${N(i)}, its error is ${A(c)}.`,`Whatever the data does, an error within ${j(100*Math.min(t.bounds[r],1),1)} points of \u03B5 = ${rt(r)} over those ${N(i)}, and closer over more. Nothing for one ${h.
+noun} or class.`)}function pi(t,{places:e,labels:n,values:r,sizes:o,holds:s},a,i,c){let l=o[i],f=Array.from(n,(u,m)=>p("li",{class:`${e[m]<l?"member":"outside"}${e[m]>m?" apart":""}`,value:e[m]+1},p("div",{class:"label",
+style:`--share: ${(100*r[m]).toFixed(1)}%`},Y(u),u===a&&p("span",{class:"truth"},"true"),e[m]>=l&&p("span",{class:"unseen"},"outside the set"),p("span",{class:"value"},c(r[m])))));b(`${t} .labels`,...f),
+b(`${t} .size`,l?I(l,"label"):"empty"),b(`${t} .verdict`,s&&(s[i]?"\u2713 Holds the truth":"\u2715 Misses the truth")),$(`${t} .verdict`).className=s?`verdict ${s[i]?"good":"bad"}`:"verdict"}function gi(t,e,n,{
+specimen:r,epsilon:o}){let s=t.specimens.length,a=(r-1)%s,i=t.truths?.[a],c=i===void 0?"No label":h.classes[i];b("#shift-picture",n.length>0&&an(n[a],`${c}: ${t.title}`)),b("#shift-place",`True label,\
+ ${h.noun} ${a+1} of ${s}`),b("#shift-truth",c),$("#shift-next").onclick=()=>_({specimen:(a+1)%s+1}),pi("#shift-model-set",t.specimens[a],i,o,l=>Dt(Math.log(l))),pi("#shift-conformal-set",e.specimens[a],
+i,o,et)}function Gf(){let{names:t,shares:e,labelled:n}=h.shift;return{shift:ot(t),severity:ut(0,3,2),specimen:ut(1,12,1),...e.length?{grow:ot(e.map(([r])=>r)),share:ut(0,100,80)}:{},seen:{...ut(1,2e3),resetBy:[
+"shift"]},labelled:ut(n[0],n[n.length-1],100)}}function Xf(){let t=hi(),e="";return async n=>{let[r,o,s]=await Promise.all([U("shift"),U(`shift-${Z(n)}`),U(`shift-${n.score}`)]),{sets:a}=r,i=[...a.keys()].
+filter(d=>!d||a[d].name===n.shift),c=Math.min(n.severity,i.length-1),l=i[c],[f,u]=[a[l],o[l]],m=await U(`shift-pictures-${l}`);return()=>{let d=Ut("#shift-severity");d.max=String(i.length-1),d.value=String(
+c),d.ariaValueText=f.wording?`${c}: ${f.wording}`:f.name,b("#shift-wording",d.ariaValueText),t(r,f,u,n);let g=JSON.stringify([{...n,seen:0},innerWidth]);g!==e&&(e=g,ai(f,u,a[0],o[0],n.epsilon),gi(f,u,
+m,n),ii(i.map(y=>[a[y],o[y]]),c,n.epsilon),ci(a,o,l,n.epsilon),h.shift.shares.length&&ui(s.mixes[n.grow],n),di(f,u,s.recalibrations[l],n))}}}var xo={};Vt(xo,{start:()=>Kf});function wo(t,e,n){b(t,p("strong",{},e)," ",n)}function Zf({name:t,covered:e,test:n,verdict:r}){let o={low:"tag model","too low":"tag bad"}[r]??null;return p("tr",{},p("th",{scope:"row"},p("bdi",{class:"\
+name"},t)),p("td",{},`${N(e)} of ${N(n)} (${A(e/n,0)})`),p("td",{},p("span",{class:o},r)))}function Jf(t){let e=t.indexOf(". ")+1;return p("li",{},p("strong",{},t.slice(0,e)),t.slice(e))}function Qf({
+method:t,steps:e,cannotShow:n},r){let{verdict:o,worst_classes:s,singletons_right:a,...i}=e[r];$("#summary-verdict").className=`answer ${ge[o.answer]}`,b("#summary-story",p("strong",{},`${o.answer}.`),
+" ",o.reason),b("#summary-rest",[o.subgroups,o.worst].filter(Boolean).join(" ")),b("#summary-caution",o.caution),$("#summary-caution").hidden=!o.caution,wo("#summary-coverage",A(i.coverage),"of the se\
+ts of labels hold the true one."),wo("#summary-size",j(i.mean_size,2),`of the ${N(h.classes.length)} labels are in a set, on average.${i.empty?` ${A(i.empty)} of the sets are empty.`:""}`),wo("#summar\
+y-singles",A(i.singletons),`of the sets have one label${a===null?"":`, and ${A(a)} of those are right`}.`),b("#summary-worst tbody",...s.map(Zf)),$("#summary-worst").hidden=!s.length,$("#summary-no-mi\
+ss").hidden=s.length>0,b("#summary-method",`Conformal sets: ${t}, at an error rate \u03B5 of ${rt(r)}`),b("#cannot-show",...n.map(Jf))}function Kf(){return $("#print-summary").onclick=()=>print(),$("#\
+summary-date").textContent||b("#summary-date",`${Er("%Y-%m-%d")(new Date(document.lastModified))}, when this page was saved`),async t=>{let e=await U(`summary-${Z(t)}`);return()=>Qf(e,t.epsilon)}}var ko={};Vt(ko,{fields:()=>Tm,start:()=>Sm});var[tm,em]=["conformal-lens rule",1],[$o,nm]=[1e30,-1e3],rm=["negprob","ratio","margin","aps","raps","saps"],om=18,{abs:So,exp:lr,fround:$t,log:be,log1p:xi,max:$i,min:Mi}=Math;function ft(t,e="Its par\
+ts do not fit together."){if(!t)throw new Error(e)}function yi(t,e,n){return t.has(e)||t.set(e,n()),t.get(e)}function bi(t){return String(t).normalize("NFKC").trim().toLowerCase().replace(/^(-?\d+)\.0$/,
+"$1")}function sm(t){return So([...t].reduce((e,n)=>e+(n<0?1/0:n),-1))<=.03}function vo(t,e){return t===e?t+Math.LN2:$i(t,e)+xi(lr(-So(t-e)))}function am(t){let[e,n]=[0,0].map(()=>new Float64Array(t)),
+[r,o]=[0,0].map(()=>new Float32Array(t)),[s,a,i,c]=[t,t,t,2048].map(l=>new Int32Array(l));return{main:e,tiebreak:n,row:r,z:o,raw:new Int32Array(o.buffer),bits:s,order:a,spare:i,starts:c}}function im({
+raw:t,bits:e,order:n,spare:r,starts:o}){for(let s=0;s<t.length;s++)e[s]=t[s]^(t[s]>>31|2147483648),n[s]=t.length-1-s;for(let s=0;s<32;s+=11)cm(e,s,s===11?r:n,s===11?n:r,o.fill(0));return r}function cm(t,e,n,r,o){
+for(let s=0;s<t.length;s++)o[t[s]>>>e&2047]++;for(let s=0,a=0;s<2048;s++)a+=o[s],o[s]=a-o[s];for(let s=0;s<n.length;s++)r[o[t[n[s]]>>>e&2047]++]=n[s]}function lm(t,e,{name:n,lam:r,k_reg:o,temperature:s}){
+let{main:a,tiebreak:i,row:c,z:l}=t,[f,u]=[c.length,$t(1/s)],m=-1/0,d=-1/0;for(let M=0;M<f;M++)l[M]=$t(c[M]*u)+0,l[M]>d&&(d=Mi(l[M],m)),l[M]>m&&(m=l[M]);let g=m-d;if(n==="ratio"){for(let M=0;M<f;M++)a[M]=
+l[M]===m?-g:m-l[M];return}let y=-1;for(let M=0;M<f;M++)a[M]=l[M]<d?lr(l[M]-d):1,y+=a[M];let[w,T]=[g-be(y),lr(-g)];if(n==="negprob"||n==="margin"){for(let M=0;M<f;M++){let L=T*(y-a[M]);n==="negprob"?a[M]=
+l[M]===m?-w:m-l[M]+be(1+L):a[M]=(l[M]===m?-Math.sign(g):1)*(g+be((2+L)/(y+a[M])))}return}let[O,C,v]=[im(t),1+lr(-w),$t(r)],x=0,S=-1/0;for(let M=f;M>0;M--){let L=O[f-M];if(n==="saps"){let mt=$t(1/C);a[L]=
+$t(M===1?e*mt:mt+$t($t(M-2+e)*v)),i[L]=w;continue}let Q=M===1?1:a[L]*T,B=(x+(1-e)*Q)/C,st=x<1e-280,F=st?be(C)-vo(S,xi(-e)+l[L]-m):-be(B);st&&(S=vo(S,l[L]-m)),x+=Q,a[L]=n==="aps"?F:$t($t($i(M-o,0)*v)+$t(
+1-B)),n==="raps"&&(i[L]=F)}}function Mo(t,e,n=1){let r=/^(?=\.?\d)(\d*)\.?(\d*)(?:e-(\d{1,3})|\/(\d+))?$/.exec(String(e)),[,o="",s="",a="0",i="1"]=r??[],[c,l]=[BigInt(o+s),BigInt(i)*10n**BigInt(s.length+
+Number(a))],f=+`${c}e-${s.length+Number(a)}`/Number(i);return ft(r&&f<=n,`${t} must be a number from 0 to ${n}, not ${e}.`),{top:c,bottom:l,number:f}}function um(t,e,n){if(e===0||e===1)return e*t;let[
+r,o]=[0,0];return Array.from({length:t+1},(a,i)=>(i&&(r+=be((t-i+1)/i*e/(1-e))),o=i&&vo(o,r),o)).findIndex(a=>a>o+be(n)+1e-9)}function wi(t,e,n){if(e==null)return Array.from({length:n},()=>(Math.floor(
+Math.random()*2**23)+.5)/2**23);let r=e.length===n&&[...e].every(o=>typeof o=="number"&&o>=0&&o<=1);return ft(r,`${t} must hold one number from 0 to 1 for each row.`),Array.from(e,$t)}var To=class{#t;#r;#e;#i;#o;constructor(e){
+this.#t=e,this.classes=e.classes,this.groups=e.groups,this.model=e.model;let n=a=>Float32Array.from(a,i=>i??1/0),r=n(e.keys);this.#r=r,this.#e=["raps","saps"].includes(e.score.name)?n(e.tiebreaks):r.map(
+()=>0);let o=0,s=Array.from(r,(a,i)=>a<r[i-1]?++o:o);this.#i=(this.groups??[""]).map((a,i)=>{let[c,l]=[Int32Array.from(e.start[i]),Int32Array.from(e.size[i])];return ft(this.classes.every((f,u)=>l[u]===
+0||s[c[u]+l[u]-1]-s[c[u]]===0)),{start:c,size:l}}),ft(rm.includes(e.score.name)&&this.#e.length===r.length&&e.target&&e.tolerance)}pValues(e,n={}){return this.#n(e,n,r=>this.#s(r).p)}explain(e,n={}){return this.#n(
+e,n,r=>({...this.#s(r),keys:[...r.keys.main]}))}sets(e,n=void 0,{classEpsilon:r,delta:o,neverEmpty:s,...a}={}){let i=`${n} ${o} ${JSON.stringify(r)}`;this.#o?.asked!==i&&(this.#o={asked:i,cutoffsOf:this.#l(
+n,r,o)});let{cutoffsOf:c}=this.#o,{smoothed:l,tolerance:f,target:u}=this.#t,m=s??u.never_empty;return this.#n(e,a,d=>{let{keys:g,start:y,size:w}=d,T=c(w);if(!l&&!m){let x=Array(w.length);for(let S=0;S<
+w.length;S++){let M=y[S]+w[S]-T[S];x[S]=!T[S]||M>=y[S]&&!this.#a(M,g,S,-2*f)}return x}let{numerators:O,p:C}=this.#s(d),v=C.reduce((x,S,M)=>(C[M]-C[x]||g.row[M]-g.row[x])>0?M:x,0);return O.map((x,S)=>$t(
+x)>T[S]||m&&S===v)})}accepts(e,n={}){let{automation:r,score:o}=this.#t;ft(r,"This rule has no threshold for automation.");let s=({keys:a,group:i})=>i>=0&&a.main.some(c=>-c>r.log_odds[i]);return this.#n(
+e,n,s,{...o,name:"negprob",temperature:1})}#n(e,{u:n,tau:r,groups:o,...s},a,i=this.#t.score){ft(!Object.keys(s).length,`There is no option ${Object.keys(s)}.`),ft(Array.isArray(e),"logits must be an a\
+rray of rows. One example is [row]."),this.groups?ft(o!=null,"This rule was calibrated within groups: pass groups."):ft(o==null,"This rule was calibrated without groups: pass no groups.");let c=typeof o==
+"object"&&o?o:e.map(()=>o);ft(c.length===e.length,"groups must hold one value for each row, or one for all.");let l=this.groups?.map(bi),[f,u]=[wi("u",n,e.length),wi("tau",r,e.length)],m=this.classes.
+length,d=am(m),g={start:new Int32Array(m),size:new Int32Array(m)},y=e.map((w,T)=>{this.#u(w,T,d.row);let O=l?.indexOf(bi(c[T]))??0;return O<0&&console.warn(`Calibration saw no group ${c[T]}: it gets e\
+very label and no acceptance.`),lm(d,i.randomized?f[T]:1,i),a({keys:d,tau:u[T],group:O,...this.#i[O]??g})});return e.length&&e.every(sm)&&console.warn("These logits look like probabilities. If they ar\
+e, pass their log."),y}#s(e){let{smoothed:n,tolerance:r}=this.#t,o=this.#c(e,-2*r),s=n?this.#c(e,r/2):void 0,a=o.map((i,c)=>s?s[c]+e.tau*(i+1-s[c]):i+1);return{above:s,numerators:a,p:a.map((i,c)=>i/(e.
+size[c]+1))}}#c({keys:e,start:n,size:r},o){return this.classes.map((s,a)=>{if(!r[a]||this.#a(n[a]+r[a]-1,e,a,o))return 0;let[i,c]=[0,r[a]-1];for(;i<c;){let l=i+c>>1;this.#a(n[a]+l,e,a,o)?i=l+1:c=l}return r[a]-
+i})}#a(e,{main:n,tiebreak:r},o,s){let a=r[o]*(1+s)+s,i=a>om,c=i?n[o]:n[o]+s*(1+Mi(So(n[o]),$o));return this.#r[e]!==c?this.#r[e]<c:i&&this.#e[e]!==a?this.#e[e]<a:s>0}#l(e,n,r=this.#t.target.delta){let{
+target:o,predictor:s,smoothed:a}=this.#t,i=Array(this.classes.length).fill(Mo("epsilon",e??o.epsilon));for(let[m,d]of n?Object.entries(n):o.class_epsilon){ft(s==="class-conditional","An epsilon for ea\
+ch class needs a class-conditional predictor.");let g=this.classes.includes(m)?this.classes.indexOf(m):/^\d+$/.test(m)?+m:-1;ft(g in i,`classEpsilon: there is no class ${m}.`),i[g]=Mo("epsilon",d)}let c=r===
+null?null:Mo("delta",r,.5).number;ft(c===null||c&&!a,"delta must be above 0, and needs p-values that are not smoothed.");let l=new Map,f=(m,d)=>{let{top:g,bottom:y,number:w}=i[d];return c?yi(l,`${m} ${w}`,
+()=>um(m,w,c)):a?$t(w*(m+1)):Number(g*BigInt(m+1)/y)},u=new Map;return m=>yi(u,m,()=>Array.from(m,f))}#u(e,n,r){let{columns:o}=this.#t;ft(e?.length,"logits must be an array of rows. One example is [ro\
+w].");let s=o&&e.length>o[o.length-1]?o.map(c=>e[c]):e;ft(s.length===r.length,`logits: row ${n} has ${s.length} values, but there are ${r.length} classes.`);let a=1/0,i=!0;for(let c=0;c<r.length;c++)i&&=
+typeof s[c]=="number"&&s[c]<=$o,s[c]<a&&s[c]>=-$o&&(a=s[c]);ft(i&&a<1/0,`logits: row ${n} holds text, NaN or infinity, or no finite value.`);for(let c=0;c<r.length;c++)r[c]=s[c]<a?a+nm:s[c]}};function vi(t){
+let e;try{let n=typeof t=="string"?JSON.parse(t):t;if(ft(n.format===tm&&n.version),e=n.version,e<=em)return new To(n)}catch(n){throw new Error("This is not the text of a rule of Conformal Lens, or it \
+is damaged.",{cause:n})}throw new Error(`This rule has format version ${e}. Use the reader that came with it.`)}var fm=.1,mm=.05;function hm(t,e=h.steps){let n=Mn(t.toReversed(),Math.exp);return z(e+1).map(r=>t.length-Te(n,r/e*(1-2**-23)))}function Ti(t,e,n,r){let[{keys:o,numerators:s,above:a}]=t.explain([e],r),
+i=z(e.length).sort((u,m)=>e[m]-e[u]),c=i.map(u=>(e[u]-e[i[0]])/n),l=Math.log(Ye(c,Math.exp)),f=c.map(u=>u-l);return{truth:null,order:i,u:r.u[0],tau:r.tau[0],logP:f,keys:We(o,i),numerators:We(s,i),above:a&&
+We(a,i),modelSizes:hm(f)}}function Si(t,{epsilon:e}){let n=t.sizeAt(e);return[...fn(t),`Asked to be right ${ct(e)} of the time, `,p("span",{class:"model term"},"its own set"),` has ${I(t.modelSizes[e],
+"label")}, and `,p("span",{class:"conformal term"},"the conformal set"),n?` has ${N(n)}.`:" is empty."]}function ki({p:t,byP:e},n){let r=t[e[0]],o=Ye(n,s=>+(s<=Math.fround(r)));return r>fm&&o+1>mm*(n.
+length+1)?[]:[p("strong",{},`Low credibility: ${et(r)}.`),` No label fits this photo well. Of ${I(n.length,"test image")}, `,`${o?N(o):"none"} ${o>1?"are":"is"} this low. `,"It may be unlike the calib\
+ration images, so do not rely on its sets."]}var dm=[13,15,26,6,17,29,16,24];function Ni([t,e],n){let r=[t,e,t^e^466688986],[o,s]=[t,n+e];for(let a=1;a<=20;a++){let i=dm[(a-1)%8];o=o+s|0,s=(s<<i|s>>>32-i)^o,!(a%4)&&(o+=r[a/4%3],s+=r[(a/4+1)%3]+a/
+4)}return[o,s]}async function Ci(t,e){if(!crypto.subtle)return[Math.random(),Math.random()];let n=new Uint8Array(await crypto.subtle.digest("SHA-256",await t.arrayBuffer()),0,16),r=Array.from(n,s=>s.toString(
+16).padStart(2,"0")).join(""),o=new Uint32Array(await crypto.subtle.digest("SHA-256",new TextEncoder().encode(r)));return Ni(Ni(e,o[0]),o[1]).map(s=>((s>>>9)+.5)/2**23)}function pm(){let t,e;async function n({module:r,wasm:o,model:s,pixels:a,size:i}){if(a){let l=new t.Tensor("uint8",new Uint8Array(a.buffer),[1,i,i,3]);return(await e.run({pixels:l})).logits.data}t=await import(new FileReaderSync().
+readAsDataURL(new Blob([r],{type:"text/javascript"}))),Object.assign(t.env.wasm,{numThreads:1,wasmBinary:await o.arrayBuffer()}),e=await t.InferenceSession.create(new Uint8Array(await s.arrayBuffer()))}
+self.onmessage=({data:r,ports:[o]})=>n(r).then(s=>o.postMessage({result:s}),s=>o.postMessage({failure:String(s?.message??s)}))}async function Ai(t,e){let n=Object.values(t).reduce((c,l)=>c+l),r=0,o=async c=>{
+let l=new Blob([await U(c)]);return e(++r/n),l},s={};for(let[c,l]of Object.entries(t))s[c]=new Blob(await Promise.all(Array.from({length:l},(f,u)=>o(`try-${c}-${u}`))));let a=new Worker(URL.createObjectURL(
+new Blob([`(${pm})()`],{type:"text/javascript"}))),i=c=>new Promise((l,f)=>{let{port1:u,port2:m}=new MessageChannel;u.onmessage=({data:d})=>d.failure?f(new Error(d.failure)):l(d.result),a.onerror=({message:d})=>f(
+new Error(d??"the browser refused to start it")),a.postMessage(c,[m])});return await i(s),(c,l)=>i({pixels:c,size:l})}var Oi=t=>t?Math.sin(Math.PI*t)/(Math.PI*t):1,gm={bilinear:[1,t=>1-t],bicubic:[2,t=>t<1?(1.5*t-2.5)*t*t+1:(((t-5)*t+8)*t-4)*-.5],lanczos:[3,t=>Oi(t)*Oi(t/3)]};function Ei(t,e,n="round"){let r=Math.floor(
+(t-e)/2);return(t-e)%2&&n==="round"?r+r%2:r}function ym(t,e,n,r){if(r==="nearest"){let m=Array.from({length:t}).reduce(d=>d+n,n/2);return{first:Math.trunc(m),weights:Int32Array.of(1<<22)}}let[[o,s],a,
+i]=[gm[r],(t+.5)*n,Math.max(n,1)],c=Math.max(Math.trunc(a-o*i+.5),0),l=Math.min(Math.trunc(a+o*i+.5),e)-c,f=Array.from({length:l},(m,d)=>{let g=Math.abs((c+d-a+.5)*(1/i));return g<o?s(g):0}),u=f.reduce(
+(m,d)=>m+d);return{first:c,weights:Int32Array.from(f,m=>m/u*2**22+(m<0?-.5:.5))}}function bm(t,e,{size:n,resize_to:r,resize:o,interpolation:s,centre:a}){let i=o==="squash"?t:Math.min(t,16*e),c=o==="sq\
+uash"?r:Math.floor(r*i/e),l=Array.from({length:n},(f,u)=>{let{first:m,weights:d}=ym(Ei(c,n,a)+u,i,i/c,s);return{first:Ei(t,i)+m,weights:d}});return{side:t,mixtures:l,lost:i-c}}function Li(t,e,n,r,o,s){
+for(let a=0;a<3;a++){let i=2097152;for(let c=0;c<r.length;c++)i+=t[e+c*n+a]*r[c];o[s+a]=i>>22}}function Ii({width:t,height:e,lines:n},r){let{size:o}=r,[s,a]=[t,e].map(g=>bm(g,Math.min(t,e),r)),i=a.lost>
+Math.max(2*s.lost,0),[c,l]=i?[a,s.mixtures]:[s,a.mixtures],[f,u]=[l[0].first,l[o-1].first+l[o-1].weights.length],m=new Uint8ClampedArray((u-f)*o*3);for(let g=f;g<u;g+=128){let y=Math.min(128,u-g),w=n(
+g,y,i);for(let T=0;T<y;T++)c.mixtures.forEach(({first:O,weights:C},v)=>{Li(w,(T*c.side+O)*4,4,C,m,((g-f+T)*o+v)*3)})}let d=new Uint8ClampedArray(o*o*3);return l.forEach(({first:g,weights:y},w)=>{for(let T=0;T<
+o;T++){let O=i?T*o+w:w*o+T;Li(m,((g-f)*o+T)*3,o*3,y,d,O*3)}}),d}var wm=2**28,xm=8e7;async function $m(t){let e=new Image;return e.src=URL.createObjectURL(t),await new Promise(n=>{e.onload=e.onerror=n}),URL.revokeObjectURL(e.src),e.naturalWidth*e.naturalHeight}async function Di(t,e){
+if(t.size>wm)throw new Error("is past the limit of 256 MiB. Choose a smaller copy.");if(await $m(t)>xm)throw new Error("is past the limit of 80 million pixels. Choose a smaller copy.");let n=await createImageBitmap(
+t,{colorSpaceConversion:"none"}).catch(()=>{throw new Error("is not an image that this browser reads, or is damaged or far too large. Choose a JPEG, PNG or WebP.")}),{width:r,height:o}=n,s=(a,i,c)=>{let l=c?
+o:r,f=new OffscreenCanvas(l,i).getContext("2d",{willReadFrequently:!0});return f.fillStyle="white",f.fillRect(0,0,l,i),f.imageSmoothingEnabled=!1,f.translate(0,-a),c&&f.transform(0,1,1,0,0,0),f.drawImage(
+n,0,0),f.getImageData(0,0,l,i).data};try{return Ii({width:r,height:o,lines:s},e)}finally{n.close()}}function Ui(t,e){let n=Object.assign(document.createElement("canvas"),{width:e,height:e,role:"img"});
+n.ariaLabel="Your photo, as the network sees it";let r=new ImageData(e,e);r.data.fill(255);for(let o=0;o<e*e;o++)r.data.set(t.subarray(3*o,3*o+3),4*o);return n.getContext("2d")?.putImageData(r,0,0),n}function Mm(t){for(let n of["choose","take"]){let r=Ut(`#${n}-file`);$(`#${n}`).onclick=()=>r.click(),r.onchange=()=>{r.files?.length&&t(r.files[0]),r.value=""}}let e=n=>{n.preventDefault(),$("#dropzo\
+ne").classList.toggle("awaiting",n.type==="dragover"),n.type==="drop"&&t(n.dataTransfer?.files[0])};Object.assign(document,{ondragover:e,ondragleave:e,ondrop:e}),document.onpaste=({clipboardData:n,target:r})=>{
+let o=n?.files[0];(o||!(r instanceof HTMLInputElement))&&t(o)}}function Fi(...t){b("#refusal",...t),$("#refusal").hidden=!t.length}async function vm({pieces:t,megabytes:e}){let n=$("#loaded");try{let r=await Ai(
+t,o=>{n.value=o;let s=`${Math.round(o*e)} of ${e} MB`;b("#doing",o<1?`Loading the network: ${s}`:"Starting the network\u2026")});return b("#doing","The network is ready."),r}catch(r){b("#doing",`The n\
+etwork cannot be loaded: ${r.message}.`)}finally{$("#dropzone").classList.add("ready")}}function Tm(){return h.photoGroups.length?{"photo-group":ot(h.photoGroups)}:{}}function Sm(){Re("#explore-label");
+let[t,e]=[ir(),$("#dropzone")],n=U("try-it"),r=n.then(vm),o,s=0;return Mm(async a=>{let i=++s;e.classList.add("busy");try{if(!a)throw new Error("is no file. Save or copy the picture itself, not its ad\
+dress.");let{preprocessing:c,seed:l}=await n,f=await Di(a,c),u=await r;if(i!==s)return;if(!u)throw new Error("needs the network, which cannot be loaded. Reload the page to try again.");b("#doing","Loo\
+king at the photo\u2026");let[m,d]=await Promise.all([u(f,c.size),Ci(a,l)]);if(i!==s)return;o={name:a.name,picture:Ui(f,c.size),logits:m,draws:d},b("#doing","The photo stayed on your device."),Fi()}catch(c){
+if(i!==s)return;o=void 0,Fi(a?p("bdi",{},a.name):"That",` ${c.message}`)}_({label:null})}),async a=>{let i=await n,c=Z(a),[l,f]=o?await Promise.all([U(`rule-${c}`),U(`groups-${c}`)]):[];return()=>{if(e.
+classList.remove("busy"),e.classList.toggle("used",!!o),$("#answer").hidden=$("#working").hidden=!o,!o||!l||!f)return;let[u,m]=o.draws,d={u:[u],tau:[m],groups:h.photoGroups.length?[a["photo-group"]]:void 0},
+g=a.scaled?i.temperature:1,y=ze(Ti(vi(l),o.logits,g,d),f),w=ki(y,i.credibility[c]);b("#picture",o.picture),b("#example-name",o.name),b("#story",...Si(y,a)),b("#unusual",...w),$("#unusual").hidden=!w.length,
+t(y,f,a)}}}var Oo={};Vt(Oo,{fields:()=>qm,start:()=>Ym});function Ri(t){return t>-9?G(".6~g")(Math.abs(Math.expm1(t))):`1 \u2212 ${vt(t)}`}function km({limit:t,logDoubts:e,share:n,error:r,exceeded:o},s){let a=h.within?` in each ${h.within}`:"",i=`an error o\
+f at most ${Pt(t)}${a}, with ${Pt(1-s)} confidence`,[c=null]=e.filter(f=>f!==null);if(c===null){let f=`More calibration ${h.unit?"units":`${h.noun}s`}, or a better model, may help.`;return[p("strong",
+{},"Nothing."),` No threshold can promise ${i}. ${f}`]}let l=h.within?`where its probability is above the threshold of its ${h.within}`:c?`where its probability is above ${Ri(c)}`:"always";return[p("s\
+trong",{},`${A(n)} of the test ${h.noun}s.`),` For ${i}, accept the top label ${l}.`,r!==null&&` Of those accepted here, ${A(r)} are wrong.`,Number(r)>t&&(o?" That is over the limit by more than luck \
+can explain, so do not rely on this threshold.":" That is over the limit, which the luck of a test set can explain.")]}function Nm({share:t,error:e},n){let r=`\u03B5 = ${rt(n)}`;return e===null?`At ${r}\
+, no conformal set has exactly one label.`:`It is tempting to accept the sets of one label instead. At ${r} they are ${A(t)} of the sets, and ${A(e)} of them are wrong. Nothing bounds that by \u03B5, which\
+ is a share of all the sets.`}function Cm({values:t,logDoubts:e}){let n=t.map(({value:r,share:o,error:s,exceeded:a})=>{let i=e[h.strata.indexOf(r)]??null,c=[...h.within?[i===null?"none passes":Ri(i)]:
+[],A(o),s===null?"\u2013":p("span",{class:a?"tag bad":null},A(s))],l=p("th",{scope:"row"},p("bdi",{class:"name"},r));return p("tr",{},l,...c.map(f=>p("td",{},f)))});Tt($("#accepted-values tbody"),n),$(
+"#accepted-excess").hidden=!t.some(r=>r.exceeded)}function Pi({share:t,error:e,delta:n,rules:r},o,s){let a=r[h.limits.indexOf(s["max-error"])],i=Array.from(t,(m,d)=>[m,e[d]]),c=i.filter(([m])=>m>=.05).
+map(([,m])=>m),l=Math.max(...c,a.limit,Number(a.error),Number(o.error)),f=R(0,Math.min(1.1*l,1)).nice();b("#automation-story",...km(a,n)),b("#singleton-story",Nm(o,s.epsilon));let u=K("#risk-chart",{height:320,
+description:`Error among the accepted against the share accepted. ${$("#automation-story").textContent}`,legend:[["ink","line","The surest first"],["good","dot","Guaranteed threshold"],["conformal hol\
+low","dot",`Sets of one label, \u03B5 = ${rt(s.epsilon)}`]],x:{scale:R(0,1),title:`Share of the test ${h.noun}s accepted`,format:"~%"},y:{scale:f,title:"Error among the accepted",format:"~%"}});u.line(
+V(0,a.limit,1,a.limit),"bad thin dashed limit"),u.line(i.map(([m,d])=>[m,Math.min(d,f.domain()[1])]),"ink curve"),u.note([0,a.limit],`Limit: ${Pt(a.limit)}`,"bad"),o.error!==null&&u.dot([o.share,o.error],
+"conformal hollow singletons",6),u.dot([a.share,a.error??0],"good guaranteed",6),a.values.length&&Cm(a)}var Am=48;function No(t,e){return`${t}: ${e}`}function Co(){return new Map(h.columns.filter(({audited:t})=>t).flatMap(({name:t,values:e,codes:n})=>e.map((r,o)=>[No(t,r),s=>n[s]===o])))}function Be(t){
+_({subgroup:null,...t}),$("#gallery-heading").focus(),$("#gallery-heading").scrollIntoView()}function Om(t){let e=p("span",{class:"picture"});Ft(t,"").then(s=>s&&e.append(s),St);let n=[p("span",{class:"\
+conformal"}),p("span",{class:"model"})],r=p("span",{class:"muted"},`No. ${N(t+1)}`,!h.picturesPerShard&&p("bdi",{},`, ${h.names[t]}`)),o=ht({page:"explore",image:t,label:null,scaled:!1},e,Y(h.labels[t]),
+r,...n);return{node:p("li",{"data-image":t+1},o),lines:n}}function Em(t,{class:e,subgroup:n,epsilon:r}){let o=`, among the ${N(h.names.length)} that this site shows: a random sample, with room kept fo\
+r the misses of the worst classes${h.subgroups?" and subgroups":""}.`;if(e===null||n)return o;let s=h.classTested[e];return h.unit&&s?`${o} In the whole test set, the conformal set covers ${A(Qt(t,e,r))}\
+ of this class\u2019s ${I(s,"unit")}.`:`${o} In the whole test set, the conformal set misses ${N(s-t.classCovered[e][r])} of this class\u2019s ${N(s)}.`}function ji(){Re("#gallery-class");let t=Co();for(let r of[
+...t.keys()].sort(Fe))$("#gallery-subgroup").append(p("option",{value:r},r));let e=new Map,n=te("#more-gallery","#gallery a",r=>({tiles:Math.min(r+Am,h.names.length)}));return(r,o,s,a)=>{let i=(u,m)=>a.
+epsilon>=u.coveredSteps[m],c=u=>r.sizes[u][a.epsilon],l={missed:u=>i(r,u)||i(o,u),conformal:u=>i(r,u),model:u=>i(o,u),empty:u=>c(u)===0},f=z(h.names.length).filter(u=>a.class===null||h.labels[u]===a.class).
+filter(t.get(a.subgroup??"")??(()=>!0)).filter(l[a.show]??(()=>!0));a.show==="largest"&&f.sort((u,m)=>c(m)-c(u)),e=new Map(f.slice(0,a.tiles).map(u=>[u,e.get(u)??Om(u)]));for(let[u,{lines:m}]of e)[r,o].
+forEach((d,g)=>{let w=`${`${g?h.model:"Conformal"}: ${N(d.sizes[u][a.epsilon])}`}, ${i(d,u)?"\u2715\xA0missed":"\u2713\xA0held"}`;m[g].textContent!==w&&(m[g].textContent=w,m[g].className=i(d,u)?"bad":
+"muted")});Ot($("#gallery"),[...e.values()].map(u=>u.node)),b("#gallery-count",`${N(e.size)} of ${I(f.length,h.noun)}`,h.names.length<h.tested&&Em(s,a)),n(f.length<=a.tiles)}}var dn=["within chance","low","too low"];function Lm({calibrated:t,fewest:e,smallest:n,intervals:r},o,[s,a],i){return h.classes.map((c,l)=>{let[f,u]=[s.classCovered[l][i],h.classTested[l]],[m,d]=[r.low,
+r.high].map(w=>w[r.start[l]+f]),[g,y]=[o.readings[l][i],Qt(s,l,i)];return{label:l,name:c,covered:h.unit?y*u:f,tested:u,calibrated:t[l],fewest:e[l],smallest:n[l],rate:Et(l,i),coverage:y,low:m,high:d,reading:g,
+excused:!g&&d<1-Et(l,i),model:Qt(a,l,i)}})}function Im(t,e){return+(e.reading===2)-+(t.reading===2)||t.coverage-e.coverage||e.tested-t.tested}function Dm({sort:t,descending:e}){let n=e?-1:1;if(t==="na\
+me")return(s,a)=>n*Fe(s.name,a.name);let r=t==="reading"?Im:(s,a)=>s[t]-a[t],o=!["calibrated","smallest","tested"].includes(t);return(s,a)=>o&&+!s.tested-+!a.tested||n*r(s,a)||0}function Ao({low:t,high:e,
+coverage:n,rate:r}){let o={low:t,high:e,at:n,target:1-r},s=Object.entries(o).map(([a,i])=>`--${a}: ${100*i}%`);return[`${A(t,0)} to ${A(e,0)}`,p("span",{class:"interval",style:s.join(";")},p("i"))]}function Um(t){
+let e=[[A(t.coverage)],[p("span",{class:t.reading?"tag bad":"muted"},dn[t.reading],t.excused&&" \u2020")],[`${j(t.covered,1).replace(".0","")} / ${N(t.tested)}`],Ao(t),[A(t.model)]],n=[["\u2013"],["no\
+t tested"],["0 / 0"],["\u2013"],["\u2013"]];return[...t.tested?e:n,[N(t.calibrated)],[h.delta?on(t.smallest):`1/${N(t.fewest+1)}`]].map(o=>p("td",{},...o))}function Fm(t){let e=p("button",{type:"butto\
+n",class:"quiet",title:"Show in the gallery"},Y(t));return e.onclick=()=>Be({class:t}),p("tr",{"data-label":t},p("th",{scope:"row"},e))}function Rm(t,{score:e,predictor:n}){let r="class name score pre\
+dictor epsilon calibration smallest_epsilon test covered coverage interval_low interval_high reading model_coverage",o=t.map(s=>[s.label,s.name,e,n,s.rate,s.calibrated,s.smallest,s.tested,s.covered,...s.
+tested?[s.coverage,+s.low.toFixed(6),+s.high.toFixed(6),dn[s.reading],s.model]:["","","","not tested",""]]);Pe("classes.csv",Zn([r.split(" "),...o]))}function Pm(t){let[e,n]=[1,2].map(o=>t.filter(s=>s.
+reading===o).length),r=I(t.length,"tested class");b("#classes-story",n?`${N(n)} of the ${r} ${n>1?"are":"is"} missed more often than luck can explain (\u201Ctoo low\u201D). `:`Luck can explain the mis\
+ses in each of the ${r}. `,e>0&&`${N(e)} ${e>1?"read":"reads"} \u201Clow\u201D, as up to 1 class in 40 does by luck. `,`A typical class has ${ln(Math.round(Number(ke(t,o=>o.tested))))}, `,"so read the\
+ interval before the percentage.")}function _i(){let t=H("#classes [data-sort]");for(let r of t){let o=String(r.dataset.sort);r.onclick=()=>_({sort:o,descending:o===D.sort&&!D.descending})}let e=te("#\
+more-classes","#classes tbody button",r=>({rows:Math.min(5*r,h.classes.length)})),n=[];return(r,o,s,a)=>{let i=Lm(r,o,s,a.epsilon),c=a.search.trim().toLowerCase(),l=i.filter(u=>u.name.toLowerCase().includes(
+c)).sort(Dm(a)),f=l.slice(0,a.rows);for(let u of f)n[u.label]??=Fm(u.label),Tt(n[u.label],[n[u.label].children[0],...Um(u)]);Ot($("#classes tbody"),f.map(u=>n[u.label]));for(let u of t)u.ariaSort=u.dataset.
+sort===a.sort?a.descending?"descending":"ascending":null;b("#classes-count",`${N(f.length)} of ${I(l.length,"class")}`),$("#classes-excuse").hidden=!f.some(u=>u.excused),e(f.length===l.length),$("#cla\
+sses-csv").onclick=u=>{u.preventDefault(),Rm(i,a)},Pm(i.filter(u=>u.tested))}}function zi({methods:t,promised:e},n){let{epsilon:r}=n,o=n.whole?1:Math.min(Math.ceil(r/h.steps*4+.01)/4,1),s=z(o*h.steps+1),a=y=>s.map(w=>[w/h.steps,y[w]]),i=Object.entries({scaled:t.scaled,model:t.model,
+conformal:t[Z(n)]}),c=t[Z(n)].chance,l=s.length-1,f=Math.max(o,e[l],c.high[l],...i.map(([,y])=>y.error[l])),u=h.classes.length,m=u>30?[0,1,3,10,30,100,300,1e3,3e3,1e4]:pt(0,u,Math.min(u,5)),d=[["#erro\
+r-chart","error",{scale:R(0,f),title:"Observed error rate, and what chance allows"}],["#size-chart","mean_size",{scale:u>30?Xt().domain([0,u]):R(0,u),title:`Mean set size${u>30?" (log axis)":""}`,ticks:m.
+map(y=>[y,N(y)])}]],g=[["conformal series","line","Conformal set"],["model series","line",`${h.model} set`],["scaled series","line","After scaling"]];for(let[y,w,T]of d){let O=i.map(([,x])=>`${x.title}\
+: ${x[w][r].toFixed(3)}`).join("; "),C=`${T.title} against \u03B5. At \u03B5 = ${rt(r)}, ${O}.`,v=K(y,{height:330,description:C,legend:g,x:{scale:R(0,o),title:"Error rate \u03B5"},y:T});w==="error"&&(v.
+area([...a(c.low),...a(c.high).reverse()],"conformal"),v.line(V(0,e[0],o,e[l]),"ink thin")),v.line(V(r/h.steps,0,r/h.steps,T.scale.domain()[1]),"guide thin");for(let[x,S]of i)v.line(a(S[w]),`${x} seri\
+es`),v.dot([r/h.steps,S[w][r]],x)}}function Bi(){let t=0;return $("#draw-one").onclick=()=>_({draws:(D.draws??t)>=t?1:Number(D.draws)+1}),$("#draw-all").onclick=()=>_({draws:null}),$("#draw-none").onclick=()=>_({draws:0}),(e,n,{epsilon:r,
+draws:o})=>{t=n.resplits.length;let{first:s,width:a,mass:i}=n.theory[r],c=n.resplits.map(M=>M[r]),l=c.slice(0,o??t),f=M=>1-M/h.testedUnits,u=M=>Math.floor((M-s)/a),m=M=>f(s+M*a-.5),d=t||1,g=Math.max(...i.
+map(M=>M*d),...ur(c,M=>M.length,u).values()),y=e.coverage[r],w=[0,i.length-1,...c.map(u),u(e.error[r]*h.testedUnits)],T=A(1-Number(e.chance?.error[r])),O=o===null?void 0:l.at(-1),C=l.length?`${O===void 0?
+"":`Draw ${N(l.length)} covers ${A(f(O))}. `}The mean of ${I(l.length,"draw")} is ${A(f(Number(Tn(l))))}; theory expects ${T}.`:`Nothing is drawn yet. Theory expects ${T} on average.`,v=t?C:`Theory ex\
+pects ${T} on average; your test set gives ${A(y)}.`,x=g*1.12,S=K("#resplit-chart",{height:290,description:`The distribution of coverage. ${v}`,x:{scale:R(m(Math.max(...w)+2),m(Math.min(...w)-1)),title:"\
+Coverage",format:".2~%"},y:{scale:R(0,x),title:t?"Re-splits":"Probability"},legend:t?[["conformal","bar","Re-splits"],["ink","line","Theory"]]:[["ink","line","Theory, for test sets like the calibratio\
+n set"]]});for(let[M,L]of ur(l,Q=>Q.length,u))S.bar(m(M+1),m(M),L,"conformal");S.line([0,...i,0].flatMap((M,L)=>V(m(L-1),M*d,m(L),M*d)),"ink"),S.line(V(y,0,y,x),"ink thin dashed"),S.note([y,x],`${t?"T\
+his split":"Your test set"}: ${A(y)}`,"ink",10),O!==void 0&&S.dot([f(O),0],"conformal",5),b("#resplit-story",v)}}function jm({column:t,value:e,label:n,tested:r,intervals:o},{covered:s,weighed:a,readings:i},c,l){let[f,u]=[s[c][l],n[c]?n[c]-1:null],[m,d]=[o.low,o.high].map(g=>g[o.start[c]+f]);return{look:c,column:t[c],
+value:e[c],label:u,tested:r[c],coverage:(a??s)[c][l]/r[c],low:m,high:d,reading:i[c][l],rate:u===null?l/h.steps:Et(u,l)}}function _m({look:t,column:e,value:n,label:r}){let o=r===null,s=[!o&&Y(r),!o&&" \
+in ",p("bdi",{},`${e} ${n}`)],a=p("button",{type:"button",class:"quiet",title:"Show its misses"},p("span",{class:"name"},...s));return a.onclick=()=>Be({subgroup:No(e,n),class:r,show:"conformal"}),p("\
+tr",{"data-look":t,class:o?"whole":null},p("th",{scope:"row"},a))}function zm(t){return[[A(t.coverage)],[p("span",{class:t.reading?"tag bad":"muted"},dn[t.reading])],[N(t.tested)],Ao(t)].map(n=>p("td",
+{},...n))}function Bm(t,{score:e,predictor:n}){let r="column value label score predictor epsilon test coverage interval_low interval_high reading",o=t.map(s=>[s.column,s.value,s.label===null?"":h.classes[s.
+label],e,n,s.rate,s.tested,s.coverage,+s.low.toFixed(6),+s.high.toFixed(6),dn[s.reading]]);Pe("subgroups.csv",Zn([r.split(" "),...o]))}function Hm(t){let[e,n]=[1,2].map(o=>t.filter(s=>s.reading===o).length),
+r=I(t.length,"subgroup");b("#subgroups-story",n?`${N(n)} of the ${r} ${n>1?"are":"is"} missed more often than luck can explain among so many (\u201Ctoo low\u201D). `:`Luck can explain the misses in ea\
+ch of the ${r}. `,e>0&&`${N(e)} ${e>1?"read":"reads"} \u201Clow\u201D, as up to 1 in 40 does by luck. `)}function Hi(){let t=te("#more-subgroups","#subgroups tbody button",n=>({subgroups:Math.min(5*n,
+h.subgroups)})),e=[];return(n,r,o)=>{let s=Array.from(r.order[o.epsilon],i=>jm(n,r,i,o.epsilon)),a=s.slice(0,o.subgroups).map(i=>(e[i.look]??=_m(i),Tt(e[i.look],[e[i.look].children[0],...zm(i)]),e[i.look]));
+Ot($("#subgroups tbody"),a),b("#subgroups-count",`${N(a.length)} of ${I(s.length,"subgroup")}`),t(a.length===s.length),$("#subgroups-csv").onclick=i=>{i.preventDefault(),Bm(s,o)},Hm(s)}}function Wm({methods:t},{verdicts:e},n){let r=n.epsilon,{answer:o,reason:s,caution:a,subgroups:i,worst:c,worst_class:l}=e[r];$("#verdict").className=`answer ${ge[o]}`,b("#validity-story",p("strong",{},
+`${o}.`)," ",s),$("#caution").hidden=!a,b("#caution",a),$("#worst-subgroups").hidden=!i,b("#worst-subgroups",i),b("#worst-before",c[0]),b("#worst-after",c[1]);let f=$("#worst-class");f.hidden=l===null,
+f.dataset.label!==String(l)&&b("#worst-class",l!==null&&Y(l)),f.dataset.label=String(l),f.onclick=()=>Be({class:l,show:"conformal"}),b("#beside-model",`These sets have ${j(t[Z(n)].mean_size[r],2)} lab\
+els on average. The model\u2019s own set, which promises `,`nothing, covers ${A(t.model.coverage[r])} with ${j(t.model.mean_size[r],2)}.`);for(let u of H("[data-epsilon]"))u.textContent=`\u03B5 = ${rt(
+r)}`}function qm(){return{show:ot(["all","missed","conformal","model","empty","largest"]),class:Qn(),whole:cn(),sort:ot(["reading","name","coverage","tested","high","model","calibrated","smallest"]),descending:cn(),
+search:Jn(),rows:ut(1,Math.max(h.classes.length,12),12),tiles:{...ut(1,Math.max(h.names.length,24),24),resetBy:["show","class","subgroup"]},draws:ut(0,2e3),"max-error":{initial:h.maxError,allows:`one \
+of ${h.limits.join(", ")}`,read:t=>h.limits.find(e=>e===+t)},subgroup:{...ot([...Co().keys()]),initial:null,allows:"a column and its value"},subgroups:ut(1,Math.max(h.subgroups,12),12)}}function Ym(){
+let[t,e,n]=[_i(),Bi(),ji()],r=h.subgroups?Hi():null;return async o=>{let[s,a,i,c,l,f,...u]=await Promise.all([U("automation"),r&&U("subgroups"),r&&U(`subgroups-${Z(o)}`),U("validity"),U(`validity-${Z(
+o)}`),U("validity-model"),U(`coverage-${Z(o)}`),U("coverage-model")]);return()=>{Wm(c,l,o),zi(c,o),Xa(c,o),t(c,l,u,o),r?.(a,i,o),Pi(s,l.singletons[o.epsilon],o),e(c.methods[Z(o)],l,o),n(l,f,u[0],o)}}}Na({calibration:Yr,compare:so,explore:ro,notes:co,shift:bo,summary:xo,"try-it":ko,validity:Oo});})();
