@@ -5,6 +5,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageFilter
 
+from jaxcore.analysis.cases import sampled
+from jaxcore.analysis.options import Options
 from jaxcore.data.classes import imagenet
 from jaxcore.data.examples import Examples
 from jaxcore.data.images.sources import ImageFile, digest
@@ -41,14 +43,14 @@ def write_photographs(folder: Path, count: int) -> list[Path]:
 
 
 def write_store(folder: Path) -> Path:
-    """A store of 50,000 × 1,000 logits, with a photograph for each of its 2,000 test rows."""
+    """A store of 50,000 × 1,000 logits, with a photograph for each row that a site shows."""
     logits, labels = logits_and_labels()
-    paths = write_photographs(folder / "photographs", len(labels) - CALIBRATION)
     names = [f"ILSVRC2012_val_{row + 1:08d}.JPEG" for row in range(len(labels))]
-    digests = [digest(name.encode()) for name in names[:CALIBRATION]] + [
-        digest(path.read_bytes()) for path in paths
-    ]
-    images = [ImageFile(name) for name in names[:CALIBRATION]] + [ImageFile(str(path)) for path in paths]
+    digests, images = [digest(name.encode()) for name in names], list(map(ImageFile, names))
+    behind = sampled(names, np.arange(CALIBRATION), 0)[: Options().max_images]
+    shown = [*range(CALIBRATION, len(labels)), *behind]
+    for row, path in zip(shown, write_photographs(folder / "photographs", len(shown)), strict=True):
+        digests[row], images[row] = digest(path.read_bytes()), ImageFile(str(path))
     is_test, about = np.arange(len(labels)) >= CALIBRATION, {"title": "Seeded logits"}
     listing = Examples(
         names=names,

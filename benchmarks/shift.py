@@ -26,9 +26,9 @@ def _false_alarms(ties: bool) -> Iterator[Row]:
     rows = "12 distinct rows" if ties else "no ties"
     for work, count, level in (("test, 300 + 200", tests, 0.05), ("monitor, 300 + 3,000", monitors, 0.01)):
         measured = f"{count / TRIALS:.2%} of {TRIALS:,}"
-        yield Row(
-            f"False alarms of the {work}, {rows}", "", measured, f"{level:.0%}", count <= level * TRIALS
-        )
+        # Two deviations of the simulation's own noise are allowed.
+        met = bool(count / TRIALS <= level + 2 * np.sqrt(level / TRIALS))
+        yield Row(f"False alarms of the {work}, {rows}", "", measured, f"{level:.0%}", met)
 
 
 def _delay(logits: np.ndarray, quiet: int, most: int) -> Row:

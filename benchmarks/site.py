@@ -14,7 +14,7 @@ from benchmarks.seeded import CALIBRATION, write_store
 from benchmarks.timing import Row, command_gigabytes, interleaved, slowdown
 from jaxcore.analysis.options import Options
 from jaxcore.data.store import Store
-from jaxcore.export.pictures import pictures_of
+from jaxcore.export.pictures import calibration_pictures, pictures_of
 from jaxcore.export.site import export_site
 
 # Milliseconds from moving a slider until the new view is laid out.
@@ -67,7 +67,14 @@ def _page_rows(site: Path) -> Iterator[Row]:
                 f"The page: {what}", "", measured, reach, times[-3] < limit, "Script and layout, of 40 moves."
             )
     size = sum(path.stat().st_size for path in site.rglob("*")) / 1e6
-    yield Row("The site on disk", "", f"{size:.0f} MB", "50 MB", size <= 50, "2,000 images, 18 methods.")
+    yield Row(
+        "The site on disk",
+        "",
+        f"{size:.1f} MB",
+        "50 MB",
+        size <= 50,
+        "2,000 test and 2,000 calibration pictures, 18 methods.",
+    )
 
 
 def rows() -> Iterator[Row]:
@@ -77,6 +84,7 @@ def rows() -> Iterator[Row]:
         def floor() -> None:
             dataset = Store(store).load()
             pictures_of(dataset, np.arange(CALIBRATION, len(dataset.labels)))
+            calibration_pictures(dataset, np.arange(CALIBRATION), Options())
 
         seconds = interleaved(
             {"ours": lambda: export_site(Store(store).load(), site, Options()), "floor": floor}, 3

@@ -16,6 +16,7 @@ MAX_EXAMPLES = 2_000_000
 ZERO_LOGIT = -1000.0
 # Differences of logits must stay finite in float32.
 MAX_LOGIT = 1e30
+CACHED_CELLS = 2**17
 
 
 def checked_temperature(value: Any) -> float:
@@ -71,7 +72,10 @@ def as_matrix(values: Any, what: str = "logits") -> Float[np.ndarray, "n k"]:
 def checked_logits(values: Any, first_row: int = 0) -> Float[np.ndarray, "n k"]:
     """Finite logits. Minus infinity, the log of zero, goes far below the rest of its row."""
     logits = as_matrix(values)
-    if logits.size == 0 or (logits.min() >= -MAX_LOGIT and logits.max() <= MAX_LOGIT):
+    # In parts that stay in the cache from the first look to the second.
+    step = max(CACHED_CELLS // logits.shape[1], 1)
+    parts = (logits[start : start + step] for start in range(0, len(logits), step))
+    if all(part.min() >= -MAX_LOGIT and part.max() <= MAX_LOGIT for part in parts):
         return logits
     zero = logits < -MAX_LOGIT
     for bad, cause in (

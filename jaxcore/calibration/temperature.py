@@ -1,6 +1,7 @@
 """Temperature scaling (Guo et al. 2017), by Halley's method on β = 1/T, in which NLL is convex."""
 
 import math
+from functools import partial
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -30,7 +31,7 @@ class TemperatureFit(NamedTuple):
     course: list[tuple[float, float]]  # temperature and NLL, by step
 
 
-@jax.jit
+@partial(jax.jit, compiler_options={"xla_cpu_prefer_vector_width": 512})
 def _nll_terms(logits: Float[Array, "n k"], labels: Int[Array, " n"], beta: Any) -> Float[Array, "n 5"]:
     """Each row's NLL at 1 and at β, and three derivatives. Rows keep their own precision, for speed."""
 

@@ -11,7 +11,7 @@ from jaxcore.data.images.sources import UnreadableImage
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "BMP", "GIF", "TIFF", "PPM")
 MAX_PIXELS = 80_000_000
 MAX_ASPECT = 16
-THUMBNAIL_SIDE = 320
+THUMBNAIL_SIDE = 256
 
 # By EXIF orientation. Pillow's own function writes the EXIF block back, which fails on a sloppy one.
 UPRIGHT = {
