@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from jaxcore.calibration.bins import binomial_interval
-from jaxcore.conformal import Automation, Cases, fit_automation, tally
+from jaxcore.conformal import Automation, fit_automation, tally
 
 if TYPE_CHECKING:
     from jaxcore.analysis.study import Study
@@ -66,10 +66,9 @@ def by_singletons(study: "Study", name: str, steps: list[int]) -> list[Taken]:
 
 def by_value(study: "Study", rule: Automation, codes: np.ndarray) -> list[dict[str, Any]]:
     """The rule's figures for each of the `codes` that occur, and whether luck can explain its errors."""
-    cases: Cases = study.cases
     accepted = _accepted(study, rule)
     both = np.column_stack([accepted, accepted & (study.true_ranks > 1)])
-    tested, counts = tally(both, cases, codes, int(codes.max()) + 1)
+    tested, counts = tally(both, study.cases, codes, int(codes.max()) + 1)
     taken, wrong = np.rint(counts).astype(int).T
     # One-sided, and at 5% over all the values.
     least, _ = binomial_interval(wrong, taken, 1 - 0.1 / np.count_nonzero(tested))

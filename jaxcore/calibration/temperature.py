@@ -106,7 +106,9 @@ def _halley(sample: Sample, max_iter: int = 100) -> TemperatureFit:
             course = [(1.0, nll_curve(sample, [1.0]).item())]
             return TemperatureFit(1.0, False, f"No finite optimum. {reason}", course)
         at_one, loss, slope, curvature, skew = sample.map(_nll_terms, np.float64(beta)).mean(axis=0).tolist()
-        course += [(1.0, at_one)] * (step == 0 and start != 1) + [(1 / beta, loss)]
+        if step == 0 and start != 1:
+            course.append((1.0, at_one))
+        course.append((1 / beta, loss))
         low, high = (low, beta) if slope > 0 else (beta, high)
         curvature = max(curvature, 1e-300)
         change = -slope / curvature

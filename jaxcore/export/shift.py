@@ -12,7 +12,7 @@ from jaxcore.analysis.shift.details import Details
 from jaxcore.analysis.shift.findings import with_clean
 from jaxcore.analysis.study import Study
 from jaxcore.data.images.corruptions import KINDS
-from jaxcore.data.images.decode import decode, model_pixels
+from jaxcore.data.images.reading import pixels_for
 from jaxcore.data.tables.text import csv_text
 from jaxcore.export.page import Build, Page
 from jaxcore.export.pictures import pictures_of
@@ -26,9 +26,9 @@ def _pictures(study: Study, details: Details) -> list[bytes]:
         return []
     if not recipe or not (one.corruption or details is details.clean):
         return pictures_of(replace(study.run, images=one.images, digests=one.digests), details.shown)
-    steps, pictures = (recipe.size, recipe.crop, recipe.interpolation, recipe.resize, recipe.centre), []
+    pictures = []
     for image in (one.images[row] for row in details.shown):
-        pixels, file = model_pixels(decode(image.read(), image), *steps), io.BytesIO()
+        pixels, file = pixels_for(recipe, image.read(), image), io.BytesIO()
         Image.fromarray(one.corruption(pixels) if one.corruption else pixels).save(file, "WEBP", quality=90)
         pictures.append(file.getvalue())
     return pictures

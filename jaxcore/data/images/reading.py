@@ -22,14 +22,19 @@ class Read(NamedTuple):
     error: UnreadableImage | None = None
 
 
+def pixels_for(recipe: Recipe, content: bytes, name: object) -> UInt8[np.ndarray, "size size 3"]:
+    """What this recipe's model is given for an image's bytes."""
+    steps = recipe.size, recipe.crop, recipe.interpolation, recipe.resize, recipe.centre
+    return model_pixels(decode(content, name), *steps)
+
+
 def read_images(images: Sequence[ImageFile], recipe: Recipe, known: Container[str] = ()) -> Iterator[Read]:
     """Each image in order. One whose digest is `known` is not decoded."""
-    steps = recipe.size, recipe.crop, recipe.interpolation, recipe.resize, recipe.centre
 
     def read(image: ImageFile) -> Read:
         try:
             key = digest(content := image.read())
-            return Read(key, None if key in known else model_pixels(decode(content, image), *steps))
+            return Read(key, None if key in known else pixels_for(recipe, content, image))
         except UnreadableImage as error:
             return Read("", error=error)
 
