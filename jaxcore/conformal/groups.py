@@ -15,6 +15,8 @@ from jaxcore.conformal.keys import Key, nudged, precedes
 from jaxcore.sorting import lexical_order
 
 EVERYONE = -1
+# Spare keys cost no search step, so all small calibration sets can have one shape.
+FEWEST_KEYS = 4096
 
 
 class Groups(NamedTuple):
@@ -34,7 +36,7 @@ class Groups(NamedTuple):
 
     def padded(self) -> "Groups":
         """With spare keys up to a power of two, so that calibration sets of like sizes compile once."""
-        spare = 2 ** (len(self.keys.main) - 1).bit_length() - len(self.keys.main)
+        spare = max(2 ** (len(self.keys.main) - 1).bit_length(), FEWEST_KEYS) - len(self.keys.main)
         keys = jax.tree.map(lambda part: np.pad(np.asarray(part), (0, spare), "edge"), self.keys)
         with jax.ensure_compile_time_eval():
             return jax.device_put(self._replace(keys=keys))

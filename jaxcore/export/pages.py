@@ -4,6 +4,7 @@ import base64
 import hashlib
 import mimetypes
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -45,6 +46,7 @@ def templates_digest() -> str:
     return digest.hexdigest()
 
 
+@cache
 def _environment() -> Environment:
     environment = Environment(
         loader=FileSystemLoader(TEMPLATES),
