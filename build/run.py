@@ -62,12 +62,17 @@ def install(extra: str) -> None:
     stamp.write_text(state.hexdigest())
 
 
+def installed_chromium() -> str | None:
+    """The headless shell comes first. It draws no window, so it opens a page in a third of the time."""
+    names = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+    return os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
+
+
 def test(flags: list[str]) -> int:
     install("[test]")
-    browsers = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
-    if not any(map(shutil.which, browsers)):
+    if not installed_chromium():
         # Where this fails, the browser tests skip and say why.
-        subprocess.call([PYTHON, "-m", "playwright", "install", "--no-shell", "chromium"])
+        subprocess.call([PYTHON, "-m", "playwright", "install", "--only-shell", "chromium"])
     workers = ["-n", str(min(os.cpu_count() or 1, 4)), "--dist", "loadgroup"]
     return subprocess.call([PYTHON, "-m", "pytest", *workers, *flags], cwd=ROOT)
 

@@ -1,27 +1,21 @@
 import os
-import shutil
 
-import jax
 import jaxtyping
 import numpy as np
 import pytest
 from click.testing import CliRunner
 from PIL import Image
 
+from build.run import installed_chromium
 from jaxcore.cli import main
 from tests import typecheck
 
+pytest_plugins = ["tests.compiling"]
 NO_BROWSER = "Chromium is not installed: put it on PATH, set CHROMIUM, or run `playwright install chromium`"
 
 
-def pytest_configure(config):
+def pytest_configure():
     jaxtyping.jaxtyped = typecheck.sparingly
-    # Compiling is much of the tests' time, so workers, commands and later runs share what was compiled.
-    compiled = str(config.rootpath / ".compiled_cache")
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", compiled)
-    os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
-    jax.config.update("jax_compilation_cache_dir", os.environ["JAX_COMPILATION_CACHE_DIR"])
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
 
 def pytest_runtest_setup():
@@ -84,14 +78,16 @@ def photos(tmp_path):
 
 @pytest.fixture(scope="session")
 def browser():
-    from playwright.sync_api import sync_playwright
+    from playwright.sync_api import Error, sync_playwright
 
     with sync_playwright() as playwright:
-        found = (shutil.which(name) for name in ("chromium", "chromium-browser", "google-chrome"))
-        path = os.environ.get("CHROMIUM") or next(filter(None, found), playwright.chromium.executable_path)
-        if not os.path.exists(path):
+        try:
+            launched = playwright.chromium.launch(executable_path=installed_chromium())
+        except Error as error:
+            if "executable doesn't exist" not in error.message.lower():
+                raise
             (pytest.fail if os.environ.get("CI") else pytest.skip)(NO_BROWSER)
-        with playwright.chromium.launch(executable_path=path) as launched:
+        with launched:
             yield launched
 
 

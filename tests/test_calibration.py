@@ -15,6 +15,8 @@ from sklearn.metrics import brier_score_loss, log_loss
 from jaxcore import calibration, logits_from_probabilities
 from tests.support import SHARED, cifar, needs_shared, seeded
 
+pytestmark = pytest.mark.optimized
+
 
 def softmax(logits, temperature=1.0):
     return special.softmax(np.float64(logits) / temperature, axis=1)

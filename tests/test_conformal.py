@@ -12,6 +12,8 @@ from jaxcore.conformal import Target, model_outcomes, model_set_sizes
 from tests import definitions
 from tests.support import PREDICTORS, SCORES, SHARED, cifar, draws, needs_shared, seeded, small_groups
 
+pytestmark = pytest.mark.optimized
+
 
 def awkward(kind):
     """Unequal classes, an empty one, and test rows that repeat or permute calibration rows."""

@@ -15,6 +15,8 @@ from jaxcore.errors import InputError
 from jaxcore.sorting import lexical_order, stable_order
 from tests.support import ROOT, seeded, small_groups
 
+pytestmark = pytest.mark.optimized
+
 
 def check_devices():
     (logits, labels), new = seeded(120, 4), seeded(30, 4, seed=1)[0]

@@ -15,6 +15,8 @@ from jaxcore.conformal import exact
 from jaxcore.data.store import Store
 from tests.support import draws, seeded, simulation, tied
 
+pytestmark = pytest.mark.optimized
+
 
 @pytest.mark.parametrize(
     ("score", "smoothed", "leaves"), [("negprob", True, 2), ("aps", False, 2), ("saps", True, 1)]

@@ -24,6 +24,7 @@ def test_the_committed_site_is_as_new_as_the_templates():
     assert made_from == templates_digest(), "run `python build/make_site.py`"
 
 
+@pytest.mark.optimized
 def test_the_same_inputs_give_the_same_bytes(run):
     np.savez("z.npz", **dict(zip(("logits", "labels"), seeded(900, 20), strict=True)))
     flags = ["build", "z.npz", "--score", "raps", "--resplits", 5, "--out"]

@@ -22,6 +22,7 @@ from jaxcore.model.weights import load_weights
 from tests.small_resnet import shorten, timm_tensors, write
 from tests.support import ROOT
 
+pytestmark = pytest.mark.optimized
 PIXELS = np.random.default_rng(0).integers(0, 256, (13, 32, 32, 3), np.uint8)
 OPTIONS = ModelOptions(size=32, crop=1.0, batch_size=4)
 

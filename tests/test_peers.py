@@ -15,7 +15,10 @@ from jaxcore.conformal.clusters import clustering_part
 from tests.peers import Probabilities, torchcp
 from tests.support import seeded
 
-pytestmark = pytest.mark.filterwarnings("ignore:The .temperature. parameter is deprecated")
+pytestmark = [
+    pytest.mark.optimized,
+    pytest.mark.filterwarnings("ignore:The .temperature. parameter is deprecated"),
+]
 needs_torchcp = pytest.mark.skipif(not find_spec("torchcp"), reason="TorchCP is optional: it needs PyTorch")
 (LOGITS, LABELS), (NEW, TRUTH) = seeded(1000, 12), seeded(300, 12, seed=1)
 P, NEW_P = (softmax(np.float64(logits), axis=1) for logits in (LOGITS, NEW))

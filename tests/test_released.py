@@ -14,6 +14,7 @@ from jaxcore import calibration
 from jaxcore.cli import main
 from tests.support import ROOT, seeded
 
+pytestmark = pytest.mark.optimized
 SAVED = ROOT / "tests" / "format-1"
 IMAGES = (
     "--labels --test --test-labels --class-names --classes --label-base --skip-unreadable --model --size "

@@ -15,6 +15,8 @@ from jaxcore.model.resnet import PRECISION, ResNet50, normalize
 from tests.picture import REFERENCE, picture
 from tests.support import SHARED, needs_shared
 
+pytestmark = pytest.mark.optimized
+
 
 @pytest.fixture(scope="module")
 def published():

@@ -16,6 +16,7 @@ from jaxcore.conformal.saving import TOLERANCE
 from tests import definitions
 from tests.support import ROOT, SCORES, seeded, tied
 
+pytestmark = pytest.mark.optimized
 GOLDEN = json.loads((ROOT / "tests" / "golden-cases.json").read_text())
 
 
