@@ -7,6 +7,7 @@ from click.testing import CliRunner
 from PIL import Image
 
 from build.run import installed_chromium
+from jaxcore.calibration.report import Report
 from jaxcore.cli import main
 from tests import typecheck
 
@@ -36,6 +37,26 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CONFORMAL_LENS_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_drawing():
+    """The five PNGs take a third of a small site's time, so the sites of the tests share the first's."""
+    drawn, draw = {}, Report.figures
+
+    def figures(report):
+        drawn.update(drawn or draw(report))
+        return dict(drawn)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Report, "figures", figures)
+        yield draw
+
+
+@pytest.fixture
+def own_drawings(one_drawing, monkeypatch):
+    """For a test that looks at the PNGs."""
+    monkeypatch.setattr(Report, "figures", one_drawing)
 
 
 @pytest.fixture

@@ -166,7 +166,7 @@ def test_a_fitted_temperature_has_its_own_part(run, parts):
     assert (len(split.tuning), fitted.group_sizes[0]) == (240, 960)
 
 
-def test_calibrate(run, parts):
+def test_calibrate(run, parts, own_drawings):
     found = json.loads(run("calibrate", "cal.npz", "--test", "test.npz", "--json", "--bins", 10).stdout)
     (logits, labels), (new, truth) = parts
     assert found["temperature"] == pytest.approx(calibration.fit_temperature(labels, logits).temperature)

@@ -20,7 +20,6 @@ from scipy.io import savemat
 from tqdm import tqdm
 
 from jaxcore import cli
-from jaxcore.calibration.report import Report
 from jaxcore.data.classes import imagenet
 from jaxcore.data.store import Store
 from tests.support import ROOT
@@ -30,20 +29,6 @@ PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("doc
 TEXTS = {name: page.read_text("utf-8") for name, page in PAGES.items()}
 WITH_EXAMPLES = [name for name, text in TEXTS.items() if re.search("```(sh|python)", text)]
 pytestmark = pytest.mark.usefixtures("unchecked")
-
-
-@pytest.fixture(scope="module", autouse=True)
-def one_drawing():
-    """A site's PNG downloads take a third of its time and have their own tests, so all share the first's."""
-    drawn, draw = {}, Report.figures
-
-    def figures(report):
-        drawn.update(drawn or draw(report))
-        return dict(drawn)
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Report, "figures", figures)
-        yield
 
 
 def write_table(path, rows, delimiter=","):
@@ -180,8 +165,10 @@ def test_links_and_flags_exist(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
     options = (option for command in cli.main.commands.values() for option in command.params)
     known = {flag for option in options for flag in option.opts + option.secondary_opts}
-    scripts = "".join(script.read_text("utf-8") for script in ROOT.glob("build/*.py"))
-    known |= {"--help", *re.findall(r'add_argument\("(--[a-z-]+)', scripts)}
+    scripts = "".join(
+        one.read_text("utf-8") for one in [*ROOT.glob("build/*.py"), ROOT / "tests/compiling.py"]
+    )
+    known |= {"--help", *re.findall(r'add(?:_argument|option)\("(--[a-z-]+)', scripts)}
     assert set(re.findall(r"`(--[a-z-]+)", TEXTS[page])) <= known
 
 

@@ -25,7 +25,7 @@ def test_the_committed_site_is_as_new_as_the_templates():
 
 
 @pytest.mark.optimized
-def test_the_same_inputs_give_the_same_bytes(run):
+def test_the_same_inputs_give_the_same_bytes(run, own_drawings):
     np.savez("z.npz", **dict(zip(("logits", "labels"), seeded(900, 20), strict=True)))
     flags = ["build", "z.npz", "--score", "raps", "--resplits", 5, "--out"]
     run(*flags, "one")
@@ -35,7 +35,7 @@ def test_the_same_inputs_give_the_same_bytes(run):
     assert contents("one") != contents("two")
 
 
-def test_a_site_tells_nothing_of_the_machine(run, photos, engine, tmp_path):
+def test_a_site_tells_nothing_of_the_machine(run, photos, engine, tmp_path, own_drawings):
     folder = photos(["red", "green", "blue"], each=10)
     run("build", folder, "--out", "site", *QUICK)
     logits, labels = seeded(30, 3)

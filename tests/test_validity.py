@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 import jaxcore
+from jaxcore import blocks
 from jaxcore.conformal import Cases, Method, Panel, Scoring, Target, grid
 from jaxcore.conformal.chance import error_pmf
 from jaxcore.conformal.clusters import clustering_part
@@ -62,15 +63,35 @@ def test_chance_at_48_a_class():
     assert tails[:, 0] == pytest.approx([stats.betabinom(25, 4, 45).sf(5), 1])
 
 
+@pytest.fixture(scope="module")
+def errors_by_chance():
+    """The distribution depends on the groups and the labels alone, so most scores share it."""
+    known = {}
+
+    def pmf(fitted, truth):
+        key = tuple(
+            np.asarray(part).tobytes() for part in (fitted.groups.of_class, fitted.group_sizes, truth)
+        )
+        if key not in known:
+            known[key] = fitted.chance(truth, 0.2).pmf[0]
+        return known[key]
+
+    return pmf
+
+
 @small_groups
 @pytest.mark.parametrize("predictor", PREDICTORS)
 @pytest.mark.parametrize(
     ("score", "randomized"), [(s, True) for s in SCORES] + [(s, False) for s in SCORES[3:]]
 )
 @simulation
-def test_errors_stay_in_the_exact_band_and_leave_it_without_the_plus_one(score, randomized, predictor):
+def test_errors_stay_in_the_exact_band_and_leave_it_without_the_plus_one(
+    score, randomized, predictor, errors_by_chance, monkeypatch
+):
     """Fresh draws each trial, in groups small enough that one rank matters."""
     classes, trials = 20, 40
+    # A block of the usual size would be mostly padding.
+    monkeypatch.setattr(blocks, "BLOCK_CELLS", 150 * classes)
     rows = {"class-conditional": 300, "marginal": 14, "clustered": 240}[predictor]
     errors = broken_errors = 0
     total = np.ones(1)
@@ -83,7 +104,7 @@ def test_errors_stay_in_the_exact_band_and_leave_it_without_the_plus_one(score, 
         errors += (~np.asarray(fitted.sets(test, 0.2))[np.arange(60), truth]).sum()
         counts = np.asarray(fitted.numerators(test))[np.arange(60), truth] - 1
         broken_errors += (counts * 5 <= np.asarray(fitted.group_sizes)[truth] + 1).sum()
-        total = np.convolve(total, fitted.chance(truth, 0.2).pmf[0])
+        total = np.convolve(total, errors_by_chance(fitted, truth))
     low, high = np.searchsorted(total.cumsum(), [0.0005, 0.9995])
     assert low <= errors <= high
     if predictor != "clustered":  # its groups are too large for one rank to show here
@@ -93,6 +114,7 @@ def test_errors_stay_in_the_exact_band_and_leave_it_without_the_plus_one(score, 
 @small_groups
 @pytest.mark.parametrize("predictor", PREDICTORS[:2])
 @pytest.mark.parametrize("score", SCORES)
+@pytest.mark.optimized
 @simulation
 def test_with_ties_smoothed_errors_are_exact_and_plain_ones_are_fewer(score, predictor):
     errors = []

@@ -4,7 +4,7 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from typing import NamedTuple
 
@@ -56,6 +56,7 @@ def numbered(count: int) -> Classes:
     return Classes([f"class {index}" for index in range(count)])
 
 
+@lru_cache(maxsize=8192)
 def loose(text: str) -> str:
     return " ".join(re.sub(r"[_,-]", " ", folded(text)).split())
 

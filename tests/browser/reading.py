@@ -33,7 +33,7 @@ class Built:
 
 
 def settle(page):
-    page.wait_for_selector("body[aria-busy=false]")
+    page.locator("body[aria-busy=false]").wait_for()
     return page
 
 

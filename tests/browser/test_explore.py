@@ -45,11 +45,13 @@ def check_views(page, built, score, predictor, views, never_empty=False, **optio
         assert ("is in the set" in page.inner_text("#ecdf-verdict")) == conformal[label]
 
 
-@pytest.mark.parametrize(("score", "predictor"), list(itertools.product(SCORES, PREDICTORS)))
-def test_every_method(score, predictor, varied, visit):
-    rng = np.random.default_rng([SCORES.index(score), PREDICTORS.index(predictor)])
-    views = [(0, 0.1), (149, 0.01), (rng.integers(150), rng.integers(101) / 100)]
-    check_views(visit(varied.site / "index.html"), varied, score, predictor, views)
+@pytest.mark.parametrize("predictor", PREDICTORS)
+def test_every_method(predictor, varied, visit):
+    page = visit(varied.site / "index.html")
+    for score in SCORES:
+        rng = np.random.default_rng([SCORES.index(score), PREDICTORS.index(predictor)])
+        views = [(0, 0.1), (149, 0.01), (rng.integers(150), rng.integers(101) / 100)]
+        check_views(page, varied, score, predictor, views)
 
 
 def test_ties_and_saturated_scores_are_counted_as_in_python(tmp_path, visit):
