@@ -1,7 +1,7 @@
 """Columns such as patient or hospital, as integers."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,11 @@ BLANK = "(blank)"
 def folded(text: str) -> str:
     """Text without the differences of case and Unicode form that nobody means."""
     return unicodedata.normalize("NFKC", text).casefold().strip()
+
+
+def find_heading(headings: Collection[str], name: str) -> str | None:
+    """The heading that is spelt so, or else the first that differs only in case or Unicode form."""
+    return name if name in headings else next((one for one in headings if folded(one) == folded(name)), None)
 
 
 class Column(NamedTuple):

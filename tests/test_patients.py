@@ -120,6 +120,20 @@ def test_all_of_it_combines_and_reaches_predict(run, table):
     run("evaluate", table, "--delta", 0.05, "--smoothed", fails="cannot be combined")
 
 
+@pytest.mark.parametrize(
+    ("within", "headings"),
+    [("site", "Site,site"), ("Hôpital", "ward,HO\u0302PITAL")],
+    ids=["twins", "unicode"],
+)
+def test_predict_finds_the_column_that_calibrated(run, within, headings):
+    jaxcore.evaluate(Z, Y, score="ratio", meta={within: HOSPITAL}, within=within).predictor().save("p")
+    rows = [f"North,West,{','.join(map(str, row))}" for row in Z[:40]]
+    Path("new.csv").write_text("\n".join([f"{headings},logit_0,logit_1,logit_2", *rows]), encoding="utf-8")
+    answer = run("predict", "p", "new.csv", "--format", "csv").stdout
+    assert answer == run("predict", "p", "new.csv", "--format", "csv", "--group", "West").stdout
+    assert answer != run("predict", "p", "new.csv", "--format", "csv", "--group", "North").stdout
+
+
 def test_resplits_within_groups_measure_the_sets_of_each():
     z, y, _, hospital = patients(600, each=1, harder=1)
     names = np.arange(600).astype(str)

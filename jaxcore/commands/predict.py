@@ -12,6 +12,7 @@ import numpy as np
 from jaxcore.analysis.predictions import photo_logits, predictions
 from jaxcore.analysis.shift.batch import batch_summary
 from jaxcore.analysis.study import Study
+from jaxcore.columns import find_heading
 from jaxcore.commands.messages import progress
 from jaxcore.commands.printing import predictions_csv, predictions_text
 from jaxcore.commands.shift_text import summary_text
@@ -51,15 +52,14 @@ def _groups(fitted: Predictor, path: Path, group: str | None, meta: dict[str, li
     within = fitted.method.within
     if group and not within:
         raise InputError(f"{path} was calibrated without --within, so --group does not apply.")
-    found = group or next(
-        (cells for name, cells in meta.items() if name.casefold() == within.casefold()), None
-    )
-    if within and not found:
+    if group or not within:
+        return group or None
+    if (heading := find_heading(meta, within)) is None:
         raise InputError(
             f"{path} was calibrated within each {within} ({first_few(fitted.strata, 5)}). "
             f"Give the inputs a column called {within}, or say which they are from with --group."
         )
-    return found if within else None
+    return meta[heading]
 
 
 def predict(

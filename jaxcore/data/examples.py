@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 from jaxtyping import Bool, Int
 
-from jaxcore.columns import folded
+from jaxcore.columns import find_heading
 from jaxcore.data.classes import Classes
 from jaxcore.data.images.sources import ImageFile
 from jaxcore.errors import InputError, first_few
@@ -35,16 +35,13 @@ class Examples:
 
     def column(self, name: str) -> list[str]:
         """One of `meta`, by its heading in any letter case."""
-        found = [key for key in self.meta if key == name] or [
-            key for key in self.meta if folded(key) == folded(name)
-        ]
-        if not found:
+        if (found := find_heading(self.meta, name)) is None:
             there = f"There are: {first_few(list(self.meta), 12)}." if self.meta else "There are none."
             raise InputError(
                 f"The examples have no column called {name}, beside their outputs, label and name. {there} "
                 "Add it to the table of outputs or of --labels, or as an array of the .npz."
             )
-        return self.meta[found[0]]
+        return self.meta[found]
 
     def take(self: Some, rows: list[int]) -> Some:
         def some(column: Any) -> Any:
