@@ -119,3 +119,16 @@ def test_the_predictor_of_format_2():
     expected = json.loads((ROOT / "tests/format-2/predictor-expected.json").read_text())
     np.testing.assert_allclose(fitted.p_values(np.float32(expected["logits"])), expected["p_values"], 1e-6)
     assert (fitted.method.target, fitted.classes) == (Target(0.2, never_empty=True), tuple("abcd"))
+
+
+def test_the_grouped_predictor_of_format_2():
+    fitted = jaxcore.Predictor.load(ROOT / "tests/format-2/grouped-predictor.npz")
+    expected = json.loads((ROOT / "tests/format-2/grouped-expected.json").read_text())
+    logits, names, groups = (expected[key] for key in ("logits", "names", "groups"))
+    assert fitted.numerators(logits, names=names, groups=groups).tolist() == expected["numerators"]
+    assert fitted.sets(logits, names=names, groups=groups).tolist() == expected["sets"]
+    assert fitted.automation.accepts(logits, groups=groups).tolist() == expected["accepted"]
+    target = Target(0.3, delta=0.1, class_epsilon=((2, 0.2),))
+    assert fitted.method == Method(Scoring("aps"), "class-conditional", False, target, "hospital", "patient")
+    assert (fitted.units, fitted.strata) == (560, ("North", "South", "West"))
+    assert fitted.reference is not None

@@ -9,6 +9,7 @@ from jaxcore import blocks
 from jaxcore.conformal import Cases, Method, Panel, Scoring, Target, grid
 from jaxcore.conformal.chance import error_pmf
 from jaxcore.conformal.clusters import clustering_part
+from jaxcore.conformal.resplits import draw_test_sets
 from tests.support import PREDICTORS, SCORES, seeded, simulation, small_groups, tied
 
 
@@ -202,3 +203,10 @@ def test_resplits_count_alike_by_threshold_and_by_example():
     few, many = (panel.resplit_errors(method.id, 8, grid(steps)) for steps in (10, 1000))
     np.testing.assert_array_equal(few, many[:, ::100])
     assert len(set(few[:, 5])) > 1
+
+
+def test_resplits_of_more_rows_than_21_bits_count_keep_each_groups_size():
+    group = np.arange(2**21 + 3000) % 3 * 1000
+    (test,) = draw_test_sets(group, 3000, 1, seed=0)
+    assert np.unique(group[test], return_counts=True)[1].tolist() == [1000] * 3
+    assert np.flatnonzero(test).mean() == pytest.approx(len(group) / 2, rel=0.05)
