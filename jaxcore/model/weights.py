@@ -135,8 +135,15 @@ def _convert(tensors: Arrays, source: str) -> Arrays:
     return {path: np.ascontiguousarray(array, np.float32) for path, array in arrays.items()}
 
 
+class _OneKey(nnx.Rngs):
+    """Only shapes are wanted, and counting off a key for each layer would be most of the work."""
+
+    def params(self) -> jax.Array:
+        return jax.random.key(0)
+
+
 def _blank_model(classes: int = CLASSES) -> ResNet50:
-    return nnx.eval_shape(lambda: ResNet50(nnx.Rngs(0), classes))
+    return nnx.eval_shape(lambda: ResNet50(_OneKey(), classes))
 
 
 def _parameters(model: ResNet50) -> dict[str, Any]:
