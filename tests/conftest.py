@@ -1,4 +1,6 @@
+import gc
 import os
+from importlib import import_module
 
 import jaxtyping
 import numpy as np
@@ -7,8 +9,6 @@ from click.testing import CliRunner
 from PIL import Image
 
 from build.run import installed_chromium
-from jaxcore.calibration.report import Report
-from jaxcore.cli import main
 from tests import typecheck
 
 pytest_plugins = ["tests.compiling"]
@@ -17,6 +17,18 @@ NO_BROWSER = "Chromium is not installed: put it on PATH, set CHROMIUM, or run `p
 
 def pytest_configure():
     jaxtyping.jaxtyped = typecheck.sparingly
+    # JAX keeps millions of objects, and each full collection walks them all.
+    gc.set_threshold(50_000, 20, 20)
+
+
+def pytest_collection():
+    """jaxtyping's import hook hides the bytecode of any library that jaxcore is the first to import."""
+    for library in ("flax.nnx", "orbax.checkpoint", "scipy.stats"):
+        import_module(library)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 def pytest_runtest_setup():
@@ -42,6 +54,8 @@ def private_cache(tmp_path_factory):
 @pytest.fixture(scope="session", autouse=True)
 def one_drawing():
     """The five PNGs take a third of a small site's time, so the sites of the tests share the first's."""
+    from jaxcore.calibration.report import Report
+
     drawn, draw = {}, Report.figures
 
     def figures(report):
@@ -56,7 +70,7 @@ def one_drawing():
 @pytest.fixture
 def own_drawings(one_drawing, monkeypatch):
     """For a test that looks at the PNGs."""
-    monkeypatch.setattr(Report, "figures", one_drawing)
+    monkeypatch.setattr("jaxcore.calibration.report.Report.figures", one_drawing)
 
 
 @pytest.fixture
@@ -70,6 +84,8 @@ def unchecked():
 @pytest.fixture
 def run(tmp_path, monkeypatch):
     """Run the command in an empty folder. With `fails`, expect a short error that holds those words."""
+    from jaxcore.cli import main
+
     monkeypatch.chdir(tmp_path)
 
     def invoke(*arguments, fails=None):

@@ -48,7 +48,7 @@ def test_answers_lie_beside_their_logits_and_equal_the_hosts():
 @small_groups
 @pytest.mark.parametrize("score", ["negprob", "aps"])
 def test_a_row_gets_one_answer_in_a_batch_of_any_size(score):
-    logits, labels = seeded(300, 600)
+    logits, labels = seeded(300, 1000)
     fitted = jaxcore.conformalize(logits, labels, score, "marginal", randomized=False)
     # Each row ties with its own calibration score, so one bit would show.
     whole = np.asarray(fitted.numerators(logits))
