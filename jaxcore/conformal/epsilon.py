@@ -17,7 +17,7 @@ def exact(epsilon: Any) -> Fraction:
     """
     try:
         # str() gives the shortest decimal that rounds to a float, of any width.
-        value = epsilon if isinstance(epsilon, Fraction) else Fraction(str(epsilon))
+        value = Fraction(str(epsilon))
     except (ValueError, ZeroDivisionError):
         value = Fraction(-1)
     if not 0 <= value <= 1:
