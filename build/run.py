@@ -47,11 +47,20 @@ def check_system() -> None:
         )
 
 
+def packaging_digest() -> str:
+    return hashlib.sha256(
+        LOCK.read_bytes() + (ROOT / "pyproject.toml").read_bytes() + bytes(ROOT)
+    ).hexdigest()
+
+
+def mark_installed(extra: str) -> None:
+    (ENVIRONMENT / f"installed{extra}").write_text(packaging_digest())
+
+
 def install(extra: str) -> None:
     """Once for each state of the lock file, so that later runs need no network."""
-    state = hashlib.sha256(LOCK.read_bytes() + (ROOT / "pyproject.toml").read_bytes() + bytes(ROOT))
     stamp = ENVIRONMENT / f"installed{extra}"
-    if PYTHON.exists() and stamp.exists() and stamp.read_text() == state.hexdigest():
+    if PYTHON.exists() and stamp.exists() and stamp.read_text() == packaging_digest():
         return
     check_system()
     print(f"Installing into {ENVIRONMENT}. This is done once, and takes a minute or two.", flush=True)
@@ -59,7 +68,7 @@ def install(extra: str) -> None:
     pip = [PYTHON, "-m", "pip", "install", "--quiet", "--constraint", LOCK, "--editable", f".{extra}"]
     if subprocess.call(pip, cwd=ROOT):
         sys.exit("The installation failed; pip says why above.")
-    stamp.write_text(state.hexdigest())
+    mark_installed(extra)
 
 
 def installed_chromium() -> str | None:
