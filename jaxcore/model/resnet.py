@@ -57,7 +57,8 @@ class ResNet50(nnx.Module):
         x = nnx.max_pool(nnx.relu(self.stem(images)), (3, 3), (2, 2), ((1, 1), (1, 1)))
         for block in self.blocks:
             x = block(x)
-        return x.mean(axis=(1, 2), dtype=jnp.float32)
+        # On a CPU, JAX 0.12 fuses bfloat16 convolutions into the mean, and gets NaN.
+        return jax.lax.optimization_barrier(x).mean(axis=(1, 2), dtype=jnp.float32)
 
     def __call__(self, images: Float[Array, "n h w 3"]) -> Float[Array, "n classes"]:
         return self.head(self.features(images))
