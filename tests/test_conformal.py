@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import jaxcore
-from jaxcore.conformal import Target, model_outcomes, model_set_sizes
+from jaxcore.conformal import Target, grid, model_outcomes, model_set_sizes
 from tests import definitions
 from tests.support import PREDICTORS, SCORES, SHARED, cifar, draws, needs_shared, seeded, small_groups
 
@@ -194,6 +194,16 @@ def test_a_calibration_row_ties_with_itself_in_any_batch(score, classes, tempera
     )
     own = np.sort(fitted.scores(logits, names=ids)[np.arange(300), labels])
     np.testing.assert_array_equal(own, np.sort(fitted.scoring.values(fitted.groups.keys.main[:-1])))
+
+
+@pytest.mark.parametrize("score", ["negprob", "ratio", "margin", "aps"])
+def test_comparing_scores_with_thresholds_gives_the_sets(score):
+    """Each threshold is one of these rows' own scores, so its last bit decides that row."""
+    logits, labels = seeded(300, 3)
+    fitted = jaxcore.conformalize(logits, labels, score, randomized=False)
+    scores = np.asarray(fitted.scores(logits))
+    for epsilon in grid(40)[1:]:
+        np.testing.assert_array_equal(scores <= fitted.thresholds(epsilon), fitted.sets(logits, epsilon))
 
 
 @small_groups

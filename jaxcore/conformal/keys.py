@@ -78,13 +78,13 @@ def _saps(s: Standing, u: Uniform, lam: float) -> Key:
 
 
 _KEYS: dict[str, Any] = {one.__name__[1:]: one for one in (_negprob, _ratio, _margin, _aps, _raps, _saps)}
-# From a key to the score's defined value. The page has an axis for each.
-SCALES: dict[str, Callable[[AnyArray], Array]] = {
-    "negative-logit": lambda key: -jax.nn.sigmoid(-key),
-    "log": jnp.exp,
-    "signed-logit": lambda key: jnp.tanh(key / 2),
-    "log-tail": lambda key: -jnp.expm1(-key),
-    "linear": jnp.asarray,
+# From a key to the score's defined value, with NumPy or JAX as `xp`. The page has an axis for each.
+SCALES: dict[str, Callable[[Any, AnyArray], AnyArray]] = {
+    "negative-logit": lambda xp, key: -1 / (1 + xp.exp(key)),
+    "log": lambda xp, key: xp.exp(key),
+    "signed-logit": lambda xp, key: xp.tanh(key / 2),
+    "log-tail": lambda xp, key: -xp.expm1(-key),
+    "linear": lambda xp, key: key,
 }
 
 

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
 from jaxtyping import Float, Int, UInt32
 
 from jaxcore.arrays import checked_temperature
@@ -21,6 +20,7 @@ from jaxcore.conformal.keys import SCALES, Key, keys_of
 from jaxcore.conformal.own_scores import own_scores
 from jaxcore.conformal.randomness import uniforms
 from jaxcore.conformal.standing import Standing, log_odds_of, standing
+from jaxcore.devices import on_device
 from jaxcore.errors import InputError, checked_count
 
 
@@ -72,9 +72,14 @@ class Scoring:
     def settings(self) -> tuple[Any, ...]:
         return {"raps": (self.lam, self.k_reg), "saps": (self.lam,)}.get(self.score, ())
 
-    def values(self, keys: Float[AnyArray, "*shape"]) -> Float[Array, "*shape"]:
+    def values(self, keys: Float[AnyArray, "*shape"]) -> Float[AnyArray, "*shape"]:
         """The score as defined, from the main part of its key."""
-        return SCALES[self.kind.scale](keys)
+        scale = SCALES[self.kind.scale]
+        if is_traced(keys) or on_device(keys):
+            return scale(jnp, keys)
+        # On a CPU, XLA's last bit depends on the shape, which would part a score from its equal threshold.
+        with np.errstate(over="ignore"):
+            return scale(np, np.asarray(keys, np.float64)).astype(np.float32)
 
     def defined(self, logits: Float[AnyArray, "n k"], u: Float[AnyArray, " n"]) -> Float[AnyArray, "n k"]:
         """Every label's score, straight from its function."""
