@@ -17,12 +17,15 @@ NO_BROWSER = "Chromium is not installed: put it on PATH, set CHROMIUM, or run `p
 
 def pytest_configure():
     jaxtyping.jaxtyped = typecheck.sparingly
-    # JAX keeps millions of objects, and each full collection walks them all.
+    # JAX keeps many objects for ever, and each full collection walks them all.
     gc.set_threshold(50_000, 20, 20)
 
 
 def pytest_collection():
-    """jaxtyping's import hook hides the bytecode of any library that jaxcore is the first to import."""
+    """jaxtyping's import hook hides the bytecode of any library that jaxcore is the first to import.
+
+    So these come first, and this file imports jaxcore only inside its fixtures.
+    """
     for library in ("flax.nnx", "orbax.checkpoint", "scipy.stats"):
         import_module(library)
 
