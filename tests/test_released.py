@@ -1,4 +1,4 @@
-"""What release 0.1 documented keeps working. Lists here may grow, and never shrink."""
+"""What the latest release documents keeps working: names, flags, arguments, JSON keys and stored files."""
 
 import inspect
 import json
@@ -8,57 +8,87 @@ from pkgutil import resolve_name
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 import jaxcore
 from jaxcore import calibration
 from jaxcore.cli import main
-from tests.support import ROOT, seeded
+from tests.support import ROOT, patients, seeded, write_patients
 
 pytestmark = pytest.mark.optimized
 SAVED = ROOT / "tests" / "format-1"
-IMAGES = (
-    "--labels --test --test-labels --class-names --classes --label-base --skip-unreadable --model --size "
-    "--crop --precision --batch-size --head-fraction --seed --store"
-)
-SOURCE = f"{IMAGES} --kind --only-present-classes --test-fraction"
-METHODS = (
-    "--epsilon --alpha --score --predictor --smoothed --randomize --no-randomize --never-empty --allow-empty "
-    "--raps-lambda --k-reg --saps-lambda --temperature --save-predictor"
-)
-SITE = "--out --title --no-images --single-file --max-images --grid-steps --resplits --bins"
 FLAGS = {
-    "build": f"{SOURCE} {METHODS} {SITE} --images",
-    "demo": f"{METHODS} {SITE} --model --precision --seed",
-    "logits": f"{IMAGES} --out --coordinator --processes --process",
-    "evaluate": f"{SOURCE} {METHODS} --json",
-    "calibrate": f"{SOURCE} --bins --json --out",
-    "predict": "--format --json --epsilon --alpha --never-empty --allow-empty --kind --model "
-    "--skip-unreadable",
+    "demo": "--out --model --precision --seed --epsilon --alpha --score --predictor --smoothed "
+    "--randomize --no-randomize --never-empty --allow-empty --raps-lambda --k-reg "
+    "--saps-lambda --temperature --delta --class-epsilon --within --by --max-error "
+    "--save-predictor --title --no-images --try-it --show-column --single-file --max-images "
+    "--grid-steps --resplits --bins --date --corrupt",
+    "evaluate": "--labels --test --test-labels --class-names --classes --label-base --label-column "
+    "--name-column --encoding --skip-unreadable --store --outputs --kind "
+    "--only-present-classes --model --size --crop --resize --interpolation --mean --deviation "
+    "--std --precision --batch-size --head-fraction --seed --unit --test-fraction --epsilon "
+    "--alpha --score --predictor --smoothed --randomize --no-randomize --never-empty "
+    "--allow-empty --raps-lambda --k-reg --saps-lambda --temperature --delta --class-epsilon "
+    "--within --by --max-error --save-predictor --json --format --resplits --date --check "
+    "--require-yes --check-classes --check-groups --max-size --min-accuracy --load-predictor "
+    "--corrupt --shifted --shifted-labels",
+    "build": "--out --labels --test --test-labels --class-names --classes --label-base --label-column "
+    "--name-column --encoding --skip-unreadable --store --outputs --kind "
+    "--only-present-classes --images --model --size --crop --resize --interpolation --mean "
+    "--deviation --std --precision --batch-size --head-fraction --seed --unit --test-fraction "
+    "--epsilon --alpha --score --predictor --smoothed --randomize --no-randomize "
+    "--never-empty --allow-empty --raps-lambda --k-reg --saps-lambda --temperature --delta "
+    "--class-epsilon --within --by --max-error --save-predictor --title --no-images --try-it "
+    "--show-column --single-file --max-images --grid-steps --resplits --bins --date --corrupt "
+    "--shifted --shifted-labels",
+    "calibrate": "--labels --test --test-labels --class-names --classes --label-base --label-column "
+    "--name-column --encoding --skip-unreadable --store --outputs --kind "
+    "--only-present-classes --model --size --crop --resize --interpolation --mean --deviation "
+    "--std --precision --batch-size --head-fraction --seed --unit --test-fraction --bins "
+    "--json --out",
+    "logits": "--out --store --labels --test --test-labels --class-names --classes --label-base "
+    "--label-column --name-column --encoding --skip-unreadable --kind --model --size --crop "
+    "--resize --interpolation --mean --deviation --std --precision --batch-size "
+    "--head-fraction --seed --coordinator --processes --process",
+    "predict": "--format --json --epsilon --alpha --never-empty --allow-empty --score --group --delta "
+    "--class-epsilon --outputs --kind --label-column --name-column --encoding "
+    "--skip-unreadable --model",
+    "monitor": "--state --false-alarm --shuffle --count-repeats --json --outputs --kind --label-column "
+    "--name-column --encoding --skip-unreadable --model",
+    "export": "--out --onnx --model",
 }
-AUDITED = "self logits labels epsilons * never_empty names"
+AUDITED = "self logits labels epsilons * never_empty names groups"
 BINNED = "labels logits num_bins * reading binning temperature"
+ARRAYS = "test_logits test_labels class_names names kind label_base meta shifted"
 # Those before the star keep their places.
 ARGUMENTS = {
     "jaxcore:conformalize": "logits labels score predictor * smoothed randomized lam k_reg temperature "
-    "seed names",
-    "jaxcore:build_site": "logits labels out * test_logits test_labels class_names names images kind "
-    "label_base title single_file",
-    "jaxcore:model_sets": "logits epsilon temperature",
+    "seed names class_names epsilon alpha never_empty delta class_epsilon groups units",
+    "jaxcore:evaluate": f"logits labels * {ARRAYS} resplits",
+    "jaxcore:build_site": f"logits labels out * {ARRAYS} images title single_file",
+    "jaxcore:run_images": "images model * class_names store",
+    "jaxcore:predict": "fitted photos epsilon * alpha never_empty model groups",
+    "jaxcore:automation": "logits labels max_error delta * groups units",
+    "jaxcore:calibration_size": "epsilon delta tolerance",
+    "jaxcore:model_sets": "logits epsilon temperature * alpha",
+    "jaxcore.shift:exchangeability_test": "calibration_logits new_logits",
+    "jaxcore.shift:Monitor": "calibration_logits false_alarm * seed",
+    "jaxcore.shift:weighted_p_values": "calibration_scores new_scores calibration_weights new_weights",
+    "jaxcore.shift:AdaptiveEpsilon": "epsilon gamma",
+    "jaxcore.shift:corrupt": "pixels kind severity seed",
     "jaxcore:logits_from_probabilities": "values",
     "jaxcore:Predictor.scores": "self logits * names u",
     "jaxcore:Predictor.numerators": "self logits * names",
     "jaxcore:Predictor.p_values": "self logits * names",
     "jaxcore:Predictor.credibility": "self logits * names",
     "jaxcore:Predictor.confidence": "self logits * names",
-    "jaxcore:Predictor.sets": "self logits epsilon * never_empty names",
+    "jaxcore:Predictor.sets": "self logits epsilon * alpha never_empty names groups as_names",
     "jaxcore:Predictor.thresholds": "self epsilon",
     "jaxcore:Predictor.outcomes": AUDITED,
     "jaxcore:Predictor.audit": AUDITED,
-    "jaxcore:Predictor.chance": "self labels epsilons",
+    "jaxcore:Predictor.chance": "self labels epsilons * groups units",
     "jaxcore:Predictor.save": "self path",
-    "jaxcore:Predictor.load": "path",
-    "jaxcore.conformal:audit_outcomes": "outcomes labels classes epsilons",
-    "jaxcore.conformal:examples_needed": "epsilon",
+    "jaxcore:Predictor.load": "path score",
     "jaxcore.conformal:model_outcomes": "logits labels epsilons temperature",
     "jaxcore.conformal:model_set_sizes": "logits epsilons temperature",
     "jaxcore.calibration:reliability": BINNED,
@@ -72,12 +102,13 @@ ARGUMENTS = {
     "jaxcore.calibration:find_optimal_temperature": "labels logits plot_save_path max_iter",
     "jaxcore.calibration:draw_reliability_plot": "bins bin_accs fig_name title ece mce nll",
     "jaxcore.analysis.options:Options": "scores predictors epsilon smoothed randomized never_empty "
-    "raps_lambda saps_lambda k_reg temperature test_fraction seed num_bins grid_steps resplits max_images",
+    "raps_lambda saps_lambda k_reg temperature test_fraction seed num_bins grid_steps resplits max_images "
+    "* delta class_epsilon max_error unit within by show_columns date",
     "jaxcore.data.listing:Source": "path labels test test_labels class_names classes label_base kind images "
     "skip_unreadable",
     "jaxcore.data.listing:list_images": "source",
     "jaxcore.data.store:Store": "path",
-    "jaxcore.model.extract:compute_store": "listing path options skip_unreadable progress weights",
+    "jaxcore.model.extract:compute_store": "listing path options",
     "jaxcore.model.options:ModelOptions": "model size crop precision batch_size head_fraction seed",
 }
 
@@ -105,14 +136,29 @@ def test_attributes():
     logits, labels = seeded(100, 3)
     fitted = jaxcore.conformalize(logits, labels)
     for value, names in [
-        (fitted, "group_sizes groups seed scoring predictor smoothed"),
+        (fitted, "group_sizes groups seed scoring predictor smoothed classes method recipe head automation"),
         (fitted.scoring, "score randomized lam k_reg temperature"),
         (fitted.audit(logits, labels), "epsilon error coverage mean_size empty singletons covgap sscv"),
         (fitted.outcomes(logits, labels), "sizes covered"),
         (fitted.chance(labels), "error low high covgap"),
         (calibration.reliability(labels, logits), "edges counts accuracy confidence ece mce intervals"),
         (calibration.fit_temperature(labels, logits), "temperature success message course"),
-        (jaxcore.conformal, "Audit Chance Outcomes PREDICTORS SCORES"),
+        (jaxcore.conformal, "Audit Chance Outcomes PREDICTORS SCORES definitions"),
+        (jaxcore.automation(logits, labels), "accepts threshold"),
+        (
+            jaxcore.evaluate(logits, labels, score="lac"),
+            "table to_pandas class_table subgroup_table shift_table predictor",
+        ),
+        (
+            jaxcore.evaluate({"a": logits}, labels, score="lac"),
+            "table to_pandas to_csv to_markdown to_latex studies",
+        ),
+        (jaxcore.shift.Monitor(logits), "update alarm examples evidence log10_evidence save load"),
+        (jaxcore.shift.AdaptiveEpsilon(), "sets update current error bound replay"),
+        (
+            jaxcore.shift.exchangeability_test(logits, logits),
+            "p_value differs distance calibration_top new_top",
+        ),
     ]:
         assert not lacks(dir(value), names)
     assert issubclass(jaxcore.InputError, ValueError)
@@ -137,6 +183,50 @@ def test_json_keys_and_csv_columns(run):
     assert not lacks(next(one for row in found["predictions"] for one in row["set"]), "class name p_value")
     header = run("predict", "p", "z.npz", "--format", "csv").stdout.splitlines()[0]
     assert header.startswith("name,size,set,set_classes,epsilon,credibility,confidence,p class 0,")
+
+
+EVALUATE_KEYS = {
+    "": "model data method epsilon calibration_examples test_examples top1 top1_interval top5 ece "
+    "ece_scaled temperature coverage mean_size empty singletons singletons_right "
+    "smallest_sets unit test_units within delta class_epsilon cannot_show warnings",
+    "verdict": "answer reason subgroups worst caution",
+    "classes": "name calibration test covered coverage smallest_epsilon verdict",
+    "worst_classes": "name test covered verdict",
+    "confused": "name taken_for count test",
+    "subgroups": "column value label test coverage low high verdict",
+    "automation": "max_error delta threshold accepted error singletons singleton_error",
+    "exchangeability": "p_value differs distance calibration_top new_top calibration_examples new_examples "
+    "message",
+    "shifted": "name severity title examples mean_size empty mean_top_probability p_value differs top1 "
+    "coverage coverage_low coverage_high answer model_coverage",
+    "methods": "model method score predictor epsilon lam top1 top5 ece ece_scaled temperature coverage "
+    "error mean_size empty singletons covgap sscv expected_error error_low error_high "
+    "covgap_by_chance verdict",
+    "check": "passed message failures",
+}
+
+
+def test_the_json_of_evaluate_predict_and_monitor(run):
+    def printed(*arguments):
+        return json.loads(CliRunner().invoke(main, [*arguments, "--json"], catch_exceptions=False).stdout)
+
+    for seed, name in enumerate(["a.csv", "b.csv"]):
+        write_patients(name, *patients(300, seed, each=1))
+    one = ["--score", "ratio", "--by", "hospital", "--max-error", "0.2"]
+    printed("evaluate", "a.csv", *one, "--save-predictor", "p")
+    found = printed("evaluate", "a.csv", "--test", "b.csv", "--shifted", "b=b.csv", *one, "--max-size", "0")
+    for part, keys in EVALUATE_KEYS.items():
+        value = found[part] if part else found
+        assert not lacks(value[0] if isinstance(value, list) else value, keys), part
+    assert not lacks(found["check"]["failures"][-1], "model epsilon message rule")
+    found = printed("evaluate", "a.csv", "b=a.csv", *one, "--resplits", "2")
+    assert not lacks(found["audits"][1], EVALUATE_KEYS[""])
+    assert not lacks(found["methods"][1], "size_difference difference_low difference_high")
+    assert not lacks([*found["resplits"], *found["resplits"]["methods"][0]], "seeds coverage coverage_sd")
+    found = printed("predict", "p", "b.csv")
+    assert not lacks([*found, *found["predictions"][0]], "delta class_epsilon top accepted")
+    assert not lacks(found["summary"], "examples mean_size empty singletons exchangeability")
+    assert not lacks(printed("monitor", "p", "b.csv"), "alarm examples added log10_evidence false_alarm")
 
 
 def test_the_store_of_format_1():

@@ -1,9 +1,11 @@
-"""Links into a site, as release 0.1 documented them, open the view that they name."""
+"""Links into a site, as the latest release documents them, open the view that they name."""
+
+import re
 
 import pytest
 
 import jaxcore
-from tests.support import seeded
+from tests.support import ROOT, seeded
 
 VIEW = {"epsilon": "0.25", "score": "aps", "predictor": "marginal"}
 LINKS = {
@@ -39,3 +41,17 @@ def test_fields_that_have_a_control(name, follow):
 def test_the_temperature_and_the_section(follow):
     assert follow(page="calibration", temperature=1).inner_text("#temperature-value") == "T = 1"
     assert follow(page="notes", section="audit").evaluate("document.activeElement.id") == "section-audit"
+
+
+FIELDS = (
+    "image epsilon score predictor model differ listed label scaled expand find tour whole draws sort "
+    "descending search rows subgroups tiles max-error show class subgroup reading temperature shift severity "
+    "specimen grow share seen labelled photo-group section plan-epsilon plan-delta plan-tolerance page"
+)
+
+
+def test_every_released_field_is_still_documented():
+    """The browser tests of each page open the fields that this table lists."""
+    table = (ROOT / "docs" / "site.md").read_text("utf-8").partition("## Links")[2]
+    cells = " ".join(re.findall(r"^\| (`.*?) \|", table, re.MULTILINE))
+    assert set(FIELDS.split()) <= set(re.findall(r"`([a-z-]+)`", cells))
