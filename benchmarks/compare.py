@@ -11,11 +11,9 @@ import numpy as np
 import jaxcore
 from benchmarks.seeded import write_store
 from benchmarks.timing import Row
-from jaxcore.analysis.gate import Gate
 from jaxcore.analysis.options import Options
-from jaxcore.analysis.summary import summarize, trial_of
 from jaxcore.data.store import Store
-from jaxcore.export.site import export_site, with_room
+from jaxcore.export.site import with_room
 
 
 def site_size() -> Row:
@@ -25,16 +23,16 @@ def site_size() -> Row:
             np.random.default_rng(1),
             Path(folder, "site"),
         )
-        first, *rivals = (
+        runs = [
             replace(
                 run,
                 logits=run.logits + rng.standard_normal(run.logits.shape, np.float32),
                 about={"model": name},
             )
             for name in "abc"
-        )
-        options = with_room(Options(), rivals)
-        export_site(first, site, options, rivals=rivals)
+        ]
+        options = with_room(Options(), runs)
+        jaxcore.build_site(dict(zip("abc", runs, strict=True)), out=site)
         size = sum(path.stat().st_size for path in site.rglob("*")) / 1e6
     note = f"{options.max_images:,} images, 18 methods."
     return Row("The site of three models", "", f"{size:.0f} MB", "under 200 MB", size < 200, note)
@@ -55,8 +53,9 @@ def misleading(trials: int = 400) -> Iterator[Row]:
     for seed in range(trials):
         found = jaxcore.evaluate(*_draw(seed, 2), scores="negprob", predictors=list(failed), seed=seed)
         for row in found.table()[1:4:2]:
-            summary = summarize(trial_of(found.studies["0"][0], f"negprob.{row['predictor']}"), 0, "")
-            failed[row["predictor"]] += not Gate(check=True).judge([summary])["passed"]
+            failed[row["predictor"]] += (
+                found.studies["0"][0].trial(f"negprob.{row['predictor']}").verdicts[0].answer == "No"
+            )
             apart[row["predictor"]] += not row["difference_low"] <= 0 <= row["difference_high"]
     for (name, count), bound in zip(failed.items(), (0.025, 0.075), strict=True):
         for work, share, limit in (

@@ -19,6 +19,7 @@ from jaxcore.data.images.sources import ImageFile
 from jaxcore.data.listing import list_images
 from jaxcore.data.source import Source
 from jaxcore.data.store import Store
+from jaxcore.model.engine import resnet_model
 from jaxcore.model.extract import compute_store
 from jaxcore.model.options import ModelOptions
 from jaxcore.recipe import Recipe
@@ -47,9 +48,11 @@ from pathlib import Path
 from jaxcore.data.source import Source
 from jaxcore.data.listing import list_images
 from jaxcore.model.extract import ModelOptions, compute_store
+from jaxcore.model.engine import resnet_model
 from benchmarks.seeded_resnet import seeded_weights
 folder = Path({str(folder)!r})
-compute_store(list_images(Source(folder)), folder / ".store", ModelOptions(), weights=seeded_weights(0))""")
+options = ModelOptions(resnet_model(seeded_weights(0), ModelOptions()))
+compute_store(list_images(Source(folder)), folder / ".store", options)""")
 
 
 def _reading(paths: list[Path]) -> Row:
@@ -95,7 +98,9 @@ def rows() -> Iterator[Row]:
         def ours() -> None:
             shutil.rmtree(folder / "store", ignore_errors=True)
             compute_store(
-                list_images(Source(folder / "images")), folder / "store", ModelOptions(), weights=weights
+                list_images(Source(folder / "images")),
+                folder / "store",
+                ModelOptions(resnet_model(weights, ModelOptions())),
             )
 
         @torch.inference_mode()

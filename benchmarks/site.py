@@ -10,12 +10,12 @@ from urllib.parse import urlparse
 import numpy as np
 from playwright.sync_api import sync_playwright
 
+import jaxcore
 from benchmarks.seeded import CALIBRATION, write_store
 from benchmarks.timing import Row, command_gigabytes, interleaved, slowdown
 from jaxcore.analysis.options import Options
 from jaxcore.data.store import Store
 from jaxcore.export.pictures import calibration_pictures, pictures_of
-from jaxcore.export.site import export_site
 
 # Milliseconds from moving a slider until the new view is laid out.
 MOVE = """async ([selector, values]) => {
@@ -86,9 +86,7 @@ def rows() -> Iterator[Row]:
             pictures_of(dataset, np.arange(CALIBRATION, len(dataset.labels)))
             calibration_pictures(dataset, np.arange(CALIBRATION), Options())
 
-        seconds = interleaved(
-            {"ours": lambda: export_site(Store(store).load(), site, Options()), "floor": floor}, 3
-        )
+        seconds = interleaved({"ours": lambda: jaxcore.build_site(store, out=site), "floor": floor}, 3)
         yield slowdown("Store to site, 18 methods", "Loading the store, and thumbnails", *seconds.values(), 2)
         peak = command_gigabytes("build", store, "--out", site)
         yield Row("Store to site, memory", "", f"{peak:.2f} GB", "under 3 GB", peak < 3)

@@ -15,7 +15,7 @@ const entry = [
   ...pages.map((page, place) => `import * as page${place} from "./${page}/page.js";`),
   `start({ ${pages.map((page, place) => `"${page}": page${place}`)} });`,
 ];
-const { text } = buildSync({
+const { outputFiles, metafile } = buildSync({
   stdin: { contents: entry.join("\n"), resolveDir: scripts },
   absWorkingDir: place("."),
   nodePaths: [place("node_modules")],
@@ -28,7 +28,18 @@ const { text } = buildSync({
   format: "iife",
   target: "es2022",
   write: false,
-}).outputFiles[0];
+  metafile: true,
+});
+const [{ text }] = outputFiles;
+
+/** The project's own scripts must not import each other in a circle. */
+function refuseCircles(file, through = []) {
+  if (through.includes(file)) throw new Error(`Scripts import each other: ${[...through, file].join(" → ")}`);
+  for (const { path } of metafile.inputs[file].imports) {
+    if (!path.includes("node_modules")) refuseCircles(path, [...through, file]);
+  }
+}
+refuseCircles("<stdin>");
 
 if (!process.argv.includes("--check")) writeFileSync(bundle, text);
 else if (readFileSync(bundle, "utf8") !== text) {

@@ -7,13 +7,13 @@ import numpy as np
 from tabulate import tabulate
 
 import jaxcore
-from jaxcore.commands.demo import FASHION_MODEL, FASHION_TEST_SHARE
 from jaxcore.data import demos
-from jaxcore.data.files import cache_dir
 from jaxcore.data.images.sources import digest
 from jaxcore.data.store import Store
+from jaxcore.files import cache_dir
 from jaxcore.model.head import fit_head, head_part
 from jaxcore.model.options import ModelOptions
+from jaxcore.workflows.sites import FASHION_MODEL, FASHION_TEST_SHARE
 
 SEEDS = 40
 
@@ -31,11 +31,11 @@ def judged(features: np.ndarray, model: ModelOptions) -> dict[str, float]:
         test_fraction=FASHION_TEST_SHARE,
         seed=model.seed,
     )
-    own, conformal = (study.results[name].audit for name in ("model", study.lead))
+    own, conformal = (study.sets[name].audit for name in ("model", study.lead.name))
     before, after = (at.readings["top-label"].ece for at in study.calibration.stages.values())
     return {
         "Accuracy on the head's images": np.mean(logits[fitting].argmax(axis=1) == labels[fitting]),
-        "Accuracy": np.mean(study.true_ranks == 1),
+        "Accuracy": study.test.run.top1,
         "Model's set: coverage": own.coverage[0],
         "Model's set: worst class": np.min(own.class_covered[:, 0] / own.class_tested),
         "Conformal set: coverage": conformal.coverage[0],
@@ -44,7 +44,7 @@ def judged(features: np.ndarray, model: ModelOptions) -> dict[str, float]:
         "ECE after scaling": after,
         "Seeds where the model's set covers under 90%": own.coverage[0] < 0.9,
         "Seeds where scaling lowers ECE": after < before,
-        "Seeds whose verdict is No": study.judged(study.lead)[0].answer == "No",
+        "Seeds whose verdict is No": study.lead.verdicts[0].answer == "No",
     }
 
 

@@ -11,7 +11,7 @@ from jaxcore.conformal import SCORES, Cases, Method, Scoring, Target
 from jaxcore.conformal.fit import fit_keys
 from jaxcore.conformal.keys import Key
 from jaxcore.conformal.randomness import seed_words
-from jaxcore.conformal.saving import TOLERANCE
+from jaxcore.conformal.saving import TOLERANCE, to_arrays
 from jaxcore.conformal.scoring import score_block
 
 rng = np.random.default_rng(0)
@@ -36,7 +36,7 @@ def case(kind: str, score: str, predictor: str, temperature: float) -> dict:
     fitted = fit_keys(Method(scoring, predictor, False, Target()), keys, Cases(labels), tuple("abcd"), seed)[
         0
     ]
-    saved = fitted.to_arrays()
+    saved = to_arrays(fitted)
     return {
         "kind": kind,
         "scoring": json.loads(saved["settings"])["scoring"],

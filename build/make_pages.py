@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from jaxcore.cli import main
-from jaxcore.data.files import cache_dir
+from jaxcore.files import cache_dir
 
 SITE = Path(__file__).resolve().parents[1] / "site"
 # GitHub's limits, for one file and for a whole Pages site.

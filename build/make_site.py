@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from jaxcore.cli import main
-from jaxcore.data.files import cache_dir
+from jaxcore.files import cache_dir
 
 site = ["--out", str(Path(__file__).resolve().parents[1] / "site")]
 imagenet = ["build", *site, "--title", "ImageNet", "--store", str(cache_dir() / "imagenet.store")]

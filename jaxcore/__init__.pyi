@@ -1,8 +1,8 @@
 from . import calibration as calibration
 from . import conformal as conformal
 from . import shift as shift
-from .analysis.evaluation import evaluate as evaluate
-from .analysis.predictions import predict as predict
+from .analysis.findings.finding import Finding as Finding
+from .analysis.study import Study as Study
 from .arrays import logits_from_probabilities as logits_from_probabilities
 from .conformal import Predictor as Predictor
 from .conformal import TooFewExamples as TooFewExamples
@@ -10,6 +10,12 @@ from .conformal import automation as automation
 from .conformal import calibration_size as calibration_size
 from .conformal import conformalize as conformalize
 from .conformal import model_sets as model_sets
+from .data.run import Run as Run
 from .errors import InputError as InputError
-from .export.site import build_site as build_site
-from .model.run_images import run_images as run_images
+from .workflows.auditing import calibrate as calibrate
+from .workflows.auditing import evaluate as evaluate
+from .workflows.auditing import run_images as run_images
+from .workflows.monitoring import monitor as monitor
+from .workflows.predicting import predict as predict
+from .workflows.sites import build_site as build_site
+from .workflows.sites import demo as demo

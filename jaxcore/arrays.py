@@ -116,8 +116,15 @@ def checked_labels(values: Any, rows: int, classes: int, names: Sequence[str] = 
     return labels.astype(np.int32)
 
 
+def true_ranks(logits: Float[np.ndarray, "n k"], labels: Int[np.ndarray, " n"]) -> Int[np.ndarray, " n"]:
+    """Each true label's rank among its row's logits, from 1. Ties go to the lower class index."""
+    own = np.take_along_axis(logits, labels[:, None], axis=1)
+    earlier = np.arange(logits.shape[1]) < labels[:, None]
+    return ((logits > own) | (earlier & (logits == own))).sum(axis=1) + 1
+
+
 def logits_from_probabilities(values: Any) -> Float[np.ndarray, "n k"]:
-    """The logarithms of probabilities; an exact zero becomes a logit far below the rest.
+    """The logarithms of (n, k) probabilities. An exact zero becomes a logit far below the rest.
 
     >>> logits_from_probabilities([[1, 0, 0]]).tolist()
     [[0.0, -1000.0, -1000.0]]

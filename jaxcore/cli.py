@@ -1,14 +1,13 @@
-"""The `conformal-lens` command: each command's flags, and the function in `commands/` that it runs."""
+"""The `conformal-lens` command: each command's flags, and the function that it runs."""
 
-import inspect
 import io
 import logging
 import sys
-from dataclasses import fields, is_dataclass
 from pkgutil import resolve_name
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from jaxcore.commands.flags import PATH, Decorator, compare, methods, model, shift, source, together
 from jaxcore.commands.flags.sections import Sectioned
@@ -42,18 +41,22 @@ def main() -> None:
     """
 
 
-def _argument(parameter: inspect.Parameter, flags: dict[str, Any]) -> Any:
-    """The flag of that name, or a dataclass filled from the flags that its fields name."""
-    kind: Any = parameter.annotation
-    if not is_dataclass(parameter.annotation):
-        return flags[parameter.name]
-    return kind(**{one.name: flags[one.name] for one in fields(kind) if flags.get(one.name) is not None})
+def _given(flags: dict[str, Any]) -> dict[str, Any]:
+    """The flags that say something, so that the function's own defaults hold for the rest."""
+    context = click.get_current_context()
+    switches = {one.name for one in context.command.params if getattr(one, "is_flag", False)}
+    typed = {name for name in switches if context.get_parameter_source(name or "") != ParameterSource.DEFAULT}
+    return {
+        name: one
+        for name, one in flags.items()
+        if name in typed or (name not in switches and one not in (None, (), [], {}))
+    }
 
 
-def command(target: str, text: str, *options: Decorator, first: str) -> None:
-    """`target` returns what to print. It is imported only when it runs, so that help is instant.
+def command(name: str, text: str, *options: Decorator, first: str) -> None:
+    """Its function in `actions` is imported only when it runs, so that help is instant.
 
-    The text's first line stands in the list of commands, and the `first` flags lead the help.
+    The text's first line stands in the list of commands, and the `first` flags are all that -h shows.
     """
 
     def run(**flags: Any) -> None:
@@ -64,13 +67,10 @@ def command(target: str, text: str, *options: Decorator, first: str) -> None:
         log.setLevel(logging.INFO)
         log.propagate = False
         try:
-            resolve_name("jaxcore.commands.runtime:prepare")(target.partition(":")[2], flags)
-            function = resolve_name(f"jaxcore.commands.{target}")
-            printed = function(
-                *(_argument(one, flags) for one in inspect.signature(function).parameters.values())
-            )
+            resolve_name("jaxcore.commands.runtime:prepare")(name, flags)
+            printed = resolve_name(f"jaxcore.commands.actions:{name}")(**_given(flags))
         except InputError as error:
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(error.with_flags or str(error)) from error
         except OSError as error:
             cause = f"{error.filename}: {error.strerror}." if error.filename else str(error)
             raise click.ClickException(cause) from error
@@ -82,12 +82,12 @@ def command(target: str, text: str, *options: Decorator, first: str) -> None:
         if status:
             sys.exit(status)
 
-    name, summary = target.partition(":")[2], text.partition("\n")[0]
+    summary = text.partition("\n")[0]
     main.command(name, cls=Sectioned, help=text, short_help=summary, first=first)(together(*options)(run))
 
 
 command(
-    "demo:demo",
+    "demo",
     "Build the demo site.\n\n"
     "fashion-mnist, the default, is built in. imagenet-v2 downloads 1.26 GB of photographs in 1,000 classes.",
     click.argument("name", type=click.Choice(["fashion-mnist", "imagenet-v2"]), default="fashion-mnist"),
@@ -99,15 +99,16 @@ command(
     first="--out --single-file --epsilon --corrupt --try-it",
 )
 command(
-    "evaluate:evaluate",
-    "Print each method's coverage and set size, and the verdict.\n\n"
+    "evaluate",
+    "Say whether the sets keep their promise, and what is wrong.\n\n"
     f"{SOURCE} Several sources are compared with the first. NAME=SOURCE names one.",
-    together(source.any_source, compare.more_sources, model.network, methods.split, methods.methods),
-    together(methods.as_json, compare.tables, compare.gate, shift.shifted_sets),
-    first="--epsilon --score --predictor --labels --save-predictor",
+    together(source.any_source, model.network, methods.split, methods.methods),
+    together(methods.as_json, compare.tables, compare.gate, compare.load_predictor, shift.shifted_sets),
+    first="--epsilon --score --predictor --labels --model --test --unit --by --max-error --check "
+    "--save-predictor --format",
 )
 command(
-    "build:build",
+    "build",
     "Build the site for your own images or logits.\n\n"
     f"{SOURCE} Several sources, or several --model, make one site that compares them. NAME=SOURCE names one.",
     click.option(
@@ -116,17 +117,18 @@ command(
         required=True,
         help="The site's folder, or one .html file. The logits of images go to OUT.store.",
     ),
-    together(source.any_source, compare.more_sources),
+    together(source.any_source),
     click.option("--images", type=PATH, help="Where to find the pictures that the rows name."),
     together(model.network, methods.split, methods.methods, methods.site, compare.date),
-    shift.shifted_sets,
-    first="--out --labels --model --epsilon --title",
+    together(shift.shifted_sets, compare.load_predictor),
+    first="--out --labels --model --epsilon --score --predictor --test --unit --by --max-error --title "
+    "--no-images",
 )
 command(
-    "calibrate:calibrate",
+    "calibrate",
     "Measure ECE, MCE and NLL before and after temperature scaling.\n\n"
     f"{SOURCE} To calibrate a conformal predictor, use evaluate --save-predictor.",
-    together(source.any_source, compare.more_sources, model.network, methods.split),
+    together(source.any_source, model.network, methods.split),
     together(methods.bins, methods.as_json),
     click.option(
         "--out", type=PATH, default="calibration-figures", show_default=True, help="The figures' folder."
@@ -134,15 +136,22 @@ command(
     first="--out --labels --model --bins --json",
 )
 command(
-    "images:logits",
+    "logits",
     "Run a model over labelled images, and store the logits.\n\n"
     "SOURCE is a folder or archive. The other commands take the store in its place.",
     click.option("--out", "--store", "out", type=PATH, required=True, help="The store's folder."),
-    together(source.labelled_images, source.kind, model.network, methods.seed, model.hosts),
+    together(
+        click.argument("path", metavar="SOURCE", type=PATH),
+        source.labelled_images,
+        source.kind,
+        model.network,
+        methods.seed,
+        model.hosts,
+    ),
     first="--out --labels --model --class-names --skip-unreadable",
 )
 command(
-    "predict:predict",
+    "predict",
     "Give the sets of new images or logits, with a saved predictor.\n\n"
     f"{PREDICTOR} INPUTS are images and folders, or one file of logits, and need no labels.",
     click.argument("path", metavar="PREDICTOR", type=PATH),
@@ -159,7 +168,7 @@ command(
     first="--epsilon --format --never-empty --group --model",
 )
 command(
-    "monitor:monitor",
+    "monitor",
     "Watch new images or logits for a shift, without labels.\n\n"
     f"{PREDICTOR} Each run goes on from the last. The exit status is 4 once the alarm is raised.",
     click.argument("path", metavar="PREDICTOR", type=PATH),
@@ -168,7 +177,7 @@ command(
     first="--state --false-alarm --shuffle --count-repeats --json",
 )
 command(
-    "export:export",
+    "export",
     "Write a saved predictor as JSON, with NumPy and JavaScript readers.\n\n" + PREDICTOR,
     click.argument("path", metavar="PREDICTOR", type=PATH),
     click.option("--out", type=PATH, required=True, help="The rule's folder."),

@@ -8,6 +8,8 @@ from typing import Any
 class InputError(ValueError):
     """Something the user can put right; the message says what and where."""
 
+    with_flags: str | None = None  # the message for a command, once that for Python names keywords instead
+
 
 class TooFewExamples(UserWarning):
     """Some labels are in every set, because their groups are too small for this ε."""
@@ -20,6 +22,11 @@ def first_few(names: Sequence[str], most: int) -> str:
     ('a, b and 1 more', 'a, b')
     """
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
+
+
+def counted(amount: int, noun: str) -> str:
+    """An amount with its noun, as in "1 class" and "2,000 classes"."""
+    return f"{amount:,} {noun}{'' if amount == 1 else 'es' if noun.endswith('s') else 's'}"
 
 
 def check_choice(what: str, value: object, choices: Collection[str]) -> None:

@@ -5,13 +5,16 @@ import signal
 import sys
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+import click
 import numpy as np
 import pytest
 
 from jaxcore.cli import main
 from jaxcore.data.classes import imagenet
+from jaxcore.data.tables.outputs import is_outputs_file
 from jaxcore.model import extract
 from jaxcore.model.model import Model
 from jaxcore.recipe import Recipe
@@ -47,10 +50,15 @@ class StandIn:
     def use(self, **changes):
         """Make it every command's default --model."""
         model = self.model(**changes)
+
+        def default(flag):
+            paths = click.get_current_context().params.get("paths")
+            if isinstance(paths, tuple) and all(map(is_outputs_file, paths)):
+                return [] if flag.multiple else None
+            return [model] if flag.multiple else model
+
         main.context_settings["default_map"] = {
-            name: {
-                one.name: [model] if one.multiple else model for one in command.params if one.name == "model"
-            }
+            name: {one.name: partial(default, one) for one in command.params if one.name == "model"}
             for name, command in main.commands.items()
         }
 

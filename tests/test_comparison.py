@@ -13,12 +13,11 @@ import pytest
 
 import jaxcore
 from jaxcore.analysis.differences import size_differences
+from jaxcore.analysis.fitting import run_study
 from jaxcore.analysis.options import Options
-from jaxcore.analysis.parts import split_dataset
-from jaxcore.analysis.study import run_study
-from jaxcore.commands.rivals import _short_names, named
 from jaxcore.data.classes import numbered
 from jaxcore.data.run import Run
+from jaxcore.sources.rivals import _short_names, named
 from tests.support import cifar, needs_shared, seeded
 
 ONE = ("--score", "negprob", "--predictor", "marginal")
@@ -171,17 +170,17 @@ def test_a_resplit_is_a_whole_study_of_its_own():
 
 def difference_on(models, labels, tests, meta=None, **options):
     """Each predictor's difference and paired sizes, with the last rows as the test set."""
-    options = Options(scores="negprob", predictors=["marginal", "class-conditional"], **options)
+    options = Options(scores=["negprob"], predictors=["marginal", "class-conditional"], **options)
     is_test = np.arange(len(labels)) >= len(labels) - tests
     runs = [
         Run(logits=one, labels=labels, classes=numbered(12), is_test=is_test, meta=meta or {})
         for one in models
     ]
-    a, b = (run_study(one, split_dataset(one, options), options, [Fraction(1, 10)]) for one in runs)
-    found = size_differences(a, [b])[0]
+    a, b = (run_study("", one, options, [Fraction(1, 10)]) for one in runs)
+    found = size_differences([a, b])[1][0]
     return [
-        (found[name], b.results[name].outcomes.sizes - np.float64(a.results[name].outcomes.sizes))
-        for name in a.panel.fitted
+        (found[name], b.sets[name].outcomes.sizes - np.float64(a.sets[name].outcomes.sizes))
+        for name in a.trials
     ]
 
 

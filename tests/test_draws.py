@@ -8,9 +8,8 @@ import numpy as np
 import pytest
 
 import jaxcore
+from jaxcore.analysis.fitting import run_study
 from jaxcore.analysis.options import Options
-from jaxcore.analysis.parts import split_dataset
-from jaxcore.analysis.study import run_study
 from jaxcore.conformal import exact
 from jaxcore.data.store import Store
 from tests.support import draws, seeded, simulation, tied
@@ -79,9 +78,9 @@ def test_a_photo_gets_the_sites_answer_from_python_and_the_command(run, photos, 
     settings = ["--score", "aps", "--predictor", "marginal", "--smoothed"]
     run("evaluate", photos(["red", "green", "blue"], each=20), *settings, "--save-predictor", "p")
     stored, options = Store(Path("photos.store")).load(), Options(["aps"], ["marginal"], smoothed=True)
-    study = run_study(stored, split_dataset(stored, options), options, [exact(0.1)])
+    study = run_study("", stored, options, [exact(0.1)])
     fitted, rows = study.predictor(), study.parts.test
-    on_site = next(study.panel.blocks(fitted.numerators_of, rows)) / (fitted.group_sizes + 1)
+    on_site = next(study.test.batch.blocks(fitted.numerators_of)) / (fitted.group_sizes + 1)
     paths = [f"photos/{stored.names[row]}" for row in rows]
     printed = json.loads(run("predict", "p", *paths, "--json").stdout)["predictions"]
     np.testing.assert_allclose([one["p_values"] for one in printed], on_site, rtol=1e-6)

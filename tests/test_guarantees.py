@@ -11,7 +11,7 @@ from scipy import stats
 import jaxcore
 from jaxcore.analysis.subgroups import TOO_LOW, subgroups
 from jaxcore.columns import as_column
-from jaxcore.conformal import Target
+from jaxcore.conformal import Sureness, Target
 from tests.support import (
     PREDICTORS,
     SCORES,
@@ -224,7 +224,7 @@ def test_true_coverage_falls_short_in_at_most_delta_of_data_sets(each):
 @simulation
 def test_automation_passes_its_limit_in_at_most_delta_of_data_sets(each):
     population, truth, *_ = patients(40_000, seed=10**6, each=1, mixed=False)
-    wrong, odds = population.argmax(axis=1) != truth, jaxcore.conformal.top_log_odds(population)
+    wrong, odds = population.argmax(axis=1) != truth, Sureness.of(population)
     passed, naive, shares = [], [], []
     for seed in range(150):
         z, y, unit, _ = patients(800, seed, each, mixed=False)
@@ -235,7 +235,7 @@ def test_automation_passes_its_limit_in_at_most_delta_of_data_sets(each):
         own = jaxcore.conformal.top_log_odds(z)
         order = np.argsort(-own)
         last = np.flatnonzero((z.argmax(axis=1) != y)[order].cumsum() <= 0.04 * np.arange(1, len(y) + 1))[-1]
-        naive.append(wrong[odds >= own[order[last]]].mean() > 0.04)
+        naive.append(wrong[odds.log_odds >= own[order[last]]].mean() > 0.04)
     assert np.mean(passed) <= 0.1 < 0.3 < np.mean(naive)
     assert np.mean(shares) > 0.2
 

@@ -22,7 +22,8 @@ def test_every_flag_stands_once_under_its_concern(name, run):
     }
     assert listed.pop(OTHER) == ["-h"], "a new flag needs a place in SECTIONS"
     assert next(iter(listed)) == FIRST
-    assert len(listed[FIRST]) == min(5, len(flags_of(command)))
+    assert 3 <= len(listed[FIRST]) <= 13
+    assert re.findall(r"^  (-[\w-]+)", run(name, "-h").stdout, re.M) == listed[FIRST]
     assert sorted(flag for flags in listed.values() for flag in flags) == sorted(flags_of(command))
     assert all(one.help for one in command.params if isinstance(one, click.Option))
 

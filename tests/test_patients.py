@@ -37,7 +37,7 @@ def test_a_likely_unit_gets_a_hint_until_it_is_used(run, table):
     ages = jaxcore.evaluate(
         Z, Y, score="ratio", meta={"age": PATIENT % 70, "hospital": HOSPITAL, "dose": PATIENT / 7}
     )
-    assert not ages.warnings
+    assert not ages.findings
 
 
 def test_no_unit_lies_on_two_sides_of_any_split():
@@ -92,7 +92,7 @@ def test_a_broken_promise_in_one_group_is_a_no():
     settings = {"score": "ratio", "predictor": "marginal", "meta": {"hospital": [*hospital, *where]}}
     for option, answer in (("by", "Yes"), ("within", "No")):
         study = jaxcore.evaluate(z, y, test_logits=new, test_labels=truth, **settings, **{option: "hospital"})
-        verdict = study.judged(study.lead)[0]
+        verdict = study.lead.verdicts[0]
         assert (verdict.answer, "hospital West" in verdict.subgroups) == (answer, True)
 
 
@@ -141,8 +141,8 @@ def test_resplits_within_groups_measure_the_sets_of_each():
     study = jaxcore.evaluate(z, y, score="aps", names=names, meta={"site": hospital}, within="site", **aim)
     pool = np.append(study.parts.calibration, study.parts.test)
     for test, errors in zip(
-        study.panel.test_sets(study.lead, 3),
-        study.panel.resplit_errors(study.lead, 3, [0.2, 0.6]),
+        study.panel.test_sets(study.lead.name, 3),
+        study.panel.resplit_errors(study.lead.name, 3, [0.2, 0.6]),
         strict=True,
     ):
         new, rest = pool[test], np.delete(pool, test)

@@ -29,7 +29,8 @@ def test_the_smallest_sets_on_the_tuning_part_decide(score):
     settings = {"score": score, "predictor": "marginal", "randomized": False, f"{score}_lambda": "fit"}
     study = jaxcore.evaluate(logits, labels, **settings)
     calibration, test, tuning = study.parts[:3]
-    assert (len(calibration), len(test), len({*calibration, *test, *tuning})) == (1280, 400, 2000)
+    assert (len(calibration), len(test), len({*calibration, *test, *tuning})) == (1600, 400, 2000)
+    assert study.predictor().examples == 1280
     scoring, ranks = study.predictor().scoring, true_ranks(logits[tuning], labels[tuning])
     sizes = {
         lam: by_hand(score, logits[tuning], labels[tuning], lam, scoring.k_reg) for lam in LAMBDAS[score]
@@ -38,7 +39,7 @@ def test_the_smallest_sets_on_the_tuning_part_decide(score):
     if score == "raps":
         assert np.mean(ranks < scoring.k_reg) < 0.9 <= np.mean(ranks <= scoring.k_reg)
     # Nothing outside the tuning part has a say.
-    logits[np.append(calibration, test)] *= 3
+    logits[np.setdiff1d(np.arange(2000), tuning)] *= 3
     assert jaxcore.evaluate(logits, labels, **settings).predictor().scoring == scoring
 
 

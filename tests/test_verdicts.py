@@ -9,6 +9,7 @@ from scipy.stats import betabinom
 from jaxcore.analysis.verdicts import Answer, Evidence, judge, worst_classes
 from jaxcore.calibration.bins import bin_forecasts, width_edges
 from jaxcore.calibration.perfect import if_perfect
+from jaxcore.conformal import CLASS_CONDITIONAL, MARGINAL
 
 CLASSES = 5
 
@@ -25,7 +26,7 @@ def class_conditional(rng, epsilon, n, m, shift=0.0, decimals=6):
     tested, cutoffs = np.full(CLASSES, m), np.full(CLASSES, float(cutoff))
     tails = one[::-1].cumsum()[covered]
     readings = np.where(tails * CLASSES < 0.05, 2, tails < 0.025)
-    return Evidence(epsilon, low, high, tested, covered, readings, cutoffs, CLASSES * n, "class-conditional")
+    return Evidence(epsilon, low, high, tested, covered, readings, cutoffs, CLASSES * n, CLASS_CONDITIONAL)
 
 
 @pytest.mark.parametrize("decimals", [6, 1])
@@ -43,8 +44,8 @@ def test_a_shift_gets_a_no_even_in_one_class():
     hidden = class_conditional(rng, 0.1, 99, 80, [1.0, -1, -1, -1, -1])
     verdict = judge(hidden)
     assert (verdict.answer, verdict.worst_class) == (Answer.NO, 0)
-    assert "The worst class is <a>, with" in verdict.text(["<a>", *"bcde"])
-    marginal = judge(hidden._replace(predictor="marginal"))
+    assert "The worst class is <a>, with" in "<a>".join(verdict.worst)
+    marginal = judge(hidden._replace(grouping=MARGINAL))
     assert marginal.answer == Answer.YES
     assert "promises nothing for a single class" in marginal.worst[1]
 
@@ -56,12 +57,16 @@ def test_too_few_is_never_a_yes(epsilon, n, m, words):
     rng = np.random.default_rng(0)
     verdicts = [judge(class_conditional(rng, epsilon, n, m)) for _ in range(30)]
     assert Answer.YES not in {verdict.answer for verdict in verdicts}
-    assert words in verdicts[0].text(list("abcde"))
+    assert words in verdicts[0].reason + verdicts[0].caution
 
 
 def test_the_worst_class_is_not_one_that_is_merely_small():
     tested, covered = np.array([1, 500, 10, 10, 0]), np.array([0, 400, 5, 10, 0])
-    assert worst_classes(tested, covered, np.array([0, 2, 1, 0, 0])).tolist() == [1, 0, 2]
+    assert worst_classes(covered / np.maximum(tested, 1), tested, np.array([0, 2, 1, 0, 0])).tolist() == [
+        1,
+        0,
+        2,
+    ]
 
 
 @pytest.mark.parametrize("reading", ["top-label", "all-class"])

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from jaxcore.data.files import atomic_file
 from jaxcore.export import writing
 from jaxcore.export.shards import encode_shard
+from jaxcore.files import atomic_file
 from tests.support import contents
 
 OLD = {

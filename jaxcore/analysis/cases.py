@@ -31,16 +31,15 @@ def sampled(names: list[str], rows: Int[np.ndarray, " n"], seed: int) -> Int[np.
 
 def _worst_misses(study: Study, order: Int[np.ndarray, " test"]) -> list[int]:
     """Misses of each method's worst subgroups and classes, the worst and the leading method first."""
-    labels, found = study.run.labels[study.parts.test][order], []
-    for name in study.panel.fitted:
-        outcomes, audit, _ = study.results[name]
-        missed = outcomes.steps[order] <= study.step
-        if subgroups := study.subgroups(name):
-            for rank, look in enumerate(subgroups.order(study.step)[:WORST_CLASSES].tolist()):
-                inside = subgroups.holds(look, study.columns, study.cases.labels)[order]
+    tested, step, found = study.test.tested, study.step, []
+    labels = tested.cases.labels[order]
+    for trial in study.trials.values():
+        missed, e = trial.outcomes.steps[order] <= step, trial.evidence[step]
+        if subgroups := trial.subgroups:
+            for rank, look in enumerate(subgroups.order(step)[:WORST_CLASSES].tolist()):
+                inside = subgroups.holds(look, tested.columns, tested.cases.labels)[order]
                 found.append((rank, order[missed & inside][:MISSES_EACH].tolist()))
-        readings = study.verdicts(name)[:, study.step]
-        worst = worst_classes(audit.class_tested, audit.class_covered[:, study.step], readings)
+        worst = worst_classes(trial.audit.class_coverage[:, step], e.tested, e.readings, e.rates)
         for rank, label in enumerate(worst[:WORST_CLASSES]):
             found.append((rank, order[missed & (labels == label)][:MISSES_EACH].tolist()))
     return list(dict.fromkeys(place for _, some in sorted(found, key=lambda one: one[0]) for place in some))
@@ -57,8 +56,8 @@ def shown_places(study: Study, wanted: Sequence[int] = ()) -> Int[np.ndarray, " 
 def first_looks(study: Study, shown: Int[np.ndarray, " shown"]) -> tuple[int, dict[str, int]]:
     """The example to open on, and the model's surest mistake and closest call, if it has them."""
     (size, covered), (own_size, own_covered) = (
-        [part[shown] for part in study.results[name].outcomes.at(study.step)]
-        for name in (study.lead, "model")
+        [part[shown] for part in study.sets[name].outcomes.at(study.step)]
+        for name in (study.lead.name, "model")
     )
     top, second = np.asarray(leading(sample(study.run, study.parts.test[shown]), 1.0, 2).probabilities).T
     # Best: only the conformal set holds the truth, and both are short. Next: it holds, and they differ most.
@@ -66,15 +65,16 @@ def first_looks(study: Study, shown: Int[np.ndarray, " shown"]) -> tuple[int, di
     rescued = telling & ~own_covered
     dullness = np.where(rescued, np.abs(size - 2.5) + own_size, -np.abs(size - own_size.astype(int)))
     opening = np.lexsort([-top, dullness, ~telling, ~rescued])[0]
+    test = study.test.run
     merits = {
-        "Confidently wrong": np.where((study.true_ranks[shown] > 1) & (top >= CONFIDENT), top, 0),
+        "Confidently wrong": np.where((test.guesses != test.labels)[shown] & (top >= CONFIDENT), top, 0),
         "Ambiguous": np.where(second >= CLOSE_SECOND * top, second, 0),
     }
     return int(opening), {title: int(merit.argmax()) for title, merit in merits.items() if merit.any()}
 
 
 def set_cases(study: Study, name: str, shown: Int[np.ndarray, " shown"]) -> SetCases:
-    sizes = study.results[name].outcomes.sizes[shown]
+    sizes = study.sets[name].outcomes.sizes[shown]
     stands_out = sizes.max(axis=0) > np.maximum(sizes.min(axis=0), 1)
     return SetCases(
         np.where(stands_out, sizes.argmax(axis=0), -1), np.where(sizes.all(axis=0), -1, sizes.argmin(axis=0))
@@ -83,5 +83,5 @@ def set_cases(study: Study, name: str, shown: Int[np.ndarray, " shown"]) -> SetC
 
 def both_covered(study: Study, first: str, second: str) -> Int[np.ndarray, " e"]:
     """How many test examples both kinds of set hold the truth for."""
-    steps = np.minimum(*(study.results[name].outcomes.steps for name in (first, second)))
+    steps = np.minimum(*(study.sets[name].outcomes.steps for name in (first, second)))
     return len(steps) - np.bincount(steps, minlength=len(study.epsilons) + 1).cumsum()[:-1]

@@ -6,15 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from jaxcore.analysis import paper
 from jaxcore.analysis.differences import size_differences
+from jaxcore.analysis.findings.checks import worst_first
+from jaxcore.analysis.findings.finding import Finding, severity
+from jaxcore.analysis.fitting import run_study, try_saved
 from jaxcore.analysis.options import Options
-from jaxcore.analysis.parts import Parts, split_dataset
-from jaxcore.analysis.study import Study, run_study
-from jaxcore.conformal import exact
+from jaxcore.analysis.results import Results
+from jaxcore.analysis.study import Study
+from jaxcore.conformal import Predictor, exact
 from jaxcore.data.run import Run
-from jaxcore.display import Table, as_data_frame
+from jaxcore.display import Table
 from jaxcore.errors import InputError, checked_count
+from jaxcore.reports.audits import Audits
 from jaxcore.threads import Progress, map_ahead, quietly
 
 MAX_RESPLITS = 2000
@@ -25,53 +28,33 @@ AVERAGED = (
 Studies = dict[str, list[Study]]  # by model, and then for each ε as they were given
 
 
-def model_figures(study: Study) -> dict[str, float]:
-    """What does not depend on the method. ECE is the top label's."""
-    fit, before, after = study.calibration
-    return {
-        "top1": float(np.mean(study.true_ranks == 1)),
-        "top5": float(np.mean(study.true_ranks <= 5)),
-        "ece": before.readings["top-label"].ece,
-        "ece_scaled": after.readings["top-label"].ece,
-        "temperature": fit.temperature,
-    }
+def _resplit(earlier: Study, by_epsilon: list[Options]) -> list[Study]:
+    model, run = earlier.model, replace(earlier.run, shifted=())
+    if by_epsilon[0].tuned_scores:
+        return [run_study(model, run, one, [exact(one.epsilon)], earlier) for one in by_epsilon]
+    # One pass serves every ε, unless λ depends on it.
+    whole = run_study(model, run, by_epsilon[0], sorted(exact(one.epsilon) for one in by_epsilon), earlier)
+    return [replace(whole, options=one) for one in by_epsilon]
 
 
-def _studies(run: Run, parts: Parts, by_epsilon: list[Options], earlier: Study | None) -> list[Study]:
-    if earlier and not by_epsilon[0].tuned_scores:
-        # One pass serves every ε, unless λ depends on it.
-        whole = run_study(
-            run, parts, by_epsilon[0], sorted(exact(one.epsilon) for one in by_epsilon), earlier
-        )
-        return [replace(whole, options=one) for one in by_epsilon]
-    return [run_study(run, parts, one, [exact(one.epsilon)], earlier) for one in by_epsilon]
-
-
-def _on_one_split(runs: dict[str, Run], by_epsilon: list[Options], earlier: Studies | None = None) -> Studies:
-    parts = split_dataset(next(iter(runs.values())), by_epsilon[0])
-    return {
-        model: _studies(run, parts, by_epsilon, earlier[model][0] if earlier else None)
-        for model, run in runs.items()
-    }
-
-
-def _rows(studies: Studies, brief: bool = False) -> Table:
-    """By ε, then method, then model, so that the rows to compare are neighbours."""
+def _rows(studies: Studies, judged: bool = True) -> Table:
+    """A row for each ε, then method, then model, so that the rows to compare are neighbours."""
     rows = Table()
     for first, *others in zip(*studies.values(), strict=True):
-        differences = [{}] * len(others) if brief else size_differences(first, others)
-        for name in first.results:
-            baseline = first.figures(name, first.step)["mean_size"]
-            for model, study, difference in zip(studies, [first, *others], [{}, *differences], strict=True):
-                fitted, figures = study.panel.fitted.get(name), study.figures(name, study.step)
-                row = {"model": model, "method": study.title(name)} | figures | model_figures(study)
-                row["lam"] = fitted.scoring.lam if fitted and fitted.scoring.settings else None
-                if not brief:
-                    row["verdict"] = str(study.judged(name)[study.step].answer) if fitted else None
+        if not others and judged:
+            rows += first.table()
+            continue
+        differences = size_differences([first, *others]) if judged else None
+        for name in first.sets:
+            baseline = first.sets[name].audit.mean_size[first.step]
+            for place, study in enumerate([first, *others]):
+                row = study.row(study.sets[name], study.step, judged)
                 if others:
-                    ends = [float(end[study.step]) for end in difference[name][1:]] if difference else []
-                    row["size_difference"] = None if study is first else figures["mean_size"] - baseline
-                    row["difference_low"], row["difference_high"] = ends or (None, None)
+                    ends = differences[place][0][name][1:] if differences and place else ()
+                    row["size_difference"] = float(row["mean_size"] - baseline) if place else None
+                    row["difference_low"], row["difference_high"] = [
+                        float(end[study.step]) for end in ends
+                    ] or (None, None)
                 rows.append(row)
     return rows
 
@@ -98,29 +81,60 @@ def _averaged(splits: list[Table]) -> Table:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
+class Comparison(Results):
+    """Studies of several models, at several ε, or on several splits."""
+
     studies: Studies  # of the first split
     splits: list[Table]  # every figure on each split
     seeds: list[int]  # each gives its split again
+
+    @property
+    def _all(self) -> list[Study]:
+        return [study for studies in self.studies.values() for study in studies]
+
+    def _named(self, study: Study, text: str) -> str:
+        """A text, after what tells its study from the others."""
+        parts = [study.model] if len(self.studies) > 1 else []
+        if len(self.studies[study.model]) > 1:
+            parts.append(f"ε = {study.options.epsilon}")
+        return f"{', '.join(parts)}: {text}" if parts else text
+
+    @property
+    def findings(self) -> list[Finding]:
+        """The findings of every model at every ε on the first split, the worst first."""
+        return worst_first(
+            one._replace(
+                text=self._named(study, one.text), headline=one.headline and self._named(study, one.headline)
+            )
+            for study in self._all
+            for one in study.findings
+        )
+
+    @property
+    def headline(self) -> str:
+        """The headline of the model and ε that have the worst finding."""
+        worst = min(
+            self._all,
+            key=lambda study: min([severity(one.level) for one in study.findings] + [severity("note")]),
+        )
+        return self._named(worst, worst.headline)
 
     def table(self) -> Table:
         """A row for each ε, method and model. With re-splits, means, and their deviations as `FIGURE_sd`."""
         return _averaged(self.splits) if self.splits[1:] else self.splits[0]
 
-    def to_text(self) -> str:
-        return paper.text(self.table(), len(self.splits))
-
-    def to_markdown(self) -> str:
-        return paper.markdown(self.table(), len(self.splits))
-
-    def to_latex(self) -> str:
-        """A table for the booktabs package."""
-        return paper.latex(self.table(), len(self.splits))
-
-    def to_csv(self) -> str:
-        return paper.csv(self.table())
-
-    __repr__, to_pandas = to_text, as_data_frame
+    def audits(self) -> Audits:
+        """All that the formats read."""
+        first = (
+            self._all[0]
+            .audits()
+            ._replace(summaries=[study.summary for study in self._all], methods=self.splits[0])
+        )
+        if not self.splits[1:]:
+            return first
+        return first._replace(
+            splits=len(self.splits), resplits={"seeds": self.seeds, "methods": self.table()}
+        )
 
 
 def check_resplits(count: int | None, own_test: bool) -> None:
@@ -139,16 +153,22 @@ def compare(
     epsilons: Sequence[Any] = (),
     resplits: int | None = None,
     progress: Progress = quietly,
+    saved: Predictor | None = None,
 ) -> Comparison:
-    """`runs` are matched. Each re-split is a whole study, with its own draws, clusters, T and λ."""
+    """Audit matched runs, or a `saved` predictor on one. Each re-split fits everything anew."""
     check_resplits(resplits, next(iter(runs.values())).is_test is not None)
     distinct = {exact(one): one for one in epsilons or [options.epsilon]}
     by_epsilon = [replace(options, epsilon=one) for one in distinct.values()]
-    studies = _on_one_split(runs, by_epsilon)
-    seeds = np.random.default_rng(options.seed).integers(2**32, size=(resplits or 1) - 1).tolist()
+
+    def study(model: str, one: Options) -> Study:
+        given = model, runs[model], one, [exact(one.epsilon)]
+        return try_saved(*given, saved) if saved else run_study(*given)
 
     def again(seed: int) -> Table:
-        return _rows(_on_one_split(runs, [replace(one, seed=seed) for one in by_epsilon], studies), True)
+        seeded = [replace(one, seed=seed) for one in by_epsilon]
+        return _rows({model: _resplit(found[0], seeded) for model, found in studies.items()}, judged=False)
 
+    studies = {model: [study(model, one) for one in by_epsilon] for model in runs}
+    seeds = np.random.default_rng(options.seed).integers(2**32, size=(resplits or 1) - 1).tolist()
     others = progress(map_ahead(again, seeds, 2, workers=2), len(seeds), "Re-splitting") if seeds else ()
     return Comparison(studies, [_rows(studies), *others], [options.seed, *seeds])

@@ -21,11 +21,11 @@ GRID_POINTS, GRID_REACH = 31, 3
 
 
 def _hard_numerators(fitted: dict[str, Predictor], block: Scored) -> dict[str, Num[np.ndarray, "n k"]]:
-    """Those that counting the main keys might not give, and 0 for any other."""
+    """The numerators that the page could not count from the main keys alone, and 0 for any other."""
     found = {}
     for score, (main, tiebreak) in block.keys.items():
         methods = {name: one for name, one in fitted.items() if one.scoring.score == score}
-        if any(one.smoothed or one.scoring.function for one in methods.values()):
+        if any(one.smoothed or one.scoring.function or one.tolerance for one in methods.values()):
             hard: Any = True
         elif tiebreak is not None:
             known = np.sort(np.concatenate([one.groups.keys.main for one in methods.values()]))
@@ -46,7 +46,7 @@ def _log_probabilities(logits: Float[np.ndarray, "n k"], temperature: float) -> 
 
 def example_blocks(study: Study, shown: Int[np.ndarray, " shown"]) -> Iterator[dict[str, Any]]:
     """Test examples under every method. Arrays of labels are in the model's `order`, most probable first."""
-    scales, fitted = {"model": 1.0, "scaled": study.calibration.fit.temperature}, study.panel.fitted
+    scales, fitted = {"model": 1.0, "scaled": study.calibration.fit.temperature}, study.test.batch.fitted
 
     def details(block: Scored) -> dict[str, Any]:
         logits, untied = np.asarray(block.logits), block._replace(tau=np.zeros_like(block.tau))
@@ -65,16 +65,16 @@ def example_blocks(study: Study, shown: Int[np.ndarray, " shown"]) -> Iterator[d
         ranked = jax.tree.map(lambda values: np.asarray(values).take(flat), by_label)
         return {"u": block.u, "tau": block.tau, "order": order, **ranked}
 
-    return study.panel.blocks(details, study.parts.test[shown])
+    return study.test.batch.blocks(details, rows=shown)
 
 
 def credibilities(study: Study, shown: Int[np.ndarray, " shown"]) -> dict[str, Float[np.ndarray, " shown"]]:
     """Each test example's largest p-value, by method."""
 
     def largest(block: Scored) -> dict[str, Any]:
-        return {name: one.p_values_of(block).max(axis=1) for name, one in study.panel.fitted.items()}
+        return {name: one.p_values_of(block).max(axis=1) for name, one in study.test.batch.fitted.items()}
 
-    blocks = study.panel.blocks(largest, study.parts.test[shown])
+    blocks = study.test.batch.blocks(largest, rows=shown)
     return jax.tree.map(lambda *parts: np.concatenate(parts), *blocks)
 
 

@@ -12,6 +12,7 @@ from jaxtyping import Float, Int
 from scipy import special
 
 from jaxcore.analysis.study import Study
+from jaxcore.analysis.trial import Sets, Trial
 from jaxcore.conformal import Predictor, Scored
 
 LEVEL = 0.95
@@ -25,51 +26,54 @@ class Difference(NamedTuple):
     high: Float[np.ndarray, " e"]
 
 
-class Ladder(NamedTuple):
-    """A rung for each numerator that each group can give, from 0 to n + 1, with the groups end to end."""
+class NumeratorSlots(NamedTuple):
+    """A slot for each numerator that each group can give, from 0 to n + 1, with the groups end to end."""
 
     cell: Int[np.ndarray, " groups"]  # one of each group's strata and classes
     size: Int[np.ndarray, " groups"]
-    foot: Int[np.ndarray, "strata k"]  # the first rung of each label's group
+    first: Int[np.ndarray, "strata k"]  # the first slot of each label's group
 
     @staticmethod
-    def of(fitted: Predictor) -> "Ladder":
+    def of(fitted: Predictor) -> "NumeratorSlots":
         cells = fitted.groups.cells()
         _, cell, group = np.unique(cells.of_class, return_index=True, return_inverse=True)
         size = np.asarray(cells.size)[cell]
-        return Ladder(cell, size, ((size + 2).cumsum() - size - 2)[group].reshape(-1, len(fitted.classes)))
+        return NumeratorSlots(
+            cell, size, ((size + 2).cumsum() - size - 2)[group].reshape(-1, len(fitted.classes))
+        )
 
 
-def _threshold_sway(study: Study) -> dict[str, Float[np.ndarray, "groups e"]]:
-    """For each method: how far one deviation of each group's threshold moves the mean size.
+def _size_deviations(study: Study) -> dict[str, Float[np.ndarray, "groups e"]]:
+    """For each method: how far one standard deviation of each group's threshold moves the mean size.
 
     Over calibration sets, the rank of a threshold at cutoff c has the variance c(n + 1 − c) / (n + 2).
     """
-    fitted, cases, done = study.panel.fitted, study.cases, 0
-    ladders = {name: Ladder.of(one) for name, one in fitted.items()}
-    counts = {name: np.zeros((one.size + 2).sum()) for name, one in ladders.items()}
+    fitted, cases, done = study.test.batch.fitted, study.test.tested.cases, 0
+    slots = {name: NumeratorSlots.of(one) for name, one in fitted.items()}
+    counts = {name: np.zeros((one.size + 2).sum()) for name, one in slots.items()}
     weights, count = cases.weights(), len(cases.one_a_unit())
 
     def numerators(block: Scored) -> dict[str, Any]:
         return {name: np.ceil(one.numerators_of(block)).astype(np.int32) for name, one in fitted.items()}
 
-    for block in study.panel.blocks(numerators, study.parts.test):
-        rows = slice(done, done := done + len(block[study.lead]))
-        each = None if weights is None else np.repeat(weights[rows], block[study.lead].shape[1])
+    for block in study.test.batch.blocks(numerators):
+        height, width = block[study.lead.name].shape
+        rows = slice(done, done := done + height)
+        each = None if weights is None else np.repeat(weights[rows], width)
         for name, found in block.items():
-            rungs = found + ladders[name].foot[0 if cases.strata is None else cases.strata[rows]]
-            counts[name] += np.bincount(rungs.ravel(), each, len(counts[name]))
-    sways = {}
-    for name, (cell, size, foot) in ladders.items():
-        cutoffs = np.asarray(fitted[name].cutoffs(study.epsilons), float).reshape(foot.size, -1)[cell]
+            places = found + slots[name].first[0 if cases.strata is None else cases.strata[rows]]
+            counts[name] += np.bincount(places.ravel(), each, len(counts[name]))
+    deviations = {}
+    for name, (cell, size, first) in slots.items():
+        cutoffs = np.asarray(study.trials[name].law.cutoffs, float)[cell]
         top, left_out = size[:, None] + 1, counts[name].cumsum() / count
-        reach = np.sqrt(cutoffs * (top - cutoffs) / (top + 1))
+        rank_deviation = np.sqrt(cutoffs * (top - cutoffs) / (top + 1))
         low, high = (
-            np.interp(foot.ravel()[cell, None] + rank.clip(0, top), np.arange(len(left_out)), left_out)
-            for rank in (cutoffs - reach, cutoffs + reach)
+            np.interp(first.ravel()[cell, None] + rank.clip(0, top), np.arange(len(left_out)), left_out)
+            for rank in (cutoffs - rank_deviation, cutoffs + rank_deviation)
         )
-        sways[name] = (high - low) / 2
-    return sways
+        deviations[name] = (high - low) / 2
+    return deviations
 
 
 def _likeness(first: Any, second: Any) -> Float[np.ndarray, " e"]:
@@ -79,35 +83,39 @@ def _likeness(first: Any, second: Any) -> Float[np.ndarray, " e"]:
     return (a * b).sum(axis=0) / np.maximum(scale, 1e-300)
 
 
-def _by_unit(study: Study, values: Float[np.ndarray, "test e"]) -> Float[np.ndarray, "units e"]:
-    if study.cases.units is None:
+def _by_unit(units: Any, values: Float[np.ndarray, "test e"]) -> Float[np.ndarray, "units e"]:
+    if units is None:
         return values
-    _, unit, counts = np.unique(study.cases.units, return_inverse=True, return_counts=True)
+    _, unit, counts = np.unique(units, return_inverse=True, return_counts=True)
     return np.add.reduceat(values[np.argsort(unit)], counts.cumsum() - counts) / counts[:, None]
 
 
-def size_differences(first: Study, others: Sequence[Study]) -> list[dict[str, Difference]]:
-    """For each of `others`, by method: its mean size less that of `first`, with a paired interval."""
-    baseline = _threshold_sway(first) if others else {}
+def _difference(ours: Sets, theirs: Sets, our_deviations: Any, their_deviations: Any) -> Difference:
+    paired = _by_unit(ours.tested.cases.units, np.asarray(ours.outcomes.sizes, float) - theirs.outcomes.sizes)
+    count, mean = len(paired), paired.mean(axis=0)
+    if count == 1:
+        return Difference(mean, *(np.full_like(mean, sign * len(ours.rates)) for sign in (-1, 1)))
+    variance = paired.var(axis=0, ddof=1) / count
+    if isinstance(ours, Trial) and isinstance(theirs, Trial):
+        variance += (our_deviations**2).sum(axis=0) + (their_deviations**2).sum(axis=0)
+        # Thresholds of different groups count as independent, which widens the interval.
+        if np.array_equal(ours.fitted.groups.of_class, theirs.fitted.groups.of_class):
+            likeness = _likeness(ours.outcomes.covered, theirs.outcomes.covered)
+            variance -= 2 * likeness * (our_deviations * their_deviations).sum(axis=0)
+    margin = special.stdtrit(count - 1, (1 + LEVEL) / 2) * np.sqrt(np.maximum(variance, 0))
+    return Difference(mean, mean - margin, mean + margin)
 
-    def difference(study: Study, name: str, sway: Any) -> Difference:
-        ours, theirs = study.results[name].outcomes, first.results[name].outcomes
-        paired = _by_unit(study, np.asarray(ours.sizes, float) - theirs.sizes)
-        count, mean = len(paired), paired.mean(axis=0)
-        if count == 1:
-            return Difference(
-                mean, *(np.full_like(mean, sign * study.run.logits.shape[1]) for sign in (-1, 1))
+
+def size_differences(studies: Sequence[Study]) -> list[list[dict[str, Difference]]]:
+    """For each study and each one before it, by method: how much larger its sets are, with an interval."""
+    deviations = list(map(_size_deviations, studies))
+
+    def between(later: int, earlier: int) -> dict[str, Difference]:
+        return {
+            name: _difference(
+                sets, studies[earlier].sets[name], deviations[later].get(name), deviations[earlier].get(name)
             )
-        variance = paired.var(axis=0, ddof=1) / count
-        if sway is not None:
-            variance += (sway**2).sum(axis=0) + (baseline[name] ** 2).sum(axis=0)
-            # Thresholds of different clusters count as independent, which widens the interval.
-            if study.panel.grouping(name) == first.panel.grouping(name):
-                variance -= 2 * _likeness(ours.covered, theirs.covered) * (sway * baseline[name]).sum(axis=0)
-        reach = special.stdtrit(count - 1, (1 + LEVEL) / 2) * np.sqrt(np.maximum(variance, 0))
-        return Difference(mean, mean - reach, mean + reach)
+            for name, sets in studies[later].sets.items()
+        }
 
-    return [
-        {name: difference(study, name, sways.get(name)) for name in study.results}
-        for study, sways in zip(others, map(_threshold_sway, others), strict=True)
-    ]
+    return [[between(later, earlier) for earlier in range(later)] for later in range(len(studies))]

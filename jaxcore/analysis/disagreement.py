@@ -23,16 +23,12 @@ def distances(studies: Sequence[Study], places: Int[np.ndarray, " n"]) -> Float[
     return map_blocks(of_block, *(one.run.logits for one in studies), rows=studies[0].parts.test[places])
 
 
-def top_labels(study: Study, places: Int[np.ndarray, " n"]) -> Int[np.ndarray, " n"]:
-    return map_blocks(lambda logits: logits.argmax(axis=1), study.run.logits, rows=study.parts.test[places])
-
-
 def most_different(studies: Sequence[Study]) -> list[int]:
     """Places among the test examples that a site's sample must keep: by probabilities, and by set size."""
     if len(studies) < 2:
         return []
     first = studies[0]
-    sizes = np.array([one.results[first.lead].outcomes.sizes[:, first.step] for one in studies])
+    sizes = np.array([one.trials[first.lead.name].outcomes.sizes[:, first.step] for one in studies])
     measures = distances(studies, np.arange(len(first.parts.test))), np.ptp(sizes.astype(int), axis=0)
     in_turn = zip(*(np.argsort(-measure, kind="stable").tolist() for measure in measures), strict=True)
     found = dict.fromkeys(place for places in in_turn for place in places)

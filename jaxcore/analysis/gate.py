@@ -1,53 +1,53 @@
-"""Whether an audit passes: the verdict, and the user's own limits."""
+"""Whether an audit passes: its findings by level, and the user's own limits."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from jaxcore.analysis.verdicts import Answer
-from jaxcore.errors import InputError, first_few
+from jaxcore.analysis.findings.finding import Level
+from jaxcore.errors import InputError, counted
+
+# The `rule` of a failure, where it is not the finding's kind.
+RULES = {"promise": "verdict", "class": "classes", "subgroup": "groups"}
+
+
+class Check(NamedTuple):
+    """The gate's answer. `failures` and `remarks` each have a model, an epsilon, a rule and a message."""
+
+    passed: bool
+    message: str
+    failures: list[dict[str, Any]]
+    remarks: list[dict[str, Any]]  # the weak and unproven findings that it was not asked to fail on
+
+    def __bool__(self) -> bool:
+        return self.passed
 
 
 def _beside(value: float, limit: float, decimals: int, kind: str) -> str:
-    """With enough decimals to tell it from the limit."""
+    """A value, with enough decimals to tell it from the limit."""
     while decimals < 8 and f"{value:.{decimals}{kind}}" == f"{limit:.{decimals}{kind}}":
         decimals += 1
     return f"{value:,.{decimals}{kind}}"
 
 
-def _group(row: dict[str, Any]) -> str:
-    label = f", {row['label']}" if row["label"] else ""
-    return f"{row['column']} {row['value']}{label} ({row['coverage']:.1%})"
-
-
 @dataclass(frozen=True)
 class Gate:
-    check: bool = False
     require_yes: bool = False
     check_classes: bool = False
     check_groups: bool = False
     max_size: float | None = None
     min_accuracy: float | None = None
 
-    @property
-    def asked(self) -> bool:
-        return self != Gate()
+    def __post_init__(self) -> None:
+        if not 0 <= (self.max_size or 0) < float("inf") or not 0 <= (self.min_accuracy or 0) <= 1:
+            raise InputError("max_size must be a number of labels, and min_accuracy a share from 0 to 1.")
 
-    def failures(self, summary: dict[str, Any]) -> list[dict[str, Any]]:
-        answer, size, top1 = summary["verdict"]["answer"], summary["mean_size"], summary["top1"]
-        found = {}
-        if answer == Answer.NO or (self.require_yes and answer != Answer.YES):
-            found["verdict"] = f"The verdict is “{answer}”."
-        low = [one for one in summary["classes"] if one["verdict"] == "too low"]
-        if self.check_classes and low:
-            low.sort(key=lambda one: one["coverage"])
-            names = [f"{one['name']} ({one['covered']}/{one['test']})" for one in low]
-            found["classes"] = f"Covered less than luck can explain: {first_few(names, 5)}."
-        if self.check_groups and not summary["subgroups"]:
-            raise InputError("--check-groups needs a column to audit: give --by.")
-        if self.check_groups and (
-            low := [one for one in summary["subgroups"] if one["verdict"] == "too low"]
-        ):
-            found["groups"] = f"Covered less than luck can explain: {first_few(list(map(_group, low)), 5)}."
+    def _fails_on(self, finding: dict[str, Any]) -> bool:
+        if finding["level"] == Level.WEAK:
+            return self.check_classes if finding["kind"] == "class" else self.check_groups
+        return finding["level"] == Level.BROKEN or self.require_yes
+
+    def _past_limits(self, summary: dict[str, Any]) -> dict[str, str]:
+        size, top1, found = summary["mean_size"], summary["top1"], {}
         if self.max_size is not None and size > self.max_size:
             found["size"] = (
                 f"The mean size is {_beside(size, self.max_size, 2, 'f')}, over {self.max_size:g}."
@@ -55,17 +55,28 @@ class Gate:
         if self.min_accuracy is not None and top1 < self.min_accuracy:
             shown = _beside(top1, self.min_accuracy, 1, "%")
             found["accuracy"] = f"Top-1 accuracy is {shown}, under {100 * self.min_accuracy:g}%."
-        where = {key: summary[key] for key in ("model", "epsilon")}
-        return [where | {"rule": rule, "message": message} for rule, message in found.items()]
+        return found
 
-    def judge(self, summaries: list[dict[str, Any]]) -> dict[str, Any]:
+    def judge(self, summaries: list[dict[str, Any]]) -> Check:
         """Every model must pass at every ε."""
-        failures = [failure for one in summaries for failure in self.failures(one)]
-        untold = any(one["verdict"]["answer"] == Answer.TOO_FEW for one in summaries)
+        failures: list[dict[str, Any]] = []
+        remarks: list[dict[str, Any]] = []
+        for summary in summaries:
+            if self.check_groups and not summary["subgroups"]:
+                raise InputError("--check-groups needs a column to audit: give --by or --within.")
+            where = {key: summary[key] for key in ("model", "epsilon")}
+            for one in summary["findings"]:
+                if one["level"] != Level.NOTE:
+                    row = where | {"rule": RULES.get(one["kind"], one["kind"]), "message": one["headline"]}
+                    (failures if self._fails_on(one) else remarks).append(row)
+            failures += [
+                where | {"rule": rule, "message": text} for rule, text in self._past_limits(summary).items()
+            ]
         if failures:
-            headline = "Check failed."
-        elif untold:
-            headline = "Check passed, but with too few examples to tell. --require-yes would fail it."
-        else:
-            headline = "Check passed."
-        return {"passed": not failures, "message": headline, "failures": failures}
+            return Check(False, "Check failed.", failures, remarks)
+        but = (
+            f", but with {counted(len(remarks), 'finding')} that it was not asked to fail on"
+            if remarks
+            else ""
+        )
+        return Check(True, f"Check passed{but}.", failures, remarks)

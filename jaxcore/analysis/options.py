@@ -1,139 +1,134 @@
 """What to analyse, and how."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from fractions import Fraction
 from typing import Any
 
 from jaxcore.conformal import PREDICTORS, SCORES, Method, Scoring, Target, class_targets, exact, grid
 from jaxcore.errors import InputError, checked_count
-from jaxcore.user_code import load_function
 
 GRID_STEPS = (100, 200, 400, 500, 1000)
 
 
 @dataclass(frozen=True)
-class MethodOptions:
-    """With no `scores` or `predictors`, all are used. Otherwise the first of each leads."""
+class Options:
+    """The methods to audit, the split, and what a site shows.
 
-    scores: Sequence[Any] = ()  # names, functions or file.py:name
+    Args:
+        scores: Names of scores or your own functions, or a dictionary of functions by name. The first leads.
+        predictors: Names of predictors. The first leads. By default all are used, and so are all scores.
+        epsilon: The error rate: 0.1 asks for 90% coverage.
+        smoothed: Whether to break ties at random, so that the error rate is exactly ε.
+        randomized: Whether to draw the u of APS, RAPS and SAPS at random, or else set it to 1.
+        never_empty: Whether to always keep the label with the largest p-value.
+        raps_lambda: RAPS's penalty for each rank, or "fit" to tune it on a fifth of its calibration examples.
+        saps_lambda: The same, for SAPS.
+        k_reg: The ranks that RAPS does not penalize. By default 5, or fitted with λ.
+        temperature: What the logits are divided by before scoring, or "fit".
+        test_fraction: The share of each class that is kept for testing. By default a fifth.
+        seed: The seed of the split and of all random draws.
+        num_bins: The bins of the reliability diagrams.
+        grid_steps: A site's steps of ε from 0 to 1: 100, 200, 400, 500 or 1000.
+        resplits: How many re-splits the Validity page draws.
+        max_images: The most test examples that a site shows. Its figures use them all.
+        delta: With it, the promise holds with probability 1 − δ, not just on average.
+        class_epsilon: Maps a class, by name or by index, to an ε of its own.
+        max_error: The most that may be wrong, among the cases that are accepted without review.
+        unit: The column, such as patient, to split, calibrate and count by.
+        within: The column, such as hospital, whose values are each calibrated by themselves.
+        by: Columns for whose values coverage is reported.
+        show_columns: Further columns that a site publishes beside each example.
+        date: The date that the Summary gives, as in "2025-01-31".
+    """
+
+    scores: Sequence[Any] = ()
     predictors: Sequence[str] = ()
     epsilon: Any = 0.1
     smoothed: bool = False
     randomized: bool = True
     never_empty: bool = False
-    raps_lambda: float | str | None = None  # "fit", here and below, carves a part to fit it on
+    raps_lambda: float | str | None = None
     saps_lambda: float | str | None = None
-    k_reg: int | None = None  # 5, or fitted along with RAPS's λ
-    temperature: float | str = 1.0  # of the conformal scores
+    k_reg: int | None = None
+    temperature: float | str = 1.0
+    test_fraction: float | None = None
+    seed: int = 0
+    num_bins: int = 15
+    grid_steps: int = 100
+    resplits: int = 200
+    max_images: int = 2000
     _: KW_ONLY
     delta: float | None = None
-    class_epsilon: Any = ()  # a mapping, or pairs, of a class and its own ε
-    max_error: float | None = None  # among the cases that are accepted without review
-    unit: str = ""  # these three name columns of the examples
+    class_epsilon: Mapping[Any, Any] | None = None
+    max_error: float | None = None
+    unit: str = ""
     within: str = ""
     by: Sequence[str] = ()
+    show_columns: Sequence[str] = ()
+    date: Any = None
 
     def __post_init__(self) -> None:
-        for field in ("scores", "predictors", "by"):
-            given = getattr(self, field)
-            given = dict.fromkeys([given] if isinstance(given, str) or callable(given) else given)
-            own = (load_function(one) if field == "scores" and ".py:" in str(one) else one for one in given)
-            object.__setattr__(self, field, tuple(own))
-        if not 0 < exact(self.epsilon) < 1:
-            raise InputError(f"epsilon must lie between 0 and 1, not {self.epsilon}.")
-        pairs = self.class_epsilon.items() if isinstance(self.class_epsilon, Mapping) else self.class_epsilon
-        object.__setattr__(self, "class_epsilon", tuple(pairs or ()))
-        if self.class_epsilon and not self.predictors:
-            object.__setattr__(self, "predictors", ("class-conditional",))
-        if self.max_error is not None and not 0 < self.max_error < 1:
-            raise InputError(f"max_error must lie between 0 and 1, not {self.max_error}.")
+        shares = {
+            "epsilon": exact(self.epsilon),
+            "max_error": self.max_error,
+            "test_fraction": self.test_fraction,
+        }
+        for name, share in shares.items():
+            if share is not None and not 0 < share < 1:
+                raise InputError(f"{name} must lie between 0 and 1, not {getattr(self, name)}.")
+        if self.grid_steps not in GRID_STEPS:
+            raise InputError(f"grid_steps must be one of {GRID_STEPS}, not {self.grid_steps}.")
+        checked_count("seed", self.seed, 0, 2**32 - 1)
+        checked_count("num_bins", self.num_bins, most=1000)
+        checked_count("resplits", self.resplits, most=2000)
+        checked_count("max_images", self.max_images, most=20_000)
         self.methods(1.0 if self.temperature == "fit" else self.temperature)
 
     @property
-    def tuned_scores(self) -> list[str]:
-        """Those in use whose λ is to be fitted."""
-        used = [Scoring.of(score).score for score in self.scores or SCORES]
-        return [
-            name for name in ("raps", "saps") if name in used and getattr(self, f"{name}_lambda") == "fit"
-        ]
+    def scorings(self) -> list[Scoring]:
+        """The scores in use, before they get their settings."""
+        return [Scoring.of(score) for score in self.scores or SCORES]
 
     @property
-    def tunes(self) -> bool:
-        return self.temperature == "fit" or bool(self.tuned_scores)
+    def groupings(self) -> list[str]:
+        """The predictors in use. By default, all that can keep what is asked."""
+        able = [name for name, one in PREDICTORS.items() if one.each_class or not self.class_epsilon]
+        return list(self.predictors) or able
+
+    @property
+    def lambdas(self) -> dict[str, Any]:
+        return {"raps": self.raps_lambda, "saps": self.saps_lambda}
+
+    @property
+    def tuned_scores(self) -> list[str]:
+        """The scores in use whose λ is to be fitted."""
+        return [one.score for one in self.scorings if self.lambdas.get(one.score) == "fit"]
 
     def target(self, classes: Sequence[str] = ()) -> Target:
-        """Until the `classes` are known, those with an ε of their own are just numbered."""
-        given = self.class_epsilon
-        own = class_targets(given, classes) if classes else [(y, one) for y, (_, one) in enumerate(given)]
+        """What the sets aim at. Until the `classes` are known, those with their own ε are just numbered."""
+        given = self.class_epsilon or {}
+        own = class_targets(given, classes) if classes else list(enumerate(given.values()))
         return Target(self.epsilon, self.never_empty, self.delta, own)
 
     def methods(
         self, temperature: Any, lead: Sequence[str] = (), classes: Sequence[str] = ()
     ) -> list[Method]:
         """Every score with every predictor, and first with those in `lead`."""
-        given = {"raps": self.raps_lambda, "saps": self.saps_lambda}
-        lam = {name: value for name, value in given.items() if value != "fit"}
-        k_reg = Scoring.k_reg if self.k_reg is None else self.k_reg
         scorings: dict[str, Scoring] = {}
-        for score in self.scores or SCORES:
-            name = Scoring.of(score).score
-            scoring = Scoring.of(score, self.randomized, lam.get(name), k_reg, temperature)
-            if scorings.setdefault(name.lower(), scoring) != scoring:
-                raise InputError(f"Two different scores are called {name}. Give each function its own name.")
-        target, predictors = self.target(classes), [*lead, *(self.predictors or PREDICTORS)]
+        for one in self.scorings:
+            given = {"lam": self.lambdas.get(one.score), "k_reg": self.k_reg}
+            settings: Any = {name: value for name, value in given.items() if value not in (None, "fit")}
+            one = replace(one, randomized=self.randomized, temperature=temperature, **settings)
+            if scorings.setdefault(one.score.lower(), one) != one:
+                raise InputError(
+                    f"Two different scores are called {one.score}. Give each function its own name."
+                )
         return [
-            Method(scoring, predictor, bool(self.smoothed), target, self.within, self.unit)
+            Method(scoring, predictor, bool(self.smoothed), self.target(classes), self.within, self.unit)
             for scoring in scorings.values()
-            for predictor in dict.fromkeys(predictors)
+            for predictor in dict.fromkeys([*lead, *self.groupings])
         ]
-
-
-@dataclass(frozen=True)
-class SplitOptions:
-    test_fraction: float | None = None
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        if self.test_fraction is not None and not 0 < self.test_fraction < 1:
-            raise InputError(f"The test fraction must lie between 0 and 1, not {self.test_fraction}.")
-        checked_count("seed", self.seed, 0, 2**32 - 1)
-
-
-@dataclass(frozen=True)
-class SiteOptions:
-    num_bins: int = 15
-    grid_steps: int = 100
-    resplits: int = 200
-    max_images: int = 2000
-    show_columns: Sequence[str] = ()  # beside those of `unit`, `within` and `by`
-    date: Any = None  # for the Summary
-
-    def __post_init__(self) -> None:
-        if self.grid_steps not in GRID_STEPS:
-            raise InputError(f"grid_steps must be one of {GRID_STEPS}, not {self.grid_steps}.")
-        if isinstance(self.show_columns, str):
-            object.__setattr__(self, "show_columns", (self.show_columns,))
-        checked_count("num_bins", self.num_bins, most=1000)
-        checked_count("resplits", self.resplits, most=2000)
-        checked_count("max_images", self.max_images, most=20_000)
-
-
-@dataclass(frozen=True)
-class Options(SiteOptions, SplitOptions, MethodOptions):
-    """All three concerns, as one set of keywords."""
-
-    def __post_init__(self) -> None:
-        for concern in (MethodOptions, SplitOptions, SiteOptions):
-            concern.__post_init__(self)
-
-    @staticmethod
-    def of(keywords: dict[str, Any]) -> "Options":
-        """Also takes the names that `conformalize` uses."""
-        synonyms = {"alpha": "epsilon", "score": "scores", "predictor": "predictors"}
-        if twice := [name for name, meant in synonyms.items() if name in keywords and meant in keywords]:
-            raise InputError(f"{twice[0]} is another name for {synonyms[twice[0]]}: give one of them.")
-        return Options(**{synonyms.get(name, name): value for name, value in keywords.items()})
 
     def grid(self) -> list[Fraction]:
         """The coarsest grid, of at least `grid_steps` steps, that holds `epsilon`."""

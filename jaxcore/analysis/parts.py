@@ -1,6 +1,5 @@
 """Which examples calibrate, which test, and which tune."""
 
-from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,10 +8,10 @@ from jaxtyping import Int
 
 from jaxcore.analysis.options import Options
 from jaxcore.calibration.softmax import Sample
-from jaxcore.columns import Column, as_column, as_units
+from jaxcore.columns import Column, as_column, as_units, find_heading
 from jaxcore.conformal import Cases
 from jaxcore.data.examples import Examples
-from jaxcore.data.run import Run
+from jaxcore.data.run import Run, told_apart
 from jaxcore.errors import InputError, first_few
 from jaxcore.split import TUNING_SHARE, choose_part, default_test_share
 
@@ -24,15 +23,19 @@ class Parts(NamedTuple):
 
     calibration: Int[np.ndarray, " calibration"]
     test: Int[np.ndarray, " test"]
-    tuning: Int[np.ndarray, " tuning"]  # fits the conformal scores' temperature or λ, if that was asked for
+    # Fits a temperature, and then calibrates nothing; or fits only λ, and still calibrates the other scores.
+    tuning: Int[np.ndarray, " tuning"]
 
 
 def column(examples: Examples, name: str) -> Column | None:
-    return as_column(name, examples.column(name), len(examples.labels)) if name else None
+    return as_column(name, examples.column(name), examples.count) if name else None
 
 
 def audited_columns(examples: Examples, options: Options) -> dict[str, Column]:
-    found = {name: one for name in (options.within, *options.by) if (one := column(examples, name))}
+    """The columns whose subgroups are audited. A shifted set may lack those of `by`."""
+    shifted = isinstance(examples, Run) and examples.condition
+    by = [name for name in options.by if not shifted or find_heading(examples.meta, name)]
+    found = {name: one for name in (options.within, *by) if (one := column(examples, name))}
     for name, one in found.items():
         if len(one.values) > MAX_VALUES:
             raise InputError(
@@ -51,7 +54,7 @@ def named_columns(examples: Examples, options: Options) -> dict[str, Column]:
 def units_of(examples: Examples, options: Options) -> Column | None:
     if not options.unit:
         return None
-    return as_units(f"The column {options.unit}", examples.column(options.unit), len(examples.labels))
+    return as_units(f"The column {options.unit}", examples.column(options.unit), examples.count)
 
 
 def _check_sides(examples: Examples, units: Column, name: str) -> None:
@@ -92,9 +95,12 @@ def split_dataset(examples: Examples, options: Options) -> Parts:
     elif options.test_fraction is not None:
         raise InputError("A test fraction and a test set of your own cannot both be used.")
     rest = np.flatnonzero(~is_test)
-    tunes = choose(rest, TUNING_SHARE, "tuning") if options.tunes else np.zeros(len(rest), bool)
-    parts = Parts(rest[~tunes], np.flatnonzero(is_test), rest[tunes])
-    if not len(parts.calibration) or not len(parts.test) or (options.tunes and not tunes.any()):
+    fits = options.temperature == "fit" or options.tuned_scores
+    tunes = choose(rest, TUNING_SHARE, "tuning") if fits else np.zeros(len(rest), bool)
+    parts = Parts(
+        rest[~tunes] if options.temperature == "fit" else rest, np.flatnonzero(is_test), rest[tunes]
+    )
+    if tunes.all() or not len(parts.test) or (fits and not tunes.any()):
         whole = f"{len(units.values):,} values of {options.unit}" if units else f"{len(labels):,}"
         raise InputError(
             f"Too few examples: {whole} leave {len(parts.calibration):,} to calibrate and "
@@ -105,31 +111,16 @@ def split_dataset(examples: Examples, options: Options) -> Parts:
 
 def calibration_counts(examples: Examples, parts: Parts, options: Options) -> Int[np.ndarray, "values k"]:
     """Each class's calibration examples, or units, for each value of `within` or else in one row."""
-    within, units, classes = (
-        column(examples, options.within),
-        units_of(examples, options),
-        len(examples.classes.names),
-    )
+    within, units = column(examples, options.within), units_of(examples, options)
     cases = Cases(examples.labels, within and within.codes, units and units.codes).take(parts.calibration)
-    cells, size = cases.cells(classes), classes * (len(within.values) if within else 1)
-    return np.rint(np.bincount(cells, cases.weights(cells), size)).astype(int).reshape(-1, classes)
-
-
-def told_apart(digests: list[str]) -> list[str]:
-    """Copies of one image draw independently, like any two examples."""
-    seen: Counter[str] = Counter()
-    names = []
-    for digest in digests:
-        names.append(f"{digest} {seen[digest]}" if seen[digest] else digest)
-        seen[digest] += 1
-    return names
+    return cases.class_counts(len(examples.classes.names), len(within.values) if within else 0)
 
 
 def draw_names(run: Run, parts: Parts) -> list[str] | None:
-    """What keys each example's u and τ. An image's is its content, which `predict` knows too."""
+    """What decides each example's u and τ. Test examples get the draws that they would get alone."""
     if not run.digests:
         return run.names
-    order = np.concatenate([parts.test, parts.calibration, parts.tuning])
+    order = np.append(parts.test, np.setdiff1d(np.arange(run.count), parts.test))
     names = told_apart([run.digests[row] for row in order])
     return [names[place] for place in np.argsort(order)]
 

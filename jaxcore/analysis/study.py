@@ -1,300 +1,238 @@
-"""The audit of every method on one run."""
+"""A split of one run, and a trial for each method. A saved predictor's study has no split."""
 
-import logging
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property, wraps
-from typing import Any, NamedTuple, TypeVar
+from functools import cached_property
+from typing import Any
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Int
 
-from jaxcore.analysis import advice
-from jaxcore.analysis.automation import automated, fitted_rule
+from jaxcore.analysis import advice, summary
+from jaxcore.analysis.automation import MAX_ERROR
+from jaxcore.analysis.findings import checks
+from jaxcore.analysis.findings.finding import Finding, Level
 from jaxcore.analysis.options import Options
-from jaxcore.analysis.parts import (
-    Parts,
-    audited_columns,
-    calibration_counts,
-    draw_names,
-    sample,
-    units_of,
-)
-from jaxcore.analysis.shift.findings import shift_table
-from jaxcore.analysis.subgroups import READINGS, Subgroups, subgroups
-from jaxcore.analysis.tuning import settled_methods
-from jaxcore.analysis.verdicts import Verdict, class_verdicts, method_verdicts
-from jaxcore.blocks import map_blocks
-from jaxcore.calibration.report import Report, before_and_after
-from jaxcore.columns import Column
-from jaxcore.conformal import (
-    Audit,
-    Automation,
-    Cases,
-    Chance,
-    Nested,
-    Panel,
-    Predictor,
-    Target,
-    audit_cases,
-    exact,
-    theory_bars,
-    true_ranks,
-)
+from jaxcore.analysis.parts import Parts
+from jaxcore.analysis.results import Results
+from jaxcore.analysis.trial import Sets, Trial
+from jaxcore.analysis.trials import Trials
+from jaxcore.analysis.verdicts import Answer
+from jaxcore.calibration.report import Report
+from jaxcore.conformal import Automation, Panel, Predictor, Sureness, exact, fit_automation
 from jaxcore.data.run import Run
-from jaxcore.display import Table, as_data_frame, as_text
-
-log = logging.getLogger(__name__)
-MODEL_SETS = {"model": "Model’s set", "scaled": "Model’s set, scaled"}
-T = TypeVar("T")
+from jaxcore.display import Table
+from jaxcore.errors import check_choice
+from jaxcore.reports.audits import Audits
 
 
-class Result(NamedTuple):
-    outcomes: Nested
-    audit: Audit
-    chance: Chance | None  # the model's own sets promise nothing. A study keeps its `pmf` only as `theory`
+class Rules:
+    """Rules for automation at any limit, from the calibration part alone."""
 
+    def __init__(self, panel: Panel, rows: Int[np.ndarray, " n"], lead: Predictor) -> None:
+        self._panel, self._rows, self._lead = panel, rows, lead
+        self._found: dict[float, Automation] = {}
 
-def _by_method(find: Callable[["Study", str], T]) -> Callable[["Study", str], T]:
-    """Each page asks again. `functools.cache` would keep the study alive, and its logits."""
+    @cached_property
+    def _sure(self) -> Sureness:
+        return Sureness.of(self._panel.logits, dict(self._lead.method.target.class_epsilon), self._rows)
 
-    @wraps(find)
-    def remembered(study: "Study", name: str) -> T:
-        if (key := f"{find.__name__} {name}") not in vars(study):
-            vars(study)[key] = find(study, name)
-        return vars(study)[key]
-
-    return remembered
+    def at(self, max_error: float) -> Automation:
+        if max_error not in self._found:
+            lead, cases = self._lead, self._panel.cases.take(self._rows)
+            settings = len(lead.classes), lead.strata, max_error, lead.method.target, self._panel.seed
+            self._found[max_error] = fit_automation(self._sure, cases, *settings)
+        return self._found[max_error]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Study:
+class Study(Results):
+    """The audit of every method on one run. A method is named by its id, such as "negprob.marginal"."""
+
+    model: str
     run: Run
     options: Options
     parts: Parts
-    epsilons: list[Fraction]
-    panel: Panel
-    results: dict[str, Result]  # by a method's id, the first leading, and then of `MODEL_SETS`
+    test: Trials
+    shifted: tuple[Trials, ...]
     calibration: Report
-    true_ranks: Int[np.ndarray, " test"]
-    warnings: list[str]
-    theory: dict[str, list[dict[str, Any]]]  # each method's `theory_bars`
+    panel: Panel | None = None  # this and the rules, unless the predictor was saved
+    rules: Rules | None = None
+    saved: Predictor | None = None
 
     @property
-    def lead(self) -> str:
-        return next(iter(self.results))
+    def trials(self) -> dict[str, Trial]:
+        return self.test.methods
+
+    @property
+    def lead(self) -> Trial:
+        """The trial that the headline and the gate are about."""
+        return self.test.lead
+
+    @property
+    def sets(self) -> dict[str, Sets]:
+        """Every trial, and then the model's own sets."""
+        return {**self.trials, **self.test.model_sets}
+
+    @property
+    def epsilons(self) -> list[Fraction]:
+        return self.test.tested.epsilons
 
     @property
     def step(self) -> int:
         """The place of the chosen ε among `epsilons`."""
         return self.epsilons.index(exact(self.options.epsilon))
 
-    @cached_property
-    def class_counts(self) -> Int[np.ndarray, " k"]:
-        """Each class's calibration examples, or units."""
-        return calibration_counts(self.run, self.parts, self.options).sum(axis=0)
+    def trial(self, method: str | None = None) -> Trial:
+        """The trial of a `method`, by default the leading one."""
+        check_choice("method", method or self.lead.name, self.trials)
+        return self.trials[method or self.lead.name]
+
+    def predictor(self, method: str | None = None) -> Predictor:
+        """A `method`'s predictor, by default the leading one. It keeps its model, so it takes photos."""
+        fitted = self.trial(method).fitted
+        return self.saved or replace(fitted, **self.run.origin)
+
+    @property
+    def automation(self) -> Automation | None:
+        """The rule that ships; or else, to tell models apart, one for an error of 5%."""
+        return self.lead.fitted.automation or (self.rules.at(MAX_ERROR) if self.rules else None)
 
     @cached_property
-    def fewest_in_class(self) -> Int[np.ndarray, " k"]:
-        """The same, in the calibrated value of `within` that has the fewest."""
-        counts = calibration_counts(self.run, self.parts, self.options)
-        return counts[counts.any(axis=1)].min(axis=0)
+    def class_counts(self) -> Int[np.ndarray, "strata k"] | None:
+        """Each class's calibration examples in each stratum. An older saved predictor may not know them."""
+        fitted = self.lead.fitted
+        if fitted.class_counts is not None:
+            return np.asarray(fitted.class_counts)
+        sizes = np.atleast_2d(fitted.group_sizes)[: len(fitted.strata) or None]
+        return sizes if fitted.method.grouping.each_class else None
 
     @cached_property
-    def cases(self) -> Cases:
-        """The test examples' labels, strata and units."""
-        return self.panel.cases.take(self.parts.test)
+    def _of_run(self) -> list[Finding]:
+        return checks.of_run(self.run, self.options)
 
     @cached_property
-    def columns(self) -> dict[str, Column]:
-        """The test examples' values in the columns that are audited."""
-        found = audited_columns(self.run, self.options)
-        return {name: one._replace(codes=one.codes[self.parts.test]) for name, one in found.items()}
+    def _too_small(self) -> list[str]:
+        counts, titles = self.class_counts, self.run.classes.titles
+        lines = [] if counts is None else advice.too_small(counts, titles, self.options)
+        return [line for line in lines if not line.startswith(" ")]
 
-    @cached_property
-    def automation(self) -> Automation:
-        return fitted_rule(self)
+    def findings_of(self, trial: Trial, step: int) -> list[Finding]:
+        """The findings of any `trial` at any `step` of ε, the worst first."""
+        found = [*checks.of_trial(trial, step), *checks.of_shifts(self.test, self.shifted, trial.name, step)]
+        if trial is self.lead and step == self.step and not trial.fitted.method.grouping.each_class:
+            found += [Finding("input", Level.NOTE, line, "") for line in self._too_small]
+        return checks.worst_first([*found, *self._of_run])
 
-    def automated(self) -> dict[str, Any]:
-        """On the test part: the guaranteed rule, and the tempting one of taking sets of one label."""
-        return automated(self)
+    @property
+    def findings(self) -> list[Finding]:
+        """What is wrong or worth knowing, the worst first. Each has a kind, a level, a text and a remedy."""
+        return self.findings_of(self.lead, self.step)
 
-    def promised_errors(self) -> Float[np.ndarray, " e"]:
-        """At each ε, the error rate that is promised to the test part, as classes may have their own."""
-        classes, cases = len(self.class_counts), self.cases
-        rates = self.panel.fitted[self.lead].method.target.by_class(self.epsilons, classes)
-        return np.average(rates, axis=0, weights=np.bincount(cases.labels, cases.weights(), classes))
+    @property
+    def headline(self) -> str:
+        """The answer in one sentence, which the worst finding sets."""
+        return summary.sets_at(self.lead, self.step, self.findings)["headline"]
 
-    @_by_method
-    def subgroups(self, name: str) -> Subgroups | None:
-        """Coverage by the columns `within` and `by`, if there are any."""
-        outcomes = self.results[name].outcomes
-        return (
-            subgroups(self.panel.fitted[name], outcomes.covered, self.cases, self.columns, self.epsilons)
-            if self.columns
-            else None
-        )
-
-    def subgroup_table(self, name: str | None = None) -> Table:
-        """Those, the worst first, at the chosen ε and by default under the leading method."""
-        found = self.subgroups(name or self.lead)
-        return found.table(self.step, self.run.classes.titles) if found else Table()
-
-    def shift_table(self, name: str | None = None) -> Table:
-        """The test part and each shifted set, at the chosen ε and by default under the leading method."""
-        return shift_table(self, name or self.lead)
-
-    def predictor(self, name: str | None = None) -> Predictor:
-        """A method's, by default the leading one's, with all that leads from a photo to its logits."""
-        columns = tuple(self.run.columns) if self.run.columns else None
-        fitted = self.panel.fitted[name or self.lead]
-        rule = self.automation if self.options.max_error else None
-        return replace(fitted, columns=columns, recipe=self.run.recipe, head=self.run.head, automation=rule)
-
-    def title(self, name: str) -> str:
-        return MODEL_SETS.get(name) or self.panel.fitted[name].method.title
-
-    @_by_method
-    def verdicts(self, name: str) -> Int[np.ndarray, "k e"]:
-        return class_verdicts(self.panel.fitted[name], self.results[name].audit, self.epsilons, self.cases)
-
-    @_by_method
-    def judged(self, name: str) -> list[Verdict]:
-        """Whether a method keeps its promise, at each ε."""
-        _, audit, chance = self.results[name]
-        assert chance is not None
-        given_test = self.run.is_test is not None
-        return method_verdicts(
-            self.panel.fitted[name],
-            audit,
-            chance,
-            self.epsilons,
-            given_test,
-            self.cases,
-            self.subgroups(name),
-            self.verdicts(name),
-        )
-
-    def figures(self, name: str, step: int) -> dict[str, Any]:
-        """One method's audit at one ε, as plain values."""
-        (_, audit, chance), fitted = self.results[name], self.panel.fitted.get(name)
-        method = {"score": fitted.scoring.score if fitted else name, "predictor": fitted and fitted.predictor}
-        fields = ("epsilon", "coverage", "error", "mean_size", "empty", "singletons", "covgap", "sscv")
-        by_chance = {
-            "expected_error": "error",
-            "error_low": "low",
-            "error_high": "high",
-            "covgap_by_chance": "covgap",
+    @property
+    def model_figures(self) -> dict[str, Any]:
+        """What does not depend on the method. ECE is the top label's."""
+        fit, before, after, _ = self.calibration
+        return {
+            "top1": self.test.run.top1,
+            "top5": self.test.run.top5,
+            "ece": before.readings["top-label"].ece,
+            "ece_scaled": None if self.saved else after.readings["top-label"].ece,
+            "temperature": None if self.saved else fit.temperature,
         }
-        measured = {field: float(getattr(audit, field)[step]) for field in fields}
-        return (
-            method
-            | measured
-            | {key: chance and float(getattr(chance, field)[step]) for key, field in by_chance.items()}
-        )
+
+    def row(self, sets: Sets, step: int, judged: bool = True) -> dict[str, Any]:
+        """A row of `table`, for any `sets` at any `step` of ε. One that is not `judged` has no verdict."""
+        return {"model": self.model} | sets.figures(step, judged) | self.model_figures
 
     def table(self) -> Table:
-        """Every method's figures at the chosen ε, as `evaluate` prints them."""
-        return Table(self.figures(name, self.step) for name in self.results)
-
-    def class_table(self, name: str | None = None) -> Table:
-        """Each class's counts and verdict under a method, by default the leading one."""
-        audit, verdicts = (
-            self.results[name or self.lead].audit,
-            self.verdicts(name or self.lead)[:, self.step],
-        )
-        return Table.of(
-            name=self.run.classes.titles,
-            calibration=self.class_counts,
-            test=audit.class_tested,
-            smallest_epsilon=[
-                advice.smallest_epsilon(n, self.options.delta) for n in self.fewest_in_class.tolist()
-            ],
-            covered=audit.class_covered[:, self.step],
-            verdict=np.where(audit.class_tested, np.take(READINGS, verdicts), "untested"),
+        """Every method's figures at the chosen ε, and those of the model's own sets."""
+        return Table(
+            self.row(one, self.step)
+            for one in self.sets.values()
+            if not (self.saved and one.name == "scaled")
         )
 
-    def summary(self, steps: list[int]) -> dict[str, Any]:
-        """The data's outline and every method's figures at these places of the grid, ready for JSON."""
+    def class_table(self, method: str | None = None) -> Table:
+        """Each class's counts, coverage, accuracy, set size and verdict under a `method`, or the lead."""
+        trial, counts, rows = self.trial(method), self.class_counts, Table()
+        for label in range(len(trial.rates)):
+            known = (
+                {"calibration": None, "smallest_epsilon": None}
+                if counts is None
+                else {
+                    "calibration": int(counts[:, label].sum()),
+                    "smallest_epsilon": advice.smallest_epsilon(
+                        int(counts[:, label].min()), self.options.delta
+                    ),
+                }
+            )
+            rows.append(trial.class_row(label, self.step) | known)
+        return rows
+
+    def subgroup_table(self, method: str | None = None) -> Table:
+        """Coverage in each subgroup, the worst first, under a `method` or the leading one."""
+        return self.trial(method).subgroup_table(self.step)
+
+    def shift_table(self, method: str | None = None) -> Table:
+        """A row for the test part and for each shifted set, under a `method` or the leading one."""
+        every = (self.test, *self.shifted) if self.shifted else ()
+        return Table(one.shift_row(self.trial(method).name, self.step) for one in every)
+
+    def plot(self, ax: Any = None, method: str | None = None) -> Any:
+        """Draw coverage and mean set size against ε, and return the Matplotlib axes.
+
+        Args:
+            ax: The axes to draw on. By default a new figure is made.
+            method: The method to draw, by default the leading one.
+        """
+        from jaxcore.reports.plots import draw_against_epsilon  # Matplotlib is slow to import
+
+        trial, epsilons = self.trial(method), replace(self.options, epsilon=0.1).grid()
+        whole = Trials.of({trial.name: trial.fitted}, self.test.run, self.options, epsilons, {}).lead
+        return draw_against_epsilon(whole.audit, whole.chance, trial.title, ax)
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """The leading method's audit as plain values, ready for JSON. docs/formats.md lists the fields."""
+        lead, step, options, rule = self.lead, self.step, self.options, self.automation
+        valid = [one for one in self.trials.values() if one.verdicts[step].answer != Answer.NO]
+        smallest = min(valid, key=lambda one: one.audit.mean_size[step], default=None)
         return {
-            "calibration_examples": len(self.parts.calibration),
+            "model": self.model,
+            "data": self.run.about.get("title"),
+            "method": lead.title,
+            **summary.sets_at(lead, step, self.findings),
+            "calibration_examples": lead.fitted.examples,
             "test_examples": len(self.parts.test),
-            "top1": float(np.mean(self.true_ranks == 1)),
-            "top5": float(np.mean(self.true_ranks <= 5)),
-            "temperature": self.calibration.fit.temperature,
-            "warnings": self.warnings,
-            "methods": [self.figures(name, step) for name in self.results for step in steps],
+            "calibration_units": lead.fitted.units or None,
+            "test_units": lead.evidence[step].total if options.unit else None,
+            **lead.accuracy,
+            **self.model_figures,
+            "unit": options.unit or None,
+            "within": options.within or None,
+            "delta": options.delta,
+            "class_epsilon": {lead.fitted.classes[y]: float(one) for y, one in lead.target.class_epsilon},
+            "automation": summary.automation_fields(lead, step, lead.under(rule) if rule else None),
+            "diagnostics": summary.diagnostics(lead),
+            "confused": summary.confused_pairs(self.test.run),
+            "smallest_sets": smallest and smallest.title,
+            "cannot_show": summary.cannot_show(lead),
+            "warnings": [*self._too_small, *(f"{one.text} {one.remedy}".strip() for one in self._of_run)],
             "classes": self.class_table(),
             "subgroups": self.subgroup_table(),
-            "automation": self.automated(),
-            "unit": self.options.unit or None,
-            "test_units": len(self.cases.one_a_unit()) if self.options.unit else None,
-            "within": self.options.within or None,
-            "delta": self.options.delta,
-            "class_epsilon": {
-                self.run.classes.titles[y]: float(one)
-                for y, one in self.predictor().method.target.class_epsilon
-            },
+            **({} if self.test.tested.random_split else {"exchangeability": self.test.exchangeability}),
+            **({"shifted": self.shift_table()} if self.shifted else {}),
         }
 
-    __repr__, to_pandas = as_text, as_data_frame
-
-
-def calibrate(run: Run, parts: Parts, options: Options) -> Report:
-    """The temperature is fitted on the calibration part, and judged on the test part."""
-    fitting, test = sample(run, parts.calibration), sample(run, parts.test)
-    return before_and_after(fitting, test, options.num_bins, options.seed)
-
-
-def run_study(
-    run: Run, parts: Parts, options: Options, epsilons: list[Fraction], earlier: Study | None = None
-) -> Study:
-    """Fit every method, and audit each on the test part at `epsilons`.
-
-    With an `earlier` study of this run, this is a re-split: it has the figures, without advice or chance.
-    """
-    brief = earlier is not None
-    titles, counts = run.classes.titles, calibration_counts(run, parts, options)
-    within, units = audited_columns(run, options).get(options.within), units_of(run, options)
-    small = [] if brief else advice.too_small(counts, titles, options)
-    odd = [] if brief else advice.suspicious(run.logits, run.labels) + advice.about_units(run, options)
-    for warning in filter(None, ["\n".join(small), *odd]):
-        log.warning("%s", warning)
-    methods = settled_methods(run, parts, options, advice.lead_predictor(counts, options), quiet=brief)
-    sides, names = (parts.calibration, parts.test), draw_names(run, parts)
-    columns = within, units and units.codes
-    panel = Panel(
-        methods,
-        run.logits,
-        run.labels,
-        titles,
-        *sides,
-        names,
-        options.seed,
-        *columns,
-        earlier.panel if earlier else None,
-    )
-    cases, rates = panel.cases.take(parts.test), methods[0].target.by_class(epsilons, len(titles))
-
-    # Chance depends on the groups alone, which most methods share.
-    chances: dict[str, Chance] = {}
-    theory: dict[str, list[dict[str, Any]]] = {}
-    firsts: dict[Any, str] = {}
-    for name, fitted in () if brief else panel.fitted.items():
-        if (first := firsts.setdefault(panel.partition(name), name)) == name:
-            chances[name] = fitted.law(epsilons).chance(cases, rates)
-            theory[name] = theory_bars(chances[name].pmf)
-        chances[name], theory[name] = chances[first]._replace(pmf=np.empty((len(epsilons), 0))), theory[first]
-    report, plain = calibrate(run, parts, options), Target().by_class(epsilons, len(titles))
-    results = {
-        name: Result(
-            found,
-            audit_cases(found, cases, epsilons, plain if name in MODEL_SETS else rates),
-            chances.get(name),
+    def audits(self) -> Audits:
+        """All that the formats read."""
+        named = bool(self.options.scores) and not self.saved
+        return Audits(
+            [self.summary], self.table(), 0 if self.saved else 1, named, summary.audit_date(self.options.date)
         )
-        for name, found in panel.outcomes(epsilons, {"model": 1.0, "scaled": report.fit.temperature}).items()
-    }
-    ranks = map_blocks(true_ranks, run.logits, run.labels, rows=parts.test)
-    headlines = [line for line in small if not line.startswith(" ")]
-    return Study(run, options, parts, epsilons, panel, results, report, ranks, headlines + odd, theory)

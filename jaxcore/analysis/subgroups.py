@@ -28,13 +28,19 @@ class Subgroups(NamedTuple):
     tested: Int[np.ndarray, " looks"]
     covered: Float[np.ndarray, "looks e"]
     tails: Float[np.ndarray, "looks e"]  # the chance of as many errors, were it covered as its groups are
+    spare: Float[np.ndarray, "looks e"]  # how many more were covered than its classes' targets come to
     readings: Int[np.ndarray, "looks e"]
 
     def order(self, step: int) -> Int[np.ndarray, " looks"]:
-        """First those that are too low, whole values before their classes, and then the least likely."""
-        # Tails near 1 differ only by rounding, so coverage decides among them.
-        evidence = self.covered[:, step] / self.tested, np.minimum(self.tails[:, step], 1 - 1e-9)
-        return np.lexsort([*evidence, self.label != ALL_CLASSES, self.readings[:, step] != TOO_LOW])
+        """The worst first: by reading, and then by shortfall. Of those that are low, whole values lead."""
+        readings = self.readings[:, step]
+        later = (self.label != ALL_CLASSES) & (readings != WITHIN_CHANCE)
+        return np.lexsort([-self.tested, (self.spare[:, step] / self.tested).round(9), later, -readings])
+
+    def name(self, look: int, titles: Sequence[str]) -> str:
+        """A subgroup in words, such as "hospital West" or "benign in hospital West"."""
+        whole = f"{self.column[look]} {self.value[look]}"
+        return whole if self.label[look] == ALL_CLASSES else f"{titles[self.label[look]]} in {whole}"
 
     def holds(
         self, look: int, columns: dict[str, Column], labels: Int[np.ndarray, " n"]
@@ -76,7 +82,7 @@ def subgroups(
     columns: dict[str, Column],
     epsilons: list[Fraction],
 ) -> Subgroups:
-    """Each column's values and each column's classes share the chance of a false alarm equally."""
+    """Coverage in every subgroup. Each column's values, and its classes, share the false alarms equally."""
     law, classes, families = fitted.law(epsilons), len(fitted.classes), []
     due = 1 - fitted.method.target.by_class(epsilons, classes)[cases.labels]
     for name, (values, codes) in columns.items():
@@ -85,10 +91,9 @@ def subgroups(
             tested, hits = tally(covered, cases, look, len(present))
             tails = law.tails(cases, classes, look, np.rint(hits).astype(int))
             code, label = np.divmod(present, classes + 1)
-            readings = readings_of(
-                tails, 2 * len(columns) * len(present), hits - tally(due, cases, look, len(present))[1]
-            )
+            spare = hits - tally(due, cases, look, len(present))[1]
+            readings = readings_of(tails, 2 * len(columns) * len(present), spare)
             named = np.array([name] * len(code), object), np.array(values, object)[code]
-            families.append((*named, label + ALL_CLASSES, tested, hits, tails, readings))
+            families.append((*named, label + ALL_CLASSES, tested, hits, tails, spare, readings))
     column, value, *figures = map(np.concatenate, zip(*families, strict=True))
     return Subgroups(column.tolist(), value.tolist(), *figures)

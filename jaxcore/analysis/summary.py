@@ -1,23 +1,19 @@
-"""All that whoever decides needs of one predictor at one ε. The gate, Markdown and the site read it."""
+"""One trial at one ε as plain values. The text, the JSON, the gate and the Summary page all read these."""
 
 import os
 from collections import Counter
 from datetime import UTC, date, datetime
-from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from jaxtyping import Int
 
-from jaxcore.analysis.automation import share_of
-from jaxcore.analysis.study import Result, Study
-from jaxcore.analysis.subgroups import READINGS, Subgroups
-from jaxcore.analysis.verdicts import Answer, Verdict, worst_classes
-from jaxcore.blocks import map_blocks
-from jaxcore.calibration.bins import binomial_interval
-from jaxcore.conformal import Cases, Predictor
+from jaxcore.analysis.automation import Automated
+from jaxcore.analysis.findings.finding import Finding, headline
+from jaxcore.analysis.subgroups import TOO_LOW
+from jaxcore.analysis.trial import Trial
+from jaxcore.analysis.verdicts import worst_classes
 from jaxcore.data.run import Run
-from jaxcore.errors import InputError
+from jaxcore.errors import InputError, counted, first_few
 
 LISTED = 5
 ALWAYS_UNKNOWN = (
@@ -26,41 +22,6 @@ ALWAYS_UNKNOWN = (
     "Any one answer. The promise is an average over many examples, not the chance that a given set is right.",
     "Faults in the data. Wrong labels, or examples that the model was trained on, distort every figure here.",
 )
-
-
-class Trial(NamedTuple):
-    """One predictor on labelled test examples."""
-
-    run: Run
-    test: Int[np.ndarray, " test"]
-    cases: Cases
-    fitted: Predictor
-    epsilons: list[Fraction]
-    result: Result
-    verdicts: list[Verdict]
-    readings: Int[np.ndarray, "k e"]  # places in `READINGS`
-    subgroups: Subgroups | None
-    true_ranks: Int[np.ndarray, " test"]
-    calibrated: int
-    warnings: list[str]
-
-
-def trial_of(study: Study, name: str | None = None) -> Trial:
-    name = name or study.lead
-    return Trial(
-        run=study.run,
-        test=study.parts.test,
-        cases=study.cases,
-        fitted=study.panel.fitted[name],
-        epsilons=study.epsilons,
-        result=study.results[name],
-        verdicts=study.judged(name),
-        readings=study.verdicts(name),
-        subgroups=study.subgroups(name),
-        true_ranks=study.true_ranks,
-        calibrated=len(study.parts.calibration),
-        warnings=study.warnings,
-    )
 
 
 def audit_date(given: date | str | None) -> str | None:
@@ -75,110 +36,106 @@ def audit_date(given: date | str | None) -> str | None:
         raise InputError(f"The audit's date cannot be read: {wrong}.") from None
 
 
-def smallest_sets(study: Study) -> str | None:
-    """The title of the method with the smallest sets, among those whose verdict is not No."""
-    valid = [name for name in study.panel.fitted if study.judged(name)[study.step].answer != Answer.NO]
-    best = min(valid, key=lambda name: study.results[name].audit.mean_size[study.step], default=None)
-    return best and study.title(best)
-
-
-def confused_pairs(run: Run, test: Int[np.ndarray, " test"]) -> list[dict[str, Any]]:
+def confused_pairs(run: Run) -> list[dict[str, Any]]:
     """The commonest mistakes of the model's top label."""
-    labels, titles = run.labels[test], run.classes.titles
-    guesses = map_blocks(lambda logits: logits.argmax(axis=1), run.logits, rows=test)
-    wrong, tested = guesses != labels, np.bincount(labels).tolist()
-    pairs = Counter(zip(labels[wrong].tolist(), guesses[wrong].tolist(), strict=True))
+    labels, titles = run.labels, run.classes.titles
+    wrong, tested = run.guesses != labels, np.bincount(labels).tolist()
+    pairs = Counter(zip(labels[wrong].tolist(), run.guesses[wrong].tolist(), strict=True))
     return [
         {"name": titles[y], "taken_for": titles[guess], "count": pairs[y, guess], "test": tested[y]}
         for y, guess in sorted(pairs, key=lambda pair: (-pairs[pair], tested[pair[0]], pair))[:LISTED]
     ]
 
 
-def accuracy(true_ranks: Int[np.ndarray, " test"], cases: Cases) -> dict[str, Any]:
-    """The interval counts units, where there are any."""
-    top1, count = float(np.mean(true_ranks == 1)), len(cases.one_a_unit())
-    ends = binomial_interval(np.array([round(top1 * count)]), np.array([count]))
-    return {
-        "top1": top1,
-        "top1_interval": [end.item() for end in ends],
-        "top5": float(np.mean(true_ranks <= 5)),
-    }
+def diagnostics(trial: Trial) -> list[dict[str, Any]]:
+    """How well the top label finds each class with its own ε, or else the second of two classes."""
+    tested, titles, rows = trial.tested, trial.fitted.classes, []
+    for label in dict(trial.target.class_epsilon) or ([1] if len(titles) == 2 else []):
+        has, called = tested.run.labels == label, tested.run.guesses == label
+        among = {"sensitivity": has, "specificity": ~has, "ppv": called, "npv": ~called}
+        rows.append(
+            {"name": titles[label]}
+            | {name: tested.share(has == called, some) for name, some in among.items()}
+        )
+    return rows
 
 
 def cannot_show(trial: Trial) -> list[str]:
-    """Each begins with a heading, up to its first full stop."""
-    tested, fitted = trial.result.audit.class_tested, trial.fitted
+    """What no audit like this one shows. Each entry begins with a heading, up to its first full stop."""
+    tested, grouping = trial.audit.class_tested, trial.fitted.method.grouping
     classes = f"A typical class has {np.median(tested[tested > 0]):,.0f} to test it"
     if untested := np.count_nonzero(tested == 0):
         classes += f", and {untested:,} of {len(tested):,} have none"
-    if fitted.predictor != "class-conditional":
-        classes = f"The {fitted.predictor} predictor promises nothing for a single class. {classes}"
+    if not grouping.each_class:
+        classes = f"The {grouping.name} predictor promises nothing for a single class. {classes}"
     groups = "None was audited, such as a site or an age group, and one can fail while the whole holds."
-    if trial.subgroups:
-        audited = " and ".join(dict.fromkeys(trial.subgroups.column))
+    if audited := " and ".join(trial.tested.columns):
         groups = f"Only those of {audited} were audited. Another can fail while the whole holds."
     return [*ALWAYS_UNKNOWN, f"Small failures within a class. {classes}.", f"Other groups. {groups}"]
 
 
-def sets_at(trial: Trial, step: int) -> dict[str, Any]:
-    """What depends on ε."""
-    (outcomes, audit, _), verdict, titles = trial.result, trial.verdicts[step], trial.fitted.classes
-    tested, covered, readings = audit.class_tested, audit.class_covered[:, step], trial.readings[:, step]
-    sizes, held = outcomes.at(step)
-    single = sizes == 1
-    right = share_of(single & held, trial.cases.weights())
-    worst = "" if verdict.worst_class is None else titles[verdict.worst_class]
+def promise_in_words(trial: Trial, step: int) -> str:
+    """What is promised, for a reader who has never heard of ε."""
+    method, titles = trial.fitted.method, trial.fitted.classes
+    scope = {"class": "for each class", "": "on average over all classes"}.get(
+        method.grouping.group, "for each group of like classes"
+    )
+    scope += f" in each {method.within}" if method.within else ""
+    own = [f"{float(100 * (1 - one)):g} for {titles[y]}" for y, one in method.target.class_epsilon]
+    scope += f" ({first_few(own, 3)})" if own else ""
+    text = (
+        "For each case the model gives a set: a short list of possible answers. "
+        "The promise is that the set holds "
+        f"the right answer in at least {float(100 * (1 - trial.tested.epsilons[step])):g} of 100 cases, "
+        f"{scope}."
+    )
+    if method.target.delta:
+        text += f" It is made with {100 * (1 - method.target.delta):g}% confidence."
+    return f"{text} Each {method.unit} counts once." if method.unit else text
+
+
+def automation_fields(trial: Trial, step: int, found: Automated | None) -> dict[str, Any] | None:
+    if found is None:
+        return None
+    rule, single = found.rule, trial.singletons(step)
     return {
-        "epsilon": float(trial.epsilons[step]),
+        **{"max_error": rule.max_error, "delta": rule.delta, "threshold": rule.threshold, **found.overall},
+        **{
+            "singletons": single["share"],
+            "singleton_error": single["error"],
+            "ships": bool(trial.automation),
+        },
+        **{"aim": found.aim, "steps": found.steps(), "results": found.results(trial.fitted.method.unit)},
+        **{"by_value": found.by_value, "by_class": found.by_class},
+    }
+
+
+def sets_at(trial: Trial, step: int, findings: list[Finding]) -> dict[str, Any]:
+    """The fields that depend on ε."""
+    audit, verdict, e = trial.audit, trial.verdicts[step], trial.evidence[step]
+    worst = worst_classes(audit.class_coverage[:, step], e.tested, e.readings, e.rates)
+    # Calibration evens out coverage, so a hard class shows in its accuracy and its sets' size.
+    order = np.lexsort(
+        [-e.tested, -trial.class_sizes[:, step], trial.tested.class_accuracy, e.readings != TOO_LOW]
+    )
+    name, error = (
+        "" if verdict.worst_class is None else e.classes[verdict.worst_class],
+        trial.singletons(step)["error"],
+    )
+    return {
+        "epsilon": e.epsilon,
+        "headline": headline(findings, counted(e.total, f"test {e.noun}"), not e.given_test),
+        "findings": [one._asdict() for one in findings],
+        "promise": promise_in_words(trial, step),
         "verdict": {
             "answer": str(verdict.answer),
             "reason": verdict.reason,
             "subgroups": verdict.subgroups,
-            "worst": worst.join(verdict.worst),
+            "worst": name.join(verdict.worst),
             "caution": verdict.caution,
         },
         **{key: float(getattr(audit, key)[step]) for key in ("coverage", "mean_size", "singletons", "empty")},
-        "singletons_right": float(right / audit.singletons[step]) if single.any() else None,
-        "worst_classes": [
-            {
-                "name": titles[y],
-                "covered": int(covered[y]),
-                "test": int(tested[y]),
-                "verdict": READINGS[readings[y]],
-            }
-            for y in worst_classes(tested, covered, readings)[:LISTED]
-        ],
-    }
-
-
-def class_rows(trial: Trial, step: int) -> list[dict[str, Any]]:
-    audit = trial.result.audit
-    columns = audit.class_tested.tolist(), audit.class_covered[:, step].tolist(), trial.readings[:, step]
-    return [
-        {
-            "name": title,
-            "test": tested,
-            "covered": covered,
-            "coverage": covered / tested if tested else None,
-            "verdict": READINGS[reading] if tested else "untested",
-        }
-        for title, tested, covered, reading in zip(trial.run.classes.titles, *columns, strict=True)
-    ]
-
-
-def summarize(trial: Trial, step: int, model: str) -> dict[str, Any]:
-    """Plain values, ready for JSON. docs/formats.md lists the fields."""
-    return {
-        "model": model,
-        "data": trial.run.about.get("title"),
-        "method": trial.fitted.method.title,
-        "calibration_examples": trial.calibrated,
-        "test_examples": len(trial.test),
-        **accuracy(trial.true_ranks, trial.cases),
-        **sets_at(trial, step),
-        "confused": confused_pairs(trial.run, trial.test),
-        "cannot_show": cannot_show(trial),
-        "warnings": trial.warnings,
-        "classes": class_rows(trial, step),
-        "subgroups": trial.subgroups.table(step, trial.run.classes.titles) if trial.subgroups else [],
+        "singletons_right": None if error is None else 1 - error,
+        "worst_classes": [trial.class_row(y, step) for y in worst[:LISTED].tolist()],
+        "hardest_classes": [trial.class_row(y, step) for y in order[e.tested[order] > 0][:LISTED].tolist()],
     }

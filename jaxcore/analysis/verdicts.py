@@ -1,15 +1,15 @@
 """Does the promise hold? The one source of the words that `evaluate` prints and the site shows."""
 
 from enum import StrEnum
-from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int, Num
+from jaxtyping import Bool, Float, Int
 
-from jaxcore.analysis.subgroups import ALL_CLASSES, LOW, TOO_LOW, WITHIN_CHANCE, Subgroups, readings_of
-from jaxcore.conformal import Audit, Cases, Chance, Predictor, Target
-from jaxcore.errors import first_few
+from jaxcore.analysis.subgroups import ALL_CLASSES, LOW, TOO_LOW, WITHIN_CHANCE, Subgroups
+from jaxcore.conformal import Predictor, Target
+from jaxcore.conformal.catalogue import Grouping
+from jaxcore.errors import counted, first_few
 
 # A test tells nothing if it would pass twice the promised errors, or this many more.
 SERIOUS_SHORTFALL = 0.1
@@ -33,11 +33,6 @@ class Verdict(NamedTuple):
     caution: str  # of groups that are too small, or empty
     subgroups: str = ""  # what the audit by a column found
 
-    def text(self, titles: list[str]) -> str:
-        name = "" if self.worst_class is None else titles[self.worst_class]
-        lines = [f"{self.answer}. {self.reason}", self.subgroups, name.join(self.worst), self.caution]
-        return "\n".join(filter(None, lines))
-
 
 class Evidence(NamedTuple):
     """What a verdict rests on."""
@@ -50,7 +45,7 @@ class Evidence(NamedTuple):
     readings: Int[np.ndarray, " k"]
     cutoffs: Float[np.ndarray, "*strata k"]
     calibrated: int
-    predictor: str
+    grouping: Grouping
     smoothed: bool = False
     given_test: bool = True  # as against one split off at random
     unclustered: bool = False
@@ -71,39 +66,44 @@ class Evidence(NamedTuple):
         return self.units[1] if self.units else int((self.tested - self.covered).sum()) / self.total
 
     @property
+    def rates(self) -> Float[np.ndarray, " k"]:
+        return self.target.by_class([self.epsilon], len(self.tested))[:, 0]
+
+    @property
+    def short(self) -> Bool[np.ndarray, " k"]:
+        """The labels that some group is too small to rule out."""
+        return np.atleast_2d(self.cutoffs < 1).any(axis=0) & (self.rates > 0)
+
+    @property
+    def failed_overall(self) -> bool:
+        return bool(self.error > max(self.high, self.promised) + SLACK)
+
+    @property
     def promised(self) -> float:
         """The error rate over these test examples, some of whose classes may have their own."""
-        rates = self.target.by_class([self.epsilon], len(self.tested))[:, 0]
-        return float(np.average(rates, weights=self.tested)) if self.target.class_epsilon else self.epsilon
+        return (
+            float(np.average(self.rates, weights=self.tested)) if self.target.class_epsilon else self.epsilon
+        )
 
     @property
     def noun(self) -> str:
         return "unit" if self.unit else "example"
 
 
-def class_verdicts(
-    fitted: Predictor, audit: Audit, epsilons: list[Fraction], cases: Cases | None = None
-) -> Int[np.ndarray, "k e"]:
-    """Each class's place in `READINGS`. The test `cases` are needed where there are strata or units."""
-    classes = len(fitted.classes)
-    cases = cases or Cases(np.repeat(np.arange(classes), audit.class_tested))
-    tails = fitted.law(epsilons).tails(cases, classes, cases.labels, audit.class_covered)
-    spare = audit.class_tested[:, None] * (
-        audit.class_coverage - 1 + fitted.method.target.by_class(epsilons, classes)
-    )
-    return readings_of(tails, int(np.count_nonzero(audit.class_tested)), spare)
-
-
 def worst_classes(
-    tested: Int[np.ndarray, " k"], covered: Num[np.ndarray, " k"], readings: Int[np.ndarray, " k"]
+    coverage: Float[np.ndarray, " k"],
+    tested: Int[np.ndarray, " k"],
+    readings: Int[np.ndarray, " k"],
+    rates: Any = 0,
 ) -> Int[np.ndarray, " missed"]:
-    """The classes with a miss: first those that are too low, then by coverage, then the larger."""
-    order = np.lexsort([-tested, covered / np.maximum(tested, 1), readings != TOO_LOW])
-    return order[(covered < tested)[order]]
+    """The classes with a miss: first those that are too low, then by the distance under their own target."""
+    order = np.lexsort([-tested, (coverage + rates).round(9), readings != TOO_LOW])
+    return order[((coverage < 1) & (tested > 0))[order]]
 
 
-def _counted(amount: int, noun: str) -> str:
-    return f"{amount:,} {noun}{'' if amount == 1 else 'es' if noun.endswith('s') else 's'}"
+def could_hide(error: Any, low: Any, high: Any, promised: Any) -> Any:
+    """Whether chance allows so much that a serious failure would pass, and the errors do not rule one out."""
+    return (high - promised >= np.minimum(promised, SERIOUS_SHORTFALL) - SLACK) & (error >= low - SLACK)
 
 
 def _why_low(e: Evidence, odds: int) -> str:
@@ -111,7 +111,7 @@ def _why_low(e: Evidence, odds: int) -> str:
         "The test examples are probably not exchangeable with the calibration examples: look for a shift, "
         "such as another camera, site or season."
         if e.given_test
-        else "The split was random, so suspect bad luck, which another seed would undo, or related examples."
+        else "The split was random, so suspect bad luck or related examples."
     )
     return f"A valid method does that at most 1 time in {odds}. {cause}"
 
@@ -125,21 +125,21 @@ def _answer(e: Evidence) -> tuple[Answer, str]:
     if not e.cutoffs.any():
         return Answer.TOO_FEW, f"Every set has all {len(e.tested):,} labels, so there is nothing to test."
     if error > e.high + SLACK:
-        if error > epsilon + SLACK:
+        if e.failed_overall:
             return Answer.NO, f"That is less than chance allows {band}. {_why_low(e, 40)}"
         below = f"That meets the promise, but is less than chance allows such cautious sets {band}."
         found = Answer.YES, f"{below} {_why_low(e, 40)}"
-    elif e.high - epsilon >= min(epsilon, SERIOUS_SHORTFALL) - SLACK and error >= e.low - SLACK:
-        sizes = f"{_counted(e.calibrated, 'calibration ' + e.noun)} and {total:,} to test"
+    elif could_hide(error, e.low, e.high, epsilon):
+        sizes = f"{counted(e.calibrated, 'calibration ' + e.noun)} and {total:,} to test"
         found = Answer.TOO_FEW, f"With {sizes}, chance allows so much {band} that a failure could hide in it."
     elif error < e.low - SLACK:
         causes = "Tied scores, easier test examples or luck can do that."
         found = Answer.YES, f"That is even more than chance allows {band}. {causes}"
     else:
         found = Answer.YES, f"That is within what chance allows {band}."
-    if e.predictor == "class-conditional" and (failed := int((e.readings == TOO_LOW).sum())):
+    if e.grouping.each_class and (failed := int((e.readings == TOO_LOW).sum())):
         return Answer.NO, (
-            f"But the promise is for each class, and {_counted(failed, 'class')} "
+            f"But the promise is for each class, and {counted(failed, 'class')} "
             f"{'is' if failed == 1 else 'are'} covered less than luck can explain. {_why_low(e, 20)}"
         )
     if e.failed_within:
@@ -152,18 +152,18 @@ def _answer(e: Evidence) -> tuple[Answer, str]:
 
 def _worst(e: Evidence) -> tuple[int | None, tuple[str, str]]:
     counts = e.covered if e.shares is None else e.shares * e.tested
-    ranked = worst_classes(e.tested, counts, e.readings)
+    ranked = worst_classes(counts / np.maximum(e.tested, 1), e.tested, e.readings, e.rates)
     if not len(ranked):
         return None, ("No example of any class was missed.", "")
     label = int(ranked[0])
     covered, tested, reading = counts[label], e.tested[label], e.readings[label]
     judgement = {
         WITHIN_CHANCE: "Luck can explain that.",
-        LOW: "That is low, as up to 1 class in 40 is by luck.",
+        LOW: "About 1 class in 40 falls this low by chance.",
         TOO_LOW: "That is less than luck can explain.",
     }[reading]
-    if reading == TOO_LOW and e.predictor != "class-conditional":
-        judgement += f" The {e.predictor} predictor promises nothing for a single class."
+    if reading == TOO_LOW and not e.grouping.each_class:
+        judgement += f" The {e.grouping.name} predictor promises nothing for a single class."
     figures = f", with {round(covered, 1):,.10g} of {tested:,} covered ({covered / tested:.1%})."
     return label, ("The worst class is ", f"{figures} {judgement}")
 
@@ -174,14 +174,13 @@ def _caution(e: Evidence) -> str:
         lines.append(
             "No separate clusters were formed, as the classes are too small, so the promise is marginal."
         )
-    rates = e.target.by_class([e.epsilon], len(e.tested))[:, 0]
-    if (short := np.atleast_2d(e.cutoffs < 1).any(axis=0) & (rates > 0)).any():
-        rate, sure = rates[short].min(), f" and δ = {e.target.delta:g}" if e.target.delta else ""
+    if (short := e.short).any():
+        rate, sure = e.rates[short].min(), f" and δ = {e.target.delta:g}" if e.target.delta else ""
         needs = (
             f"At ε = {rate:g}{sure}, ruling a label out takes {e.target.needed(rate):,} calibration {e.noun}s"
         )
         effect = "only the luck of τ keeps them out of a set" if e.smoothed else "they are in every set"
-        if e.predictor == "marginal":
+        if not e.grouping.group:
             lacking = (
                 f" in each {e.within}, and some have fewer"
                 if e.within
@@ -189,13 +188,12 @@ def _caution(e: Evidence) -> str:
             )
             lines.append(f"{needs}{lacking}.")
         else:
-            group = "class" if e.predictor == "class-conditional" else "group"
             somewhere = f" in some {e.within}" if e.within else ""
             lines.append(
-                f"{needs} in its {group}. That is lacking for {short.sum():,} of the "
+                f"{needs} in its {e.grouping.group}. That is lacking for {short.sum():,} of the "
                 f"{len(short):,} labels{somewhere}, so {effect}{' there' if e.within else ''}."
             )
-    if e.target.delta and (e.within or e.predictor != "marginal"):
+    if e.target.delta and (e.within or e.grouping.group):
         lines.append(
             "The confidence is for each group by itself. For all groups at once, divide δ by their number."
         )
@@ -209,19 +207,17 @@ def judge(e: Evidence) -> Verdict:
         promise += f" ({first_few([f'{float(100 * (1 - one)):g}% for {e.classes[y]}' for y, one in own], 3)})"
     if e.target.delta:
         promise += f" with {100 * (1 - e.target.delta):g}% confidence"
-    tested = _counted(e.total, f"test {e.noun}") + (f" (by {e.unit}, weighed equally)" if e.unit else "")
+    tested = counted(e.total, f"test {e.noun}") + (f" (by {e.unit}, weighed equally)" if e.unit else "")
     measured = f"At ε = {e.epsilon:g}, the conformal sets hold the truth for {1 - e.error:.1%} of {tested}"
     return Verdict(answer, f"{measured}, where {promise}. {why}", *_worst(e), _caution(e))
 
 
-def _of_subgroups(found: Subgroups, step: int, fitted: Predictor) -> str:
-    def described(look: Any) -> str:
-        label, share = found.label[look], found.covered[look, step] / found.tested[look]
-        name = f"{found.column[look]} {found.value[look]}"
-        name = name if label == ALL_CLASSES else f"{fitted.classes[label]} in {name}"
-        return f"{name} ({share:.1%} of {found.tested[look]:,})"
+def subgroups_sentence(found: Subgroups, step: int, fitted: Predictor) -> str:
+    def described(look: int) -> str:
+        share = found.covered[look, step] / found.tested[look]
+        return f"{found.name(look, fitted.classes)} ({share:.1%} of {found.tested[look]:,})"
 
-    order, columns = found.order(step), " and ".join(dict.fromkeys(found.column))
+    order, columns = found.order(step).tolist(), " and ".join(dict.fromkeys(found.column))
     failed = [look for look in order if found.readings[look, step] == TOO_LOW]
     low = [look for look in order if found.readings[look, step] == LOW and found.label[look] == ALL_CLASSES]
     if low and not failed:
@@ -231,72 +227,10 @@ def _of_subgroups(found: Subgroups, step: int, fitted: Predictor) -> str:
         )
     if not failed:
         whole = np.flatnonzero(found.label == ALL_CLASSES)
-        lowest = whole[np.argmin(found.covered[whole, step] / found.tested[whole])]
+        lowest = int(whole[np.argmin(found.covered[whole, step] / found.tested[whole])])
         return (
             f"By {columns}, luck can explain all {len(order):,} subgroups; the lowest is "
             f"{described(lowest)}. A small subgroup can hide a failure."
         )
-    text = f"Covered less than luck can explain, among {len(order):,} subgroups: "
-    text += f"{first_few([described(look) for look in failed], 4)}."
-    name, of_a_class = found.column[failed[0]], found.label[failed[0]] != ALL_CLASSES
-    flags = [f"--within {name}"] * (name != fitted.method.within)
-    flags += ["--predictor class-conditional"] * bool(of_a_class and fitted.predictor != "class-conditional")
-    if flags:
-        text += f" Nothing is promised for {'a class in ' * bool(of_a_class)}a single {name}, "
-        text += f"unless you calibrate {' '.join(flags)}."
-    return text
-
-
-def method_verdicts(
-    fitted: Predictor,
-    audit: Audit,
-    chance: Chance,
-    epsilons: list[Fraction],
-    given_test: bool = True,
-    cases: Cases | None = None,
-    subgroups: Subgroups | None = None,
-    known: Int[np.ndarray, "k e"] | None = None,
-) -> list[Verdict]:
-    """At each ε of an audit. `given_test` is false where the test examples were split off at random.
-
-    `known` are the `class_verdicts`, if they are at hand.
-    """
-    method, readings = (
-        fitted.method,
-        class_verdicts(fitted, audit, epsilons, cases) if known is None else known,
-    )
-    cutoffs = np.asarray(fitted.cutoffs(epsilons), float)[: len(fitted.strata) or None]
-    groups, firsts = np.unique(fitted.groups.of_class, return_index=True)
-    sizes = np.atleast_2d(fitted.group_sizes)[:, firsts]
-    about: dict[str, Any] = {
-        # A group numbered below 0 holds all the examples.
-        "calibrated": fitted.units or int((sizes[:, 0] if groups[0] < 0 else sizes).sum()),
-        "predictor": fitted.predictor,
-        "smoothed": fitted.smoothed,
-        "given_test": given_test,
-        "unclustered": fitted.predictor == "clustered" and len(groups) == 1,
-        "classes": fitted.classes,
-        **{name: getattr(method, name) for name in ("target", "unit", "within")},
-    }
-    units = len(cases.one_a_unit()) if cases and cases.units is not None else 0
-
-    def at(step: int) -> Verdict:
-        by_class = audit.class_tested, audit.class_covered[:, step], readings[:, step], cutoffs[..., step]
-        band = float(chance.low[step]), float(chance.high[step])
-        found = Evidence(float(epsilons[step]), *band, *by_class, **about)
-        if units:
-            found = found._replace(
-                units=(units, float(audit.error[step])), shares=audit.class_coverage[:, step]
-            )
-        if not subgroups:
-            return judge(found)
-        promised = (subgroups.label == ALL_CLASSES) | (fitted.predictor == "class-conditional")
-        failed = (
-            promised
-            & (subgroups.readings[:, step] == TOO_LOW)
-            & (np.array(subgroups.column) == method.within)
-        )
-        verdict = judge(found._replace(failed_within=int(failed.sum())))
-        return verdict._replace(subgroups=_of_subgroups(subgroups, step, fitted))
-
-    return [at(step) for step in range(len(epsilons))]
+    listed = first_few([described(look) for look in failed], 4)
+    return f"Covered less than luck can explain, among {len(order):,} subgroups: {listed}."

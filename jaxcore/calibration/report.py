@@ -55,6 +55,7 @@ class Report(NamedTuple):
     fit: TemperatureFit
     before: AtTemperature
     after: AtTemperature
+    fitted_on: int = 0  # examples
 
     @property
     def stages(self) -> dict[str, AtTemperature]:
@@ -97,4 +98,5 @@ class Report(NamedTuple):
 
 def before_and_after(fitting: Sample, test: Sample, num_bins: int = 15, seed: int = 0) -> Report:
     fit = fit_sample(fitting)
-    return Report(fit, *(measure(test, scale, num_bins, seed) for scale in (1.0, fit.temperature)))
+    before, after = (measure(test, scale, num_bins, seed) for scale in (1.0, fit.temperature))
+    return Report(fit, before, after, len(fitting.rows))

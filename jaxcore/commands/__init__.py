@@ -1,1 +1,1 @@
-"""What each command does, as functions that `cli` calls with parsed flags."""
+"""The command line: its flags, its messages, and what each command prints."""

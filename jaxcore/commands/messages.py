@@ -30,10 +30,6 @@ class Messages(logging.Handler):
             sys.stderr.flush()
 
 
-def progress(items: Iterable[Any], total: int, task: str, unit: str = " images") -> Iterable[Any]:
+def progress(items: Iterable[Any], total: int, task: str) -> Iterable[Any]:
     pause = 0.2 if sys.stderr.isatty() else 10
-    return tqdm(items, task, total, unit=unit, delay=1, smoothing=0.02, mininterval=pause)
-
-
-def counting(items: Iterable[Any], total: int, task: str) -> Iterable[Any]:
-    return progress(items, total, task, " splits")
+    return tqdm(items, task, total, unit="", delay=1, smoothing=0.02, mininterval=pause)

@@ -10,8 +10,8 @@ from itertools import permutations
 from pathlib import Path
 from typing import Any
 
-from jaxcore.data.files import cache_dir, check_folder, check_writable
 from jaxcore.errors import InputError
+from jaxcore.files import cache_dir, check_folder, check_writable
 
 _show_warning = warnings.showwarning
 

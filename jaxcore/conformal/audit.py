@@ -5,12 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float, Int, Num, Shaped
 
-from jaxcore.arrays import checked_labels
 from jaxcore.conformal.cases import Cases
-from jaxcore.conformal.epsilon import ascending
 from jaxcore.conformal.nested import Nested
 from jaxcore.conformal.outcomes import Outcomes
-from jaxcore.conformal.target import Target
 from jaxcore.display import Table, as_data_frame, as_text
 from jaxcore.errors import InputError
 
@@ -51,7 +48,11 @@ def tally(
 def audit_cases(
     outcomes: Outcomes | Nested, cases: Cases, epsilons: Any, rates: Float[np.ndarray, "k e"]
 ) -> Audit:
-    """`rates` are the error rates that each class was promised."""
+    """The figures of these sets, where `rates` are the error rates that each class was promised.
+
+    CovGap (Ding et al. 2023) is the mean of |coverage − (1 − ε)| over the classes that were tested.
+    SSCV (Angelopoulos et al. 2021) is its largest value over the strata of set size that occur.
+    """
     sizes, covered, weights = np.asarray(outcomes.sizes), np.asarray(outcomes.covered), cases.weights()
     if not len(sizes):
         raise InputError("There are no test examples to audit.")
@@ -92,11 +93,3 @@ def audit_cases(
         coverage=held.sum(axis=1) / whole,
         class_coverage=np.where(seen[:, None], by_class / np.maximum(tested, 1)[:, None], 1).round(12),
     )
-
-
-def audit_outcomes(outcomes: Outcomes, labels: Any, classes: int, epsilons: Any = None) -> Audit:
-    """CovGap (Ding et al. 2023) is the mean of |coverage − (1 − ε)| over the classes that were tested.
-    SSCV (Angelopoulos et al. 2021) is its largest value over the strata of set size that occur.
-    """
-    cases, values = Cases(checked_labels(labels, len(outcomes.sizes), classes)), ascending(epsilons)
-    return audit_cases(outcomes, cases, values, Target().by_class(values, classes))

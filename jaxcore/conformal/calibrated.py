@@ -11,15 +11,15 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float, Int, UInt32
 
-from jaxcore.arrays import as_numbers, checked_labels, checked_logits, warn_of_probabilities
+from jaxcore.arrays import as_numbers, checked_labels, warn_of_probabilities
 from jaxcore.blocks import AnyArray, is_traced, map_blocks
 from jaxcore.columns import as_column, as_units
 from jaxcore.conformal.acceptance import Automation
 from jaxcore.conformal.cases import Cases
 from jaxcore.conformal.chance import Law
-from jaxcore.conformal.groups import Groups, numerators
+from jaxcore.conformal.groups import EVERYONE, Asked, Groups, numerators
 from jaxcore.conformal.method import Method
-from jaxcore.conformal.outcomes import Outcomes, divide, outcomes_of
+from jaxcore.conformal.outcomes import Outcomes, divide, outcomes_of, steps_in_set
 from jaxcore.conformal.randomness import row_words
 from jaxcore.conformal.scoring import Scored, Scoring, score_block
 from jaxcore.devices import as_logits, beside
@@ -44,6 +44,9 @@ class Calibrated:
     units: int = field(default=0, metadata=_STATIC)  # how many calibrated, if `method.unit` is set
     reference: Float[AnyArray, " calibration"] | None = None  # sorted `top_log_odds`, to detect shift
     automation: Automation | None = field(default=None, metadata=_STATIC)
+    examples: int = field(default=0, metadata=_STATIC)  # given to calibrate, with any spent on clusters
+    # Each class's calibration examples, or units, in each stratum or in one row. Formats 1 and 2 lack them.
+    class_counts: Int[AnyArray, "strata k"] | None = None
 
     @property
     def scoring(self) -> Scoring:
@@ -65,6 +68,13 @@ class Calibrated:
         """
         return self.groups.size
 
+    @property
+    def compared(self) -> int:
+        """How many calibration examples, or units, are in the groups."""
+        numbers, firsts = np.unique(self.groups.of_class, return_index=True)
+        sizes = np.atleast_2d(self.group_sizes)[:, firsts]
+        return self.units or int((sizes[:, 0] if numbers[0] == EVERYONE else sizes).sum())
+
     @cached_property
     def _searched(self) -> Groups:
         with beside(self.groups.size):
@@ -80,17 +90,24 @@ class Calibrated:
         """How this predictor's errors are distributed at each ε, if its promise holds."""
         return Law(self.groups.cells(), np.reshape(self.cutoffs(epsilons), (-1, len(epsilons))), self.units)
 
+    def _asked(self, block: Scored) -> Asked:
+        low = block.keys_within(self.scoring, -self.tolerance)
+        if not self.smoothed:
+            return Asked(low, None, None, block.strata)
+        return Asked(low, block.keys_within(self.scoring, self.tolerance), block.tau, block.strata)
+
     def numerators_of(self, block: Scored) -> Float[Array, "n k"]:
-        tau, keys = block.tau if self.smoothed else None, block.keys[self.scoring.score]
-        return numerators(self._searched, keys, tau, self.tolerance, block.strata)
+        return numerators(self._searched, self._asked(block))
 
     def p_values_of(self, block: Scored) -> Float[Array, "n k"]:
         return divide(self.numerators_of(block), self.groups.of_rows(block.strata).size)
 
-    def outcomes_of(self, limits: AnyArray, block: Scored, labels: AnyArray) -> Outcomes:
-        keys, tau = block.keys[self.scoring.score], block.tau if self.smoothed else None
+    def steps_of(self, cutoffs: AnyArray, block: Scored) -> Int[Array, "n k"]:
         logits = block.logits if self.method.target.never_empty else None
-        return outcomes_of(self._searched, limits, keys, labels, tau, logits, self.tolerance, block.strata)
+        return steps_in_set(self._searched, cutoffs, self._asked(block), logits)
+
+    def outcomes_of(self, cutoffs: AnyArray, block: Scored, labels: AnyArray) -> Outcomes:
+        return outcomes_of(self.steps_of(cutoffs, block), labels, cutoffs.shape[-1])
 
     def own_columns(self, logits: Any) -> Float[AnyArray, "n k"]:
         """Logits of the right shape. Their values are checked later, block by block."""
@@ -145,12 +162,8 @@ class Calibrated:
         groups: Any,
         *per_row: Any,
         u: Any = None,
-        one_row: Callable[..., Any] | None = None,
     ) -> Any:
-        """Join `routine(scored block, *rows of per_row)` over the blocks.
-
-        `one_row(logits, words, strata)` gives the same for a single row, sooner.
-        """
+        """Join `routine(scored block, *rows of per_row)` over the blocks."""
         logits = self.own_columns(logits)
         if not is_traced(logits):
             with jax.ensure_compile_time_eval():
@@ -167,7 +180,5 @@ class Calibrated:
 
         # A user's score may round differently in another shape, and so break ties.
         built_in = self.scoring.function is None
-        if one_row and built_in and isinstance(logits, np.ndarray) and len(logits) == 1:
-            return one_row(checked_logits(logits).astype(np.float32), words, strata)
         with beside(logits):
             return map_blocks(of_block, logits, words, strata, u, *per_row, check=True, shrink=built_in)

@@ -31,6 +31,12 @@ class Cases(NamedTuple):
         """Each example's stratum and class, as one number."""
         return self.labels if self.strata is None else self.strata * classes + self.labels
 
+    def class_counts(self, classes: int, strata: int) -> Int[np.ndarray, "strata k"]:
+        """Each class's examples, or units, in each of so many strata or else in one row."""
+        cells = self.cells(classes)
+        counts = np.bincount(cells, self.weights(cells), classes * max(strata, 1))
+        return np.rint(counts).astype(np.int32).reshape(-1, classes)
+
     def _pairs(self, within: Any) -> Int[np.ndarray, " n"]:
         assert self.units is not None
         return np.unique(self.units + np.int64(within) * 2**31, return_inverse=True)[1]

@@ -19,6 +19,7 @@ class Score(NamedTuple):
     needs: Needs
     scale: str  # how its key maps to its value: one of `keys.SCALES`
     default_lam: float = 0.0
+    settings: tuple[str, ...] = ()  # the fields of `Scoring` that it reads
     description: str = ""  # the docstring of a user's own score
 
 
@@ -27,11 +28,28 @@ SCORES = {
     "ratio": Score("Ratio", Needs.LEADERS, "log"),
     "margin": Score("Margin", Needs.MASS, "signed-logit"),
     "aps": Score("APS", Needs.RANKS, "log-tail"),
-    "raps": Score("RAPS", Needs.RANKS, "linear", default_lam=0.01),
-    "saps": Score("SAPS", Needs.RANKS, "linear", default_lam=0.2),
+    "raps": Score("RAPS", Needs.RANKS, "linear", 0.01, ("lam", "k_reg")),
+    "saps": Score("SAPS", Needs.RANKS, "linear", 0.2, ("lam",)),
 }
 
-PREDICTORS = {"class-conditional": "Class-conditional", "marginal": "Marginal", "clustered": "Clustered"}
+
+class Grouping(NamedTuple):
+    """Which calibration examples a label is compared with, and so what its predictor promises."""
+
+    name: str
+    group: str  # what one group is called in a sentence; empty where all examples form one
+    each_class: bool = False  # every class is a group, and so has the promise
+    learned: bool = False  # the groups are found on examples that then do not calibrate
+
+    @property
+    def title(self) -> str:
+        return self.name.capitalize()
+
+
+CLASS_CONDITIONAL = Grouping("class-conditional", "class", each_class=True)
+MARGINAL = Grouping("marginal", "")
+CLUSTERED = Grouping("clustered", "group", learned=True)
+PREDICTORS = {one.name: one for one in (CLASS_CONDITIONAL, MARGINAL, CLUSTERED)}
 
 
 def score_name(name: object) -> str:

@@ -138,6 +138,15 @@ class Law(NamedTuple):
         low, high = np.divide(central_counts(pmf, 0.95), pmf.shape[1] - 1)
         return Chance(pmf, tested @ expected / tested.sum(), 100 * np.mean(gaps, axis=0), low, high)
 
+    def bands(
+        self, cases: Cases, classes: int, look: Int[np.ndarray, " n"], looks: int
+    ) -> Float[np.ndarray, "2 looks e"]:
+        """The lowest and highest error that chance allows each value of `look`; 0 and 1 if untested."""
+        ends = np.stack([np.full((looks, self.cutoffs.shape[1]), end) for end in (0.0, 1.0)])
+        for alike, pmf in self._pmfs(cases, classes, look.astype(int)):
+            ends[:, alike] = np.divide(central_counts(pmf, 0.95), pmf.shape[1] - 1)[:, None]
+        return ends
+
     def tails(
         self, cases: Cases, classes: int, look: Int[np.ndarray, " n"], covered: Int[np.ndarray, "looks e"]
     ) -> Float[np.ndarray, "looks e"]:

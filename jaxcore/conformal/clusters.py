@@ -44,12 +44,14 @@ def cluster_classes(
     classes: int,
     rng: np.random.Generator,
 ) -> Int[np.ndarray, " k"]:
-    """Each class's cluster, by k-means on its score quantiles in `part`; `EVERYONE` if it is too rare."""
+    """Each class's cluster, by k-means on its score quantiles in `part`; those too rare share a last one.
+
+    Compared with all examples, as in the paper, rare classes would void the overall promise.
+    """
     all_counts = np.bincount(labels, minlength=classes)
-    of_class = np.full(classes, EVERYONE)
     clusters = plan(all_counts)[2]
     if not clusters:
-        return of_class
+        return np.full(classes, EVERYONE)
     embedded = all_counts >= FEWEST_TO_EMBED
     counts = np.bincount(labels[part], minlength=classes)
     ordered = scores[part][np.lexsort([scores[part], labels[part]])]
@@ -58,5 +60,6 @@ def cluster_classes(
     # Points that differ only by rounding would leave clusters empty.
     points = points.round(6)
     clusters = min(clusters, len(np.unique(points, axis=0)))
+    of_class = np.full(classes, clusters)
     of_class[embedded] = kmeans(points, np.sqrt(counts[embedded]), clusters, int(rng.integers(2**31)))
     return of_class

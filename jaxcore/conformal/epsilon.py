@@ -51,9 +51,9 @@ def examples_needed(epsilon: Any) -> int:
     return math.ceil(1 / exact(epsilon)) - 1
 
 
-def either(epsilon: Any, alpha: Any, default: Any, unset: Any = ...) -> Any:
-    """Other libraries call the error rate alpha."""
-    given = [value for value in (epsilon, alpha) if value is not unset]
+def one_of(default: Any, **synonyms: Any) -> Any:
+    """The value of whichever of several names for one argument was given. Those not given are `...`."""
+    given = {name: value for name, value in synonyms.items() if value is not ...}
     if len(given) > 1:
-        raise InputError("alpha is another name for epsilon: give one of them.")
-    return given[0] if given else default
+        raise InputError(f"{' and '.join(given)} are names for one argument: give one of them.")
+    return next(iter(given.values()), default)

@@ -15,7 +15,7 @@ from jaxcore.calibration.temperature import fit_sample
 from jaxcore.columns import as_column, as_units
 from jaxcore.conformal.cases import Cases
 from jaxcore.conformal.clusters import cluster_classes, clustering_part
-from jaxcore.conformal.epsilon import either
+from jaxcore.conformal.epsilon import one_of
 from jaxcore.conformal.groups import EVERYONE, sort_into_groups
 from jaxcore.conformal.keys import Key
 from jaxcore.conformal.method import Method
@@ -24,7 +24,7 @@ from jaxcore.conformal.predictor import Predictor
 from jaxcore.conformal.randomness import row_words, seed_words
 from jaxcore.conformal.scoring import Scoring, score_block
 from jaxcore.conformal.target import Target, class_targets
-from jaxcore.conformal.tuning import LAMBDAS, tuned
+from jaxcore.conformal.tuning import tuned
 from jaxcore.devices import as_logits, beside
 from jaxcore.errors import InputError
 from jaxcore.split import TUNING_SHARE, choose_part
@@ -34,7 +34,7 @@ MAX_CELLS = 200_000
 
 def conformalize(
     logits: Any,
-    labels: Any,
+    labels: Any = None,
     score: Any = "negprob",
     predictor: str = "class-conditional",
     *,
@@ -56,13 +56,28 @@ def conformalize(
 ) -> Predictor:
     """Calibrate an inductive conformal predictor (Vovk, Gammerman and Shafer 2005).
 
-    `logits` are (n, k), and `labels` run from 0 to k − 1 or are among `class_names`. `score` is a name, or
-    any `(logits, u) -> scores`. Nothing that was fitted may have seen these examples, so `temperature="fit"`
-    and `lam="fit"` spend a fifth of them. `k_reg` is 5, or is fitted with λ. `seed` is an integer or a JAX
-    key. `epsilon` and the three after it are the defaults of `sets`; λ is fitted for that ε.
+    Nothing that was fitted may have seen these examples, so fitting T or λ spends a fifth of them.
 
-    `groups`, such as hospitals, each get a promise of their own. `units`, such as patients, are exchangeable
-    where their examples are not. Both have a value for each row.
+    Args:
+        logits: An (n, k) array; or a `Run`, whose labels, classes, model and head the predictor then keeps.
+        labels: Each row's true class, from 0 to k − 1 or among `class_names`.
+        score: The name of a score, or any function `(logits, u) -> scores` where larger is stranger.
+        predictor: What is promised: "class-conditional", "marginal" or "clustered".
+        smoothed: Whether to break ties at random, so that the error rate is exactly ε.
+        randomized: Whether to draw the u of APS, RAPS and SAPS at random, or else set it to 1.
+        lam: The penalty λ of RAPS or SAPS, or "fit" to choose it for `epsilon`.
+        k_reg: The ranks that RAPS does not penalize. By default 5, or fitted with λ.
+        temperature: What the logits are divided by, or "fit".
+        seed: An integer or a JAX key, for all random draws.
+        names: One for each row, which decides its draws.
+        class_names: The classes' names, in the order of the columns.
+        epsilon: The error rate, by default 0.1. This and the next four become the defaults of `sets`.
+        alpha: Another name for `epsilon`.
+        never_empty: Whether to always keep the label with the largest p-value.
+        delta: With it, each group's error is at most ε with probability 1 − δ, not just on average.
+        class_epsilon: Maps a class, by index or by name, to an ε of its own.
+        groups: Each row's hospital or the like. Each value is calibrated by itself, and has the promise.
+        units: Each row's patient or the like, where units are exchangeable and their examples are not.
 
     >>> logits = np.array([[2.0, 0.0], [3.0, 0.0], [0.0, 1.0], [0.0, 4.0]])
     >>> fitted = conformalize(logits, [0, 0, 1, 1], "ratio", "marginal", class_names=["cat", "dog"])
@@ -71,6 +86,14 @@ def conformalize(
     >>> fitted.sets([[2.5, 0.0]], epsilon=0.2, as_names=True)
     [['cat']]
     """
+    origin = {}
+    if hasattr(logits, "recipe"):  # a `Run`, which belongs to a package that this one does not import
+        run, origin = logits, logits.origin
+        logits, labels = run.logits, run.labels if labels is None else labels
+        names = run.draw_names if names is None else names
+        class_names = run.classes.titles if class_names is None else class_names
+    if labels is None:
+        raise InputError("Calibration needs labels: give each row's true class.")
     logits, seed = as_logits(logits), seed_words(seed)
     count = logits.shape[1]
     classes = tuple(map(str, (f"class {y}" for y in range(count)) if class_names is None else class_names))
@@ -82,9 +105,13 @@ def conformalize(
     unit_names, codes = ((), None) if units is None else as_units("units", units, len(labels))
     cases = Cases.of(labels, strata, codes, names, int(seed[1]))
     fits_temperature, fits_lam = (isinstance(one, str) and one == "fit" for one in (temperature, lam))
-    target = Target(either(epsilon, alpha, 0.1), never_empty, delta, class_targets(class_epsilon, classes))
-    if fits_lam and Scoring.of(score).score not in LAMBDAS:
+    target = Target(
+        one_of(0.1, epsilon=epsilon, alpha=alpha), never_empty, delta, class_targets(class_epsilon, classes)
+    )
+    scoring = Scoring.of(score)
+    if fits_lam and "lam" not in scoring.kind.settings:
         raise InputError('lam="fit" is for raps and saps: no other score has a λ.')
+    given: dict[str, Any] = {name: one for name, one in (("lam", lam), ("k_reg", k_reg)) if one is not None}
     if fits_temperature or fits_lam:
         lots = [f"row {row}" for row in rows] if names is None else list(map(str, names))
         tunes = choose_part(unit_names or lots, labels, TUNING_SHARE, int(seed[1]), "tuning", units=codes)
@@ -95,12 +122,16 @@ def conformalize(
         temperature, success, message, _ = fit_sample(part)
         if not success:
             warnings.warn(message, RuntimeWarning, stacklevel=2)
-    settings = None if fits_lam else lam, Scoring.k_reg if k_reg is None else k_reg, temperature
-    scoring = identified(Scoring.of(score, randomized, *settings), count)
+    given |= {"lam": None} if fits_lam else {}
+    scoring = identified(replace(scoring, randomized=randomized, temperature=temperature, **given), count)
+    if unused := [name for name in given if name not in scoring.kind.settings]:
+        warnings.warn(
+            f"{scoring.kind.title} has no {unused[0]}, so that argument has no effect.", stacklevel=2
+        )
     if fits_lam:
         scoring = tuned(scoring, part, target.epsilon, seed, fit_k_reg=k_reg is None)
-    columns = "groups" * (groups is not None), "units" * (units is not None)
-    method = Method(scoring, predictor, bool(smoothed), target, *columns)
+    within, unit = "" if groups is None else "groups", "" if units is None else "units"
+    method = Method(scoring, predictor, bool(smoothed), target, within, unit)
 
     def routine(block: AnyArray, words: AnyArray | None, labels: AnyArray) -> tuple[Key, Any]:
         scored = score_block([scoring], seed, block, words, labels=labels)
@@ -110,7 +141,7 @@ def conformalize(
     with beside(logits):
         found = map_blocks(routine, logits, words, labels, check=True)
         keys, log_odds = jax.tree.map(lambda part: np.asarray(part)[rows].ravel(), found)
-        return fit_keys(method, keys, cases.take(rows), classes, seed, values, log_odds)[0]
+        return replace(fit_keys(method, keys, cases.take(rows), classes, seed, values, log_odds)[0], **origin)
 
 
 def identified(scoring: Scoring, classes: int) -> Scoring:
@@ -136,7 +167,7 @@ def fit_keys(
             f"{len(strata):,} values of {method.within} times {count:,} classes are past the limit of "
             f"{MAX_CELLS:,}. If they are patients or the like, they are units."
         )
-    if method.predictor == "clustered":
+    if method.grouping.learned:
         # One example stands for each unit, and the whole unit follows it.
         rng, rows = np.random.default_rng(np.asarray(seed)), cases.one_a_unit()
         spent = clustering_part(cases.labels[rows], count, rng)
@@ -145,9 +176,11 @@ def fit_keys(
         values = keys.main if method.scoring.kind.scale == "log" else method.scoring.values(keys.main)
         of_class = cluster_classes(np.asarray(values)[rows], cases.labels[rows], spent, count, rng)
     else:
-        of_class = np.full(count, EVERYONE) if method.predictor == "marginal" else np.arange(count)
+        of_class = np.arange(count) if method.grouping.each_class else np.full(count, EVERYONE)
     keys, calibrating = jax.tree.map(lambda part: part[kept], keys), cases.take(kept)
     groups = jax.device_put(sort_into_groups(keys, calibrating, of_class, len(strata))[0])
     reference = None if log_odds is None else jax.device_put(np.sort(log_odds[cases.one_a_unit()]))
-    units = len(calibrating.one_a_unit()) if method.unit else 0
-    return Predictor(groups, seed, method, classes, strata=strata, units=units, reference=reference), kept
+    units: Any = len(calibrating.one_a_unit()) if method.unit else 0
+    counts = jax.device_put(cases.class_counts(count, len(strata)))
+    seen = {"units": units, "reference": reference, "examples": len(kept), "class_counts": counts}
+    return Predictor(groups, seed, method, classes, strata=strata, **seen), kept

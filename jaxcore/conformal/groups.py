@@ -11,9 +11,10 @@ from jaxtyping import Float, Int
 
 from jaxcore.blocks import AnyArray
 from jaxcore.conformal.cases import Cases
-from jaxcore.conformal.keys import Key, nudged, precedes
+from jaxcore.conformal.keys import Key, precedes
 from jaxcore.sorting import lexical_order
 
+# The number of a group that holds all examples.
 EVERYONE = -1
 # Spare keys cost no search step, so all small calibration sets can have one shape.
 FEWEST_KEYS = 4096
@@ -41,6 +42,11 @@ class Groups(NamedTuple):
         with jax.ensure_compile_time_eval():
             return jax.device_put(self._replace(keys=keys))
 
+    def partition(self) -> bytes:
+        """Equal for groups that hold the same classes, however they are numbered."""
+        _, first, group = np.unique(np.asarray(self.of_class), return_index=True, return_inverse=True)
+        return first[group].tobytes()
+
     def cells(self) -> "Groups":
         """With each stratum's classes end to end, and the groups numbered from 0."""
         start, size, of_class = map(np.asarray, self[1:])
@@ -55,18 +61,14 @@ def _numbers(group: Int[np.ndarray, " g"], stratum: Any, classes: int) -> Int[np
 def sort_into_groups(
     keys: Key, cases: Cases, of_class: Int[np.ndarray, " k"], strata: int = 0
 ) -> tuple[Groups, Int[np.ndarray, " keys"]]:
-    """Sort each example into its class's group, and say whose each key is. `EVERYONE` holds all examples.
+    """Sort each example into its class's group, and say whose each key is.
 
     Of a unit's examples in a group, one is kept (Dunn, Wasserman and Ramdas 2022).
     """
-    rows, classes = np.flatnonzero(of_class[cases.labels] != EVERYONE), len(of_class)
-    group = of_class[cases.labels[rows]]
-    if (of_class == EVERYONE).any():
-        rows = np.concatenate([rows, np.arange(len(cases.labels))])
-        group = np.concatenate([group, np.full(len(cases.labels), EVERYONE)])
-    group = _numbers(group, 0 if cases.strata is None else cases.strata[rows], classes)
-    kept = cases.take(rows).one_a_unit(group)
-    rows, group = rows[kept], group[kept]
+    classes = len(of_class)
+    group = _numbers(of_class[cases.labels], 0 if cases.strata is None else cases.strata, classes)
+    rows = cases.one_a_unit(group)
+    group = group[rows]
     parts = [np.asarray(part)[rows] for part in jax.tree.leaves(keys)]
     order = lexical_order([*reversed(parts), group.astype(np.int32)])
     wanted = _numbers(of_class, 0 if cases.strata is None else np.arange(strata + 1)[:, None], classes)
@@ -95,22 +97,25 @@ def count_below(
     return jax.vmap(count, (0, axis, axis))(keys, start, size)
 
 
-@partial(jax.jit, static_argnames="tolerance")
-def numerators(
-    groups: Groups,
-    keys: Key,
-    tau: Float[Array, " n"] | None = None,
-    tolerance: float = 0.0,
-    strata: Any = None,
-) -> Float[Array, "n k"]:
-    """p·(n + 1), which is #{α_i ≥ α} + 1, or with τ: #{α_i > α} + τ·(#{α_i = α} + 1)."""
-    groups = groups.of_rows(strata)
+class Asked(NamedTuple):
+    """New examples' keys. A calibration key from `low` to `high` counts as tied with one."""
+
+    low: Key
+    high: Key | None  # this and τ, only for smoothed p-values
+    tau: Float[AnyArray, " n"] | None
+    strata: Int[AnyArray, " n"] | None
+
+
+@jax.jit
+def numerators(groups: Groups, asked: Asked) -> Float[Array, "n k"]:
+    """p·(n + 1), which is #{α_i ≥ α} + 1, or with τ: #{α_i > α} + τ·(#{α_i = α} + 1). It is 1 if n = 0."""
+    groups = groups.of_rows(asked.strata)
     run = groups.keys, groups.start, groups.size
-    at_least = (groups.size - count_below(*run, nudged(keys, -tolerance)) + 1).astype(jnp.float32)
-    if tau is None:
+    at_least = (groups.size - count_below(*run, asked.low) + 1).astype(jnp.float32)
+    if asked.tau is None:
         return at_least
-    above = (groups.size - count_below(*run, nudged(keys, tolerance), or_equal=True)).astype(jnp.float32)
-    return above + tau[:, None] * (at_least - above)
+    above = (groups.size - count_below(*run, asked.high, or_equal=True)).astype(jnp.float32)
+    return jnp.where(groups.size == 0, 1, above + asked.tau[:, None] * (at_least - above))
 
 
 def largest_admitted(groups: Groups, floors: Float[Array, "*v k e"]) -> Key:

@@ -15,8 +15,6 @@ from jaxcore.conformal.standing import Standing, product
 Uniform = Float[Array, "n 1"]
 # Another runtime's scores differ in their last bits, which would move whole groups of tied rows.
 TOLERANCE = 1e-5
-# From this tiebreak on, the probability in a main key has rounded to 1 in every runtime.
-SATURATED = 18
 
 
 class Key(NamedTuple):
@@ -64,20 +62,21 @@ def _aps(s: Standing, u: Uniform) -> Key:
     return Key(log_total - jnp.logaddexp(s.log_below, jnp.log1p(-u) - s.behind))
 
 
-def _raps(s: Standing, u: Uniform, lam: float, k_reg: int) -> Key:
+def _raps(s: Standing, u: Uniform, lam: float, k_reg: int, by: float) -> Key:
     """The score, then APS's key."""
-    tail = _aps(s, u).main
+    tail = nudged(_aps(s, u).main, by)
     return Key(product(jnp.maximum(s.rank - k_reg, 0), lam) - jnp.expm1(-tail), tail)
 
 
-def _saps(s: Standing, u: Uniform, lam: float) -> Key:
+def _saps(s: Standing, u: Uniform, lam: float, by: float) -> Key:
     """The score, then logit p_max."""
-    odds = s.gap - jnp.log(s.crowd)
+    odds = nudged(s.gap - jnp.log(s.crowd), by)
     top, penalty = jax.nn.sigmoid(odds), product(s.rank - 2 + u, lam)
     return Key(jnp.where(s.rank == 1, u * top, top + penalty), jnp.broadcast_to(odds, s.rank.shape))
 
 
-_KEYS: dict[str, Any] = {one.__name__[1:]: one for one in (_negprob, _ratio, _margin, _aps, _raps, _saps)}
+_KEYS: dict[str, Any] = {"negprob": _negprob, "ratio": _ratio, "margin": _margin, "aps": _aps}
+_KEYS_WITH_TIEBREAK: dict[str, Any] = {"raps": _raps, "saps": _saps}
 # From a key to the score's defined value, with NumPy or JAX as `xp`. The page has an axis for each.
 SCALES: dict[str, Callable[[Any, AnyArray], AnyArray]] = {
     "negative-logit": lambda xp, key: -1 / (1 + xp.exp(key)),
@@ -88,19 +87,21 @@ SCALES: dict[str, Callable[[Any, AnyArray], AnyArray]] = {
 }
 
 
-@partial(jax.jit, static_argnames=("score", "settings"))
-def keys_of(s: Standing, u: Float[Array, " n"], score: str, settings: tuple[float, ...]) -> Key:
-    """The keys of the labels whose standing is given."""
-    return _KEYS[score](*lax.optimization_barrier((s, u[:, None])), *settings)
+@partial(jax.jit, static_argnames=("score", "settings", "by"))
+def keys_of(
+    s: Standing, u: Float[Array, " n"], score: str, settings: tuple[float, ...], by: float = 0
+) -> Key:
+    """The keys of the labels whose standing is given, `nudged` by a tolerance.
+
+    RAPS and SAPS crowd where a probability nears 1, and a nudge there would pass many other scores. So
+    their tiebreak is nudged, which does not crowd, and the score is made from that.
+    """
+    given = lax.optimization_barrier((s, u[:, None]))
+    if score in _KEYS_WITH_TIEBREAK:
+        return _KEYS_WITH_TIEBREAK[score](*given, *settings, by)
+    return Key(nudged(_KEYS[score](*given, *settings).main, by))
 
 
-def nudged(keys: Key, by: float) -> Key:
-    """Keys moved by `by`·(1 + |key|). Between those moved down and up lies all that counts as tied."""
-    if not by:
-        return keys
-    main, tiebreak = jax.tree.map(lambda part: part * (1 + by * jnp.sign(part)) + by, keys)
-    if keys.tiebreak is None:
-        return Key(main)
-    # Moving a saturated main key would tie all saturated rows, so there the tiebreak moves instead.
-    saturated = keys.tiebreak > SATURATED
-    return Key(jnp.where(saturated, keys.main, main), jnp.where(saturated, tiebreak, by * jnp.inf))
+def nudged(values: Float[AnyArray, "*shape"], by: float) -> Float[AnyArray, "*shape"]:
+    """Values moved by `by`·(1 + |value|). All between those moved down and up counts as tied."""
+    return values * (1 + by * jnp.sign(values)) + by if by else values

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from jaxcore.conformal.catalogue import PREDICTORS
+from jaxcore.conformal.catalogue import PREDICTORS, Grouping
 from jaxcore.conformal.scoring import Scoring
 from jaxcore.conformal.target import Target
 from jaxcore.errors import InputError, check_choice
@@ -11,7 +11,7 @@ from jaxcore.errors import InputError, check_choice
 @dataclass(frozen=True)
 class Method:
     scoring: Scoring
-    predictor: str  # the grouping by label
+    predictor: str  # the name of its `grouping`
     smoothed: bool
     target: Target
     within: str = ""  # the column whose values are crossed with those groups
@@ -19,7 +19,7 @@ class Method:
 
     def __post_init__(self) -> None:
         check_choice("predictor", self.predictor, PREDICTORS)
-        if self.target.class_epsilon and self.predictor != "class-conditional":
+        if self.target.class_epsilon and not self.grouping.each_class:
             raise InputError(
                 f"An ε for one class needs the class-conditional predictor: the {self.predictor} one "
                 "compares a label with other classes' examples, and promises nothing for a single class."
@@ -29,6 +29,10 @@ class Method:
                 "δ cannot be combined with smoothing: its bound is for plain p-values, while smoothed ones "
                 "err by exactly ε on average, and so by more than ε about half the time."
             )
+
+    @property
+    def grouping(self) -> Grouping:
+        return PREDICTORS[self.predictor]
 
     @property
     def id(self) -> str:

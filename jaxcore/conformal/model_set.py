@@ -9,9 +9,9 @@ import numpy as np
 from jax import Array
 from jaxtyping import Bool, Float, Int, UInt16
 
-from jaxcore.arrays import as_matrix, checked_labels, checked_temperature, warn_of_probabilities
+from jaxcore.arrays import as_matrix, checked_labels, checked_temperature, true_ranks, warn_of_probabilities
 from jaxcore.blocks import in_float64, map_blocks
-from jaxcore.conformal.epsilon import ascending, either
+from jaxcore.conformal.epsilon import ascending, one_of
 from jaxcore.conformal.outcomes import Outcomes
 from jaxcore.conformal.standing import ranking
 
@@ -48,20 +48,22 @@ def model_set_sizes(logits: Any, epsilons: Any = None, temperature: Any = 1.0) -
 def model_sets(
     logits: Any, epsilon: Any = ..., temperature: Any = 1.0, *, alpha: Any = ...
 ) -> Bool[np.ndarray, "n k"]:
-    """The model's set as booleans. It is never empty, and ties go to the lower class index."""
+    """The model's own sets, as (n, k) booleans. They are never empty, and ties go to the lower class index.
+
+    Args:
+        logits: An (n, k) array.
+        epsilon: A set holds the likeliest labels, until their total exceeds 1 − ε. By default 0.1.
+        temperature: What the logits are divided by.
+        alpha: Another name for `epsilon`.
+    """
     logits = as_matrix(logits)
     warn_of_probabilities(logits)
     sets = np.empty(logits.shape, bool)
-    within = np.arange(logits.shape[1]) < model_set_sizes(logits, [either(epsilon, alpha, 0.1)], temperature)
+    within = np.arange(logits.shape[1]) < model_set_sizes(
+        logits, [one_of(0.1, epsilon=epsilon, alpha=alpha)], temperature
+    )
     np.put_along_axis(sets, ranking(logits), within, axis=1)
     return sets
-
-
-def true_ranks(logits: Float[np.ndarray, "n k"], labels: Int[np.ndarray, " n"]) -> Int[np.ndarray, " n"]:
-    """The true label's rank, from 1."""
-    own = np.take_along_axis(logits, labels[:, None], axis=1)
-    earlier = np.arange(logits.shape[1]) < labels[:, None]
-    return ((logits > own) | (earlier & (logits == own))).sum(axis=1) + 1
 
 
 def block_outcomes(

@@ -1,4 +1,4 @@
-"""What the sets do over a grid of ε: their sizes, and whether they hold the true label."""
+"""Which labels are in a set; and over a grid of ε, the sets' sizes and whether they hold the truth."""
 
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,8 +10,8 @@ from jax import Array
 from jaxtyping import Bool, Float, Int, UInt16
 
 from jaxcore.blocks import AnyArray
-from jaxcore.conformal.groups import Groups, count_below, largest_admitted, numerators
-from jaxcore.conformal.keys import Key, nudged, precedes
+from jaxcore.conformal.groups import Asked, Groups, count_below, largest_admitted, numerators
+from jaxcore.conformal.keys import Key, precedes
 
 # Up to this many ε, comparing with each is faster than a search and a histogram.
 FEW_POINTS = 4
@@ -54,33 +54,37 @@ def _count_in_rows(table: Key, keys: Key, strata: Any) -> Int[Array, "n k"]:
     return count_below(jax.tree.map(jnp.ravel, table), start, jnp.full_like(start, points), keys)
 
 
-@partial(jax.jit, static_argnames="tolerance")
-def outcomes_of(
+@jax.jit
+def steps_in_set(
     groups: Groups,
     cutoffs: Float[Array, "*v k e"],
-    keys: Key,
-    labels: Int[Array, " n"],
-    tau: Float[Array, " n"] | None = None,
-    never_empty_logits: Float[Array, "n k"] | None = None,
-    tolerance: float = 0.0,
-    strata: Int[Array, " n"] | None = None,
-) -> Outcomes:
-    """Sets are nested in ε, so one number says it all: for how many grid points a label stays in."""
-    classes, points = cutoffs.shape[-2:]
-    # Plain sets need only a short search among thresholds; XLA drops the numerators where they go unused.
-    counts = numerators(groups, keys, tau, tolerance, strata)
-    if tau is None:
-        stays = points - _count_in_rows(
-            largest_admitted(groups, cutoffs[..., ::-1]), nudged(keys, -tolerance), strata
-        )
+    asked: Asked,
+    never_empty_logits: Float[Array, "n k"] | None,
+) -> Int[Array, "n k"]:
+    """The definition of a set: at how many of the ascending cutoffs a label's numerator exceeds its own.
+
+    With `never_empty_logits`, the label with the largest p-value stays at all of them.
+    """
+    points, counts = cutoffs.shape[-1], numerators(groups, asked)
+    if asked.tau is None:
+        # Plain sets need only a short search among thresholds; XLA drops the numerators where they go unused.
+        stays = points - _count_in_rows(largest_admitted(groups, cutoffs[..., ::-1]), asked.low, asked.strata)
     else:
-        stays = _count_in_rows(Key(cutoffs), Key(counts), strata)
-    if never_empty_logits is not None:
-        p_values = divide(counts, groups.of_rows(strata).size)
-        stays = jnp.where(best_label(p_values, never_empty_logits), points, stays)
+        stays = _count_in_rows(Key(cutoffs), Key(counts), asked.strata)
+    if never_empty_logits is None:
+        return stays
+    p_values = divide(counts, groups.of_rows(asked.strata).size)
+    return jnp.where(best_label(p_values, never_empty_logits), points, stays)
+
+
+@partial(jax.jit, static_argnames="points")
+def outcomes_of(stays: Int[Array, "n k"], labels: Int[Array, " n"], points: int) -> Outcomes:
+    """From `steps_in_set` on a grid of so many points."""
     if points <= FEW_POINTS:
         sizes = jnp.stack([(stays > at).sum(axis=1, dtype=jnp.float32) for at in range(points)], axis=1)
     else:
-        sizes = classes - jax.vmap(partial(jnp.bincount, length=points + 1))(stays)[:, :-1].cumsum(axis=1)
+        sizes = stays.shape[1] - jax.vmap(partial(jnp.bincount, length=points + 1))(stays)[:, :-1].cumsum(
+            axis=1
+        )
     true_stays = jnp.take_along_axis(stays, labels[:, None], axis=1)
     return Outcomes(sizes.astype(jnp.uint16), jnp.arange(points) < true_stays)

@@ -1,23 +1,22 @@
-"""Several methods on one split of the same examples, sharing their passes over the logits."""
+"""Several methods calibrated on one split, sharing their pass over the logits; and other splits of it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from operator import itemgetter
 from typing import Any
 
 import jax
 import numpy as np
 from jaxtyping import Bool, Float32, Int
 
-from jaxcore.blocks import iter_blocks, map_blocks
+from jaxcore.blocks import map_blocks
 from jaxcore.columns import Column
 from jaxcore.conformal.cases import Cases
 from jaxcore.conformal.fit import fit_keys, identified
-from jaxcore.conformal.groups import EVERYONE, Groups, sort_into_groups
+from jaxcore.conformal.groups import Groups, sort_into_groups
 from jaxcore.conformal.keys import Key
 from jaxcore.conformal.method import Method
-from jaxcore.conformal.model_set import block_outcomes
-from jaxcore.conformal.nested import Nested
-from jaxcore.conformal.outcomes import Outcomes, best_label
+from jaxcore.conformal.outcomes import best_label
 from jaxcore.conformal.predictor import Predictor
 from jaxcore.conformal.randomness import row_marks, row_words, seed_words
 from jaxcore.conformal.resplits import (
@@ -34,6 +33,7 @@ from jaxcore.conformal.scoring import Scored, score_block
 class Panel:
     """The logits and labels are already checked. Methods share their seed and their temperature.
 
+    `spent` gives, by score, the calibration rows that fitted its settings, and so do not calibrate it.
     An `earlier` panel of the same scores and examples lends what does not depend on the split or the seed.
     """
 
@@ -52,6 +52,7 @@ class Panel:
         within: Column | None = None,
         units: Int[np.ndarray, " n"] | None = None,
         earlier: "Panel | None" = None,
+        spent: Mapping[str, Int[np.ndarray, " _"]] = {},
     ) -> None:
         self.logits, self.labels, self.test, self.seed = logits, labels, test, seed
         self.scorings = {one.scoring.score: identified(one.scoring, len(classes)) for one in methods}
@@ -69,23 +70,28 @@ class Panel:
         self.cases = Cases.of(labels, within and within.codes_among(self.strata), units, names, seed)
         known: Any = earlier._standing if earlier and earlier._temperature == self._temperature else None
         found = self._map(lambda *block: self._score(*block)[1:], None, labels, known)
-        keys, _, self._tau, _, self.log_odds, self._standing = found
+        keys, _, self._tau, _, log_odds, self._standing = found
         self._true_keys = jax.tree.map(np.ravel, keys)
         self.fitted: dict[str, Predictor] = {}
         self.calibrating: dict[str, Int[np.ndarray, " _"]] = {}  # less any rows that fitted clusters
         self._drawn: dict[Any, list[np.ndarray]] = {}
-        cases, reference = self.cases.take(calibration), None
+        references: dict[int, Any] = {}  # for detecting shift: one serves all methods with the same rows
         for method in methods:
-            method = replace(method, scoring=self.scorings[method.scoring.score])
-            keys = jax.tree.map(lambda part: part[calibration], self._true_keys[method.scoring.score])
-            # The reference for detecting shift is the same for every method.
-            log_odds = self.log_odds[calibration] if reference is None else None
+            score = method.scoring.score
+            rows = np.setdiff1d(calibration, spent[score]) if score in spent else calibration
             fitted, kept = fit_keys(
-                method, keys, cases, tuple(classes), self._seed_words, self.strata, log_odds
+                replace(method, scoring=self.scorings[score]),
+                jax.tree.map(itemgetter(rows), self._true_keys[score]),
+                self.cases.take(rows),
+                tuple(classes),
+                self._seed_words,
+                self.strata,
+                None if len(rows) in references else log_odds[rows],
             )
-            reference = fitted.reference if reference is None else reference
-            self.fitted[method.id] = replace(fitted, reference=reference)
-            self.calibrating[method.id] = calibration if kept.all() else calibration[kept]
+            self.fitted[method.id] = replace(
+                fitted, reference=references.setdefault(len(rows), fitted.reference)
+            )
+            self.calibrating[method.id] = rows[kept]
 
     def _score(self, *block: Any, only: str | None = None) -> Scored:
         scorings = [self.scorings[only]] if only else list(self.scorings.values())
@@ -102,49 +108,14 @@ class Panel:
             keys, self.cases.take(rows), np.asarray(fitted.groups.of_class), len(self.strata)
         )
 
-    def blocks(self, routine: Callable[[Scored], Any], rows: Int[np.ndarray, " some"]) -> Iterator[Any]:
-        """`routine` of each block of `rows`, with every label under every score."""
-        arrays = self.logits, self._words, self.cases.strata
-        return iter_blocks(lambda *block: routine(self._score(*block)), *arrays, rows=rows)
-
-    def grouping(self, name: str) -> tuple[str, bytes]:
-        """Equal for methods that sort the same examples into the same groups."""
-        return self.fitted[name].predictor, np.asarray(self.fitted[name].groups.of_class).tobytes()
-
-    def partition(self, name: str) -> tuple[str, bytes]:
-        """The same, however those groups are numbered."""
-        of_class = np.asarray(self.fitted[name].groups.of_class)
-        _, first, group = np.unique(of_class, return_index=True, return_inverse=True)
-        return self.fitted[name].predictor, np.where(of_class == EVERYONE, EVERYONE, first[group]).tobytes()
-
     def ranked_rows(self, name: str) -> Int[np.ndarray, " keys"]:
         """The calibration example behind each of a method's sorted keys."""
         return self.calibrating[name][self._sorted(name, self.calibrating[name])[2]]
 
-    def outcomes(self, epsilons: list[Any], temperatures: dict[str, float]) -> dict[str, Nested]:
-        """Every method's on the test part, and those of the model's own sets at named temperatures."""
-        cutoffs = {name: fitted.cutoffs(epsilons) for name, fitted in self.fitted.items()}
-
-        def routine(logits: Any, words: Any, strata: Any, labels: Any) -> list[Outcomes]:
-            block = self._score(logits, words, strata)
-            conformal = [one.outcomes_of(cutoffs[name], block, labels) for name, one in self.fitted.items()]
-            return conformal + [
-                block_outcomes(logits, labels, epsilons, one) for one in temperatures.values()
-            ]
-
-        shape, done = (len(self.test), self.logits.shape[1], len(epsilons)), 0
-        found = {name: Nested.empty(*shape) for name in [*self.fitted, *temperatures]}
-        arrays = self.logits, self._words, self.cases.strata, self.labels
-        for block in iter_blocks(routine, *arrays, rows=self.test):
-            rows = slice(done, done := done + len(block[0].sizes))
-            for whole, part in zip(found.values(), map(Nested.of, block), strict=True):
-                whole.sizes[rows], whole.steps[rows] = part.sizes, part.steps
-        return found
-
     def test_sets(self, name: str, count: int) -> Iterator[Bool[np.ndarray, " pool"]]:
         """Other test parts, among `calibrating` and then `test`. Each group keeps its sizes."""
-        key, fitted = (self.partition(name), count), self.fitted[name]
-        rows = np.append(self.calibrating[name], self.test)
+        fitted, rows = self.fitted[name], np.append(self.calibrating[name], self.test)
+        key = fitted.groups.partition(), len(rows), count
         if key not in self._drawn:
             group = np.asarray(fitted.groups.cells().of_class)[self.cases.cells(len(fitted.classes))[rows]]
             self._drawn[key] = list(map(np.packbits, draw_test_sets(group, len(self.test), count, self.seed)))

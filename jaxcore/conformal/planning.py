@@ -19,6 +19,11 @@ def calibration_size(epsilon: Any = 0.1, delta: Any = 0.05, tolerance: Any = 0.0
     Given n calibration examples, the error rate is Beta(c, n + 1 − c) with c = ⌊ε(n + 1)⌋ (Vovk 2012).
     The chance does not rise steadily with n, so this is the first size after the last that falls short.
 
+    Args:
+        epsilon: The error rate.
+        delta: The chance of lying further off than `tolerance`.
+        tolerance: How far the true coverage may lie from 1 − ε.
+
     >>> calibration_size(0.1, 0.05, 0.02)
     854
     """

@@ -52,7 +52,8 @@ def resplit_numerators(
     if places.first_above is None:
         return at_least
     above = whole - before[places.first_above[test]]
-    return above + places.tau[test, None] * (at_least - above)
+    smoothed = above + places.tau[test, None] * (at_least - above)
+    return np.where(whole == before[pool.start][places.cells[test]], np.float32(1), smoothed)
 
 
 def count_errors(
@@ -75,15 +76,13 @@ def count_plain_errors(
     """The same counts for plain sets, with a search for each threshold in place of one for each example."""
     cells, errors = np.unique(pool.of_class, return_index=True)[1], []
     start, end = pool.start[cells, None], (pool.start + pool.size)[cells, None]
-    # An example may be a member of its cluster and of the group of everyone, but is tested in one of them.
-    own, first_tied, place = places.cells[members, 0], places.first_tied[members, 0], np.arange(len(members))
-    is_own = (pool.start[own] <= place) & (place < (pool.start + pool.size)[own])
+    first_tied, place = places.first_tied[members, 0], np.arange(len(members))
     for test in tests:
         held_out = np.flatnonzero(test.take(members))
         # A threshold is the calibration score that is `cutoffs` from the top of its group.
         rank = end - np.searchsorted(held_out, end) - cutoffs[cells].astype(int)
         threshold = rank + np.searchsorted(held_out - place[: len(held_out)], rank, "right")
-        asked = first_tied.take(held_out if is_own.all() else held_out[is_own[held_out]])
+        asked = first_tied.take(held_out)
         ends = (
             np.searchsorted(asked, one.astype(asked.dtype)) for one in (end, (threshold + 1).clip(start, end))
         )

@@ -4,35 +4,45 @@ import json
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Float
 
-from jaxcore.conformal.acceptance import Automation
+from jaxcore.conformal.acceptance import Automation, Guard
 from jaxcore.conformal.catalogue import SCORES
 from jaxcore.conformal.groups import Groups
-from jaxcore.conformal.keys import TOLERANCE, Key
+from jaxcore.conformal.keys import TOLERANCE, Key, nudged
 from jaxcore.conformal.method import Method
 from jaxcore.conformal.own_scores import fingerprint
 from jaxcore.conformal.scoring import Scoring
 from jaxcore.conformal.target import Target
 from jaxcore.errors import InputError, check_version
+from jaxcore.files import check_file
 from jaxcore.recipe import Head, Recipe
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+# An own score's tolerance may pass this share of the other calibration scores, on average.
+CROWDING = 1e-4
 
 
 def to_arrays(fitted: Any) -> dict[str, Any]:
     arrays = fitted.groups._asdict() | dict(zip(("keys", "tiebreaks"), fitted.groups.keys, strict=True))
-    arrays |= {"seed": fitted.seed, "reference": fitted.reference} | dict(
-        zip(("head_weights", "head_bias"), fitted.head or (), strict=False)
-    )
+    arrays |= {
+        "seed": fitted.seed,
+        "reference": fitted.reference,
+        "class_counts": fitted.class_counts,
+    } | dict(zip(("head_weights", "head_bias"), fitted.head or (), strict=False))
     arrays = {name: values for name, values in arrays.items() if values is not None}
     settings = {
         "version": FORMAT_VERSION,
         "scoring": {name: value for name, value in vars(fitted.scoring).items() if name != "function"},
-        **{name: getattr(fitted, name) for name in ("predictor", "smoothed", "stream", "strata", "units")},
+        **{
+            name: getattr(fitted, name)
+            for name in ("predictor", "smoothed", "stream", "strata", "units", "examples")
+        },
         "within": fitted.method.within,
         "unit": fitted.method.unit,
         "automation": fitted.automation and asdict(fitted.automation),
@@ -49,6 +59,16 @@ def _frozen(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return {name: tuple(value) if isinstance(value, list) else value for name, value in pairs}
 
 
+def _own_tolerance(keys: Float[np.ndarray, " keys"]) -> float:
+    """A user's score may crowd, as 1 − p does near 1. The tolerance shrinks until it passes few others."""
+    keys = np.sort(keys[np.isfinite(keys)])
+    for tolerance in TOLERANCE / 2.0 ** np.arange(8):
+        passed = keys.searchsorted(keys) - keys.searchsorted(nudged(keys, -float(tolerance)))
+        if passed.sum() <= CROWDING * len(keys) ** 2:
+            return float(tolerance)
+    return 0.0
+
+
 def _fields(saved: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
     # Format 1 has a context only if a command saved it.
     context = json.loads(saved["context"].item(), object_pairs_hook=_frozen) if "context" in saved else {}
@@ -61,7 +81,11 @@ def _fields(saved: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
     ):
         raise KeyError("a part is missing")
     named, automation = (settings.get(name, "") for name in ("within", "unit")), settings.get("automation")
-    return {
+    if automation:
+        guards = tuple(Guard(**guard) for guard in automation.pop("guards", ()))
+        automation = Automation(**automation, guards=guards)
+    optional = {name: jnp.asarray(saved[name]) for name in ("reference", "class_counts") if name in saved}
+    return optional | {
         "groups": groups,
         "seed": jnp.asarray(saved["seed"]),
         "method": Method(scoring, settings["predictor"], settings["smoothed"], Target(**context), *named),
@@ -69,17 +93,19 @@ def _fields(saved: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
         "columns": columns,
         "recipe": recipe and Recipe(**recipe),
         "head": Head(saved["head_weights"], saved["head_bias"]) if "head_weights" in saved else None,
-        "tolerance": TOLERANCE,
+        "tolerance": TOLERANCE if scoring.score in SCORES else _own_tolerance(np.asarray(keys.main)),
         "stream": settings.get("stream", "bits"),
         "strata": settings.get("strata", ()),
         "units": settings.get("units", 0),
-        "reference": jnp.asarray(saved["reference"]) if "reference" in saved else None,
-        "automation": automation and Automation(**automation),
+        "automation": automation,
+        # Format 2 has one reference for each example, or unit.
+        "examples": settings.get("examples", len(optional.get("reference", keys.main[1:]))),
     }
 
 
 def read(path: str | PathLike[str], score: Callable[..., Any] | None) -> dict[str, Any]:
     """The fields of a `Predictor`."""
+    check_file(Path(path), 2**31)
     with open(path, "rb") as file:
         try:
             with np.lib.npyio.NpzFile(file) as archive:

@@ -5,7 +5,7 @@ import math
 import numbers
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -16,7 +16,7 @@ from jaxcore.arrays import checked_temperature
 from jaxcore.blocks import AnyArray, is_traced
 from jaxcore.conformal import definitions
 from jaxcore.conformal.catalogue import SCORES, Needs, Score, score_name
-from jaxcore.conformal.keys import SCALES, Key, keys_of
+from jaxcore.conformal.keys import SCALES, Key, keys_of, nudged
 from jaxcore.conformal.own_scores import own_scores
 from jaxcore.conformal.randomness import uniforms
 from jaxcore.conformal.standing import Standing, log_odds_of, standing
@@ -48,15 +48,17 @@ class Scoring:
         object.__setattr__(self, "fingerprint", tuple(self.fingerprint))
 
     @staticmethod
-    def of(score: Any, *settings: Any) -> "Scoring":
-        """From a built-in score's name, or from any `(logits, u) -> scores`."""
+    def of(score: Any, name: str | None = None) -> "Scoring":
+        """From a built-in score's name, or from any `(logits, u) -> scores`, which may be given a `name`."""
         if not callable(score):
-            return Scoring(score_name(score), *settings)
-        name = re.sub(r"\W+", "_", getattr(getattr(score, "func", score), "__name__", "score")).strip("_")
+            return score if isinstance(score, Scoring) else Scoring(score_name(score))
+        name = re.sub(r"\W+", "_", name or getattr(getattr(score, "func", score), "__name__", "score")).strip(
+            "_"
+        )
         if name in SCORES and score is getattr(definitions, name):
-            return Scoring(name, *settings)
+            return Scoring(name)
         taken = name.lower() in (*SCORES, "lac", "model", "scaled", "lambda", "")
-        return replace(Scoring(f"own_{name}" if taken else name, *settings), function=score)
+        return Scoring(f"own_{name}" if taken else name, function=score)
 
     @property
     def kind(self) -> Score:
@@ -70,7 +72,7 @@ class Scoring:
 
     @property
     def settings(self) -> tuple[Any, ...]:
-        return {"raps": (self.lam, self.k_reg), "saps": (self.lam,)}.get(self.score, ())
+        return tuple(getattr(self, name) for name in self.kind.settings)
 
     def values(self, keys: Float[AnyArray, "*shape"]) -> Float[AnyArray, "*shape"]:
         """The score as defined, from the main part of its key."""
@@ -99,6 +101,15 @@ class Scored(NamedTuple):
     strata: Int[AnyArray, " n"] | None
     log_odds: Float[AnyArray, " n"] | None  # of the top probability at temperature 1, where labels were given
     standing: Standing
+
+    def keys_within(self, scoring: Scoring, tolerance: float) -> Key:
+        """A score's keys, moved down or up by a tolerance."""
+        if not tolerance:
+            return self.keys[scoring.score]
+        if scoring.score not in SCORES:
+            return Key(nudged(self.keys[scoring.score].main, tolerance))
+        u = self.u if scoring.uses_u else np.ones(len(self.u), np.float32)
+        return keys_of(self.standing, u, scoring.score, scoring.settings, tolerance)
 
 
 def score_block(

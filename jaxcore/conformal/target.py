@@ -116,7 +116,9 @@ def _cutoffs(
     # Python's integers never overflow.
     top, bottom = np.array([one.as_integer_ratio() for one in fractions], object).T
     scaled = np.outer(distinct.astype(object) + 1, top)
-    return (scaled / bottom if smoothed else scaled // bottom).astype(np.float32)[which]
+    # An empty group has nothing to smooth between.
+    fractional = smoothed & (distinct[:, None] > 0)
+    return np.where(fractional, scaled / bottom, scaled // bottom).astype(np.float32)[which]
 
 
 def confident_cutoffs(

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
+from jaxcore.arrays import true_ranks
 from jaxcore.blocks import map_blocks
 from jaxcore.calibration.softmax import Sample
 from jaxcore.conformal.epsilon import exact
-from jaxcore.conformal.model_set import true_ranks
 from jaxcore.conformal.randomness import row_words, seed_words
 from jaxcore.conformal.scoring import Scoring, score_block
 
@@ -34,7 +34,7 @@ def tuned(scoring: Scoring, part: Sample, epsilon: Any, seed: Any, fit_k_reg: bo
     if scoring.score not in LAMBDAS:
         return scoring
     logits, labels = part.logits[part.rows], part.labels[part.rows]
-    if fit_k_reg and scoring.score == "raps":
+    if fit_k_reg and "k_reg" in scoring.kind.settings:
         scoring = replace(scoring, k_reg=int(_quantile(true_ranks(logits, labels).astype(float), epsilon)))
 
     def scores(lam: float) -> Float[np.ndarray, "n k"]:

@@ -9,12 +9,12 @@ from PIL import Image
 
 from jaxcore.data.classes import Classes
 from jaxcore.data.examples import Examples
-from jaxcore.data.files import atomic_file, cache_dir
 from jaxcore.data.hub import download
 from jaxcore.data.images.sources import ImageFile, digest
 from jaxcore.data.listing import list_images
 from jaxcore.data.source import Source
 from jaxcore.errors import InputError
+from jaxcore.files import atomic_file, cache_dir
 
 FASHION_CLASSES = [
     "T-shirt/top",

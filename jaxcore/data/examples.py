@@ -1,4 +1,4 @@
-"""Labelled examples, before any model has seen them."""
+"""Examples and their labels, before any model has seen them."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
@@ -16,7 +16,7 @@ Some = TypeVar("Some", bound="Examples")
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Examples:
-    labels: Int[np.ndarray, " n"]
+    labels: Int[np.ndarray, " n"] | Any  # None for examples without labels
     classes: Classes
     names: list[str] | None = None
     images: list[ImageFile] | None = None
@@ -26,11 +26,15 @@ class Examples:
     about: dict[str, Any] = field(default_factory=dict)  # a title, and perhaps a description, for the site
 
     @property
+    def count(self) -> int:
+        return len(self.labels if self.names is None else self.names)
+
+    @property
     def row_names(self) -> list[str]:
         if self.names:
             return self.names
         tests = 0 if self.is_test is None else int(self.is_test.sum())
-        calibrating = [f"row {row}" for row in range(len(self.labels) - tests)]
+        calibrating = [f"row {row}" for row in range(self.count - tests)]
         return calibrating + [f"test row {row}" for row in range(tests)]
 
     def column(self, name: str) -> list[str]:

@@ -16,8 +16,10 @@ from jaxcore.data.source import Source
 from jaxcore.data.tables.array_files import Outputs, as_texts
 from jaxcore.data.tables.class_names import classes_from
 from jaxcore.data.tables.dataset import classes_to_test, dataset_of, join_parts
+from jaxcore.data.tables.labelling import column_order
 from jaxcore.data.tables.table import Frame
 from jaxcore.data.tables.table_outputs import table_outputs
+from jaxcore.data.tables.values import as_logits
 from jaxcore.errors import InputError
 
 
@@ -48,7 +50,8 @@ def run_of_arrays(
     kind: str,
     label_base: int | None,
 ) -> Run:
-    given = None if class_names is None else classes_from("class_names", class_names)
+    named = class_names is None or isinstance(class_names, Classes)
+    given = class_names if named else classes_from("class_names", class_names)
 
     def part(values: Any, truth: Any, prefix: str, calibrated: Classes | None = None) -> Run:
         what, texts = f"{prefix}logits", as_texts(f"{prefix}labels", truth)
@@ -74,11 +77,17 @@ def run_of_arrays(
     )
 
 
+def unlabelled_run(what: str, values: Any, kind: str, classes: Classes) -> Run:
+    """New outputs for these classes, or for a model of which they are some."""
+    outputs = _outputs(what, values, classes)
+    logits, order = as_logits(outputs, what, kind)[0], column_order(outputs, classes, what)
+    return Run(logits=logits.take(order, axis=1) if order else logits, labels=None, classes=classes)
+
+
 def with_meta(run: Run, meta: Any) -> Run:
     """`meta` is a data frame, or maps a name to a value for each row, the test rows last."""
     columns = {
-        str(name): as_column(str(name), meta[name], len(run.labels))
-        for name in ([] if meta is None else meta)
+        str(name): as_column(str(name), meta[name], run.count) for name in ([] if meta is None else meta)
     }
     given = {name: [values[code] for code in codes] for name, (values, codes) in columns.items()}
     return replace(run, meta=run.meta | given)

@@ -8,9 +8,9 @@ import numpy as np
 
 from jaxcore.data.classes import Classes
 from jaxcore.data.examples import Examples
-from jaxcore.data.files import atomic_file
 from jaxcore.data.images.sources import ImageFile, digest
 from jaxcore.errors import InputError, check_version
+from jaxcore.files import atomic_file
 from jaxcore.recipe import Recipe
 
 FORMAT = "conformal-lens logit store"

@@ -1,35 +1,102 @@
 """Examples with their logits under one model. The logits were checked on the way in."""
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from jaxtyping import Float32
+from jaxtyping import Float32, Int
 
+from jaxcore.arrays import true_ranks
+from jaxcore.blocks import map_blocks
+from jaxcore.data.classes import Classes
 from jaxcore.data.examples import Examples
+from jaxcore.data.images.corruptions import Corruption
 from jaxcore.data.images.sources import find_images, name_matcher
-from jaxcore.data.shifted import Shifted
 from jaxcore.errors import InputError
 from jaxcore.recipe import Head, Recipe
 
+# What the test examples are called beside the shifted sets.
+CLEAN = "clean"
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+
+def told_apart(digests: list[str]) -> list[str]:
+    """Digests with their repeats numbered, so that copies of one image draw independently."""
+    seen: Counter[str] = Counter()
+    names = []
+    for digest in digests:
+        names.append(f"{digest} {seen[digest]}" if seen[digest] else digest)
+        seen[digest] += 1
+    return names
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Run(Examples):
+    """Examples' logits under one model and one condition, with their classes, columns and any labels."""
+
     logits: Float32[np.ndarray, "n k"]
     recipe: Recipe | None = None
     head: Head | None = None
     head_examples: int = 0  # these fitted the head, and are not among the rows
     head_meta: dict[str, list[str]] = field(default_factory=dict)  # the `meta` of those
-    columns: list[int] | None = None  # which of the model's outputs these are, if not all
-    shifted: tuple[Shifted, ...] = ()  # audited beside the test part
+    columns: list[int] | None = None  # which of the model's outputs these are, if not all in order
+    outputs: Classes | None = None  # the classes of all those outputs, where `columns` picks some
+    condition: str = ""  # a shifted set's name, or the kind of its corruption
+    corruption: Corruption | None = None  # then the rows are the test examples, in their order
+    shifted: tuple["Run", ...] = ()  # audited beside the test part
+    notes: tuple[str, ...] = ()  # the warnings that were given while it was read
+
+    def __repr__(self) -> str:
+        labelled = "without labels" if self.labels is None else f"top-1 accuracy {self.top1:.1%}"
+        return f"Run({self.count:,} examples, {len(self.classes.names):,} classes, {labelled})"
+
+    @property
+    def count(self) -> int:
+        return len(self.logits)
+
+    @cached_property
+    def guesses(self) -> Int[np.ndarray, " n"]:
+        """Each example's top label."""
+        return self.logits.argmax(axis=1)
+
+    @property
+    def top1(self) -> float:
+        return float(np.mean(self.guesses == self.labels))
+
+    @cached_property
+    def top5(self) -> float:
+        return float(np.mean(map_blocks(true_ranks, self.logits, self.labels) <= 5))
+
+    @property
+    def draw_names(self) -> list[str] | None:
+        """What decides each example's u and τ. For an image that is its content, wherever it lies."""
+        return told_apart(self.digests) if self.digests else self.names
+
+    @property
+    def origin(self) -> dict[str, Any]:
+        """The fields that a predictor needs to turn a photo into logits like these."""
+        return {"recipe": self.recipe, "head": self.head, "columns": self.columns and tuple(self.columns)}
+
+    def with_columns(self, columns: list[int]) -> "Run":
+        """With only these classes, in this order. Every label must be among them."""
+        places = np.zeros(len(self.classes.names), np.int32)
+        places[columns] = np.arange(len(columns))
+        return replace(
+            self,
+            logits=self.logits.take(columns, axis=1),
+            labels=None if self.labels is None else places[self.labels],
+            classes=self.classes.subset(columns),
+            columns=np.take(self.columns or range(len(places)), columns).tolist(),
+            outputs=self.outputs or self.classes,
+        )
 
     def only_present_classes(self) -> "Run":
         """Without the outputs of classes that have no example."""
-        columns, labels = np.unique(self.labels, return_inverse=True)
-        if len(columns) < 2:
+        if len(present := np.unique(self.labels)) < 2:
             raise InputError("Only one class is present, so there is nothing to choose between.")
-        classes, logits = self.classes.subset(columns.tolist()), self.logits.take(columns, axis=1)
-        return replace(self, logits=logits, labels=labels, classes=classes, columns=columns.tolist())
+        return self.with_columns(present.tolist())
 
     def with_images(self, source: Path) -> "Run":
         """Find each example's image, by its name, in a folder or an archive."""

@@ -16,11 +16,11 @@ from jaxtyping import Float32
 
 from jaxcore.data.classes import Classes
 from jaxcore.data.examples import Examples
-from jaxcore.data.files import PARTIAL_SUFFIX, atomic_file, check_folder
 from jaxcore.data.images.sources import digest
 from jaxcore.data.manifest import RUN_AGAIN, DamagedFile, Manifest, read_manifest, write_manifest
 from jaxcore.data.run import Run
 from jaxcore.errors import InputError
+from jaxcore.files import PARTIAL_SUFFIX, atomic_file, check_folder
 from jaxcore.recipe import Head, Recipe
 
 log = logging.getLogger(__name__)
@@ -151,8 +151,11 @@ class Store:
         runs = map(read_manifest, [self._latest, *sorted(self.path.glob("runs/*.json"))])
         return [run.recipe for run in runs if run]
 
-    def load(self, recipe: Recipe | None = None) -> Run:
-        """The latest run, or that of `recipe`, without the examples that fitted a head."""
+    def load(self, recipe: Recipe | None = None, through: Head | None = None) -> Run:
+        """The latest run, or that of `recipe`, without the examples that fitted its head.
+
+        Stored features go `through` another head, if one is given. The labels stay the store's own.
+        """
         earlier = recipe and self._earlier(recipe)
         if not (run := read_manifest(earlier if earlier and earlier.exists() else self._latest)):
             raise InputError(f"{self.path} is unfinished. If no run is writing it now: {RUN_AGAIN}")
@@ -160,6 +163,8 @@ class Store:
             raise InputError(f"{self.path} holds no run of {recipe.model} with these settings.")
         recipe, examples = run
         head, fitted = self.saved_head(recipe, examples.classes) or (None, [])
+        if through and not (head and np.array_equal(head.weights, through.weights)):
+            head, fitted = through, []
         if recipe.output == "features" and not head:
             raise DamagedFile(f"The head in {self.path} is missing or damaged. {RUN_AGAIN}")
         used = {key for key, _ in fitted}

@@ -5,17 +5,20 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from jaxcore.analysis.automation import by_rule, by_value, fitted_rule, risk_curve
+from jaxcore.analysis.automation import risk_curve
 from jaxcore.analysis.study import Study
+from jaxcore.conformal import Automation
 from jaxcore.data.tables.text import csv_text
 from jaxcore.display import Table
 
 LIMITS = (0.01, 0.02, 0.05, 0.1, 0.2)
 
 
-def limits(study: Study) -> list[float]:
-    """The errors that a reader may choose from. One family of tests serves them all."""
-    return sorted({*LIMITS, study.automation.max_error})
+def rules_of(study: Study) -> list[Automation]:
+    """The rules that a reader may choose from, out of one family of tests, or a saved predictor's own."""
+    if not (own := study.automation):
+        return []
+    return [study.rules.at(limit) for limit in sorted({*LIMITS, own.max_error})] if study.rules else [own]
 
 
 def _log_doubt(log_odds: float) -> float | None:
@@ -23,23 +26,24 @@ def _log_doubt(log_odds: float) -> float | None:
     return None if log_odds == np.inf else float(special.log_expit(-log_odds))
 
 
-def _rule(study: Study, limit: float) -> dict[str, Any]:
-    rule = fitted_rule(study, limit)
-    (whole,) = by_value(study, rule, np.zeros(len(study.parts.test), int))
-    found = whole | by_rule(study, rule)._asdict() | {"limit": limit, "values": []}
-    if study.columns:
-        values, codes = next(iter(study.columns.values()))
-        found["values"] = [row | {"value": values[row["code"]]} for row in by_value(study, rule, codes)]
-    return found | {"logDoubts": list(map(_log_doubt, rule.log_odds))}
+def _rule(study: Study, rule: Automation) -> dict[str, Any]:
+    found = study.lead.under(rule)
+    about = {"limit": rule.max_error, "delta": rule.delta, "logDoubts": list(map(_log_doubt, rule.log_odds))}
+    return (
+        about
+        | found.overall
+        | {"values": found.by_value, "classes": found.by_class, "guards": found.guard_steps()}
+    )
 
 
 def automation_shard(study: Study) -> dict[str, Any]:
-    _, share, error = risk_curve(study)
-    rules = [_rule(study, limit) for limit in limits(study)]
-    return {"share": share, "error": error, "delta": study.automation.delta, "rules": rules}
+    _, share, error = risk_curve(study.test.tested.sureness(), study.test.tested.cases)
+    return {"share": share, "error": error, "rules": [_rule(study, rule) for rule in rules_of(study)]}
 
 
-def curve_csv(study: Study) -> bytes:
-    log_odds, share, error = risk_curve(study)
+def curve_csv(study: Study, model: str) -> bytes:
+    log_odds, share, error = risk_curve(study.test.tested.sureness(), study.test.tested.cases)
     lowest = special.expit(log_odds.astype(float))
-    return csv_text(Table.of(lowest_probability=lowest, accepted=share, error=error)).encode()
+    return csv_text(
+        Table.of(lowest_probability=lowest, accepted=share, error=error, model=[model] * len(share))
+    ).encode()

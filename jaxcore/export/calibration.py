@@ -17,7 +17,9 @@ def _if_perfect(at: AtTemperature) -> dict[str, Any]:
     return {name: {**found._asdict(), "distinct": found.distinct} for name, found in at.if_perfect.items()}
 
 
-def page(build: Build) -> Page:
+def page(build: Build) -> Page | None:
+    if build.study.saved:  # It keeps no logits to fit a temperature on.
+        return None
     report, (values, grid, fitting_nll) = build.study.calibration, temperature_grid(build.study)
     shard = {
         "fitted": report.fit.success,

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +9,8 @@ import numpy as np
 from jaxtyping import Int
 
 from jaxcore.analysis.parts import named_columns
-from jaxcore.analysis.study import Study
+from jaxcore.analysis.study import Rules, Study
+from jaxcore.analysis.trials import Trials
 
 
 def public_name(name: str) -> str:
@@ -32,17 +32,54 @@ def _public_values(values: Sequence[str]) -> dict[str, str]:
     return found
 
 
+def without_paths(text: str) -> str:
+    """A sentence with each absolute path cut to its last part.
+
+    >>> without_paths("Left out 2 images that /home/ann/labels.csv does not name, and/or 1/255.")
+    'Left out 2 images that labels.csv does not name, and/or 1/255.'
+    """
+    # A folder's name may hold spaces, but none just before or after a separator.
+    return re.sub(
+        r"(?<![^\s'\"(])(?:file:/*|[A-Za-z]:|~)?[/\\]+(?:[^\s/\\](?:[^/\\\n,;]*[^\s/\\])?[/\\])*(?=\S)",
+        "",
+        text,
+    )
+
+
+def _renamed(trials: Trials, public: dict[str, dict[str, str]], within: str) -> Trials:
+    def spelt(column: str, values: Sequence[str]) -> tuple[str, ...]:
+        return tuple(public[column].get(value, public_name(value)) for value in values)
+
+    columns = {
+        name: one._replace(values=spelt(name, one.values)) for name, one in trials.tested.columns.items()
+    }
+    tested, methods = replace(trials.tested, columns=columns), {}
+    for name, trial in trials.methods.items():
+        strata, rule = spelt(within, trial.fitted.strata) if within else (), trial.fitted.automation
+        fitted = replace(trial.fitted, strata=strata, automation=rule and replace(rule, strata=strata))
+        methods[name] = replace(trial, tested=tested, fitted=fitted)
+    return replace(trials, tested=tested, methods=methods)
+
+
 def published(study: Study) -> Study:
-    """The same study, with no absolute path among its columns' values. Every page is made from this."""
-    columns = named_columns(study.run, study.options)
+    """The same study, with no absolute path in its notes or its columns. Every page is made from this."""
+    columns, within = named_columns(study.run, study.options), study.options.within
     public = {name: _public_values(one.values) for name, one in columns.items()}
-    if all(old == new for names in public.values() for old, new in names.items()):
+    run = replace(study.run, notes=tuple(map(without_paths, study.run.notes)))
+    if run.notes == study.run.notes and all(
+        old == new for names in public.values() for old, new in names.items()
+    ):
         return study
     meta = {name: [public[name][values[code]] for code in codes] for name, (values, codes) in columns.items()}
-    panel = copy(study.panel)
-    panel.strata = tuple(public[study.options.within][value] for value in panel.strata)
-    panel.fitted = {name: replace(one, strata=panel.strata) for name, one in panel.fitted.items()}
-    return replace(study, run=replace(study.run, meta=meta), panel=panel)
+    test, *shifted = (_renamed(one, public, within) for one in (study.test, *study.shifted))
+    rules = Rules(study.panel, study.parts.calibration, test.lead.fitted) if study.panel else None
+    return replace(
+        study,
+        run=replace(run, meta=meta | {k: v for k, v in run.meta.items() if k not in meta}),
+        test=test,
+        shifted=tuple(shifted),
+        rules=rules,
+    )
 
 
 def _shown_columns(study: Study, shown: Int[np.ndarray, " shown"]) -> list[dict[str, Any]]:
@@ -50,7 +87,7 @@ def _shown_columns(study: Study, shown: Int[np.ndarray, " shown"]) -> list[dict[
     found = []
     for name, (values, codes) in named_columns(study.run, study.options).items():
         # The table of subgroups lists every tested value of an audited column.
-        audited, tested = name in study.columns, codes[study.parts.test]
+        audited, tested = name in study.test.tested.columns, codes[study.parts.test]
         used = np.unique(tested if audited else tested[shown])
         listed = {"values": [values[code] for code in used], "codes": np.searchsorted(used, tested[shown])}
         found.append({"name": name, "audited": audited, **listed})
@@ -59,12 +96,12 @@ def _shown_columns(study: Study, shown: Int[np.ndarray, " shown"]) -> list[dict[
 
 def promise_settings(study: Study, shown: Int[np.ndarray, " shown"]) -> dict[str, Any]:
     """For scripts/promise.js."""
-    target, strata = study.panel.fitted[study.lead].method.target, study.cases.strata
+    target, strata = study.lead.target, study.test.tested.cases.strata
     return {
         "unit": study.options.unit,
-        "testedUnits": len(study.cases.one_a_unit()),
+        "testedUnits": len(study.test.tested.cases.one_a_unit()),
         "within": study.options.within,
-        "strata": study.panel.strata,
+        "strata": study.lead.fitted.strata,
         "stratumOf": None if strata is None else strata[shown],
         "delta": target.delta,
         "needed": [epsilon and target.needed(epsilon) for epsilon in map(float, study.epsilons)],

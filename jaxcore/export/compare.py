@@ -1,17 +1,15 @@
 """The Compare page's data. It reads each model's own shards for the rest."""
 
-from jaxcore.analysis.comparison import model_figures
 from jaxcore.analysis.differences import size_differences
-from jaxcore.analysis.disagreement import distances, top_labels
+from jaxcore.analysis.disagreement import distances
 from jaxcore.export.page import Build, Page, Shards
 
 
 def _shards(build: Build) -> Shards:
-    first, *others = build.studies
-    models = [model_figures(one) | {"guesses": top_labels(one, build.shown)} for one in build.studies]
+    models = [one.model_figures | {"guesses": one.test.run.guesses[build.shown]} for one in build.studies]
     differences = [
-        {name: found._asdict() for name, found in by_method.items()}
-        for by_method in size_differences(first, others)
+        [{name: found._asdict() for name, found in by_method.items()} for by_method in earlier]
+        for earlier in size_differences(build.studies)
     ]
     yield (
         "compare",

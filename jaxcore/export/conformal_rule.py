@@ -15,21 +15,20 @@ import unicodedata
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from fractions import Fraction
+from functools import partial
 from os import PathLike
 from typing import Any
 
 import numpy as np
 
-FORMAT, VERSION = "conformal-lens rule", 1
+FORMAT, VERSION = "conformal-lens rule", 2
 MAX_LOGIT, ZERO_LOGIT = 1e30, -1000
-# From this tiebreak on, the probability in a key has rounded to 1 in every runtime.
-SATURATED = 18
 UNRANKED, RANKED = ("negprob", "ratio", "margin"), ("aps", "raps", "saps")
 # Rows are taken in blocks that fit the processor's cache.
 BLOCK_CELLS = 16_000
 
 Array = np.ndarray
-Key = tuple[Array, "Array | None"]  # a key, and its tiebreak under RAPS and SAPS
+Key = tuple[Array, Array]  # a key, and the tiebreak that orders equal ones
 f32 = np.float32
 
 
@@ -54,7 +53,16 @@ def _log_remaining(rising: Array, u: Array) -> Array:
     return np.logaddexp(below, np.log1p(-u) + rising)
 
 
-def _ranked_keys(scaled: Array, u: Array, score: Mapping[str, Any]) -> Key:
+def _nudged(values: Array, by: float) -> Array:
+    return values + by * (1 + np.minimum(abs(values), MAX_LOGIT))
+
+
+def _plain(key: Array, by: float) -> Key:
+    """The key of a score that has no tiebreak."""
+    return _nudged(key, by), np.array(0.0)
+
+
+def _ranked_keys(scaled: Array, u: Array, score: Mapping[str, Any], by: float) -> Key:
     def by_label(rising: Array) -> Array:
         values = np.empty(order.size, rising.dtype)
         values[order] = rising
@@ -65,48 +73,41 @@ def _ranked_keys(scaled: Array, u: Array, score: Mapping[str, Any]) -> Key:
     rising -= rising[:, -1:].copy()
     gap = -rising[:, -2:-1]
     odds = gap - np.log(np.exp(np.maximum(rising[:, :-1] + gap, -700)).sum(axis=1, keepdims=True))
-    # A saturated key gets no tolerance, so RAPS and SAPS round in float32 as the calibration did.
+    # Only the tiebreak of RAPS and SAPS is nudged, so their keys round in float32 as the calibration did.
     if score["name"] == "saps":
-        top = (1 / (1 + np.exp(-odds))).astype(f32)
+        odds = _nudged(odds, by)
+        top = 1 / (1 + np.exp(-odds)).astype(f32)
         main = top + (ranks - 2 + u) * f32(score["lam"])
         main[:, -1:] = u * top
         return by_label(main).astype(float), odds
     with np.errstate(divide="ignore"):
         tail = by_label(np.log1p(np.exp(-odds)) - _log_remaining(rising, u.astype(float)))
     if score["name"] == "aps":
-        return tail, None
+        return _plain(tail, by)
+    tail = _nudged(tail, by)
     penalty = by_label(np.maximum(ranks - score["k_reg"], 0) * f32(score["lam"]))
     return (penalty + (1 - np.exp(-np.minimum(tail, 700))).astype(f32)).astype(float), tail
 
 
-def _keys(logits: Array, u: Array, score: Mapping[str, Any]) -> Key:
-    """Every label's score, in the form that does not saturate."""
+def _keys(logits: Array, u: Array, score: Mapping[str, Any], by: float = 0) -> Key:
+    """Every label's score, in the form that does not saturate, moved by `by`·(1 + |key|)."""
     scaled, name = logits * f32(1 / score["temperature"]), score["name"]
     if name in RANKED:
-        return _ranked_keys(scaled, u, score)
+        return _ranked_keys(scaled, u, score, by)
     z = scaled - scaled.max(axis=1, keepdims=True).astype(float)
     rest = z.copy()
     rest[np.arange(len(z)), scaled.argmax(axis=1)] = -np.inf
     gap = -rest.max(axis=1, keepdims=True)
     if name == "ratio":
-        return np.where(z == 0, -gap, -z), None
+        return _plain(np.where(z == 0, -gap, -z), by)
     # Each label's probability over that of the second, and their total without the first.
     share = np.exp(np.clip(z + gap, -700, 0))
     crowd = share.sum(axis=1, keepdims=True) - 1
     others = np.exp(-gap) * (crowd - share)
     if name == "negprob":
-        return np.where(z == 0, np.log(crowd) - gap, np.log(1 + others) - z), None
+        return _plain(np.where(z == 0, np.log(crowd) - gap, np.log(1 + others) - z), by)
     size = gap + np.log((2 + others) / (crowd + share))
-    return np.where(z == 0, -size * (gap > 0), size), None
-
-
-def _nudged(key: Key, by: float) -> tuple[Array, Array]:
-    """A key and its tiebreak, moved by `by`·(1 + |key|). Of a saturated key, only the tiebreak moves."""
-    main, tiebreak = key
-    moved = main + by * (1 + np.minimum(abs(main), MAX_LOGIT))
-    if tiebreak is None or not (saturated := tiebreak + by * (1 + SATURATED) > SATURATED).any():
-        return moved, np.array(by * np.inf)
-    return np.where(saturated, main, moved), np.where(saturated, tiebreak * (1 + by) + by, by * np.inf)
+    return _plain(np.where(z == 0, -size * (gap > 0), size), by)
 
 
 def _search(is_below: Callable[[Array], Array], start: Array, size: Array) -> Array:
@@ -139,6 +140,8 @@ def _confident_cutoff(n: int, epsilon: float, delta: float) -> int:
 
 def _spelling(group: Any) -> str:
     """Letter case, spaces around a value, and 1.0 for 1 make no other group."""
+    if group is None or group != group or not str(group).strip():
+        return "(blank)"
     return re.sub(r"^(-?\d+)\.0$", r"\1", unicodedata.normalize("NFKC", str(group)).strip().casefold())
 
 
@@ -232,12 +235,19 @@ class Rule:
             raise ValueError("This rule has no threshold for automation.")
         values = self._checked(logits)
         keys = _keys(values, np.ones(1), {"name": "negprob", "temperature": 1})[0]
-        limits = np.array([*self._automation["log_odds"], np.inf])
-        return -keys.min(axis=1) > limits[self._group_numbers(groups, len(values))]
+        limits, numbers = (
+            np.array([*self._automation["log_odds"], np.inf]),
+            self._group_numbers(groups, len(values)),
+        )
+        accepted = -keys.min(axis=1) > limits[numbers]
+        for guard in self._automation.get("guards", ()):
+            label, limits = guard["label"], np.array([*guard["log_odds"], np.inf])
+            accepted &= (values.argmax(axis=1) == label) | (keys[:, label] > limits[numbers])
+        return accepted
 
-    def _lowered(self, key: Key) -> tuple[Array, Array]:
+    def _lowered(self, keys: Callable[[float], Key]) -> Key:
         # Twice the saved predictor's own allowance, so that rounding can only add labels to its sets.
-        return _nudged(key, -2 * self._tolerance)
+        return keys(-2 * self._tolerance)
 
     def _count_beyond(self, main: Array, tiebreak: Array, group: Array, less: np.ufunc) -> Array:
         """How many of each label's calibration keys are not `less` than its own."""
@@ -256,12 +266,12 @@ class Rule:
             left[tied] -= past - end[tied]
         return left
 
-    def _numerators(self, key: Key, tau: Array, group: Array) -> Array:
+    def _numerators(self, key: Callable[[float], Key], tau: Array, group: Array) -> Array:
         at_least = self._count_beyond(*self._lowered(key), group, np.less) + 1
         if not self._smoothed:
             return at_least
-        above = self._count_beyond(*_nudged(key, self._tolerance / 2), group, np.less_equal)
-        return above + tau.astype(float) * (at_least - above)
+        above = self._count_beyond(*key(self._tolerance / 2), group, np.less_equal)
+        return np.where(self._size[group] == 0, 1, above + tau.astype(float) * (at_least - above))
 
     def _cutoffs(self, epsilon: Any, class_epsilon: Any, delta: Any) -> Array:
         """What a numerator must exceed, by group and label."""
@@ -279,7 +289,7 @@ class Rule:
         def cutoff(n: int, rate: Fraction) -> float:
             if delta is not None:
                 return _confident_cutoff(n, float(rate), float(Fraction(str(delta))))
-            return float(rate * (n + 1)) if self._smoothed else rate * (n + 1) // 1
+            return float(rate * (n + 1)) if self._smoothed and n else rate * (n + 1) // 1
 
         sizes, which = np.unique(self._size, return_inverse=True)
         cutoffs = np.array([cutoff(n, epsilon) for n in sizes.tolist()])[which.reshape(self._size.shape)]
@@ -336,7 +346,7 @@ class Rule:
 
     def _blocks(
         self, values: Any, u: Any, tau: Any, groups: Any
-    ) -> Iterator[tuple[Array, Key, Array, Array]]:
+    ) -> Iterator[tuple[Array, Callable[[float], Key], Array, Array]]:
         logits = self._checked(values)
         rows, step = len(logits), max(BLOCK_CELLS // len(self.classes), 1)
         numbers, ones = self._group_numbers(groups, rows), np.ones((rows, 1), f32)
@@ -345,7 +355,7 @@ class Rule:
         tau = _uniforms("tau", tau, rows) if self._smoothed or tau is not None else ones
         for start in range(0, max(rows, 1), step):
             part = slice(start, start + step)
-            key = _keys(logits[part], (u if random else ones)[part], self._score)
+            key = partial(_keys, logits[part], (u if random else ones)[part], self._score)
             yield logits[part], key, tau[part], numbers[part] if self.groups else numbers
 
 

@@ -9,7 +9,8 @@ from jaxtyping import Int
 
 from jaxcore.analysis.cases import both_covered, first_looks, set_cases
 from jaxcore.analysis.details import example_blocks
-from jaxcore.analysis.study import MODEL_SETS, Study
+from jaxcore.analysis.study import Study
+from jaxcore.analysis.trials import MODEL_SETS
 from jaxcore.export.columns import promise_settings, public_name
 from jaxcore.export.page import Build, Page, Shards
 from jaxcore.export.pictures import per_shard, runs
@@ -28,7 +29,7 @@ def example_shards(study: Study, shown: Int[np.ndarray, " shown"]) -> Shards:
     for block in example_blocks(study, shown):
         held = block if held is None else jax.tree.map(lambda *parts: np.concatenate(parts), held, block)
         while len(places := shown[done : done + size]) <= len(held["u"]) > 0:
-            sizes = {name: study.results[name].outcomes.sizes[places] for name in MODEL_SETS}
+            sizes = {name: study.sets[name].outcomes.sizes[places] for name in MODEL_SETS}
             own = _rows(held, slice(size))
             yield f"examples-{done // size}", own | {"modelSizes": sizes, "keys": _gradual(own["keys"])}
             done, held = done + size, _rows(held, slice(size, None))
@@ -49,7 +50,7 @@ def _rows(tree: Any, rows: slice) -> Any:
 def _group_shards(study: Study, pictured: list[int]) -> Shards:
     numbers = np.zeros(len(study.run.labels), int)
     numbers[pictured] = np.arange(len(pictured)) + 1
-    for name, fitted in study.panel.fitted.items():
+    for name, fitted in study.test.batch.fitted.items():
         keys, start, size, of_class = fitted.groups
         cutoffs = np.asarray(fitted.law(study.epsilons).cutoffs)
         as_bytes = np.ascontiguousarray(cutoffs).view(f"V{cutoffs[0].nbytes}").ravel()
@@ -61,13 +62,13 @@ def _group_shards(study: Study, pictured: list[int]) -> Shards:
             "group": of_class + 1,  # so that 0 is the group of all examples
             "cutoffs": cutoffs[firsts],
             "cutoffRow": cutoff_row,
-            "pictured": numbers[study.panel.ranked_rows(name) if pictured else []],
+            "pictured": numbers[study.panel.ranked_rows(name) if pictured and study.panel else []],
         }
         yield f"groups-{name}", shard
 
 
 def _coverage_shards(study: Study, shown: Int[np.ndarray, " shown"]) -> Shards:
-    for name, result in study.results.items():
+    for name, result in study.sets.items():
         shard: dict[str, Any] = {
             "classCovered": result.audit.class_covered,
             "classCoverage": result.audit.class_coverage if study.options.unit else None,
@@ -75,7 +76,7 @@ def _coverage_shards(study: Study, shown: Int[np.ndarray, " shown"]) -> Shards:
             "held": both_covered(study, name, name),
             "meanSize": result.audit.mean_size,
         }
-        if name in study.panel.fitted:
+        if name in study.trials:
             shard["bothCovered"] = {own: both_covered(study, name, own) for own in MODEL_SETS}
             shard |= {case: places + 1 for case, places in set_cases(study, name, shown)._asdict().items()}
         yield f"coverage-{name}", shard
@@ -90,11 +91,11 @@ def page(build: Build) -> Page:
         per_shard(behind, CALIBRATION_SHARD_BYTES),
     )
     opening, cases = first_looks(study, shown)
-    lead = study.panel.fitted[study.lead]
+    lead = study.lead.fitted
     settings = {
         "names": [public_name(names[row]) for row in rows],
         "labels": labels[rows],
-        "classTested": study.results[study.lead].audit.class_tested,
+        "classTested": study.lead.audit.class_tested,
         "examplesPerShard": examples_per_shard(study.run.logits.shape[1]),
         "picturesPerShard": size,
         "calibrationPicturesPerShard": calibration_size,

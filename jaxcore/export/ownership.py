@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Callable
 from pathlib import Path
 
-from jaxcore.data.files import SITE_MARKER
+from jaxcore.files import SITE_MARKER
 
 # The marker of release 0.1 lists no files. These are its names, but for the shards, which name themselves.
 RELEASED = re.compile(

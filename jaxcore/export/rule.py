@@ -1,6 +1,7 @@
 """A predictor as `rule.json`, with the two readers that need no part of this package."""
 
 import json
+import logging
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -9,12 +10,13 @@ import numpy as np
 
 from jaxcore.conformal import SCORES, Predictor
 from jaxcore.conformal.keys import TOLERANCE
-from jaxcore.data.files import atomic_file
 from jaxcore.errors import InputError
 from jaxcore.export.conformal_rule import FORMAT, VERSION
 from jaxcore.export.page import TEMPLATES
+from jaxcore.files import atomic_file
 from jaxcore.recipe import Recipe
 
+log = logging.getLogger(__name__)
 NETWORK_FILE = "model.onnx"
 
 
@@ -29,6 +31,11 @@ def preprocessing(recipe: Recipe) -> dict[str, Any]:
     return {"size": recipe.size, "resize_to": int(recipe.size / recipe.crop), **steps}
 
 
+def _finite(log_odds: tuple[float, ...]) -> list[float]:
+    """JSON has no infinity."""
+    return np.clip(log_odds, -1e38, 1e38).tolist()
+
+
 def rule_of(fitted: Predictor, with_network: bool = False) -> dict[str, Any]:
     """The fields that docs/formats.md describes, with arrays where the file has lists."""
     scoring, target, (keys, start, size, _) = fitted.scoring, fitted.method.target, fitted.groups
@@ -40,7 +47,10 @@ def rule_of(fitted: Predictor, with_network: bool = False) -> dict[str, Any]:
     automation = fitted.automation and {
         "max_error": fitted.automation.max_error,
         "delta": fitted.automation.delta,
-        "log_odds": np.clip(fitted.automation.log_odds, -1e38, 1e38).tolist(),
+        "log_odds": _finite(fitted.automation.log_odds),
+        "guards": [
+            {"label": one.label, "log_odds": _finite(one.log_odds)} for one in fitted.automation.guards
+        ],
     }
     return {
         "format": FORMAT,
@@ -115,3 +125,16 @@ def write_rule(rule: dict[str, Any], out: Path, network: bytes | None) -> list[P
         with atomic_file(out / name) as file:
             file.write(content)
     return [out / name for name in reversed(contents)]
+
+
+def export_rule(fitted: Predictor, out: Path, onnx: bool, model: Any) -> list[Path]:
+    """What `Predictor.export` does."""
+    rule, network = rule_of(fitted, onnx), None
+    check_folder(out, onnx)
+    if onnx:
+        from jaxcore.model.to_onnx import network_onnx  # ONNX is an extra
+
+        network = network_onnx(fitted.recipe, fitted.head, fitted.columns, model)
+    if shortfall := fitted.shortfall(fitted.method.target.epsilon):
+        log.warning("%s", shortfall)
+    return write_rule(rule, out, network)

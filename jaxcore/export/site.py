@@ -1,28 +1,21 @@
-"""From a dataset, or from plain arrays, to a site."""
+"""From the studies of one or more models to a site."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import chain
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from jaxtyping import Int
 
-from jaxcore.analysis import advice
 from jaxcore.analysis.cases import shown_places
 from jaxcore.analysis.disagreement import most_different
-from jaxcore.analysis.evaluation import runs_of_arrays
 from jaxcore.analysis.options import Options
-from jaxcore.analysis.parts import calibration_counts, split_dataset
-from jaxcore.analysis.study import Study, run_study
+from jaxcore.analysis.study import Study
 from jaxcore.analysis.summary import audit_date
-from jaxcore.conformal import PREDICTORS
-from jaxcore.data.in_memory import with_meta
+from jaxcore.conformal import MARGINAL, PREDICTORS
 from jaxcore.data.run import Run
-from jaxcore.data.shifted_sources import with_shifted_arrays
 from jaxcore.export import pages, writing
 from jaxcore.export.columns import published
 from jaxcore.export.page import Build, Edition
@@ -33,32 +26,34 @@ SHOWN_LOGITS = 4_000_000
 
 def _context(study: Study, shown: Int[np.ndarray, " shown"], title: str | None) -> dict[str, Any]:
     """What the templates may say about this build."""
-    dataset, panel = study.run, study.panel
-    used = {fitted.predictor: len(panel.calibrating[name]) for name, fitted in panel.fitted.items()}
-    counts = calibration_counts(dataset, study.parts, study.options)
-    small = advice.too_small(counts, dataset.classes.titles, study.options)
+    run, fitted = study.run, [trial.fitted for trial in study.trials.values()]
+    scorings = {one.scoring.score: one.scoring for one in fitted}
+    learned = [one for one in fitted if one.method.grouping.learned and study.panel]
     return {
-        "title": title or dataset.about.get("title") or "Classifier",
-        "about": dataset.about,
-        "model": dataset.about.get("model") or (dataset.recipe.title if dataset.recipe else "Model"),
+        "title": title or run.about.get("title") or "Classifier",
+        "about": run.about,
+        "model": run.about.get("model") or (run.recipe.title if run.recipe else "Model"),
         "date": audit_date(study.options.date),
-        "noun": "image" if dataset.recipe or dataset.images else "example",
-        "dataset": dataset,
+        "noun": "image" if run.recipe or run.images else "example",
+        "dataset": run,
         "study": study,
         "options": study.options,
-        "summary": study.summary([]),
+        "summary": study.summary,
+        "columns": list(study.test.tested.columns),
         "counts": study.class_counts,
         "needed": study.options.target().needed(study.options.epsilon),
         "shown": len(shown),
-        "given_test": dataset.is_test is not None,
-        # The pages speak of small classes themselves, at the reader's ε.
-        "notices": [warning for warning in study.warnings if warning not in small],
-        "fell_back": not study.options.predictors and panel.fitted[study.lead].predictor == "marginal",
+        "given_test": run.is_test is not None,
+        "fell_back": not study.options.predictors and fitted[0].method.grouping == MARGINAL,
         "steps": len(study.epsilons) - 1,
-        "scorings": panel.scorings,
-        "scores": {name: scoring.kind for name, scoring in panel.scorings.items()},
-        "predictors": {name: text for name, text in PREDICTORS.items() if name in used},
-        "clustering": len(study.parts.calibration) - used["clustered"] if "clustered" in used else None,
+        "scorings": scorings,
+        "scores": {name: scoring.kind for name, scoring in scorings.items()},
+        "predictors": {
+            name: one.title for name, one in PREDICTORS.items() if any(f.predictor == name for f in fitted)
+        },
+        "clustering": learned[0].examples - len(study.panel.calibrating[learned[0].method.id])
+        if learned and study.panel
+        else None,
     }
 
 
@@ -66,6 +61,7 @@ def _settings(study: Study, context: dict[str, Any]) -> dict[str, Any]:
     """What the scripts may know of this build."""
     return {
         **{key: context[key] for key in ("model", "noun", "steps", "predictors")},
+        "source": study.model,
         "classes": study.run.classes.titles,
         "scores": {
             name: {
@@ -74,7 +70,7 @@ def _settings(study: Study, context: dict[str, Any]) -> dict[str, Any]:
                 "usesU": one.uses_u,
                 "temperature": one.temperature,
             }
-            for name, one in study.panel.scorings.items()
+            for name, one in context["scorings"].items()
         },
         "smoothed": study.options.smoothed,
         "neverEmpty": study.options.never_empty,
@@ -82,38 +78,38 @@ def _settings(study: Study, context: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def with_room(options: Options, rivals: Sequence[Run]) -> Options:
+def with_room(options: Options, runs: Sequence[Run]) -> Options:
     """By default, several models of many classes show fewer examples, so that the site stays small."""
-    if not rivals:
+    if not runs[1:]:
         return options
-    room = SHOWN_LOGITS // ((len(rivals) + 1) * rivals[0].logits.shape[1])
+    room = SHOWN_LOGITS // (len(runs) * runs[0].logits.shape[1])
     return replace(options, max_images=min(options.max_images, max(room // 100, 1) * 100))
 
 
 def export_site(
-    dataset: Run,
+    studies: Sequence[Study],
     out: Path,
-    options: Options,
     title: str | None = None,
     images: bool = True,
     single_file: bool = False,
-    rivals: Sequence[Run] = (),
     network: bytes | None = None,
-) -> Study:
-    """Study the dataset, and write its site at `out`. `rivals` are other models' runs, matched to it."""
-    writing.check_target(out, single_file)
-    epsilons, parts = options.grid(), split_dataset(dataset, options)
-    pictured = slice(None if images and dataset.images else 0)
-    with ThreadPoolExecutor(1) as background:
-        behind = background.submit(calibration_pictures, dataset, parts.calibration[pictured], options)
-        studies = [run_study(run, parts, options, epsilons) for run in (dataset, *rivals)]
-        shown = shown_places(studies[0], most_different(studies))
-        pictures = pictures_of(dataset, parts.test[shown][pictured])
+) -> None:
+    """Write the site of matched studies, each on its options' whole grid of ε."""
+    run, parts, options = studies[0].run, studies[0].parts, studies[0].options
+    shown, pictured = (
+        shown_places(studies[0], most_different(studies)),
+        slice(None if images and run.images else 0),
+    )
+    pictures = (
+        pictures_of(run, parts.test[shown][pictured]),
+        calibration_pictures(run, parts.calibration[pictured], options),
+    )
     public, editions = list(map(published, studies)), []
-    build = Build(public[0], shown, pictures, behind.result(), studies=public, network=network)
-    models = [one.run.about["model"] for one in studies] if rivals else []
+    build = Build(public[0], shown, *pictures, studies=public, network=network)
     for study in public:
-        context = _context(study, shown, title) | {"models": models}
+        context = _context(study, shown, title) | {
+            "models": [one.model for one in studies] if studies[1:] else []
+        }
         editions.append(
             Edition(pages.pages_of(build._replace(study=study)), context, _settings(study, context))
         )
@@ -122,39 +118,3 @@ def export_site(
         writing.write_file(out, pages.single_file(editions, shards))
     else:
         writing.write_folder(out, chain(pages.folder_files(editions), shards))
-    return studies[0]
-
-
-def build_site(
-    logits: Any,
-    labels: Any,
-    out: str | PathLike[str],
-    *,
-    test_logits: Any = None,
-    test_labels: Any = None,
-    class_names: Any = None,
-    names: Any = None,
-    images: Any = None,
-    kind: str = "auto",
-    label_base: int | None = None,
-    meta: Any = None,
-    title: str | None = None,
-    single_file: bool = False,
-    shifted: Any = None,
-    **options: Any,
-) -> Path:
-    """One call from arrays to a site; returns the page to open.
-
-    `logits` may be a dictionary of several models' by name.
-    They may be probabilities, and `labels` may be class names. With `test_logits` and `test_labels`
-    nothing is split. `names` and `images` (paths) have an entry per row, the test rows last.
-    `meta` maps a column's name, for `unit`, `within` and `by`, to an entry per row; or is a data frame.
-    `options` are the fields of `jaxcore.analysis.options.Options`.
-    """
-    settings = Options.of(options)
-    arrays = logits, labels, test_logits, test_labels, class_names, names, images, kind, label_base
-    runs = with_shifted_arrays(runs_of_arrays(*arrays), shifted, kind, label_base)
-    run, *rivals = (with_meta(one, meta) for one in runs.values())
-    settings = settings if "max_images" in options else with_room(settings, rivals)
-    export_site(run, Path(out), settings, title, single_file=single_file, rivals=rivals)
-    return Path(out) if single_file else Path(out) / pages.FILES["explore"]

@@ -10,10 +10,10 @@ from jaxcore.export.page import Shards
 
 def subgroup_shards(study: Study) -> Shards:
     """Which subgroups there are, and then their figures under each method."""
-    for name in study.panel.fitted:
-        if not (found := study.subgroups(name)):
+    for name, trial in study.trials.items():
+        if not (found := trial.subgroups):
             return
-        if name == study.lead:
+        if trial is study.lead:
             named = {"column": found.column, "value": found.value, "label": found.label - ALL_CLASSES}
             yield "subgroups", named | {"tested": found.tested, "intervals": class_intervals(found.tested)}
         figures = {

@@ -39,12 +39,12 @@ def page(build: Build) -> Page | None:
         "preprocessing": preprocessing(recipe),
         "pieces": {name: len(some) for name, some in starts.items()},
         "megabytes": round(sum(map(len, wholes.values())) / 1e6),
-        "seed": [0, study.options.seed],
+        "seed": study.lead.fitted.seed.tolist(),
         "temperature": study.calibration.fit.temperature,
         "credibility": credibilities(study, build.shown),
     }
-    rules = ((f"rule-{name}", rule_of(fitted)) for name, fitted in study.panel.fitted.items())
-    strata = study.predictor().strata
+    rules = ((f"rule-{name}", rule_of(trial.fitted)) for name, trial in study.trials.items())
+    strata = study.lead.fitted.strata
     return Page(
         "Try it",
         chain([("try-it", settings)], rules, pieces),

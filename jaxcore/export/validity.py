@@ -6,88 +6,95 @@ from typing import Any
 import numpy as np
 from jaxtyping import Int
 
-from jaxcore.analysis.automation import by_singletons
 from jaxcore.analysis.details import class_intervals
 from jaxcore.analysis.study import Study
-from jaxcore.analysis.verdicts import Verdict
+from jaxcore.analysis.trial import FIGURES, Trial
 from jaxcore.data.tables.text import csv_text
-from jaxcore.export.automation import automation_shard, curve_csv, limits
+from jaxcore.export.automation import automation_shard, curve_csv, rules_of
 from jaxcore.export.page import Build, Page, Shards
 from jaxcore.export.subgroups import subgroup_shards
 
 
-def _overview(study: Study, judged: dict[str, list[Verdict]]) -> dict[str, Any]:
-    tested = study.results[study.lead].audit.class_tested
+def _overview(study: Study) -> dict[str, Any]:
     methods = {}
-    for name, (_, audit, chance) in study.results.items():
+    for name, sets in study.sets.items():
+        trial = study.trials.get(name)
         methods[name] = {
-            "title": study.title(name),
-            **{
-                field: getattr(audit, field)
-                for field in ("coverage", "error", "mean_size", "empty", "singletons", "covgap", "sscv")
-            },
-            "answers": chance and [verdict.answer for verdict in judged[name]],
-            "chance": chance
-            and {field: getattr(chance, field) for field in ("error", "low", "high", "covgap")},
+            "title": sets.title,
+            **{field: getattr(sets.audit, field) for field in FIGURES[1:]},
+            "answers": trial and [verdict.answer for verdict in trial.verdicts],
+            "chance": trial
+            and {field: getattr(trial.chance, field) for field in ("error", "low", "high", "covgap")},
         }
+    if study.saved:
+        del methods["scaled"]
+    lead, cases, counts = study.lead, study.test.tested.cases, study.class_counts
     return {
         "methods": methods,
-        "calibrated": study.class_counts,
-        "fewest": study.fewest_in_class,
-        "smallest": np.array([row["smallest_epsilon"] for row in study.class_table()]),
-        "promised": study.promised_errors(),
-        "intervals": class_intervals(tested),
+        "calibrated": None if counts is None else counts.sum(axis=0),
+        "fewest": None if counts is None else counts.min(axis=0),
+        "smallest": None
+        if counts is None
+        else np.array([row["smallest_epsilon"] for row in study.summary["classes"]]),
+        "accuracy": study.test.tested.class_accuracy,
+        "promised": np.average(
+            lead.rates, axis=0, weights=np.bincount(cases.labels, cases.weights(), len(lead.rates))
+        ),
+        "intervals": class_intervals(lead.audit.class_tested),
+    }
+
+
+def _detail(study: Study, trial: Trial) -> dict[str, Any]:
+    # Dealing a given test set into the calibration set would hide any shift between them.
+    panel = study.panel if study.test.tested.random_split else None
+    return {
+        "verdicts": [verdict._asdict() for verdict in trial.verdicts],
+        "readings": trial.readings,
+        "classSizes": np.float32(trial.class_sizes),
+        "singletons": [trial.singletons(step) for step in range(len(study.epsilons))],
+        "theory": trial.theory,
+        "resplits": panel.resplit_errors(trial.name, study.options.resplits, study.epsilons) if panel else [],
     }
 
 
 def validity_shards(study: Study, shown: Int[np.ndarray, " shown"]) -> Shards:
-    judged = {name: study.judged(name) for name in study.panel.fitted}
-    yield "validity", _overview(study, judged)
+    yield "validity", _overview(study)
     yield "automation", automation_shard(study)
     yield from subgroup_shards(study)
-    steps = list(range(len(study.epsilons)))
-    for name, (outcomes, _, chance) in study.results.items():
-        detail = {"sizes": outcomes.sizes[shown], "coveredSteps": outcomes.steps[shown]}
-        if chance:
-            detail |= {
-                "verdicts": [verdict._asdict() for verdict in judged[name]],
-                "readings": study.verdicts(name),
-                "singletons": [taken._asdict() for taken in by_singletons(study, name, steps)],
-                "theory": study.theory[name],
-                # Dealing a given test set into the calibration set would hide any shift between them.
-                "resplits": study.panel.resplit_errors(name, study.options.resplits, study.epsilons)
-                if study.run.is_test is None
-                else [],
-            }
-        yield f"validity-{name}", detail
+    for name, sets in study.sets.items():
+        detail = _detail(study, sets) if isinstance(sets, Trial) else {}
+        yield (
+            f"validity-{name}",
+            {"sizes": sets.outcomes.sizes[shown], "coveredSteps": sets.outcomes.steps[shown]} | detail,
+        )
 
 
 def validity_downloads(study: Study) -> dict[str, bytes]:
-    summary = study.summary(list(range(len(study.epsilons))))
-    covered = {
-        f"covered {name}": result.audit.class_covered[:, study.step].tolist()
-        for name, result in study.results.items()
-    }
-    own = dict(study.panel.fitted[study.lead].method.target.class_epsilon)
+    listed = [one for one in study.sets.values() if not (study.saved and one.name == "scaled")]
+    methods = [
+        {"model": study.model} | one.figures(step) for one in listed for step in range(len(study.epsilons))
+    ]
     by_class = [
-        {"class": index, **row, "epsilon": float(own.get(index, study.epsilons[study.step]))}
-        | {name: counts[index] for name, counts in covered.items()}
-        for index, row in enumerate(summary["classes"])
+        {"class": label, **row, "epsilon": float(study.lead.rates[label, study.step])}
+        | {f"covered {one.name}": int(one.audit.class_covered[label, study.step]) for one in listed}
+        | {"model": study.model, "method": study.lead.title}
+        for label, row in enumerate(study.summary["classes"])
     ]
     return {
-        "downloads/validity.json": json.dumps(summary).encode(),
-        "downloads/validity.csv": csv_text(summary["methods"]).encode(),
+        "downloads/validity.json": json.dumps(study.summary | {"methods": methods}).encode(),
+        "downloads/validity.csv": csv_text(methods).encode(),
         "downloads/classes.csv": csv_text(by_class).encode(),
-        "downloads/risk-coverage.csv": curve_csv(study),
+        "downloads/risk-coverage.csv": curve_csv(study, study.model),
     }
 
 
 def page(build: Build) -> Page:
     study = build.study
+    limits, rule = [one.max_error for one in rules_of(study)], study.automation
     settings = {
-        "limits": limits(study),
-        "maxError": study.automation.max_error,
-        "subgroups": len(study.subgroup_table()),
+        "limits": limits,
+        "maxError": rule and rule.max_error,
+        "subgroups": len(study.summary["subgroups"]),
     }
-    context = {"limits": {limit: f"{100 * limit:g}%" for limit in limits(study)}}
+    context = {"limits": {limit: f"{100 * limit:g}%" for limit in limits}}
     return Page("Validity", validity_shards(study, build.shown), validity_downloads(study), context, settings)

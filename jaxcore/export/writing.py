@@ -14,11 +14,11 @@ from typing import Any
 
 from filelock import FileLock
 
-from jaxcore.data.files import SITE_MARKER, atomic_file, cache_dir, check_folder, check_writable
 from jaxcore.data.images.sources import digest
 from jaxcore.errors import InputError
 from jaxcore.export.ownership import checksum, written_by_a_build
 from jaxcore.export.pages import GENERATOR, Files, templates_digest
+from jaxcore.files import SITE_MARKER, atomic_file, cache_dir, check_folder, check_writable
 
 log = logging.getLogger(__name__)
 AT_FDCWD, RENAME_EXCHANGE = -100, 2

@@ -6,7 +6,6 @@ from contextlib import nullcontext
 from dataclasses import replace
 from itertools import tee
 from pathlib import Path
-from typing import Any
 
 import jax
 import numpy as np
@@ -107,13 +106,16 @@ def compute_store(
     options: ModelOptions,
     skip_unreadable: bool = False,
     progress: Progress = quietly,
-    weights: Any = None,
 ) -> Store:
-    """Bring the store at `path` up to date. Under `jax.distributed`, every process calls this."""
-    if weights:
-        from jaxcore.model.engine import resnet_model  # Flax and Orbax take seconds to import
+    """Bring a logit store up to date. Under `jax.distributed`, every process calls this.
 
-        options = replace(options, model=resnet_model(weights, options))
+    Args:
+        listing: The labelled images, from `list_images`.
+        path: The store's folder.
+        options: The model, and how images go through it.
+        skip_unreadable: Whether to list unreadable images and go on without them.
+        progress: Wraps the loop over the images, given their number and the task.
+    """
     store, (model, listing) = Store(path), suited(load_model(options), listing)
     first = jax.process_index() == 0
     with store.writing() if first else nullcontext():

@@ -16,8 +16,8 @@ from flax import nnx
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
-from jaxcore.data.files import atomic_file, cache_dir
 from jaxcore.errors import InputError
+from jaxcore.files import atomic_file, cache_dir
 from jaxcore.model.checkpoint import Checkpoint, locate
 from jaxcore.model.config import check_plain_resnet50
 from jaxcore.model.options import DEFAULT_MODEL

@@ -18,6 +18,10 @@ class AdaptiveEpsilon:
     On any sequence, even a hostile one, the mean `error` is within `bound` of `epsilon`. Nothing is
     promised of one example, or of one class. The fields are the whole state.
 
+    Args:
+        epsilon: The error rate to aim at.
+        gamma: How far ε_t moves after each example.
+
     >>> adaptive = AdaptiveEpsilon(0.1, gamma=0.05)
     >>> adaptive.sets([[0.6, 0.08]]).tolist()
     [[True, False]]
@@ -30,7 +34,9 @@ class AdaptiveEpsilon:
     gamma: float = 0.005
     steps: int = 0
     errors: int = 0
-    largest_batch: int = 1  # of examples that were answered at one ε
+    answered: int = 0  # examples that `sets` has seen, whose labels may still be to come
+    most_waiting: int = 1  # the most examples that have waited for their labels at once
+    furthest: float = 0  # the largest distance that ε_t has had from ε
 
     def __post_init__(self) -> None:
         if not 0 <= self.epsilon <= 1:
@@ -50,27 +56,31 @@ class AdaptiveEpsilon:
 
     @property
     def bound(self) -> float:
-        """(max(ε, 1 − ε) + γ) / (γT). Batches of b examples put bγ in place of the first γ."""
-        reach = max(self.epsilon, 1 - self.epsilon) + self.gamma * self.largest_batch
+        """(max(ε, 1 − ε) + γ) / (γT). If b examples have waited for labels at once, the first γ is bγ."""
+        # |error − ε| is exactly |ε_t − ε| / (γT), which also covers delays that `sets` did not see.
+        reach = max(max(self.epsilon, 1 - self.epsilon) + self.gamma * self.most_waiting, self.furthest)
         return reach / (self.gamma * self.steps) if self.steps else np.inf
 
     def sets(self, p_values: Any) -> Bool[np.ndarray, "..."]:
-        """The labels whose p-value is above ε_t: every label at ε_t ≤ 0, and none at ε_t ≥ 1."""
+        """Which `p_values`, of one example or a row for each, are above ε_t. At ε_t ≤ 0 all are."""
         p, epsilon = as_numbers("p_values", p_values), self.current
         if not ((p >= 0) & (p <= 1)).all():
             raise InputError("p_values must be numbers from 0 to 1.")
+        self.answered += len(p) if p.ndim > 1 else 1
+        self.most_waiting = max(self.most_waiting, self.answered - self.steps)
         return np.asarray((p > epsilon) | (epsilon <= 0))
 
     def update(self, missed: Any) -> None:
-        """Learn whether the last set missed its true label, or which of the last batch did."""
+        """Learn from labels, however late: `missed` says whether one set, or each of several, missed."""
         missed = as_numbers("missed", missed)
         if missed.ndim > 1 or not ((missed == 0) | (missed == 1)).all():
             raise InputError("missed must hold one True or False for each example.")
         self.steps, self.errors = self.steps + missed.size, self.errors + int(missed.sum())
-        self.largest_batch = max(self.largest_batch, missed.size)
+        self.answered, self.most_waiting = max(self.answered, self.steps), max(self.most_waiting, missed.size)
+        self.furthest = max(self.furthest, abs(self.current - self.epsilon) * (1 + 1e-12))
 
     def replay(self, true_p_values: Any) -> Float[np.ndarray, " t"]:
-        """Go through a labelled stream one by one, given each true label's p-value. Gives each step's ε_t."""
+        """Go through a labelled stream one by one, given its `true_p_values`. Gives each step's ε_t."""
         used = []
         for p in as_numbers("true_p_values", true_p_values):
             used.append(self.current)

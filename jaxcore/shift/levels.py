@@ -62,12 +62,15 @@ def new_levels(logits: Any, classes: int) -> Int[np.ndarray, " n"]:
     return _levels(top_log_odds(logits))
 
 
-def calibration_levels(calibration: Any) -> tuple[Int[np.ndarray, " n"], int]:
-    """The levels of calibration logits, or of those that a predictor saw; and the number of classes."""
+def calibration_levels(calibration: Any, by_unit: bool = False) -> tuple[Int[np.ndarray, " n"], int]:
+    """The levels of calibration logits, or of those that a predictor saw; and the number of classes.
+
+    A predictor with units keeps one example of each, so new examples must be taken `by_unit` too.
+    """
     if isinstance(calibration, Predictor):
         if calibration.reference is None:
             raise InputError(NO_REFERENCE)
-        if calibration.method.unit:
+        if calibration.method.unit and not by_unit:
             raise InputError(related(calibration.method.unit))
         log_odds, classes = np.asarray(calibration.reference), len(calibration.classes)
     else:

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from jaxcore.data.files import atomic_file
 from jaxcore.errors import InputError, check_version, checked_count
+from jaxcore.files import atomic_file
 from jaxcore.shift.levels import LEVELS, calibration_levels, new_levels
 from jaxcore.shift.martingale import BETS, Martingale, bet
 
@@ -44,7 +44,12 @@ class Monitor:
 
     Each new example is ranked among the calibration examples and all earlier new ones. While they are
     exchangeable those p-values are independent and uniform, so the `evidence` ever reaches
-    1/`false_alarm` with at most that chance (Ville's inequality). A `Predictor` may stand for its logits.
+    1/`false_alarm` with at most that chance (Ville's inequality).
+
+    Args:
+        calibration_logits: An (n, k) array of unrelated examples, or a `Predictor` that stands for its own.
+        false_alarm: The chance of ever raising an alarm without a shift.
+        seed: The seed of the draws that break ties.
 
     >>> logits = np.random.default_rng(0).normal(size=(1500, 5))
     >>> monitor = Monitor(logits[:500], false_alarm=0.01)
@@ -65,6 +70,7 @@ class Monitor:
         self.fingerprint = hashlib.sha256(counts.astype("<i8").tobytes()).hexdigest()[:16]
         self.seen: list[str] = []  # what the caller has fed, in its own terms; kept with the state
         self.state = State(counts, Martingale(), None)
+        self.added = 0  # examples since it was made or loaded
 
     @property
     def examples(self) -> int:
@@ -96,7 +102,7 @@ class Monitor:
             counts = counts + np.bincount(levels[block], minlength=LEVELS)
         if alarm is None and (reached := path >= -np.log(self.false_alarm)).any():
             alarm = self.examples + int(reached.argmax()) + 1
-        self.state = State(counts, martingale, alarm)
+        self.state, self.added = State(counts, martingale, alarm), self.added + len(levels)
         return path / np.log(10)
 
     def _uniforms(self, count: int) -> Float[np.ndarray, " count"]:
@@ -105,8 +111,10 @@ class Monitor:
         return (bits.random_raw(count) >> 11) * 2.0**-53
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write one small `.npz`, which replaces the old one only when it is whole."""
-        settings = {name: value for name, value in vars(self).items() if name not in ("state", "seen")}
+        """Write one small `.npz` at `path`, which replaces the old one only when it is whole."""
+        settings = {
+            name: value for name, value in vars(self).items() if name not in ("state", "seen", "added")
+        }
         settings |= {"format": FORMAT, "version": FORMAT_VERSION}
         with atomic_file(Path(path)) as file:
             np.savez_compressed(
@@ -119,6 +127,7 @@ class Monitor:
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Monitor":
+        """Go on from the state that `save` wrote at `path`."""
         monitor = cls.__new__(cls)
         try:
             with open(path, "rb") as file, np.lib.npyio.NpzFile(file) as saved:
@@ -130,7 +139,7 @@ class Monitor:
                     setattr(monitor, name, settings[name])
                 martingale = Martingale(settings["examples"], saved["log_capital"].reshape(BETS))
                 monitor.state = State(saved["counts"].reshape(LEVELS), martingale, settings["alarm"])
-                monitor.seen = saved["seen"].astype(str).tolist()
+                monitor.seen, monitor.added = saved["seen"].astype(str).tolist(), 0
         except InputError:
             raise
         except (KeyError, ValueError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:

@@ -9,7 +9,7 @@
 
 /** @typedef {ArrayLike<number> & Iterable<number>} Row */
 /** @typedef {ReturnType<typeof room>} Room `main` and `tiebreak` are the keys. Only RAPS and SAPS have tiebreaks. */
-/** @typedef {{ keys: Room, tau: number, group: number, start: Int32Array, size: Int32Array }} Example */
+/** @typedef {{ keys(by: number): Room, row: Float32Array, tau: number, group: number, start: Int32Array, size: Int32Array }} Example */
 /** @typedef {{ name: string, randomized: boolean, lam: number, k_reg: number, temperature: number }} Score */
 /**
  * One value a row. `u` (randomized APS, RAPS and SAPS) and `tau` (smoothed p-values) are uniforms, drawn afresh
@@ -21,11 +21,9 @@
  * @typedef {{ classEpsilon?: Record<string, number | string>, delta?: number | null, neverEmpty?: boolean }} Target
  */
 
-const [FORMAT, VERSION] = ["conformal-lens rule", 1];
+const [FORMAT, VERSION] = ["conformal-lens rule", 2];
 const [MAX_LOGIT, ZERO_LOGIT] = [1e30, -1000];
 const SCORES = ["negprob", "ratio", "margin", "aps", "raps", "saps"];
-// From this tiebreak on, the probability in a key has rounded to 1 in every runtime.
-const SATURATED = 18;
 const { abs, exp, fround, log, log1p, max, min } = Math;
 
 /** @param {unknown} holds @param {string} message @returns {asserts holds} */
@@ -41,6 +39,7 @@ function remembered(known, key, compute) {
 
 /** Letter case, spaces around a value, and 1.0 for 1 make no other group. @param {unknown} group */
 function spelling(group) {
+  if (group == null || Number.isNaN(group) || !String(group).trim()) return "(blank)";
   return String(group)
     .normalize("NFKC")
     .trim()
@@ -90,8 +89,13 @@ function sortByDigit(bits, shift, from, to, starts) {
   for (let at = 0; at < from.length; at++) to[starts[(bits[from[at]] >>> shift) & 2047]++] = from[at];
 }
 
-/** Write every label's score, in the form that does not saturate. @param {Room} room @param {number} u @param {Score} score */
-function writeKeys(room, u, { name, lam, k_reg, temperature }) {
+/**
+ * Write every label's score, in the form that does not saturate, moved by `by`·(1 + |key|).
+ * @param {Room} room @param {number} u @param {Score} score @param {number} by
+ */
+function writeKeys(room, u, { name, lam, k_reg, temperature }, by) {
+  /** @param {number} key */
+  const nudged = (key) => key + by * (1 + min(abs(key), MAX_LOGIT));
   const { main, tiebreak, row, z } = room;
   const [classes, scale] = [row.length, fround(1 / temperature)];
   let first = -Infinity;
@@ -104,8 +108,8 @@ function writeKeys(room, u, { name, lam, k_reg, temperature }) {
   }
   const gap = first - second;
   if (name === "ratio") {
-    for (let y = 0; y < classes; y++) main[y] = z[y] === first ? -gap : first - z[y];
-    return;
+    for (let y = 0; y < classes; y++) main[y] = nudged(z[y] === first ? -gap : first - z[y]);
+    return room;
   }
   // For now `main` holds each label's probability over that of the second. The crowd is all but the first.
   let crowd = -1;
@@ -119,31 +123,33 @@ function writeKeys(room, u, { name, lam, k_reg, temperature }) {
       const others = runnerUp * (crowd - main[y]);
       if (name === "negprob") main[y] = z[y] === first ? -odds : first - z[y] + log(1 + others);
       else main[y] = (z[y] === first ? -Math.sign(gap) : 1) * (gap + log((2 + others) / (crowd + main[y])));
+      main[y] = nudged(main[y]);
     }
-    return;
+    return room;
   }
   const [order, total, step] = [ranking(room), 1 + exp(-odds), fround(lam)];
   // The mass ranked below a label, and the log of it for as long as it could underflow.
   let below = 0;
   let logBelow = -Infinity;
+  const top = fround(1 / fround(1 + exp(-nudged(odds))));
   for (let rank = classes; rank > 0; rank--) {
     const y = order[classes - rank];
-    // A saturated key gets no tolerance, so RAPS and SAPS round in float32 as the calibration did.
+    // Only the tiebreak of RAPS and SAPS is nudged, so their keys round in float32 as the calibration did.
     if (name === "saps") {
-      const top = fround(1 / total);
       main[y] = fround(rank === 1 ? u * top : top + fround(fround(rank - 2 + u) * step));
-      tiebreak[y] = odds;
+      tiebreak[y] = nudged(odds);
       continue;
     }
     const mass = rank === 1 ? 1 : main[y] * runnerUp;
     const remaining = (below + (1 - u) * mass) / total;
     const faint = below < 1e-280;
-    const tail = faint ? log(total) - logAdd(logBelow, log1p(-u) + z[y] - first) : -log(remaining);
+    const tail = nudged(faint ? log(total) - logAdd(logBelow, log1p(-u) + z[y] - first) : -log(remaining));
     if (faint) logBelow = logAdd(logBelow, z[y] - first);
     below += mass;
-    main[y] = name === "aps" ? tail : fround(fround(max(rank - k_reg, 0) * step) + fround(1 - remaining));
+    main[y] = name === "aps" ? tail : fround(fround(max(rank - k_reg, 0) * step) + fround(1 - exp(-tail)));
     if (name === "raps") tiebreak[y] = tail;
   }
+  return room;
 }
 
 /** The decimal or fraction that was typed, exactly. @param {string} what @param {unknown} value */
@@ -231,7 +237,7 @@ class Rule {
   explain(logits, given = {}) {
     return this.#map(logits, given, (example) => ({
       ...this.#counts(example),
-      keys: [...example.keys.main],
+      keys: [...example.keys(0).main],
     }));
   }
 
@@ -247,23 +253,19 @@ class Rule {
     const { smoothed, tolerance, target } = this.#rule;
     const keepBest = neverEmpty ?? target.never_empty;
     return this.#map(logits, given, (example) => {
-      const { keys, start, size } = example;
+      const { keys, row, start, size } = example;
       const cutoffs = cutoffsOf(size);
       if (!smoothed && !keepBest) {
         // No search is needed: one calibration score is each label's threshold.
-        const members = Array(size.length);
+        const [members, lowered] = [Array(size.length), keys(-2 * tolerance)];
         for (let y = 0; y < size.length; y++) {
           const threshold = start[y] + size[y] - cutoffs[y];
-          members[y] =
-            !cutoffs[y] || (threshold >= start[y] && !this.#isBelow(threshold, keys, y, -2 * tolerance));
+          members[y] = !cutoffs[y] || (threshold >= start[y] && !this.#isBelow(threshold, lowered, y, false));
         }
         return members;
       }
       const { numerators, p } = this.#counts(example);
-      const best = p.reduce(
-        (best, _, y) => ((p[y] - p[best] || keys.row[y] - keys.row[best]) > 0 ? y : best),
-        0,
-      );
+      const best = p.reduce((best, _, y) => ((p[y] - p[best] || row[y] - row[best]) > 0 ? y : best), 0);
       return numerators.map((numerator, y) => fround(numerator) > cutoffs[y] || (keepBest && y === best));
     });
   }
@@ -273,8 +275,13 @@ class Rule {
     const { automation, score } = this.#rule;
     check(automation, "This rule has no threshold for automation.");
     /** @param {Example} example */
-    const answer = ({ keys, group }) =>
-      group >= 0 && keys.main.some((key) => -key > automation.log_odds[group]);
+    const answer = ({ keys, row, group }) => {
+      const { main } = keys(0);
+      const top = row.reduce((best, value, y) => (value > row[best] ? y : best), 0);
+      /** @param {{ label: number, log_odds: number[] }} guard */
+      const passes = ({ label, log_odds }) => top === label || main[label] > log_odds[group];
+      return group >= 0 && -main[top] > automation.log_odds[group] && (automation.guards ?? []).every(passes);
+    };
     return this.#map(logits, given, answer, { ...score, name: "negprob", temperature: 1 });
   }
 
@@ -289,15 +296,16 @@ class Rule {
     const known = this.groups?.map(spelling);
     const [us, taus] = [uniforms("u", u, logits.length), uniforms("tau", tau, logits.length)];
     const classes = this.classes.length;
-    const keys = room(classes);
+    const work = room(classes);
     const unseen = { start: new Int32Array(classes), size: new Int32Array(classes) };
     const answers = logits.map((values, place) => {
-      this.#read(values, place, keys.row);
+      this.#read(values, place, work.row);
       const group = known?.indexOf(spelling(named[place])) ?? 0;
       if (group < 0)
         console.warn(`Calibration saw no group ${named[place]}: it gets every label and no acceptance.`);
-      writeKeys(keys, score.randomized ? us[place] : 1, score);
-      return answer({ keys, tau: taus[place], group, ...(this.#runs[group] ?? unseen) });
+      /** @param {number} by */
+      const keys = (by) => writeKeys(work, score.randomized ? us[place] : 1, score, by);
+      return answer({ keys, row: work.row, tau: taus[place], group, ...(this.#runs[group] ?? unseen) });
     });
     if (logits.length && logits.every(looksLikeProbabilities)) {
       console.warn("These logits look like probabilities. If they are, pass their log.");
@@ -312,20 +320,21 @@ class Rule {
     const atLeast = this.#countBeyond(example, -2 * tolerance);
     const above = smoothed ? this.#countBeyond(example, tolerance / 2) : undefined;
     const numerators = atLeast.map((count, y) =>
-      above ? above[y] + example.tau * (count + 1 - above[y]) : count + 1,
+      above && example.size[y] ? above[y] + example.tau * (count + 1 - above[y]) : count + 1,
     );
     return { above, numerators, p: numerators.map((numerator, y) => numerator / (example.size[y] + 1)) };
   }
 
   /** How many of each label's calibration keys are not below its own. @param {Example} example @param {number} by */
   #countBeyond({ keys, start, size }, by) {
+    const moved = keys(by);
     return this.classes.map((_, y) => {
       // Most labels are stranger than all of their run.
-      if (!size[y] || this.#isBelow(start[y] + size[y] - 1, keys, y, by)) return 0;
+      if (!size[y] || this.#isBelow(start[y] + size[y] - 1, moved, y, by > 0)) return 0;
       let [low, high] = [0, size[y] - 1];
       while (low < high) {
         const middle = (low + high) >> 1;
-        if (this.#isBelow(start[y] + middle, keys, y, by)) low = middle + 1;
+        if (this.#isBelow(start[y] + middle, moved, y, by > 0)) low = middle + 1;
         else high = middle;
       }
       return size[y] - low;
@@ -333,15 +342,12 @@ class Rule {
   }
 
   /**
-   * Whether a calibration key is below a label's, moved by `by`·(1 + |key|). Of a saturated key, only the tiebreak moves.
-   * @param {number} at @param {Room} keys @param {number} y @param {number} by
+   * Whether a calibration key is below a label's.
+   * @param {number} at @param {Room} keys @param {number} y @param {boolean} orEqual
    */
-  #isBelow(at, { main, tiebreak }, y, by) {
-    const second = tiebreak[y] * (1 + by) + by;
-    const saturated = second > SATURATED;
-    const first = saturated ? main[y] : main[y] + by * (1 + min(abs(main[y]), MAX_LOGIT));
-    if (this.#keys[at] !== first) return this.#keys[at] < first;
-    return saturated && this.#tiebreaks[at] !== second ? this.#tiebreaks[at] < second : by > 0;
+  #isBelow(at, { main, tiebreak }, y, orEqual) {
+    if (this.#keys[at] !== main[y]) return this.#keys[at] < main[y];
+    return this.#tiebreaks[at] === tiebreak[y] ? orEqual : this.#tiebreaks[at] < tiebreak[y];
   }
 
   /**
@@ -374,7 +380,7 @@ class Rule {
     /** @param {number} n @param {number} y */
     const cutoff = (n, y) => {
       const { top, bottom, number } = rates[y];
-      if (!doubt) return smoothed ? fround(number * (n + 1)) : Number((top * BigInt(n + 1)) / bottom);
+      if (!doubt) return smoothed && n ? fround(number * (n + 1)) : Number((top * BigInt(n + 1)) / bottom);
       return remembered(confident, `${n} ${number}`, () => confidentCutoff(n, number, doubt));
     };
     /** @type {Map<Int32Array, number[]>} */

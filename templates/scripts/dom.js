@@ -81,3 +81,10 @@ export function listClasses(selector) {
   const sorted = d3.range(site.classes.length).sort((a, b) => byName(site.classes[a], site.classes[b]));
   for (const label of sorted) one(selector).append(el("option", { value: label }, site.classes[label]));
 }
+
+/** Only the controls stay in sight, as the rest belongs to another view. @param {unknown} error */
+export function showFailure(error) {
+  put("#failure", `This view cannot be shown: ${error instanceof Error ? error.message : error}.`);
+  one("#failure").hidden = false;
+  console.error(error);
+}

@@ -1,10 +1,10 @@
 // Saving files: those of the build, and charts as they stand on the page.
 
-import { all, el, svg } from "./dom.js";
+import { all, el, showFailure, svg } from "./dom.js";
 import { loadShard } from "./shards.js";
-import { showFailure } from "./start.js";
 
 const PNG_SCALE = 3;
+const FONT_MILLISECONDS = 300;
 const MARGIN = 16;
 const DRAWN_WITH = (
   "fill stroke stroke-width stroke-dasharray stroke-linejoin stroke-linecap opacity paint-order " +
@@ -87,7 +87,11 @@ async function asPng(drawing) {
   image.src = `data:image/svg+xml,${encodeURIComponent(drawing)}`;
   await image.decode();
   const canvas = new OffscreenCanvas(image.width * PNG_SCALE, image.height * PNG_SCALE);
-  canvas.getContext("2d")?.drawImage(image, 0, 0, canvas.width, canvas.height);
+  // An image's own fonts load only once it is first drawn, and nothing says when. Its text is missing until then.
+  for (const pause of [FONT_MILLISECONDS, 0]) {
+    canvas.getContext("2d")?.drawImage(image, 0, 0, canvas.width, canvas.height);
+    await new Promise((resolve) => setTimeout(resolve, pause));
+  }
   return canvas.convertToBlob();
 }
 

@@ -1,9 +1,10 @@
 // Start the page, and draw it whenever the state changes.
 
 import { bindControls, bindTheme, syncControls } from "./controls.js";
-import { all, one, put } from "./dom.js";
+import { all, one, showFailure } from "./dom.js";
 import { bindDownloads } from "./downloads.js";
 import { sharedFields } from "./fields.js";
+import { linkHeadline, loadHeadline } from "./headline.js";
 import { modelNames, opened, openModel } from "./models.js";
 import { loadShard } from "./shards.js";
 import { site } from "./site.js";
@@ -15,13 +16,6 @@ let pages;
 const views = {};
 let renders = 0;
 let shownPage = "";
-
-/** Only the controls stay in sight, as the rest belongs to another view. @param {unknown} error */
-export function showFailure(error) {
-  put("#failure", `This view cannot be shown: ${error instanceof Error ? error.message : error}.`);
-  one("#failure").hidden = false;
-  console.error(error);
-}
 
 /** In a single file, do what loading another page would. */
 function turnPage() {
@@ -44,10 +38,11 @@ export async function render() {
     if (shownPage !== state.page) turnPage();
     views[state.page] ??= pages[state.page].start();
     syncControls();
-    const draw = await views[state.page](state);
+    const [draw, headline] = await Promise.all([views[state.page](state), loadHeadline(state)]);
     // A later change has overtaken this one.
     if (mine !== renders) return;
     one("#failure").hidden = true;
+    linkHeadline(headline, state.page);
     draw();
   } catch (error) {
     if (mine !== renders) return;

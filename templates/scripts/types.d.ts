@@ -7,6 +7,8 @@ type By<T> = Record<string, T>;
 interface Site {
   model: string;
   noun: string;
+  /** What downloads call the model. */
+  source: string;
   steps: number;
   classes: string[];
   scores: By<{ title: string; scale: string; usesU: boolean; temperature?: number }>;

@@ -10,7 +10,7 @@ from scipy.stats import binomtest
 
 import jaxcore
 from jaxcore import calibration
-from jaxcore.conformal import audit_outcomes, model_outcomes
+from jaxcore.conformal import Cases, audit_cases, model_outcomes
 from tests.browser.reading import cells, go, members, number, settle
 from tests.support import PREDICTORS, SCORES, small_groups
 
@@ -59,7 +59,12 @@ def test_the_table_of_methods_and_its_downloads(epsilon, varied, visit):
             ]
     fitted_temperature = calibration.fit_temperature(*varied.calibration[::-1]).temperature
     for name, temperature in (("model", 1), ("scaled", fitted_temperature)):
-        audit = audit_outcomes(model_outcomes(logits, labels, epsilon, temperature), labels, 24, epsilon)
+        audit = audit_cases(
+            model_outcomes(logits, labels, epsilon, temperature),
+            Cases(labels),
+            [epsilon],
+            np.full((24, 1), epsilon),
+        )
         assert number(cells(page, f"[data-method={name}]")[1]) == pytest.approx(
             audit.mean_size[0], abs=0.00501
         )

@@ -92,7 +92,7 @@ def test_an_example_is_compared_with_its_own_hospital(clinic, visit):
 @small_groups
 def test_the_counts_are_of_units_and_each_class_has_its_target(clinic, visit):
     study, page = clinic.study, visit(clinic.site / "validity.html")
-    verdict, audit = study.judged(study.lead)[study.step], study.results[study.lead].audit
+    verdict, audit = study.lead.verdicts[study.step], study.lead.audit
     assert page.text_content("#validity-story") == f"{verdict.answer}. {verdict.reason}"
     assert page.text_content("#worst-subgroups") == verdict.subgroups
     go(page, epsilon=0.3)
@@ -108,7 +108,7 @@ def test_the_counts_are_of_units_and_each_class_has_its_target(clinic, visit):
         assert cells(page, f"#classes [data-label='{label}']")[0] == f"{at_30.class_coverage[label, 0]:.1%}"
     assert "each of the 60 test units" in page.inner_text("main")
     page = visit(clinic.site / "index.html", "tour=6")
-    held = np.asarray(study.results[study.lead].outcomes.covered).sum(axis=0)[study.step]
+    held = np.asarray(study.lead.outcomes.covered).sum(axis=0)[study.step]
     assert "Of the 60 test units" in page.inner_text("#tour-text")
     assert page.locator("#tally-story strong").last.inner_text() == f"{audit.coverage[study.step]:.1%}"
     assert audit.coverage[study.step] == pytest.approx(held / 480)

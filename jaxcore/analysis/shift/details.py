@@ -6,66 +6,76 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, Int
 
-from jaxcore.analysis.shift import findings, specimens
+from jaxcore.analysis.shift import specimens
 from jaxcore.analysis.shift.recalibration import recalibrations
 from jaxcore.analysis.shift.stream import adapted, adaptive_bounds, seeded_stream, watched
-from jaxcore.analysis.study import Study
-from jaxcore.conformal import Outcomes
-from jaxcore.data.shifted import Shifted
+from jaxcore.analysis.trials import Trials
+from jaxcore.conformal import Scored
 
 
 class Details:
     """`shown` are the rows that are seen one by one. `clean` is the test part's, unless these are."""
 
     def __init__(
-        self, study: Study, one: Shifted, shown: Int[np.ndarray, " few"], clean: "Details | None" = None
+        self, trials: Trials, shown: Int[np.ndarray, " few"], seed: int, clean: "Details | None" = None
     ) -> None:
-        self.study, self.one, self.shown, self.clean = study, one, shown, clean or self
-        self.stream = seeded_stream(self.clean.one, one, study.options.seed)
+        self.trials, self.run, self.shown, self.seed, self.clean = (
+            trials,
+            trials.run,
+            shown,
+            seed,
+            clean or self,
+        )
+        self.stream = seeded_stream(self.clean.trials, trials, seed)
 
     @cached_property
     def recalibrations(self) -> dict[str, list[dict[str, Any]]]:
-        return recalibrations(self.study, self.one)
+        return recalibrations(self.trials, self.seed)
 
     def overview(self) -> dict[str, Any]:
-        """What no method changes."""
-        one, study = self.one, self.study
-        lead, outcomes = study.panel.fitted[study.lead], findings.outcomes_on(one, None, study.epsilons)
-        logits = self.stream.of(self.clean.one.logits, one.logits)
+        """The figures that no method changes."""
+        trials, run = self.trials, self.run
+        logits = self.stream.of(self.clean.run.logits, run.logits)
         return {
-            **findings.outline(one, lead),
-            "wording": one.corruption and one.corruption.wording,
-            "truths": None if one.labels is None else one.labels[self.shown],
-            "model": findings.curves(one, outcomes),
-            "specimens": specimens.listed(one, self.shown, None, outcomes),
+            **trials.outline(),
+            "wording": run.corruption and run.corruption.wording,
+            "truths": None if run.labels is None else run.labels[self.shown],
+            "model": trials.curves("model"),
+            "specimens": specimens.listed(run, self.shown, None, trials.model_sets["model"].outcomes),
             "change": len(self.stream.before),
-            "bounds": adaptive_bounds(len(logits), study.epsilons),
-            **watched(lead, logits, study.options.seed),
+            "bounds": adaptive_bounds(len(logits), trials.tested.epsilons),
+            **watched(trials.lead.fitted, logits, self.seed),
         }
 
-    def answers(self, name: str) -> tuple[Outcomes, Float[np.ndarray, "n k"]]:
-        fitted, one = self.study.panel.fitted[name], self.one
-        numerators = np.asarray(fitted.numerators(one.logits, names=one.keys), np.float64)
-        outcomes = findings.outcomes_on(one, fitted, self.study.epsilons)
-        return outcomes, numerators / (np.asarray(fitted.group_sizes) + 1)
+    def p_values(self, name: str, rows: Int[np.ndarray, " some"]) -> Float[np.ndarray, "some k"]:
+        """In float64, so that a p-value that equals ε compares as equal."""
+        fitted = self.trials.methods[name].fitted
 
-    def under(self, name: str, clean: tuple[Outcomes, Float[np.ndarray, "_ k"]]) -> dict[str, Any]:
-        """One method's figures, given its `answers` on the clean set."""
-        one, epsilons, stream = self.one, self.study.epsilons, self.stream
-        outcomes, p_values = clean if self.clean is self else self.answers(name)
-        found = {
-            **findings.curves(one, outcomes),
-            **findings.judged(one, self.study.panel.fitted[name], outcomes, epsilons),
-            "specimens": specimens.listed(one, self.shown, p_values, outcomes),
-        }
-        if one.labels is None or self.clean.one.labels is None:
-            return found | {"stream": None}
-        labels, after = stream.of(self.clean.one.labels, one.labels), slice(len(stream.before), None)
-        missed, sizes = adapted(stream.of(clean[1], p_values), labels, epsilons)
+        def of_block(block: Scored) -> Any:
+            return np.float64(fitted.numerators_of(block)) / (
+                np.asarray(fitted.groups.of_rows(block.strata).size) + 1
+            )
+
+        return np.concatenate(list(self.trials.batch.blocks(of_block, rows=rows, only=name)))
+
+    def under(self, name: str) -> dict[str, Any]:
+        """One method's figures."""
+        run, stream, outcomes = self.run, self.stream, self.trials.methods[name].outcomes
+        listed = specimens.listed(run, self.shown, self.p_values(name, self.shown), outcomes)
+        found = self.trials.curves(name) | {"specimens": listed, "stream": None}
+        if run.labels is None:
+            return found
+        p_values = np.concatenate(
+            [self.clean.p_values(name, stream.before), self.p_values(name, stream.after)]
+        )
+        missed, sizes = adapted(
+            p_values, stream.of(self.clean.run.labels, run.labels), self.trials.tested.epsilons
+        )
+        after = slice(len(stream.before), None)
         return found | {
             "stream": {
                 # Sets are nested, so the first step of ε that misses says it all.
-                "missedFrom": stream.of(clean[0].covered, outcomes.covered).sum(axis=1),
+                "missedFrom": stream.of(self.clean.trials.methods[name].outcomes.steps, outcomes.steps),
                 "adaptiveMissed": np.packbits(missed.T, axis=1),
                 "adaptive": {
                     "coverage": 1 - missed[after].mean(axis=0),

@@ -6,18 +6,20 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from jaxcore.analysis.study import Study
+from jaxcore.conformal import CLASS_CONDITIONAL, MARGINAL
 
-COMPARED = ("marginal", "class-conditional")
+COMPARED = (MARGINAL.name, CLASS_CONDITIONAL.name)
 # A class is offered by itself if it has this many test examples, and is among this many of the hardest.
 FEWEST_TESTED, MOST_OFFERED = 10, 40
 
 
 def class_choices(study: Study) -> dict[str, Bool[np.ndarray, " k"]]:
     """The classes that may grow: the hardest fifth, and single ones. The test labels take no part in that."""
-    run, rows = study.run, study.parts.calibration
-    tested = study.results[study.lead].audit.class_tested
-    right = np.bincount(run.labels[rows], run.logits.argmax(axis=1)[rows] == run.labels[rows], len(tested))
-    order = np.argsort((right + 1) / (study.class_counts + 2), kind="stable")
+    run, rows, tested = study.run, study.parts.calibration, study.lead.audit.class_tested
+    right, counts = (
+        np.bincount(run.labels[rows], one, len(tested)) for one in ((run.guesses == run.labels)[rows], None)
+    )
+    order = np.argsort((right + 1) / (counts + 2), kind="stable")
     order, classes = order[tested[order] > 0], np.arange(len(tested))
     singles = order[tested[order] >= FEWEST_TESTED][:MOST_OFFERED] if len(order) > 1 else order[:0]
     choices = {str(label): classes == label for label in singles}
@@ -29,18 +31,20 @@ def mix_sides(study: Study, score: str, chosen: Bool[np.ndarray, " k"]) -> dict[
 
     `mean` and `variance` are those of a valid class-conditional predictor's coverage.
     """
-    fitted = study.panel.fitted[f"{score}.class-conditional"]
-    tested, n = study.results[study.lead].audit.class_tested[:, None], np.asarray(fitted.group_sizes)[:, None]
-    error = np.asarray(fitted.cutoffs(study.epsilons), np.float64) / (n + 1)
+    trial, cases = study.trials[f"{score}.{CLASS_CONDITIONAL.name}"], study.test.tested.cases
+    tested, n = trial.audit.class_tested, np.asarray(trial.law.cells.size)[:, None]
+    # Each class has a group in each stratum, whose errors are beta-binomial.
+    error, cells = np.asarray(trial.law.cutoffs, np.float64) / (n + 1), cases.cells(len(tested))
+    in_cell = np.bincount(cells, cases.weights(cases.labels), len(n))[:, None]
 
-    def per_example(by_class: np.ndarray, power: int = 1) -> Float[np.ndarray, "2 e"]:
+    def per_example(by_cell: np.ndarray, power: int = 1) -> Float[np.ndarray, "2 e"]:
+        by_class = by_cell.reshape(-1, len(tested), by_cell.shape[1]).sum(axis=0)
         return np.stack(
             [by_class[side].sum(axis=0) / tested[side].sum() ** power for side in (chosen, ~chosen)]
         )
 
     return {
-        **{name: per_example(study.results[f"{score}.{name}"].audit.class_covered) for name in COMPARED},
-        "mean": per_example(tested * (1 - error)),
-        # A class's errors are beta-binomial.
-        "variance": per_example(tested * error * (1 - error) * (n + 1 + tested) / (n + 2), 2),
+        **{name: per_example(study.trials[f"{score}.{name}"].audit.class_covered) for name in COMPARED},
+        "mean": per_example(in_cell * (1 - error)),
+        "variance": per_example(in_cell * error * (1 - error) * (n + 1 + in_cell) / (n + 2), 2),
     }

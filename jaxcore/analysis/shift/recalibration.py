@@ -1,16 +1,14 @@
 """Calibrating again on a few labelled shifted examples, and judging on the others."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 from jaxtyping import Int
 
-from jaxcore.analysis.study import Study
-from jaxcore.conformal import Panel, Target
-from jaxcore.data.shifted import Shifted
+from jaxcore.analysis.trials import Trials
+from jaxcore.conformal import MARGINAL, Batch, Method, Panel, Target
 
 LABELS = (10, 25, 50, 100, 200, 400)
 DRAWS = 100
@@ -33,9 +31,9 @@ def recalibrated(
         cutoffs, coverage, size = [int(epsilon * (m + 1)) for epsilon in epsilons], [], []
         for _ in range(DRAWS):
             chosen = rng.choice(n, m, replace=False)
-            ladder = np.sort(own[chosen])
-            least = np.concatenate([[0], ladder, [n + 2]])[cutoffs]
-            coverage.append(1 - (sorted_own.searchsorted(least) - ladder.searchsorted(least)) / (n - m))
+            ordered = np.sort(own[chosen])
+            least = np.concatenate([[0], ordered, [n + 2]])[cutoffs]
+            coverage.append(1 - (sorted_own.searchsorted(least) - ordered.searchsorted(least)) / (n - m))
             size.append((in_all[least] - at_least[chosen[:, None], least].sum(axis=0)) / (n - m))
         low, high = np.quantile(coverage, [0.05, 0.95], axis=0)
         means = {"coverage": np.mean(coverage, axis=0), "mean_size": np.mean(size, axis=0)}
@@ -43,22 +41,26 @@ def recalibrated(
     return found
 
 
-def recalibrations(study: Study, one: Shifted) -> dict[str, list[dict[str, Any]]]:
-    """By score."""
-    if one.labels is None:
-        return {score: [] for score in study.panel.scorings}
-    seed = study.options.seed
-    rows = np.sort(np.random.default_rng(seed).permutation(len(one.logits))[:MOST_EXAMPLES])
+def recalibrations(trials: Trials, seed: int) -> dict[str, list[dict[str, Any]]]:
+    """What calibrating again on a labelled set gives, by score. One example stands for each unit."""
     methods = {
-        fitted.scoring.score: replace(fitted.method, predictor="marginal", smoothed=False, target=Target())
-        for fitted in study.panel.fitted.values()
+        one.fitted.scoring.score: Method(one.fitted.scoring, MARGINAL.name, False, Target())
+        for one in trials.methods.values()
     }
-    labels, every, keys = one.labels[rows], np.arange(len(rows)), one.keys and [one.keys[row] for row in rows]
-    titles = study.run.classes.titles
-    panel = Panel(list(methods.values()), one.logits[rows], labels, titles, every, every, keys, seed)
+    if trials.run.labels is None:
+        return {score: [] for score in methods}
+    rows = np.sort(np.random.default_rng(seed).permutation(trials.tested.cases.one_a_unit())[:MOST_EXAMPLES])
+    run, every = trials.run.take(rows.tolist()), np.arange(len(rows))
+    # Each row is ranked among these same rows, so it needs one draw for both roles.
+    names = run.draw_names or list(map(str, every))
+    panel = Panel(
+        list(methods.values()), run.logits, run.labels, run.classes.titles, every, every, names, seed
+    )
     fitted = {score: panel.fitted[method.id] for score, method in methods.items()}
     blocks = list(
-        panel.blocks(lambda block: {s: one.numerators_of(block) for s, one in fitted.items()}, every)
+        Batch(fitted, run.logits, names).blocks(
+            lambda block: {s: one.numerators_of(block) for s, one in fitted.items()}
+        )
     )
     ranks = {score: np.concatenate([block[score] for block in blocks]).astype(np.int32) for score in fitted}
-    return {score: recalibrated(ranks[score], labels, study.epsilons, seed) for score in fitted}
+    return {score: recalibrated(ranks[score], run.labels, trials.tested.epsilons, seed) for score in fitted}

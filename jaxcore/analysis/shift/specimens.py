@@ -6,23 +6,23 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy.special import softmax
 
-from jaxcore.conformal import Outcomes
-from jaxcore.data.shifted import Shifted
+from jaxcore.conformal import Nested
+from jaxcore.data.run import Run
 
 SPECIMENS = 12
 LISTED = 5
 
 
-def seeded_rows(one: Shifted, seed: int) -> Int[np.ndarray, " few"]:
+def seeded_rows(one: Run, seed: int) -> Int[np.ndarray, " few"]:
     return np.random.default_rng(seed).permutation(len(one.logits))[:SPECIMENS]
 
 
-def telling_rows(clean: Shifted, corrupted: list[Shifted], seed: int) -> Int[np.ndarray, " few"]:
+def telling_rows(clean: Run, corrupted: list[Run], seed: int) -> Int[np.ndarray, " few"]:
     """First a test example that the model gets right until the damage is great; then random ones."""
     rows = seeded_rows(clean, seed)
     if not corrupted:
         return rows
-    wrong = [one.logits.argmax(axis=1) != clean.labels for one in (clean, *corrupted)]
+    wrong = [one.guesses != clean.labels for one in (clean, *corrupted)]
     weights = [
         -len(wrong),
         *(1 if one.corruption and one.corruption.severity > 1 else -1 for one in corrupted),
@@ -32,18 +32,18 @@ def telling_rows(clean: Shifted, corrupted: list[Shifted], seed: int) -> Int[np.
 
 
 def listed(
-    one: Shifted, rows: Int[np.ndarray, " few"], p_values: Float[np.ndarray, "n k"] | None, outcomes: Outcomes
+    one: Run, rows: Int[np.ndarray, " few"], p_values: Float[np.ndarray, "few k"] | None, outcomes: Nested
 ) -> list[dict[str, Any]]:
     """By p-value, or else by probability. The true label is always listed, if need be as the last."""
     found = []
-    for row in rows:
+    for place, row in enumerate(rows):
         logits = one.logits[row].astype(np.float64)
-        values = softmax(logits) if p_values is None else p_values[row]
+        values = softmax(logits) if p_values is None else p_values[place]
         order = np.lexsort([-logits, -values])
         places = np.arange(min(LISTED, len(order)))
         if one.labels is not None:
             places[-1] = max(places[-1], np.argmax(order == one.labels[row]))
         lists = {"places": places, "labels": order[places], "values": values[order[places]]}
-        holds = None if one.labels is None else outcomes.covered[row]
+        holds = None if one.labels is None else np.arange(outcomes.sizes.shape[1]) < outcomes.steps[row]
         found.append({**lists, "sizes": outcomes.sizes[row], "holds": holds})
     return found

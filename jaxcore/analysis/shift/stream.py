@@ -1,14 +1,15 @@
 """A stream that turns from clean to shifted, as the monitor and the adaptive ε meet it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from jaxcore.analysis.trials import Trials
 from jaxcore.conformal import Predictor
-from jaxcore.data.shifted import Shifted
 from jaxcore.shift import AdaptiveEpsilon, Monitor
 
 MOST_EACH = 1000
@@ -24,16 +25,17 @@ class Stream(NamedTuple):
         return np.concatenate([clean[self.before], shifted[self.after]])
 
 
-def seeded_stream(clean: Shifted, one: Shifted, seed: int) -> Stream:
-    """Half the test examples, and then others: no picture comes twice."""
-    rng = np.random.default_rng(seed)
-    before, after = np.split(rng.permutation(len(clean.logits)), [len(clean.logits) // 2])
-    after = after if one is clean or one.corruption else rng.permutation(len(one.logits))
+def seeded_stream(clean: Trials, one: Trials, seed: int) -> Stream:
+    """Half the test examples, and then others. No picture comes twice, and one stands for each unit."""
+    rng, rows = np.random.default_rng(seed), clean.tested.cases.one_a_unit()
+    before, after = np.split(rng.permutation(rows), [len(rows) // 2])
+    after = after if one is clean or one.run.corruption else rng.permutation(one.tested.cases.one_a_unit())
     return Stream(before[:MOST_EACH], after[:MOST_EACH])
 
 
 def watched(fitted: Predictor, logits: Float[np.ndarray, "t k"], seed: int) -> dict[str, Any]:
-    monitor = Monitor(fitted, FALSE_ALARM, seed=seed)
+    """The monitor's course over unrelated examples, as a predictor's own reference is."""
+    monitor = Monitor(replace(fitted, method=replace(fitted.method, unit="")), FALSE_ALARM, seed=seed)
     return {"evidence": np.float32(monitor.update(logits)), "alarm": monitor.alarm}
 
 

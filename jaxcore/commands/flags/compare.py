@@ -15,7 +15,6 @@ def _finite(_context: click.Context, _flag: click.Parameter, value: float | None
     return value
 
 
-more_sources = click.argument("more_paths", metavar="[SOURCE]...", type=PATH, nargs=-1)
 date = click.option(
     "--date", type=click.DateTime(["%Y-%m-%d"]), metavar="YYYY-MM-DD", help="The date that the Summary gives."
 )
@@ -28,17 +27,16 @@ tables = together(
     ),
     click.option(
         "--resplits",
-        "splits",
         type=click.IntRange(2, 2000),
         help="Give the mean and deviation of every figure over this many splits.",
     ),
     date,
 )
 gate = together(
-    click.option("--check", is_flag=True, help="Exit with status 3 if the first method's verdict is No."),
-    click.option("--require-yes", is_flag=True, help="Fail the check on “Too few to tell” too."),
-    click.option("--check-classes", is_flag=True, help="Fail the check if a class's coverage is too low."),
-    click.option("--check-groups", is_flag=True, help="Fail it if a subgroup's coverage is too low."),
+    click.option("--check", is_flag=True, help="Exit with status 3 if a finding is broken."),
+    click.option("--require-yes", is_flag=True, help="Fail the check on an unproven finding too."),
+    click.option("--check-classes", is_flag=True, help="Fail it on a weak class too."),
+    click.option("--check-groups", is_flag=True, help="Fail it on a weak subgroup too."),
     click.option(
         "--max-size",
         type=click.FloatRange(0),
@@ -51,9 +49,9 @@ gate = together(
         callback=_finite,
         help="Fail it if top-1 accuracy is under this share.",
     ),
-    click.option(
-        "--load-predictor", type=PATH, help="Audit this saved predictor as it is, on all of SOURCE."
-    ),
+)
+load_predictor = click.option(
+    "--load-predictor", type=PATH, help="Audit this saved predictor as it is, on all of SOURCE."
 )
 
 
@@ -64,7 +62,7 @@ def _with(sentence: str, text: str) -> str:
 
 
 def let_repeat(command: click.Command, name: str, text: str, several: bool = True) -> None:
-    """A flag's first value stays under its name, and all go under `NAMEs`. Or else say that the last won."""
+    """Let a flag take `several` values; or else say, if it is repeated, that the last one won."""
     flag = next(one for one in command.params if one.name == name and isinstance(one, click.Option))
     check = flag.callback or (lambda _context, _flag, value: value)
 
@@ -74,9 +72,7 @@ def let_repeat(command: click.Command, name: str, text: str, several: bool = Tru
             click.echo(
                 f"Warning: {command.name} takes one {flag.opts[0]}, so only {values[-1]} is used.", err=True
             )
-            values = values[-1:]
-        context.params[f"{name}s"] = values
-        return values[0] if values else None
+        return values if several or not values else values[-1]
 
     flag.multiple, flag.callback, flag.help = True, keep, _with(text, flag.help or "")
 

@@ -61,7 +61,10 @@ for_saved_predictor = together(
     never_empty,
     click.option("--score", metavar="FILE.py:NAME", help="Your own score, if PREDICTOR uses one."),
     click.option(
-        "--group", metavar="VALUE", help="The inputs' hospital or the like, if PREDICTOR had --within."
+        "--group",
+        "groups",
+        metavar="VALUE",
+        help="The inputs' hospital or the like, if PREDICTOR had --within.",
     ),
     delta,
     class_epsilon,

@@ -36,9 +36,16 @@ class Sectioned(click.Command):
         super().__init__(*args, **settings)
         self.first = first
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["brief help"] = "-h" in args
+        return super().parse_args(ctx, args)
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         left = {one.opts[0]: _row(one, ctx) for one in self.get_params(ctx) if isinstance(one, click.Option)}
-        for title, names in {FIRST: self.first, **SECTIONS, OTHER: " ".join(left)}.items():
+        sections = {} if ctx.meta.get("brief help") else {**SECTIONS, OTHER: " ".join(left)}
+        for title, names in {FIRST: self.first, **sections}.items():
             if rows := [left.pop(name) for name in names.split() if name in left]:
                 with formatter.section(title):
                     formatter.write_dl(rows, col_max=26)
+        if len(left) > 1:  # one is help itself
+            formatter.write(f"\n--help lists {len(left) - 1} more.\n")

@@ -1,6 +1,7 @@
 """Shifted examples to audit beside the test set, and the monitor's settings."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -9,26 +10,23 @@ from jaxcore.commands.flags import PATH, SHARE, choice, together
 CORRUPTIONS = ("noise", "blur", "rotation", "contrast", "jpeg")
 
 
-def _kinds(_context: click.Context, _flag: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...] | None:
-    kinds = CORRUPTIONS if "all" in given else tuple(kind for kind in dict.fromkeys(given) if kind != "none")
-    return kinds if given else None
-
-
-def _named_paths(
-    _context: click.Context, _flag: click.Parameter, given: tuple[str, ...]
-) -> tuple[tuple[str, Path], ...]:
+def _named_paths(_context: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> dict[str, Any]:
     pairs = [text.partition("=")[::2] for text in given]
     if wrong := [text for text, pair in zip(given, pairs, strict=True) if not all(pair)]:
         raise click.BadParameter(f"{wrong[0]!r} needs a name and a path, as in winter=photos-winter.")
-    # The shell leaves a ~ after = as it is.
-    return tuple((name.strip(), Path(path).expanduser()) for name, path in pairs)
+    found: dict[str, list[Path]] = {}
+    for name, path in pairs:
+        # The shell leaves a ~ after = as it is.
+        found.setdefault(name.strip(), []).append(Path(path).expanduser())
+    if flag.name == "shifted_labels" and (twice := [name for name, paths in found.items() if paths[1:]]):
+        raise click.BadParameter(f"{twice[0]} is given two files of labels.")
+    return {name: paths if paths[1:] else paths[0] for name, paths in found.items()}
 
 
 corrupt = click.option(
     "--corrupt",
     type=choice(*CORRUPTIONS, "all", "none"),
     multiple=True,
-    callback=_kinds,
     help="Run the test images again with this damage, at three severities. Repeat for several.",
 )
 shifted_sets = together(
@@ -38,7 +36,8 @@ shifted_sets = together(
         metavar="NAME=SOURCE",
         multiple=True,
         callback=_named_paths,
-        help="Also audit these images or logits, with or without labels. Repeat for several.",
+        help="Also audit these images or logits, with or without labels. Repeat for several sets, "
+        "or under one NAME for each SOURCE.",
     ),
     click.option(
         "--shifted-labels",

@@ -26,7 +26,6 @@ tables = together(
 )
 
 labelled_images = together(
-    click.argument("path", metavar="SOURCE", type=PATH),
     click.option(
         "--labels",
         type=PATH,
@@ -50,12 +49,12 @@ labelled_images = together(
 )
 
 any_source = together(
+    click.argument("paths", metavar="SOURCE...", type=PATH, nargs=-1, required=True),
     labelled_images,
     click.option("--store", type=PATH, help="Where to keep the logits of images."),
     outputs,
     click.option(
         "--only-present-classes",
-        "only_present",
         is_flag=True,
         help="Drop the outputs of classes with no example.",
     ),

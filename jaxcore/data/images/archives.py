@@ -11,8 +11,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
 
-from jaxcore.data.files import atomic_file, cache_dir
 from jaxcore.errors import InputError
+from jaxcore.files import atomic_file, cache_dir
 
 log = logging.getLogger(__name__)
 MAX_LINKS = 4

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from jaxcore.arrays import MAX_EXAMPLES
 from jaxcore.columns import folded
-from jaxcore.data.files import SITE_MARKER
 from jaxcore.data.images.archives import places_in
 from jaxcore.errors import InputError
+from jaxcore.files import SITE_MARKER
 
 log = logging.getLogger(__name__)
 SUFFIXES = ".jpg, .jpeg, .jpe, .jfif, .png, .webp, .avif, .bmp, .gif, .tif, .tiff, .ppm, .pgm"

@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxcore.arrays import as_numbers, check_shape
-from jaxcore.data.files import check_file
 from jaxcore.data.source import Source
 from jaxcore.data.tables.headings import (
     LABEL_HEADERS,
@@ -25,6 +24,7 @@ from jaxcore.data.tables.headings import (
     label_column,
 )
 from jaxcore.errors import InputError, first_few
+from jaxcore.files import check_file
 
 MAX_ARRAY_BYTES = 2**33
 VALUE_KEYS = ("logits", "probabilities", "probs", "proba", "softmax", "scores", "outputs", "predictions")

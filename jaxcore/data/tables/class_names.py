@@ -113,7 +113,9 @@ def _from_lines(path: Path, text: str, encoding: str | None) -> Classes:
     return Classes([_unquoted(line) for line in lines])
 
 
-def read_class_names(path: Path, encoding: str | None = None) -> Classes:
+def read_class_names(path: Path | Classes, encoding: str | None = None) -> Classes:
+    if isinstance(path, Classes):
+        return path
     if suffix(path) == ".npy":
         return classes_from(str(path), read_arrays(path).values)
     text = "".join(read_lines(path, encoding, 2**25))

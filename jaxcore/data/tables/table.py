@@ -12,10 +12,10 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxcore.arrays import MAX_EXAMPLES, check_shape
-from jaxcore.data.files import check_file
 from jaxcore.data.tables.headings import LABEL_HEADERS, NAME_HEADERS, heading
 from jaxcore.data.tables.text import MAX_TABLE_BYTES, Row, number, text_rows, whole_number
 from jaxcore.errors import InputError
+from jaxcore.files import check_file
 
 log = logging.getLogger(__name__)
 SAMPLE_ROWS = 200

@@ -16,8 +16,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jaxcore.data.files import check_file
 from jaxcore.errors import InputError
+from jaxcore.files import check_file
 
 MAX_TABLE_BYTES = 2**31
 MAX_LINE = 2**24

@@ -1,11 +1,10 @@
 // The gallery of the examples on which the models differ most.
 
 import * as d3 from "d3";
-import { className, el, one, put, reconcile, refresh } from "../dom.js";
+import { className, el, one, put, reconcile, refresh, showFailure } from "../dom.js";
 import { count, counted } from "../format.js";
 import { loadPicture } from "../shards.js";
 import { site } from "../site.js";
-import { showFailure } from "../start.js";
 import { update } from "../state.js";
 import { moreButton } from "../validity/more.js";
 import { nameOf } from "./sizes.js";

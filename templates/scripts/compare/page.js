@@ -2,6 +2,7 @@
 
 import { one } from "../dom.js";
 import { oneOf, whole } from "../fields.js";
+import { loadHeadline } from "../headline.js";
 import { modelNames } from "../models.js";
 import { loadShard } from "../shards.js";
 import { site } from "../site.js";
@@ -12,9 +13,11 @@ import { drawSizes, drawTable, tellStory } from "./sizes.js";
 
 const TONES = 6;
 
-/** @param {Compared} compared @param {string} method @param {number} place @returns {Promise<Rival>} */
-async function loadRival(compared, method, place) {
-  const [validity, sets] = await Promise.all([
+/** @param {Compared} compared @param {State} view @param {number} place @returns {Promise<Rival>} */
+async function loadRival(compared, view, place) {
+  const method = methodOf(view);
+  const [headline, validity, sets] = await Promise.all([
+    loadHeadline(view, place),
     loadShard("validity", place),
     loadShard(`validity-${method}`, place),
   ]);
@@ -24,7 +27,8 @@ async function loadRival(compared, method, place) {
     tone: `rival-${place % TONES}`,
     audit: validity.methods[method],
     sets,
-    difference: compared.differences[place - 1]?.[method],
+    headline,
+    difference: compared.differences[place][0]?.[method],
   };
 }
 
@@ -46,12 +50,10 @@ export function start() {
   return async (view) => {
     /** @type {Compared} */
     const compared = await loadShard("compare");
-    const rivals = await Promise.all(
-      compared.models.map((_, place) => loadRival(compared, methodOf(view), place)),
-    );
+    const rivals = await Promise.all(compared.models.map((_, place) => loadRival(compared, view, place)));
     const drawAnswers = await loadAnswers(rivals, view);
     return () => {
-      tellStory(rivals, view.epsilon);
+      tellStory(rivals, compared, methodOf(view), view.epsilon);
       drawTable(rivals, view.epsilon);
       drawSizes(rivals, view);
       drawAnswers();

@@ -6,55 +6,62 @@ import { chart, linear, segment } from "../chart.js";
 import { viewLink } from "../controls.js";
 import { el, put } from "../dom.js";
 import { count, epsilonText, fixed, percent } from "../format.js";
+import { LEVEL_TONES } from "../headline.js";
 import { site } from "../site.js";
-import { TONES } from "../validity/methods.js";
 
 /** @param {Rival} rival */
 export function nameOf({ name, tone }) {
   return el("bdi", { class: `rival ${tone}` }, name);
 }
 
-/** @param {number} value */
-function signed(value) {
-  const size = fixed(Math.abs(value), 2);
-  return `${value < 0 && size !== "0.00" ? "−" : "+"}${size}`;
+/** With `exactSign`, it has as many decimals as tell it from 0. @param {number} value */
+function signed(value, exactSign = false) {
+  let digits = 2;
+  while (exactSign && Math.abs(value) > 1e-7 && !Number(fixed(value, digits))) digits++;
+  const size = fixed(Math.abs(value), digits);
+  return `${value < 0 && Number(size) !== 0 ? "−" : "+"}${size}`;
 }
 
-/** @param {Rival} rival @param {number} step */
-function against(rival, step) {
-  const { mean, low, high } = /** @type {Difference} */ (rival.difference);
-  const size = fixed(rival.audit.mean_size[step], 2);
-  const words =
-    low[step] > 0 || high[step] < 0
-      ? `which is ${fixed(Math.abs(mean[step]), 2)} ${mean[step] > 0 ? "more" : "fewer"} and beyond luck`
+/** The model with the smallest sets among those that can be trusted, against the next. @param {Rival[]} rivals @param {Compared} compared @param {string} method @param {number} step */
+export function tellStory(rivals, { differences }, method, step) {
+  const failed = rivals.filter((rival) => rival.headline.level === "broken");
+  const sound = rivals.filter((rival) => !failed.includes(rival));
+  const [best, next] = d3.sort(sound, (rival) => rival.audit.mean_size[step]);
+  /** @param {Rival} rival */
+  const size = (rival) => fixed(rival.audit.mean_size[step], 2);
+  const story = best
+    ? [
+        `At ε = ${epsilonText(step)}, `,
+        nameOf(best),
+        next ? " has the smallest sets, with" : " has sets of",
+        ` ${size(best)} labels on average.`,
+      ]
+    : [`At ε = ${epsilonText(step)}, no model can be trusted.`];
+  if (next) {
+    const [earlier, later] = d3
+      .sort([best, next], (rival) => rivals.indexOf(rival))
+      .map((rival) => rivals.indexOf(rival));
+    const { mean, low, high } = differences[later][earlier][method];
+    const beyond = low[step] > 1e-7 || high[step] < -1e-7;
+    const gap = beyond
+      ? `which is ${signed(Math.abs(mean[step]), true).slice(1)} more and beyond luck`
       : "a gap that luck can explain";
-  return [" ", nameOf(rival), ` needs ${size}, ${words}.`];
-}
-
-/** @param {Rival[]} rivals @param {number} step */
-export function tellStory(rivals, step) {
-  const [first, ...others] = rivals;
-  const failed = rivals.filter((rival) => rival.audit.answers?.[step] === "No");
-  put(
-    "#compare-story",
-    `At ε = ${epsilonText(step)}, `,
-    nameOf(first),
-    ` needs ${fixed(first.audit.mean_size[step], 2)} labels in a set on average.`,
-    ...others.flatMap((rival) => against(rival, step)),
-    ...failed.flatMap((rival) => [" But ", nameOf(rival), " breaks the promise, so its size is no merit."]),
-  );
+    story.push(" Next, ", nameOf(next), ` needs ${size(next)}, ${gap}.`);
+  }
+  const fails = best
+    ? failed.flatMap((rival) => [" ", nameOf(rival), " fails its audit, so its size is no merit."])
+    : [];
+  put("#compare-story", ...story, ...fails);
 }
 
 /** @param {Rival[]} rivals @param {number} step */
 export function drawTable(rivals, step) {
   const rows = rivals.map((rival) => {
     const { audit, difference: by } = rival;
-    const answer = audit.answers?.[step] ?? "";
     const cells = [
       fixed(audit.mean_size[step], 2),
-      by ? `${signed(by.mean[step])} (${signed(by.low[step])} to ${signed(by.high[step])})` : "–",
+      by ? `${signed(by.mean[step])} (${signed(by.low[step], true)} to ${signed(by.high[step], true)})` : "–",
       percent(audit.coverage[step]),
-      el("span", { class: `tag ${TONES[answer]}` }, answer),
       fixed(audit.covgap[step], 1),
       percent(rival.top1),
       percent(rival.ece),
@@ -63,6 +70,15 @@ export function drawTable(rivals, step) {
     return el("tr", {}, name, ...cells.map((cell) => el("td", {}, cell)));
   });
   put("#rivals tbody", ...rows);
+  const headlines = rivals.map((rival) => {
+    const { text, level } = rival.headline;
+    const link = viewLink(
+      { page: "summary", model: rival.name },
+      level === "note" ? "Yes, the sets keep their promise." : text,
+    );
+    return el("li", { class: LEVEL_TONES[level] }, nameOf(rival), " ", link);
+  });
+  put("#rival-headlines", ...headlines);
 }
 
 /** Ticks that suit a log axis on both sides of 0. @param {number} reach @returns {[number, string][]} */

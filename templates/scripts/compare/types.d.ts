@@ -10,7 +10,7 @@ interface Difference {
 interface Compared {
   models: { top1: number; ece: number; guesses: Numbers }[];
   /** For each model but the first, by method. */
-  differences: By<Difference>[];
+  differences: By<Difference>[][];
   distances: Numbers;
 }
 
@@ -25,6 +25,7 @@ interface Rival {
   audit: Audit;
   sets: SetDetail;
   difference?: Difference;
+  headline: { text: string; level: string };
 }
 
 interface State {

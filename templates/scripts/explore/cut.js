@@ -1,5 +1,6 @@
 // Where a label's p-value is cut. Python sends the cutoffs, so nothing here knows how a target makes them.
 
+/** @import { Example } from "./example.js" */
 import { count } from "../format.js";
 import { rateOf } from "../promise.js";
 import { site } from "../site.js";
@@ -34,4 +35,14 @@ export function cutOf(groups, label, step) {
   return site.delta
     ? { cutoff, epsilon, level: cutoff / total, name: `the cut at ${count(cutoff)}/${count(total)}` }
     : { cutoff, epsilon, level: rate, name: epsilon };
+}
+
+/** Whether each set holds this label.
+ * @param {Example} example @param {number | null} label @param {number} step */
+export function membership({ labels, keeps, modelSizes }, label, step) {
+  const rank = label === null ? -1 : labels.indexOf(label);
+  return {
+    model: rank >= 0 && rank < modelSizes[step],
+    conformal: rank >= 0 && keeps(rank, step),
+  };
 }

@@ -31,16 +31,6 @@ export function conformalOrder({ byP, keeps }, step) {
   return [...byP.filter((rank) => keeps(rank, step)), ...byP.filter((rank) => !keeps(rank, step))];
 }
 
-/** Whether each set holds this label.
- * @param {Example} example @param {number | null} label @param {number} step */
-export function membership({ labels, keeps, modelSizes }, label, step) {
-  const rank = label === null ? -1 : labels.indexOf(label);
-  return {
-    model: rank >= 0 && rank < modelSizes[step],
-    conformal: rank >= 0 && keeps(rank, step),
-  };
-}
-
 /** The label whose p-value is worked out. @param {Example} example @param {State} view */
 export function chosenLabel({ labels, byP }, view) {
   return view.label ?? labels[byP[0]];

@@ -1,11 +1,10 @@
 // The calibration pictures on either side of an example, in the order of their scores.
 
 /** @import { Standing } from "./sentences.js" */
-import { className, el, one, put } from "../dom.js";
+import { className, el, one, put, showFailure } from "../dom.js";
 import { count } from "../format.js";
 import { loadPicture, loadShard, pictureOf } from "../shards.js";
 import { site } from "../site.js";
-import { showFailure } from "../start.js";
 import { scoreText } from "./score-axis.js";
 
 const EACH_SIDE = 3;

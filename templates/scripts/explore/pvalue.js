@@ -66,9 +66,8 @@ export function drawPValue(example, groups, view, label) {
   const { n, numerator, p, stranger, members } = ranked;
   drawEcdf(groups.keys.subarray(groups.start[label], groups.start[label] + n), ranked, view);
   put("#ecdf-count", ...howStrange(example, ranked, view), howRanked(example, ranked));
-  const itself = example.above
-    ? `τ·${count(Math.max(1, Math.round((numerator - stranger) / example.tau)))}`
-    : "1";
+  const itself =
+    example.above && n ? `τ·${count(Math.max(1, Math.round((numerator - stranger) / example.tau)))}` : "1";
   put(
     "#fraction",
     "p = ",

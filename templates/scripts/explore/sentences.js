@@ -7,8 +7,7 @@ import { className, el } from "../dom.js";
 import { count, counted, probabilityText, pText, targetText } from "../format.js";
 import { confidenceText, furtherTerms, hasOwnRates, rateOf } from "../promise.js";
 import { site } from "../site.js";
-import { cutOf, cutoffOf } from "./cut.js";
-import { membership } from "./example.js";
+import { cutOf, cutoffOf, membership } from "./cut.js";
 import { scoreText } from "./score-axis.js";
 
 const LARGE_SET = 6;
@@ -158,7 +157,7 @@ export function standing(example, groups, label, step) {
     cut: cutOf(groups, label, step),
     key: example.keys[rank],
     p: example.p[rank],
-    stranger: example.above ? example.above[rank] : numerator - 1,
+    stranger: example.above && groups.size[label] ? example.above[rank] : numerator - 1,
     members: `${counted(n, `calibration ${site.noun}`)} ${whose}${groups.where ?? ""}${site.unit && n ? ` (one from each ${site.unit})` : ""}`,
   };
 }
@@ -175,7 +174,7 @@ export function howStrange({ u }, { label, key }, { score }) {
 export function howRanked({ above, tau }, { members, stranger, n }) {
   if (!n) return `There are ${members.replace("0", "no")} to compare it with.`;
   const counted = `Of the ${members}, ${stranger ? count(stranger) : "none"} ${stranger > 1 ? "are" : "is"}`;
-  return above
+  return above && n
     ? `${counted} stranger. Ties, itself included, count τ = ${tau.toFixed(3)} each.`
     : `${counted} at least as strange. It counts itself too.`;
 }

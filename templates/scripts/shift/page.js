@@ -14,10 +14,10 @@ import { streamPlayer } from "./stream.js";
 
 /** @returns {By<Field>} */
 export function fields() {
-  const { names, shares, labelled } = site.shift;
+  const { names, shares, labelled, opening } = site.shift;
   return {
-    shift: oneOf(names),
-    severity: whole(0, 3, 2),
+    shift: oneOf(names, opening.name),
+    severity: whole(0, 3, opening.severity),
     specimen: whole(1, 12, 1),
     ...(shares.length ? { grow: oneOf(shares.map(([name]) => name)), share: whole(0, 100, 80) } : {}),
     seen: { ...whole(1, 2000), resetBy: ["shift"] },

@@ -2,7 +2,12 @@
 
 interface Site {
   /** `shares` has each choice of classes, with its share of the test examples. */
-  shift: { names: string[]; shares: [string, number][]; labelled: number[] };
+  shift: {
+    names: string[];
+    shares: [string, number][];
+    labelled: number[];
+    opening: { name: string; severity: number };
+  };
 }
 
 interface State {

@@ -3,25 +3,65 @@
 import * as d3 from "d3";
 import { el, one, put } from "../dom.js";
 import { count, epsilonText, fixed, percent } from "../format.js";
+import { LEVEL_TONES, loadHeadline, showHeadline } from "../headline.js";
 import { loadShard } from "../shards.js";
 import { site } from "../site.js";
 import { methodOf } from "../state.js";
-import { TONES } from "../validity/methods.js";
+import { READINGS } from "../validity/classes.js";
+import { rowOf } from "../validity/subgroups.js";
+
+const LISTED_SUBGROUPS = 8;
+/** @type {By<string>} */
+const READING_TONES = { low: "tag model", "too low": "tag bad" };
 
 /** @param {string} selector @param {string} figure @param {string} words */
-function headline(selector, figure, words) {
+function card(selector, figure, words) {
   put(selector, el("strong", {}, figure), " ", words);
 }
 
-/** @param {SheetAt["worst_classes"][number]} row */
-function worstRow({ name, covered, test, verdict }) {
-  const tone = { low: "tag model", "too low": "tag bad" }[verdict] ?? null;
-  return el(
-    "tr",
-    {},
-    el("th", { scope: "row" }, el("bdi", { class: "name" }, name)),
-    el("td", {}, `${count(covered)} of ${count(test)} (${percent(covered / test, 0)})`),
-    el("td", {}, el("span", { class: tone }, verdict)),
+/** @param {string} name @param {(Node | string)[]} cells */
+function tableRow(name, ...cells) {
+  const heading = el("th", { scope: "row" }, el("bdi", { class: "name" }, name));
+  return el("tr", {}, heading, ...cells.map((cell) => el("td", {}, cell)));
+}
+
+/** @param {SheetAt["hardest_classes"][number]} row */
+function classRow({ name, test, accuracy, mean_size: size, coverage, verdict }) {
+  const tone = READING_TONES[verdict];
+  const covered = el("span", { class: tone ?? null }, `${percent(coverage)}${tone ? `, ${verdict}` : ""}`);
+  return tableRow(name, count(test), percent(accuracy), fixed(size, 2), covered);
+}
+
+/** @param {SheetAt["findings"][number]} finding */
+function findingItem({ level, text, remedy }) {
+  const tag = el("span", { class: `tag ${level === "note" ? "ink" : LEVEL_TONES[level]}` }, level);
+  return el("li", {}, tag, el("p", {}, text, " ", el("strong", {}, remedy)));
+}
+
+/** Every value, and the classes within one that are too low. @param {Subgroups} subgroups @param {SubgroupFigures} figures @param {number} step */
+function drawSubgroups(subgroups, figures, step) {
+  const every = Array.from(figures.order[step], (look) => rowOf(subgroups, figures, look, step));
+  const values = every.filter((row) => row.label === null);
+  const failed = new Set(
+    values.filter((row) => row.reading === 2).map(({ column, value }) => `${column} ${value}`),
+  );
+  const rows = every.filter(
+    (row) => row.label === null || (row.reading === 2 && !failed.has(`${row.column} ${row.value}`)),
+  );
+  const cells = rows
+    .slice(0, LISTED_SUBGROUPS)
+    .map(({ column, value, label, tested, coverage, low, high, reading }) =>
+      tableRow(
+        `${label === null ? "" : `${site.classes[label]} in `}${column} ${value}`,
+        count(tested),
+        `${percent(coverage)} (${percent(low, 0)} to ${percent(high, 0)})`,
+        el("span", { class: READING_TONES[READINGS[reading]] ?? null }, READINGS[reading]),
+      ),
+    );
+  put("#summary-subgroups tbody", ...cells);
+  put(
+    "#summary-more-subgroups",
+    rows.length > cells.length && `Validity lists the other ${count(rows.length - cells.length)}.`,
   );
 }
 
@@ -33,26 +73,16 @@ function unknown(text) {
 
 /** @param {Sheet} sheet @param {number} step */
 function draw({ method, steps, cannotShow }, step) {
-  const { verdict, worst_classes: worst, singletons_right: right, ...at } = steps[step];
-  one("#summary-verdict").className = `answer ${TONES[verdict.answer]}`;
-  put("#summary-story", el("strong", {}, `${verdict.answer}.`), " ", verdict.reason);
-  put("#summary-rest", [verdict.subgroups, verdict.worst].filter(Boolean).join(" "));
-  put("#summary-caution", verdict.caution);
-  one("#summary-caution").hidden = !verdict.caution;
-  headline("#summary-coverage", percent(at.coverage), "of the sets of labels hold the true one.");
-  headline(
+  const { findings, promise, hardest_classes: hardest, ...at } = steps[step];
+  put("#summary-promise", promise);
+  put("#findings", ...findings.map(findingItem));
+  card("#summary-coverage", percent(at.coverage), "of the sets hold the right answer.");
+  card(
     "#summary-size",
     fixed(at.mean_size, 2),
-    `of the ${count(site.classes.length)} labels are in a set, on average.${at.empty ? ` ${percent(at.empty)} of the sets are empty.` : ""}`,
+    `of the ${count(site.classes.length)} answers are in a set, on average.${at.empty ? ` ${percent(at.empty)} of the sets are empty.` : ""}`,
   );
-  headline(
-    "#summary-singles",
-    percent(at.singletons),
-    `of the sets have one label${right === null ? "" : `, and ${percent(right)} of those are right`}.`,
-  );
-  put("#summary-worst tbody", ...worst.map(worstRow));
-  one("#summary-worst").hidden = !worst.length;
-  one("#summary-no-miss").hidden = worst.length > 0;
+  put("#summary-worst tbody", ...hardest.map(classRow));
   put("#summary-method", `Conformal sets: ${method}, at an error rate ε of ${epsilonText(step)}`);
   put("#cannot-show", ...cannotShow.map(unknown));
 }
@@ -67,7 +97,16 @@ export function start() {
       `${d3.timeFormat("%Y-%m-%d")(new Date(document.lastModified))}, when this page was saved`,
     );
   return async (view) => {
-    const sheet = await loadShard(`summary-${methodOf(view)}`);
-    return () => draw(sheet, view.epsilon);
+    const [sheet, headline, subgroups, figures] = await Promise.all([
+      loadShard(`summary-${methodOf(view)}`),
+      loadHeadline(view),
+      site.subgroups && loadShard("subgroups"),
+      site.subgroups && loadShard(`subgroups-${methodOf(view)}`),
+    ]);
+    return () => {
+      showHeadline("#summary-verdict", headline);
+      draw(sheet, view.epsilon);
+      if (subgroups) drawSubgroups(subgroups, figures, view.epsilon);
+    };
   };
 }

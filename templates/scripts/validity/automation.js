@@ -13,8 +13,23 @@ function thresholdText(logDoubt) {
   return logDoubt > -9 ? d3.format(".6~g")(Math.abs(Math.expm1(logDoubt))) : `1 − ${fromLog(logDoubt)}`;
 }
 
-/** @param {AcceptanceRule} rule @param {number} delta */
-function tellRule({ limit, logDoubts, share, error, exceeded }, delta) {
+/** Where the rule breaks a promise beyond luck, in words; or nothing. @param {AcceptanceRule} rule */
+function failure({ limit, exceeded, examples_error: error, values, classes }) {
+  const [value, lost] = [
+    values.find((row) => row.exceeded && row.column === site.within),
+    classes.find((row) => row.exceeded),
+  ];
+  const over = `over the limit of ${shareText(limit)} by more than luck can explain`;
+  if (exceeded) return `${percent(Number(error))} of what it accepts here is wrong, which is ${over}.`;
+  if (value) return `In ${value.column} ${value.value}, its error is ${over}.`;
+  return lost
+    ? `It accepts ${percent(Number(lost.lost))} of ${lost.name} as another class, where the limit is ${shareText(lost.epsilon)}.`
+    : "";
+}
+
+/** @param {AcceptanceRule} rule */
+function tellRule(rule) {
+  const { limit, delta, logDoubts, examples_accepted: share, examples_error: error } = rule;
   const each = site.within ? ` in each ${site.within}` : "";
   const aim = `an error of at most ${shareText(limit)}${each}, with ${shareText(1 - delta)} confidence`;
   const [first = null] = logDoubts.filter((one) => one !== null);
@@ -26,15 +41,28 @@ function tellRule({ limit, logDoubts, share, error, exceeded }, delta) {
     ? `where its probability is above the threshold of its ${site.within}`
     : first
       ? `where its probability is above ${thresholdText(first)}`
-      : "always";
+      : "at any probability";
+  const steps = ` For ${aim}, accept the top label ${where}. ${rule.guards.join(" ")}`.trimEnd();
+  if (failure(rule)) {
+    const made = ` It was made for ${aim}, and accepts ${percent(share)} of the test ${site.noun}s.`;
+    return [el("strong", { class: "bad failed" }, "Do not use this threshold."), ` ${failure(rule)}`, made];
+  }
+  const others = rule.values.filter((row) => row.exceeded).map(({ column, value }) => `${column} ${value}`);
   return [
-    el("strong", {}, `${percent(share)} of the test ${site.noun}s.`),
-    ` For ${aim}, accept the top label ${where}.`,
-    error !== null && ` Of those accepted here, ${percent(error)} are wrong.`,
-    Number(error) > limit &&
-      (exceeded
-        ? " That is over the limit by more than luck can explain, so do not rely on this threshold."
-        : " That is over the limit, which the luck of a test set can explain."),
+    el(
+      "strong",
+      {},
+      `${percent(share)} of the test ${site.noun}s${others.length ? `, but not safely in ${others[0]}` : ""}.`,
+    ),
+    steps,
+    error !== null && ` Of those accepted here, ${percent(error)} are wrong`,
+    error !== null &&
+      (site.unit ? `, or ${percent(Number(rule.error))} with each ${site.unit} weighed equally.` : "."),
+    Math.max(Number(error), Number(rule.error)) > limit &&
+      " That is over the limit, which the luck of a test set can explain.",
+    ...rule.classes.map(
+      ({ name, lost }) => lost !== null && ` ${percent(lost)} of ${name} is accepted as another class.`,
+    ),
   ];
 }
 
@@ -50,14 +78,15 @@ function tellSingletons({ share, error }, step) {
 
 /** @param {AcceptanceRule} rule */
 function listValues({ values, logDoubts }) {
-  const rows = values.map(({ value, share, error, exceeded }) => {
+  const rows = values.map(({ column, value, examples_accepted: share, examples_error: error, exceeded }) => {
     const logDoubt = logDoubts[site.strata.indexOf(value)] ?? null;
+    const threshold = logDoubt === null ? "none passes" : thresholdText(logDoubt);
     const cells = [
-      ...(site.within ? [logDoubt === null ? "none passes" : thresholdText(logDoubt)] : []),
+      ...(site.within ? [column === site.within ? threshold : "–"] : []),
       percent(share),
       error === null ? "–" : el("span", { class: exceeded ? "tag bad" : null }, percent(error)),
     ];
-    const name = el("th", { scope: "row" }, el("bdi", { class: "name" }, value));
+    const name = el("th", { scope: "row" }, el("bdi", { class: "name" }, `${column} ${value}`));
     return el("tr", {}, name, ...cells.map((cell) => el("td", {}, cell)));
   });
   refresh(one("#accepted-values tbody"), rows);
@@ -65,7 +94,7 @@ function listValues({ values, logDoubts }) {
 }
 
 /** @param {Acceptance} acceptance @param {Taken} singletons @param {State} view */
-export function drawAutomation({ share, error, delta, rules }, singletons, view) {
+export function drawAutomation({ share, error, rules }, singletons, view) {
   const rule = rules[site.limits.indexOf(view["max-error"])];
   /** @type {Point[]} */
   const curve = Array.from(share, (at, place) => [at, error[place]]);
@@ -73,14 +102,15 @@ export function drawAutomation({ share, error, delta, rules }, singletons, view)
   const settled = curve.filter(([at]) => at >= 0.05).map(([, rate]) => rate);
   const highest = Math.max(...settled, rule.limit, Number(rule.error), Number(singletons.error));
   const y = linear(0, Math.min(1.1 * highest, 1)).nice();
-  put("#automation-story", ...tellRule(rule, delta));
+  put("#automation-story", ...tellRule(rule));
   put("#singleton-story", tellSingletons(singletons, view.epsilon));
+  const [tone, dot] = failure(rule) ? ["bad", "Failed threshold"] : ["good", "Guaranteed threshold"];
   const plot = chart("#risk-chart", {
     height: 320,
     description: `Error among the accepted against the share accepted. ${one("#automation-story").textContent}`,
     legend: [
       ["ink", "line", "The surest first"],
-      ["good", "dot", "Guaranteed threshold"],
+      [tone, "dot", dot],
       ["conformal hollow", "dot", `Sets of one label, ε = ${epsilonText(view.epsilon)}`],
     ],
     x: { scale: linear(0, 1), title: `Share of the test ${site.noun}s accepted`, format: "~%" },
@@ -94,6 +124,6 @@ export function drawAutomation({ share, error, delta, rules }, singletons, view)
   plot.note([0, rule.limit], `Limit: ${shareText(rule.limit)}`, "bad");
   if (singletons.error !== null)
     plot.dot([singletons.share, singletons.error], "conformal hollow singletons", 6);
-  plot.dot([rule.share, rule.error ?? 0], "good guaranteed", 6);
+  plot.dot([rule.accepted, rule.error ?? 0], `${tone} guaranteed`, 6);
   if (rule.values.length) listValues(rule);
 }

@@ -13,7 +13,12 @@ import { moreButton } from "./more.js";
 export const READINGS = ["within chance", "low", "too low"];
 
 /** @param {Validity} validity @param {MethodDetail} detail @param {Coverage[]} sets @param {number} step */
-function classFigures({ calibrated, fewest, smallest, intervals }, detail, [conformal, model], step) {
+function classFigures(
+  { calibrated, fewest, smallest, accuracy, intervals },
+  detail,
+  [conformal, model],
+  step,
+) {
   return site.classes.map((name, label) => {
     const [covered, tested] = [conformal.classCovered[label][step], site.classTested[label]];
     const [low, high] = [intervals.low, intervals.high].map((ends) => ends[intervals.start[label] + covered]);
@@ -23,9 +28,11 @@ function classFigures({ calibrated, fewest, smallest, intervals }, detail, [conf
       name,
       covered: site.unit ? coverage * tested : covered,
       tested,
-      calibrated: calibrated[label],
-      fewest: fewest[label],
-      smallest: smallest[label],
+      calibrated: calibrated?.[label] ?? NaN,
+      fewest: fewest?.[label] ?? NaN,
+      smallest: smallest?.[label] ?? NaN,
+      accuracy: accuracy[label],
+      size: detail.classSizes[label][step],
       rate: rateOf(label, step),
       coverage,
       low,
@@ -41,7 +48,8 @@ function classFigures({ calibrated, fewest, smallest, intervals }, detail, [conf
 
 /** As `worst_classes` in Python. @param {Row} a @param {Row} b */
 function worstFirst(a, b) {
-  return +(b.reading === 2) - +(a.reading === 2) || a.coverage - b.coverage || b.tested - a.tested;
+  const gap = Math.round(1e9 * (a.coverage + a.rate - b.coverage - b.rate));
+  return +(b.reading === 2) - +(a.reading === 2) || gap || b.tested - a.tested;
 }
 
 /** @param {State} view @returns {(a: Row, b: Row) => number} */
@@ -71,14 +79,16 @@ function classCells(row) {
     [el("span", { class: row.reading ? "tag bad" : "muted" }, READINGS[row.reading], row.excused && " †")],
     [`${fixed(row.covered, 1).replace(".0", "")} / ${count(row.tested)}`],
     intervalOf(row),
+    [percent(row.accuracy)],
+    [fixed(row.size, 2)],
     [percent(row.model)],
   ];
-  const untested = [["–"], ["not tested"], ["0 / 0"], ["–"], ["–"]];
-  const cells = [
-    ...(row.tested ? tested : untested),
+  const untested = [["–"], ["not tested"], ["0 / 0"], ["–"], ["–"], ["–"], ["–"]];
+  const calibration = [
     [count(row.calibrated)],
     [site.delta ? numberText(row.smallest) : `1/${count(row.fewest + 1)}`],
   ];
+  const cells = [...(row.tested ? tested : untested), ...(Number.isNaN(row.calibrated) ? [] : calibration)];
   return cells.map((cell) => el("td", {}, ...cell));
 }
 
@@ -96,7 +106,7 @@ function emptyRow(label) {
 /** @param {Row[]} rows @param {State} view */
 function saveCsv(rows, { score, predictor }) {
   const header =
-    "class name score predictor epsilon calibration smallest_epsilon test covered coverage interval_low interval_high reading model_coverage";
+    "class name score predictor epsilon calibration smallest_epsilon test covered coverage interval_low interval_high reading model_coverage accuracy mean_size model";
   const lines = rows.map((row) => [
     ...[
       row.label,
@@ -110,8 +120,17 @@ function saveCsv(rows, { score, predictor }) {
       row.covered,
     ],
     ...(row.tested
-      ? [row.coverage, +row.low.toFixed(6), +row.high.toFixed(6), READINGS[row.reading], row.model]
-      : ["", "", "", "not tested", ""]),
+      ? [
+          row.coverage,
+          +row.low.toFixed(6),
+          +row.high.toFixed(6),
+          READINGS[row.reading],
+          row.model,
+          row.accuracy,
+          +row.size.toFixed(4),
+        ]
+      : ["", "", "", "not tested", "", "", ""]),
+    site.source,
   ]);
   save("classes.csv", csvText([header.split(" "), ...lines]));
 }
@@ -125,7 +144,7 @@ function tellClasses(tested) {
     tooLow
       ? `${count(tooLow)} of the ${all} ${tooLow > 1 ? "are" : "is"} missed more often than luck can explain (“too low”). `
       : `Luck can explain the misses in each of the ${all}. `,
-    low > 0 && `${count(low)} ${low > 1 ? "read" : "reads"} “low”, as up to 1 class in 40 does by luck. `,
+    low > 0 && `${count(low)} ${low > 1 ? "read" : "reads"} “low”, as about 1 class in 40 does by chance. `,
     `A typical class has ${testedText(Math.round(Number(d3.median(tested, (row) => row.tested))))}, `,
     "so read the interval before the percentage.",
   );

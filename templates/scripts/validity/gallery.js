@@ -2,12 +2,11 @@
 
 import * as d3 from "d3";
 import { viewLink } from "../controls.js";
-import { className, el, listClasses, one, put, reconcile } from "../dom.js";
+import { className, el, listClasses, one, put, reconcile, showFailure } from "../dom.js";
 import { byName, count, counted, percent } from "../format.js";
 import { coverageOf } from "../promise.js";
 import { loadPicture } from "../shards.js";
 import { site } from "../site.js";
-import { showFailure } from "../start.js";
 import { update } from "../state.js";
 import { moreButton } from "./more.js";
 

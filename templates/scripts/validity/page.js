@@ -1,8 +1,9 @@
 // The Validity page: the verdict, and the evidence for it.
 
-import { all, className, el, one, put } from "../dom.js";
+import { all, className, one, put } from "../dom.js";
 import { classField, flag, oneOf, whole, words } from "../fields.js";
 import { epsilonText, fixed, percent } from "../format.js";
+import { loadHeadline, showHeadline } from "../headline.js";
 import { loadShard } from "../shards.js";
 import { site } from "../site.js";
 import { methodOf } from "../state.js";
@@ -10,7 +11,7 @@ import { drawAutomation } from "./automation.js";
 import { classTable } from "./classes.js";
 import { drawCurves } from "./curves.js";
 import { gallery, openGallery, subgroupFilters } from "./gallery.js";
-import { drawMethods, TONES } from "./methods.js";
+import { drawMethods } from "./methods.js";
 import { resplitChart } from "./resplits.js";
 import { subgroupTable } from "./subgroups.js";
 
@@ -18,8 +19,7 @@ import { subgroupTable } from "./subgroups.js";
 function tellVerdict({ methods }, { verdicts }, view) {
   const step = view.epsilon;
   const { answer, reason, caution, subgroups, worst, worst_class: worstClass } = verdicts[step];
-  one("#verdict").className = `answer ${TONES[answer]}`;
-  put("#validity-story", el("strong", {}, `${answer}.`), " ", reason);
+  put("#validity-story", `${answer}. ${reason}`);
   one("#caution").hidden = !caution;
   put("#caution", caution);
   one("#worst-subgroups").hidden = !subgroups;
@@ -46,7 +46,18 @@ export function fields() {
     show: oneOf(["all", "missed", "conformal", "model", "empty", "largest"]),
     class: classField(),
     whole: flag(),
-    sort: oneOf(["reading", "name", "coverage", "tested", "high", "model", "calibrated", "smallest"]),
+    sort: oneOf([
+      "reading",
+      "name",
+      "coverage",
+      "tested",
+      "high",
+      "accuracy",
+      "size",
+      "model",
+      "calibrated",
+      "smallest",
+    ]),
     descending: flag(),
     search: words(),
     rows: whole(1, Math.max(site.classes.length, 12), 12),
@@ -78,13 +89,15 @@ export function start() {
       loadShard(`coverage-${methodOf(view)}`),
       loadShard("coverage-model"),
     ]);
+    const headline = await loadHeadline(view);
     return () => {
+      showHeadline("#verdict", headline);
       tellVerdict(validity, detail, view);
       drawCurves(validity, view);
       drawMethods(validity, view);
       drawClasses(validity, detail, coverage, view);
       drawSubgroups?.(subgroups, figures, view);
-      drawAutomation(acceptance, detail.singletons[view.epsilon], view);
+      if (site.limits.length) drawAutomation(acceptance, detail.singletons[view.epsilon], view);
       drawResplits(validity.methods[methodOf(view)], detail, view);
       drawGallery(detail, model, coverage[0], view);
     };

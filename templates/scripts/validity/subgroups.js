@@ -10,7 +10,12 @@ import { openGallery, subgroupName } from "./gallery.js";
 import { moreButton } from "./more.js";
 
 /** @param {Subgroups} subgroups @param {SubgroupFigures} figures @param {number} look @param {number} step */
-function rowOf({ column, value, label, tested, intervals }, { covered, weighed, readings }, look, step) {
+export function rowOf(
+  { column, value, label, tested, intervals },
+  { covered, weighed, readings },
+  look,
+  step,
+) {
   const [hits, own] = [covered[look][step], label[look] ? label[look] - 1 : null];
   const [low, high] = [intervals.low, intervals.high].map((ends) => ends[intervals.start[look] + hits]);
   return {
@@ -57,10 +62,17 @@ function cellsOf(row) {
 /** @param {Row[]} rows @param {State} view */
 function saveCsv(rows, { score, predictor }) {
   const header =
-    "column value label score predictor epsilon test coverage interval_low interval_high reading";
+    "column value label score predictor epsilon test coverage interval_low interval_high reading model";
   const lines = rows.map((row) => [
     ...[row.column, row.value, row.label === null ? "" : site.classes[row.label], score, predictor, row.rate],
-    ...[row.tested, row.coverage, +row.low.toFixed(6), +row.high.toFixed(6), READINGS[row.reading]],
+    ...[
+      row.tested,
+      row.coverage,
+      +row.low.toFixed(6),
+      +row.high.toFixed(6),
+      READINGS[row.reading],
+      site.source,
+    ],
   ]);
   save("subgroups.csv", csvText([header.split(" "), ...lines]));
 }

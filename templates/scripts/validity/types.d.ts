@@ -15,10 +15,12 @@ interface Audit {
 
 interface Validity {
   methods: By<Audit>;
-  calibrated: Numbers;
+  /** This and the next two are null where an older saved predictor does not know them. */
+  calibrated: Numbers | null;
   /** Each class's count in the stratum that has the fewest, and the smallest ε that this supports. */
-  fewest: Numbers;
-  smallest: Numbers;
+  fewest: Numbers | null;
+  smallest: Numbers | null;
+  accuracy: Numbers;
   /** The error rate over all classes, at each step of ε. */
   promised: Numbers;
   intervals: { start: Numbers; low: Numbers; high: Numbers };
@@ -40,6 +42,7 @@ interface Verdict {
 }
 
 interface MethodDetail extends SetDetail {
+  classSizes: Numbers[];
   verdicts: Verdict[];
   readings: Numbers[];
   singletons: Taken[];
@@ -54,19 +57,29 @@ interface Taken {
   error: number | null;
 }
 
-interface AcceptanceRule extends Taken {
-  limit: number;
-  /** Whether the error is over the limit by more than luck can explain. */
+/** `accepted` and `error` weigh units equally, and the other two count single examples. */
+interface Accepted {
+  accepted: number;
+  error: number | null;
+  examples_accepted: number;
+  examples_error: number | null;
+  /** Whether an error is over the limit by more than luck can explain. */
   exceeded: boolean;
+}
+
+interface AcceptanceRule extends Accepted {
+  limit: number;
+  delta: number;
+  guards: string[];
+  classes: { name: string; epsilon: number; lost: number | null; exceeded: boolean }[];
   /** log(1 − threshold), or one for each stratum; null where none passes. */
   logDoubts: (number | null)[];
-  values: (Taken & { value: string; exceeded: boolean })[];
+  values: (Accepted & { column: string; value: string })[];
 }
 
 interface Acceptance {
   share: Numbers;
   error: Numbers;
-  delta: number;
   /** One for each of `site.limits`. */
   rules: AcceptanceRule[];
 }

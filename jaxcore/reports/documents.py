@@ -1,0 +1,119 @@
+"""An audit as Markdown for a pull request, as HTML for a notebook, or as JSON."""
+
+import json
+from html import escape
+from typing import Any
+
+from tabulate import tabulate
+
+from jaxcore.reports import paper
+from jaxcore.reports.audits import (
+    DIAGNOSTICS,
+    Audits,
+    Summary,
+    automation_lines,
+    merits,
+    outline,
+    shift_rows,
+    subgroup_rows,
+    verdict_lines,
+    with_interval,
+)
+from jaxcore.reports.paper import in_markdown
+
+COLOURS = {"broken": "#c0392b", "unproven": "#b35806", "weak": "#b35806", "note": "#1b7837"}
+
+
+def _section(title: str, rows: list[list[str]]) -> list[str]:
+    """A heading and a table whose first row is its header; or nothing, if it has no other."""
+    if not rows[1:]:
+        return []
+    header, *body = ([in_markdown(cell) for cell in row] for row in rows)
+    lines = [header, [":---"] + ["---:"] * (len(header) - 1), *body]
+    return [f"### {title}", "\n".join(f"| {' | '.join(line)} |" for line in lines)]
+
+
+def _summary(s: Summary, date: str) -> list[str]:
+    """The Summary page, but for what the audit cannot show."""
+    text = in_markdown
+    data = f"{s['data']}: " if s["data"] not in (None, s["model"]) else ""
+    facts = {
+        "Model": s["model"],
+        "Data": data + outline(s),
+        "Date": date,
+        "Method": f"{s['method']}, ε = {s['epsilon']:g}",
+    }
+    classes = [
+        [
+            one["name"],
+            f"{one['test']:,}",
+            f"{one['accuracy']:.1%}",
+            f"{one['mean_size']:,.2f}",
+            f"{one['coverage']:.1%}",
+            one["verdict"],
+        ]
+        for one in s["hardest_classes"]
+    ]
+    confused = [
+        [one["name"], one["taken_for"], f"{one['count']:,} of {one['test']:,}"] for one in s["confused"]
+    ]
+    diagnostics = [
+        [one["name"], *(with_interval(*one[key].values()) for key in DIAGNOSTICS)] for one in s["diagnostics"]
+    ]
+    test = s.get("exchangeability", {}).get("message", "")
+    return [
+        f"## Does the promise hold for {text(s['model'])}?",
+        f"**{text(s['headline'])}**",
+        "\n".join(
+            f"- **{one['level'].capitalize()}:** {text(one['text'] + ' ' + one['remedy'])}"
+            for one in s["findings"]
+        ),
+        text(" ".join([s["promise"], *verdict_lines(s), s["verdict"]["worst"]])),
+        text(merits(s)),
+        text(" ".join(automation_lines(s))),
+        "\n".join(f"- **{name}:** {text(value)}" for name, value in facts.items()),
+        *_section("Subgroups", subgroup_rows(s)),
+        *_section(
+            "Hardest classes", [["Class", "Tested", "Accuracy", "Set size", "Coverage", "Reading"], *classes]
+        ),
+        *_section("The first guess as a test", [["For", *DIAGNOSTICS.values()], *diagnostics]),
+        *_section("Most confused pairs", [["True class", "Taken for", "Examples"], *confused]),
+        *_section("Shift", shift_rows(s)),
+        text(test),
+    ]
+
+
+def markdown(audits: Audits, check: dict[str, Any] | None, date: str) -> str:
+    parts = [part for one in audits.summaries for part in _summary(one, date)]
+    if check:
+        message, *listed = map(in_markdown, audits.check_lines(check))
+        parts.insert(0, "\n".join([f"**{message}**", *(f"- {line}" for line in listed)]))
+    unknown = dict.fromkeys(line for one in audits.summaries for line in one["cannot_show"])
+    parts += ["## What this audit cannot show", "\n".join(f"- {in_markdown(line)}" for line in unknown)]
+    return "\n\n".join(filter(None, [*parts, "## Every figure", paper.markdown(audits.table, audits.splits)]))
+
+
+def html(audits: Audits) -> str:
+    parts = []
+    for s in audits.summaries:
+        colour, where = COLOURS[s["findings"][0]["level"] if s["findings"] else "note"], audits.where(s)
+        listed = "".join(
+            f"<li><b>{one['level'].capitalize()}:</b> {escape(one['text'])} {escape(one['remedy'])}</li>"
+            for one in s["findings"]
+        )
+        parts.append(
+            f'<div style="border-left: 4px solid {colour}; padding-left: 0.8em">'
+            f"<p><b>{escape(': '.join(filter(None, [where, s['headline']])))}</b></p><ul>{listed}</ul>"
+            f"<p>{escape(' '.join([*verdict_lines(s), merits(s), *automation_lines(s)]))}</p></div>"
+        )
+    header, _, blocks = paper.layout(audits.table, paper.one_line)
+    table = tabulate([row for block in blocks for row in block], header, "html", disable_numparse=True)
+    # Jupyter would read a name between dollar signs as TeX.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}{table}</div>'
+
+
+def as_json(audits: Audits, check: dict[str, Any] | None) -> str:
+    """The first audit's fields stand at the top level, which is all there is for one model at one ε."""
+    fields = audits.summaries[0] | {"methods": audits.methods, "check": check}
+    optional = {"resplits": audits.resplits, "audits": audits.summaries if audits.summaries[1:] else None}
+    return json.dumps(fields | {name: value for name, value in optional.items() if value}, indent=1)

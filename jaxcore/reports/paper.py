@@ -1,0 +1,129 @@
+"""A comparison's table as text, Markdown or LaTeX. Names stay text in each."""
+
+import re
+from collections.abc import Callable
+from itertools import groupby
+from typing import Any
+
+from tabulate import SEPARATING_LINE, tabulate
+
+from jaxcore.display import Table
+
+Row = dict[str, Any]
+# A figure's heading, what it is multiplied by, and its decimals.
+FIGURES = {
+    "top1": ("Accuracy %", 100, 1),
+    "ece": ("ECE %", 100, 1),
+    "coverage": ("Coverage %", 100, 1),
+    "mean_size": ("Size", 1, 2),
+    "empty": ("Empty %", 100, 1),
+    "covgap": ("CovGap", 1, 1),
+    "sscv": ("SSCV", 1, 3),
+}
+LATEX = {
+    **{mark: f"\\{mark}" for mark in "&%$#_{}"},
+    # Brackets and a star would be read as arguments of the line break before them.
+    **{mark: f"{{{mark}}}" for mark in "[]*"},
+    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "`": r"\textasciigrave{}", '"': "''", "’": "'"},
+    **{"ε": r"$\varepsilon$", "δ": r"$\delta$", "Δ": r"$\Delta$", "±": r"$\pm$", "−": "$-$"},
+}
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def in_latex(text: str) -> str:
+    r"""
+    >>> print(in_latex("res_50 & 5%--"))
+    res\_50 \& 5\%-{}-
+    """
+    return re.sub("-(?=-)", "-{}", one_line(text).translate(str.maketrans(LATEX)))
+
+
+def in_markdown(text: str) -> str:
+    r"""
+    >>> print(in_markdown("<b>a|b_c"))
+    \<b\>a\|b\_c
+    """
+    return re.sub(r"([\\`*_\[\]<>|&~$#@])", r"\\\1", one_line(text))
+
+
+def signed(value: float, exact_sign: bool = False) -> str:
+    """With two decimals; or with `exact_sign`, with as many as it takes to tell the value from 0."""
+    decimals = next((d for d in range(2, 7) if not exact_sign or abs(value) < 1e-7 or round(value, d)), 7)
+    return f"{value:+z,.{decimals}f}".replace("-", "−")
+
+
+def _figure(row: Row, field: str) -> str:
+    _, scale, decimals = FIGURES[field]
+    values = [row[key] for key in (field, f"{field}_sd") if key in row]
+    return " ± ".join(f"{scale * value:,.{decimals}f}" for value in values)
+
+
+def _difference(row: Row) -> str:
+    if row["size_difference"] is None:
+        return ""
+    spread = f" ± {row['size_difference_sd']:,.2f}" if "size_difference_sd" in row else ""
+    ends = f" ({signed(row['difference_low'], True)} to {signed(row['difference_high'], True)})"
+    return signed(row["size_difference"]) + spread + ends
+
+
+def layout(rows: Table, escape: Callable[[str], str]) -> tuple[list[str], list[str], list[list[list[str]]]]:
+    """The headings, their alignments, and the cells in blocks between which a rule belongs."""
+    several = "size_difference" in rows[0]
+    names = {"Method": "method"} | ({"Model": "model"} if several else {})
+    if len({row["epsilon"] for row in rows}) > 1:
+        names = {"ε": "epsilon"} | names
+    left_out = ("empty", "sscv") if several else ("top1", "ece")
+    fields = [field for field in FIGURES if field not in left_out]
+    headings = [*names, *(FIGURES[field][0] for field in fields), *(["Δ size (95%)"] if several else [])]
+
+    def cells(row: Row) -> list[str]:
+        figures = [_figure(row, field) for field in fields] + ([_difference(row)] if several else [])
+        return [escape(text) for text in (*(str(row[field]) for field in names.values()), *figures)]
+
+    blocks = groupby(rows, lambda row: (row["epsilon"], several and row["score"]))
+    sides = ["left"] * len(names) + ["right"] * (len(headings) - len(names))
+    return list(map(escape, headings)), sides, [list(map(cells, block)) for _, block in blocks]
+
+
+def caption(rows: Table, splits: int) -> str:
+    first, epsilons = rows[0], dict.fromkeys(str(row["epsilon"]) for row in rows)
+    over = f"mean ± standard deviation over {splits:,} splits"
+    over = {0: "the predictor as it was saved", 1: "one split"}.get(splits, over)
+    opening = f"ε = {', '.join(epsilons)}; {over}."
+    if "size_difference" not in first:
+        return f"{opening} Accuracy {_figure(first, 'top1')}%, ECE {_figure(first, 'ece')}%."
+    ends = "the range of 95% of the splits" if splits > 1 else "its paired 95% interval"
+    return f"{opening} Δ size is the mean size less that of {first['model']}, with {ends}."
+
+
+def text(rows: Table, splits: int) -> str:
+    headings, sides, blocks = layout(rows, one_line)
+    lines = [line for block in blocks for line in [SEPARATING_LINE, *block]][1:]
+    table = tabulate(lines, headings, disable_numparse=True, colalign=sides)
+    return f"{one_line(caption(rows, splits))}\n\n{table}"
+
+
+def markdown(rows: Table, splits: int) -> str:
+    headings, sides, blocks = layout(rows, in_markdown)
+    lines = [line for block in blocks for line in block]
+    table = tabulate(lines, headings, "pipe", disable_numparse=True, colalign=sides)
+    return f"{in_markdown(caption(rows, splits))}\n\n{table}"
+
+
+def latex(rows: Table, splits: int) -> str:
+    headings, sides, blocks = layout(rows, in_latex)
+    body = (" \\\\\n".join(map(" & ".join, block)) + " \\\\" for block in [[headings], *blocks])
+    return "\n".join(
+        [
+            f"% {one_line(caption(rows, splits))} Needs \\usepackage{{booktabs}}.",
+            f"\\begin{{tabular}}{{{''.join(side[0] for side in sides)}}}",
+            "\\toprule",
+            "\n\\midrule\n".join(body),
+            "\\bottomrule",
+            "\\end{tabular}",
+        ]
+    )

@@ -1,0 +1,95 @@
+"""An audit as text for a terminal: the headline and the findings first, and then the figures."""
+
+from typing import Any
+
+from tabulate import tabulate
+
+from jaxcore.display import Table
+from jaxcore.reports import paper
+from jaxcore.reports.audits import (
+    Audits,
+    Summary,
+    automation_lines,
+    merits,
+    outline,
+    shift_rows,
+    subgroup_rows,
+    verdict_lines,
+)
+from jaxcore.reports.paper import one_line
+
+
+def table(rows: list[list[str]]) -> str:
+    """The first row is the header, and the first column is aligned left."""
+    if not rows:
+        return ""
+    header, *body = ([one_line(cell) for cell in row] for row in rows)
+    return tabulate(body, header, disable_numparse=True, colalign=["left"] + ["right"] * (len(header) - 1))
+
+
+def findings(s: Summary) -> list[str]:
+    """The headline, and a line for each finding."""
+    listed = (f"{one['level'].capitalize()}: {one['text']} {one['remedy']}" for one in s["findings"])
+    return [one_line(line) for line in (s["headline"], *listed)]
+
+
+def _answer(s: Summary, where: str) -> str:
+    title = f"{s['model']}, with {s['method']}" if where.startswith(s["model"]) else s["method"]
+    headline, *listed = findings(s)
+    rest = map(one_line, [*verdict_lines(s), s["verdict"]["worst"], merits(s)])
+    return "\n".join(
+        [one_line(f"Does the promise hold for {title}?"), headline, *(f"  {line}" for line in listed), *rest]
+    )
+
+
+def _method_row(row: dict[str, Any]) -> list[str]:
+    coverage, band, by_chance = f"{row['coverage']:.1%}", "", ""
+    if row["error_low"] is not None:
+        band, by_chance = (
+            f"{1 - row['error_high']:.1%}–{1 - row['error_low']:.1%}",
+            f"{row['covgap_by_chance']:.1f}",
+        )
+        if not row["error_low"] <= row["error"] <= row["error_high"]:
+            coverage = f"{'low' if row['error'] > row['error_high'] else 'high'} {coverage}"
+    sizes = f"{row['mean_size']:,.2f}", f"{row['empty']:.1%}"
+    return [row["method"], coverage, band, *sizes, f"{row['covgap']:.1f}", by_chance, f"{row['sscv']:.3f}"]
+
+
+def _methods(audits: Audits) -> str:
+    """The leading score under each predictor, or all that were named."""
+    first = audits.summaries[0]
+    rows = Table(
+        row for row in audits.table if audits.scores_named or row["score"] == audits.methods[0]["score"]
+    )
+    if audits.summaries[1:] or audits.resplits:
+        return paper.text(rows, audits.splits)
+    header = [
+        f"ε = {first['epsilon']:g}",
+        "Coverage",
+        "Chance allows",
+        "Mean size",
+        "Empty",
+        "CovGap",
+        "by chance",
+        "SSCV",
+    ]
+    return table([header, *map(_method_row, rows)])
+
+
+def _details(s: Summary, where: str) -> list[str]:
+    parts = [table(subgroup_rows(s)), "\n  ".join(map(one_line, automation_lines(s)))]
+    if shifts := table(shift_rows(s)):
+        parts.append(f"Under shift, for {s['method']}, ε = {s['epsilon']:g}:\n{shifts}")
+    parts.append(s.get("exchangeability", {}).get("message", ""))
+    return [f"{one_line(where)}:\n{part}" if where else part for part in parts if part]
+
+
+def report(audits: Audits, check: dict[str, Any] | None) -> str:
+    parts = [_answer(one, audits.where(one)) for one in audits.summaries]
+    if audits.resplits:
+        parts[0] = f"On the first split, that of --seed {audits.resplits['seeds'][0]}:\n{parts[0]}"
+    parts.append(f"{outline(audits.summaries[0])}.\n{_methods(audits)}")
+    parts += [part for one in audits.summaries for part in _details(one, audits.where(one))]
+    if check:
+        parts.append("\n  ".join(map(one_line, audits.check_lines(check))))
+    return "\n\n".join(parts)

@@ -1,0 +1,169 @@
+"""The one way from a source to a `Run`."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from jaxcore.analysis.options import Options
+from jaxcore.data.in_memory import run_of_arrays, unlabelled_run, with_meta
+from jaxcore.data.run import Run
+from jaxcore.data.source import Held, Source
+from jaxcore.data.store import Store, is_store
+from jaxcore.data.tables.class_names import read_class_names
+from jaxcore.data.tables.dataset import join_parts
+from jaxcore.data.tables.outputs import is_outputs_file, read_dataset, read_if_labelled, read_new_rows
+from jaxcore.errors import InputError, first_few
+from jaxcore.model.options import ModelOptions
+from jaxcore.sources.classifier import Classifier
+from jaxcore.sources.photos import indices_in, list_photos, run_labelled, run_photos
+from jaxcore.threads import Progress, quietly
+
+log = logging.getLogger(__name__)
+
+
+def holds_images(source: Source) -> bool:
+    return not (source.held or is_store(source.path) or is_outputs_file(source.path))
+
+
+def holds_logits_of_images(source: Source) -> bool:
+    """Whether it is a store or a `Run`, which have their own labels and may know their model."""
+    return isinstance(source.held.outputs, Run) if source.held else is_store(source.path)
+
+
+class _Noting(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.notes: list[str] = []
+        self._alone = not logging.getLogger("jaxcore").hasHandlers()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if getattr(record, "note", True):
+            self.notes.append(record.getMessage())
+        if self._alone and logging.lastResort:
+            logging.lastResort.handle(record)
+
+
+@contextmanager
+def noting() -> Iterator[list[str]]:
+    """The warnings that are given meanwhile, so that they can reach every format as findings."""
+    handler, logger = _Noting(), logging.getLogger("jaxcore")
+    logger.addHandler(handler)
+    try:
+        yield handler.notes
+    finally:
+        logger.removeHandler(handler)
+
+
+def _said(run: Run, place: object) -> Run:
+    summary = f"{run.count:,} rows of logits for {len(run.classes.names):,} classes"
+    meta = f"\n  Metadata: {first_few(list(run.meta), 8)}." if run.meta else ""
+    log.info("Read %s: %s, top-1 accuracy %s.%s", place, summary, f"{run.top1:.1%}", meta)
+    return run
+
+
+def _with_test(run: Run, test: Run, source: Source) -> Run:
+    if run.is_test is not None:
+        raise InputError(f"{source.path} has a test set already, so --test does not apply.")
+    if not set(run.digests or ()).isdisjoint(test.digests or ()):
+        log.warning("Some images are in both %s and its test set, which flatters the coverage.", source.path)
+    return join_parts(run, test)
+
+
+def _kept(source: Source, like: Classifier | None) -> Run:
+    """A store or a `Run`. A store's features go through the head of `like`."""
+    held = source.held or Held(None)
+    given = {"--labels": held.labels, "--names": held.names} if source.held else {"--labels": source.labels}
+    for flag, value in (given | {"--class-names": None if like else source.class_names}).items():
+        if value is not None:
+            kind = "run" if source.held else "store"
+            raise InputError(f"{source.path} is a {kind}, with its own labels: {flag} does not apply.")
+    if source.held:
+        return held.outputs
+    store = Store(source.path)
+    recipe = like and like.recipe
+    recipe = recipe if recipe and recipe.key in [one.key for one in store.recipes()] else None
+    if not (like and like.head and recipe):
+        return _said(store.load(recipe), source.path)
+    run = store.load(recipe, through=like.head)
+    texts, places = (
+        [run.classes.names[y] for y in run.labels],
+        [f"{source.path}, {name}" for name in run.row_names],
+    )
+    labels = indices_in(like.known, texts, places, None)
+    return _said(
+        replace(run, logits=like.of_known(run.logits), labels=labels, classes=like.known), source.path
+    )
+
+
+def _arrays(source: Source, held: Held, like: Classifier | None) -> Run:
+    if held.labels is None:
+        if like is None:
+            raise InputError("The logits have no labels. Give each row's true class as --labels.")
+        return replace(
+            unlabelled_run(str(source.path), held.outputs, source.kind, like.known), names=held.names
+        )
+    classes = source.class_names and read_class_names(source.class_names, source.encoding)
+    if like and not classes and getattr(held.outputs, "shape", ())[1:] == (len(like.known.names),):
+        classes = like.known
+    tests = held.test_outputs, held.test_labels
+    return run_of_arrays(*held[:2], *tests, classes, held.names, held.images, source.kind, source.label_base)
+
+
+def _file(source: Source, like: Classifier | None, labelled: bool | None) -> Run:
+    if like is None or labelled:
+        return read_dataset(source)
+    if labelled is None and (run := read_if_labelled(source, like.known)):
+        return run
+    # A file may have all the model's outputs, or only the classes that were kept.
+    rows, logits = read_new_rows(source, like.classes.titles)
+    return Run(logits=logits, labels=None, classes=like.classes, names=rows.names, meta=dict(rows.meta))
+
+
+def open_run(
+    source: Source,
+    model: ModelOptions = ModelOptions(),  # noqa: B008 - it is frozen
+    options: Options | None = None,
+    *,
+    like: Classifier | None = None,
+    labelled: bool | None = True,
+    progress: Progress = quietly,
+) -> Run:
+    """Open images, a store, a file of outputs, arrays or a `Run`.
+
+    Args:
+        source: What to open, and how to read it.
+        model: How images become logits, unless they are opened `like` something else.
+        options: Those of an audit, to say before a long run that the images are too few.
+        like: The classifier of a run or a predictor, if these are further examples for that.
+        labelled: For further examples: whether to read labels, or None to read them if there are any.
+        progress: Wraps the loop over the images.
+    """
+    with noting() as notes:
+        if holds_logits_of_images(source):
+            run = _kept(source, like)
+            if test := source.test or (source.held and source.held.test_outputs):
+                held = None if source.test else Held(test, source.held and source.held.test_labels)
+                other = replace(source, path=source.test or source.path, labels=source.test_labels, test=None)
+                other = replace(
+                    other, held=held, meta=None, images=None, only_present_classes=False, store=None
+                )
+                alike = Classifier.of_run(run, None if model.model == ModelOptions.model else model.model)
+                run = _with_test(run, open_run(other, like=alike, progress=progress), source)
+        elif source.held:
+            run = _arrays(source, source.held, like)
+        elif is_outputs_file(source.path):
+            run = _file(source, like, labelled)
+        elif like:
+            run = run_photos(list_photos(source, like.known, labelled), like, source, progress)
+        else:
+            run = _said(run_labelled(source, model, options, progress), source.store or source.path)
+    if like and not holds_images(source):
+        run = like.conformed(run, source.path)
+    if labelled and run.labels is None:
+        raise InputError(f"{source.path} has no labels. Give them with --labels.")
+    if source.images:
+        run = run.with_images(source.images)
+    if source.only_present_classes and not like:
+        run = run.only_present_classes()
+    return replace(with_meta(run, source.meta), notes=(*run.notes, *dict.fromkeys(notes)))

@@ -1,0 +1,125 @@
+"""One model's source or several, as named runs of the same examples, each with its shifted sets."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxcore.analysis.options import Options
+from jaxcore.analysis.parts import split_dataset
+from jaxcore.conformal import Predictor
+from jaxcore.data.run import Run
+from jaxcore.data.source import Source
+from jaxcore.data.store import is_store
+from jaxcore.errors import InputError
+from jaxcore.model.options import ModelOptions
+from jaxcore.sources.classifier import Classifier
+from jaxcore.sources.matching import matched
+from jaxcore.sources.opening import holds_images, noting, open_run
+from jaxcore.sources.shifts import check_shifts, corrupted, open_shifted
+from jaxcore.threads import Progress
+
+
+def named(given: Any) -> tuple[str | None, Any]:
+    """NAME=THING, unless the whole is a file's name, as in epoch=3.npz."""
+    parts = re.fullmatch(r"([^=/\\]+)=(.+)", str(given)) if isinstance(given, str | Path) else None
+    if not parts or os.path.exists(re.sub(r"(?<=\.py):\w+$", "", str(given))):
+        return None, given
+    return parts[1].strip(), type(given)(parts[2])
+
+
+def _short_names(paths: list[str]) -> list[str]:
+    """Each one's last part without its suffix, or as much more as tells them apart."""
+    whole = [Path(os.path.abspath(path) if os.path.exists(path) else path).parts or ("",) for path in paths]
+    bare = [(*parts[:-1], re.sub(r"\.[A-Za-z][A-Za-z0-9]*$|^timm:", "", parts[-1])) for parts in whole]
+    for depth in range(1, max(map(len, whole), default=0) + 1):
+        for choice in (bare, whole):
+            names = ["/".join(parts[-depth:]) for parts in choice]
+            if len(set(names)) == len(set(whole)):
+                return names
+    return paths
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One model's examples."""
+
+    name: str | None
+    source: Source
+    model: ModelOptions
+    corrupt: Sequence[str] = ()
+    shifted: Mapping[str, Source] = field(default_factory=dict)
+
+    @property
+    def origin(self) -> str:
+        """What it is called, unless it has a name."""
+        model = self.model.model
+        if not holds_images(self.source):
+            return "Model" if self.source.held else str(self.source.path)
+        return str(
+            model if isinstance(model, str | Path) else getattr(model, "__name__", type(model).__name__)
+        )
+
+    @property
+    def given_model(self) -> Any:
+        return None if self.model.model == ModelOptions.model else self.model.model
+
+
+def with_shifts(run: Run, entry: Entry, options: Options, progress: Progress) -> Run:
+    """The run with the shifted sets that its entry asks for. Their logits are kept in its store."""
+    if not entry.corrupt and not entry.shifted:
+        return run
+    source, like = entry.source, Classifier.of_run(run, entry.given_model)
+    store = source.path if not source.held and is_store(source.path) else source.store
+    with noting() as notes:
+        own = [
+            open_shifted(name, replace(one, store=store), run, like, options, progress)
+            for name, one in entry.shifted.items()
+        ]
+    test = (
+        run
+        if run.is_test is not None and run.is_test.all()
+        else run.take(split_dataset(run, options).test.tolist())
+    )
+    damaged = corrupted(test, like, entry.corrupt, options.seed, replace(source, store=store), progress)
+    return replace(run, shifted=(*damaged, *own), notes=(*run.notes, *dict.fromkeys(notes)))
+
+
+def open_runs(
+    entries: list[Entry], options: Options, progress: Progress, saved: Predictor | None = None
+) -> dict[str, Run]:
+    """Each entry's run by its name, matched row for row. For a `saved` predictor, every example is a test."""
+    short = iter(_short_names([one.origin for one in entries if not one.name]))
+    names = [one.name or next(short) for one in entries]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise InputError(
+            f"Two models are called {twice[0]}. Name each, as in old=a.npz or --model old=a.onnx."
+        )
+    for entry in entries:
+        if entries[1:] and not entry.source.held and not entry.source.path.exists():
+            raise InputError(f"{entry.source.path} does not exist.")
+        check_shifts(entry.source, entry.corrupt, entry.shifted)
+    runs = {}
+    for name, entry in zip(names, entries, strict=True):
+        like = Classifier.of_predictor(saved, entry.given_model) if saved else None
+        try:
+            run = open_run(entry.source, entry.model, options, like=like, progress=progress)
+        except InputError as error:
+            raise (InputError(f"{name}: {error}") if entry.source.held and entries[1:] else error) from None
+        if entry.name or entries[1:]:
+            run = replace(run, about=run.about | {"model": name})
+        elif run.recipe:
+            name = run.recipe.title
+        if saved:
+            run = replace(run, is_test=np.ones(run.count, bool))
+        elif run.head and options.unit:
+            split_dataset(run, options)  # The shared split would check only the first model's head.
+        runs[name] = run
+    return {
+        name: with_shifts(run, entry, options, progress)
+        for (name, run), entry in zip(matched(runs).items(), entries, strict=True)
+    }

@@ -1,0 +1,228 @@
+"""Build a site: of the user's own data, or of a demo's."""
+
+import logging
+import re
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from jaxcore.analysis.fitting import run_study, try_saved
+from jaxcore.analysis.options import Options
+from jaxcore.analysis.summary import audit_date
+from jaxcore.conformal import Predictor
+from jaxcore.data import demos
+from jaxcore.data.run import Run
+from jaxcore.errors import InputError, check_choice
+from jaxcore.export import writing
+from jaxcore.export.rule import check_score
+from jaxcore.export.site import export_site, with_room
+from jaxcore.files import SITE_MARKER, cache_dir
+from jaxcore.reports import audits, text
+from jaxcore.sources.photos import fill_store
+from jaxcore.sources.rivals import Entry, with_shifts
+from jaxcore.workflows.keywords import FURTHER, METHODS, MODEL, READING, SITE, takes
+from jaxcore.workflows.request import Request
+
+log = logging.getLogger(__name__)
+Place = str | PathLike[str]
+# build/judge_demo.py judges these over many seeds.
+FASHION_MODEL: dict[str, Any] = {"size": 96, "crop": 1.0, "head_fraction": 0.375, "head_inverse_penalty": 100}
+FASHION_TEST_SHARE = 0.32
+# Here the monitor catches the first and misses the second. More would take the first run past 150 s.
+FASHION_CORRUPTIONS = ("rotation", "noise")
+FASHION_SETTINGS = (
+    "To make the lesson plain, the head was trained to convergence with almost no penalty, as networks often "
+    "are, which leaves it too sure of itself. Its own 90% set fell short under each of 40 seeds. With the "
+    "default penalty it covered more than it was asked to, and the conformal set kept its promise either way."
+)
+
+
+def check_predictor_file(path: Place | None, models: int) -> None:
+    """Files of logits end in .npz too, so only a predictor is replaced."""
+    if path and models > 1:
+        raise InputError(
+            "--save-predictor keeps one model's predictor. Give that model alone, with the same --seed."
+        )
+    if path and Path(path).exists() and Path(path).stat().st_size:
+        try:
+            Predictor.load(path)
+        except InputError as error:
+            raise InputError(f"{error} It was left alone: choose another --save-predictor.") from error
+
+
+def keep_predictor(fitted: Predictor, path: Place | None) -> None:
+    if path:
+        fitted.save(path)
+        log.info("Saved the predictor (%s) as %s", fitted.method.title, path)
+
+
+@dataclass(frozen=True)
+class _Site:
+    """Where a site goes, and in what form."""
+
+    out: Path
+    single_file: bool
+    title: str | None
+    no_images: bool
+    try_it: bool
+    save_predictor: Place | None
+
+    def check(self, request: Request) -> None:
+        """Refuse what cannot work before the long run."""
+        out, (entry, *others) = self.out.resolve(), request.entries
+        writing.check_target(self.out, self.single_file)
+        check_predictor_file(self.save_predictor, len(request.entries))
+        if self.save_predictor:
+            saved = Path(self.save_predictor).resolve()
+            if (saved.is_relative_to(out) and (self.single_file or saved.suffix != ".npz")) or saved == Path(
+                f"{out}.store"
+            ):
+                raise InputError(
+                    f"--save-predictor {self.save_predictor} clashes with the site or its store."
+                )
+        if (
+            (store := entry.source.store)
+            and store.resolve().is_relative_to(out)
+            and not (out / SITE_MARKER).exists()
+        ):
+            raise InputError(f"--store {store} lies in the site, and would be published. Choose another.")
+        request.options.grid()
+        audit_date(request.options.date)
+        if not self.try_it:
+            return
+        from jaxcore.model.to_onnx import check_model  # ONNX is an extra
+
+        if self.single_file:
+            raise InputError("--try-it adds a whole network to the site, so --out must be a folder.")
+        if others:
+            raise InputError("--try-it runs one model in the browser. Give that model alone.")
+        for scoring in request.options.scorings:
+            check_score(scoring.score)
+        model = entry.model.model
+        check_model(
+            str(model), callable(model) or bool(re.search(r"^timm:|\.py:", str(model))), entry.model.precision
+        )
+
+    def write(
+        self, runs: dict[str, Run], options: Options, entry: Entry, saved: Predictor | None = None
+    ) -> Path:
+        run, network = next(iter(runs.values())), None
+        if self.try_it:
+            from jaxcore.model.to_onnx import network_onnx
+
+            log.info("Writing the network for the browser.")
+            network = network_onnx(run.recipe, run.head, run.columns, entry.given_model, half=True)
+        log.info("Building the site.")
+        studies = [
+            try_saved(name, one, options, options.grid(), saved)
+            if saved
+            else run_study(name, one, options, options.grid())
+            for name, one in runs.items()
+        ]
+        export_site(studies, self.out, self.title, not self.no_images, self.single_file, network)
+        keep_predictor(studies[0].predictor(), self.save_predictor)
+        log.info(
+            "%s; top-1 accuracy %s on the test part.",
+            audits.outline(studies[0].summary),
+            f"{studies[0].test.run.top1:.1%}",
+        )
+        for study in studies:
+            log.info(
+                "%s%s", f"{study.model}: " if studies[1:] else "", "\n  ".join(text.findings(study.summary))
+            )
+        if run.images and run.classes.ids and not self.no_images:
+            log.warning(
+                "The site holds thumbnails. ImageNet's may not be republished: --no-images leaves them out."
+            )
+        return self.out if self.single_file else self.out / "index.html"
+
+
+def _site(out: Place, single_file: bool, *rest: Any) -> _Site:
+    return _Site(Path(out), single_file or Path(out).suffix.lower() in (".html", ".htm"), *rest)
+
+
+@takes(METHODS, SITE, READING, MODEL, FURTHER)
+def build_site(
+    logits: Any,
+    labels: Any = None,
+    out: Place | None = None,
+    *,
+    title: str | None = None,
+    single_file: bool = False,
+    no_images: bool = False,
+    try_it: bool = False,
+    save_predictor: Place | None = None,
+    **keywords: Any,
+) -> Path:
+    """Audit labelled examples and write the results as a static site, as the `build` command does.
+
+    Args:
+        logits: Any source that `evaluate` takes, or several.
+        labels: The true classes, where the source does not hold them: an array, or a file.
+        out: The site's folder, or one .html file.
+        title: The site's title.
+        single_file: Whether to write one HTML file, whatever `out` is called.
+        no_images: Whether to leave out the pictures, as for data that may not be republished.
+        try_it: Whether to add a page that runs the network on a visitor's photo.
+        save_predictor: A file to save the leading method's predictor in.
+
+    Returns:
+        The page to open.
+    """
+    if out is None:
+        raise InputError('Say where the site goes, as in build_site("photos", out="my-site").')
+    site = _site(out, single_file, title, no_images, try_it, save_predictor)
+    request = Request.of(logits, keywords | {"labels": labels}, seeded=True)
+    if keywords.get("store") is True and not request.saved:
+        beside = [
+            replace(one, source=replace(one.source, store=Path(f"{out}.store"))) for one in request.entries
+        ]
+        request = replace(request, entries=beside)
+    site.check(request)
+    runs = request.runs()
+    options = request.options if "max_images" in keywords else with_room(request.options, list(runs.values()))
+    return site.write(runs, options, request.entries[0], request.saved)
+
+
+@takes(METHODS, SITE, ["model", "precision", "corrupt", "progress"])
+def demo(
+    name: str = "fashion-mnist",
+    out: Place = "conformal-lens-demo",
+    *,
+    title: str | None = None,
+    single_file: bool = False,
+    no_images: bool = False,
+    try_it: bool = False,
+    save_predictor: Place | None = None,
+    **keywords: Any,
+) -> Path:
+    """Build a demo's site, as the `demo` command does. The logits are kept in the cache.
+
+    Args:
+        name: "fashion-mnist", which is built in, or "imagenet-v2", which downloads 1.26 GB.
+        out: The site's folder, or one .html file.
+        title: The site's title.
+        single_file: Whether to write one HTML file, whatever `out` is called.
+        no_images: Whether to leave out the pictures.
+        try_it: Whether to add a page that runs the network on a visitor's photo.
+        save_predictor: A file to save the leading method's predictor in.
+
+    Returns:
+        The page to open.
+    """
+    check_choice("demo", name, ("fashion-mnist", "imagenet-v2"))
+    if fashion := name == "fashion-mnist":
+        keywords = (
+            {"test_fraction": FASHION_TEST_SHARE, "corrupt": FASHION_CORRUPTIONS} | keywords | FASHION_MODEL
+        )
+        name = f"{name}-{keywords.get('seed', 0)}"  # a store for each seed, as a store keeps its first head
+    folder = cache_dir() / "demo"
+    request = Request.of(folder, keywords | {"store": folder / f"{name}.store"})
+    site, (entry,) = _site(out, single_file, title, no_images, try_it, save_predictor), request.entries
+    site.check(request)
+    examples = demos.fashion_mnist() if fashion else demos.imagenet_v2()
+    examples = replace(examples, about=examples.about | ({"settings": FASHION_SETTINGS} if fashion else {}))
+    run = fill_store(entry.source, entry.model, request.options, request.progress, examples).load()
+    run = with_shifts(run, entry, request.options, request.progress)
+    return site.write({run.recipe.title if run.recipe else name: run}, request.options, entry)
