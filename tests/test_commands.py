@@ -68,7 +68,8 @@ def test_evaluate_gives_what_the_api_gives(flags, settings, run, parts):
     )
     assert len(found["methods"]) == 20
     for row in found["methods"][:18]:
-        fitted = jaxcore.conformalize(*parts[0], row["score"], row["predictor"], **settings)
+        own = {key: value for key, value in settings.items() if key != "k_reg" or row["score"] == "raps"}
+        fitted = jaxcore.conformalize(*parts[0], row["score"], row["predictor"], **own)
         sets = np.asarray(fitted.sets(parts[1][0], 0.125))
         assert (row["coverage"], row["mean_size"]) == (
             sets[np.arange(400), parts[1][1]].mean(),
@@ -82,13 +83,13 @@ def test_evaluate_names_a_class_that_fails(run):
     logits[labels == 3, 3] -= 4
     np.savez("z.npz", logits=logits, labels=labels)
     said = run("evaluate", "z.npz", *QUICK).stdout
-    assert re.search(r"less than luck can explain: class 3 \(\d+/\d+\)\n", said)
+    assert re.search(r"^Yes overall, but not for class 3 \(\d\d%\)\.$", said, re.MULTILINE)
     assert "Yes. At ε = 0.1" in said
 
 
-def test_evaluate_names_the_smallest_sets_and_a_broken_promise(run, parts):
+def test_evaluate_names_a_broken_promise_and_advises_no_method(run, parts):
     flags = ["evaluate", "cal.npz", "--score", "aps", "--score", "negprob", "--test"]
-    assert "(--score negprob --predictor marginal)" in run(*flags, "test.npz").stdout
+    assert "smallest" not in run(*flags, "test.npz").stdout
     logits, labels = seeded(400, 30, seed=1, signal=0.5)
     np.savez("shifted.npz", logits=logits, labels=labels)
     assert "less than chance allows" in run(*flags, "shifted.npz").stdout
@@ -229,11 +230,12 @@ def test_predict_from_images(classes, flags, run, photos, engine):
 
 
 def test_small_data_and_wrong_labels_are_reported(run, photos, engine):
-    said = run("evaluate", photos(["tench", "goldfish"], each=10), "--score", "ratio").stderr
+    result = run("evaluate", photos(["tench", "goldfish"], each=10), "--score", "ratio")
+    said = result.stderr
     assert said.index("needs 9 calibration examples") < said.index("Running stand-in")
     assert "8 in calibration, ε ≥ 0.1112: tench, goldfish" in said
     assert "The marginal predictor serves instead" in said
-    assert "probably mapped wrongly" in said
+    assert "Do not trust this audit" in result.stdout
 
 
 def test_the_imagenet_v2_demo_from_a_local_archive(run, photos, engine, monkeypatch):
@@ -249,7 +251,7 @@ def test_the_imagenet_v2_demo_from_a_local_archive(run, photos, engine, monkeypa
 
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
     run("demo", "imagenet-v2", fails="the connection was reset")
-    assert "1,000 classes; 16 calibration and 4 test" in run("demo", "imagenet-v2", *QUICK).stdout
+    assert "1,000 classes; 16 calibration and 4 test" in run("demo", "imagenet-v2", *QUICK).stderr
     assert asked[1] == (
         "vaishaal/ImageNetV2",
         "imagenetv2-matched-frequency.tar.gz",

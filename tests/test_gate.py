@@ -69,7 +69,7 @@ def test_a_low_class_and_too_few_fail_only_on_request(check):
     assert (status, rules, found["classes"][4]["verdict"]) == (3, ["classes"], "too low")
     save("few.npz", *seeded(60, 12))
     status, _, found = check("few.npz", *ONE, "--check")
-    assert (status, "too few examples to tell" in found["check"]["message"]) == (0, True)
+    assert (status, found["check"]["remarks"][0]["message"][:15]) == (0, "Too few to tell")
     assert check("few.npz", *ONE, "--require-yes")[:2] == (3, ["verdict"])
 
 
@@ -97,7 +97,7 @@ def test_json_holds_what_the_text_and_the_markdown_say(check, run):
     for one in found["confused"]:
         assert mistakes[int(one["name"][6:]), int(one["taken_for"][6:])] == one["count"]
         assert f"| {one['name']} | {one['taken_for']} | {one['count']} of {one['test']} |" in markdown
-    for words in ("**No.**", "2024-02-29", f"{found['top1']:.1%}", f"{sets.sum(axis=1).mean():.2f} labels"):
+    for words in ("**No: ", "2024-02-29", f"{found['top1']:.1%}", f"{sets.sum(axis=1).mean():.2f} labels"):
         assert words in markdown
 
 
@@ -178,10 +178,8 @@ def test_a_low_subgroup_fails_on_request(check, run):
         True,
     )
     assert "hospital" in found["cannot_show"][-1]
-    assert (
-        found["verdict"]["subgroups"]
-        in run("evaluate", "wards.npz", "b=wards.npz", *ONE, "--by", "hospital").stdout
-    )
+    weak = next(one["text"] for one in found["findings"] if one["kind"] == "subgroup")
+    assert run("evaluate", "wards.npz", "b=wards.npz", *ONE, "--by", "hospital").stdout.count(weak) == 2
     run("evaluate", "wards.npz", "--check-groups", fails="give --by or --within")
 
 
@@ -189,7 +187,8 @@ def test_a_saved_predictor_keeps_its_units_groups_and_target(check, run):
     save("wards.npz", **wards(3000, 0))
     save("later.npz", **wards(1000, 1, harder=3))
     flags = (*ONE, "--unit", "patient", "--within", "hospital", "--delta", 0.1)
-    fresh = check("wards.npz", "--test", "later.npz", *flags, "--check", "--save-predictor", "p.npz")
+    fresh = check("wards.npz", "--test", "later.npz", *flags, "--check")
+    run("evaluate", "wards.npz", "--test", "later.npz", *flags, "--save-predictor", "p.npz")
     saved = check("later.npz", "--load-predictor", "p.npz", "--check")
     assert saved[:2] == fresh[:2] == (3, ["verdict"])
     for field in ("verdict", "coverage", "mean_size", "subgroups", "worst_classes", "top1_interval"):

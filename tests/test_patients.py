@@ -26,9 +26,9 @@ def table(run):
 
 
 def test_a_likely_unit_gets_a_hint_until_it_is_used(run, table):
-    assert "pass --unit patient" in run("evaluate", table, *QUICK).stderr
+    assert "pass --unit patient" in run("evaluate", table, *QUICK).stdout
     said = run("evaluate", table, *QUICK, "--unit", "Patient")
-    assert "pass --unit" not in said.stderr
+    assert "pass --unit" not in said.output
     assert "of 720 and 180 units" in said.stdout
     run("evaluate", table, "--unit", "video", fails="no column called video")
     write_patients("later.csv", Z[:50] + 1, Y, PATIENT + 895, HOSPITAL)
@@ -77,8 +77,8 @@ def test_the_head_takes_whole_units(run, photos, engine):
 def test_a_failing_hospital_is_named_and_calibrating_within_mends_it(run, table):
     flags = ["evaluate", table, *QUICK, "--unit", "patient"]
     said = run(*flags, "--by", "hospital").stdout
-    assert "subgroups: hospital West (" in said
-    assert "unless you calibrate --within hospital" in said
+    assert "Yes overall, but not in hospital West (" in said
+    assert "unless you calibrate with --within hospital" in said
     found = json.loads(run(*flags, "--within", "hospital", "--json").stdout)["subgroups"]
     assert len(found) == 12
     assert {row["verdict"] for row in found if not row["label"]} == {"within chance"}

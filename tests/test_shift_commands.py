@@ -73,9 +73,9 @@ def test_each_shifted_set_gets_a_row_that_equals_the_library(run, files):
     assert study.shift_table() == [clean, labelled, bare]
     line = next(line for line in run(*command).stdout.splitlines() if line.startswith("a|b"))
     assert {f"{labelled['coverage']:.1%}", "No", "differs"} <= set(line.split())
-    checked = run(*command, "--format", "markdown", "--check")
-    assert r"| a\|b " in checked.stdout
-    assert "The check leaves out the shifted sets" in checked.stderr
+    assert r"| a\|b " in run(*command, "--format", "markdown").stdout
+    assert not study.check().passed
+    assert [(one.kind, one.level) for one in study.findings] == [("shift", "broken"), ("shift", "note")]
 
 
 @pytest.mark.parametrize(("test", "words"), [("same", "no difference"), ("worse", "these examples differ")])
@@ -112,14 +112,12 @@ def test_a_predictor_of_format_1_says_how_to_get_the_test(run):
         (["--corrupt", "blur"], "holds only its outputs"),
         (["--shifted", "worse.npz"], "needs a name and a path"),
         (["--shifted", "a=gone.npz"], "gone.npz: no such"),
-        (["--shifted", "a=."], "give that model's outputs"),
+        (["--shifted", "a=."], "Give that model's outputs"),
         (["--shifted", "a=worse.npz", "--shifted", "A=same.npz"], "cannot be called 'A'"),
         (["--shifted", "a=wide.npy"], "wide.npy has 4 columns"),
         (["--shifted-labels", "a=same.npy"], "no --shifted does"),
-        (["--shifted", "a=worse.npz", "--unit", "patient"], "no guarantee for related ones"),
-        (["--shifted", "a=worse.npz", "--within", "site"], "within each site"),
+        (["--shifted", "a=worse.npz", "--within", "site"], "site, which the shifted set a lacks"),
         (["same.npz", "--shifted", "a=worse.npz"], "cannot serve several"),
-        (["--shifted", "a=worse.npz", "--load-predictor", "p.npz"], "--shifted does not apply"),
     ],
 )
 def test_what_has_no_meaning_is_refused(arguments, cause, run, files):
@@ -133,15 +131,14 @@ def test_related_examples_get_no_test():
         shift.Monitor(fitted)
 
 
-def test_a_batch_of_patients_gets_no_test_whatever_the_predictor(run):
+def test_a_batch_of_patients_is_tested_on_one_example_of_each(run):
     logits, labels, patient, hospital = patients(40)
     write_patients("batch.csv", logits, labels, patient, hospital)
     classes = ["normal", "benign", "malignant"]
     jaxcore.conformalize(*patients(400, 1, each=1)[:2], predictor="marginal", class_names=classes).save("p")
     audit = ["evaluate", "batch.csv", "--load-predictor", "p", "--json"]
-    assert json.loads(run(*audit).stdout)["exchangeability"]["p_value"] is not None
-    found = json.loads(run(*audit, "--unit", "patient").stdout)["exchangeability"]
-    assert (found["p_value"], "one patient are related" in found["message"]) == (None, True)
+    assert json.loads(run(*audit).stdout)["exchangeability"]["new"] == len(labels)
+    assert json.loads(run(*audit, "--unit", "patient").stdout)["exchangeability"]["new"] == 40
 
 
 def test_one_hospital_alone_is_flagged_with_the_reason(run):
@@ -226,7 +223,7 @@ def test_a_run_that_fails_changes_nothing(run, files):
     watch("same.npy")
     state = Path("p.monitor.npz").read_bytes()
     np.save("wide", seeded(5, 4)[0])
-    run("monitor", "p.npz", "worse.npy", "wide.npy", fails="wide.npy: logits have 4 columns")
+    run("monitor", "p.npz", "worse.npy", "wide.npy", fails="wide.npy has 4 columns")
     run("monitor", "p.npz", "worse.npy", "--false-alarm", 0.05, fails="cannot change")
     run("monitor", "p.npz", "worse.npy", "--state", "known.npz", fails="is not a monitor's state")
     with FileLock(".p.monitor.npz.lock"):

@@ -155,9 +155,10 @@ def test_clusters_are_fitted_on_their_own_part_and_find_the_hard_classes():
     assert len(set(cluster[:100])) == taken // 2
     assert not set(cluster[:100:2]) & set(cluster[1:100:2])
     np.testing.assert_array_equal(sizes[:100], np.bincount(cluster[:100])[cluster[:100]] * (40 - taken))
-    assert sizes[100] == sizes[101] in (100 * (40 - taken) + 3, 100 * (40 - taken) + 4)
     kept = ~clustering_part(labels, 102, np.random.default_rng([0, 0]))
-    marginal = jaxcore.conformalize(logits[kept], labels[kept], "negprob", "marginal")
+    rare = kept & (labels >= 100)
+    assert sizes[100] == sizes[101] == rare.sum() > 0
+    marginal = jaxcore.conformalize(logits[rare], labels[rare], "negprob", "marginal")
     np.testing.assert_array_equal(
         fitted.p_values(logits[:9])[:, 100:], marginal.p_values(logits[:9])[:, 100:]
     )
@@ -194,12 +195,13 @@ def test_resplits_measure_the_sets_of_a_predictor_fitted_on_each(score, predicto
 
 
 def test_resplits_count_alike_by_threshold_and_by_example():
-    """A few ε take the one way and many the other. Rare classes are compared with everyone."""
+    """A few ε take the one way and many the other. The rare class is a group of its own."""
     logits, labels = tied(3000, leaves=40)
     labels = np.where((labels == 3) & (np.arange(3000) % 200 > 0), 0, labels)
     method = Method(Scoring("raps"), "clustered", False, Target())
     panel = Panel([method], logits, labels, "abcd", np.arange(2400), np.arange(2400, 3000))
-    assert {-1, 0} <= set(panel.fitted[method.id].groups.of_class.tolist())
+    cluster = panel.fitted[method.id].groups.of_class.tolist()
+    assert cluster.count(cluster[3]) == 1
     few, many = (panel.resplit_errors(method.id, 8, grid(steps)) for steps in (10, 1000))
     np.testing.assert_array_equal(few, many[:, ::100])
     assert len(set(few[:, 5])) > 1
