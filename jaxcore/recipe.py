@@ -21,7 +21,7 @@ class Recipe(NamedTuple):
     precision: str
     output: str  # "logits", or "features" where a head is fitted
     condition: str = ""  # what is done to the pixels first, such as a corruption
-    runtime: str = "resnet"  # or "onnx", "timm" or "function"
+    runtime: str = "resnet"  # or "onnx", "timm", "torch" or "function"
     location: str = ""  # where a local model was, for `predict`; it is never shown
     interpolation: str = "bicubic"
     resize: str = "shorter"  # the shorter side becomes size / crop; or "squash", and both do
@@ -29,7 +29,7 @@ class Recipe(NamedTuple):
     mean: tuple[float, ...] = MEAN
     deviation: tuple[float, ...] = DEVIATION
     kind: str = "auto"  # what the model gives: "logits" or "probabilities"
-    fingerprint: tuple[float, ...] = ()  # of a function's answers to fixed pictures
+    fingerprint: tuple[float, ...] = ()  # of a function's or a module's answers to fixed pictures
 
     @property
     def title(self) -> str:

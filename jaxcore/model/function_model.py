@@ -13,35 +13,26 @@ from jaxcore.errors import InputError
 from jaxcore.model.config import named_classes
 from jaxcore.model.model import Model
 from jaxcore.model.options import ModelOptions
-from jaxcore.model.outputs import PROBES, as_logits, as_rows, kind_of, noise, probe_pictures
+from jaxcore.model.outputs import PROBES, as_logits, as_rows, fingerprint, kind_of, probe_pictures
 from jaxcore.model.settings import make_recipe, refuse_unused, warn_of_assumptions
-from jaxcore.user_code import load_function
 
 log = logging.getLogger(__name__)
-FINGERPRINT = 8
 
 
-def _identity(given: str | Callable[..., Any]) -> tuple[Callable[..., Any], str, bytes]:
-    """The function, its name, and its code: the whole file, or in Python its own source if that is known."""
-    if isinstance(given, str):
-        function, (file, _, name) = load_function(given), given.rpartition(":")
-        return function, f"{Path(file).name}:{name}", Path(file).read_bytes().replace(b"\r\n", b"\n")
+def _identity(given: Callable[..., Any], place: str) -> tuple[str, bytes]:
+    """The function's name and code: the whole file, or in Python its own source if that is known."""
+    if place:
+        return Path(place).name, Path(place.rpartition(":")[0]).read_bytes().replace(b"\r\n", b"\n")
     named: Any = given if hasattr(given, "__name__") else type(given)
     try:
-        return given, named.__name__, inspect.getsource(named).encode()
+        return named.__name__, inspect.getsource(named).encode()
     except (OSError, TypeError):
-        return given, named.__name__, b""
+        return named.__name__, b""
 
 
-def _fingerprint(rows: np.ndarray) -> tuple[float, ...]:
-    """A few sums of all the outputs, with fixed signs: a change in any output moves them."""
-    signs = np.where(noise(FINGERPRINT * rows.size, "signs") < 128, -1, 1).reshape(FINGERPRINT, -1)
-    sums = signs @ np.nan_to_num(rows.ravel(), posinf=0, neginf=0) / rows.size**0.5
-    return tuple((sums.round(4) + 0.0).tolist())  # without negative zeros
-
-
-def function_model(given: str | Callable[..., Any], options: ModelOptions) -> Model:
-    function, name, code = _identity(given)
+def function_model(function: Callable[..., Any], place: str, options: ModelOptions) -> Model:
+    """`function` under `options`. `place` is the file.py:name that it was loaded from, if any."""
+    name, code = _identity(function, place)
     batch_size, version = options.batch_size or 32, getattr(function, "version", "")
     digest = hashlib.sha256(f"{name.rpartition(':')[2]} {version} ".encode() + code).hexdigest()
     recipe = make_recipe(name, digest, options, {}, runtime="function", kind=options.kind)
@@ -66,7 +57,7 @@ def function_model(given: str | Callable[..., Any], options: ModelOptions) -> Mo
         if not np.isnan(rows).any():
             recipe = recipe._replace(kind=kind_of(rows, recipe))
         # The code does not show what the function loads, such as its weights. Its answers do.
-        recipe, width = recipe._replace(fingerprint=_fingerprint(rows)), max(rows.shape[1], 2)
+        recipe, width = recipe._replace(fingerprint=fingerprint(rows)), max(rows.shape[1], 2)
     classes = named_classes(getattr(function, "classes", None))
     return Model(
         recipe,

@@ -17,7 +17,7 @@ CHOICES = {
 
 @dataclass(frozen=True)
 class ModelOptions:
-    model: Any = DEFAULT_MODEL  # what --model takes, a function or a `Model`
+    model: Any = DEFAULT_MODEL  # what --model takes, a function, a PyTorch module or a `Model`
     size: int | None = None  # like the rest of PREPROCESSING: by default as the model's config says
     crop: float | None = None
     precision: str = "float32"

@@ -12,7 +12,7 @@ from jaxcore.errors import InputError
 from jaxcore.recipe import Recipe
 
 log = logging.getLogger(__name__)
-PROBES = 4
+PROBES, FINGERPRINT = 4, 8
 
 
 def noise(count: int, purpose: str) -> UInt8[np.ndarray, " count"]:
@@ -27,13 +27,24 @@ def probe_pictures(size: int) -> UInt8[np.ndarray, "n size size 3"]:
     return np.ascontiguousarray((patches // 2 + tints // 2)[:, places][:, :, places])
 
 
+def fingerprint(rows: Float[np.ndarray, "n width"]) -> tuple[float, ...]:
+    """A few sums of all the outputs in `rows`, with fixed signs: a change in any output moves them."""
+    signs = np.where(noise(FINGERPRINT * rows.size, "signs") < 128, -1, 1).reshape(FINGERPRINT, -1)
+    sums = signs @ np.nan_to_num(rows.ravel(), posinf=0, neginf=0) / rows.size**0.5
+    return tuple((sums.round(4) + 0.0).tolist())  # without negative zeros
+
+
 def as_rows(values: Any, count: int, name: str) -> Float[np.ndarray, "n width"]:
     """Arrays, tensors on any device, and the outputs of transformers are all taken."""
-    values = getattr(values, "logits", values)
+    values = values.get("logits", values) if isinstance(values, dict) else getattr(values, "logits", values)
+    if isinstance(values, tuple) and values and np.ndim(values[0]) == 2:
+        raise InputError(f"{name} gave a tuple of {len(values)} outputs. Have it return the logits alone.")
     try:
         rows = as_numbers(f"The output of {name}", values.cpu() if hasattr(values, "cpu") else values)
     except TypeError as error:
         raise InputError(f"The output of {name} is not an array: {error}") from error
+    if count == 1 and rows.ndim < 2:
+        rows = rows.reshape(1, -1)  # as squeeze() leaves one image's outputs
     # Some convolutional heads leave axes of one.
     if rows.shape[:1] != (count,) or not rows.size or rows.size != count * max(rows.shape[1:], default=1):
         raise InputError(

@@ -13,8 +13,7 @@ from jaxcore.model.model import Model
 from jaxcore.model.options import ModelOptions
 from jaxcore.model.outputs import as_logits
 from jaxcore.model.settings import make_recipe
-
-CPU_BATCH, GPU_BATCH = 8, 128
+from jaxcore.model.torch_model import batching, run_module
 
 
 def _create(name: str) -> tuple[Any, dict[str, Any]]:
@@ -35,6 +34,7 @@ def _create(name: str) -> tuple[Any, dict[str, Any]]:
 
 
 def timm_model(name: str, options: ModelOptions) -> Model:
+    """The model `name`, written timm:NAME. Flags in `options` override its preprocessing."""
     network, preprocessing = _create(name)
     import torch
 
@@ -46,40 +46,26 @@ def timm_model(name: str, options: ModelOptions) -> Model:
     shown, location = (f"timm:{folder.name}", f"timm:local-dir:{folder}") if folder else (name, "")
     place = {"runtime": "timm", "location": location, "kind": "logits"}
     recipe = make_recipe(shown, digest.hexdigest(), options, preprocessing, **place)
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    network = network.to(device, memory_format=torch.channels_last)
-    mean, deviation = (
-        torch.tensor(values, device=device) * 255 for values in (recipe.mean, recipe.deviation)
+    network.to("cuda" if torch.cuda.is_available() else "cpu", memory_format=torch.channels_last)
+
+    def pooled(x: Any) -> Any:
+        return network.forward_head(network.forward_features(x), pre_logits=True)
+
+    backbone = Model(
+        recipe._replace(output="features"),
+        lambda pixels: run_module(network, recipe, pixels, pooled).astype(np.float32),
+        **batching(network, options),
     )
-
-    def giving(output: str, **more: Any) -> Model:
-        def call(pixels: np.ndarray) -> np.ndarray:
-            torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = (
-                recipe.precision == "tf32"
-            )
-            lower = torch.autocast(device, torch.bfloat16, enabled=recipe.precision == "bfloat16")
-            x = ((torch.tensor(pixels, device=device) - mean) / deviation).permute(0, 3, 1, 2)
-            try:
-                with torch.inference_mode(), lower:
-                    if output == "logits":
-                        return as_logits(network(x), len(pixels), recipe)
-                    return (
-                        network.forward_head(network.forward_features(x), pre_logits=True)
-                        .float()
-                        .cpu()
-                        .numpy()
-                    )
-            except (RuntimeError, AssertionError) as error:
-                raise InputError(f"Model {name} failed on images of {recipe.size} pixels: {error}") from error
-
-        batch_size = options.batch_size or (CPU_BATCH if device == "cpu" else GPU_BATCH)
-        return Model(
-            recipe._replace(output=output), call, batch_size, device=f"PyTorch, {device.upper()}", **more
-        )
-
     if not network.num_classes:
-        return giving("features")
+        return backbone
     classes = named_classes(network.pretrained_cfg.get("label_names"))
     if not classes and "in1k" in str(network.pretrained_cfg.get("tag")) and network.num_classes == 1000:
         classes = imagenet()
-    return giving("logits", backbone=giving("features"), classes=classes, width=max(network.num_classes, 2))
+    return Model(
+        recipe,
+        lambda pixels: as_logits(run_module(network, recipe, pixels), len(pixels), recipe),
+        backbone=backbone,
+        classes=classes,
+        width=max(network.num_classes, 2),
+        **batching(network, options),
+    )

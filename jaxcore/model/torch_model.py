@@ -1,0 +1,125 @@
+"""A PyTorch module as a `Model`. PyTorch is imported only once there is a module."""
+
+import hashlib
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float, UInt8
+
+from jaxcore.errors import InputError
+from jaxcore.model.config import named_classes
+from jaxcore.model.model import Model
+from jaxcore.model.options import ModelOptions
+from jaxcore.model.outputs import as_logits, as_rows, fingerprint, kind_of, probe_pictures
+from jaxcore.model.settings import make_recipe, warn_of_assumptions
+from jaxcore.recipe import Recipe
+
+CPU_BATCH, GPU_BATCH = 8, 128
+
+
+def is_module(given: Any) -> bool:
+    """Whether `given` is a `torch.nn.Module`."""
+    return "torch" in sys.modules and isinstance(given, sys.modules["torch"].nn.Module)
+
+
+def _placement(network: Any) -> tuple[Any, Any]:
+    """The device and the dtype of the first floats that the module holds."""
+    import torch
+
+    floats = (one for one in chain(network.parameters(), network.buffers()) if one.is_floating_point())
+    first = next(floats, torch.zeros(()))
+    return first.device, first.dtype
+
+
+@contextmanager
+def _evaluating(network: Any, device: str, precision: str) -> Iterator[None]:
+    """Evaluation mode without gradients. Afterwards, every mode and switch is as the caller had it."""
+    import torch
+
+    modes = [(part, part.training) for part in network.modules() if hasattr(part, "training")]
+    backends: list[Any] = [torch.backends.cudnn, torch.backends.cuda.matmul] if device == "cuda" else []
+    switches = [(backend, backend.allow_tf32) for backend in backends]
+    try:
+        for backend, _ in switches:
+            backend.allow_tf32 = precision == "tf32"
+        with suppress(NotImplementedError):  # The mode of an exported program is fixed.
+            network.eval()
+        # Not inference_mode: a tensor that the module caches there could never be trained with.
+        with torch.no_grad(), torch.autocast(device, torch.bfloat16, enabled=precision == "bfloat16"):
+            yield
+    finally:
+        if modes and modes[0][1]:
+            with suppress(NotImplementedError):
+                network.train()  # A module may do more there than set its flag.
+        for part, training in modes:
+            part.training = training
+        for backend, allowed in switches:
+            backend.allow_tf32 = allowed
+
+
+def run_module(
+    network: Any,
+    recipe: Recipe,
+    pixels: UInt8[np.ndarray, "n size size 3"],
+    forward: Callable[[Any], Any] | None = None,
+) -> Float[np.ndarray, "n width"]:
+    """What `network`, or its part `forward`, gives for `pixels` as NCHW floats, normalized by `recipe`."""
+    import torch
+
+    device, dtype = _placement(network)
+    mean, deviation = (torch.tensor(xs, device=device) * 255 for xs in (recipe.mean, recipe.deviation))
+    x = ((torch.tensor(pixels, device=device) - mean) / deviation).permute(0, 3, 1, 2).to(dtype)
+    try:
+        with _evaluating(network, device.type, recipe.precision):
+            # Channels last is faster, but a user's forward may call view(), which needs them first.
+            values = (forward or network)(x if recipe.runtime == "timm" else x.contiguous())
+    except Exception as error:  # The module is anyone's code.
+        raise InputError(
+            f"Model {recipe.model} failed on images of {recipe.size} pixels: {type(error).__name__}: "
+            f"{error}. If it takes another size, give --size."
+        ) from error
+    return as_rows(values, len(pixels), recipe.model)
+
+
+def batching(network: Any, options: ModelOptions) -> dict[str, Any]:
+    """The `batch_size` and `device` of a `Model`, from `options` and from where `network` is."""
+    device = _placement(network)[0].type
+    batch_size = options.batch_size or (CPU_BATCH if device == "cpu" else GPU_BATCH)
+    return {"batch_size": batch_size, "device": f"PyTorch, {device.upper()}"}
+
+
+def _tensor_bytes(value: Any) -> Iterator[bytes]:
+    import torch
+
+    if isinstance(value, torch.Tensor):
+        plain = value.dequantize() if value.is_quantized else value.detach().to_dense()
+        yield plain.cpu().contiguous().flatten().view(torch.uint8).numpy().tobytes()
+    elif isinstance(value, tuple | list):  # Quantized layers pack their tensors.
+        yield from chain.from_iterable(map(_tensor_bytes, value))
+
+
+def torch_model(network: Any, name: str, options: ModelOptions) -> Model:
+    """The module `network` as it is, shown as `name`, with the preprocessing that `options` give."""
+    if any(sys.modules["torch"].nn.parameter.is_lazy(one) or one.is_meta for one in network.parameters()):
+        raise InputError(f"Model {name} has parameters without values. Load its weights first.")
+    digest = hashlib.sha256()
+    # Without the tensors' names, which DataParallel and torch.compile change.
+    for content in _tensor_bytes(list(network.state_dict().values())):
+        digest.update(content)
+    recipe = make_recipe(name, digest.hexdigest(), options, {}, runtime="torch", kind=options.kind)
+    warn_of_assumptions(name, options, {}, "size", "crop", "mean", "deviation")
+    rows = np.concatenate([run_module(network, recipe, one[None]) for one in probe_pictures(recipe.size)])
+    # The tensors do not show what `forward` does with them. The answers do.
+    recipe = recipe._replace(kind=kind_of(rows, recipe), fingerprint=fingerprint(rows))
+    names = getattr(network, "classes", getattr(getattr(network, "config", None), "id2label", None))
+    return Model(
+        recipe,
+        lambda pixels: as_logits(run_module(network, recipe, pixels), len(pixels), recipe),
+        classes=None if isinstance(names, int) else named_classes(names),
+        width=max(rows.shape[1], 2),
+        **batching(network, options),
+    )
