@@ -1,16 +1,28 @@
-"""Whether outputs are logits or probabilities. What might be either is refused."""
+"""What a classifier's outputs are, by one rule for files and for models. What is in doubt is refused."""
+
+import logging
+import re
+from collections.abc import Callable, Sequence
 
 import numpy as np
-from jaxtyping import Float, Float32
+from jaxtyping import Bool, Float, Float32, Int
 
 from jaxcore.arrays import as_matrix, as_numbers, checked_logits, logits_from_probabilities
 from jaxcore.data.tables.array_files import Outputs
 from jaxcore.data.tables.headings import kind_named
+from jaxcore.data.tables.text import whole_number
 from jaxcore.errors import InputError, check_choice
 
+log = logging.getLogger(__name__)
 KINDS = ("auto", "logits", "probabilities")
 # How far below 0 arithmetic may leave a probability.
 ROUNDING = 1e-6
+# Standard deviations in McNemar's test. Eight examples gained and none lost just reach it.
+CLEARLY = 2.8
+MULTI_LABEL = (
+    "Multi-label outputs, where an example may have several classes, are audited one class at a time: "
+    "save that class's column alone, with labels of 1 where it is present and 0 elsewhere."
+)
 
 
 def is_single(values: np.ndarray) -> bool:
@@ -18,11 +30,7 @@ def is_single(values: np.ndarray) -> bool:
     return values.ndim > 0 and values.shape[1:] in ((), (1,))
 
 
-def _place(outputs: Outputs, row: np.intp) -> str:
-    return f"line {outputs.lines[row]}" if outputs.lines else f"row {row}"
-
-
-def _kind_of_matrix(outputs: Outputs, values: Float[np.ndarray, "n k"], named: str) -> str:
+def _kind_of_matrix(values: Float[np.ndarray, "n k"], named: str, place: Callable[[int], str]) -> str:
     lowest = values.min(axis=1)
     signed = lowest < -ROUNDING
     if signed.mean() >= 0.5:
@@ -39,16 +47,18 @@ def _kind_of_matrix(outputs: Outputs, values: Float[np.ndarray, "n k"], named: s
         return "logits"
     if signed.any():
         raise InputError(
-            f"the values look like probabilities, but {_place(outputs, lowest.argmin())} holds "
+            f"the values look like probabilities, but {place(int(lowest.argmin()))} holds "
             f"{lowest.min():.4g}. Correct it, or pass --kind logits."
         )
-    row = np.abs(sums - 1).argmax()
-    raise InputError(
-        f"the values look like {'counts' if counts else 'probabilities'}, but {_place(outputs, row)} sums to "
-        f"{sums[row]:.4g}. Pass --kind probabilities to normalize them, or --kind logits."
-        + " If the columns are not the classes, pass --outputs."
-        * (len(outputs.parts.get("outputs", ())) > 1)
-    )
+    row = int(np.abs(sums - 1).argmax())
+    doubt = f"the values look like {'counts' if counts else 'probabilities'}, but {place(row)} sums to "
+    doubt += f"{sums[row]:.4g}."
+    if values.max() <= 1:
+        raise InputError(
+            f"{doubt} They may be sigmoids. {MULTI_LABEL} If each example has exactly one class, pass "
+            "--kind probabilities to normalize them, or --kind logits if they are logits."
+        )
+    raise InputError(f"{doubt} Pass --kind probabilities to normalize them, or --kind logits.")
 
 
 def _kind_of_column(column: Float[np.ndarray, " n"], named: str) -> str:
@@ -68,6 +78,63 @@ def _kind_of_column(column: Float[np.ndarray, " n"], named: str) -> str:
     return "probabilities"
 
 
+def guess_kind(
+    values: Float[np.ndarray, "n width"], named: str = "auto", place: Callable[[int], str] = "row {}".format
+) -> str:
+    """Whether `values` are "logits" or "probabilities". An `InputError` asks where they could be either.
+
+    `named` is the kind that their heading suggests, and `place` says where a row is, for the message.
+    """
+    return (
+        _kind_of_column(values[:, 0], named) if is_single(values) else _kind_of_matrix(values, named, place)
+    )
+
+
+def clearly_better(right: Bool[np.ndarray, " n"], other: Bool[np.ndarray, " n"]) -> bool:
+    """Whether `right` holds for more of the same examples than `other` does, beyond chance."""
+    gained, lost = np.sum(right & ~other), np.sum(other & ~right)
+    return bool(gained - lost > CLEARLY * np.sqrt(gained + lost))
+
+
+def check_offset(logits: Float[np.ndarray, "n k"], labels: Int[np.ndarray, " n"], remedy: str) -> None:
+    """Refuse `labels` that leave out a first column of `logits`, and advise `remedy`."""
+    guesses, count = logits.argmax(axis=1), logits.shape[1]
+    if labels.min() < 0 or labels.max() > count - 2:
+        return
+    plain, shifted = guesses == labels, guesses == labels + 1
+    # A model that always gives one class would fit the shifted labels as well.
+    constant = labels == np.bincount(labels).argmax()
+    if shifted.sum() > 3 * plain.sum() and clearly_better(shifted, plain | constant):
+        raise InputError(
+            f"the labels are off by one, as when the first of the {count:,} outputs is a background class. "
+            f"Top-1 accuracy is {shifted.mean():.1%} if label 0 is output 1, and {plain.mean():.1%} as they "
+            f"stand. {remedy}"
+        )
+
+
+def warn_of_second_softmax(logits: Float[np.ndarray, "n k"], origin: object) -> None:
+    """Warn if `logits`, which come from `origin`, are probabilities plus a constant in each row."""
+    some = logits[:1000].astype(float)
+    # K times the least of those probabilities. It is never negative, and near 0 where the model is sure.
+    least = 1 - (some - some.min(axis=1, keepdims=True)).sum(axis=1)
+    near = min(0.1, len(some) / 400)  # A few rows must come closer, as they could by chance.
+    if least.min() > -near / 2 and np.sum(least < near) >= max(4, len(some) / 10):
+        log.warning(
+            "%s: softmax seems to have been applied twice, so no class can get more than %s, and the "
+            "model looks far less sure than it is. Take the outputs from before the second softmax.",
+            *(origin, f"{np.e / (np.e + logits.shape[1] - 1):.1%}"),
+        )
+
+
+def _check_one_label_each(labels: Sequence[str], count: int) -> None:
+    distinct = set(labels)
+    # With no more labels than columns, "rust|scab" may be a class of its own.
+    for label in sorted(distinct) if len(distinct) > count > 1 else ():
+        parts = {part.strip("[]'\" ") for part in re.split(r"[|;,+]|(?<=\d) (?=\d)", label)}
+        if len(parts) > 1 and parts <= {one.strip("[]'\" ") for one in distinct}:
+            raise InputError(f"the label {label!r} names several classes. {MULTI_LABEL}")
+
+
 def _two_columns(column: Float[np.ndarray, " n"], kind: str) -> Float[np.ndarray, "n 2"]:
     if kind == "logits":
         # softmax(0, z) is the sigmoid of z.
@@ -77,8 +144,16 @@ def _two_columns(column: Float[np.ndarray, " n"], kind: str) -> Float[np.ndarray
 
 
 def as_logits(outputs: Outputs, origin: object, kind: str = "auto") -> tuple[Float32[np.ndarray, "n k"], str]:
-    """The logits, and the kind that the values were read as. One column is the second of two classes."""
+    """The logits of `outputs`, and the kind that they were read as. One column is the second of two classes.
+
+    `origin` names the file in messages, and `kind` is what the user says the values are.
+    """
     check_choice("kind", kind, KINDS)
+    headings, labels = outputs.parts.get("outputs", []), outputs.labels or []
+
+    def place(row: int) -> str:
+        return f"line {outputs.lines[row]}" if outputs.lines else f"row {row}"
+
     try:
         values = as_numbers("the outputs", outputs.values)
         single = is_single(values)
@@ -86,17 +161,26 @@ def as_logits(outputs: Outputs, origin: object, kind: str = "auto") -> tuple[Flo
         if not len(values):
             raise InputError("there are no rows.")
         if not values.max() < np.inf:
-            row = (values < np.inf).all(axis=1).argmin()
-            raise InputError(f"{_place(outputs, row)} holds NaN or infinity.")
+            raise InputError(f"{place(int((values < np.inf).all(axis=1).argmin()))} holds NaN or infinity.")
+        _check_one_label_each(labels, values.shape[1])
         if kind == "auto":
-            named = {kind_named(title) for title in outputs.parts.get("outputs", [])}
-            hint = named.pop() if len(named) == 1 else "auto"
-            kind = _kind_of_column(values[:, 0], hint) if single else _kind_of_matrix(outputs, values, hint)
+            named = {kind_named(title) for title in headings}
+            try:
+                kind = guess_kind(values, named.pop() if len(named) == 1 else "auto", place)
+            except InputError as doubt:
+                columns = " If the columns are not the classes, pass --outputs." if headings[1:] else ""
+                raise InputError(f"{doubt}{columns}") from None
         values = _two_columns(values[:, 0], kind) if single else values
         if kind == "probabilities":
             logits = logits_from_probabilities(values.clip(0) if -ROUNDING <= values.min() < 0 else values)
         else:
             logits = checked_logits(values)
+        numbers = {label: whole_number(label) for label in set(labels)}
+        indices = all(number is not None and 0 <= number < logits.shape[1] for number in numbers.values())
+        if indices and len(labels) == len(logits) and not outputs.class_names:
+            remedy = "Save the outputs without that column, as in outputs[:, 1:], or add 1 to each label."
+            check_offset(logits, np.array([numbers[label] for label in labels]), remedy)
     except InputError as error:
         raise InputError(f"{origin}: {error}") from error
+    warn_of_second_softmax(logits, origin)
     return logits.astype(np.float32, order="C", copy=False), kind
