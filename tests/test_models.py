@@ -16,6 +16,7 @@ from jaxcore.data.store import Store
 from jaxcore.errors import InputError
 from jaxcore.model.config import named_classes, read_config
 from jaxcore.model.loading import load_model, model_of
+from jaxcore.model.onnx_model import open_session
 from jaxcore.model.options import ModelOptions
 from jaxcore.recipe import DEVIATION, MEAN, Recipe
 from tests.small_resnet import shorten, timm_tensors, write
@@ -174,8 +175,7 @@ def test_probabilities_and_single_columns(photos):
         log_softmax(logits(lambda x: colour(x) @ [-1, 1, 0]), axis=1), expected, atol=1e-5
     )
     assert set(logits(lambda pixels: share(pixels).round()).ravel()) == {0, -1000}
-    with pytest.raises(InputError, match="--kind probabilities"):
-        logits(lambda pixels: share(pixels)[:, 1])
+    np.testing.assert_allclose(logits(lambda pixels: share(pixels)[:, 1]), expected, atol=1e-5)
 
 
 def write_onnx(path, shape, weights, dtype="float32", last="Identity", metadata=None, beside=False):
@@ -327,6 +327,7 @@ def test_a_fine_tuned_resnet_and_its_bare_backbone(photos, tmp_path, monkeypatch
 
 
 NORMAL = {"image_mean": [0.5, 0.5, 0.5], "image_std": [0.5, 0.5, 0.5]}
+CROPPED = {"size": {"shortest_edge": 224}, "crop_size": {"height": 224, "width": 224}}
 
 
 @pytest.mark.parametrize(
@@ -335,6 +336,19 @@ NORMAL = {"image_mean": [0.5, 0.5, 0.5], "image_std": [0.5, 0.5, 0.5]}
         ({"size": 224, "crop_pct": 0.875}, 256, 224, "shorter"),
         ({"size": {"shortest_edge": 384}, "crop_pct": 0.875}, 384, 384, "squash"),
         ({"size": 224}, 224, 224, "squash"),
+        (
+            CROPPED | {"image_processor_type": "PoolFormerImageProcessor", "crop_pct": 0.9},
+            248,
+            224,
+            "shorter",
+        ),
+        (CROPPED | {"image_processor_type": "LevitImageProcessorFast"}, 256, 224, "shorter"),
+        (
+            {"feature_extractor_type": "LevitFeatureExtractor", "size": 224, "crop_size": 224},
+            256,
+            224,
+            "shorter",
+        ),
         (
             {"size": {"height": 256, "width": 256}, "crop_size": {"height": 224, "width": 224}},
             256,
@@ -352,6 +366,48 @@ def test_the_processors_of_transformers(processor, side, size, resize):
     found = read_config(lambda file: processor | NORMAL if "processor" in file else {}, "x").preprocessing
     assert (int(found["size"] / found["crop"]), found["size"], found["resize"]) == (side, size, resize)
     assert (found["mean"], found["centre"]) == ([0.5] * 3, "floor")
+
+
+def test_an_unknown_processor_is_refused_until_flags_stand_in(photos, tmp_path):
+    processor = NORMAL | CROPPED | {"image_processor_type": "PerceiverImageProcessor"}
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps(processor))
+    folder, file = photos(COLOURS), write_onnx(tmp_path / "net.onnx", ["n", 3, 8, 8], np.eye(3))
+    with pytest.raises(InputError, match=r"PerceiverImageProcessor are unknown.*--size, --crop, --mean"):
+        jaxcore.run_images(folder, file, class_names=COLOURS)
+    found = jaxcore.run_images(folder, file, class_names=COLOURS, mean=0.5, deviation=0.5, **SMALL)
+    np.testing.assert_allclose(found.logits, colour(pixels_of(folder, found.names)) / 6.375 - 1, atol=1e-5)
+
+
+def test_a_checkpoint_of_another_network_is_shown_a_way(run, photos):
+    Path("vit").mkdir()
+    Path("vit/model.safetensors").touch()
+    Path("vit/config.json").write_text('{"model_type": "vit"}')
+    Path("vit/preprocessor_config.json").write_text(json.dumps(NORMAL | {"size": 224}))
+    command = ["logits", photos(COLOURS), "--out", "store", "--model", "vit"]
+    flags = "--mean 0.5 --deviation 0.5 --size 224 --crop 1 --resize squash --interpolation bilinear"
+    run(*command, fails=f"from_pretrained('vit')\nThen give --model mine.py:net {flags}")
+    Path("vit/config.json").write_text('{"architecture": "vit_base_patch16_224"}')
+    run(*command, fails="--model timm:local-dir:vit")
+
+
+def test_a_crop_above_one_adds_a_black_border(photos):
+    def edges(pixels):
+        assert pixels.shape[1:] == (23, 23, 3)
+        return (pixels.max(axis=3) > 0).any(axis=2)[:, [0, 1, 20, 21]] - 0.5
+
+    # 23 / 1.15 is 20 rows, of which timm puts the first in row 1.
+    found = jaxcore.run_images(photos("0123", each=1), edges, size=23, crop=1.15)
+    assert found.logits.tolist() == [[-0.5, 0.5, 0.5, -0.5]] * 4
+
+
+def test_cuda_libraries_are_loaded_before_a_session_that_needs_them(tmp_path, monkeypatch):
+    file = write_onnx(tmp_path / "net.onnx", ["n", 3, 8, 8], np.eye(3))
+    runtime, calls = sys.modules["onnxruntime"], []
+    monkeypatch.setattr(runtime, "get_available_providers", lambda: ["CUDAExecutionProvider"])
+    monkeypatch.setattr(runtime, "preload_dlls", lambda: calls.append("preload"))
+    monkeypatch.setattr(runtime, "InferenceSession", lambda *given: calls.append(given[2][0][0]))
+    open_session(file)
+    assert calls == ["preload", "CUDAExecutionProvider"]
 
 
 def test_a_crop_is_placed_as_its_library_does():

@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from functools import partial
 from pathlib import Path
 
 import jax.numpy as jnp
@@ -17,7 +18,7 @@ from jaxcore.errors import InputError
 from jaxcore.model import to_onnx
 from jaxcore.model.resnet import normalize
 from jaxcore.model.weights import load_weights
-from jaxcore.recipe import Recipe
+from jaxcore.recipe import DEVIATION, MEAN, Recipe
 from tests.small_resnet import shorten, timm_tensors, write
 from tests.support import ROOT, SHARED, needs_shared
 from tests.test_models import COLOURS, QUICK, pixels_of, write_onnx
@@ -100,6 +101,78 @@ def test_a_file_that_would_give_other_logits_is_refused(photos, tmp_path, monkey
     monkeypatch.setattr(to_onnx, "GREY", np.float32([1, 0, 0]))
     with pytest.raises(InputError, match="gives logits up to"):
         to_onnx.network_onnx(recipe, None, None, None)
+
+
+def write_layers(path, opset=13, dtype="float32", batch="n", **saving):
+    """Two seeded layers on an image of 8 pixels."""
+    make, rng = onnx.helper, np.random.default_rng(0)
+    weights = {"first": rng.normal(size=(192, 64)) / 8, "second": rng.normal(size=(64, 3))}
+    steps = [("Flatten", ["x"], ["a"]), ("MatMul", ["a", "first"], ["b"]), ("Relu", ["b"], ["c"])]
+    nodes = [make.make_node(*step) for step in [*steps, ("MatMul", ["c", "second"], ["out"])]]
+    kind = make.np_dtype_to_tensor_dtype(np.dtype(dtype))
+    ends = [[make.make_tensor_value_info(x, kind, [batch, *s])] for x, s in [("x", [3, 8, 8]), ("out", [3])]]
+    tensors = [onnx.numpy_helper.from_array(values.astype(dtype), name) for name, values in weights.items()]
+    graph = make.make_graph(nodes, "layers", *ends, tensors)
+    onnx.save(
+        make.make_model(graph, ir_version=7, opset_imports=[make.make_opsetid("", opset)]), path, **saving
+    )
+
+
+def behind_links(path):
+    """As in Hugging Face's cache."""
+    write_layers(path, save_as_external_data=True, location="net.data", size_threshold=0)
+    for file in (path, path.with_name("net.data")):
+        file.symlink_to(file.rename(file.with_name(f"blob{file.suffix[1:]}")))
+
+
+def quantized(path, batch="n"):
+    from onnxruntime.quantization import QuantType, quantize_dynamic
+
+    write_layers(path, batch=batch)
+    quantize_dynamic(path, path, weight_type=QuantType.QUInt8)
+
+
+@pytest.mark.parametrize(
+    "write", [partial(write_layers, opset=7), partial(write_layers, dtype="float16"), behind_links, quantized]
+)
+def test_old_halved_linked_and_quantized_files_are_exported(write, photos, tmp_path):
+    folder, file = photos(COLOURS), tmp_path / "net.onnx"
+    write(file)
+    to_onnx.check_model(str(file), False, "float32")
+    found = jaxcore.run_images(folder, file, crop=1.0, mean=MEAN, deviation=DEVIATION, class_names=COLOURS)
+    content = to_onnx.network_onnx(found.recipe, None, None, None)
+    np.testing.assert_allclose(logits_of(content, pixels_of(folder, found.names)), found.logits, atol=1e-4)
+    assert onnxruntime.InferenceSession(content).get_inputs()[0].shape[0] == (
+        1 if write is quantized else "n"
+    )
+
+
+@pytest.mark.parametrize("batch", ["n", 3])
+def test_a_quantized_file_gives_an_image_the_logits_that_it_has_alone(batch, photos, tmp_path):
+    folder, file = photos(COLOURS), tmp_path / "net.onnx"
+    quantized(file, batch)
+    found = jaxcore.run_images(folder, file, crop=1.0, mean=0, deviation=1 / 255, class_names=COLOURS)
+    session, images = onnxruntime.InferenceSession(file), pixels_of(folder, found.names).transpose(0, 3, 1, 2)
+    alone = [session.run(None, {"x": np.float32([image] * 3)})[0][0] for image in images]
+    np.testing.assert_allclose(found.logits, alone, atol=1e-3)
+
+
+def test_a_file_that_cannot_be_exported_is_refused_before_the_long_run(run, photos):
+    build = ["build", photos(COLOURS), "--try-it", "--out", "site", "--model", "net.onnx"]
+    write_layers("net.onnx", batch=5)
+    run(*build, fails="only batches of 5")
+    assert not list(Path().glob("site*"))
+
+
+def test_a_border_is_not_exported_and_a_crop_of_one_is(photos, tmp_path):
+    folder, file = photos(COLOURS), write_onnx(tmp_path / "net.onnx", ["n", 3, 8, 8], np.eye(3))
+    (tmp_path / "config.json").write_text('{"input_size": [3, 8, 8], "crop_pct": 1.15}')
+    with pytest.raises(InputError, match="Calibrate with --crop 1"):
+        to_onnx.network_onnx(jaxcore.run_images(folder, file, class_names=COLOURS).recipe, None, None, None)
+    to_onnx.check_model(str(file), False, "float32")
+    found = jaxcore.run_images(folder, file, class_names=COLOURS, crop=1)
+    content = to_onnx.network_onnx(found.recipe, None, None, None)
+    np.testing.assert_allclose(logits_of(content, pixels_of(folder, found.names)), found.logits, atol=1e-4)
 
 
 def test_try_it_refuses_before_the_long_run(run, photos, monkeypatch):

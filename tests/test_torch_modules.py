@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import jaxcore
+from jaxcore.data.store import Store
 from jaxcore.errors import InputError
 from jaxcore.model.loading import model_of
 from tests.test_models import COLOURS, QUICK, pixels_of
@@ -86,3 +87,27 @@ def test_a_module_in_a_file_serves_the_commands(run, photos):
     assert "credibility" in run("predict", "p", "photos/red/0.png", "--model", "mine.py:net").stdout
     (answer,) = jaxcore.predict(jaxcore.Predictor.load("p"), ["photos/red/0.png"], model=Net())
     assert answer["name"] == str(Path("photos/red/0.png"))
+
+
+def test_the_advice_for_a_pickle_works(run, photos):
+    folder, net = photos(COLOURS), Net()
+    net.head.bias.data += 1
+    torch.save(net.state_dict(), "net.pt")
+    Path("names.txt").write_text("\n".join(COLOURS))
+    command = ["logits", folder, "--out", "store", "--class-names", "names.txt", "--size", 8, "--crop", 1]
+    command += ["--mean", "0.4,0.5,0.6", "--deviation", "0.2,0.3,0.4", "--model"]
+    run(*command, "net.pt", fails="builds it as `net` and loads its weights, and give --model mine.py:net")
+    Path("mine.py").write_text(
+        "from tests.test_torch_modules import Net, torch\n"
+        "net = Net()\nnet.load_state_dict(torch.load('net.pt'))"
+    )
+    run(*command, "mine.py:net")
+    found = Store(Path("store")).load()
+    np.testing.assert_allclose(found.logits, plain_loop(net, folder, found.names), atol=1e-5)
+
+
+def test_a_module_that_looks_at_its_batch_gets_each_image_alone(photos):
+    folder, net = photos(COLOURS), Net()
+    net.body[1] = nn.BatchNorm2d(4, track_running_stats=False)
+    found = jaxcore.run_images(folder, net, **SETTINGS)
+    np.testing.assert_allclose(found.logits, plain_loop(net, folder, found.names), atol=1e-4)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from jaxcore.data.hub import NoSuchFile, Unreachable, download
 from jaxcore.errors import InputError
-from jaxcore.model.config import read_json
+from jaxcore.model.config import AS_A_MODULE, read_json
 from jaxcore.model.options import DEFAULT_MODEL
 
 log = logging.getLogger(__name__)
@@ -54,13 +54,14 @@ def locate(source: str) -> Checkpoint:
         return Checkpoint(path.name, path)
     if path.suffix.lower() in PICKLES and path.is_file():
         raise InputError(
-            f"Model {source}: a pickle can run code, so it is never loaded. Convert a ResNet50's state_dict: "
+            f"Model {source}: a pickle can run code, so it is never loaded. {AS_A_MODULE} "
+            "A ResNet50's state_dict can also be converted: "
             f'safetensors.torch.save_file(torch.load("{path.name}"), "{path.stem}.safetensors").'
         )
     named = re.fullmatch(r"(\w[\w.-]*/\w[\w.-]*)(?:@(\S+))?", source)
     if path.exists() or not named or path.suffix.lower() in (".safetensors", *PICKLES):
         raise InputError(
             f"Model {source}: not a folder or .safetensors file of a ResNet50, a Hugging Face name like "
-            f"{DEFAULT_MODEL}, an .onnx file, timm:NAME or file.py:function."
+            f"{DEFAULT_MODEL}, an .onnx file, timm:NAME or file.py:NAME, a function or a PyTorch module."
         )
     return Checkpoint(source, None, named[1], DEFAULT_REVISION if source == DEFAULT_MODEL else named[2])

@@ -4,15 +4,28 @@ import json
 import math
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from jaxcore.data.classes import Classes, imagenet
 from jaxcore.errors import InputError
+from jaxcore.model.options import ESSENTIAL, ModelOptions
+from jaxcore.model.settings import as_flags
 
 # By Pillow's numbers.
 FILTERS = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic"}
 TIMM_NAMES = {"interpolation": "interpolation", "mean": "mean", "deviation": "std"}
+# The image processors of transformers whose pixels are reproduced here. Others may have steps of their own.
+PROCESSORS = re.compile(
+    "(Beit|Bit|CLIP|ConvNext|DeiT|EfficientNet|Levit|MobileNetV[12]|PoolFormer|Pvt|Segformer|Siglip|ViT)"
+    "(ImageProcessor|FeatureExtractor)"
+)
+UNSUPPORTED = ("do_flip_channel_order", "do_flip_channels", "rescale_offset", "include_top")
+AS_A_MODULE = (
+    "For any PyTorch network, write a file mine.py that builds it as `net` and loads its weights, "
+    "and give --model mine.py:net."
+)
 # Settings that change what a ResNet50 computes, but not the shapes of its tensors.
 PLAIN_RESNET50 = {
     "model_type": "resnet",
@@ -76,7 +89,7 @@ def timm_preprocessing(config: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _transformers_geometry(config: dict[str, Any]) -> dict[str, Any]:
+def _transformers_geometry(config: dict[str, Any], processor: str) -> dict[str, Any]:
     size = config["size"]
     shorter = isinstance(size, dict) and "shortest_edge" in size
     side = int(size["shortest_edge"]) if shorter else _square(size)
@@ -87,19 +100,29 @@ def _transformers_geometry(config: dict[str, Any]) -> dict[str, Any]:
         return {"size": side, "crop": 1.0, "resize": "squash"}
     cropped = config.get("crop_size") and config.get("do_center_crop", True)
     kept = _square(config["crop_size"]) if cropped else side
+    if processor.startswith("PoolFormer") and config.get("crop_pct"):
+        side, shorter = int(side / config["crop_pct"]), True
+    elif processor.startswith("Levit") and (shorter or not isinstance(size, dict)):
+        side = int(256 / 224 * side)
     # Rounding must not cost the resized image a pixel.
     crop = kept / side if int(kept / (kept / side)) == side else math.nextafter(kept / side, 0)
     # In older configs, a bare number before a crop is the shorter side, but for these two processors.
-    squashes = re.search("DeiT|Beit", str(config.get("feature_extractor_type")))
+    squashes = re.search("DeiT|Beit", processor)
     shorter |= bool(cropped) and not isinstance(size, dict) and not squashes
     return {"size": kept, "crop": crop, "resize": "shorter" if shorter else "squash"}
 
 
-def _transformers_preprocessing(config: dict[str, Any]) -> dict[str, Any]:
-    if unknown := [
-        step for step in ("do_flip_channel_order", "rescale_offset", "include_top") if config.get(step)
-    ]:
+def _transformers_preprocessing(config: dict[str, Any], flags_suffice: bool) -> dict[str, Any]:
+    if unknown := [step for step in UNSUPPORTED if config.get(step)]:
         raise ValueError(f"{unknown[0]} is not supported")
+    processor = str(config.get("image_processor_type") or config.get("feature_extractor_type") or "")
+    if (processor and not PROCESSORS.match(processor)) or not config.get("do_resize", True):
+        if flags_suffice:
+            return {}
+        raise ValueError(
+            f"the steps of this {processor or 'processor'} are unknown. If they are a resize, a centre crop "
+            "and a normalization, give --size, --crop, --mean and --deviation, and any --resize"
+        )
     # Its mean and deviation are on the scale that rescaling leaves. Ours are on that from 0 to 1.
     white = 255 * config.get("rescale_factor", 1 / 255) if config.get("do_rescale", True) else 255
     normalizes = config.get("do_normalize", True)
@@ -107,14 +130,20 @@ def _transformers_preprocessing(config: dict[str, Any]) -> dict[str, Any]:
     found = {"mean": mean, "deviation": deviation}
     return {
         **{name: [x / white for x in (xs if isinstance(xs, list) else [xs])] for name, xs in found.items()},
-        **_transformers_geometry(config),
+        **_transformers_geometry(config, processor),
         "interpolation": FILTERS[config.get("resample", 2)],
         "centre": "floor",
     }
 
 
-def read_config(read: Callable[[str], dict[str, Any]], source: str) -> Config:
-    """`read` gives the contents of one of the checkpoint's JSON files."""
+def read_config(
+    read: Callable[[str], dict[str, Any]], source: str, options: ModelOptions | None = None
+) -> Config:
+    """The config of the model `source`. `read` gives the contents of one of its JSON files.
+
+    Flags in `options` may stand in for an image processor that is not known.
+    """
+    flags_suffice = all(getattr(options, field, None) is not None for field in ESSENTIAL)
     config = read("config.json")
     processor = {} if "pretrained_cfg" in config else read("preprocessor_config.json")
     try:
@@ -123,19 +152,39 @@ def read_config(read: Callable[[str], dict[str, Any]], source: str) -> Config:
             config.get("id2label") or config.get("label_names") or timm.get("label_names")
         )
         if "size" in processor:
-            return Config(_transformers_preprocessing(processor), classes)
+            return Config(_transformers_preprocessing(processor, flags_suffice), classes)
         return Config(timm_preprocessing(timm) if timm else {}, classes)
     except (LookupError, TypeError, ValueError, ArithmeticError, AttributeError) as error:
         cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
         raise InputError(
-            f"Model {source}: its config cannot be followed: {cause}. Give it as file.py:function."
+            f"Model {source}: its config cannot be followed: {cause}. "
+            "A function can take any steps: --model file.py:function."
         ) from error
 
 
-def check_plain_resnet50(config: dict[str, Any], source: str) -> None:
+def _way_on(read: Callable[[str], dict[str, Any]], source: str) -> str:
+    """How to run a checkpoint that is not a ResNet50."""
+    config, folder = read("config.json"), Path(source).parent if Path(source).is_file() else Path(source)
+    if "architecture" in config:
+        return f"Give --model timm:{f'local-dir:{folder}' if folder.is_dir() else f'hf-hub:{source}'}."
+    name, _, revision = (folder.as_posix(), "", "") if folder.is_dir() else source.partition("@")
+    place, flags = f"{name!r}, revision={revision!r}" if revision else repr(name), ""
+    with suppress(InputError):
+        flags = as_flags(read_config(read, source).preprocessing)
+    return (
+        "With transformers and torch installed, write these two lines to mine.py:\n"
+        "  from transformers import AutoModelForImageClassification\n"
+        f"  net = AutoModelForImageClassification.from_pretrained({place})\n"
+        f"Then give --model mine.py:net {flags}"
+    ).strip()
+
+
+def check_plain_resnet50(read: Callable[[str], dict[str, Any]], source: str) -> None:
+    """Refuse the model `source` if its config, which `read` gives, describes another network."""
+    config = read("config.json")
     for setting, plain in PLAIN_RESNET50.items():
         if config.get(setting) not in (None, plain):
             raise InputError(
                 f"Model {source}: not a plain ResNet50, as its config.json says {setting}: "
-                f"{json.dumps(config[setting])}. Give it as an .onnx file, timm:NAME or file.py:function."
+                f"{json.dumps(config[setting])}. {_way_on(read, source)}"
             )

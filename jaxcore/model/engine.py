@@ -1,7 +1,8 @@
 """ResNet50 as a `Model`: jitted, batched inference on every local device."""
 
 import math
-from functools import cache
+from dataclasses import replace
+from functools import cache, lru_cache
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -20,8 +21,9 @@ from jaxcore.model.config import Config, check_plain_resnet50, read_config
 from jaxcore.model.model import Model
 from jaxcore.model.options import DEFAULT_MODEL, ModelOptions
 from jaxcore.model.resnet import ResNet50, normalize
-from jaxcore.model.settings import make_recipe, warn_of_assumptions
+from jaxcore.model.settings import left_open, make_recipe
 from jaxcore.model.weights import NO_HEAD, Weights, load_weights
+from jaxcore.recipe import Recipe
 from jaxcore.threads import cores
 
 # Any other platform runs the Flax module as it is.
@@ -40,10 +42,22 @@ def load_resnet(source: str, options: ModelOptions) -> Model:
     if checkpoint.repository == DEFAULT_MODEL:
         # Not as its config says, but as timm evaluates the same weights. Every store depends on that.
         return resnet_model(load_weights(source), options, Config({}, imagenet()))
-    check_plain_resnet50(checkpoint.config("config.json"), source)
-    config, weights = read_config(checkpoint.config, source), load_weights(source)
-    warn_of_assumptions(checkpoint.name, options, config.preprocessing, "size", "crop", "mean", "deviation")
-    return resnet_model(weights, options, config, str(Path(source).absolute()) if checkpoint.local else "")
+    check_plain_resnet50(checkpoint.config, source)
+    config, weights = read_config(checkpoint.config, source, options), load_weights(source)
+    model = resnet_model(weights, options, config, str(Path(source).absolute()) if checkpoint.local else "")
+
+    @lru_cache(maxsize=1)  # Each holds a copy of the weights.
+    def variant(**settings: Any) -> Model:
+        return resnet_model(weights, replace(options, batch_size=model.batch_size, **settings), config)
+
+    def outputs(recipe: Recipe, pixels: np.ndarray) -> np.ndarray:
+        with once:
+            other = variant(size=recipe.size, mean=recipe.mean, deviation=recipe.deviation)
+        return other.call(pixels)
+
+    assumed, once = left_open(options, config.preprocessing), Lock()
+    backbone = model.backbone and replace(model.backbone, assumed=assumed)
+    return replace(model, assumed=assumed, outputs=outputs, backbone=backbone)
 
 
 def resnet_model(

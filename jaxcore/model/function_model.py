@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from jaxcore.data.tables.values import warn_of_second_softmax
 from jaxcore.errors import InputError
 from jaxcore.model.config import named_classes
 from jaxcore.model.model import Model
 from jaxcore.model.options import ModelOptions
-from jaxcore.model.outputs import PROBES, as_logits, as_rows, fingerprint, kind_of, probe_pictures
-from jaxcore.model.settings import make_recipe, refuse_unused, warn_of_assumptions
+from jaxcore.model.outputs import PROBES, as_rows, calling, fingerprint, model_around, probe_pictures
+from jaxcore.model.settings import left_open, make_recipe, refuse_unused
+from jaxcore.recipe import Recipe
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +39,8 @@ def function_model(function: Callable[..., Any], place: str, options: ModelOptio
     digest = hashlib.sha256(f"{name.rpartition(':')[2]} {version} ".encode() + code).hexdigest()
     recipe = make_recipe(name, digest, options, {}, runtime="function", kind=options.kind)
     refuse_unused(recipe, "gets the pixels as bytes", "mean", "deviation", "precision")
-    warn_of_assumptions(name, options, {}, "size", "crop")
+    assumed = left_open(options, {}, "mean", "deviation")
+    classes = named_classes(getattr(function, "classes", None))
 
     def ask(pixels: np.ndarray) -> Any:
         try:
@@ -46,23 +49,20 @@ def function_model(function: Callable[..., Any], place: str, options: ModelOptio
             cause = f"{type(error).__name__}: {error}"
             raise InputError(f"{name} failed on uint8 pixels of shape {pixels.shape}: {cause}") from error
 
-    pictures, width = probe_pictures(recipe.size), None
+    def outputs(_: Recipe, pixels: np.ndarray) -> np.ndarray:
+        return as_rows(ask(pixels), len(pixels), name)
+
     try:
-        batches = np.split(pictures, PROBES if batch_size < PROBES else 1)
+        batches = np.split(probe_pictures(recipe.size), PROBES if batch_size < PROBES else 1)
         answers = [(ask(batch), len(batch)) for batch in batches]
     except InputError as error:
         log.warning("%s. On test patterns, that is; so a change outside its code will not be noticed.", error)
-    else:
-        rows = np.concatenate([as_rows(*answer, name) for answer in answers])
-        if not np.isnan(rows).any():
-            recipe = recipe._replace(kind=kind_of(rows, recipe))
-        # The code does not show what the function loads, such as its weights. Its answers do.
-        recipe, width = recipe._replace(fingerprint=fingerprint(rows)), max(rows.shape[1], 2)
-    classes = named_classes(getattr(function, "classes", None))
-    return Model(
-        recipe,
-        lambda pixels: as_logits(ask(pixels), len(pixels), recipe),
-        batch_size,
-        classes=classes,
-        width=width,
-    )
+        call = calling(outputs, recipe)
+        return Model(recipe, call, batch_size, classes=classes, assumed=assumed, outputs=outputs)
+    rows = np.concatenate([as_rows(*answer, name) for answer in answers])
+    # Where something is assumed, the user's images are tried, and show this better.
+    if not assumed and rows.shape[1] > 1 and ((rows > 0) & (rows < 1)).all():
+        warn_of_second_softmax(np.log(rows), f"Model {name}")
+    # The code does not show what the function loads, such as its weights. Its answers do.
+    recipe = recipe._replace(fingerprint=fingerprint(rows))
+    return model_around(outputs, recipe, rows, assumed, batch_size=batch_size, classes=classes)

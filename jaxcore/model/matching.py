@@ -12,6 +12,7 @@ from jaxcore.data.source import Source
 from jaxcore.data.tables.class_names import read_class_names
 from jaxcore.data.tables.text import whole_number
 from jaxcore.errors import InputError, first_few
+from jaxcore.model.assumptions import checked
 from jaxcore.model.config import named_classes
 from jaxcore.model.loading import load_model
 from jaxcore.model.model import Model
@@ -63,8 +64,23 @@ def _by_index(model: Model, listing: Examples, source: Source) -> tuple[Model, E
     return replace(model, classes=classes), listing
 
 
-def open_images(source: Source, options: ModelOptions) -> tuple[Model, Examples]:
-    """List labelled images, and load the model that gives their logits or features."""
+def _with_background(model: Model, source: Source) -> tuple[Model, Examples] | None:
+    """For ImageNet's labels, and a model with 1,001 outputs of which the first is the background."""
+    if model.width != 1001 or (model.classes and named_classes(model.classes.names[1:]) != imagenet()):
+        return None
+    if source.classes != "imagenet":
+        own = list_images(replace(source, classes="own"))
+        # Numbers may be the outputs' own indices.
+        if source.classes == "own" or any(whole_number(name) is not None for name in own.classes.names):
+            return None
+    if (listing := list_images(replace(source, class_names=None))).classes != imagenet():
+        return None
+    classes = Classes(["background", *imagenet().names], ["background", *(imagenet().ids or ())])
+    log.info("The outputs of %s are read as a background class, then ImageNet’s.", model.recipe.model)
+    return replace(model, classes=classes), replace(listing, labels=listing.labels + 1, classes=classes)
+
+
+def _matched(source: Source, options: ModelOptions) -> tuple[Model, Examples]:
     if options.model == DEFAULT_MODEL or not source.path.exists():
         # Before the download, so that a fault in the labels shows at once.
         listing = list_images(source)
@@ -79,6 +95,8 @@ def open_images(source: Source, options: ModelOptions) -> tuple[Model, Examples]
         and (len(given.names) == model.width or not model.backbone or model.width != 1000)
     ):
         model = replace(model, classes=imagenet() if named_classes(given.names) == imagenet() else given)
+    if found := _with_background(model, source):
+        return found
     if model.classes == imagenet() or (
         not model.classes and (model.width == 1000 or source.classes == "imagenet")
     ):
@@ -95,3 +113,12 @@ def open_images(source: Source, options: ModelOptions) -> tuple[Model, Examples]
         if source.classes == "own" and model.backbone:
             return model.backbone, listing
         raise
+
+
+def open_images(source: Source, options: ModelOptions) -> tuple[Model, Examples]:
+    """The model in `options` that gives logits or features, and the labelled images of `source`.
+
+    What was assumed about the model is tried on a few of them first.
+    """
+    model, listing = _matched(source, options)
+    return checked(model, listing), listing

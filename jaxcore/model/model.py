@@ -5,12 +5,15 @@ from dataclasses import dataclass
 from itertools import chain, islice
 
 import numpy as np
-from jaxtyping import Float32, UInt8
+from jaxtyping import Float, Float32, UInt8
 
 from jaxcore.data.classes import Classes
 from jaxcore.errors import InputError
 from jaxcore.recipe import Recipe
 from jaxcore.threads import map_ahead
+
+# What a network gives for pixels, normalized as a recipe says, before its kind of values is understood.
+RawOutputs = Callable[[Recipe, UInt8[np.ndarray, "n size size 3"]], Float[np.ndarray, "n outputs"]]
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,8 @@ class Model:
     backbone: "Model | None" = None  # the same network, giving features for other classes than its own
     classes: Classes | None = None  # of its outputs, where they are known
     width: int | None = None  # how many outputs it has, where that is known
+    assumed: tuple[str, ...] = ()  # the fields of the recipe that neither a flag nor a config gave
+    outputs: RawOutputs | None = None  # for trying other recipes
 
     def __post_init__(self) -> None:
         if self.classes and self.width not in (None, len(self.classes.names)):

@@ -2,20 +2,22 @@
 
 import ast
 import hashlib
+import re
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from jaxcore.data.classes import Classes
+from jaxcore.data.tables.headings import kind_named
 from jaxcore.errors import InputError
 from jaxcore.model.config import named_classes, read_config, read_json
 from jaxcore.model.model import Model
 from jaxcore.model.options import ModelOptions
-from jaxcore.model.outputs import as_logits, as_rows, kind_of, probe_pictures
-from jaxcore.model.settings import make_recipe, refuse_unused, warn_of_assumptions
+from jaxcore.model.outputs import as_rows, model_around, one_by_one, steady_batch
+from jaxcore.model.settings import left_open, make_recipe, refuse_unused
+from jaxcore.recipe import Recipe
 from jaxcore.threads import cores
 
 TYPES = {
@@ -30,13 +32,20 @@ CPU_BATCH, GPU_BATCH = 4, 64
 GREY = np.array([0.299, 0.587, 0.114], np.float32)
 
 
+def tensors_beside(model: Any) -> list[tuple[Any, dict[str, str]]]:
+    """The tensors that a large `model` keeps in other files, each with its location, offset and length."""
+    graph = model.graph
+    tensors = [*graph.initializer, *(attribute.t for node in graph.node for attribute in node.attribute)]
+    return [
+        (one, {entry.key: entry.value for entry in one.external_data}) for one in tensors if one.external_data
+    ]
+
+
 def _digest(path: Path) -> str:
-    """Of the file, and of the files of weights that large models keep beside it."""
+    """Of the file, and of the files of weights beside it."""
     import onnx
 
-    graph = onnx.load(path, load_external_data=False).graph
-    tensors = [*graph.initializer, *(attribute.t for node in graph.node for attribute in node.attribute)]
-    beside = {entry.value for tensor in tensors for entry in tensor.external_data if entry.key == "location"}
+    beside = {place["location"] for _, place in tensors_beside(onnx.load(path, load_external_data=False))}
     digest = hashlib.sha256()
     for part in [path, *(path.parent / name for name in sorted(beside))]:
         with part.open("rb") as file:
@@ -53,8 +62,11 @@ def open_session(path: Path) -> tuple[Any, str]:
         settings, available = onnxruntime.SessionOptions(), onnxruntime.get_available_providers()
         # A batch for each core is faster than all cores on each batch.
         settings.intra_op_num_threads, settings.log_severity_level = 1, 4
-        # Left to itself, a GPU multiplies float32 with fewer bits.
-        gpu = [("CUDAExecutionProvider", {"use_tf32": 0})] * ("CUDAExecutionProvider" in available)
+        gpu = []
+        if "CUDAExecutionProvider" in available:
+            onnxruntime.preload_dlls()  # It would not find the CUDA and cuDNN that pip installs.
+            # Left to itself, a GPU multiplies float32 with fewer bits.
+            gpu = [("CUDAExecutionProvider", {"use_tf32": 0})]
         return onnxruntime.InferenceSession(path, settings, [*gpu, "CPUExecutionProvider"]), _digest(path)
     except ImportError as error:
         raise InputError(
@@ -81,7 +93,7 @@ def input_layout(session: Any, path: Path) -> tuple[int | None, bool, int, set[i
 
 
 def output_name(session: Any, path: Path) -> str:
-    names = [one.name for one in session.get_outputs() if one.type in TYPES]
+    names = [one.name for one in session.get_outputs() if one.type in (*TYPES, "tensor(int8)")]
     for word in ("logit", "prob", ""):
         if len(fitting := [name for name in names if word in name.lower()]) == 1:
             return fitting[0]
@@ -99,7 +111,20 @@ def _classes(session: Any) -> Classes | None:
     return None
 
 
+def _own_preprocessing(session: Any, path: Path) -> dict[str, Any]:
+    """That of an Ultralytics classifier, which its metadata gives."""
+    metadata = session.get_modelmeta().custom_metadata_map
+    if metadata.get("author") != "Ultralytics" or "task" not in metadata:
+        return {}
+    if metadata["task"] != "classify":
+        raise InputError(f"Model {path} is not a classifier: its task is {metadata['task']}.")
+    steps = {"crop": 1.0, "interpolation": "bilinear", "mean": 0, "deviation": 1}
+    sides = set(re.findall(r"\d+", metadata.get("imgsz", "")))
+    return steps | {"size": int(sides.pop())} if len(sides) == 1 else steps
+
+
 def onnx_model(path: Path, options: ModelOptions) -> Model:
+    """The file at `path`. Flags in `options` override its metadata, and any config beside it."""
     session, digest = open_session(path)
     (fixed_batch, channels_first, channels, sides), output = (
         input_layout(session, path),
@@ -109,41 +134,51 @@ def onnx_model(path: Path, options: ModelOptions) -> Model:
     # Repositories on Hugging Face keep their configs above a folder called onnx.
     above = path.absolute().parent.name == "onnx" and not path.with_name("config.json").exists()
     folder = path.absolute().parents[above]
-    preprocessing, classes = read_config(lambda name: read_json(folder / name), str(path))
+    preprocessing, classes = read_config(lambda name: read_json(folder / name), str(path), options)
+    preprocessing = _own_preprocessing(session, path) or preprocessing
     if sides:
         preprocessing["size"] = min(sides)
-    if dtype == "uint8":
-        preprocessing = {
-            name: value for name, value in preprocessing.items() if name not in ("mean", "deviation")
-        }
+    unused = ("mean", "deviation") if dtype == "uint8" else ()
+    preprocessing = {name: value for name, value in preprocessing.items() if name not in unused}
     place = {"runtime": "onnx", "location": str(path.absolute()), "kind": options.kind}
     recipe = make_recipe(path.name, digest, options, preprocessing, **place)
     if sides - {recipe.size}:
         raise InputError(f"Model {path} takes images of {min(sides)} pixels, not --size {recipe.size}.")
-    scaling = ("mean", "deviation")
-    refuse_unused(recipe, f"takes {dtype}", "precision", *scaling * (dtype == "uint8"))
-    warn_of_assumptions(path.name, options, preprocessing, "size", "crop", *scaling * (dtype != "uint8"))
-    mean, deviation = (
-        np.array(values[:channels], np.float32) * 255 for values in (recipe.mean, recipe.deviation)
-    )
+    refuse_unused(recipe, f"takes {dtype}", "precision", *unused)
 
-    def ask(pixels: np.ndarray) -> np.ndarray:
+    def outputs(steps: Recipe, pixels: np.ndarray) -> np.ndarray:
         x = np.rint(pixels @ GREY)[..., None] if channels == 1 else pixels
-        x = np.pad(x, [(0, (fixed_batch or len(x)) - len(x)), (0, 0), (0, 0), (0, 0)]).transpose(0, 3, 1, 2)
+        # A fixed batch is filled with copies, which change no statistic of a lone image's batch.
+        spare = [(0, (fixed_batch or len(x)) - len(x)), (0, 0), (0, 0), (0, 0)]
+        x = np.pad(x, spare, "edge").transpose(0, 3, 1, 2)
         if dtype != "uint8":
+            mean, deviation = (
+                np.array(xs[:channels], np.float32) * 255 for xs in (steps.mean, steps.deviation)
+            )
             x = (x.astype(np.float32, order="C") - mean[:, None, None]) / deviation[:, None, None]
         x = np.ascontiguousarray(x if channels_first else x.transpose(0, 2, 3, 1), dtype)
         try:
             (values,) = session.run([output], {entry: x})
         except Exception as error:
-            raise InputError(f"Model {path} failed on an input of shape {x.shape}: {error}") from error
+            resize = "" if sides else " If it takes another size, give --size."
+            raise InputError(
+                f"Model {path} failed on an input of shape {x.shape}: {error}{resize}"
+            ) from error
         return as_rows(values, len(x), path.name)[: len(pixels)]
 
     on_gpu = len(session.get_providers()) > 1
     batch_size = fixed_batch or options.batch_size or (GPU_BATCH if on_gpu else CPU_BATCH)
-    rows = ask(probe_pictures(recipe.size)[:batch_size])
-    recipe = recipe._replace(kind=kind_of(rows, recipe))
-    model = Model(recipe, lambda pixels: as_logits(ask(pixels), len(pixels), recipe), batch_size)
-    workers, device = (2, "a GPU") if on_gpu else (cores(), "CPU")
-    classes, width = classes or _classes(session), max(rows.shape[1], 2)
-    return replace(model, workers=workers, device=f"ONNX Runtime, {device}", classes=classes, width=width)
+    rows = one_by_one(outputs, recipe)
+    # Dynamic quantization scales each batch by its range. In float16, rounding alone moves the outputs.
+    batch_size = batch_size if dtype == "float16" else steady_batch(outputs, recipe, rows, batch_size)
+    return model_around(
+        outputs,
+        recipe,
+        rows,
+        left_open(options, preprocessing, *unused),
+        kind_named(output),
+        batch_size=batch_size,
+        workers=2 if on_gpu else cores(),
+        device=f"ONNX Runtime, {'a GPU' if on_gpu else 'CPU'}",
+        classes=classes or _classes(session),
+    )

@@ -6,6 +6,8 @@ from typing import Any
 DEFAULT_MODEL = "microsoft/resnet-50"
 INVERSE_PENALTY = 0.03
 PREPROCESSING = ("size", "crop", "interpolation", "resize", "centre", "mean", "deviation")
+# What costs much accuracy if it is wrong.
+ESSENTIAL = ("size", "crop", "mean", "deviation")
 CHOICES = {
     "precision": ("float32", "tf32", "bfloat16"),
     "interpolation": ("bicubic", "bilinear", "nearest", "lanczos"),

@@ -2,13 +2,16 @@
 
 import hashlib
 import logging
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float, UInt8
+from jaxtyping import Float, Float32, UInt8
 
-from jaxcore.arrays import ZERO_LOGIT, as_numbers, looks_like_probabilities
+from jaxcore.arrays import ZERO_LOGIT, as_numbers
+from jaxcore.data.tables.values import ROUNDING, guess_kind, is_single
 from jaxcore.errors import InputError
+from jaxcore.model.model import Model, RawOutputs
 from jaxcore.recipe import Recipe
 
 log = logging.getLogger(__name__)
@@ -54,34 +57,82 @@ def as_rows(values: Any, count: int, name: str) -> Float[np.ndarray, "n width"]:
     return rows.reshape(count, -1).astype(np.float64)
 
 
-def kind_of(rows: Float[np.ndarray, "n width"], recipe: Recipe) -> str:
-    """Logits or probabilities: as the user said, or as these rows show."""
-    if recipe.kind != "auto":
-        return recipe.kind
-    if rows.shape[1] > 1 and looks_like_probabilities(rows):
-        return "probabilities"
-    if rows.min() >= 0 and rows.max() <= 1:
-        doubt = f"The outputs of {recipe.model} lie between 0 and 1"
-        if rows.shape[1] == 1:
-            raise InputError(f"{doubt}. Say what they are: --kind probabilities, or --kind logits.")
-        log.warning("%s but do not sum to 1, so they are read as logits. --kind says otherwise.", doubt)
-    return "logits"
+def kind_of(rows: Float[np.ndarray, "n width"], name: str, named: str = "auto") -> str:
+    """The kind of the `rows` of model `name`, by the rule for files; "auto" if all hold NaN or infinity.
+
+    `named` is the kind that the output's name suggests.
+    """
+    usable = rows[(rows < np.inf).all(axis=1)]
+    try:
+        return guess_kind(usable, named, lambda _: "an image's row") if len(usable) else "auto"
+    except InputError as error:
+        raise InputError(f"Model {name}: {error}") from error
 
 
-def as_logits(values: Any, count: int, recipe: Recipe) -> np.ndarray:
-    """One column stands for the second of two classes. NaN stays, for the caller to name the image."""
-    rows = as_rows(values, count, recipe.model)
-    if kind_of(rows, recipe) == "logits":
-        rows = np.hstack([np.zeros_like(rows), rows]) if rows.shape[1] == 1 else rows
-    else:
-        if (rows < -1e-6).any() or (rows > 1.01).any():
+def model_logits(
+    rows: Float[np.ndarray, "n width"], recipe: Recipe, guessed: bool
+) -> Float32[np.ndarray, "n k"]:
+    """The logits in `rows`. One column is the second of two classes. NaN stays, so its image can be named.
+
+    `recipe` gives their kind. If that was `guessed` to be probabilities, every batch must bear it out.
+    """
+    kind, single = recipe.kind, is_single(rows)
+    if kind == "auto" or (guessed and kind == "probabilities" and not single):
+        kind = kind_of(rows, recipe.model)
+    if "probabilities" in (kind, recipe.kind):
+        if kind == "logits" or (rows < -ROUNDING).any() or (single and (rows > 1.01).any()):
             raise InputError(
-                f"{recipe.model} gave values outside 0 to 1. If they are logits, pass --kind logits."
+                f"{recipe.model} gave values outside 0 to 1. If they are logits, pass --kind logits. "
+                "If they are scaled probabilities, divide them in a function, for --model file.py:function."
             )
-        rows = np.hstack([1 - rows, rows]) if rows.shape[1] == 1 else rows
+        rows = np.hstack([1 - rows, rows]) if single else rows
         rows = np.log(rows, out=np.full_like(rows, -np.inf), where=~(rows <= 0))
+    elif single:
+        rows = np.hstack([np.zeros_like(rows), rows])
     # Minus infinity is the logarithm of a probability of zero.
     if np.isneginf(rows).all(axis=1).any():
         raise InputError(f"{recipe.model} gave every class of an image a probability of zero.")
     with np.errstate(over="ignore"):
         return np.where(np.isneginf(rows), ZERO_LOGIT, rows).astype(np.float32)
+
+
+def calling(outputs: RawOutputs, recipe: Recipe, guessed: bool = False) -> Callable[[np.ndarray], np.ndarray]:
+    """From pixels to logits, through `outputs` under `recipe`, whose kind may have been `guessed`."""
+    return lambda pixels: model_logits(outputs(recipe, pixels), recipe, guessed)
+
+
+def one_by_one(outputs: RawOutputs, recipe: Recipe) -> Float[np.ndarray, "n width"]:
+    """The `outputs` under `recipe` for the test patterns, each in a batch of its own."""
+    return np.concatenate([outputs(recipe, picture[None]) for picture in probe_pictures(recipe.size)])
+
+
+def steady_batch(outputs: RawOutputs, recipe: Recipe, alone: Float[np.ndarray, "n width"], most: int) -> int:
+    """The batch size `most`, or 1 if the `outputs` under `recipe` differ from those it gives `alone`."""
+    together = outputs(recipe, probe_pictures(recipe.size)[:most])
+    # Logits may differ by a share of their scale, and probabilities by a share of themselves.
+    scale = -np.min(alone, where=np.isfinite(alone), initial=-1e-30)
+    if np.allclose(together, alone[:most], rtol=1e-3, atol=1e-3 * scale, equal_nan=True):
+        return most
+    log.info("The outputs of %s depend on the rest of the batch, so each image runs alone.", recipe.model)
+    return 1
+
+
+def model_around(
+    outputs: RawOutputs,
+    recipe: Recipe,
+    probed: Float[np.ndarray, "n width"],
+    assumed: tuple[str, ...],
+    named: str = "auto",
+    **fields: Any,
+) -> Model:
+    """The `Model` that gives `outputs` under `recipe`, with the `assumed` settings and any further `fields`.
+
+    `probed` are its outputs for the test patterns, and `named` is the kind that their name suggests.
+    """
+    if guessed := recipe.kind == "auto":
+        try:
+            recipe = recipe._replace(kind=kind_of(probed, recipe.model, named))
+        except InputError:
+            assumed += ("kind",)  # The user's images may settle what four patterns leave in doubt.
+    call, width = calling(outputs, recipe, guessed), max(probed.shape[1], 2)
+    return Model(recipe, call, width=width, assumed=assumed, outputs=outputs, **fields)

@@ -1,15 +1,15 @@
 """A model's recipe: each setting from a flag, else from the model's config, else the default."""
 
-import logging
 from typing import Any
 
 import numpy as np
 
 from jaxcore.errors import InputError, check_choice, checked_count
-from jaxcore.model.options import CHOICES, PREPROCESSING, ModelOptions
+from jaxcore.model.options import CHOICES, ESSENTIAL, PREPROCESSING, ModelOptions
 from jaxcore.recipe import Recipe
 
-log = logging.getLogger(__name__)
+# Some of timm's models shrink the image, and get a black border.
+LARGEST_CROP = 1.25
 
 
 def _channels(what: str, values: Any) -> tuple[float, ...]:
@@ -31,8 +31,8 @@ def make_recipe(
     recipe = Recipe(name, weights, 224, 0.95, options.precision, "logits")._replace(**config | flags | more)
     for field, choices in CHOICES.items():
         check_choice(field, getattr(recipe, field), choices)
-    if not 0.25 <= recipe.crop <= 1:
-        raise InputError(f"Model {name}: crop must be from 0.25 to 1, not {recipe.crop!r}.")
+    if not 0.25 <= recipe.crop <= LARGEST_CROP:
+        raise InputError(f"Model {name}: crop must be from 0.25 to {LARGEST_CROP}, not {recipe.crop!r}.")
     return recipe._replace(
         size=checked_count("size", recipe.size, most=4096),
         crop=float(recipe.crop),
@@ -41,12 +41,25 @@ def make_recipe(
     )
 
 
-def warn_of_assumptions(name: str, options: ModelOptions, config: dict[str, Any], *needed: str) -> None:
-    """Other preprocessing than in training costs accuracy, and nothing else would show it."""
-    if assumed := [
-        f"--{field}" for field in needed if field not in config and getattr(options, field) is None
-    ]:
-        log.warning("No config of %s gives %s, so the defaults are assumed.", name, ", ".join(assumed))
+def left_open(options: ModelOptions, config: dict[str, Any], *fixed: str) -> tuple[str, ...]:
+    """The preprocessing that neither `options` nor `config` give, apart from the `fixed` fields."""
+    needed = (field for field in ESSENTIAL if field not in config and field not in fixed)
+    return tuple(field for field in needed if getattr(options, field) is None)
+
+
+def as_flags(settings: dict[str, Any]) -> str:
+    """The flags that give these `settings` of a recipe.
+
+    >>> as_flags({"size": 32, "mean": (0.5, 0.4, 0.3), "deviation": [1 / 255] * 3})
+    '--size 32 --mean 0.5,0.4,0.3 --deviation 1/255'
+    """
+
+    def spelled(value: Any) -> str:
+        if isinstance(value, list | tuple):
+            return ",".join(map(spelled, value if len(set(value)) > 1 else value[:1]))
+        return "1/255" if value == 1 / 255 else str(value).removesuffix(".0")
+
+    return " ".join(f"--{field} {spelled(value)}" for field, value in settings.items() if field != "centre")
 
 
 def refuse_unused(recipe: Recipe, reason: str, *fields: str) -> None:

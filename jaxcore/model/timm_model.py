@@ -1,6 +1,7 @@
 """A pretrained model of timm as a `Model`, with its own preprocessing."""
 
 import hashlib
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from jaxcore.errors import InputError
 from jaxcore.model.config import named_classes, timm_preprocessing
 from jaxcore.model.model import Model
 from jaxcore.model.options import ModelOptions
-from jaxcore.model.outputs import as_logits
+from jaxcore.model.outputs import calling
 from jaxcore.model.settings import make_recipe
 from jaxcore.model.torch_model import batching, run_module
 
@@ -63,7 +64,7 @@ def timm_model(name: str, options: ModelOptions) -> Model:
         classes = imagenet()
     return Model(
         recipe,
-        lambda pixels: as_logits(run_module(network, recipe, pixels), len(pixels), recipe),
+        calling(partial(run_module, network), recipe),
         backbone=backbone,
         classes=classes,
         width=max(network.num_classes, 2),

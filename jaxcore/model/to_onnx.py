@@ -1,5 +1,6 @@
 """A network and its head as one ONNX file, from the model's RGB bytes to the predictor's logits."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +9,18 @@ import numpy as np
 from jaxcore.arrays import MAX_LOGIT, ZERO_LOGIT
 from jaxcore.errors import InputError
 from jaxcore.model.loading import model_of
-from jaxcore.model.onnx_model import GREY, TYPES, input_layout, open_session, output_name
-from jaxcore.model.outputs import probe_pictures
+from jaxcore.model.model import Model
+from jaxcore.model.onnx_model import (
+    GREY,
+    TYPES,
+    input_layout,
+    onnx_model,
+    open_session,
+    output_name,
+    tensors_beside,
+)
+from jaxcore.model.options import ModelOptions
+from jaxcore.model.outputs import calling, probe_pictures
 from jaxcore.recipe import Head, Recipe
 
 try:
@@ -21,6 +32,8 @@ except ImportError as error:
     ) from error
 
 OPSET, IR_VERSION = 17, 8
+# The first with every operator that is added around a user's file.
+LEAST_OPSET = 11
 # Smaller tensors save little room in float16, and would add most of its error.
 LEAST_HALVED = 100_000
 # How far the file's logits may be from the model's, with float32 and with float16 weights.
@@ -93,8 +106,23 @@ def resnet_graph(recipe: Recipe, half: bool) -> tuple[Graph, str]:
     return graph, x if recipe.output == "features" else graph.linear(x, head.kernel[...], head.bias[...])
 
 
-def _wrapped(recipe: Recipe) -> tuple[Graph, str]:
-    """A user's file, between the steps that `onnx_model` and `as_logits` take around it."""
+def _whole_file(path: Path) -> onnx.ModelProto:
+    """With its weights inside, and in an opset that has the operators needed here."""
+    model = onnx.load(path, load_external_data=False)
+    # The library's own loader refuses links, of which Hugging Face's cache is made.
+    for tensor, place in tensors_beside(model):
+        with (path.parent / place["location"]).open("rb") as file:
+            file.seek(int(place.get("offset", 0)))
+            tensor.raw_data = file.read(int(place.get("length", -1)))
+        tensor.ClearField("external_data")
+        tensor.ClearField("data_location")
+    if any(one.domain in ("", "ai.onnx") and one.version < LEAST_OPSET for one in model.opset_import):
+        return onnx.version_converter.convert_version(model, LEAST_OPSET)
+    return model
+
+
+def _wrapped(recipe: Recipe, alone: bool) -> tuple[Graph, str]:
+    """A user's file, between the steps that `onnx_model` takes around it. `alone` fixes a batch of 1."""
     path = Path(recipe.location)
     session = open_session(path)[0]
     (batch, channels_first, channels, _), entry = input_layout(session, path), session.get_inputs()[0]
@@ -102,17 +130,24 @@ def _wrapped(recipe: Recipe) -> tuple[Graph, str]:
         raise InputError(
             f"{path} takes only batches of {batch}. Export it with a batch of 1, or of any size."
         )
-    inner = onnx.compose.add_prefix(onnx.load(path), "model/")
-    nodes, graph = list(inner.graph.node), Graph(inner, rows=batch)
+    try:
+        inner = onnx.compose.add_prefix(_whole_file(path), "model/")
+    except Exception as error:  # The library's errors share no type.
+        raise InputError(
+            f"{path} cannot be rewritten: {error}. Export it again with opset {OPSET}."
+        ) from error
+    nodes, graph = list(inner.graph.node), Graph(inner, rows=1 if alone else batch)
     inner.ir_version, add = max(inner.ir_version, 4), graph.add
     del inner.graph.node[:]
     x = graph.cast("pixels", "float32")
     x = add("Round", add("MatMul", x, GREY[:, None])) if channels == 1 else x
     x = x if TYPES[entry.type] == "uint8" else graph.normalized(x, recipe, channels)
-    graph.cast(add("Transpose", x, perm=[0, 3, 1, 2]) if channels_first else x, TYPES[entry.type])
+    x = graph.cast(add("Transpose", x, perm=[0, 3, 1, 2]) if channels_first else x, TYPES[entry.type])
+    # The runtime would merge adjacent casts, and so skip the rounding of a float16 input and output.
+    add("Reshape", x, np.array([0, 0, 0, -1]))
     inner.graph.node[-1].output[0] = f"model/{entry.name}"
     inner.graph.node.extend(nodes)
-    x = add("Flatten", graph.cast(f"model/{output_name(session, path)}", "float32"))
+    x = graph.cast(add("Flatten", f"model/{output_name(session, path)}"), "float32")
     probabilities = recipe.kind == "probabilities"
     if next(one for one in session.get_outputs() if one.name == output_name(session, path)).shape[1:] in (
         [],
@@ -123,7 +158,7 @@ def _wrapped(recipe: Recipe) -> tuple[Graph, str]:
     return graph, add("Where", add("Less", x, -MAX_LOGIT), ZERO_LOGIT, x)
 
 
-def check_model(name: str, is_code: bool, precision: str) -> None:
+def _check_runtime(name: str, is_code: bool, precision: str) -> None:
     if is_code:
         raise InputError(
             f"{name} is Python code, which --onnx and --try-it cannot carry. "
@@ -136,19 +171,52 @@ def check_model(name: str, is_code: bool, precision: str) -> None:
         )
 
 
+def check_model(name: str, is_code: bool, precision: str) -> None:
+    """Refuse, before the long run, a model that `network_onnx` could not write after it.
+
+    `name` is what --model was given, `is_code` whether that is Python code, and `precision` is --precision.
+    """
+    _check_runtime(name, is_code, precision)
+    path = Path(name).expanduser()
+    if path.suffix.lower() != ".onnx" or not path.is_file():
+        return
+    try:
+        model = onnx_model(path, ModelOptions(crop=1.0))
+    except InputError:
+        # It may need flags to run, such as --size. Its graph can be rewritten without them.
+        _wrapped(Recipe(name, "", 1, 1.0, precision, "logits", location=str(path)), alone=True)
+        return
+    if model.recipe.kind == "auto" and model.outputs:
+        recipe = model.recipe._replace(kind="logits")
+        model = replace(model, recipe=recipe, call=calling(model.outputs, recipe))
+    _written(model, None, None, half=False)
+
+
 def network_onnx(
     recipe: Recipe | None, head: Head | None, columns: Any, given: Any, half: bool = False
 ) -> bytes:
-    """`columns` are the classes kept, and `given` is --model. `half` stores ResNet50's weights in float16."""
+    """The file for the model of `recipe`, and its `head` if it has one.
+
+    `columns` are the classes kept, and `given` is --model. `half` stores ResNet50's weights in float16.
+    """
     if recipe is None:
         raise InputError(
             "--onnx and --try-it need a network, and these are another model's outputs. Start from images."
         )
-    check_model(recipe.model, recipe.runtime not in ("resnet", "onnx"), recipe.precision)
-    model = model_of(recipe, given)
-    size, half = model.recipe.size, half and model.recipe.runtime == "resnet"
+    _check_runtime(recipe.model, recipe.runtime not in ("resnet", "onnx"), recipe.precision)
+    return _written(model_of(recipe, given), head, columns, half and recipe.runtime == "resnet")
+
+
+def _written(model: Model, head: Head | None, columns: Any, half: bool) -> bytes:
+    """The file, once it has given the model's own logits for the test patterns."""
+    recipe, size = model.recipe, model.recipe.size
+    if recipe.crop > 1:
+        raise InputError(
+            f"The crop of {recipe.model} is {recipe.crop:g}, and an exported rule cannot add the border that "
+            "this needs. Calibrate with --crop 1."
+        )
     graph, x = (
-        resnet_graph(model.recipe, half) if model.recipe.runtime == "resnet" else _wrapped(model.recipe)
+        resnet_graph(recipe, half) if recipe.runtime == "resnet" else _wrapped(recipe, model.batch_size == 1)
     )
     probes = probe_pictures(size)
     expected = np.stack(list(model.run(probes)))
@@ -166,5 +234,5 @@ def network_onnx(
     if error <= (HALVED_TOLERANCE if half else TOLERANCE):
         return content
     if half:
-        return network_onnx(recipe, head, columns, given)
+        return _written(model, head, columns, half=False)
     raise InputError(f"As one ONNX file, {model.recipe.model} gives logits up to {error:.2g} from its own.")

@@ -4,6 +4,7 @@ import hashlib
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -14,8 +15,8 @@ from jaxcore.errors import InputError
 from jaxcore.model.config import named_classes
 from jaxcore.model.model import Model
 from jaxcore.model.options import ModelOptions
-from jaxcore.model.outputs import as_logits, as_rows, fingerprint, kind_of, probe_pictures
-from jaxcore.model.settings import make_recipe, warn_of_assumptions
+from jaxcore.model.outputs import as_rows, fingerprint, model_around, one_by_one, steady_batch
+from jaxcore.model.settings import left_open, make_recipe
 from jaxcore.recipe import Recipe
 
 CPU_BATCH, GPU_BATCH = 8, 128
@@ -111,15 +112,13 @@ def torch_model(network: Any, name: str, options: ModelOptions) -> Model:
     for content in _tensor_bytes(list(network.state_dict().values())):
         digest.update(content)
     recipe = make_recipe(name, digest.hexdigest(), options, {}, runtime="torch", kind=options.kind)
-    warn_of_assumptions(name, options, {}, "size", "crop", "mean", "deviation")
-    rows = np.concatenate([run_module(network, recipe, one[None]) for one in probe_pictures(recipe.size)])
-    # The tensors do not show what `forward` does with them. The answers do.
-    recipe = recipe._replace(kind=kind_of(rows, recipe), fingerprint=fingerprint(rows))
+    outputs, fields = partial(run_module, network), batching(network, options)
+    rows = one_by_one(outputs, recipe)
+    # With fewer bits, rounding alone moves the outputs.
+    if recipe.precision == "float32" and _placement(network)[1].itemsize >= 4:
+        fields["batch_size"] = steady_batch(outputs, recipe, rows, fields["batch_size"])
     names = getattr(network, "classes", getattr(getattr(network, "config", None), "id2label", None))
-    return Model(
-        recipe,
-        lambda pixels: as_logits(run_module(network, recipe, pixels), len(pixels), recipe),
-        classes=None if isinstance(names, int) else named_classes(names),
-        width=max(rows.shape[1], 2),
-        **batching(network, options),
-    )
+    fields["classes"] = None if isinstance(names, int) else named_classes(names)
+    # The tensors do not show what `forward` does with them. The answers do.
+    recipe = recipe._replace(fingerprint=fingerprint(rows))
+    return model_around(outputs, recipe, rows, left_open(options, {}), **fields)

@@ -19,7 +19,7 @@ from safetensors.numpy import load_file
 from jaxcore.data.files import atomic_file, cache_dir
 from jaxcore.errors import InputError
 from jaxcore.model.checkpoint import Checkpoint, locate
-from jaxcore.model.config import check_plain_resnet50
+from jaxcore.model.config import AS_A_MODULE, check_plain_resnet50
 from jaxcore.model.options import DEFAULT_MODEL
 from jaxcore.model.resnet import CLASSES, STAGE_DEPTHS, ResNet50
 
@@ -49,7 +49,7 @@ def load_weights(source: str = DEFAULT_MODEL) -> Weights:
     """
     origin = locate(source)
     if origin.local:
-        check_plain_resnet50(origin.config("config.json"), source)
+        check_plain_resnet50(origin.config, source)
     # A name that is not pinned may mean new weights tomorrow.
     key = hashlib.sha256(source.encode() if origin.pinned else origin.weights().read_bytes()).hexdigest()
     checkpoint = cache_dir().resolve() / "weights" / f"v{CHECKPOINT_VERSION}-{key[:32]}"
@@ -98,10 +98,10 @@ def _convert(tensors: Arrays, source: str) -> Arrays:
 
     def take(name: str, shape: tuple[int, ...]) -> np.ndarray:
         if name not in unused:
-            raise InputError(f"{refusal} it has no tensor {name}.")
+            raise InputError(f"{refusal} it has no tensor {name}. {AS_A_MODULE}")
         tensor = unused.pop(name).astype(np.float64)
         if tensor.shape != shape:
-            raise InputError(f"{refusal} {name} has shape {tensor.shape}, not {shape}.")
+            raise InputError(f"{refusal} {name} has shape {tensor.shape}, not {shape}. {AS_A_MODULE}")
         if not np.isfinite(tensor).all() or (name.endswith("running_var") and tensor.min() < 0):
             raise InputError(f"Model {source}: {name} holds NaN, infinity or a negative variance.")
         return tensor
@@ -121,7 +121,7 @@ def _convert(tensors: Arrays, source: str) -> Arrays:
     features, heads = shapes["head.kernel"][0], [name for name in unused if unused[name].ndim == 2]
     kernel, bias = np.zeros((NO_HEAD, features)), np.zeros(NO_HEAD)
     if len(heads) > 1:
-        raise InputError(f"{refusal} its head has several layers. Give it as an .onnx file or a function.")
+        raise InputError(f"{refusal} its head has several layers. {AS_A_MODULE}")
     if heads:
         kernel, name = take(heads[0], (len(unused[heads[0]]), features)), heads[0].removesuffix("weight")
         bias = take(f"{name}bias", kernel.shape[:1]) if f"{name}bias" in unused else np.zeros(len(kernel))
@@ -131,7 +131,7 @@ def _convert(tensors: Arrays, source: str) -> Arrays:
     arrays["head.kernel"], arrays["head.bias"] = kernel.T, bias
     # A ResNet101 holds every tensor of a ResNet50, and more.
     if unused:
-        raise InputError(f"{refusal} it has the extra tensor {min(unused)}.")
+        raise InputError(f"{refusal} it has the extra tensor {min(unused)}. {AS_A_MODULE}")
     return {path: np.ascontiguousarray(array, np.float32) for path, array in arrays.items()}
 
 

@@ -27,14 +27,14 @@ weights = click.option(
     "--model",
     metavar="MODEL",
     type=click.UNPROCESSED,
-    help="The network: an .onnx file, timm:NAME, file.py:function, or a ResNet50's folder or Hugging Face "
-    f"name.  [default: {ModelOptions.model}]",
+    help="The network: an .onnx file, timm:NAME, a function or a PyTorch module as file.py:NAME, or a "
+    f"ResNet50's folder or Hugging Face name.  [default: {ModelOptions.model}]",
 )
 saved_weights = click.option(
     "--model",
     metavar="MODEL",
     type=click.UNPROCESSED,
-    help="PREDICTOR's model, if it has moved or is a function.  [default: as saved]",
+    help="PREDICTOR's model, if it has moved or is code.  [default: as saved]",
 )
 network = together(
     weights,

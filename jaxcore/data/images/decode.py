@@ -102,9 +102,11 @@ def decode(content: bytes, name: object, at_least: int | None = None) -> Image.I
 
 
 def _centre(image: Image.Image, width: int, height: int, rounding: str = "round") -> Image.Image:
-    # torchvision rounds the offset, and transformers floors it.
-    whole = round if rounding == "round" else int
-    left, top = whole((image.width - width) / 2), whole((image.height - height) / 2)
+    def offset(spare: int) -> int:
+        # transformers floors it. torchvision rounds it, but puts the smaller half of a black border first.
+        return spare // 2 if rounding == "floor" else round(spare / 2) if spare > 0 else int(spare / 2)
+
+    left, top = offset(image.width - width), offset(image.height - height)
     return image.crop((left, top, left + width, top + height))
 
 
