@@ -62,7 +62,7 @@ class _Sample(NamedTuple):
                     right[rows] = self.logits(model, steps, rows).argmax(axis=1) == self.labels[rows]
             except InputError:  # Such as a size that the network cannot take.
                 return np.zeros_like(before)
-            if right.sum() < LEAD:
+            if right.sum() < LEAD * max(len(right) / SAMPLE, 1):
                 break
         return right
 
@@ -118,7 +118,7 @@ def _check_preprocessing(
 ) -> str:
     """Stop if other steps do clearly better than assumed ones. Returns what the images showed.
 
-    A close call is decided on a larger sample from `more`.
+    A close call between scalings is decided on a larger sample from `more`.
     """
     recipe, right = model.recipe, guesses == sample.labels
     # What these guesses would score against shuffled labels.
@@ -129,6 +129,9 @@ def _check_preprocessing(
         free |= {"mean", "deviation"}
     steps, better, ahead = _best_steps(model, sample, right, free)
     if ahead and not steps and more and len(more.labels) > len(right):
+        model = replace(
+            model, assumed=tuple(field for field in ("mean", "deviation") if field in model.assumed)
+        )
         sample, pixels = _draw(model, more, LARGE_SAMPLE)
         return _check_preprocessing(model, sample, np.argmax(list(model.run(pixels)), axis=1), None)
     shown = f"On {len(right)} of the images, top-1 accuracy is {right.mean():.1%}"
