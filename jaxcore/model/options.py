@@ -6,6 +6,8 @@ from typing import Any
 DEFAULT_MODEL = "microsoft/resnet-50"
 INVERSE_PENALTY = 0.03
 PREPROCESSING = ("size", "crop", "interpolation", "resize", "centre", "mean", "deviation")
+# What costs much accuracy if it is wrong.
+ESSENTIAL = ("size", "crop", "mean", "deviation")
 CHOICES = {
     "precision": ("float32", "tf32", "bfloat16"),
     "interpolation": ("bicubic", "bilinear", "nearest", "lanczos"),
@@ -17,7 +19,7 @@ CHOICES = {
 
 @dataclass(frozen=True)
 class ModelOptions:
-    model: Any = DEFAULT_MODEL  # what --model takes, a function or a `Model`
+    model: Any = DEFAULT_MODEL  # what --model takes, a function, a PyTorch module or a `Model`
     size: int | None = None  # like the rest of PREPROCESSING: by default as the model's config says
     crop: float | None = None
     precision: str = "float32"
