@@ -36,7 +36,7 @@ def _text(value: Any) -> str:
     text = (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip()
     # One empty cell makes pandas write a column of whole numbers as 1.0, 2.0 and so on.
     text = text[:-2] if text.endswith(".0") and text[:-2].lstrip("-").isdecimal() else text
-    return BLANK if text in ("", "nan", "None", "<NA>") else text
+    return BLANK if value is None or text in ("", "nan", "<NA>") else text
 
 
 def as_column(what: str, given: Any, rows: int) -> Column:
