@@ -34,7 +34,7 @@ def labels_of(folder, **source):
     "folders",
     [
         ("n01484850", "n01491361", "n02012849"),
-        ("2", "3", "134"),
+        ("2", "3", "934"),
         ("Great_White_Shark", "Galeocerdo cuvieri", "n02012849-crane"),
     ],
 )
@@ -42,7 +42,26 @@ def test_imagenet_folders_by_id_index_or_name(folders, tmp_path):
     touch(
         tmp_path, *(f"{name}/a.JPEG" for name in folders), f"{folders[0]}/._a.JPEG", ".git/x.png", "notes.txt"
     )
-    assert labels_of(tmp_path) == {f"{name}/a.JPEG": y for name, y in zip(folders, (2, 3, 134), strict=True)}
+    indices = (2, 3, 934 if folders[0] == "2" else 134)
+    assert labels_of(tmp_path) == {f"{name}/a.JPEG": y for name, y in zip(folders, indices, strict=True)}
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_folders_that_count_are_the_users_own_classes(first, tmp_path):
+    digits = [str(first + digit) for digit in range(10)]
+    touch(tmp_path, *(f"{digit}/a.png" for digit in digits))
+    assert list_images(Source(tmp_path)).classes.names == digits
+    assert list_images(Source(tmp_path, classes="imagenet")).classes == imagenet()
+
+
+def test_other_numbers_are_imagenets_only_on_evidence(tmp_path):
+    folder = touch(tmp_path / "some", "3/a.png", "5/a.png", "8/a.png")
+    with pytest.raises(InputError, match=r"3, 5, 8 may be.*--classes imagenet, or --classes own"):
+        labels_of(folder)
+    assert list(labels_of(folder, classes="own").values()) == [0, 1, 2]
+    assert list(labels_of(folder, classes="imagenet").values()) == [3, 5, 8]
+    theirs = touch(tmp_path / "val", "0/ILSVRC2012_val_00000001.JPEG", "1/ILSVRC2012_val_00000002.JPEG")
+    assert list_images(Source(theirs)).classes == imagenet()
 
 
 def test_own_classes_are_in_numeric_order(tmp_path):
@@ -112,7 +131,7 @@ def pack(folder, archive, mode="w", inside=""):
 @pytest.mark.parametrize("mode", ["w", "w:gz"])
 def test_an_archive_of_numbered_folders(mode, tmp_path):
     archive = pack(touch(tmp_path / "in", "2/a.jpeg", "10/b.jpeg"), tmp_path / "v2.tar.gz", mode, "wrapper")
-    listing = list_images(Source(archive))
+    listing = list_images(Source(archive, classes="imagenet"))
     assert listing.labels.tolist() == [10, 2]
     assert [image.read() for image in listing.images] == [b"10/b.jpeg", b"2/a.jpeg"]
     archive.write_bytes(archive.read_bytes()[:100])

@@ -296,13 +296,18 @@ def test_probabilities_are_never_taken_for_logits():
 def test_classes_named_by_digits():
     folders = sorted(map(str, range(12)))
     written = np.take(folders, Y12)
-    for labels in (Y12, written, written.astype(int)):
+    for labels in (written, written.astype(int)):
         np.savez("a.npz", logits=Z12, labels=labels, class_names=folders)
         check(read("a.npz"), Z12, Y12, folders)
         run = read(save(columns(Z12, folders) | {"label": labels}))
         check(run, Z12[:, np.argsort(np.int32(folders))], written.astype(int))
-    np.savez("a.npz", logits=Z12, labels=written)
     keras = write("n.json", json.dumps({name: index for index, name in enumerate(folders)}))
+    np.savez("a.npz", logits=Z12, labels=Y12, class_names=folders)
+    for path in ("a.npz", save(columns(Z12, folders) | {"label": Y12})):
+        with pytest.raises(InputError, match=r"if the labels count.*--label-base 0"):
+            read(path)
+        check(read(path, label_base=0, class_names=keras), Z12, Y12, folders)
+    np.savez("a.npz", logits=Z12, labels=written)
     check(read("a.npz", class_names=keras), Z12, Y12, folders)
     for titles in ("{}", folders, [f"prob_{name}" for name in folders]):
         check(read(save(columns(Z12, titles) | {"label": written}), class_names=keras), Z12, Y12, folders)
@@ -311,9 +316,11 @@ def test_classes_named_by_digits():
 
 def test_columns_are_matched_by_name():
     backwards = write("n.txt", "\n".join(name.title() for name in NAMES[::-1]))
-    for labels in (WORDS, Y, 2 - Y):
+    for labels in (WORDS, 2 - Y):
         run = read(save(columns(Z, NAMES) | {"label": labels}), class_names=backwards)
         check(run, Z[:, ::-1], 2 - Y)
+    with pytest.raises(InputError, match="if the labels count the file's columns"):
+        read(save(columns(Z, NAMES) | {"label": Y}), class_names=backwards)
     with pytest.raises(InputError, match="'normal' in another place"):
         read(class_names=write("n.txt", "benign\nnormal\ncancer"))
     check(read(save(columns(Z, "abc{}") | {"label": Y}), class_names=write("n.txt", "x\ny\nz")))
@@ -363,9 +370,12 @@ def test_labels_from_class_folders():
         Path("photos", "val", folders[label]).mkdir(parents=True, exist_ok=True)
         Image.new("L", (1, 1)).save(Path("photos", "val", folders[label], name))
     np.savez("a.npz", logits=Z12, files=FILES)
-    check(read("a.npz", labels="photos"), Z12, Y12, folders)
-    np.savez("a.npz", logits=Z12[:, np.argsort(np.int32(folders))], files=FILES)
-    assert read("a.npz", labels="photos").classes.names == sorted(folders, key=int)
+    with pytest.raises(InputError, match=r"10 before 2\. Pass --class-names"):
+        read("a.npz", labels="photos")
+    check(read("a.npz", labels="photos", class_names=write("n.txt", "\n".join(folders))), Z12, Y12, folders)
+    for name in folders:
+        Path("photos", "val", name).rename(Path("photos", "val", f"n{name}"))
+    check(read("a.npz", labels="photos"), Z12, Y12, [f"n{name}" for name in folders])
 
 
 def test_the_further_columns_of_images_labels():
@@ -452,15 +462,15 @@ def test_what_is_not_class_names(text):
 
 
 def test_arrays_and_frames_in_python():
-    def run(logits, labels, names=None, test=(None, None)):
-        return run_of_arrays(logits, labels, *test, names, None, None, "auto", None)
+    def run(logits, labels, names=None, test=(None, None), base=None):
+        return run_of_arrays(logits, labels, *test, names, None, None, "auto", base)
 
     frame = pd.DataFrame({"hospital": ABOUT["hospital"], "y": Y} | columns(P, NAMES))
     found = run(frame, pd.Series(WORDS, dtype="category"), test=(frame.iloc[::-1, ::-1], Y[::-1]))
     check(found, np.vstack([Z, Z[::-1]]), [*Y, *Y[::-1]], NAMES)
     assert list(found.meta) == ["hospital"]
     check(run(Z, np.eye(3)[Y], {"benign": 1, "malignant": 2, "normal": 0}), names=NAMES)
-    check(run(Z12, Y12, sorted(map(str, range(12)))), Z12, Y12)
+    check(run(Z12, Y12, sorted(map(str, range(12))), base=0), Z12, Y12)
     check(run(expit(LOGIT), TRUTH == 1), np.column_stack([0 * LOGIT, LOGIT]), TRUTH)
     with pytest.raises(InputError, match='Pass kind="probabilities"'):
         run(VOTES, Y)

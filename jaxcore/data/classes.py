@@ -1,6 +1,5 @@
 """Classes, and how a label that someone wrote becomes a class index."""
 
-import logging
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -14,9 +13,8 @@ from jaxtyping import Int
 from jaxcore.arrays import MAX_CLASSES
 from jaxcore.columns import folded
 from jaxcore.data.tables.text import whole_number
-from jaxcore.errors import InputError
+from jaxcore.errors import InputError, first_few
 
-log = logging.getLogger(__name__)
 WORDNET_ID = re.compile(r"n\d{8}")
 # Says where label number i was written, for messages.
 Where = Callable[[int], str]
@@ -151,10 +149,16 @@ def classes_of_images(
         numbers = [number for text in distinct if (number := whole_number(text)) is not None]
         known = sum(0 <= number <= 1000 for number in numbers) + sum(bool(find(text)) for text in distinct)
         kind = "imagenet" if 2 * known > len(distinct) else "own"
-        if kind == "imagenet" and numbers and max(numbers) < 900:
-            log.warning(
-                "Reading the numbers as ImageNet's class indices. If they are not, pass --classes own."
-            )
+        if kind == "imagenet" and 2 * len(numbers) > len(distinct):
+            counted = sorted(set(numbers))
+            # Numbers that count a few classes, as digits and grades do, are not ImageNet's first few.
+            if counted[0] <= 1 and counted[-1] - counted[0] == len(counted) - 1 < 900:
+                kind = "own"
+            elif counted[-1] < 900:
+                raise InputError(
+                    f"{where(0)}: the labels {first_few(list(map(str, counted)), 8)} may be ImageNet's class "
+                    "indices, or classes of your own. Pass --classes imagenet, or --classes own."
+                )
     if kind == "imagenet":
         hint = " The labels look like ImageNet's; if they are classes of your own, pass --classes own."
         return imagenet(), to_indices(texts, imagenet(), where, base, hint)

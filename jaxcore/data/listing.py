@@ -14,12 +14,13 @@ from jaxcore.data.examples import Examples
 from jaxcore.data.images.sources import ImageFile, find_images, name_matcher
 from jaxcore.data.source import Source
 from jaxcore.data.tables.class_names import read_class_names
-from jaxcore.data.tables.label_files import meta_of, read_label_table
+from jaxcore.data.tables.label_files import meta_of, read_labels
 from jaxcore.data.tables.text import whole_number
 from jaxcore.errors import InputError, first_few
 
 log = logging.getLogger(__name__)
 LISTED_ABSENT = 20
+IMAGENET_FILE = re.compile(r"ILSVRC2012_val_\d{8}|n\d{8}_\d+\.")
 # Such as Training, seg_test, val2017 or "Test Set".
 PART_NAME = re.compile(
     r"(.*[\W_])?(train(ing)?|val(id(ation)?)?|test(ing)?|eval(uation)?|dev|hold_?out|calib(ration)?)"
@@ -66,34 +67,36 @@ def _by_folder(source: Path, images: dict[str, ImageFile]) -> list[_Labelled]:
 
 def by_table(source: Path, images: dict[str, ImageFile], table: Path, how: Source) -> list[_Labelled]:
     match, labelled = name_matcher(list(images)), dict[str, _Labelled]()
-    absent = []
-    for entry in read_label_table(table, match, how):
-        found, where = match(entry.name), f"{table}, line {entry.line}"
+    given, absent = read_labels(table, how, match=match), []
+    if given.names is None:
+        raise InputError(f"{table}: no row names one of the images. Each row needs a file and a label.")
+    for row, (name, label) in enumerate(zip(given.names, given.labels, strict=True)):
+        found, where = match(name), f"{table}, line {given.lines[row]}" if given.lines else str(table)
         if len(found) > 1:
-            raise InputError(
-                f"{where}: {entry.name} could be {found[0]} or {found[1]}. Give more of its path."
-            )
+            raise InputError(f"{where}: {name} could be {found[0]} or {found[1]}. Give more of its path.")
+        if not label:
+            raise InputError(f"{where}: {name} has no label.")
         if not found:
-            absent.append(entry)
+            absent.append((where, name))
             continue
-        first = labelled.setdefault(
-            found[0], _Labelled(found[0], images[found[0]], entry.label, where, entry.meta)
+        meta = {title: cells[row] for title, cells in given.meta.items()}
+        first = labelled.setdefault(found[0], _Labelled(found[0], images[found[0]], label, where, meta))
+        if len({whole_number(text) or folded(text) for text in (first.label, label)}) > 1:
+            raise InputError(f"{where}: {name} is {label!r} here, but {first.label!r} in {first.where}.")
+    if not labelled:
+        raise InputError(
+            f"{table} names none of the images in {source}: it has {given.names[0]}, where they have names "
+            f"such as {next(iter(images))}. Name them alike, or pass --name-column with a column that does."
         )
-        if len({whole_number(label) or folded(label) for label in (first.label, entry.label)}) > 1:
-            raise InputError(
-                f"{where}: {entry.name} is {entry.label!r} here, but {first.label!r} in {first.where}."
-            )
     if absent and not how.skip_unreadable:
         others = f", nor are {len(absent) - 1:,} more" if absent[1:] else ""
         raise InputError(
-            f"{table}, line {absent[0].line}: {absent[0].name} is not in {source}{others}. "
+            f"{absent[0][0]}: {absent[0][1]} is not in {source}{others}. "
             "--skip-unreadable goes on with the images that are."
         )
     if absent:
-        listed = first_few([entry.name for entry in absent], LISTED_ABSENT)
+        listed = first_few([name for _, name in absent], LISTED_ABSENT)
         log.warning("Skipped what is not in %s: %s.", source, listed)
-    if not labelled:
-        raise InputError(f"{table} names none of the images in {source}.")
     if strays := [name for name in images if name not in labelled]:
         log.warning("Left out %d images that %s does not name, such as %s.", len(strays), table, strays[0])
     return sorted(labelled.values())
@@ -114,10 +117,13 @@ def list_images(source: Source) -> Examples:
             raise InputError(f"{min(shared)} is in both the calibration and the test set.")
         is_test = np.arange(len(examples) + len(tests)) >= len(examples)
         examples += [example._replace(name=f"test/{example.name}") for example in tests]
+    # ImageNet's own files show whose classes the numbers are.
+    theirs = not source.class_names and all(IMAGENET_FILE.search(example.name) for example in examples)
+    numeric = source.classes == "auto" and theirs and whole_number(examples[0].label) is not None
     classes, labels = classes_of_images(
         [example.label for example in examples],
         lambda row: examples[row].where,
-        source.classes,
+        "imagenet" if numeric else source.classes,
         source.label_base,
         read_class_names(source.class_names, source.encoding) if source.class_names else None,
         merge_case=source.labels is not None,

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
@@ -18,6 +19,8 @@ log = logging.getLogger(__name__)
 SUFFIXES = ".jpg, .jpeg, .jpe, .jfif, .png, .webp, .avif, .bmp, .gif, .tif, .tiff, .ppm, .pgm"
 MAX_IMAGE_BYTES = 2**28
 DIGEST_LENGTH = 32
+# Label Studio keeps an upload called a.png as /data/upload/1/0badf00d-a.png.
+UPLOAD_PREFIX = re.compile(r".*/upload/(\d+/)?[0-9a-f]{8}-")
 
 
 class UnreadableImage(InputError):
@@ -113,25 +116,33 @@ def _stem(name: str) -> str:
     return base.rpartition(".")[0] if is_image_name(base) else base
 
 
+def _comparable(name: str) -> str:
+    return "/" + folded(name.replace("\\", "/").removeprefix("./")).lstrip("/")
+
+
 def name_matcher(names: list[str]) -> Callable[[str], list[str]]:
     """From a path as someone wrote it to the names it could mean.
 
-    Case and slashes may differ, the extension may be left off, and either may have more folders in front.
+    Case and slashes may differ, the extension may be left off, and either may have more folders in front
+    or the prefix of an upload to Label Studio.
     """
     exact, by_stem = set(names), defaultdict(list)
     for name in names:
-        by_stem[_stem(folded(name))].append((name, "/" + folded(name)))
+        for form in {have := _comparable(name), UPLOAD_PREFIX.sub("/", have)}:
+            by_stem[_stem(form)].append((name, form))
 
-    def match(text: str) -> list[str]:
-        path = text.replace("\\", "/").removeprefix("./")
-        if path in exact:
-            return [path]
-        wanted = "/" + folded(path)
+    def alike(wanted: str) -> list[str]:
         found = []
         for name, have in by_stem.get(_stem(wanted), []):
             have = have.rpartition(".")[0] if is_image_name(have) and not is_image_name(wanted) else have
             if have.endswith(wanted) or wanted.endswith(have):
                 found.append((name, have == wanted))
         return [name for name, whole in found if whole] or [name for name, _ in found]
+
+    def match(text: str) -> list[str]:
+        for path in (text, text.replace("\\", "/").removeprefix("./")):
+            if path in exact:
+                return [path]
+        return alike(wanted := _comparable(text)) or alike(UPLOAD_PREFIX.sub("/", wanted))
 
     return match

@@ -15,15 +15,8 @@ import numpy as np
 from jaxcore.arrays import as_numbers, check_shape
 from jaxcore.data.files import check_file
 from jaxcore.data.source import Source
-from jaxcore.data.tables.headings import (
-    LABEL_HEADERS,
-    NAME_HEADERS,
-    NO_NAMES,
-    as_meta,
-    find_column,
-    flagged,
-    label_column,
-)
+from jaxcore.data.tables import headings
+from jaxcore.data.tables.headings import LABEL_HEADERS, NAME_HEADERS, NO_NAMES, find_column, flagged
 from jaxcore.errors import InputError, first_few
 
 MAX_ARRAY_BYTES = 2**33
@@ -58,12 +51,15 @@ def as_texts(what: str, values: Any) -> list[str]:
     if array.ndim != 1:
         raise InputError(f"{what} must be a flat list, or one-hot rows, not shape {array.shape}.")
     array = array.astype(int) if array.dtype == bool else array
-    return [(item.decode() if isinstance(item, bytes) else str(item)).strip() for item in array.tolist()]
+    items = ("" if item is None else item for item in array.tolist())
+    return [(item.decode() if isinstance(item, bytes) else str(item)).strip() for item in items]
 
 
-def _pick(shapes: Shapes, read: Callable[[str], np.ndarray], source: Source) -> Outputs:
+def _pick(shapes: Shapes, read: Callable[[str], np.ndarray], source: Source, labels_only: bool) -> Outputs:
     def named(choices: Sequence[str], keys: list[str], flag: str = "", wanted: str | None = None) -> Any:
-        if wanted and (not source.labels or flag == "--outputs" or wanted in shapes):
+        # With --labels, a flag may be about the other file alone.
+        ours = not source.labels or flag == ("--label-column" if labels_only else "--outputs")
+        if wanted and (ours or wanted in shapes):
             return list(shapes)[flagged("it", list(shapes), flag, wanted)[0]]
         ends = [key.rpartition("/")[2] for key in keys]
         place = find_column(ends, choices)
@@ -76,21 +72,21 @@ def _pick(shapes: Shapes, read: Callable[[str], np.ndarray], source: Source) -> 
             raise InputError(f"More than one group holds {ends[place]!r}. {way}")
         return alike[0]
 
-    keys = [key for key in shapes if key != source.outputs]
+    keys = [key for key in shapes if labels_only or key != source.outputs]
     labels = named(LABEL_HEADERS, keys, "--label-column", source.label_column)
-    matrices = [key for key in keys if key != labels and len(shapes[key]) == 2 and shapes[key][1] > 1]
-    values = named(VALUE_KEYS, matrices, "--outputs", source.outputs) or named(VALUE_KEYS[:5], keys)
-    if not values:
+    rest, flag = [key for key in keys if key != labels], "--label-column" if labels_only else "--outputs"
+    matrices = [key for key in rest if len(shapes[key]) == 2 and shapes[key][1] > 1]
+    if labels_only:
+        values = labels = labels or (len(keys) == 1 and keys[0])
+    elif not (values := named(VALUE_KEYS, matrices, flag, source.outputs) or named(VALUE_KEYS[:5], rest)):
         # One number for each example may be a binary model's output, or the confidence of another.
-        single = named(BINARY_KEYS, [key for key in keys if key not in matrices])
+        single = named(BINARY_KEYS, [key for key in rest if key not in matrices])
         rivals = [*(key for key in matrices if not INPUT_KEYS.search(key)), *filter(None, [single])]
-        values = (
-            rivals[0] if len(rivals) == 1 else not rivals and named((*VALUE_KEYS, "ypred", "preds"), keys)
-        )
+        values = len(rivals) < 2 and (rivals[0] if rivals else named((*VALUE_KEYS, "ypred", "preds"), rest))
     if not values:
-        raise InputError(
-            f"Cannot tell which of {first_few(keys, 12)} holds the outputs. Pass --outputs NAME."
-        )
+        pictures = not labels_only and not matrices and any(len(shapes[key]) > 2 for key in keys)
+        way = "Save images as files, in a folder for each class." if pictures else f"Pass {flag} NAME."
+        raise InputError(f"Cannot tell which of {first_few(keys, 12)} to read. {way}")
     shape = shapes[values]
     check_shape((shape[0], 2) if shape and shape[1:] in ((), (1,)) else shape, values)
     if 4 * math.prod(shape) > MAX_ARRAY_BYTES:
@@ -104,9 +100,9 @@ def _pick(shapes: Shapes, read: Callable[[str], np.ndarray], source: Source) -> 
     for key in keys:
         if shapes[key] in (shape[:1], (shape[0], 1)) and key not in (values, *texts):
             with suppress(ValueError):  # pickled objects that nothing needs
-                meta[key.rpartition("/")[2]] = as_meta(as_texts(key, read(key)))
+                meta[key.rpartition("/")[2]] = headings.as_meta(as_texts(key, read(key)))
     if labels and not source.label_column and not source.labels:
-        label_column("", [labels, *meta], [texts[labels], *meta.values()])
+        headings.label_column("", [labels, *meta], [texts[labels], *meta.values()])
     parts = {role: [key] for role, key in (("outputs", values), ("label", labels), ("name", names)) if key}
     return Outputs(read(values), texts.get(labels), texts.get(names), texts.get(classes), None, meta, parts)
 
@@ -154,13 +150,13 @@ OPENERS = {".npz": _npz, ".h5": _hdf5, ".hdf5": _hdf5, ".safetensors": _safetens
 ARRAY_SUFFIXES = (".npy", *OPENERS)
 
 
-def read_arrays(path: Path, source: Source | None = None) -> Outputs:
+def read_arrays(path: Path, source: Source | None = None, labels_only: bool = False) -> Outputs:
     check_file(path, MAX_ARRAY_BYTES)
     try:
         if path.suffix.lower() == ".npy":
             return Outputs(np.asarray(np.lib.format.open_memmap(path, "r")))
         with OPENERS[path.suffix.lower()](path) as (shapes, read):
-            return _pick(shapes, read, source or Source(path))
+            return _pick(shapes, read, source or Source(path), labels_only)
     except InputError as error:
         raise InputError(f"{path}: {str(error).removeprefix(': ')}") from error
     except MemoryError as error:

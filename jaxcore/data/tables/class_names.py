@@ -11,12 +11,15 @@ from typing import Any
 
 from jaxcore.data.classes import WORDNET_ID, Classes
 from jaxcore.data.tables.array_files import as_texts, read_arrays
+from jaxcore.data.tables.header import Layout
 from jaxcore.data.tables.headings import LABEL_HEADERS, find_column, heading
-from jaxcore.data.tables.text import Row, read_lines, suffix, text_rows, whole_number
+from jaxcore.data.tables.text import SAMPLE_ROWS, Row, read_lines, suffix, text_rows, whole_number
 from jaxcore.errors import InputError
 
 NUMBER_HEADERS = {"index", "idx", "id", "classidx"}
-HEADERS = {*LABEL_HEADERS, "name", "names", "classes", "classnames"} - {"true", "gt", "obs", "y"}
+NAME_FIRST = ("name", "classname", "labelname", "names", "classes", "classnames", *LABEL_HEADERS, "0", "x")
+HEADERS = {*NAME_FIRST} - {"true", "gt", "obs", "y", "0", "x"}
+UNNAMED = (",0", ",x", '"x"', '"","x"')
 KEY_FIRST = re.compile(r'"?(?P<key>n\d{8}|\d+)"?(?:\s*[,;:|\t]\s*|\s+)(?P<name>.+)')
 KEY_LAST = re.compile(r'(?P<name>.+?)(?:\s*[,;:|\t]\s*| +)"?(?P<key>\d+)"?')
 
@@ -47,30 +50,17 @@ def _unquoted(text: str) -> str:
     return next(csv.reader([text]))[0].strip() if text.startswith('"') else text
 
 
-def _is_header(line: str) -> bool:
-    cells = [heading(cell) for cell in re.split(r"[,;|\t]", line)]
-    # pandas heads a Series ",0", and R a vector "x".
-    unnamed = line in (",0", ",x", '"x"', '"","x"')
-    return unnamed or cells[-1] in HEADERS or bool(HEADERS & {*cells} and NUMBER_HEADERS & {*cells})
-
-
-def _from_table(path: Path, rows: list[Row]) -> Classes:
+def _from_table(path: Path, header: Row, rows: list[Row]) -> Classes:
     """Under a header, a column of names may stand beside indices, WordNet ids and anything else."""
-    header, *rows = rows
     columns = {c: [row.cell(c) for row in rows] for c in range(header.filled[-1] + 1)}
     numbers = {c: [whole_number(cell) for cell in cells] for c, cells in columns.items()}
     counting = [c for c in columns if _counts(numbers[c])]
     ids = [c for c, cells in columns.items() if all(map(WORDNET_ID.fullmatch, cells))]
     index = next((c for c in counting if header.cell(c)), counting[0] if counting else None)
     titles = [header.cell(c) if c not in (index, *ids) else "" for c in columns]
-    name = find_column(
-        titles, ("name", "classname", "labelname", "names", "classes", *LABEL_HEADERS, "0", "x")
-    )
-    if name is None:
+    if (name := find_column(titles, NAME_FIRST)) is None:
         name = next((c for c in columns if titles[c]), ids[0] if ids else index or 0)
-    if index is None and any(
-        numbers[c][0] is not None and heading(titles[c]) in NUMBER_HEADERS for c in columns
-    ):
+    if index is None and NUMBER_HEADERS & {heading(titles[c]) for c in columns if numbers[c][0] is not None}:
         raise InputError(f"{path}: the indices must count from 0 or 1, with no gap and none twice.")
     rows = rows if index is None else sorted(rows, key=lambda row: whole_number(row.cell(index)) or 0)
     # Synonyms in the last column may have commas, and no quotes.
@@ -81,16 +71,19 @@ def _from_table(path: Path, rows: list[Row]) -> Classes:
     return Classes(names, [row.cell(ids[0]) for row in rows] if ids else None)
 
 
-def _from_lines(path: Path, text: str, encoding: str | None) -> Classes:
-    lines = [line.strip() for line in re.split(r"[\r\n]", text) if not line.startswith("# ")]
-    lines = [line.rstrip(",; \t") for line in lines if line.strip(",; \t")]
-    # What stands above a header is a title.
-    start = next((place + 1 for place, line in enumerate(lines[:5]) if _is_header(line)), 0)
-    if 0 < start < len(lines) and (delimiter := re.search(r"[,;|\t]", lines[start - 1])):
-        rows = list(text_rows(path, encoding, delimiter[0]))
-        headers = [place for place, row in enumerate(rows) if _is_header(",".join(row.cells).rstrip(", "))]
-        return _from_table(path, rows[headers[0] if headers else 0 :])
-    lines = [line.lstrip(",; \t") for line in lines[start:]]
+def _from_lines(path: Path, lines: list[str]) -> Classes:
+    if not (rows := list(text_rows(path, lines, phrases=True))):
+        return Classes([])
+    header = (layout := Layout(rows[:SAMPLE_ROWS], (), lambda p: 0 < p < len(rows) - 2 or None)).header
+    # Any word can name a class, so a header must have a known heading, or the one that pandas or R gives.
+    if header and (HEADERS & {*map(heading, header.cells)} or lines[header.line - 1].strip() in UNNAMED):
+        if layout.body and re.search(r"[,;|\t]", lines[header.line - 1]):
+            return _from_table(path, header, layout.body + rows[SAMPLE_ROWS:])
+        lines = lines[header.line :]
+    lines = [line.strip(",; \t\r\n") for line in lines if line.strip(",; \t\r\n")]
+    # Comments stand above or below the names.
+    plain = [place for place, line in enumerate(lines) if not line.startswith("# ")]
+    lines = lines[plain[0] : plain[-1] + 1] if plain else lines
     if len(lines) == 1:
         return Classes([name.strip() for name in next(csv.reader(lines, skipinitialspace=True))])
     for form in (KEY_FIRST, KEY_LAST):
@@ -107,27 +100,25 @@ def _from_lines(path: Path, text: str, encoding: str | None) -> Classes:
                 raise InputError(f"{path}: either column may be the index. Give one name a line, in order.")
             return Classes([name for _, name in sorted(zip(numbers, names, strict=True))])
         if form is KEY_FIRST:
-            raise InputError(
-                f"{path}: most lines start with a class index, but not each with its own, in a run."
-            )
+            raise InputError(f"{path}: most lines start with an index, but not each with its own, in a run.")
     return Classes([_unquoted(line) for line in lines])
 
 
-def read_class_names(path: Path, encoding: str | None = None) -> Classes:
+def read_class_names(path: Path | Classes, encoding: str | None = None) -> Classes:
+    if isinstance(path, Classes):
+        return path
     if suffix(path) == ".npy":
         return classes_from(str(path), read_arrays(path).values)
-    text = "".join(read_lines(path, encoding, 2**25))
+    text = "".join(lines := list(read_lines(path, encoding, 2**25)))
     # Python's print of a list or a dict is as common as JSON.
     if suffix(path) == ".json" or re.match(r"""\s*(\[\s*['"]|\{)""", text):
         try:
             data = (json.loads if suffix(path) == ".json" else ast.literal_eval)(text.strip())
         except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError) as error:
-            raise InputError(
-                f"{path} must hold a JSON list of names, or an object of index and name."
-            ) from error
+            raise InputError(f"{path} must hold a JSON list of names, or a map of indices.") from error
         classes = classes_from(str(path), data)
     else:
-        classes = _from_lines(path, text, encoding)
+        classes = _from_lines(path, lines)
     if len(classes.names) < 2:
         raise InputError(f"{path} must name two or more classes, one a line.")
     return classes

@@ -1,6 +1,7 @@
 """Files that are never opened, and the line that turns each into one that is."""
 
 from pathlib import Path
+from typing import NoReturn
 
 from jaxcore.errors import InputError
 
@@ -30,3 +31,14 @@ FOREIGN = {
 def refuse_foreign(path: Path) -> None:
     if way := FOREIGN.get(path.suffix.lower()):
         raise InputError(f"{path} " + way.format(name=str(path), stem=str(path.with_suffix(""))))
+
+
+def refuse_pictures(path: object, column: str) -> NoReturn:
+    stem = str(Path(str(path)).with_suffix(""))
+    raise InputError(
+        f"{path} holds images, not a model's outputs. Unpack them, and give the folder {stem} with --labels "
+        f"{stem}/labels.csv. In Python: import pandas, pathlib; d = pandas.read_parquet({str(path)!r}); "
+        f"(to := pathlib.Path({stem!r})).mkdir(); d['file'] = [f'{{i}}.png' for i in range(len(d))]; "
+        "[(to / f).write_bytes(v['bytes'] if isinstance(v, dict) else v) "
+        f"for f, v in zip(d['file'], d.pop({column!r}))]; d.to_csv(to / 'labels.csv', index=False)"
+    )

@@ -21,14 +21,14 @@ NAME_HEADERS = (
     *("file", "files", "filename", "filenames", "path", "paths", "filepath", "imagepath", "image", "images"),
     *("imagename", "imageid", "img", "name", "names", "id", "ids", "sampleid", "index"),
 )
+# "y" and "true" are more often labels than headings.
+KNOWN_HEADINGS = {*LABEL_HEADERS, *NAME_HEADERS, "classes", "classnames"} - {"y", "true"}
 NO_NAMES = "none"
-# What pandas, R and readr call the row numbers that they add.
-ROW_NUMBERS = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_0__|\.\.\.1")
+# What people, pandas, R and readr call the row numbers that they add.
+ROW_NUMBERS = re.compile(r"|#|Unnamed: \d+(\.\d+)?|__index_level_0__|\.\.\.1")
 # The model's answer, which is neither an output nor the truth.
 ANSWER = re.compile(r"(?i)pred|correct|confidence|argmax|top.?1|y.?hat|guess")
-_WORD = (
-    r"(?:y_?)?(?:pred[a-z]*[_ .])?(prob(?:s|as?|abilit(?:y|ies))?|softmax|logits?|scores?|outputs?|p|pred)"
-)
+_WORD = r"(y_?)?(pred[a-z]*[_ .])?(prob(s|as?|abilit(y|ies))?|softmax|logits?|scores?|outputs?|p|pred)"
 _GAP = r"[_ :.(\[-]+"
 # prob_cat, Prob(cat), .pred_cat, logit7; cat_score; and prob alone.
 OUTPUT_HEADINGS = (
@@ -76,9 +76,7 @@ def places(titles: Sequence[str], wanted: str) -> list[int]:
     return list(range(ends[0][0], ends[1][0] + 1)) if ends and all(ends) else []
 
 
-def flagged(
-    origin: object, titles: Sequence[str], flag: str, wanted: str, several: bool = False
-) -> list[int]:
+def flagged(origin: object, titles: list[str], flag: str, wanted: str, several: bool = False) -> list[int]:
     """The columns that the user named; with `several`, commas may part the names."""
     parts = wanted.split(",") if several and not places(titles, wanted) else [wanted]
     found = [places(titles, part.strip()) for part in parts]

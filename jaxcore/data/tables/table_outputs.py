@@ -6,100 +6,52 @@ from collections.abc import Callable
 import numpy as np
 from jaxtyping import Float
 
-from jaxcore.data.classes import Classes, class_finder, loose
-from jaxcore.data.images.sources import is_image_name
+from jaxcore.data.classes import Classes, loose
 from jaxcore.data.source import Source
-from jaxcore.data.tables import headings
+from jaxcore.data.tables import headings, roles
 from jaxcore.data.tables.array_files import TRANSPOSED, Outputs
 from jaxcore.data.tables.choice import TELLING_ROWS, choose_outputs, numbering
-from jaxcore.data.tables.headings import LABEL_HEADERS, NAME_HEADERS, ROW_NUMBERS, families, flagged, heading
-from jaxcore.data.tables.table import PACKED, Table
+from jaxcore.data.tables.foreign import refuse_pictures
+from jaxcore.data.tables.headings import NO_NAMES, ROW_NUMBERS, as_meta, families, flagged, heading
+from jaxcore.data.tables.table import Frame
 from jaxcore.data.tables.text import number, whole_number
 from jaxcore.errors import InputError, first_few
 
 # From the number of rows to the classes, or to labels that are kept elsewhere. It may know of none.
 Known = Callable[[int], Classes | list[str]]
 # Columns of whole numbers under these headings are never outputs.
-BESIDE = {*LABEL_HEADERS, *NAME_HEADERS, "idx", "imageindex", "fold", "epoch", "seed", "correct", "ypred"}
-PREDICTED = re.compile(r"pred(icted|iction)?s?(label|class|index|idx|id)?")
+BESIDE = re.compile(
+    "|".join([*headings.LABEL_HEADERS, *headings.NAME_HEADERS, "idx|imageindex|fold|epoch|seed|correct"])
+    + "|ypred|pred(icted|iction)?s?(label|class|index|idx|id)?"
+)
 # The top class's output, which is no class's own.
 CONFIDENCE = re.compile(r"conf(idence)?|(max|top1?)(p|prob.*|score|logit)|(p|prob.*|score|logit)max")
+SUMMARY = re.compile(r"(?i)((grand |sub)?totals?|sum|mean|average|avg|median|overall):?")
 
 
-def _sort(cells: list[str]) -> str:
-    """Numbers that are spelt wrongly or left out are still numbers: they must be refused, not dropped."""
-    if PACKED.fullmatch(cells[0]):
-        return "packed"
-    words = (cell for cell in cells if number(cell) is None and re.search(r"[^\W\d_]", cell))
-    if 2 * sum(heading(cell) not in ("na", "null", "none") for cell in words) > len(cells):
-        return "text"
-    fractions = (cell for cell in cells if whole_number(cell) is None and number(cell) is not None)
-    return "fraction" if any(not re.fullmatch(r"\d+|(?i:nan)", cell) for cell in fractions) else "whole"
-
-
-def _guess_label(table: Table, sorts: list[str], free: list[int], needed: bool) -> int | None:
+def _guess_label(table: Frame, free: list[int], name: int | None, needed: bool) -> list[int]:
     """Without a heading that says so, the label is the one column that can be."""
+    sorts, sample = table.sorts, table.sample
     fractions = [c for c in free if sorts[c] == "fraction"]
     headed = {c for family in families({c: table.titles[c] for c in free}).values() for c in family}
     free = [c for c in free if c not in headed and not headings.ANSWER.search(table.titles[c])]
-    whole = [c for c in free if all(whole_number(cell) is not None for cell in table.sample[c])]
+    whole = [c for c in free if all(whole_number(cell) is not None for cell in sample[c])]
     # Between two outputs, whole numbers are an output too.
     inner = {c for c in whole if fractions and fractions[0] < c < fractions[-1]}
     possible = [c for c in free if sorts[c] == "text" or (c in whole and c not in inner)]
     # Rows sorted by class may show one label for as long as the sample lasts.
-    possible = [c for c in possible if len(set(table.sample[c])) > 1] or (possible if needed else [])
+    possible = [c for c in possible if len(set(sample[c])) > 1] or (possible if needed else [])
     guesses = [c for c in possible if sorts[c] == "text"] or possible
+    # Words that head the outputs are labels, in a column or as the folders of the rows' paths.
+    classes = {loose(title) for title in _class_names([table.titles[c] for c in fractions])}
+    worded = {c: roles.folders_of(sample[c]) or sample[c] for c in (*guesses, name) if c is not None}
+    guesses = [c for c in worded if sorts[c] == "text" and {*map(loose, worded[c])} <= classes] or guesses
     if len(guesses) > 1 and needed:
         raise InputError(
             f"{table.origin}: cannot tell which column is the label. Pass --label-column with one of "
             f"{first_few([table.titles[c] for c in guesses], 8)}."
         )
-    return guesses[0] if len(guesses) == 1 else None
-
-
-def _label_and_name(table: Table, sorts: list[str], taken: list[int], source: Source) -> list[int | None]:
-    # A class may be called "target" or "file": its column holds fractions.
-    titles = [
-        t if sorts[c] in ("text", "whole") and c not in taken else "" for c, t in enumerate(table.titles)
-    ]
-
-    def given(flag: str, wanted: str | None) -> int | None:
-        # With --labels, the flag may be about that file alone.
-        if not wanted or (source.labels and wanted not in table.titles):
-            return None
-        column = flagged(table.origin, table.titles, flag, wanted)[0]
-        titles[column] = ""
-        return column
-
-    nameless = source.name_column == headings.NO_NAMES
-    label = given("--label-column", source.label_column)
-    name = None if nameless else given("--name-column", source.name_column)
-    if label is None and not source.labels:
-        label = headings.label_column(table.origin, titles, table.sample)
-    if name is None and not nameless:
-        pictures = (c for c, cells in enumerate(table.sample) if is_image_name(cells[0]) and c != label)
-        name = next(pictures, headings.find_column(titles, NAME_HEADERS))
-    return [label, name]
-
-
-def _chosen_by_evidence(
-    table: Table, numbers: list[int], values: Float[np.ndarray, "n k"], labels: Classes | list[str]
-) -> list[int]:
-    titles = [table.titles[column] for column in numbers]
-    if isinstance(labels, Classes):
-        find = class_finder(labels)
-        named = [place for place, title in enumerate(titles) if find(title)]
-        if len(named) == len(labels.names) and not numbering(titles):
-            return named
-        return choose_outputs(table.origin, titles, values, len(labels.names), [])
-    spellings = {text: whole_number(text) for text in set(labels) if text}
-    # Single letters keep their case: "a" and "A" are two classes of an alphabet.
-    words = {loose(text) if text[1:] else text for text, whole in spellings.items() if whole is None}
-    count = len(words) + len(set(spellings.values()) - {None})
-    named = [place for place, title in enumerate(titles) if title in words or loose(title) in words]
-    # Where the labels are headings, one that is not is a fault of its row, and no further class.
-    count = len(named) if 2 * len(named) > max(count, 2) else count
-    return choose_outputs(table.origin, titles, values, count, named)
+    return [] if guesses[1:] else guesses
 
 
 def _classes(titles: list[str], labels: Classes | list[str]) -> tuple[list[int], list[str] | None]:
@@ -122,18 +74,15 @@ def _class_names(titles: list[str]) -> list[str]:
     return [name[len("class_") :] for name in names] if prefixed else names
 
 
-def _check_numbers(table: Table, columns: list[int], values: Float[np.ndarray, "n k"]) -> None:
+def _check_numbers(table: Frame, columns: list[int], values: Float[np.ndarray, "n k"]) -> None:
     if not (unread := np.isnan(values)).any():
         return
     row, place = divmod(int(unread.argmax()), values.shape[1])
     column = columns[min(place, len(columns) - 1)]
-    cell = table.read([], [column])[1][column][row]
-    where = f"{table.origin}, " + (f"line {table.lines[row]}" if table.lines else f"row {row}")
+    cell, where = table.texts(column)[row], table.where(row)
     if "..." in cell:
-        raise InputError(
-            f"{where}: NumPy cut this row short with '...'. "
-            "Save a column for each class (timm: --results-separate-col)."
-        )
+        way = "Save a column for each class (timm: --results-separate-col)."
+        raise InputError(f"{where}: NumPy cut this row short with '...'. {way}")
     if number(cell) is None:
         turned = TRANSPOSED if 2 * len(values) < len(columns) else ""
         title = f" ({table.titles[column]})" if table.headed else ""
@@ -142,34 +91,59 @@ def _check_numbers(table: Table, columns: list[int], values: Float[np.ndarray, "
 
 def _check_whole_output(origin: object, titles: list[str], values: Float[np.ndarray, "n k"]) -> None:
     """The probabilities of the top classes alone can pass for outputs, but they are always in order."""
-    if len(values) < TELLING_ROWS:
-        return
     if values.shape[1] == 1:
-        ranked = bool(((values >= 0.5) & (values <= 1)).all())
+        ranked = ((values >= 0.5) & (values <= 1)).all()
     else:
-        ranked = values.shape[1] > 2 and all((v[:, 1:] <= v[:, :-1]).all() for v in (values[:1], values))
-    if ranked:
+        ranked = values.shape[1] > 2 and (values[:, 1:] <= values[:, :-1]).all()
+    if ranked and len(values) >= TELLING_ROWS:
         raise InputError(
             f"{origin}: {first_few(titles, 3)} may be the scores of each row's top classes, and not of fixed "
             "ones. Save every class's output (timm: --topk 0), or pass --outputs if these are they."
         )
 
 
-def table_outputs(table: Table, source: Source, known: Known, labelled: bool) -> Outputs:
+def _check_totals(table: Frame, values: Float[np.ndarray, "n k"], names: list[str]) -> None:
+    """Without labels, nothing else would tell a spreadsheet's row of totals from an example."""
+    # Among names that are words, "total" may be one more.
+    ids = 2 * sum(bool(re.search(r"[\d.]", name)) for name in names) >= len(names)
+    rows = [row for row, name in enumerate(names) if ids and SUMMARY.fullmatch(name)]
+    rest, last = values[:-1], values[-1]
+    if len(rest) > 2 and np.isfinite(values).all() and np.ptp(rest, axis=0).any():
+        # Among a few rounded probabilities, one may be the sum or the mean of the rest by chance.
+        total = np.abs(last).max() > 1 and np.allclose(rest.sum(axis=0), last, 1e-4, 0)
+        mean = len(rest) >= TELLING_ROWS and np.allclose(rest.mean(axis=0), last, 1e-6, 0)
+        rows += [len(rest)] if total or mean else []
+    if rows:
+        raise InputError(f"{table.where(rows[0])} sums up the other rows, and is no example. Delete it.")
+
+
+def table_outputs(table: Frame, source: Source, known: Known, labelled: bool) -> Outputs:
     """A table that is `labelled` must hold its own labels."""
-    origin, titles, sorts = table.origin, table.titles, [_sort(cells) for cells in table.sample]
+    origin, titles, sorts = table.origin, table.titles, table.sorts
     chosen = flagged(origin, titles, "--outputs", source.outputs, several=True) if source.outputs else []
-    label, name = _label_and_name(table, sorts, chosen if len(chosen) < len(titles) else [], source)
-    chosen = [c for c in chosen if c not in (label, name)]
+    hinted = families({c: title for c, title in enumerate(titles) if sorts[c] == "fraction"})
+    if table.pictures and not (chosen or hinted or "packed" in sorts or sorts.count("fraction") > 1):
+        refuse_pictures(origin, table.pictures)
+    # A class may be called "target" or "file": its column holds fractions.
+    taken = chosen if len(chosen) < len(titles) else []
+    plain = [c for c, sort in enumerate(sorts) if sort in ("text", "whole") and c not in taken]
+    wanted = source.name_column
+    if source.labels:  # The flags are about that file, unless this one has such columns too.
+        label = [c for c in plain if titles[c] == source.label_column][:1]
+        wanted = wanted if wanted in (*titles, NO_NAMES) else None
+    else:
+        label = roles.label_columns(table, source.label_column, plain)
+    name = roles.name_column(table, wanted, [c for c in plain if c not in label])
+    if chosen and not (chosen := [c for c in chosen if c not in (*label, name)]):
+        raise InputError(f"{origin}: --outputs names only the column of the label or the name.")
     # A column with no heading holds the row numbers of pandas or R, or nothing.
     used = [c for c, title in enumerate(titles) if not ROW_NUMBERS.fullmatch(title) or sorts[c] == "fraction"]
     used = [c for c in used if table.headed or any(table.sample[c])]
-    beside = [c for c in used if heading(titles[c]) in BESIDE or PREDICTED.fullmatch(heading(titles[c]))]
-    spare = {label, name, *(c for c in beside if sorts[c] in ("text", "whole"))}
+    spare = {*label, name, *(c for c in plain if BESIDE.fullmatch(heading(titles[c])))}
     free = [c for c in used if c not in spare and not CONFIDENCE.fullmatch(heading(titles[c]))]
-    if label is None and (labelled or not table.headed):
-        label = _guess_label(table, sorts, [c for c in free if c not in chosen], labelled)
-    free = [c for c in free if c != label and sorts[c] != "text"]
+    if not label and (labelled or not table.headed):
+        label = _guess_label(table, [c for c in free if c not in chosen], name, labelled)
+    free = [c for c in free if c not in label and sorts[c] != "text"]
     packed = [c for c in free if sorts[c] == "packed" and families({c: titles[c]})]
     packed = packed or [c for c in free if sorts[c] == "packed" and "fraction" not in sorts]
     if len(packed) > 1 and not chosen:
@@ -177,31 +151,31 @@ def table_outputs(table: Table, source: Source, known: Known, labelled: bool) ->
     numbers = chosen or packed or [c for c in free if sorts[c] != "packed"]
     if not numbers:
         raise InputError(f"{origin} needs a column of numbers for each class. --outputs can name them.")
-    others = sorted({*used, *(c for c in (label, name) if c is not None)} - {*numbers})
-    values, texts = table.read(numbers, others)
-    labels = known(len(values)) or (texts[label] if label is not None else [])
+    values, own = np.hstack([table.numbers(c) for c in numbers]), roles.labels_in(table, label)
+    labels = known(len(values)) or roles.folders_of(own) or own
     if not chosen and not packed:
-        places = _chosen_by_evidence(table, numbers, values, labels)
-        if strays := sorted({*numbers} - {numbers[place] for place in places}):
-            values, numbers = values[:, places], [numbers[place] for place in places]
-            texts |= table.read([], strays)[1]
+        places = choose_outputs(origin, [titles[c] for c in numbers], values, labels)
+        values, numbers = values.take(places, axis=1), [numbers[place] for place in places]
     _check_numbers(table, numbers, values)
     heads = [titles[c] for c in numbers]
     if not chosen:
         _check_whole_output(origin, heads, values)
-    order, class_names = (
-        _classes(heads, labels) if table.headed and values.shape[1] == len(heads) else ([], None)
-    )
+        if source.labels and len(heads) > 1 and (finding := source.label_column) in heads:
+            raise InputError(f"{origin} has outputs for {finding} and for more. Pass --outputs '{finding}'.")
+    if not labelled:
+        _check_totals(table, values, table.texts(name or 0))
+    one_each = table.headed and values.shape[1] == len(heads)
+    order, class_names = _classes(heads, labels) if one_each else ([], None)
     moved = order != sorted(order)
     in_file = np.argsort(np.take(numbers, order)).tolist() if moved or numbers != sorted(numbers) else None
-    meta = {titles[c]: headings.as_meta(texts[c]) for c in sorted(texts) if c not in (label, name)}
+    parts = {"outputs": numbers, "label": label, "name": [] if name is None else [name]}
     return Outputs(
         values[:, order] if moved else values,
-        None if label is None else texts[label],
-        None if name is None else texts[name],
+        own or None,
+        None if name is None else table.texts(name),
         class_names,
         table.lines,
-        meta,
-        {"outputs": heads} | {k: [titles[c]] for k, c in (("label", label), ("name", name)) if c is not None},
+        {titles[c]: as_meta(table.texts(c)) for c in sorted({*used} - {*numbers, *label, name})},
+        {role: [titles[c] for c in found] for role, found in parts.items() if found},
         in_file or None,
     )

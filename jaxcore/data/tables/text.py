@@ -11,16 +11,18 @@ import io
 import lzma
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from jaxcore.data.files import check_file
+from jaxcore.data.images.sources import is_image_name
 from jaxcore.errors import InputError
 
 MAX_TABLE_BYTES = 2**31
 MAX_LINE = 2**24
+SAMPLE_ROWS = 200
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 # UTF-32's mark starts with UTF-16's.
@@ -29,6 +31,8 @@ MARKS = {
     "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
     "utf-8-sig": (codecs.BOM_UTF8,),
 }
+# A whole row of outputs in one cell, as NumPy, JSON or PyTorch print it.
+PACKED = re.compile(r"(?s)(?:tensor\(|array\()?\[+\s*([-+.\d].*?)\s*\]+(?:,?[^\]]*\))?")
 
 
 class Row(NamedTuple):
@@ -41,6 +45,11 @@ class Row(NamedTuple):
     @property
     def filled(self) -> list[int]:
         return [column for column, cell in enumerate(self.cells) if cell.strip()]
+
+    @property
+    def is_remark(self) -> bool:
+        """Whether it starts as a comment does."""
+        return " ".join(self.cells[:2]).startswith("# ")
 
 
 def number(text: str) -> float | None:
@@ -58,6 +67,16 @@ def whole_number(text: str) -> int | None:
         return None
     value = float(text.replace(",", "."))
     return int(value) if value.is_integer() else None
+
+
+def cell_sort(cell: str) -> str:
+    """One of blank, whole, fraction, packed, missing and text."""
+    if number(cell := cell.strip()) is not None:
+        whole = cell.isdecimal() or whole_number(cell) is not None
+        return "whole" if whole else "missing" if cell.lower() == "nan" else "fraction"
+    if cell.upper() in ("", "NA", "N/A", "#N/A", "NULL"):
+        return "missing" if cell else "blank"
+    return "packed" if PACKED.fullmatch(cell) else "text"
 
 
 def suffix(path: Path) -> str:
@@ -90,10 +109,15 @@ def read_lines(path: Path, encoding: str | None, most: int = MAX_TABLE_BYTES) ->
         raise InputError(f"{path} cannot be read, or is cut short: {error}.") from error
 
 
-def _delimiter(lines: list[str], choices: str) -> str:
-    """The first choice that splits the last rows of the sample, as a title would not be among them."""
-    filled = [line.strip(" \r\n") for line in lines if line.strip() and not line.startswith("#")]
-    for choice in choices:
+def _delimiter(lines: list[str], phrases: bool) -> str:
+    """The first that splits the last rows of the sample, as a title would not be among them."""
+    filled = [line.strip(" \r\n") for line in lines if line.strip()]
+    filled = [line for line in filled if not line.startswith("# ")] or filled
+    last = filled[len(filled) // 2 :]
+    # "big dog" and "grade 2" are labels. A line that names its example holds a file or a number, and is new.
+    named = all(re.search(r"\d", line) or any(map(is_image_name, line.split())) for line in last)
+    spaced = (named and len(set(last)) > 0.9 * len(last)) or not re.search(r"[^\W\deE]", "".join(last))
+    for choice in "\t;,| " if spaced or not phrases or len(filled) == 1 else "\t;,|":
         widths = [len(cells) for cells in csv.reader(filled, delimiter=choice, skipinitialspace=True)]
         body = widths[len(widths) // 2 :]
         if 2 * sum(width > 1 for width in body) > len(body):
@@ -101,22 +125,16 @@ def _delimiter(lines: list[str], choices: str) -> str:
     return "\t"
 
 
-def text_rows(path: Path, encoding: str | None, delimiters: str = "\t;,| ") -> Iterator[Row]:
-    """The rows that are neither empty nor comments, with their line numbers, one at a time."""
+def text_rows(path: Path, lines: Iterable[str], phrases: bool = False) -> Iterator[Row]:
+    """The rows that are not empty, with their line numbers. With `phrases`, a line may be one cell."""
     csv.field_size_limit(max(MAX_LINE, csv.field_size_limit()))
-    lines = read_lines(path, encoding)
+    lines = iter(lines)
     try:
-        sample = list(islice(lines, 60))
-        delimiter = _delimiter(sample, delimiters)
+        sample = list(islice(lines, SAMPLE_ROWS))
+        delimiter = _delimiter(sample, phrases)
         bare = (line.strip(" \r\n") + "\n" if delimiter == " " else line for line in chain(sample, lines))
         reader = csv.reader(bare, delimiter=delimiter, skipinitialspace=True)
-        for cells in reader:
-            if not any(map(str.strip, cells)):
-                continue
-            if cells[0] != "#" and not cells[0].startswith("# "):
-                yield Row(reader.line_num, cells)
-            elif reader.line_num == 1 and len(cells) > 1:  # NumPy's savetxt writes its header as a comment
-                yield Row(1, cells[1:] if delimiter == " " else [cells[0][2:], *cells[1:]])
+        yield from (Row(reader.line_num, cells) for cells in reader if any(map(str.strip, cells)))
     except csv.Error as error:
         raise InputError(f"{path} is not a table of text: {error}.") from error
 
