@@ -302,3 +302,11 @@ def test_a_table_is_read_once(monkeypatch):
     check(run)
     assert (run.meta, opened) == ({"code": codes}, [Path("t.csv")])
     assert read_if_labelled(source(save(columns(P, NAMES))), Classes(NAMES)) is None
+
+
+def test_a_header_alone_is_refused():
+    np.savez("a.npz", logits=Z, labels=Y)
+    write("t.csv", "id,label\n")
+    for path, flags in [("t.csv", {}), ("a.npz", {"labels": "t.csv"}), ("a.npz", {"class_names": "t.csv"})]:
+        with pytest.raises(InputError, match=r"t\.csv (has a header, but no rows|must name two)"):
+            read(path, **flags)

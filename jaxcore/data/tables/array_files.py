@@ -163,8 +163,6 @@ def read_arrays(path: Path, source: Source | None = None, labels_only: bool = Fa
         raise InputError(f"{path} does not fit in this machine's memory. Save fewer rows.") from error
     except (ValueError, OSError, EOFError, RuntimeError, TokenError, zipfile.BadZipFile, zlib.error) as error:
         if "object" in str(error).lower() and path.suffix.lower() in (".npy", ".npz"):
-            raise InputError(
-                f"{path} holds pickled objects, which are never loaded. Save text with dtype=str, "
-                "and several arrays with np.savez."
-            ) from error
+            way = "Save text with dtype=str, and several arrays with np.savez."
+            raise InputError(f"{path} holds pickled objects, which are never loaded. {way}") from error
         raise InputError(f"{path} is damaged, or is not a {path.suffix} file: {error}.") from error

@@ -19,7 +19,7 @@ from jaxcore.errors import InputError, first_few
 TELLING_ROWS = 20
 # prob_true and logit_max repeat another column.
 SUMMARIES = re.compile(r"true|target|label|gt|correct|pred(icted)?|max|top1?|(true|pred).*class")
-SEVERAL = "it holds the outputs of several models, or of several kinds. Name those of one, as in --outputs"
+SEVERAL = "holds the outputs of several models, or of several kinds. Name those of one, as in --outputs"
 
 
 def numbering(titles: list[str]) -> list[int] | None:
@@ -39,7 +39,7 @@ def _headed(origin: object, titles: list[str], some: Float[np.ndarray, "n k"]) -
     if sorted(map(kind_named, patterns)) == ["logits", "probabilities"]:
         patterns = [min(patterns, key=kind_named)]
     if len(patterns) > 1 and widest > 1:
-        raise InputError(f"{origin}: {SEVERAL} '{patterns[0]}' or --outputs '{patterns[1]}'.")
+        raise InputError(f"{origin} {SEVERAL} '{patterns[0]}' or --outputs '{patterns[1]}'.")
     members = found[patterns[0]] if len(patterns) == 1 else {}
     again = [c for c, name in members.items() if len(members) > 2 and SUMMARIES.fullmatch(heading(name))]
     again = [c for c in again if ((some[:, [*members]] == some[:, [c]]).sum(axis=1) > 1).all()]
@@ -54,7 +54,7 @@ def _check_one_model(origin: object, titles: list[str], some: Float[np.ndarray, 
     counted, sums = [key for key, own in groups.items() if own[1:] and numbering(own)], some.sum(axis=1)
     shares = len(some) > 1 and 0 <= some.min() <= some.max() <= 1 and np.ptp(sums) < 0.06 and sums[0] > 1.9
     if shares or (counted[1:] and len(titles) == len(counted) * classes):
-        raise InputError(f"{origin}: {SEVERAL} " + (f"'{counted[0]}'." if counted[1:] else "FIRST:LAST."))
+        raise InputError(f"{origin} {SEVERAL} " + (f"'{counted[0]}'." if counted[1:] else "FIRST:LAST."))
 
 
 def _adds_up(values: Float[np.ndarray, "n k"]) -> bool:

@@ -21,9 +21,7 @@ def _devkit_files(path: Path) -> list[bytes]:
                 if Path(member.name).name in wanted and (file := archive.extractfile(member)):
                     found[Path(member.name).name] = file.read()
     if len(found) < len(wanted):
-        raise InputError(
-            f"{path}: the devkit needs both {' and '.join(wanted)}, as its ids are not the model's."
-        )
+        raise InputError(f"{path}: the devkit needs both {' and '.join(wanted)}, to map its own ids.")
     return [found[name] for name in wanted]
 
 

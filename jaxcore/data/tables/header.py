@@ -95,13 +95,13 @@ class Layout:
 
     def _best(self, first: int) -> Row | None:
         """A title is narrow or stands apart. Units, or a group's name above its columns, repeat."""
-        ranks = {}
+        ranks, start = {}, self.rows[first].line - first if self.rows[first:] else None
         for place, row in enumerate(self.rows[:first]):
             if remark := row.is_remark:  # NumPy's savetxt writes its header as a comment
-                start = [] if len(row.cells) > self.cells else [row.cell(0).removeprefix("# ")]
-                row = Row(row.line, start + row.cells[1:])
+                head = [] if len(row.cells) > self.cells else [row.cell(0).removeprefix("# ")]
+                row = Row(row.line, head + row.cells[1:])
             block, filled, cells = row.line - place, len(row.filled), len(row.cells)
-            touches = not remark and block == self.rows[first].line - first
+            touches = not remark and block == start
             # R gives its row names no heading, and pandas an empty one.
             short = touches and place == first - 1 and cells == self.width - 1
             exact = cells == self.cells or (touches and cells >= self.width)

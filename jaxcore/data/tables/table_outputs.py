@@ -121,8 +121,8 @@ def table_outputs(table: Frame, source: Source, known: Known, labelled: bool) ->
     """A table that is `labelled` must hold its own labels."""
     origin, titles, sorts = table.origin, table.titles, table.sorts
     chosen = flagged(origin, titles, "--outputs", source.outputs, several=True) if source.outputs else []
-    hinted = families({c: title for c, title in enumerate(titles) if sorts[c] == "fraction"})
-    if table.pictures and not (chosen or hinted or "packed" in sorts or sorts.count("fraction") > 1):
+    hinted = sorts.count("fraction") > 1 or ("fraction" in sorts and families(dict(enumerate(titles))))
+    if table.pictures and not (chosen or hinted or "packed" in sorts):
         refuse_pictures(origin, table.pictures)
     # A class may be called "target" or "file": its column holds fractions.
     taken = chosen if len(chosen) < len(titles) else []
@@ -155,7 +155,8 @@ def table_outputs(table: Frame, source: Source, known: Known, labelled: bool) ->
     labels = known(len(values)) or roles.folders_of(own) or own
     if not chosen and not packed:
         places = choose_outputs(origin, [titles[c] for c in numbers], values, labels)
-        values, numbers = values.take(places, axis=1), [numbers[place] for place in places]
+        if len(places) < len(numbers):
+            values, numbers = values.take(places, axis=1), [numbers[place] for place in places]
     _check_numbers(table, numbers, values)
     heads = [titles[c] for c in numbers]
     if not chosen:
