@@ -14,7 +14,8 @@ from benchmarks.seeded import logits_and_labels
 from benchmarks.timing import Row, interleaved
 from jaxcore.conformal import SCORES
 from jaxcore.export import conformal_rule
-from jaxcore.export.rule import rule_of, write_rule
+from jaxcore.export.handover import write_rule
+from jaxcore.export.rule import rule_of
 
 CALIBRATION, NEW, TARGET_MS = 48_000, 500, 0.1
 IN_NODE = """

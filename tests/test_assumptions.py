@@ -110,7 +110,7 @@ def test_a_wrong_guess_of_the_size_stops(tints):
     def summed(pixels):
         return pixels.sum(axis=(1, 2)) / (255 * 32**2) @ WEIGHTS + BIAS
 
-    with pytest.raises(InputError, match=r"100.0% with --size 32\..*pass --size 224\."):
+    with pytest.raises(InputError, match=r"100.0% with size=32\..*pass size=224\."):
         jaxcore.run_images("tints", summed, class_names=list(TINTS))
     found = jaxcore.run_images("tints", summed, class_names=list(TINTS), size=32)
     np.testing.assert_allclose(found.logits, tints, atol=1e-3)
@@ -122,7 +122,7 @@ def test_a_resnet_without_a_config_is_checked_too(tints, monkeypatch):
     settings = {"size": 16, "crop": 1.0, "batch_size": 4}
     head = jaxcore.run_images("tints", write(Path("bare"), body), mean=0, deviation=1 / 255, **settings).head
     tuned = write(Path("tuned"), body | {"fc.weight": head.weights.T.copy(), "fc.bias": head.bias})
-    with pytest.raises(InputError, match="with --mean 0 --deviation 1/255"):
+    with pytest.raises(InputError, match="with mean=0, deviation=1/255"):
         jaxcore.run_images("tints", tuned, class_names=list(TINTS), **settings)
 
 
@@ -159,7 +159,7 @@ def test_a_model_and_a_file_of_its_outputs_are_read_by_one_rule(squash, doubt, r
     np.testing.assert_allclose(softmax(found.logits, axis=1), values / values.sum(1)[:, None], atol=1e-6)
     in_file = read(outputs=values, labels=found.labels, kind="probabilities")
     np.testing.assert_allclose(in_file.logits, found.logits, atol=1e-6)
-    with pytest.raises(InputError, match=rf"Model network.*{doubt}.*--kind probabilities"):
+    with pytest.raises(InputError, match=rf"Model network.*{doubt}.*kind=.probabilities"):
         jaxcore.run_images(folder, network, **settings)
     with pytest.raises(InputError, match=rf"outputs\.npz.*{doubt}.*--kind probabilities"):
         read(outputs=values, labels=found.labels)
@@ -218,7 +218,7 @@ def test_a_model_with_a_background_class(photos, tmp_path):
     found = jaxcore.run_images(photos(imagenet().ids[:3], name="fish"), file)
     assert (accuracy(found), found.classes.titles[:2]) == (1, ["background", "tench"])
     numbered = photos("012", each=6)
-    with pytest.raises(InputError, match=r"background class.*100\.0%.*--classes imagenet"):
+    with pytest.raises(InputError, match=r"background class.*100\.0%.*classes=.imagenet"):
         jaxcore.run_images(numbered, file)
     assert accuracy(jaxcore.run_images(numbered, file, classes="imagenet")) == 1
     assert accuracy(jaxcore.run_images(photos("123", name="added"), file)) == 1

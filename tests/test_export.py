@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import jaxcore
-from jaxcore.export import writing
+from jaxcore.export import folders, writing
 from jaxcore.export.pages import templates_digest
 from tests.support import ROOT, command, contents, read_shard, seeded
 
@@ -60,7 +60,7 @@ def test_pictures_must_match_their_logits_or_be_left_out(run, photos, engine):
 @pytest.mark.parametrize("can_exchange", [True, False])
 def test_a_rebuild_replaces_ours_and_keeps_the_users(can_exchange, tmp_path, monkeypatch):
     if not can_exchange:
-        monkeypatch.setattr(writing, "_exchange", lambda *_: False)
+        monkeypatch.setattr(folders, "_exchange", lambda *_: False)
     writing.write_folder(tmp_path / "site", [("data/old.js", b"old")])
     (tmp_path / "site" / "CNAME").write_text("example.org")
     writing.write_folder(tmp_path / "site", [("data/new.js", b"new")])

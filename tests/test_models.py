@@ -128,7 +128,7 @@ def test_the_order_of_classes_is_never_assumed(photos, tmp_path):
         return colour(pixels)
 
     named.classes, folder = ["Red", "green", "BLUE"], photos(COLOURS)
-    with pytest.raises(InputError, match=r"outputs without names.*--class-names"):
+    with pytest.raises(InputError, match=r"outputs without names.*class_names="):
         jaxcore.run_images(folder, colour, **SMALL)
     assert accuracy(jaxcore.run_images(folder, named, class_names=sorted(COLOURS), **SMALL)) == 1
     some = jaxcore.run_images(photos(COLOURS[:2], name="some"), named, **SMALL)
@@ -139,7 +139,7 @@ def test_the_order_of_classes_is_never_assumed(photos, tmp_path):
     assert accuracy(jaxcore.run_images(photos("012", name="numbered"), colour, **SMALL)) == 1
     counted = photos("123", name="from-one")
     assert accuracy(jaxcore.run_images(counted, colour, label_base=1, **SMALL)) == 1
-    with pytest.raises(InputError, match="--label-base 1"):
+    with pytest.raises(InputError, match="label_base=1"):
         jaxcore.run_images(counted, colour, **SMALL)
 
 
@@ -272,7 +272,7 @@ def test_onnx_of_bytes_of_grey_and_of_imagenet(photos, tmp_path):
     )
     write_onnx(file, ["n", 3, 8, 8], np.eye(3, 1000))
     assert accuracy(jaxcore.run_images(photos(imagenet().ids[:3], name="fish"), file)) == 1
-    with pytest.raises(InputError, match="--class-names"):
+    with pytest.raises(InputError, match="class_names="):
         jaxcore.run_images(folder, file)
 
 
@@ -322,7 +322,7 @@ def test_a_fine_tuned_resnet_and_its_bare_backbone(photos, tmp_path, monkeypatch
     np.testing.assert_allclose(found.logits, features @ head.T + [1, 2, 3], atol=1e-3)
     fitted = jaxcore.run_images(folder, backbone)
     assert (fitted.head_examples, accuracy(fitted)) == (6, 1)
-    with pytest.raises(InputError, match=r"'cat' is not one of the 3 classes.*--classes own"):
+    with pytest.raises(InputError, match=r"'cat' is not one of the 3 classes.*classes=.own"):
         jaxcore.run_images(photos(["red", "cat"], name="other"), tuned)
 
 
@@ -372,7 +372,7 @@ def test_an_unknown_processor_is_refused_until_flags_stand_in(photos, tmp_path):
     processor = NORMAL | CROPPED | {"image_processor_type": "PerceiverImageProcessor"}
     (tmp_path / "preprocessor_config.json").write_text(json.dumps(processor))
     folder, file = photos(COLOURS), write_onnx(tmp_path / "net.onnx", ["n", 3, 8, 8], np.eye(3))
-    with pytest.raises(InputError, match=r"PerceiverImageProcessor are unknown.*--size, --crop, --mean"):
+    with pytest.raises(InputError, match=r"PerceiverImageProcessor are unknown.*size=, crop=, mean="):
         jaxcore.run_images(folder, file, class_names=COLOURS)
     found = jaxcore.run_images(folder, file, class_names=COLOURS, mean=0.5, deviation=0.5, **SMALL)
     np.testing.assert_allclose(found.logits, colour(pixels_of(folder, found.names)) / 6.375 - 1, atol=1e-5)

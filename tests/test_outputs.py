@@ -137,7 +137,7 @@ def test_unclear_arrays_are_refused():
         "pickled.npz": "pickled",
         "two.npz": "Cannot tell",
         "short.npz": "3 labels for the 4 rows",
-        "hot.npz": "one-hot",
+        "hot.npz": "Multi-label",
     }
     for name, cause in {
         **causes,

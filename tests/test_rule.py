@@ -15,9 +15,10 @@ from scipy.stats import binom
 import jaxcore
 from jaxcore.conformal.keys import TOLERANCE
 from jaxcore.export import conformal_rule
+from jaxcore.export.handover import write_rule
 from jaxcore.export.rule import rule_of, rule_text
 from tests.readers import load  # noqa: F401 - a fixture
-from tests.support import PREDICTORS, ROOT, SCORES, cifar, needs_shared, seeded, small_groups, tied
+from tests.support import PREDICTORS, ROOT, SCORES, cifar, contents, needs_shared, seeded, small_groups, tied
 
 # ruff: noqa: F811
 GOLDEN = json.loads((ROOT / "tests" / "golden-cases.json").read_text())
@@ -288,3 +289,34 @@ def test_a_predictor_of_format_1_is_exported(run):
     # It is smoothed, and τ = 1 gives the next whole number.
     numerators = rule.p_values(new, u=u, tau=np.ones(40)) * (fitted.group_sizes + 1)
     np.testing.assert_allclose(numerators, np.ceil(fitted.numerators(new, u=u)), 1e-6)
+
+
+def test_a_changed_character_is_noticed_and_another_layout_is_not(load, tmp_path):
+    text, path = rule_text(rule_of(small("raps", class_names=("é", "😀", "b", "c")))), tmp_path / "rule.json"
+    path.write_text(json.dumps(json.loads(text), indent=3, sort_keys=True, ensure_ascii=False), "utf-8")
+    assert np.shape(load(path).sets(NEW)) == NEW.shape
+    digits = [at for at, one in enumerate(text) if one.isdigit()]
+    for at in np.random.default_rng(0).choice(digits, 12):
+        path.write_text(text[:at] + str((int(text[at]) + 1) % 10) + text[at + 1 :])
+        with pytest.raises(ValueError, match="damaged"):
+            load(path).sets(NEW)
+
+
+@pytest.mark.parametrize("out", ["rule", "."])
+def test_a_failed_export_leaves_the_old_folder(out, tmp_path, monkeypatch):
+    resource = pytest.importorskip("resource")
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+    write_rule(rule_of(small()), Path(out), b"old network")
+    Path(out, "notes.txt").write_text("mine")
+    before, limits = contents(Path(out)), resource.getrlimit(resource.RLIMIT_FSIZE)
+    rule = rule_of(small("aps"))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            write_rule(rule, Path(out), b"new network")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert contents(Path(out)) == before
+    write_rule(rule, Path(out), b"new network")
+    assert [Path(out, name).read_text() for name in ("model.onnx", "notes.txt")] == ["new network", "mine"]

@@ -17,6 +17,7 @@ from PIL import Image
 from safetensors.numpy import save_file
 from scipy.special import expit, softmax
 
+import jaxcore
 from jaxcore.data.in_memory import run_of_arrays
 from jaxcore.data.listing import list_images
 from jaxcore.data.source import Source
@@ -473,7 +474,7 @@ def test_arrays_and_frames_in_python():
     check(run(Z12, Y12, sorted(map(str, range(12))), base=0), Z12, Y12)
     check(run(expit(LOGIT), TRUTH == 1), np.column_stack([0 * LOGIT, LOGIT]), TRUTH)
     with pytest.raises(InputError, match='Pass kind="probabilities"'):
-        run(VOTES, Y)
+        jaxcore.evaluate(VOTES, Y)
     with pytest.raises(InputError, match=r"cannot tell which of age, .* columns alone"):
         run(pd.DataFrame({"age": ABOUT["age"]} | columns(Z, NAMES)), Y)
 

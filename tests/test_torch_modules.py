@@ -52,7 +52,7 @@ def test_a_module_gives_the_logits_of_a_plain_loop_and_is_left_as_it_was(dtype, 
 
 def test_a_module_that_fails_is_named_and_left_in_training(photos):
     net = Net()
-    with pytest.raises(InputError, match=r"Net failed on images of 9 pixels: RuntimeError.*--size"):
+    with pytest.raises(InputError, match=r"Net failed on images of 9 pixels: RuntimeError.*size="):
         jaxcore.run_images(photos(COLOURS), net, **SETTINGS | {"size": 9})
     assert all(part.training for part in net.modules())
 

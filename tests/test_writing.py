@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from jaxcore.export import writing
+from jaxcore.export import folders, writing
 from jaxcore.export.shards import encode_shard
 from jaxcore.files import atomic_file
 from tests.support import contents
@@ -80,8 +80,8 @@ def test_a_site_with_read_only_files_rebuilds_on_a_stand_in_for_windows(tmp_path
     put(site, USERS)
     with monkeypatch.context() as patch:
         patch.setattr(os, "unlink", unlink)
-        patch.setattr(writing, "sys", type(sys)("sys"))
-        writing.sys.platform = "win32"
+        patch.setattr(folders, "sys", type(sys)("sys"))
+        folders.sys.platform = "win32"
         for _ in range(3):
             (site / ".git/objects/ab/cd").chmod(0o444)
             writing.write_folder(site, [])
@@ -135,3 +135,11 @@ def test_a_place_that_cannot_work_is_refused_before_any_image_is_run(flags, mess
     Path("file").write_text("mine")
     run(*flags.split(), photos(["red", "green"], each=1), fails=message)
     assert (engine.images_seen, sorted(os.listdir())) == (0, ["file", "photos"])
+
+
+def test_no_picture_outlives_a_build_without_pictures(tmp_path):
+    site, shards = tmp_path / "site", ["data/pictures-0.js", "data/shift-pictures-3.js", "data/examples-0.js"]
+    writing.write_folder(site, [(name, b"receiveShard()") for name in shards])
+    put(site, dict.fromkeys(shards, b"// formatted\nreceiveShard()"))
+    writing.write_folder(site, [])
+    assert list(without_marker(site)) == ["data/examples-0.js"]

@@ -47,6 +47,7 @@ class Calibrated:
     examples: int = field(default=0, metadata=_STATIC)  # given to calibrate, with any spent on clusters
     # Each class's calibration examples, or units, in each stratum or in one row. Formats 1 and 2 lack them.
     class_counts: Int[AnyArray, "strata k"] | None = None
+    guess_counts: Int[AnyArray, " k"] | None = None  # how often each class is the `reference`'s top label
 
     @property
     def scoring(self) -> Scoring:

@@ -6,7 +6,7 @@ from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import Bool, Float, UInt32
+from jaxtyping import Bool, Float, Int, UInt32
 
 from jaxcore.arrays import checked_labels, checked_logits, warn_of_probabilities
 from jaxcore.blocks import AnyArray, map_blocks
@@ -135,13 +135,13 @@ def conformalize(
 
     def routine(block: AnyArray, words: AnyArray | None, labels: AnyArray) -> tuple[Key, Any]:
         scored = score_block([scoring], seed, block, words, labels=labels)
-        return scored.keys[scoring.score], scored.log_odds
+        return scored.keys[scoring.score], (scored.log_odds, block.argmax(axis=1))
 
     words = row_words(logits, names, "calibration") if scoring.uses_u or names is not None else None
     with beside(logits):
         found = map_blocks(routine, logits, words, labels, check=True)
-        keys, log_odds = jax.tree.map(lambda part: np.asarray(part)[rows].ravel(), found)
-        return replace(fit_keys(method, keys, cases.take(rows), classes, seed, values, log_odds)[0], **origin)
+        keys, tops = jax.tree.map(lambda part: np.asarray(part)[rows].ravel(), found)
+        return replace(fit_keys(method, keys, cases.take(rows), classes, seed, values, tops)[0], **origin)
 
 
 def identified(scoring: Scoring, classes: int) -> Scoring:
@@ -158,9 +158,12 @@ def fit_keys(
     classes: tuple[str, ...],
     seed: UInt32[AnyArray, "2"],
     strata: tuple[str, ...] = (),
-    log_odds: Float[np.ndarray, " n"] | None = None,
+    tops: tuple[Float[np.ndarray, " n"], Int[np.ndarray, " n"]] | None = None,
 ) -> tuple[Predictor, Bool[np.ndarray, " n"]]:
-    """The predictor for these calibration keys, and which of them were not spent on clusters."""
+    """The predictor for these calibration keys, and which of them were not spent on clusters.
+
+    `tops` holds each example's top label's log odds, and that label, by which a shift is noticed later.
+    """
     kept, count = np.ones(len(cases.labels), bool), len(classes)
     if count * len(strata) > MAX_CELLS:
         raise InputError(
@@ -179,8 +182,11 @@ def fit_keys(
         of_class = np.arange(count) if method.grouping.each_class else np.full(count, EVERYONE)
     keys, calibrating = jax.tree.map(lambda part: part[kept], keys), cases.take(kept)
     groups = jax.device_put(sort_into_groups(keys, calibrating, of_class, len(strata))[0])
-    reference = None if log_odds is None else jax.device_put(np.sort(log_odds[cases.one_a_unit()]))
     units: Any = len(calibrating.one_a_unit()) if method.unit else 0
     counts = jax.device_put(cases.class_counts(count, len(strata)))
-    seen = {"units": units, "reference": reference, "examples": len(kept), "class_counts": counts}
+    seen = {"units": units, "examples": len(kept), "class_counts": counts}
+    if tops:
+        log_odds, guesses = (one[cases.one_a_unit()] for one in tops)
+        seen["reference"] = jax.device_put(np.sort(log_odds))
+        seen["guess_counts"] = jax.device_put(np.bincount(guesses, minlength=count).astype(np.int32))
     return Predictor(groups, seed, method, classes, strata=strata, **seen), kept

@@ -58,6 +58,7 @@ class Panel:
         self.scorings = {one.scoring.score: identified(one.scoring, len(classes)) for one in methods}
         self._seed_words, self._temperature = seed_words(seed), methods[0].scoring.temperature
         self._marks: Any = earlier._marks if earlier else row_marks(logits)
+        self._guesses: Any = earlier._guesses if earlier else logits.argmax(axis=1)
         # The draws that `conformalize` and `Predictor` would give each part.
         self._words = np.zeros((len(labels), 2), np.uint32)
         for rows, stream in ((calibration, "calibration"), (test, "new")):
@@ -86,11 +87,10 @@ class Panel:
                 tuple(classes),
                 self._seed_words,
                 self.strata,
-                None if len(rows) in references else log_odds[rows],
+                None if len(rows) in references else (log_odds[rows], self._guesses[rows]),
             )
-            self.fitted[method.id] = replace(
-                fitted, reference=references.setdefault(len(rows), fitted.reference)
-            )
+            found = {"reference": fitted.reference, "guess_counts": fitted.guess_counts}
+            self.fitted[method.id] = replace(fitted, **references.setdefault(len(rows), found))
             self.calibrating[method.id] = rows[kept]
 
     def _score(self, *block: Any, only: str | None = None) -> Scored:

@@ -272,7 +272,7 @@ class Predictor(Calibrated):
             onnx: Whether to add the network and its head, as `model.onnx`.
             model: The predictor's model, if it has moved since calibration.
         """
-        from jaxcore.export.rule import export_rule  # the one import that goes up a layer
+        from jaxcore.export.handover import export_rule  # the one import that goes up a layer
 
         return export_rule(self, Path(out), onnx, model)
 

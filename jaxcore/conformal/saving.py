@@ -24,17 +24,15 @@ from jaxcore.files import check_file
 from jaxcore.recipe import Head, Recipe
 
 FORMAT_VERSION = 3
+OPTIONAL_ARRAYS = ("reference", "class_counts", "guess_counts")
 # An own score's tolerance may pass this share of the other calibration scores, on average.
 CROWDING = 1e-4
 
 
 def to_arrays(fitted: Any) -> dict[str, Any]:
     arrays = fitted.groups._asdict() | dict(zip(("keys", "tiebreaks"), fitted.groups.keys, strict=True))
-    arrays |= {
-        "seed": fitted.seed,
-        "reference": fitted.reference,
-        "class_counts": fitted.class_counts,
-    } | dict(zip(("head_weights", "head_bias"), fitted.head or (), strict=False))
+    arrays |= {name: getattr(fitted, name) for name in ("seed", *OPTIONAL_ARRAYS)}
+    arrays |= dict(zip(("head_weights", "head_bias"), fitted.head or (), strict=False))
     arrays = {name: values for name, values in arrays.items() if values is not None}
     settings = {
         "version": FORMAT_VERSION,
@@ -84,7 +82,7 @@ def _fields(saved: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
     if automation:
         guards = tuple(Guard(**guard) for guard in automation.pop("guards", ()))
         automation = Automation(**automation, guards=guards)
-    optional = {name: jnp.asarray(saved[name]) for name in ("reference", "class_counts") if name in saved}
+    optional = {name: jnp.asarray(saved[name]) for name in OPTIONAL_ARRAYS if name in saved}
     return optional | {
         "groups": groups,
         "seed": jnp.asarray(saved["seed"]),

@@ -15,8 +15,7 @@ from jaxcore.data.run import Run
 from jaxcore.data.source import Source
 from jaxcore.data.tables.array_files import Outputs, as_texts
 from jaxcore.data.tables.class_names import classes_from
-from jaxcore.data.tables.dataset import classes_to_test, dataset_of, join_parts
-from jaxcore.data.tables.labelling import column_order
+from jaxcore.data.tables.dataset import classes_to_test, column_order, dataset_of, join_parts
 from jaxcore.data.tables.table import Frame
 from jaxcore.data.tables.table_outputs import table_outputs
 from jaxcore.data.tables.values import as_logits
@@ -30,13 +29,6 @@ def _outputs(what: str, values: Any, known: Classes | list[str]) -> Outputs:
     table = getattr(values, "iloc", values)  # pandas, or Polars
     frame = Frame(what, list(values.columns), [np.asarray(table[:, c]) for c in range(len(values.columns))])
     return table_outputs(frame, Source(Path(what)), lambda _: known, labelled=False)
-
-
-def _for_python(message: str) -> str:
-    """The readers' messages name flags, where the caller has arguments."""
-    message = re.sub(r"--kind (\w+)", r'kind="\1"', message).replace("--label-base ", "label_base=")
-    message = re.sub(r"--class-names( FILE)?", "class_names", message)
-    return re.sub(r"[^.]*--outputs.*", " Pass the outputs' columns alone, as an array.", message)
 
 
 def run_of_arrays(
@@ -60,7 +52,8 @@ def run_of_arrays(
             classes = given or (calibrated and classes_to_test(outputs, calibrated))
             return dataset_of(outputs, what, kind, label_base, classes, f"{prefix}labels")
         except InputError as error:
-            raise InputError(_for_python(str(error))) from error
+            instead = " Pass the outputs' columns alone, as an array."
+            raise InputError(re.sub(r"[^.]*--outputs.*", instead, str(error))) from error
 
     run = part(logits, labels, "")
     if (test_logits is None) != (test_labels is None):

@@ -102,17 +102,17 @@ def by_table(source: Path, images: dict[str, ImageFile], table: Path, how: Sourc
     return sorted(labelled.values())
 
 
-def _labelled(path: Path, table: Path | None, how: Source) -> list[_Labelled]:
+def labelled_images(path: Path, table: Path | None, how: Source) -> list[_Labelled]:
     images = find_images(path)
     return _by_folder(path, images) if table is None else by_table(path, images, table, how)
 
 
 def list_images(source: Source) -> Examples:
     """Every labelled image, sorted by name; those of `source.test`, if given, come last."""
-    examples = _labelled(source.path, source.labels, source)
+    examples = labelled_images(source.path, source.labels, source)
     is_test = None
     if source.test is not None:
-        tests = _labelled(source.test, source.test_labels, source)
+        tests = labelled_images(source.test, source.test_labels, source)
         if shared := {example.image for example in examples} & {example.image for example in tests}:
             raise InputError(f"{min(shared)} is in both the calibration and the test set.")
         is_test = np.arange(len(examples) + len(tests)) >= len(examples)

@@ -11,8 +11,10 @@ from __future__ import annotations
 
 import json
 import re
+import struct
 import unicodedata
 import warnings
+import zlib
 from collections.abc import Callable, Iterator, Mapping
 from fractions import Fraction
 from functools import partial
@@ -359,6 +361,19 @@ class Rule:
             yield logits[part], key, tau[part], numbers[part] if self.groups else numbers
 
 
+def checksum(value: Any, crc: int = 0) -> int:
+    """The CRC-32 of parsed JSON's values, which does not depend on how the text was laid out."""
+    if isinstance(value, dict):
+        value = [[name, value[name]] for name in sorted(value) if name != "checksum"]
+    if isinstance(value, list):
+        for item in [len(value), *value]:
+            crc = checksum(item, crc)
+        return crc
+    if isinstance(value, str):
+        return zlib.crc32(value.encode("utf-16-le", "surrogatepass") + b"\0", crc)
+    return zlib.crc32(b"\0" if value is None else struct.pack("<d", value + 0.0), crc)
+
+
 def load(path: str | PathLike[str]) -> Rule:
     with open(path, "rb") as file:
         try:
@@ -366,7 +381,9 @@ def load(path: str | PathLike[str]) -> Rule:
             if rule["format"] != FORMAT:
                 raise ValueError(rule["format"])
             if rule["version"] <= VERSION:
+                if "checksum" in rule and rule["checksum"] != checksum(rule):
+                    raise ValueError("The checksum is wrong.")
                 return Rule(rule)
-        except (KeyError, TypeError, ValueError) as error:
+        except Exception as error:  # a changed character can raise nearly anything
             raise ValueError(f"{path} is not a rule of Conformal Lens, or is damaged.") from error
     raise ValueError(f"{path} has format version {rule['version']}. Use the reader that came with it.")

@@ -16,6 +16,8 @@ RELEASED = re.compile(
     r"|downloads/(classes\.csv|validity\.(csv|json)|temperature-fit\.png"
     r"|reliability-(top-label|all-class)-(before|after)\.png)"
 )
+# Pictures must go when a build has none, even if a formatter has touched their files.
+PICTURES = re.compile(r"data/[^/]*pictures-[^/]*\.js")
 
 
 def checksum(content: bytes) -> int:
@@ -40,7 +42,7 @@ def written_by_a_build(site: Path) -> Callable[[Path], bool]:
 
     def ours(path: Path) -> bool:
         name = path.relative_to(site).as_posix()
-        if name == SITE_MARKER:
+        if name == SITE_MARKER or PICTURES.fullmatch(name):
             return True
         if path.is_symlink() or not path.is_file():
             return False

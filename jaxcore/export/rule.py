@@ -1,9 +1,6 @@
-"""A predictor as `rule.json`, with the two readers that need no part of this package."""
+"""A predictor as `rule.json`."""
 
 import json
-import logging
-from importlib.resources import files
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,12 +8,9 @@ import numpy as np
 from jaxcore.conformal import SCORES, Predictor
 from jaxcore.conformal.keys import TOLERANCE
 from jaxcore.errors import InputError
-from jaxcore.export.conformal_rule import FORMAT, VERSION
-from jaxcore.export.page import TEMPLATES
-from jaxcore.files import atomic_file
+from jaxcore.export.conformal_rule import FORMAT, VERSION, checksum
 from jaxcore.recipe import Recipe
 
-log = logging.getLogger(__name__)
 NETWORK_FILE = "model.onnx"
 
 
@@ -92,49 +86,6 @@ def _listed(array: np.ndarray) -> list[Any]:
 
 def rule_text(rule: dict[str, Any]) -> str:
     """A field to a line, so that the settings can be read at the top."""
-    lines = (
-        f' "{name}": {json.dumps(value, default=_listed, allow_nan=False)}' for name, value in rule.items()
-    )
+    plain = json.loads(json.dumps(rule, default=_listed, allow_nan=False))
+    lines = (f' "{name}": {json.dumps(one)}' for name, one in (plain | {"checksum": checksum(plain)}).items())
     return "{\n" + ",\n".join(lines) + "\n}\n"
-
-
-def check_folder(out: Path, with_network: bool) -> None:
-    """Only an earlier export's files are replaced."""
-    if out.is_file():
-        raise InputError(f"{out} is a file. --out names a folder.")
-    try:
-        earlier = json.loads((out / "rule.json").read_bytes())
-        ours = ["rule.json", earlier["model"] and NETWORK_FILE] if earlier["format"] == FORMAT else []
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
-        ours = []
-    for name in ["rule.json", NETWORK_FILE][: 1 + with_network]:
-        if name not in ours and (out / name).exists():
-            raise InputError(
-                f"{out / name} exists, and is no part of an exported rule. Choose another --out."
-            )
-
-
-def write_rule(rule: dict[str, Any], out: Path, network: bytes | None) -> list[Path]:
-    contents = {
-        **({NETWORK_FILE: network} if network else {}),
-        "conformal_rule.py": (files("jaxcore.export") / "conformal_rule.py").read_bytes(),
-        "conformal-rule.js": (TEMPLATES / "scripts" / "conformal-rule.js").read_bytes(),
-        "rule.json": rule_text(rule).encode(),
-    }
-    for name, content in contents.items():
-        with atomic_file(out / name) as file:
-            file.write(content)
-    return [out / name for name in reversed(contents)]
-
-
-def export_rule(fitted: Predictor, out: Path, onnx: bool, model: Any) -> list[Path]:
-    """What `Predictor.export` does."""
-    rule, network = rule_of(fitted, onnx), None
-    check_folder(out, onnx)
-    if onnx:
-        from jaxcore.model.to_onnx import network_onnx  # ONNX is an extra
-
-        network = network_onnx(fitted.recipe, fitted.head, fitted.columns, model)
-    if shortfall := fitted.shortfall(fitted.method.target.epsilon):
-        log.warning("%s", shortfall)
-    return write_rule(rule, out, network)

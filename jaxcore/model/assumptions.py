@@ -106,7 +106,7 @@ def _best_steps(
 def _advice(steps: Steps) -> str:
     flags = as_flags({field: value for field, value in steps.items() if field != "bgr"})
     if not steps.get("bgr"):
-        return f"{flags}. If it was trained that way, pass these flags."
+        return f"{flags}. If it was trained that way, pass those."
     return (
         f"red and blue swapped, and {flags}. If it takes BGR, give it as a function (--model "
         "file.py:function) that reverses the channels, as in pixels[..., ::-1], and scales them so."

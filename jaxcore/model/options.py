@@ -19,8 +19,25 @@ CHOICES = {
 
 @dataclass(frozen=True)
 class ModelOptions:
-    model: Any = DEFAULT_MODEL  # what --model takes, a function, a PyTorch module or a `Model`
-    size: int | None = None  # like the rest of PREPROCESSING: by default as the model's config says
+    """How images go through a model. Preprocessing that is not given is as the model's config says.
+
+    Args:
+        model: What `--model` takes, a function of a batch of pictures, or a PyTorch module.
+        size: The side of the model's input, in pixels.
+        crop: The share of the resized picture that is kept.
+        precision: The built-in model's arithmetic: "float32", "tf32" or "bfloat16".
+        batch_size: How many images go through the model at once.
+        head_fraction: The share of the images that fit a head, for classes that the model lacks.
+        head_inverse_penalty: The head's inverse L2 penalty, which scikit-learn calls C.
+        interpolation: How pictures are resized: "bicubic", "bilinear", "nearest" or "lanczos".
+        resize: "shorter" to keep a picture's shape, or "squash".
+        centre: How the crop's place is rounded: "round" or "floor".
+        mean: What is subtracted from pixels between 0 and 1: one number, or three.
+        deviation: What they are then divided by.
+    """
+
+    model: Any = DEFAULT_MODEL
+    size: int | None = None
     crop: float | None = None
     precision: str = "float32"
     batch_size: int | None = None
@@ -30,7 +47,7 @@ class ModelOptions:
     interpolation: str | None = None
     resize: str | None = None
     centre: str | None = None
-    mean: Any = None  # one number or three
+    mean: Any = None
     deviation: Any = None
     kind: str = "auto"
     unit: str = ""  # a column whose values go to the head whole, or not at all

@@ -15,7 +15,7 @@ from jaxcore.data.classes import Classes, imagenet, to_indices
 from jaxcore.data.examples import Examples
 from jaxcore.data.images.corruptions import Corruption
 from jaxcore.data.images.sources import ImageFile, find_images, is_image_name
-from jaxcore.data.listing import _labelled as labelled_images
+from jaxcore.data.listing import labelled_images
 from jaxcore.data.run import Run
 from jaxcore.data.source import Source
 from jaxcore.data.store import Store

@@ -12,7 +12,7 @@ from jaxcore.analysis.options import Options
 from jaxcore.conformal import Scoring
 from jaxcore.data.source import Source
 from jaxcore.errors import InputError
-from jaxcore.model.options import ModelOptions
+from jaxcore.model.options import CHOICES, ModelOptions
 from jaxcore.user_code import load_function
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -49,18 +49,21 @@ def _meanings() -> dict[str, str]:
 def for_python(message: str, keywords: Collection[str]) -> str:
     """A message about flags, with the keywords that stand for them.
 
-    >>> for_python("Pass --kind logits or --label-base 1, not --help.", ["kind", "label_base"])
-    'Pass kind="logits" or label_base=1, not --help.'
+    >>> for_python("Pass --kind logits --deviation 1/255, not --help.", ["kind", "deviation"])
+    'Pass kind="logits", deviation=1/255, not --help.'
     """
 
     def spelt(flag: re.Match[str]) -> str:
-        name, value = flag[1].replace("-", "_"), flag[2]
+        name, number, word = flag[1].replace("-", "_"), flag[2], flag[3]
         if name not in keywords:
             return flag[0]
-        return f"{name}=" + (value if not value or value.isdigit() else f'"{value}"') if value else f"{name}="
+        value = f'"{word}"' if word else f"({number})" if "," in (number or "") else number or ""
+        return f"{name}={value}" + ("," if value and message.startswith(" --", flag.end()) else "")
 
-    values = r"\d+\b(?![./,]\d)|logits\b|probabilities\b|own\b|imagenet\b|none\b"
-    return re.sub(rf"(?<![\w/-])--([a-z]+(?:-[a-z]+)*)(?: ({values}))?", spelt, message)
+    words = "|".join(["own", "imagenet", "none", *(word for some in CHOICES.values() for word in some)])
+    column = r"(?:(?<=--unit )|(?<=--within ))\w+(?=[.,])"
+    value = rf"(?: (\d(?:[\d./,]*\d)?)\b| ({words}|{column})\b)?"
+    return re.sub(rf"(?<![\w/-])--([a-z]+(?:-[a-z]+)*){value}", spelt, message)
 
 
 def takes(*groups: Collection[str]) -> Callable[[Function], Function]:

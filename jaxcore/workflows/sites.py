@@ -113,6 +113,11 @@ class _Site:
 
             log.info("Writing the network for the browser.")
             network = network_onnx(run.recipe, run.head, run.columns, entry.given_model, half=True)
+        if run.images and run.classes.ids and not self.no_images:
+            log.warning(
+                "The site will hold thumbnails, and ImageNet's may not be republished: "
+                "--no-images leaves them out."
+            )
         log.info("Building the site.")
         studies = [
             try_saved(name, one, options, options.grid(), saved)
@@ -130,10 +135,6 @@ class _Site:
         for study in studies:
             log.info(
                 "%s%s", f"{study.model}: " if studies[1:] else "", "\n  ".join(text.findings(study.summary))
-            )
-        if run.images and run.classes.ids and not self.no_images:
-            log.warning(
-                "The site holds thumbnails. ImageNet's may not be republished: --no-images leaves them out."
             )
         return self.out if self.single_file else self.out / "index.html"
 

@@ -415,6 +415,37 @@ class Rule {
   }
 }
 
+/**
+ * The CRC-32 of parsed JSON's values, which does not depend on how the text was laid out.
+ * @param {any} rule
+ */
+function checksum(rule) {
+  const number = new DataView(new ArrayBuffer(8));
+  let crc = -1;
+  /** @param {number} byte */
+  const add = (byte) => {
+    crc ^= byte;
+    for (let bit = 0; bit < 8; bit++) crc = (crc >>> 1) ^ (crc & 1 ? 0xedb88320 : 0);
+  };
+  /** @param {any} value */
+  const visit = (value) => {
+    if (value === null) add(0);
+    else if (Array.isArray(value)) for (const item of [value.length, ...value]) visit(item);
+    else if (typeof value === "object") {
+      const names = Object.keys(value).filter((name) => name !== "checksum");
+      visit(names.sort().map((name) => [name, value[name]]));
+    } else if (typeof value === "string") {
+      for (let at = 0; at < 2 * value.length; at++) add((value.charCodeAt(at >> 1) >> (8 * (at & 1))) & 255);
+      add(0);
+    } else {
+      number.setFloat64(0, value + 0, true);
+      for (let at = 0; at < 8; at++) add(number.getUint8(at));
+    }
+  };
+  visit(rule);
+  return ~crc >>> 0;
+}
+
 /** @param {string | object} source The text of rule.json, or what it parses to. */
 export function load(source) {
   let version;
@@ -422,7 +453,10 @@ export function load(source) {
     const rule = typeof source === "string" ? JSON.parse(source) : source;
     check(rule.format === FORMAT && rule.version);
     version = rule.version;
-    if (version <= VERSION) return new Rule(rule);
+    if (version <= VERSION) {
+      check(!("checksum" in rule) || rule.checksum === checksum(rule));
+      return new Rule(rule);
+    }
   } catch (cause) {
     throw new Error("This is not the text of a rule of Conformal Lens, or it is damaged.", { cause });
   }

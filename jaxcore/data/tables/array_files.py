@@ -19,6 +19,10 @@ from jaxcore.data.tables.headings import LABEL_HEADERS, NAME_HEADERS, NO_NAMES, 
 from jaxcore.errors import InputError, first_few
 from jaxcore.files import check_file
 
+MULTI_LABEL = (
+    "Multi-label outputs, where an example may have several classes, are audited one class at a time: "
+    "save that class's column alone, with labels of 1 where it is present and 0 elsewhere."
+)
 MAX_ARRAY_BYTES = 2**33
 VALUE_KEYS = ("logits", "probabilities", "probs", "proba", "softmax", "scores", "outputs", "predictions")
 BINARY_KEYS = ("logit", "probability", "prob", "score", "yprob", "yproba", "yscore")
@@ -47,6 +51,8 @@ def as_texts(what: str, values: Any) -> list[str]:
     if array.ndim == 2 and 1 in array.shape:
         array = array.ravel()
     elif array.ndim == 2 and array.dtype.kind in "biuf" and np.isin(array, (0, 1)).all():
+        if (array.sum(axis=1) > 1).any():
+            raise InputError(f"Some rows of {what} name several classes. {MULTI_LABEL}")
         array = array.argmax(axis=1) if (array.sum(axis=1) == 1).all() else array
     if array.ndim != 1:
         raise InputError(f"{what} must be a flat list, or one-hot rows, not shape {array.shape}.")

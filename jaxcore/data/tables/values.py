@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Float32, Int
 
 from jaxcore.arrays import as_matrix, as_numbers, checked_logits, logits_from_probabilities
-from jaxcore.data.tables.array_files import Outputs
+from jaxcore.data.tables.array_files import MULTI_LABEL, Outputs
 from jaxcore.data.tables.headings import kind_named
 from jaxcore.data.tables.text import whole_number
 from jaxcore.errors import InputError, check_choice
@@ -19,10 +19,6 @@ KINDS = ("auto", "logits", "probabilities")
 ROUNDING = 1e-6
 # Standard deviations in McNemar's test. Eight examples gained and none lost just reach it.
 CLEARLY = 2.8
-MULTI_LABEL = (
-    "Multi-label outputs, where an example may have several classes, are audited one class at a time: "
-    "save that class's column alone, with labels of 1 where it is present and 0 elsewhere."
-)
 
 
 def is_single(values: np.ndarray) -> bool:

@@ -1,0 +1,93 @@
+"""Replace a folder at one stroke, and keep what the user added to it."""
+
+import ctypes
+import hashlib
+import logging
+import os
+import shutil
+import stat
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from jaxcore.files import cache_dir
+
+log = logging.getLogger(__name__)
+AT_FDCWD, RENAME_EXCHANGE = -100, 2
+
+
+def _exchange(first: Path, second: Path) -> bool:
+    """Swap two folders in one step, where the system can."""
+    if sys.platform == "darwin":
+        return ctypes.CDLL(None).renamex_np(bytes(first), bytes(second), RENAME_EXCHANGE) == 0
+    swap = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
+    return swap is not None and swap(AT_FDCWD, bytes(first), AT_FDCWD, bytes(second), RENAME_EXCHANGE) == 0
+
+
+def _keep_additions(old: Path, new: Path, ours: Callable[[Path], bool]) -> None:
+    """Give the new site all that the user put in the old one, such as CNAME, .git or data/logits.npz."""
+    for path in sorted(old.iterdir()):
+        is_folder, place = path.is_dir() and not path.is_symlink(), new / path.name
+        if not is_folder and ours(path):
+            continue
+        while os.path.lexists(place) and not (is_folder and place.is_dir()):
+            place = place.with_stem(f"{place.stem}.yours")
+            log.warning("The build needs the name %s, so your version is now %s.", path, place.name)
+        if is_folder:
+            place.mkdir(exist_ok=True)
+            _keep_additions(path, place, ours)
+            if any(place.iterdir()) or not any(path.iterdir()):
+                shutil.copymode(path, place)
+            else:
+                place.rmdir()  # It held only an earlier build's files.
+        else:
+            try:
+                os.link(path, place, follow_symlinks=False)
+            except (OSError, NotImplementedError):  # Not every file system has hard links.
+                shutil.copy2(path, place, follow_symlinks=False)
+
+
+def _remove(folder: Path) -> None:
+    def read_only(function: Any, path: str, error: Any) -> None:
+        # Windows deletes no read-only file, and Git's objects are so. Elsewhere the folder's mode decides.
+        locked = Path(path) if sys.platform == "win32" else Path(path).parent
+        with suppress(OSError):
+            if locked.is_relative_to(folder):
+                locked.chmod(stat.S_IRWXU)
+                (os.rmdir if os.path.isdir(path) else os.unlink)(path)
+
+    if folder.exists():
+        shutil.rmtree(folder, onerror=read_only)
+
+
+def replace_folder(
+    out: Path, files: Iterable[tuple[str, bytes]], ours_in: Callable[[Path], Callable[[Path], bool]]
+) -> None:
+    """Write `files` as the folder `out`. `ours_in(out)` tells which of its old files may go."""
+    out = out.resolve()
+    staging, aside = (out.with_name(f".{out.name}.{stage}") for stage in ("building", "replaced"))
+    with FileLock(cache_dir() / "locks" / hashlib.sha256(os.fsencode(out)).hexdigest()):
+        # Clear up after a run that was killed.
+        if aside.exists() and not out.exists():
+            aside.rename(out)
+        _remove(staging)
+        _remove(aside)
+        try:
+            for name, content in files:
+                (staging / name).parent.mkdir(parents=True, exist_ok=True)
+                (staging / name).write_bytes(content)
+            if out.exists():
+                _keep_additions(out, staging, ours_in(out))
+                if _exchange(staging, out):
+                    return
+                out.rename(aside)
+            staging.rename(out)
+            _remove(aside)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror or str(error), str(out)) from error
+        finally:
+            _remove(staging)
