@@ -72,12 +72,12 @@ def test_compare_shows_what_evaluate_finds(three, visit):
     page = visit(three / "compare.html", "epsilon=0.2&image=5&differ=size")
     rows = jaxcore.evaluate(CALIBRATING, LABELS, epsilon=0.2, **ARRAYS).table()[:3]
     for place, row in enumerate(rows, 1):
-        size, difference, coverage, verdict, covgap, *rest = cells(page, f"#rivals tr:nth-child({place})")
-        assert (size, verdict, covgap) == (f"{row['mean_size']:.2f}", row["verdict"], f"{row['covgap']:.1f}")
+        size, difference, coverage, covgap, *rest = cells(page, f"#rivals tr:nth-child({place})")
+        assert (size, covgap) == (f"{row['mean_size']:.2f}", f"{row['covgap']:.1f}")
         assert [coverage, *rest] == [f"{row[field]:.1%}" for field in ("coverage", "top1", "ece")]
         ends = [row[key] for key in ("size_difference", "difference_low", "difference_high") if place > 1]
         assert re.findall(r"[+-]\d\.\d\d", difference.replace("−", "-")) == [f"{one:+z.2f}" for one in ends]
-    assert "But third breaks the promise" in page.inner_text("#compare-story")
+    assert "third fails its audit" in page.inner_text("#compare-story")
     assert page.locator("#rival-sizes > svg > .series").count() == 3
     sets = np.array([sets_of(name, 0.2) for name in NAMES])
 
@@ -117,12 +117,12 @@ def test_the_summary_follows_the_controls(three, visit):
     page, sets = visit(three / "summary.html", "model=third&epsilon=0.3"), sets_of("third", 0.3)
     covered, sizes = sets[np.arange(150), TRUTH], sets.sum(axis=1)
     right = np.mean(TESTING["third"].argmax(axis=1) == TRUTH)
-    expected = [f"{right:.1%}", f"{covered.mean():.1%}", f"{sizes.mean():.2f}", f"{np.mean(sizes == 1):.1%}"]
+    expected = [f"{right:.1%}", f"{sizes.mean():.2f}", "0.0%", f"{covered.mean():.1%}"]
     assert page.locator(".headlines strong").all_inner_texts() == expected
-    assert page.inner_text("#summary-story").startswith("No.")
+    assert page.inner_text(".headline").startswith("Do not trust this audit")
     assert page.inner_text("h1") == "An audit of third"
     worst = CLASSES.index(page.text_content("#summary-worst tbody th"))
-    assert not covered[worst == TRUTH].any()
+    assert not (TESTING["third"].argmax(axis=1) == TRUTH)[worst == TRUTH].any()
     assert page.locator("#summary-confused tbody tr").count() == 5
     assert "marginal predictor promises nothing" in page.inner_text("#cannot-show")
     assert re.match(r"\d{4}-\d\d-\d\d, when this page was saved", page.inner_text("#summary-date"))

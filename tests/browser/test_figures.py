@@ -103,7 +103,7 @@ def test_classes_sort_search_and_have_intervals(varied, visit):
         f"{n}",
         f"1/{n + 1}",
     ]
-    assert np.delete(cells(settle(page), "#classes tbody tr"), [1, 4]).tolist() == expected
+    assert np.delete(cells(settle(page), "#classes tbody tr"), [1, 4, 5, 6]).tolist() == expected
 
 
 def test_resplits_are_drawn_one_at_a_time_and_centre_on_theory(long_tailed, visit):

@@ -165,7 +165,7 @@ def test_automation_is_pythons_at_each_limit_and_epsilon(audited, visit):
         rule = jaxcore.automation(audited.z[calibration], audited.y[calibration], limit)
         accepted, sets = rule.accepts(z), np.asarray(audited.study.predictor().sets(z, epsilon))
         told = go(page, **{"max-error": limit, "epsilon": epsilon}).inner_text("#automation-story")
-        assert told.startswith(f"{accepted.mean():.1%} of the test examples.")
+        assert told.startswith(f"{accepted.mean():.1%} of the test examples")
         assert (f"above {rule.threshold:.6g}." if rule.threshold else "always") in told
         assert f"{(z.argmax(axis=1) != y)[accepted].mean():.1%} are wrong" in told
         single = sets.sum(axis=1) == 1

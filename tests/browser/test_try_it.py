@@ -24,9 +24,12 @@ from PIL import Image, ImageCms
 import jaxcore
 from jaxcore.cli import main
 from jaxcore.data.images.decode import decode, model_pixels
+from jaxcore.data.source import Source
 from jaxcore.export.page import TEMPLATES
 from jaxcore.export.rule import preprocessing
 from jaxcore.recipe import Recipe
+from jaxcore.sources.classifier import Classifier
+from jaxcore.sources.opening import open_run
 from tests.browser.reading import go, members, settle
 from tests.support import ROOT, SHARED, needs_shared
 from tests.test_models import write_onnx
@@ -126,7 +129,9 @@ def test_sets_and_p_values_are_pythons(page, deployed, tmp_path):
             np.testing.assert_allclose(list(shown.values()), np.take(row["p_values"], list(shown)), atol=6e-5)
             sizes.add(len(row["set"]))
     assert len(sizes) > 1
-    logits = jaxcore.analysis.predictions.photo_logits(fitted, [tmp_path / "new.jpg"])[2]
+    logits = open_run(
+        Source(tmp_path / "new.jpg"), like=Classifier.of_predictor(fitted), labelled=False
+    ).logits
     assert sorted(members(page, "model")) == np.flatnonzero(jaxcore.model_sets(logits, 0.5)).tolist()
     assert page.locator("#ecdf .curve").count() == 1
 
