@@ -173,7 +173,9 @@ def test_automation_is_pythons_at_each_limit_and_epsilon(audited, visit):
         figures = f"{single.mean():.1%} of the sets, and {wrong.mean():.1%} of them"
         assert figures in page.inner_text("#singleton-story")
     top = np.exp(z.astype(float)).max(axis=1) / np.exp(z.astype(float)).sum(axis=1)
-    curve = np.loadtxt(audited.site / "downloads/risk-coverage.csv", delimiter=",", skiprows=1)
+    curve = np.loadtxt(
+        audited.site / "downloads/risk-coverage.csv", delimiter=",", skiprows=1, usecols=range(3)
+    )
     # Rows that differ only in float32's last bits may be tied or not, so points next to them are passed over.
     clear = [point for point in curve if np.count_nonzero(np.abs(top - point[0]) < 1e-6) == 1]
     assert len(clear) > 50
