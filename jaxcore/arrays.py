@@ -1,6 +1,5 @@
 """Checks of the arrays that users pass in."""
 
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -145,10 +144,20 @@ def looks_like_probabilities(values: Float[Any, "n k"]) -> bool:
     )
 
 
-def warn_of_probabilities(logits: Float[Any, "n k"]) -> None:
-    if looks_like_probabilities(logits):
-        warnings.warn(
-            "These logits look like probabilities: every row sums to 1. "
-            "If they are, pass jaxcore.logits_from_probabilities(values).",
-            stacklevel=3,
+def refuse_probabilities(logits: Float[Any, "n k"]) -> None:
+    """Probabilities that are taken for logits give wrong sets and figures. One or two rows may be chance."""
+    if not looks_like_probabilities(logits):
+        return
+    values = np.asarray(logits)
+    by_hand = len(values) < 20 and np.isin(values, (0, 0.5, 1)).all()
+    if not by_hand and (len(values) > 2 or np.abs(values.sum(axis=1) - 1).max() < 5e-7):
+        raise InputError(
+            "These logits look like probabilities: every row sums to 1. If they are, pass "
+            "jaxcore.logits_from_probabilities(values). If they are logits, subtract 1, "
+            "which changes no result."
         )
+
+
+def plainly_logits(logits: Float[np.ndarray, "n k"]) -> Float[np.ndarray, "n k"]:
+    """Values that are known to be logits, in a form that nothing takes for probabilities."""
+    return logits - 1 if looks_like_probabilities(logits) else logits

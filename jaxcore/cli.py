@@ -118,7 +118,6 @@ command(
         help="The site's folder, or one .html file. The logits of images go to OUT.store.",
     ),
     together(source.any_source),
-    click.option("--images", type=PATH, help="Where to find the pictures that the rows name."),
     together(model.network, methods.split, methods.methods, methods.site, compare.date),
     together(shift.shifted_sets, compare.load_predictor),
     first="--out --labels --model --epsilon --score --predictor --test --unit --by --max-error --title "

@@ -148,10 +148,10 @@ def test_many_absent_images_take_one_line(run, photos, engine):
     assert "gone19.png and 480 more." in run(*flags, "--skip-unreadable").stderr
 
 
-def test_probabilities_given_as_new_logits_get_a_warning(parts):
+def test_probabilities_given_as_new_logits_are_refused(parts):
     probabilities = softmax(parts[1][0], axis=1)
     for sets in (jaxcore.conformalize(*parts[0]).sets, jaxcore.model_sets):
-        with pytest.warns(UserWarning, match="look like probabilities"):
+        with pytest.raises(ValueError, match="look like probabilities"):
             sets(probabilities)
 
 

@@ -276,5 +276,5 @@ def test_bad_questions():
             fitted.sets([[0, 1, 2]], epsilon)
     with pytest.raises(ValueError, match="4 columns"):
         fitted.p_values([[0, 1, 2, 3]])
-    with pytest.warns(UserWarning, match="look like probabilities"):
+    with pytest.raises(ValueError, match="look like probabilities"):
         jaxcore.conformalize([[0.2, 0.8]], [1])

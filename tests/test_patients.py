@@ -25,10 +25,10 @@ def table(run):
     return "table.csv"
 
 
-def test_a_likely_unit_gets_a_hint_until_it_is_used(run, table):
-    assert "pass --unit patient" in run("evaluate", table, *QUICK).stdout
+def test_a_unit_must_be_named(run, table):
+    run("evaluate", table, *QUICK, fails="Pass --unit patient. If new examples will have these same")
+    assert "units" not in run("evaluate", table, *QUICK, "--unit", "none").stdout
     said = run("evaluate", table, *QUICK, "--unit", "Patient")
-    assert "pass --unit" not in said.output
     assert "of 720 and 180 units" in said.stdout
     run("evaluate", table, "--unit", "video", fails="no column called video")
     write_patients("later.csv", Z[:50] + 1, Y, PATIENT + 895, HOSPITAL)
@@ -70,7 +70,7 @@ def test_the_head_takes_whole_units(run, photos, engine):
     )
     assert "Fitting a linear head" in run(*flags, "--unit", "patient").stderr
     stored = Store(Path("photos.store")).load()
-    assert (len(set(stored.head_meta["patient"])), len(set(stored.meta["patient"]))) == (9, 21)
+    assert (len(set(stored.head_part.meta["patient"])), len(set(stored.meta["patient"]))) == (9, 21)
     assert len(split_dataset(stored, Options(unit="patient")).test) % 4 == 0
 
 

@@ -1,6 +1,5 @@
 """Which examples calibrate, which test, and which tune."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -66,8 +65,8 @@ def _check_sides(examples: Examples, units: Column, name: str) -> None:
                 f"These values of {name} are among both the calibration and the test examples, which "
                 f"flatters the coverage: {first_few(shared, 5)}. Put each on one side, or leave out --test."
             )
-    if isinstance(examples, Run) and examples.head:
-        spent = replace(examples, meta=examples.head_meta).column(name)
+    if isinstance(examples, Run) and examples.head_part:
+        spent = examples.head_part.column(name)
         if (as_column(name, spent, len(spent)).codes_among(units.values) < len(units.values)).any():
             raise InputError(
                 f"The stored head was fitted on other images of the same {name}, so no promise would hold. "

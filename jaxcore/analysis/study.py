@@ -24,6 +24,7 @@ from jaxcore.data.run import Run
 from jaxcore.display import Table
 from jaxcore.errors import check_choice
 from jaxcore.reports.audits import Audits
+from jaxcore.screening.rows import used_traces
 
 
 class Rules:
@@ -91,7 +92,14 @@ class Study(Results):
     def predictor(self, method: str | None = None) -> Predictor:
         """A `method`'s predictor, by default the leading one. It keeps its model, so it takes photos."""
         fitted = self.trial(method).fitted
-        return self.saved or replace(fitted, **self.run.origin)
+        if self.saved:
+            return self.saved
+        measures = {
+            name: np.nanquantile(values[self.parts.calibration], np.linspace(0, 1, 101)).astype(np.float32)
+            for name, values in self.run.measures.items()
+        }
+        traces = used_traces(self.run, self.parts.test).packed()
+        return replace(fitted, **self.run.origin, traces=traces, measures=measures)
 
     @property
     def automation(self) -> Automation | None:

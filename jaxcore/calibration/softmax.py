@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 from jaxtyping import Bool, Float, Int
 
-from jaxcore.arrays import checked_labels, checked_logits, warn_of_probabilities
+from jaxcore.arrays import checked_labels, checked_logits, refuse_probabilities
 from jaxcore.blocks import in_float64, map_blocks
 from jaxcore.errors import InputError
 
@@ -32,7 +32,7 @@ def checked_sample(labels: Any, logits: Any) -> Sample:
     logits = checked_logits(logits)
     if not len(logits):
         raise InputError("logits have no rows.")
-    warn_of_probabilities(logits)
+    refuse_probabilities(logits)
     return Sample(logits, checked_labels(labels, *logits.shape), np.arange(len(logits)))
 
 

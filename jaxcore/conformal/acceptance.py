@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy import special
 
-from jaxcore.arrays import as_matrix, checked_labels, warn_of_probabilities
+from jaxcore.arrays import as_matrix, checked_labels, refuse_probabilities
 from jaxcore.blocks import map_blocks
 from jaxcore.columns import as_column, as_units
 from jaxcore.conformal.cases import Cases
@@ -103,7 +103,7 @@ class Automation:
             groups: Each row's hospital or the like, or one for all. Needed if calibration had groups.
         """
         logits = as_matrix(logits)
-        warn_of_probabilities(logits)
+        refuse_probabilities(logits)
         if logits.shape[1] != self.classes:
             raise InputError(f"logits have {logits.shape[1]} columns, but there are {self.classes} classes.")
         if (groups is None) == bool(self.strata):
@@ -233,7 +233,7 @@ def automation(
     [True, False]
     """
     logits = as_matrix(logits)
-    warn_of_probabilities(logits)
+    refuse_probabilities(logits)
     classes = list(map(str, class_names)) or [f"class {y}" for y in range(logits.shape[1])]
     labels = checked_labels(labels, len(logits), logits.shape[1], classes)
     values, strata = ((), None) if groups is None else as_column("groups", groups, len(logits))

@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float, Int, UInt32
 
-from jaxcore.arrays import as_numbers, checked_labels, warn_of_probabilities
+from jaxcore.arrays import as_numbers, checked_labels, refuse_probabilities
 from jaxcore.blocks import AnyArray, is_traced, map_blocks
 from jaxcore.columns import as_column, as_units
 from jaxcore.conformal.acceptance import Automation
@@ -48,6 +48,10 @@ class Calibrated:
     # Each class's calibration examples, or units, in each stratum or in one row. Formats 1 and 2 lack them.
     class_counts: Int[AnyArray, "strata k"] | None = None
     guess_counts: Int[AnyArray, " k"] | None = None  # how often each class is the `reference`'s top label
+    # From a study: hashes by which its calibration examples are known again, and for each measure of their
+    # pictures, its quantiles at 0, 1%, … 100%.
+    traces: UInt32[AnyArray, "examples 7"] | None = None
+    measures: dict[str, Float[AnyArray, "101"]] = field(default_factory=dict)
 
     @property
     def scoring(self) -> Scoring:
@@ -168,7 +172,7 @@ class Calibrated:
         logits = self.own_columns(logits)
         if not is_traced(logits):
             with jax.ensure_compile_time_eval():
-                warn_of_probabilities(logits)
+                refuse_probabilities(logits)
         if u is not None and not is_traced(u):
             u = as_numbers("u", u).astype(np.float32)
             if u.shape != logits.shape[:1] or not ((u >= 0) & (u <= 1)).all():

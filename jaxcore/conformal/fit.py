@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Float, Int, UInt32
 
-from jaxcore.arrays import checked_labels, checked_logits, warn_of_probabilities
+from jaxcore.arrays import checked_labels, checked_logits, refuse_probabilities
 from jaxcore.blocks import AnyArray, map_blocks
 from jaxcore.calibration.softmax import Sample
 from jaxcore.calibration.temperature import fit_sample
@@ -100,7 +100,7 @@ def conformalize(
     if len(classes) != count:
         raise InputError(f"There are {len(classes):,} class_names for {count:,} columns of logits.")
     labels, rows = checked_labels(labels, len(logits), count, classes), np.arange(len(logits))
-    warn_of_probabilities(logits)
+    refuse_probabilities(logits)
     values, strata = ((), None) if groups is None else as_column("groups", groups, len(labels))
     unit_names, codes = ((), None) if units is None else as_units("units", units, len(labels))
     cases = Cases.of(labels, strata, codes, names, int(seed[1]))

@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 from jaxtyping import Bool, Float, Int, UInt16
 
-from jaxcore.arrays import as_matrix, checked_labels, checked_temperature, true_ranks, warn_of_probabilities
+from jaxcore.arrays import as_matrix, checked_labels, checked_temperature, refuse_probabilities, true_ranks
 from jaxcore.blocks import in_float64, map_blocks
 from jaxcore.conformal.epsilon import ascending, one_of
 from jaxcore.conformal.outcomes import Outcomes
@@ -57,7 +57,7 @@ def model_sets(
         alpha: Another name for `epsilon`.
     """
     logits = as_matrix(logits)
-    warn_of_probabilities(logits)
+    refuse_probabilities(logits)
     sets = np.empty(logits.shape, bool)
     within = np.arange(logits.shape[1]) < model_set_sizes(
         logits, [one_of(0.1, epsilon=epsilon, alpha=alpha)], temperature

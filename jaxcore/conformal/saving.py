@@ -24,7 +24,7 @@ from jaxcore.files import check_file
 from jaxcore.recipe import Head, Recipe
 
 FORMAT_VERSION = 3
-OPTIONAL_ARRAYS = ("reference", "class_counts", "guess_counts")
+OPTIONAL_ARRAYS = ("reference", "class_counts", "guess_counts", "traces")
 # An own score's tolerance may pass this share of the other calibration scores, on average.
 CROWDING = 1e-4
 
@@ -32,6 +32,7 @@ CROWDING = 1e-4
 def to_arrays(fitted: Any) -> dict[str, Any]:
     arrays = fitted.groups._asdict() | dict(zip(("keys", "tiebreaks"), fitted.groups.keys, strict=True))
     arrays |= {name: getattr(fitted, name) for name in ("seed", *OPTIONAL_ARRAYS)}
+    arrays |= {f"measure_{name}": quantiles for name, quantiles in fitted.measures.items()}
     arrays |= dict(zip(("head_weights", "head_bias"), fitted.head or (), strict=False))
     arrays = {name: values for name, values in arrays.items() if values is not None}
     settings = {
@@ -84,6 +85,7 @@ def _fields(saved: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
         automation = Automation(**automation, guards=guards)
     optional = {name: jnp.asarray(saved[name]) for name in OPTIONAL_ARRAYS if name in saved}
     return optional | {
+        "measures": {name[8:]: jnp.asarray(saved[name]) for name in saved if name.startswith("measure_")},
         "groups": groups,
         "seed": jnp.asarray(saved["seed"]),
         "method": Method(scoring, settings["predictor"], settings["smoothed"], Target(**context), *named),

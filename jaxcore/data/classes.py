@@ -115,6 +115,16 @@ def to_indices(
     return np.array([indices[text] for text in texts], np.int32)
 
 
+def indices_in(
+    classes: Classes, texts: list[str], places: list[str], base: int | None
+) -> Int[np.ndarray, " n"]:
+    """Labels among known classes. Even a name made of digits is a name first."""
+    index = {name: y for y, name in enumerate(classes.names)}
+    if base is None and len(index) == len(classes.names) and set(texts) <= set(index):
+        return np.array([index[text] for text in texts], np.int32)
+    return to_indices(texts, classes, places.__getitem__, base)
+
+
 def _own_classes(texts: Sequence[str], merge_case: bool) -> tuple[Classes, Int[np.ndarray, " n"]]:
     distinct = sorted(set(texts))
     numeric = all(whole_number(text) is not None for text in distinct)

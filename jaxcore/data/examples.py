@@ -1,17 +1,29 @@
 """Examples and their labels, before any model has seen them."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from jaxtyping import Bool, Int
+from jaxtyping import Bool, Float32, Int
 
 from jaxcore.columns import find_heading
 from jaxcore.data.classes import Classes
+from jaxcore.data.images.measures import MEASURES
 from jaxcore.data.images.sources import ImageFile
 from jaxcore.errors import InputError, first_few
 
 Some = TypeVar("Some", bound="Examples")
+
+
+class SetAside(NamedTuple):
+    """An example that is not audited, and the one that it copies, which may be itself."""
+
+    name: str
+    label: int
+    image: ImageFile | None
+    reason: str  # "copy", "conflict" for copies with different labels, "calibration", "training" or "dropped"
+    original: str
+    original_image: ImageFile | None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -23,6 +35,8 @@ class Examples:
     digests: list[str] | None = None  # of the images' bytes when their logits were computed
     is_test: Bool[np.ndarray, " n"] | None = None  # where the user gave a test set
     meta: dict[str, list[str]] = field(default_factory=dict)  # further columns, such as patient or hospital
+    looks: np.ndarray | None = None  # a record of type `LOOK` for each picture
+    places: list[str] | None = None  # what rows without names were called before some were set aside
     about: dict[str, Any] = field(default_factory=dict)  # a title, and perhaps a description, for the site
 
     @property
@@ -31,11 +45,23 @@ class Examples:
 
     @property
     def row_names(self) -> list[str]:
-        if self.names:
-            return self.names
+        if called := self.names or self.places:
+            return called
         tests = 0 if self.is_test is None else int(self.is_test.sum())
         calibrating = [f"row {row}" for row in range(self.count - tests)]
         return calibrating + [f"test row {row}" for row in range(tests)]
+
+    @property
+    def picture_digests(self) -> list[str] | None:
+        """Those of the pictures' files, where they are known. An unreadable one is empty."""
+        return self.digests or (None if self.looks is None else self.looks["digest"].astype(str).tolist())
+
+    @property
+    def measures(self) -> dict[str, Float32[np.ndarray, " n"]]:
+        """Each picture's brightness and so on, which is NaN if it cannot be read. Empty without pictures."""
+        if (looks := self.looks) is None or not (read := looks["digest"] != b"").any():
+            return {}
+        return {name: np.where(read, looks[name], np.float32("nan")) for name in MEASURES}
 
     def column(self, name: str) -> list[str]:
         """One of `meta`, by its heading in any letter case."""
@@ -53,6 +79,6 @@ class Examples:
                 column[rows] if isinstance(column, np.ndarray) else column and [column[row] for row in rows]
             )
 
-        per_row = ("labels", "names", "images", "digests", "is_test", "logits")
+        per_row = ("labels", "names", "images", "digests", "is_test", "logits", "looks", "places")
         columns = {name: some(column) for name, column in vars(self).items() if name in per_row}
         return replace(self, **columns, meta={name: some(column) for name, column in self.meta.items()})

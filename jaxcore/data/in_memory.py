@@ -10,6 +10,7 @@ import numpy as np
 from jaxcore.arrays import as_numbers
 from jaxcore.columns import as_column
 from jaxcore.data.classes import Classes
+from jaxcore.data.examples import Some
 from jaxcore.data.images.sources import ImageFile
 from jaxcore.data.run import Run
 from jaxcore.data.source import Source
@@ -77,7 +78,7 @@ def unlabelled_run(what: str, values: Any, kind: str, classes: Classes) -> Run:
     return Run(logits=logits.take(order, axis=1) if order else logits, labels=None, classes=classes)
 
 
-def with_meta(run: Run, meta: Any) -> Run:
+def with_meta(run: Some, meta: Any) -> Some:
     """`meta` is a data frame, or maps a name to a value for each row, the test rows last."""
     columns = {
         str(name): as_column(str(name), meta[name], run.count) for name in ([] if meta is None else meta)

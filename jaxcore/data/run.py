@@ -1,7 +1,7 @@
 """Examples with their logits under one model. The logits were checked on the way in."""
 
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from jaxtyping import Float32, Int
 from jaxcore.arrays import true_ranks
 from jaxcore.blocks import map_blocks
 from jaxcore.data.classes import Classes
-from jaxcore.data.examples import Examples
+from jaxcore.data.examples import Examples, SetAside
 from jaxcore.data.images.corruptions import Corruption
 from jaxcore.data.images.sources import find_images, name_matcher
 from jaxcore.errors import InputError
@@ -39,8 +39,9 @@ class Run(Examples):
     logits: Float32[np.ndarray, "n k"]
     recipe: Recipe | None = None
     head: Head | None = None
-    head_examples: int = 0  # these fitted the head, and are not among the rows
-    head_meta: dict[str, list[str]] = field(default_factory=dict)  # the `meta` of those
+    head_part: Examples | None = None  # these fitted the head, and are not among the rows
+    set_aside: tuple[SetAside, ...] = ()  # nor are these, which screening took out
+    relabelled: int = 0  # how many labels were changed by corrections
     columns: list[int] | None = None  # which of the model's outputs these are, if not all in order
     outputs: Classes | None = None  # the classes of all those outputs, where `columns` picks some
     condition: str = ""  # a shifted set's name, or the kind of its corruption
@@ -55,6 +56,10 @@ class Run(Examples):
     @property
     def count(self) -> int:
         return len(self.logits)
+
+    @property
+    def head_examples(self) -> int:
+        return self.head_part.count if self.head_part else 0
 
     @cached_property
     def guesses(self) -> Int[np.ndarray, " n"]:

@@ -16,6 +16,8 @@ from jaxtyping import Float32
 
 from jaxcore.data.classes import Classes
 from jaxcore.data.examples import Examples
+from jaxcore.data.images.measures import LOOK
+from jaxcore.data.images.reading import looks_of
 from jaxcore.data.images.sources import digest
 from jaxcore.data.manifest import RUN_AGAIN, DamagedFile, Manifest, read_manifest, write_manifest
 from jaxcore.data.run import Run
@@ -96,6 +98,29 @@ class Store:
             with atomic_file(self.path / "chunks" / name) as file:
                 np.savez(file, digests=np.array(list(rows), "S"), values=np.stack(list(rows.values())))
 
+    def add_looks(self, looks: np.ndarray) -> None:
+        """Keep what was noted of some pictures, which holds for every recipe."""
+        if len(looks):
+            with atomic_file(self.path / "looks" / f"{digest(looks['digest'].tobytes())[:16]}.npz") as file:
+                np.savez(file, looks=looks)
+
+    def looks(self, examples: Examples) -> np.ndarray:
+        """Each example's record of type `LOOK`. Those that the store lacks are measured now."""
+        kept = [np.zeros(1, LOOK)]
+        for path in sorted(self.path.glob("looks/*.npz")):
+            with suppress(DamagedFile):
+                kept += _read_arrays(path, "looks")
+        every, wanted = np.concatenate(kept), np.array(examples.digests or (), LOOK["digest"])
+        places = {key: place for place, key in enumerate(every["digest"].tolist())}
+        found = every[[places.get(key, 0) for key in wanted.tolist()]]
+        lacking = np.flatnonzero(found["digest"] != wanted)
+        measured = looks_of([(examples.images or [])[row] for row in lacking])
+        unchanged = measured["digest"] == wanted[lacking]
+        found[lacking[unchanged]] = measured[unchanged]
+        with suppress(OSError):  # A store may be read-only.
+            self.add_looks(measured[unchanged])
+        return found
+
     def inventory(self, recipe: Recipe) -> set[str]:
         """The digests that have a sound result under this recipe."""
         found = set()
@@ -161,7 +186,7 @@ class Store:
             raise InputError(f"{self.path} is unfinished. If no run is writing it now: {RUN_AGAIN}")
         if recipe and recipe.key != run.recipe.key:
             raise InputError(f"{self.path} holds no run of {recipe.model} with these settings.")
-        recipe, examples = run
+        recipe, examples = run.recipe, replace(run.examples, looks=self.looks(run.examples))
         head, fitted = self.saved_head(recipe, examples.classes) or (None, [])
         if through and not (head and np.array_equal(head.weights, through.weights)):
             head, fitted = through, []
@@ -175,7 +200,7 @@ class Store:
         run_of = Run(
             **vars(kept), logits=self.values(recipe, kept.digests or [], head), recipe=recipe, head=head
         )
-        return replace(run_of, head_examples=len(spent.labels), head_meta=spent.meta)
+        return replace(run_of, head_part=spent if spent.count else None)
 
     def _chunks(self, recipe: Recipe) -> list[Path]:
         return sorted(self.path.glob(f"chunks/{recipe.key}-*.npz"))

@@ -13,6 +13,7 @@ from jaxtyping import Float32
 
 from jaxcore.arrays import MAX_LOGIT
 from jaxcore.data.examples import Examples
+from jaxcore.data.images.measures import LOOK
 from jaxcore.data.images.reading import Read, read_images
 from jaxcore.data.images.sources import ImageFile
 from jaxcore.data.store import Store
@@ -32,8 +33,8 @@ SKIP_HINT = "Finished work is kept; --skip-unreadable goes on without such image
 
 def run_unknown(
     model: Model, images: list[ImageFile], known: set[str] | None, skip: bool, progress: Progress
-) -> Iterator[tuple[str, Float32[np.ndarray, " width"] | None]]:
-    """Yield every image's digest, or "" if it was skipped, and its result unless that digest is `known`.
+) -> Iterator[tuple[str, Float32[np.ndarray, " width"] | None, np.ndarray | None]]:
+    """Yield every image's digest, or "" if it was skipped; and its result and look, unless it is `known`.
 
     What is in a file, rather than its date, decides whether it is known. `known` gains the new digests.
     """
@@ -64,15 +65,7 @@ def run_unknown(
             raise InputError(
                 f"{recipe.model} gave {'NaN' if np.isnan(row).any() else 'infinity'} for {image}."
             )
-        yield one.digest, row
-
-
-def run_model(
-    model: Model, images: list[ImageFile], skip: bool = False, progress: Progress = quietly
-) -> Iterator[tuple[int, str, Float32[np.ndarray, " width"]]]:
-    """Yield each readable image's place, digest and result."""
-    found = enumerate(run_unknown(model, images, None, skip, progress))
-    return ((place, key, row) for place, (key, row) in found if row is not None)
+        yield one.digest, row, one.look
 
 
 def compute_missing(
@@ -82,16 +75,25 @@ def compute_missing(
     done, digests, chunk = store.inventory(model.recipe), [], dict[str, np.ndarray]()
     # The first host must have cleared away half-written chunks before any other begins one.
     meet("planned")
+    looks: list[np.ndarray] = []
+
+    def keep() -> None:
+        store.add_chunk(model.recipe, chunk)
+        store.add_looks(np.array(looks, LOOK))
+        chunk.clear()
+        looks.clear()
+
     try:
-        for key, values in run_unknown(model, own_share(images), set(done), skip, progress):
+        for key, values, look in run_unknown(model, own_share(images), set(done), skip, progress):
             digests.append(key)
             if values is not None:
                 chunk[key] = values
+            if look is not None and model.recipe.condition in ("", "shifted"):  # the same under a corruption
+                looks.append(look)
             if len(chunk) == CHUNK_IMAGES:
-                store.add_chunk(model.recipe, chunk)
-                chunk = {}
+                keep()
     finally:
-        store.add_chunk(model.recipe, chunk)
+        keep()
     digests = from_all_hosts(digests, len(images))
     if reused := sum(key in done for key in digests):
         log.info("%s of %s images are already in %s.", f"{reused:,}", f"{len(digests):,}", store.path)
@@ -127,7 +129,7 @@ def compute_store(
         listing = replace(listing, digests=digests).take([row for row, key in enumerate(digests) if key])
         if first:
             if model.recipe.output == "features":
-                ensure_head(store, model.recipe, listing, options)
+                ensure_head(store, model.recipe, replace(listing, looks=store.looks(listing)), options)
             store.finish(model.recipe, listing)
     meet("published")
     return store

@@ -12,6 +12,8 @@ from jaxcore.data.store import Store
 from jaxcore.errors import InputError
 from jaxcore.model.options import INVERSE_PENALTY, ModelOptions
 from jaxcore.recipe import Head, Recipe
+from jaxcore.screening.groups import screen
+from jaxcore.screening.marks import training_rows
 from jaxcore.split import choose_part
 
 log = logging.getLogger(__name__)
@@ -53,7 +55,13 @@ def _units(listing: Examples, unit: str) -> Column | None:
 
 
 def head_part(listing: Examples, share: float, seed: int, unit: str = "") -> Int[np.ndarray, " n"]:
-    """The rows that fit the head: at least one of every class, and none of the user's test set."""
+    """The rows that fit the head: at least one of every class, and none of the user's test set.
+
+    Rows that a column marks for training are all taken, if they hold every class.
+    """
+    marked = np.flatnonzero(training_rows(listing)[1])
+    if len(marked) < listing.count and set(listing.labels[marked]) == set(listing.labels):
+        return marked
     rows = np.arange(len(listing.labels)) if listing.is_test is None else np.flatnonzero(~listing.is_test)
     part = listing.take(rows.tolist())
     names, units = _units(part, unit) or (part.row_names, None)
@@ -63,13 +71,14 @@ def head_part(listing: Examples, share: float, seed: int, unit: str = "") -> Int
 def ensure_head(store: Store, recipe: Recipe, listing: Examples, options: ModelOptions) -> None:
     """Keep the stored head while it is right for this data and share; otherwise fit a new one."""
     digests = listing.digests or []
-    part = head_part(listing, options.head_fraction, options.seed, options.unit)
+    # Each group of copies is one example, which either fits the head or is audited.
+    kept = screen(listing, options.seed, options.unit, options.keep_copies)[0] | training_rows(listing)[1]
+    usable = np.flatnonzero(kept)
+    part = usable[head_part(listing.take(usable.tolist()), options.head_fraction, options.seed, options.unit)]
     examples = list(zip(digests, listing.labels.tolist(), strict=True))
-    allowed = {
-        example for row, example in enumerate(examples) if listing.is_test is None or not listing.is_test[row]
-    }
-    if options.unit:
-        # Any other part may cut through a unit.
+    allowed = {examples[row] for row in usable if listing.is_test is None or not listing.is_test[row]}
+    if options.unit or training_rows(listing)[0]:
+        # Any other part may cut through a unit, or take rows that were held out.
         allowed = {examples[row] for row in part}
     saved = store.saved_head(recipe, listing.classes)
     if saved and len(saved[1]) == len(part) and allowed.issuperset(saved[1]):

@@ -34,6 +34,7 @@ class ModelOptions:
         centre: How the crop's place is rounded: "round" or "floor".
         mean: What is subtracted from pixels between 0 and 1: one number, or three.
         deviation: What they are then divided by.
+        keep_copies: Whether to keep copies of one picture, as for a benchmark with a fixed split.
     """
 
     model: Any = DEFAULT_MODEL
@@ -51,3 +52,4 @@ class ModelOptions:
     deviation: Any = None
     kind: str = "auto"
     unit: str = ""  # a column whose values go to the head whole, or not at all
+    keep_copies: bool = False

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import special
 
-from jaxcore.arrays import checked_logits, warn_of_probabilities
+from jaxcore.arrays import checked_logits, refuse_probabilities
 from jaxcore.conformal import Predictor, top_log_odds
 from jaxcore.errors import InputError
 
@@ -58,7 +58,7 @@ def new_levels(logits: Any, classes: int) -> Int[np.ndarray, " n"]:
         raise InputError(
             f"The new logits have {logits.shape[1]:,} columns, but the calibration logits have {classes:,}."
         )
-    warn_of_probabilities(logits)
+    refuse_probabilities(logits)
     return _levels(top_log_odds(logits))
 
 
@@ -75,7 +75,7 @@ def calibration_levels(calibration: Any, by_unit: bool = False) -> tuple[Int[np.
         log_odds, classes = np.asarray(calibration.reference), len(calibration.classes)
     else:
         logits = checked_logits(calibration)
-        warn_of_probabilities(logits)
+        refuse_probabilities(logits)
         log_odds, classes = top_log_odds(logits), logits.shape[1]
     if not len(log_odds):
         raise InputError("There are no calibration examples to compare with.")

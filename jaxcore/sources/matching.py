@@ -113,4 +113,5 @@ def matched(runs: dict[str, Run]) -> dict[str, Run]:
     }
     known["meta"] = {key: column for run in reversed(runs.values()) for key, column in run.meta.items()}
     known["images"] = next((run.images for run in runs.values() if run.images), None)
+    known["looks"] = next((run.looks for run in runs.values() if run.looks is not None), None)
     return {name: replace(run, names=runs[owner].names, **known) for name, run in runs.items()}

@@ -5,7 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+import numpy as np
+
 from jaxcore.analysis.options import Options
+from jaxcore.arrays import plainly_logits
+from jaxcore.data.classes import indices_in
+from jaxcore.data.images.measures import LOOK
+from jaxcore.data.images.reading import looks_of
 from jaxcore.data.in_memory import run_of_arrays, unlabelled_run, with_meta
 from jaxcore.data.run import Run
 from jaxcore.data.source import Held, Source
@@ -16,7 +22,7 @@ from jaxcore.data.tables.outputs import is_outputs_file, read_dataset, read_if_l
 from jaxcore.errors import InputError, first_few
 from jaxcore.model.options import ModelOptions
 from jaxcore.sources.classifier import Classifier
-from jaxcore.sources.photos import indices_in, list_photos, run_labelled, run_photos
+from jaxcore.sources.photos import list_photos, run_labelled, run_photos
 from jaxcore.threads import Progress, quietly
 
 log = logging.getLogger(__name__)
@@ -58,15 +64,14 @@ def noting() -> Iterator[list[str]]:
 def _said(run: Run, place: object) -> Run:
     summary = f"{run.count:,} rows of logits for {len(run.classes.names):,} classes"
     meta = f"\n  Metadata: {first_few(list(run.meta), 8)}." if run.meta else ""
-    log.info("Read %s: %s, top-1 accuracy %s.%s", place, summary, f"{run.top1:.1%}", meta)
+    # A head's accuracy means nothing until the copies of its own examples are set aside.
+    log.info("Read %s: %s%s.%s", place, summary, "" if run.head else f", top-1 accuracy {run.top1:.1%}", meta)
     return run
 
 
 def _with_test(run: Run, test: Run, source: Source) -> Run:
     if run.is_test is not None:
         raise InputError(f"{source.path} has a test set already, so --test does not apply.")
-    if not set(run.digests or ()).isdisjoint(test.digests or ()):
-        log.warning("Some images are in both %s and its test set, which flatters the coverage.", source.path)
     return join_parts(run, test)
 
 
@@ -94,6 +99,16 @@ def _kept(source: Source, like: Classifier | None) -> Run:
     return _said(
         replace(run, logits=like.of_known(run.logits), labels=labels, classes=like.known), source.path
     )
+
+
+def _measured(run: Run, progress: Progress) -> Run:
+    """With the looks that it lacks. A picture that has changed since its logits were computed gets none."""
+    looks = np.zeros(run.count, LOOK) if run.looks is None else run.looks.copy()
+    rows = np.flatnonzero(looks["digest"] == b"")
+    looks[rows] = looks_of([(run.images or [])[row] for row in rows], progress)
+    if run.digests:
+        looks[looks["digest"].astype(str) != run.digests] = np.zeros((), LOOK)
+    return replace(run, looks=looks)
 
 
 def _arrays(source: Source, held: Held, like: Classifier | None) -> Run:
@@ -158,12 +173,16 @@ def open_run(
             run = run_photos(list_photos(source, like.known, labelled), like, source, progress)
         else:
             run = _said(run_labelled(source, model, options, progress), source.store or source.path)
+            source = replace(source, meta=None)  # it is in the store
     if like and not holds_images(source):
         run = like.conformed(run, source.path)
     if labelled and run.labels is None:
         raise InputError(f"{source.path} has no labels. Give them with --labels.")
     if source.images:
         run = run.with_images(source.images)
+    if run.images and labelled and (run.looks is None or source.images):
+        run = _measured(run, progress)
     if source.only_present_classes and not like:
         run = run.only_present_classes()
+    run = replace(run, logits=plainly_logits(run.logits))
     return replace(with_meta(run, source.meta), notes=(*run.notes, *dict.fromkeys(notes)))

@@ -6,15 +6,17 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import Int
 
 from jaxcore.analysis import advice
 from jaxcore.analysis.options import Options
 from jaxcore.analysis.parts import calibration_counts, split_dataset
-from jaxcore.data.classes import Classes, imagenet, to_indices
+from jaxcore.arrays import plainly_logits
+from jaxcore.data.classes import Classes, imagenet, indices_in, to_indices
 from jaxcore.data.examples import Examples
 from jaxcore.data.images.corruptions import Corruption
+from jaxcore.data.images.measures import LOOK
 from jaxcore.data.images.sources import ImageFile, find_images, is_image_name
+from jaxcore.data.in_memory import with_meta
 from jaxcore.data.listing import labelled_images
 from jaxcore.data.run import Run
 from jaxcore.data.source import Source
@@ -59,6 +61,7 @@ def fill_store(
     assert source.store is not None
     Store(source.store).check()
     loaded, listing = suited(load_model(model), listing) if listing else open_images(source, model)
+    listing = with_meta(listing, source.meta)
     recipe, new_head = loaded.recipe, loaded.recipe.output == "features"
     if new_head:
         whose = "not the model’s, so they get a head of their own"
@@ -84,16 +87,6 @@ def run_labelled(source: Source, model: ModelOptions, options: Options | None, p
     with tempfile.TemporaryDirectory() as scratch:
         kept = replace(source, store=source.store or Path(scratch, "store"))
         return fill_store(kept, model, options, progress).load()
-
-
-def indices_in(
-    classes: Classes, texts: list[str], places: list[str], base: int | None
-) -> Int[np.ndarray, " n"]:
-    """Labels among known classes. Even a name made of digits is a name first."""
-    index = {name: y for y, name in enumerate(classes.names)}
-    if base is None and len(index) == len(classes.names) and set(texts) <= set(index):
-        return np.array([index[text] for text in texts], np.int32)
-    return to_indices(texts, classes, places.__getitem__, base)
 
 
 def _folder_labels(source: Source, names: list[str], classes: Classes) -> list[str] | None:
@@ -182,18 +175,22 @@ def run_photos(
             digests = compute_missing(store, model, images, source.skip_unreadable, progress)
             rows = np.flatnonzero(digests).tolist()
             values = store.values(model.recipe, [digests[row] for row in rows]) if rows else None
+            looks = None if corruption else store.looks(replace(listing, digests=digests).take(rows))
     else:
         found = list(run_unknown(model, images, seen, source.skip_unreadable, progress))
         digests, rows = (
-            [key for key, _ in found],
+            [one[0] for one in found],
             [row for row, one in enumerate(found) if one[1] is not None],
         )
         values = np.array([found[row][1] for row in rows]) if rows else None
+        looks = None if corruption else np.array([found[row][2] for row in rows], LOOK)
     if not any(digests) and seen is None:
         raise InputError(f"None of the images can be read, such as {images[0]}.")
     if values is None:
         logits = np.empty((0, len(like.known.names)), np.float32)
     else:
         logits = like.of_known(like.head.logits(values) if like.head else values)
-    kept = replace(listing, digests=digests).take(rows)
-    return like.conformed(Run(**vars(kept), logits=logits, corruption=corruption), source.path)
+    kept = replace(replace(listing, digests=digests).take(rows), looks=looks)
+    return like.conformed(
+        Run(**vars(kept), logits=plainly_logits(logits), corruption=corruption), source.path
+    )

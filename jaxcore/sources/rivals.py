@@ -17,17 +17,24 @@ from jaxcore.data.source import Source
 from jaxcore.data.store import is_store
 from jaxcore.errors import InputError
 from jaxcore.model.options import ModelOptions
+from jaxcore.screening.rows import used_traces
 from jaxcore.sources.classifier import Classifier
 from jaxcore.sources.matching import matched
 from jaxcore.sources.opening import holds_images, noting, open_run
+from jaxcore.sources.screened import Screening, screened
 from jaxcore.sources.shifts import check_shifts, corrupted, open_shifted
 from jaxcore.threads import Progress
 
 
 def named(given: Any) -> tuple[str | None, Any]:
     """NAME=THING, unless the whole is a file's name, as in epoch=3.npz."""
-    parts = re.fullmatch(r"([^=/\\]+)=(.+)", str(given)) if isinstance(given, str | Path) else None
-    if not parts or os.path.exists(re.sub(r"(?<=\.py):\w+$", "", str(given))):
+
+    def exists(path: str) -> bool:
+        return os.path.exists(re.sub(r"(?<=\.py):\w+$", "", path))
+
+    parts = re.fullmatch(r"([^=]+)=(.+)", str(given)) if isinstance(given, str | Path) else None
+    # A name may have a slash, as ViT-B/16 does, unless what comes before that is a folder.
+    if not parts or exists(str(given)) or os.path.isdir(os.path.dirname(parts[1])):
         return None, given
     return parts[1].strip(), type(given)(parts[2])
 
@@ -69,7 +76,14 @@ class Entry:
         return None if self.model.model == ModelOptions.model else self.model.model
 
 
-def with_shifts(run: Run, entry: Entry, options: Options, progress: Progress) -> Run:
+def _with_shifts(
+    run: Run,
+    entry: Entry,
+    options: Options,
+    screening: Screening,
+    saved: Predictor | None,
+    progress: Progress,
+) -> Run:
     """The run with the shifted sets that its entry asks for. Their logits are kept in its store."""
     if not entry.corrupt and not entry.shifted:
         return run
@@ -80,19 +94,40 @@ def with_shifts(run: Run, entry: Entry, options: Options, progress: Progress) ->
             open_shifted(name, replace(one, store=store), run, like, options, progress)
             for name, one in entry.shifted.items()
         ]
-    test = (
-        run
-        if run.is_test is not None and run.is_test.all()
-        else run.take(split_dataset(run, options).test.tolist())
-    )
+    tests = np.arange(run.count) if saved else split_dataset(run, options).test
+    how, used = replace(screening, corrections=None), saved or used_traces(run, tests)
+    for place, one in enumerate(own):
+        try:
+            own[place] = one if one.labels is None else screened({"": one}, source, how, options, used)[""]
+        except InputError as error:
+            raise InputError(f"The shifted set {one.condition}: {error}") from None
+    test = run.take(tests.tolist())
     damaged = corrupted(test, like, entry.corrupt, options.seed, replace(source, store=store), progress)
     return replace(run, shifted=(*damaged, *own), notes=(*run.notes, *dict.fromkeys(notes)))
+
+
+def ready(
+    runs: dict[str, Run],
+    entries: list[Entry],
+    options: Options,
+    screening: Screening,
+    progress: Progress,
+    saved: Predictor | None = None,
+) -> dict[str, Run]:
+    """Opened runs, matched row for row and screened, each with its shifted sets."""
+    runs = screened(matched(runs), entries[0].source, screening, options, saved, progress)
+    for run in runs.values() if options.unit and not saved else ():
+        split_dataset(run, options)  # The shared split would check only the first model's head.
+    return {
+        name: _with_shifts(run, entry, options, screening, saved, progress)
+        for (name, run), entry in zip(runs.items(), entries, strict=True)
+    }
 
 
 def open_runs(
     entries: list[Entry], options: Options, progress: Progress, saved: Predictor | None = None
 ) -> dict[str, Run]:
-    """Each entry's run by its name, matched row for row. For a `saved` predictor, every example is a test."""
+    """Each entry's run by its name. For a `saved` predictor, every example is a test."""
     short = iter(_short_names([one.origin for one in entries if not one.name]))
     names = [one.name or next(short) for one in entries]
     if twice := [name for name in names if names.count(name) > 1]:
@@ -116,10 +151,5 @@ def open_runs(
             name = run.recipe.title
         if saved:
             run = replace(run, is_test=np.ones(run.count, bool))
-        elif run.head and options.unit:
-            split_dataset(run, options)  # The shared split would check only the first model's head.
         runs[name] = run
-    return {
-        name: with_shifts(run, entry, options, progress)
-        for (name, run), entry in zip(matched(runs).items(), entries, strict=True)
-    }
+    return runs

@@ -84,7 +84,8 @@ def open_shifted(
                 f"The promise rests on each example's {column}, which the shifted set {name} lacks. Add that "
                 "column to its outputs, or to a table for --shifted-labels."
             ) from None
-    shared = {"images": set(found.digests or ()) & set(run.digests or ())}
+    # A labelled set is screened later.
+    shared = {"images": set(found.digests or ()) & set(run.digests or ())} if found.labels is None else {}
     if options.unit:
         shared[f"values of {options.unit}"] = set(found.column(options.unit)) & set(run.column(options.unit))
     for what, both in shared.items():

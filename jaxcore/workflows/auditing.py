@@ -65,7 +65,7 @@ def evaluate(
     return next(iter(found.studies.values()))[0] if alone else found
 
 
-@takes(READING, MODEL, ["test_fraction", "num_bins", "names", "progress"])
+@takes(READING, MODEL, ["test_fraction", "num_bins", "names", "trained_on", "corrections", "progress"])
 def calibrate(
     logits: Any, labels: Any = None, out: str | PathLike[str] | None = None, **keywords: Any
 ) -> dict[str, Report]:
@@ -79,7 +79,7 @@ def calibrate(
     Returns:
         A report for each model by name, with the `fit`, the figures `before` and `after`, and a `summary()`.
     """
-    request, reports = Request.of(logits, keywords | {"labels": labels}), {}
+    request, reports = Request.of(logits, {"unit": "none"} | keywords | {"labels": labels}), {}
     options = replace(request.options, predictors=[MARGINAL.name])  # so that small classes get no warning
     runs = replace(request, options=options).runs()
     for number, (name, run) in enumerate(runs.items(), 1):

@@ -28,6 +28,8 @@ FURTHER = {
         "Further sets to audit, by name: each a source, logits, or a tuple of logits, labels and meta."
     ),
     "shifted_labels": "By name, a file of labels for a shifted set.",
+    "trained_on": "The model's training data, as a source or a list of names. Its copies are set aside.",
+    "corrections": "A table of names and new labels, as the Fix page saves it.",
     "load_predictor": "A saved predictor, or its file, to audit as it is on all the examples.",
     "progress": "Wraps slow loops, given the items, their number and the task; as `tqdm` might.",
 }

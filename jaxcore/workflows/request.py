@@ -15,7 +15,8 @@ from jaxcore.data.tables.class_names import classes_from
 from jaxcore.errors import InputError, check_choice
 from jaxcore.model.options import ModelOptions
 from jaxcore.sources.opening import holds_images, holds_logits_of_images, noting
-from jaxcore.sources.rivals import Entry, named, open_runs
+from jaxcore.sources.rivals import Entry, named, open_runs, ready
+from jaxcore.sources.screened import Screening
 from jaxcore.sources.shifts import corruptions
 from jaxcore.threads import Progress, quietly
 from jaxcore.workflows.keywords import METHODS, MODEL, changed, flag_of, options_of, picked, scorings_of
@@ -197,7 +198,7 @@ def _say_what_is_unused(keywords: Keywords, entries: list[Entry], options: Optio
         "no model is run": [] if images or kept else ["model"],
         "no model is set up anew": []
         if fresh
-        else [name for name in MODEL if name not in ("model", "seed", "unit", "kind")],
+        else [name for name in MODEL if name not in ("model", "seed", "unit", "kind", "keep_copies")],
         "no image is run": []
         if images or keywords.get("corrupt") or keywords.get("store") is True
         else ["store"],
@@ -210,12 +211,28 @@ def _say_what_is_unused(keywords: Keywords, entries: list[Entry], options: Optio
             log.warning("%s has no effect here, as %s.", flag_of(name), reason)
 
 
+def _screening(keywords: Keywords, source: Source, no_unit: bool) -> Screening:
+    trained, corrections = keywords.get("trained_on"), keywords.get("corrections")
+    if corrections is not None and not is_path(corrections):
+        raise InputError("--corrections must be the path of a table with the columns name and label.")
+    if lost := [path for path in (trained, corrections) if is_path(path) and not Path(str(path)).exists()]:
+        raise InputError(f"{lost[0]}: no such folder or file.")
+    how = {"kind": source.kind, "encoding": source.encoding, "store": source.store or source.path}
+    return Screening(
+        None if trained is None else source_of(trained, how, "trained_on"),
+        corrections and Path(corrections),
+        bool(keywords.get("keep_copies")),
+        no_unit,
+    )
+
+
 @dataclass(frozen=True)
 class Request:
     """Checked arguments, of which nothing slow has been done yet."""
 
     entries: list[Entry]
     options: Options
+    screening: Screening
     saved: Predictor | None
     progress: Progress
     notes: tuple[str, ...]
@@ -225,6 +242,8 @@ class Request:
         """`seeded` says that the seed matters even for a saved predictor."""
         if "load_predictor" in keywords and keywords.get("store") is True:
             keywords = {name: one for name, one in keywords.items() if name != "store"}
+        if no_unit := str(keywords.get("unit")).casefold() == "none" and "unit" in keywords:
+            keywords = {**keywords, "unit": ""}
         entries, saved = entries_of(given, keywords), None
         if "load_predictor" in keywords:
             saved, options = _with_saved(keywords, entries, seeded or bool(entries[0].corrupt))
@@ -232,8 +251,11 @@ class Request:
             options = options_of(keywords)
         with noting() as notes:
             _say_what_is_unused(keywords, entries, options, saved is not None)
-        return Request(entries, options, saved, keywords.get("progress", quietly), tuple(notes))
+        screening = _screening(keywords, entries[0].source, no_unit)
+        return Request(entries, options, screening, saved, keywords.get("progress", quietly), tuple(notes))
 
-    def runs(self) -> dict[str, Run]:
-        found = open_runs(self.entries, self.options, self.progress, self.saved)
+    def runs(self, opened: dict[str, Run] | None = None) -> dict[str, Run]:
+        """Each model's run, ready to audit. They are opened here, unless they are `opened` already."""
+        opened = opened or open_runs(self.entries, self.options, self.progress, self.saved)
+        found = ready(opened, self.entries, self.options, self.screening, self.progress, self.saved)
         return {name: replace(run, notes=(*self.notes, *run.notes)) for name, run in found.items()}

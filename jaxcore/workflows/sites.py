@@ -20,7 +20,7 @@ from jaxcore.export.site import export_site, with_room
 from jaxcore.files import SITE_MARKER, cache_dir
 from jaxcore.reports import audits, text
 from jaxcore.sources.photos import fill_store
-from jaxcore.sources.rivals import Entry, with_shifts
+from jaxcore.sources.rivals import Entry
 from jaxcore.workflows.keywords import FURTHER, METHODS, MODEL, READING, SITE, takes
 from jaxcore.workflows.request import Request
 
@@ -218,6 +218,8 @@ def demo(
             {"test_fraction": FASHION_TEST_SHARE, "corrupt": FASHION_CORRUPTIONS} | keywords | FASHION_MODEL
         )
         name = f"{name}-{keywords.get('seed', 0)}"  # a store for each seed, as a store keeps its first head
+    else:
+        keywords = keywords | {"keep_copies": True}  # a benchmark, in which each class needs all ten images
     folder = cache_dir() / "demo"
     request = Request.of(folder, keywords | {"store": folder / f"{name}.store"})
     site, (entry,) = _site(out, single_file, title, no_images, try_it, save_predictor), request.entries
@@ -225,5 +227,4 @@ def demo(
     examples = demos.fashion_mnist() if fashion else demos.imagenet_v2()
     examples = replace(examples, about=examples.about | ({"settings": FASHION_SETTINGS} if fashion else {}))
     run = fill_store(entry.source, entry.model, request.options, request.progress, examples).load()
-    run = with_shifts(run, entry, request.options, request.progress)
-    return site.write({run.recipe.title if run.recipe else name: run}, request.options, entry)
+    return site.write(request.runs({run.recipe.title if run.recipe else name: run}), request.options, entry)

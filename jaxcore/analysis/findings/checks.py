@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from jaxcore.analysis.findings import automation, data, sets
+from jaxcore.analysis.findings import automation, chance, data, sets
 from jaxcore.analysis.findings.finding import Finding, Level, severity
 from jaxcore.analysis.options import Options
 from jaxcore.analysis.trial import Trial
@@ -12,7 +12,14 @@ from jaxcore.data.run import Run
 from jaxcore.errors import first_few
 
 # Among findings of one level, that of an earlier check comes first.
-RUN_CHECKS = (data.at_chance, data.never_wrong, data.likely_units, data.zero_probabilities, data.notes)
+RUN_CHECKS = (
+    chance.at_chance,
+    data.never_wrong,
+    data.set_aside,
+    data.relabelled,
+    data.zero_probabilities,
+    data.notes,
+)
 TRIAL_CHECKS = (
     sets.promise,
     sets.full_sets,

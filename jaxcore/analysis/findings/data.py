@@ -1,8 +1,8 @@
 """Checks of a labelled run that depend on no method: whether the model and the data can be audited at all."""
 
-import re
 from collections.abc import Iterator
-from typing import Any
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,47 +12,31 @@ from jaxcore.arrays import ZERO_LOGIT
 from jaxcore.calibration.softmax import Sample
 from jaxcore.calibration.temperature import ruled_out
 from jaxcore.data.run import Run
+from jaxcore.errors import counted, first_few
 
 # With fewer examples, a good model may well make no mistake.
 FEWEST_FOR_A_MISTAKE = 50
-UNIT_WORDS = re.compile(
-    r"patient|subject|person|participant|individual|user|speaker|animal|video|clip|track|scan|slide|study|"
-    r"series|lesion|case|session|exam|id$"
-)
-OTHER_WORDS = re.compile(
-    r"pred|class|label|categ|(\b|_)age|year|date|time|rank|top|width|height|size|count|score"
-)
 
 
-def _luck(guesses: np.ndarray, labels: np.ndarray, classes: int) -> float:
-    """The accuracy of these guesses on shuffled labels. Labels that are nearly all one class cannot tell."""
-    counts = np.bincount(labels, minlength=classes)
-    shuffled = np.bincount(guesses, minlength=classes) @ counts / len(labels) ** 2
-    return max(float(shuffled) if len(labels) - counts.max() >= 10 else 0, 1 / classes)
+class Reason(NamedTuple):
+    kind: str
+    why: str
+    remedy: str
 
 
-def at_chance(run: Run, options: Options) -> Iterator[Finding]:
-    """Calibration keeps the promise for a coin too, so accuracy must be above chance on each side."""
-    sides: dict[str, Any] = {"": ...}
-    if run.is_test is not None and not run.is_test.all():
-        sides = {" on the test examples": run.is_test, " on the calibration examples": ~run.is_test}
-    for side, rows in sides.items():
-        guesses, labels = run.guesses[rows], run.labels[rows]
-        accuracy, luck = np.mean(guesses == labels), _luck(guesses, labels, len(run.classes.names))
-        # Among very many classes, a few percent is well above chance.
-        if accuracy - luck < min(0.05 * (1 - luck), 2 * luck + 3 * np.sqrt(luck / len(labels))):
-            text = (
-                f"Top-1 accuracy is {accuracy:.1%}{side}, where chance gives {luck:.1%}: "
-                "the labels are probably mapped wrongly."
-            )
-            headline = (
-                f"Do not trust this audit: the model is right {accuracy:.1%} of the time, "
-                "which is no better than chance."
-            )
-            yield Finding(
-                "model", Level.BROKEN, text, "Check their order, --label-base and --classes.", headline
-            )
-            return
+SET_ASIDE = {
+    "training": Reason(
+        "leakage", "that trained the model, or are like one that did", "Audit on held-out data alone."
+    ),
+    "calibration": Reason("leakage", "that the calibration has seen already", "Test on new examples alone."),
+    "conflict": Reason(
+        "labels", "whose copies have another label", "Correct or remove one label of each pair."
+    ),
+    "copy": Reason(
+        "copies", "as copies of others", "For a benchmark's fixed split, --keep-copies keeps them."
+    ),
+    "dropped": Reason("labels", "that the corrections drop", ""),
+}
 
 
 def never_wrong(run: Run, options: Options) -> Iterator[Finding]:
@@ -81,24 +65,23 @@ def zero_probabilities(run: Run, options: Options) -> Iterator[Finding]:
         yield Finding("input", Level.NOTE, text, "Give logits, or probabilities that are not rounded.")
 
 
-def likely_units(run: Run, options: Options) -> Iterator[Finding]:
-    """A column whose values repeat as patients' do, and that no option names."""
-    for name, cells in () if options.unit else run.meta.items():
-        distinct = set(cells)
-        fewest = 10 if UNIT_WORDS.search(name.lower()) else max(30, len(cells) / 100)
-        measured = any(re.fullmatch(r"-?\d*\.\d+(e-?\d+)?", cell) for cell in distinct)
-        if (
-            fewest <= len(distinct) <= 0.95 * len(cells)
-            and not measured
-            and not OTHER_WORDS.search(name.lower())
-        ):
-            text = (
-                f"The column {name} has {len(distinct):,} values for {len(cells):,} examples. If examples "
-                "that share one are related, as a patient's images are, these figures cannot be trusted."
-            )
-            headline = f"Not shown: examples with the same {name} may be related."
-            yield Finding("input", Level.UNPROVEN, text, f"If so, pass --unit {name}.", headline)
-            return
+def set_aside(run: Run, options: Options) -> Iterator[Finding]:
+    """What screening took out of the run, and out of its shifted sets."""
+    for part, (reason, (kind, why, remedy)) in product((run, *run.shifted), SET_ASIDE.items()):
+        if not part.corruption and (some := [one for one in part.set_aside if one.reason == reason]):
+            names = [
+                one.name + (f" (like {one.original})" if one.original != one.name else "") for one in some
+            ]
+            where = f" of {part.condition}" if part.condition else ""
+            text = f"Set aside {counted(len(some), 'example')}{where} {why}: {first_few(names, 3)}."
+            yield Finding(kind, Level.NOTE, text, remedy)
+
+
+def relabelled(run: Run, options: Options) -> Iterator[Finding]:
+    if run.relabelled:
+        text = f"The corrections changed {counted(run.relabelled, 'label')}."
+        remedy = "Labels that were checked only where the model objects flatter that model a little."
+        yield Finding("labels", Level.NOTE, text, remedy)
 
 
 def notes(run: Run, options: Options) -> Iterator[Finding]:

@@ -54,7 +54,7 @@ class_epsilon = click.option(
     help="Give one class its own ε. Repeat for several.",
 )
 unit = click.option(
-    "--unit", metavar="COLUMN", help="Split, calibrate and count by this column, such as patient."
+    "--unit", metavar="COLUMN", help="Split, calibrate and count by this column, such as patient; or 'none'."
 )
 for_saved_predictor = together(
     epsilon("as saved"),

@@ -10,6 +10,7 @@ SECTIONS = {
     "Reading files": "--outputs --kind --label-column --name-column --encoding --images --skip-unreadable",
     "The model": "--model --size --crop --resize --interpolation --mean --deviation --precision "
     "--batch-size --head-fraction --store",
+    "Checking the data": "--trained-on --keep-copies --corrections",
     "The split": "--test --test-labels --test-fraction --seed",
     "The method": "--epsilon --score --predictor --smoothed --randomize --never-empty --raps-lambda --k-reg "
     "--saps-lambda --temperature",

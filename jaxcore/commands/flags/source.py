@@ -46,12 +46,22 @@ labelled_images = together(
     ),
     tables,
     skip_unreadable,
+    click.option(
+        "--keep-copies", is_flag=True, help="Do not look for copies, as for a benchmark's fixed split."
+    ),
 )
 
 any_source = together(
     click.argument("paths", metavar="SOURCE...", type=PATH, nargs=-1, required=True),
     labelled_images,
     click.option("--store", type=PATH, help="Where to keep the logits of images."),
+    click.option("--images", type=PATH, help="Where to find the pictures that the rows name."),
+    click.option(
+        "--trained-on", type=PATH, help="The model's training data. Whatever copies it is set aside."
+    ),
+    click.option(
+        "--corrections", type=PATH, help="A table of names and new labels, as the Fix page saves it."
+    ),
     outputs,
     click.option(
         "--only-present-classes",

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import UInt8
+from PIL import Image
 
 from jaxcore.data.images.decode import decode, model_pixels
+from jaxcore.data.images.measures import LOOK, look_of
 from jaxcore.data.images.sources import ImageFile, UnreadableImage, digest
 from jaxcore.recipe import Recipe
-from jaxcore.threads import cores, map_ahead
+from jaxcore.threads import Progress, cores, map_ahead, quietly
 
 # Images to a task. A task each would spend much of the interpreter's one lock on handing work over.
 TASK_IMAGES = 8
@@ -20,23 +22,38 @@ class Read(NamedTuple):
     digest: str  # of the very bytes that were decoded; empty after an error
     pixels: UInt8[np.ndarray, "size size 3"] | None = None
     error: UnreadableImage | None = None
+    look: np.ndarray | None = None
+
+
+def _pixels(recipe: Recipe, picture: Image.Image) -> UInt8[np.ndarray, "size size 3"]:
+    return model_pixels(picture, recipe.size, recipe.crop, recipe.interpolation, recipe.resize, recipe.centre)
 
 
 def pixels_for(recipe: Recipe, content: bytes, name: object) -> UInt8[np.ndarray, "size size 3"]:
     """What this recipe's model is given for an image's bytes."""
-    steps = recipe.size, recipe.crop, recipe.interpolation, recipe.resize, recipe.centre
-    return model_pixels(decode(content, name), *steps)
+    return _pixels(recipe, decode(content, name))
 
 
-def read_images(images: Sequence[ImageFile], recipe: Recipe, known: Container[str] = ()) -> Iterator[Read]:
-    """Each image in order. One whose digest is `known` is not decoded."""
+def read_images(
+    images: Sequence[ImageFile], recipe: Recipe | None, known: Container[str] = ()
+) -> Iterator[Read]:
+    """Each image in order. One whose digest is `known` is not decoded. With no recipe it is measured."""
 
     def read(image: ImageFile) -> Read:
         try:
             key = digest(content := image.read())
-            return Read(key, None if key in known else pixels_for(recipe, content, image))
+            if key in known:
+                return Read(key)
+            picture = decode(content, image)
+            return Read(key, recipe and _pixels(recipe, picture), look=look_of(picture, key))
         except UnreadableImage as error:
             return Read("", error=error)
 
     tasks = (images[start : start + TASK_IMAGES] for start in range(0, len(images), TASK_IMAGES))
     return chain.from_iterable(map_ahead(lambda task: list(map(read, task)), tasks, 2 * cores()))
+
+
+def looks_of(images: Sequence[ImageFile], progress: Progress = quietly) -> np.ndarray:
+    """A record of type `LOOK` for each image, which is blank if it cannot be read."""
+    found = progress(read_images(images, None), len(images), "Measuring pictures") if images else ()
+    return np.array([np.zeros((), LOOK) if one.look is None else one.look for one in found], LOOK)

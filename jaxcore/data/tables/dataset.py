@@ -201,6 +201,10 @@ def join_parts(calibration: Run, test: Run) -> Run:
         names=names,
         images=calibration.images and test.images and calibration.images + test.images,
         digests=calibration.digests and test.digests and calibration.digests + test.digests,
+        looks=None
+        if calibration.looks is None or test.looks is None
+        else np.append(calibration.looks, test.looks),
+        places=None,
         is_test=np.arange(len(calibration.labels) + len(test.labels)) >= len(calibration.labels),
         meta={key: cells + test.meta[key] for key, cells in calibration.meta.items() if key in test.meta},
     )

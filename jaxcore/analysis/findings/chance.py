@@ -1,0 +1,99 @@
+"""Why a model is right no more often than chance: the classes' order, the rows' order, or its inputs."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from jaxtyping import Int
+
+from jaxcore.analysis.findings.finding import Finding, Level
+from jaxcore.analysis.options import Options
+from jaxcore.data.run import Run
+from jaxcore.errors import first_few
+
+Labels = Int[np.ndarray, " n"]
+
+
+def _above_chance(guesses: Labels, labels: Labels, classes: int, lead: float = 0.05) -> tuple[bool, float]:
+    """Whether accuracy is a `lead` of the way from luck to 1, and that luck: its value on shuffled labels."""
+    counts = np.bincount(labels, minlength=classes)
+    shuffled = np.bincount(guesses, minlength=classes) @ counts / len(labels) ** 2
+    # Labels that are nearly all one class cannot tell.
+    luck = max(float(shuffled) if len(labels) - counts.max() >= 10 else 0, 1 / classes)
+    # Among very many classes, a few percent is well above chance.
+    needed = min(lead * (1 - luck), 40 * lead * luck + 60 * lead * np.sqrt(luck / len(labels)))
+    return bool(np.mean(guesses == labels) - luck >= needed), luck
+
+
+def _orders(guesses: Labels, labels: Labels, classes: int) -> Iterator[tuple[str, Int[np.ndarray, " k"]]]:
+    """Common mistakes, each with the class that it makes of every output. The last is fitted to even rows."""
+    from scipy.optimize import linear_sum_assignment
+
+    every = np.arange(classes)
+    yield "in reverse order", every[::-1]
+    yield "off by one, as when labels count from 1", np.roll(every, -1)
+    yield "off by one, as when the first output is a background class", np.roll(every, 1)
+    yield "in the order of numbers sorted as text (0, 1, 10, 11)", np.argsort(every.astype(str))
+    if classes <= 2000:
+        counts = np.bincount(guesses[::2].astype(int) * classes + labels[::2], minlength=classes**2)
+        yield "in another order", linear_sum_assignment(counts.reshape(classes, classes), maximize=True)[1]
+
+
+def _diagnosis(run: Run, guesses: Labels, labels: Labels) -> tuple[str, str]:
+    """The cause that the data bears out, and what to do about it."""
+    titles, classes = run.classes.titles, len(run.classes.names)
+
+    def mends(new: Labels, truth: Labels) -> bool:
+        return len(truth) >= 10 and _above_chance(new, truth, classes, 0.2 + 1.5 / np.sqrt(len(truth)))[0]
+
+    how, order = max(
+        _orders(guesses, labels, classes), key=lambda one: np.sum((one[1][guesses] == labels)[1::2])
+    )
+    if mends(order[guesses[1::2]], labels[1::2]):
+        accuracy, listed = np.mean(order[guesses] == labels), first_few([titles[y] for y in order], 6)
+        return (
+            f"The outputs seem to be {how}: read as {listed}, they are right {accuracy:.1%} of the time.",
+            "If that is the model's order, give it with --class-names and write the labels as those names.",
+        )
+    moves = {
+        "one row down": np.roll(labels, -1),
+        "one row up": np.roll(labels, 1),
+        "in reverse": labels[::-1],
+    }
+    for how, moved in moves.items():
+        if mends(guesses, moved):
+            text = f"The labels seem to be listed {how}: mended, they match {np.mean(guesses == moved):.1%}."
+            return text, "Give outputs and labels a column of file names, so that they are matched by name."
+    commonest = int(np.bincount(guesses).argmax())
+    if (share := np.mean(guesses == commonest)) >= 0.8:
+        text = (
+            f"The model calls {share:.0%} of the examples {titles[commonest]}, "
+            "as when its inputs are scaled wrongly."
+        )
+    else:
+        text = "No other order of the classes does better."
+    if run.recipe:
+        return text, f"Check the labels, and that the model was trained on this: {run.recipe.preprocessing}."
+    return (
+        text,
+        "Check the model's preprocessing, and that outputs and labels list the examples in one order.",
+    )
+
+
+def at_chance(run: Run, options: Options) -> Iterator[Finding]:
+    """Calibration keeps the promise for a coin too, so accuracy must be above chance on each side."""
+    sides: dict[str, Any] = {"": ...}
+    if run.is_test is not None and not run.is_test.all():
+        sides = {" on the test examples": run.is_test, " on the calibration examples": ~run.is_test}
+    for side, rows in sides.items():
+        guesses, labels = run.guesses[rows], run.labels[rows]
+        above, luck = _above_chance(guesses, labels, len(run.classes.names))
+        if not above:
+            accuracy, (cause, remedy) = np.mean(guesses == labels), _diagnosis(run, guesses, labels)
+            text = f"Top-1 accuracy is {accuracy:.1%}{side}, where chance gives {luck:.1%}. {cause}"
+            headline = (
+                f"Do not trust this audit: the model is right {accuracy:.1%} of the time, "
+                "which is no better than chance."
+            )
+            yield Finding("model", Level.BROKEN, text, remedy, headline)
+            return

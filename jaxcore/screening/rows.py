@@ -1,0 +1,112 @@
+"""Telling by names and outputs alone whether two rows are one example. A tree's equal rows are not."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float32, Int, UInt32, UInt64
+
+from jaxcore.arrays import ZERO_LOGIT
+from jaxcore.data.examples import Examples
+from jaxcore.data.run import Run
+from jaxcore.split import lots
+
+# The same file, run again on another machine, moves its logits by less than this.
+RERUN = 1e-3
+
+
+def _hashed(values: Float32[np.ndarray, "n columns"]) -> UInt64[np.ndarray, " n"]:
+    found = np.zeros(len(values), np.uint64)
+    for column in (values.astype(np.float32) + np.float32(0)).view(np.uint32).T:
+        found = (found ^ found >> np.uint64(29) ^ column) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(1)
+    return found
+
+
+def _spread(logits: Float32[np.ndarray, "n k"], most: int) -> Float32[np.ndarray, "n columns"]:
+    return logits[:, np.linspace(0, logits.shape[1] - 1, min(most, logits.shape[1])).astype(int)]
+
+
+def place_in(new: np.ndarray, old: np.ndarray) -> Int[np.ndarray, " n"]:
+    """Where each of `new` first stands in `old`, or −1. A zero stands for nothing."""
+    values, first = np.unique(np.append(old, old.dtype.type(0)), return_index=True)
+    at = values.searchsorted(new).clip(max=len(values) - 1)
+    return np.where((values[at] == new) & (new != 0), first[at], -1)
+
+
+class Traces(NamedTuple):
+    """Hashes by which examples are known again. Each is 0 where there is nothing to hash."""
+
+    picture: UInt64[np.ndarray, " n"]
+    name: UInt64[np.ndarray, " n"]
+    row: UInt64[np.ndarray, " n"]
+    lead: Float32[np.ndarray, " n"]  # the top logit over the mean of a few, to compare approximately
+
+    @staticmethod
+    def of(examples: Examples) -> "Traces":
+        none, digests = np.zeros(examples.count, np.uint64), examples.picture_digests
+        picture = none if digests is None else lots(digests, 0, "") * np.not_equal(digests, "")
+        if not isinstance(examples, Run):
+            return Traces(picture, none, none, none.astype(np.float32))
+        names = [name.removeprefix("test/") for name in examples.names or ()]
+        top, some = examples.logits[np.arange(examples.count), examples.guesses], _spread(examples.logits, 32)
+        # Probabilities that were rounded to 0 tie by chance.
+        row = _hashed(np.column_stack([top, some])) * (some.min(axis=1) > top + ZERO_LOGIT / 2)
+        return Traces(picture, lots(names, 0, "") if names else none, row, top - some.mean(axis=1))
+
+    def take(self, rows: Any) -> "Traces":
+        return Traces(*(one[rows] for one in self))
+
+    def packed(self) -> UInt32[np.ndarray, "n 7"]:
+        """As a predictor keeps them, since JAX has no 64-bit integers by default."""
+        return np.hstack([one.astype(one.dtype.newbyteorder("<"))[:, None].view("<u4") for one in self])
+
+    @staticmethod
+    def unpacked(words: UInt32[Any, "n 7"]) -> "Traces":
+        words = np.array(words, "<u4")
+        picture, name, row = words[:, :6].copy().view("<u8").T
+        return Traces(picture, name, row, words[:, 6].copy().view("<f4"))
+
+
+def rows_hardly_tie(run: Run, traces: Traces) -> bool:
+    """Whether this model's outputs are so fine that equal rows must be copies."""
+    rows = np.flatnonzero(traces.row)
+    _, first, group, sizes = np.unique(traces.row[rows], True, True, True)
+    # Votes and rounded values repeat in a third of the columns long before whole rows do.
+    few = _spread(run.logits[rows[first[:1000]]], min(run.logits.shape[1] // 3, 8))
+    if not few.size or len(np.unique(_hashed(few))) < 0.99 * len(few):
+        return False
+    if len(first) >= 0.9 * run.count:
+        return True
+    # A tree's leaf holds several labels. Few of its rows stand alone, and none is wrong on all its examples.
+    labels, tied = run.labels[rows], sizes > 1
+    agreed = tied & (np.bincount(group, labels != labels[first][group]) == 0)
+    all_wrong = agreed & (run.guesses[rows] != labels)[first]
+    return bool(agreed.sum() >= 0.9 * tied.sum() and (all_wrong.sum() >= 2 or 2 * (~tied).sum() >= run.count))
+
+
+def beyond_chance(new: np.ndarray, old: np.ndarray) -> bool:
+    """Whether `new` repeats values of `old` far more often than those repeat each other."""
+    sizes = np.unique(old[old != 0], return_counts=True)[1]
+    chance = sizes[sizes > 1].sum() / max(len(old), 1)
+    return bool(chance <= 0.05 and np.count_nonzero(place_in(new, old) >= 0) > 2 * chance * len(new) + 3)
+
+
+def repeats(new: Traces, old: Traces, hardly_tie: bool) -> Int[np.ndarray, " n"]:
+    """For each new example, the old one that it repeats, or −1."""
+    found = place_in(new.picture, old.picture)
+    if not len(old.row) or (new.picture.all() and old.picture.all()):
+        return found
+    namesake = place_in(new.name, old.name)
+    same: Bool[np.ndarray, " n"] = (namesake >= 0) & np.isclose(new.lead, old.lead[namesake], RERUN, RERUN)
+    # Two files may both number their rows from 0, and then few namesakes are alike.
+    if same.sum() >= 0.9 * np.count_nonzero(namesake >= 0):
+        found = np.where(same, namesake, found)
+    if hardly_tie or beyond_chance(new.row, old.row):
+        found = np.where(found >= 0, found, place_in(new.row, old.row))
+    return found
+
+
+def used_traces(run: Run, test: Int[np.ndarray, " test"]) -> Traces:
+    """Those of the examples that a predictor has learnt from: all but the test part, and its head's."""
+    parts = [Traces.of(run).take(np.setdiff1d(np.arange(run.count), test))]
+    parts += [Traces.of(run.head_part)] if run.head_part else []
+    return Traces(*map(np.concatenate, zip(*parts, strict=True)))
