@@ -1,7 +1,7 @@
 """Examples and their labels, before any model has seen them."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from jaxtyping import Bool, Float32, Int
@@ -11,6 +11,8 @@ from jaxcore.data.classes import Classes
 from jaxcore.data.images.measures import MEASURES
 from jaxcore.data.images.sources import ImageFile
 from jaxcore.errors import InputError, first_few
+
+Some = TypeVar("Some", bound="Examples")
 
 
 class SetAside(NamedTuple):
@@ -71,7 +73,7 @@ class Examples:
             )
         return self.meta[found]
 
-    def take(self, rows: list[int]) -> Self:
+    def take(self: Some, rows: list[int]) -> Some:
         def some(column: Any) -> Any:
             return (
                 column[rows] if isinstance(column, np.ndarray) else column and [column[row] for row in rows]
