@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxcore.analysis.differences import size_differences
+from jaxcore.analysis.differences import METHOD_FIELDS, size_differences
 from jaxcore.analysis.findings.checks import worst_first
 from jaxcore.analysis.findings.finding import Finding, severity
 from jaxcore.analysis.fitting import run_study, try_saved
@@ -24,6 +24,7 @@ MAX_RESPLITS = 2000
 AVERAGED = (
     *("top1", "top5", "ece", "ece_scaled", "temperature", "lam"),
     *("coverage", "error", "mean_size", "empty", "singletons", "covgap", "sscv", "size_difference"),
+    *("macro_coverage", "common_coverage", "rare_coverage", "under_half", "imbalance"),
 )
 Studies = dict[str, list[Study]]  # by model, and then for each ε as they were given
 
@@ -65,6 +66,7 @@ def _key(row: dict[str, Any]) -> tuple[Any, ...]:
 
 def _averaged(splits: list[Table]) -> Table:
     keyed, rows = [{_key(row): row for row in split} for split in splits], Table()
+    leads: dict[Any, Any] = {}
     for key, first in keyed[0].items():
         # Which predictor leads can change with the split, and with it the order of the rows.
         same = [split[key] for split in keyed]
@@ -76,6 +78,11 @@ def _averaged(splits: list[Table]) -> Table:
         if "size_difference" in row:
             ends = np.quantile(values, [0.025, 0.975]).tolist() if values else (None, None)
             row["difference_low"], row["difference_high"] = ends
+        lead = leads.setdefault((first["epsilon"], first["model"]), key)
+        larger = [split[key]["mean_size"] - split[lead]["mean_size"] for split in keyed]
+        figures = np.mean(larger), *np.quantile(larger, [0.025, 0.975]), np.std(larger, ddof=1)
+        for field, value in zip((*METHOD_FIELDS, "method_difference_sd"), figures, strict=True):
+            row[field] = None if first["method_difference"] is None else float(value)
         rows.append(row)
     return rows
 

@@ -1,21 +1,25 @@
-"""How much larger one model's sets are than another's, on the same split.
+"""How much larger one model's or method's sets are than another's, on the same split.
 
 Two draws move that difference: of the test examples, and of the calibration examples, which set the
 thresholds. An interval from the first alone would often tell equally good models apart.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
 from scipy import special
 
-from jaxcore.analysis.study import Study
 from jaxcore.analysis.trial import Sets, Trial
+from jaxcore.analysis.trials import Trials
 from jaxcore.conformal import Predictor, Scored
 
+if TYPE_CHECKING:
+    from jaxcore.analysis.study import Study
+
 LEVEL = 0.95
+METHOD_FIELDS = ("method_difference", "method_difference_low", "method_difference_high")
 
 
 class Difference(NamedTuple):
@@ -43,12 +47,9 @@ class NumeratorSlots(NamedTuple):
         )
 
 
-def _size_deviations(study: Study) -> dict[str, Float[np.ndarray, "groups e"]]:
-    """For each method: how far one standard deviation of each group's threshold moves the mean size.
-
-    Over calibration sets, the rank of a threshold at cutoff c has the variance c(n + 1 − c) / (n + 2).
-    """
-    fitted, cases, done = study.test.batch.fitted, study.test.tested.cases, 0
+def _size_deviations(trials: Trials) -> dict[str, Float[np.ndarray, "groups e"]]:
+    """For each method: how far one standard deviation of each group's threshold moves the mean size."""
+    fitted, cases, done = trials.batch.fitted, trials.tested.cases, 0
     slots = {name: NumeratorSlots.of(one) for name, one in fitted.items()}
     counts = {name: np.zeros((one.size + 2).sum()) for name, one in slots.items()}
     weights, count = cases.weights(), len(cases.one_a_unit())
@@ -56,21 +57,19 @@ def _size_deviations(study: Study) -> dict[str, Float[np.ndarray, "groups e"]]:
     def numerators(block: Scored) -> dict[str, Any]:
         return {name: np.ceil(one.numerators_of(block)).astype(np.int32) for name, one in fitted.items()}
 
-    for block in study.test.batch.blocks(numerators):
-        height, width = block[study.lead.name].shape
+    for block in trials.batch.blocks(numerators):
+        height, width = block[trials.lead.name].shape
         rows = slice(done, done := done + height)
         each = None if weights is None else np.repeat(weights[rows], width)
         for name, found in block.items():
             places = found + slots[name].first[0 if cases.strata is None else cases.strata[rows]]
             counts[name] += np.bincount(places.ravel(), each, len(counts[name]))
     deviations = {}
-    for name, (cell, size, first) in slots.items():
-        cutoffs = np.asarray(study.trials[name].law.cutoffs, float)[cell]
-        top, left_out = size[:, None] + 1, counts[name].cumsum() / count
-        rank_deviation = np.sqrt(cutoffs * (top - cutoffs) / (top + 1))
+    for name, (cell, _, first) in slots.items():
+        left_out = counts[name].cumsum() / count
         low, high = (
-            np.interp(first.ravel()[cell, None] + rank.clip(0, top), np.arange(len(left_out)), left_out)
-            for rank in (cutoffs - rank_deviation, cutoffs + rank_deviation)
+            np.interp(first.ravel()[cell, None] + rank[cell], np.arange(len(left_out)), left_out)
+            for rank in trials.methods[name].law.cutoff_range()
         )
         deviations[name] = (high - low) / 2
     return deviations
@@ -96,19 +95,33 @@ def _difference(ours: Sets, theirs: Sets, our_deviations: Any, their_deviations:
     if count == 1:
         return Difference(mean, *(np.full_like(mean, sign * len(ours.rates)) for sign in (-1, 1)))
     variance = paired.var(axis=0, ddof=1) / count
+    variance += sum((one**2).sum(axis=0) for one in (our_deviations, their_deviations) if one is not None)
     if isinstance(ours, Trial) and isinstance(theirs, Trial):
-        variance += (our_deviations**2).sum(axis=0) + (their_deviations**2).sum(axis=0)
-        # Thresholds of different groups count as independent, which widens the interval.
-        if np.array_equal(ours.fitted.groups.of_class, theirs.fitted.groups.of_class):
+        # Thresholds of different groups, or macro ones, count as independent, which widens the interval.
+        weighted = ours.fitted.method.grouping.macro or theirs.fitted.method.grouping.macro
+        if not weighted and np.array_equal(ours.fitted.groups.of_class, theirs.fitted.groups.of_class):
             likeness = _likeness(ours.outcomes.covered, theirs.outcomes.covered)
             variance -= 2 * likeness * (our_deviations * their_deviations).sum(axis=0)
     margin = special.stdtrit(count - 1, (1 + LEVEL) / 2) * np.sqrt(np.maximum(variance, 0))
     return Difference(mean, mean - margin, mean + margin)
 
 
-def size_differences(studies: Sequence[Study]) -> list[list[dict[str, Difference]]]:
+def method_fields(trials: Trials, wanted: bool) -> dict[str, dict[str, Any]]:
+    """For each kind of set, how much larger it is than the leading method's at each ε; or else None."""
+    every: dict[str, Sets] = {**trials.methods, **trials.model_sets}
+    found: dict[str, dict[str, Any]] = {name: dict.fromkeys(METHOD_FIELDS) for name in every}
+    if wanted and len(trials.methods) > 1:
+        deviations, lead = _size_deviations(trials), trials.lead
+        for name, sets in every.items():
+            if sets is not lead:
+                difference = _difference(sets, lead, deviations.get(name), deviations[lead.name])
+                found[name] = dict(zip(METHOD_FIELDS, difference, strict=True))
+    return found
+
+
+def size_differences(studies: Sequence["Study"]) -> list[list[dict[str, Difference]]]:
     """For each study and each one before it, by method: how much larger its sets are, with an interval."""
-    deviations = list(map(_size_deviations, studies))
+    deviations = [_size_deviations(one.test) for one in studies]
 
     def between(later: int, earlier: int) -> dict[str, Difference]:
         return {

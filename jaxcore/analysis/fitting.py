@@ -35,7 +35,7 @@ def calibration_report(run: Run, parts: Parts, options: Options) -> Report:
 
 
 def _tuned_methods(run: Run, parts: Parts, options: Options, lead: str, level: int) -> list[Method]:
-    """The methods, with any temperature or λ that was to be fitted on the tuning part."""
+    """The methods, with any temperature, λ or class mix that was to be fitted on the tuning part."""
     part, temperature = sample(run, parts.tuning), options.temperature
     source = f"from {len(parts.tuning):,} examples"
     if temperature == "fit":
@@ -43,10 +43,15 @@ def _tuned_methods(run: Run, parts: Parts, options: Options, lead: str, level: i
         log.log(level, "Conformal scores use T = %.4f, %s. %s", temperature, source, message)
     methods = options.methods(temperature, [lead], run.classes.titles)
     scorings = {one.scoring.score: one.scoring for one in methods}
+    if (counts := options.training_counts(run)) is not None:
+        scorings = {name: one.with_counts(counts, len(counts)) for name, one in scorings.items()}
     for name in options.tuned_scores:
         found = scorings[name] = tuned(
             scorings[name], part, options.epsilon, options.seed, options.k_reg is None
         )
+        if found.prior:
+            log.log(level, "PAS estimates the class mix %s. --class-counts gives the true one.", source)
+            continue
         chosen = f"λ = {found.lam:g}" + (
             f" and k_reg = {found.k_reg}" if "k_reg" in found.kind.settings else ""
         )

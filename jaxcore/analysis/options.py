@@ -5,7 +5,12 @@ from dataclasses import KW_ONLY, dataclass, replace
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
+from jaxtyping import Float
+
 from jaxcore.conformal import PREDICTORS, SCORES, Method, Scoring, Target, class_targets, exact, grid
+from jaxcore.data.class_counts import class_counts_from
+from jaxcore.data.run import Run
 from jaxcore.errors import InputError, checked_count
 
 GRID_STEPS = (100, 200, 400, 500, 1000)
@@ -16,11 +21,11 @@ class Options:
     """The methods to audit, the split, and what a site shows.
 
     Args:
-        scores: Names of scores or your own functions, or a dictionary of functions by name. The first leads.
-        predictors: Names of predictors. The first leads. By default all are used, and so are all scores.
+        scores: Scores by name, your own functions, or a dictionary of functions by name. The first leads.
+        predictors: Names of predictors. The first leads. By default all but macro are used.
         epsilon: The error rate: 0.1 asks for 90% coverage.
         smoothed: Whether to break ties at random, so that the error rate is exactly ε.
-        randomized: Whether to draw the u of APS, RAPS and SAPS at random, or else set it to 1.
+        randomized: Whether to draw the u of APS, RAPS, SAPS and top-k at random, or else set it to 1.
         never_empty: Whether to always keep the label with the largest p-value.
         raps_lambda: RAPS's penalty for each rank, or "fit" to tune it on a fifth of its calibration examples.
         saps_lambda: The same, for SAPS.
@@ -34,6 +39,7 @@ class Options:
         max_images: The most test examples that a site shows. Its figures use them all.
         delta: With it, the promise holds with probability 1 − δ, not just on average.
         class_epsilon: Maps a class, by name or by index, to an ε of its own.
+        class_counts: Each class's training examples, for PAS: a table, the training folder, or numbers.
         max_error: The most that may be wrong, among the cases that are accepted without review.
         unit: The column, such as patient, to split, calibrate and count by.
         within: The column, such as hospital, whose values are each calibrated by themselves.
@@ -61,6 +67,7 @@ class Options:
     _: KW_ONLY
     delta: float | None = None
     class_epsilon: Mapping[Any, Any] | None = None
+    class_counts: Any = None
     max_error: float | None = None
     unit: str = ""
     within: str = ""
@@ -88,13 +95,16 @@ class Options:
     @property
     def scorings(self) -> list[Scoring]:
         """The scores in use, before they get their settings."""
-        return [Scoring.of(score) for score in self.scores or SCORES]
+        usual = [name for name, one in SCORES.items() if one.by_default]
+        return [Scoring.of(score) for score in self.scores or usual]
 
     @property
     def groupings(self) -> list[str]:
         """The predictors in use. By default, all that can keep what is asked."""
-        able = [name for name, one in PREDICTORS.items() if one.each_class or not self.class_epsilon]
-        return list(self.predictors) or able
+        usual = [one for one in PREDICTORS.values() if one.by_default]
+        return list(self.predictors) or [
+            one.name for one in usual if one.each_class or not self.class_epsilon
+        ]
 
     @property
     def lambdas(self) -> dict[str, Any]:
@@ -102,8 +112,18 @@ class Options:
 
     @property
     def tuned_scores(self) -> list[str]:
-        """The scores in use whose λ is to be fitted."""
-        return [one.score for one in self.scorings if self.lambdas.get(one.score) == "fit"]
+        """The scores in use whose λ, or whose class mix, is to be fitted."""
+        return [
+            one.score
+            for one in self.scorings
+            if self.lambdas.get(one.score) == "fit" or (one.lacks_prior and self.class_counts is None)
+        ]
+
+    def training_counts(self, run: Run) -> Float[np.ndarray, " k"] | None:
+        """`class_counts`, in the order of the run's classes."""
+        if self.class_counts is None:
+            return None
+        return class_counts_from(self.class_counts).of(run.classes, run.outputs, run.columns)
 
     def target(self, classes: Sequence[str] = ()) -> Target:
         """What the sets aim at. Until the `classes` are known, those with their own ε are just numbered."""
@@ -122,7 +142,8 @@ class Options:
             one = replace(one, randomized=self.randomized, temperature=temperature, **settings)
             if scorings.setdefault(one.score.lower(), one) != one:
                 raise InputError(
-                    f"Two different scores are called {one.score}. Give each function its own name."
+                    f"Two different scores are called {one.score}. Give each function its own name, "
+                    'as in scores={"low": f, "high": g}.'
                 )
         return [
             Method(scoring, predictor, bool(self.smoothed), self.target(classes), self.within, self.unit)

@@ -74,6 +74,16 @@ class Results(ABC):
         """The main columns of `table()`, for LaTeX's booktabs package."""
         return paper.latex(self.table(), self.audits().splits)
 
+    def plot_methods(self, ax: Any = None) -> Any:
+        """Draw each method's mean set size against its coverage of the rarest third of the classes.
+
+        Args:
+            ax: The Matplotlib axes to draw on and return. By default a new figure is made.
+        """
+        from jaxcore.reports.plots import draw_methods  # Matplotlib is slow to import
+
+        return draw_methods(self.table(), ax)
+
     def __repr__(self) -> str:
         return self.report()
 

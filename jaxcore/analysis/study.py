@@ -10,11 +10,13 @@ from jaxtyping import Int
 
 from jaxcore.analysis import advice, summary
 from jaxcore.analysis.automation import MAX_ERROR
-from jaxcore.analysis.findings import checks
+from jaxcore.analysis.differences import method_fields
+from jaxcore.analysis.findings import checks, tails
 from jaxcore.analysis.findings.finding import Finding, Level
 from jaxcore.analysis.options import Options
 from jaxcore.analysis.parts import Parts
 from jaxcore.analysis.results import Results
+from jaxcore.analysis.tails import Thirds
 from jaxcore.analysis.trial import Sets, Trial
 from jaxcore.analysis.trials import Trials
 from jaxcore.analysis.verdicts import Answer
@@ -108,6 +110,24 @@ class Study(Results):
         return sizes if fitted.method.grouping.each_class else None
 
     @cached_property
+    def thirds(self) -> Thirds:
+        """The commonest and rarest classes: in training if that is known, or else among the labels."""
+        counts = self.options.training_counts(self.run)
+        if counts is None:
+            counts = np.bincount(self.run.labels, minlength=len(self.run.classes.names))
+            counts += self.class_counts.sum(axis=0) if self.saved and self.class_counts is not None else 0
+        return Thirds.of(counts, self.lead.audit.class_tested)
+
+    @cached_property
+    def _against_lead(self) -> dict[str, dict[str, Any]]:
+        """It takes another pass over the logits, so it is only for methods that were named."""
+        return method_fields(self.test, bool(self.options.scores or self.options.predictors))
+
+    def tail_figures(self, sets: Sets, step: int) -> dict[str, Any]:
+        found = {name: float(one[step]) for name, one in self.thirds.figures(sets.audit).items()}
+        return found | {"imbalance": self.thirds.imbalance}
+
+    @cached_property
     def _of_run(self) -> list[Finding]:
         return checks.of_run(self.run, self.options)
 
@@ -122,6 +142,8 @@ class Study(Results):
         found = [*checks.of_trial(trial, step), *checks.of_shifts(self.test, self.shifted, trial.name, step)]
         if trial is self.lead and step == self.step and not trial.fitted.method.grouping.each_class:
             found += [Finding("input", Level.NOTE, line, "") for line in self._too_small]
+        if self.class_counts is not None:
+            found += tails.long_tail(trial, step, self.class_counts, self.thirds)
         return checks.worst_first([*found, *self._of_run])
 
     @property
@@ -148,7 +170,10 @@ class Study(Results):
 
     def row(self, sets: Sets, step: int, judged: bool = True) -> dict[str, Any]:
         """A row of `table`, for any `sets` at any `step` of ε. One that is not `judged` has no verdict."""
-        return {"model": self.model} | sets.figures(step, judged) | self.model_figures
+        row = {"model": self.model} | sets.figures(step, judged) | self.model_figures
+        paired = self._against_lead[sets.name] if judged else {}
+        paired = {name: None if one is None else float(one[step]) for name, one in paired.items()}
+        return row | self.tail_figures(sets, step) | paired
 
     def table(self) -> Table:
         """Every method's figures at the chosen ε, and those of the model's own sets."""
@@ -212,6 +237,8 @@ class Study(Results):
             "test_examples": len(self.parts.test),
             "calibration_units": lead.fitted.units or None,
             "test_units": lead.evidence[step].total if options.unit else None,
+            "macro": lead.fitted.method.grouping.macro,
+            **self.tail_figures(lead, step),
             **lead.accuracy,
             **self.model_figures,
             "unit": options.unit or None,

@@ -80,7 +80,8 @@ def promise_in_words(trial: Trial, step: int) -> str:
     scope = {"class": "for each class", "": "on average over all classes"}.get(
         method.grouping.group, "for each group of like classes"
     )
-    scope += f" in each {method.within}" if method.within else ""
+    scope = "on average over the classes, each of which counts alike" if method.grouping.macro else scope
+    scope += f"{',' if method.grouping.macro else ''} in each {method.within}" if method.within else ""
     own = [f"{float(100 * (1 - one)):g} for {titles[y]}" for y, one in method.target.class_epsilon]
     scope += f" ({first_few(own, 3)})" if own else ""
     text = (
@@ -89,6 +90,8 @@ def promise_in_words(trial: Trial, step: int) -> str:
         f"the right answer in at least {float(100 * (1 - trial.tested.epsilons[step])):g} of 100 cases, "
         f"{scope}."
     )
+    if method.grouping.macro:
+        text += " Nothing is promised for one class, or over all cases."
     if method.target.delta:
         text += f" It is made with {100 * (1 - method.target.delta):g}% confidence."
     return f"{text} Each {method.unit} counts once." if method.unit else text

@@ -9,8 +9,16 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from jaxcore.analysis.automation import Automated, weighed
-from jaxcore.analysis.subgroups import ALL_CLASSES, READINGS, TOO_LOW, Subgroups, readings_of, subgroups
-from jaxcore.analysis.verdicts import Evidence, Verdict, judge, subgroups_sentence
+from jaxcore.analysis.subgroups import (
+    ALL_CLASSES,
+    FAMILY_LEVEL,
+    READINGS,
+    TOO_LOW,
+    Subgroups,
+    readings_of,
+    subgroups,
+)
+from jaxcore.analysis.verdicts import SLACK, Evidence, Verdict, judge, subgroups_sentence
 from jaxcore.columns import Column
 from jaxcore.conformal import (
     Audit,
@@ -18,6 +26,7 @@ from jaxcore.conformal import (
     Cases,
     Chance,
     Law,
+    MacroLaw,
     Nested,
     Predictor,
     Share,
@@ -102,7 +111,7 @@ class Sets:
         """The audit at one ε, as plain values. What is `judged` against chance takes longer."""
         row = {"method": self.title, "score": self.name, "predictor": None, "lam": None}
         row |= {name: float(getattr(self.audit, name)[step]) for name in FIGURES}  # type: ignore[misc]
-        return row | (dict.fromkeys([*BY_CHANCE, "verdict"]) if judged else {})
+        return row | (dict.fromkeys(["judged_error", *BY_CHANCE, "verdict"]) if judged else {})
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,14 +129,15 @@ class Trial(Sets):
         return self.tested.accuracy
 
     @cached_property
-    def law(self) -> Law:
+    def law(self) -> Law | MacroLaw:
         return self.fitted.law(self.tested.epsilons)
 
     @property
     def _by_chance(self) -> tuple[Chance, list[dict[str, Any]]]:
         """Chance depends on the groups alone, which most methods share. Its `pmf` is too large to keep."""
         groups, shared = self.fitted.groups, self.tested.shared
-        if (key := (groups.partition(), np.asarray(groups.size).tobytes())) not in shared:
+        own = self.name if self.fitted.method.grouping.macro else ""
+        if (key := (groups.partition(), np.asarray(groups.size).tobytes(), own)) not in shared:
             chance = self.law.chance(self.tested.cases, self.rates)
             shared[key] = chance._replace(pmf=np.empty((len(chance.pmf), 0))), theory_bars(chance.pmf)
         return shared[key]
@@ -140,6 +150,26 @@ class Trial(Sets):
     def theory(self) -> list[dict[str, Any]]:
         """At each ε, the distribution of a valid predictor's errors, as bars."""
         return self._by_chance[1]
+
+    @cached_property
+    def _macro_errors(self) -> tuple[Int[np.ndarray, " v"], Float[np.ndarray, "v e"]] | None:
+        law = self.law
+        return law.errors(self.tested.cases, self.outcomes.covered) if isinstance(law, MacroLaw) else None
+
+    @cached_property
+    def judged_error(self) -> Float[np.ndarray, " e"]:
+        """The error that the promise and `chance` are about: over all examples, or the mean over classes."""
+        if not self._macro_errors:
+            return self.audit.error
+        classes, errors = self._macro_errors
+        return np.average(errors, axis=0, weights=classes).round(12)
+
+    @cached_property
+    def failed_means(self) -> Bool[np.ndarray, "strata e"]:
+        """The calibrated values whose own macro promise fails by more than luck can explain."""
+        if not (isinstance(self.law, MacroLaw) and (count := len(self.fitted.strata))):
+            return np.zeros((0, len(self.tested.epsilons)), bool)
+        return self.strata[1][0] > self.law.band(self.tested.cases, FAMILY_LEVEL / count)[1, :-1] + SLACK
 
     @cached_property
     def readings(self) -> Int[np.ndarray, "k e"]:
@@ -168,7 +198,10 @@ class Trial(Sets):
         tested, missed = tally(~self.outcomes.covered, cases, cases.strata, count)
         due = tally(self.rates[cases.labels], cases, cases.strata, count)[1]
         error, promised = (one / np.maximum(tested, 1)[:, None] for one in (missed, due))
-        low, high = self.law.bands(cases, len(self.rates), cases.strata, count)
+        if isinstance(self.law, MacroLaw) and self._macro_errors:
+            error, (low, high) = self._macro_errors[1], self.law.band(cases)
+        else:
+            low, high = self.law.bands(cases, len(self.rates), cases.strata, count)
         return tested[:-1], np.stack([error, low, high, promised])[:, :-1]
 
     @cached_property
@@ -187,8 +220,13 @@ class Trial(Sets):
         has_promise = np.equal(found.column, method.within) & (
             (found.label == ALL_CLASSES) | method.grouping.each_class
         )
+        has_promise &= not method.grouping.macro
         failed, order = (found.readings[:, step] == TOO_LOW) & (has_promise == promised), found.order(step)
         return order[failed[order]].tolist()
+
+    def _why_full(self, step: int, cutoffs: Float[np.ndarray, "*strata k"]) -> str:
+        lacking = self._macro_errors and not cutoffs.all()
+        return (self.fitted.shortfall(self.tested.epsilons[step]) if lacking else None) or ""
 
     @cached_property
     def evidence(self) -> list[Evidence]:
@@ -216,7 +254,10 @@ class Trial(Sets):
                 cutoffs[..., step],
                 units=(units, float(audit.error[step])) if units else None,
                 shares=audit.class_coverage[:, step] if units else None,
-                failed_within=len(self.failed_subgroups(step, promised=True)),
+                failed_within=len(self.failed_subgroups(step, promised=True))
+                + int(self.failed_means[:, step].sum()),
+                macro_error=float(self.judged_error[step]) if self._macro_errors else None,
+                why_full=self._why_full(step, cutoffs[..., step]),
                 **about,
             )
             for step, epsilon in enumerate(self.tested.epsilons)
@@ -254,8 +295,9 @@ class Trial(Sets):
     def figures(self, step: int, judged: bool = True) -> dict[str, Any]:
         scoring = self.fitted.scoring
         row = super().figures(step, judged) | {"score": scoring.score, "predictor": self.fitted.predictor}
-        row["lam"] = scoring.lam if scoring.settings else None
+        row["lam"] = scoring.lam if "lam" in scoring.kind.settings else None
         if judged:
+            row["judged_error"] = float(self.judged_error[step])
             row |= {key: float(getattr(self.chance, name)[step]) for key, name in BY_CHANCE.items()}
             row["verdict"] = str(self.verdicts[step].answer)
         return row

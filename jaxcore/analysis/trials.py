@@ -101,6 +101,7 @@ class Trials:
             return found | dict.fromkeys(("coverage_low", "coverage_high", "answer"))
         answers = [verdict.answer.value for verdict in trial.verdicts]
         return found | {
+            "coverage": 1 - trial.judged_error if trial.fitted.method.grouping.macro else audit.coverage,
             "coverage_low": 1 - trial.chance.high,
             "coverage_high": 1 - trial.chance.low,
             "answer": answers,

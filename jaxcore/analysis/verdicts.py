@@ -56,6 +56,8 @@ class Evidence(NamedTuple):
     units: tuple[int, float] | None = None  # how many were tested, and the error when they weigh equally
     shares: Float[np.ndarray, " k"] | None = None  # each class's coverage, where units make it no count
     failed_within: int = 0  # values of `within`, or promised classes in them, that are too low
+    macro_error: float | None = None  # the mean of the classes' errors, where that is what is promised
+    why_full: str = ""  # why the macro predictor's threshold is infinite, if it is
 
     @property
     def total(self) -> int:
@@ -63,6 +65,11 @@ class Evidence(NamedTuple):
 
     @property
     def error(self) -> float:
+        """The error that the promise is about."""
+        return self.overall_error if self.macro_error is None else self.macro_error
+
+    @property
+    def overall_error(self) -> float:
         return self.units[1] if self.units else int((self.tested - self.covered).sum()) / self.total
 
     @property
@@ -174,7 +181,9 @@ def _caution(e: Evidence) -> str:
         lines.append(
             "No separate clusters were formed, as the classes are too small, so the promise is marginal."
         )
-    if (short := e.short).any():
+    if e.why_full:
+        lines.append(e.why_full)
+    elif (short := e.short).any():
         rate, sure = e.rates[short].min(), f" and δ = {e.target.delta:g}" if e.target.delta else ""
         needs = (
             f"At ε = {rate:g}{sure}, ruling a label out takes {e.target.needed(rate):,} calibration {e.noun}s"
@@ -209,6 +218,15 @@ def judge(e: Evidence) -> Verdict:
         promise += f" with {100 * (1 - e.target.delta):g}% confidence"
     tested = counted(e.total, f"test {e.noun}") + (f" (by {e.unit}, weighed equally)" if e.unit else "")
     measured = f"At ε = {e.epsilon:g}, the conformal sets hold the truth for {1 - e.error:.1%} of {tested}"
+    if e.grouping.macro:
+        classes = counted(int(np.count_nonzero(e.tested)), "class") + (
+            f" in each {e.within}" if e.within else ""
+        )
+        measured = (
+            f"At ε = {e.epsilon:g}, the conformal sets hold the truth for {1 - e.error:.1%} "
+            f"on average over {classes}, with {tested}"
+        )
+        why += f" Nothing is promised over all {e.noun}s, where the coverage is {1 - e.overall_error:.1%}."
     return Verdict(answer, f"{measured}, where {promise}. {why}", *_worst(e), _caution(e))
 
 

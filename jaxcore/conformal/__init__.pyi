@@ -19,6 +19,7 @@ from .epsilon import exact as exact
 from .epsilon import grid as grid
 from .epsilon import one_of as one_of
 from .fit import conformalize as conformalize
+from .macro import MacroLaw as MacroLaw
 from .method import Method as Method
 from .model_set import model_outcomes as model_outcomes
 from .model_set import model_set_sizes as model_set_sizes

@@ -95,6 +95,15 @@ class Law(NamedTuple):
     cutoffs: Float[np.ndarray, "cells e"]
     units: int = 0  # how many calibrated, if examples come in units
 
+    def cutoff_range(self) -> Float[np.ndarray, "2 cells e"]:
+        """The cutoffs one standard deviation down and up, over calibration sets.
+
+        The rank of a threshold at cutoff c has the variance c(n + 1 − c) / (n + 2).
+        """
+        cutoffs, top = self.cutoffs.astype(float), np.asarray(self.cells.size)[:, None] + 1
+        deviation = np.sqrt(cutoffs * (top - cutoffs) / (top + 1))
+        return np.stack([cutoffs - deviation, cutoffs + deviation]).clip(0, top)
+
     def _pmfs(
         self, cases: Cases, classes: int, look: Int[np.ndarray, " n"]
     ) -> Iterator[tuple[list[int], Float[np.ndarray, "e counts"]]]:

@@ -3,6 +3,8 @@
 They can be differentiated, and built on. Sets are decided by `keys`, which do not saturate.
 """
 
+from typing import Any
+
 import jax.numpy as jnp
 from jax import Array
 from jax.nn import softmax
@@ -56,3 +58,13 @@ def saps(logits: Logits, u: Uniform, lam: float = 0.2) -> Scores:
     """u·p_max at rank 1, else p_max + λ·(rank − 2 + u) (Huang et al. 2024)."""
     top, ranks = softmax(logits).max(axis=1, keepdims=True), _ranks(logits)
     return jnp.where(ranks == 1, u[:, None] * top, top + lam * (ranks - 2 + u[:, None]))
+
+
+def pas(logits: Logits, u: Uniform, prior: Any) -> Scores:
+    """−p_y / π_y, where `prior` is π, the class mix in training (Ding, Fermanian and Salmon 2025)."""
+    return -softmax(logits) / jnp.asarray(prior)
+
+
+def topk(logits: Logits, u: Uniform) -> Scores:
+    """The number of labels ranked above y, plus u. With u = 1, every set is the k most probable labels."""
+    return _ranks(logits) - 1 + u[:, None]

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from os import PathLike
 from typing import Any
 
 import jax
@@ -26,7 +27,7 @@ from jaxcore.conformal.scoring import Scoring, score_block
 from jaxcore.conformal.target import Target, class_targets
 from jaxcore.conformal.tuning import tuned
 from jaxcore.devices import as_logits, beside
-from jaxcore.errors import InputError
+from jaxcore.errors import InputError, first_few
 from jaxcore.split import TUNING_SHARE, choose_part
 
 MAX_CELLS = 200_000
@@ -53,18 +54,19 @@ def conformalize(
     class_epsilon: Any = None,
     groups: Any = None,
     units: Any = None,
+    class_counts: Any = None,
 ) -> Predictor:
     """Calibrate an inductive conformal predictor (Vovk, Gammerman and Shafer 2005).
 
-    Nothing that was fitted may have seen these examples, so fitting T or λ spends a fifth of them.
+    Nothing that was fitted may have seen these examples, so fitting T, λ or π spends a fifth of them.
 
     Args:
         logits: An (n, k) array; or a `Run`, whose labels, classes, model and head the predictor then keeps.
         labels: Each row's true class, from 0 to k − 1 or among `class_names`.
         score: The name of a score, or any function `(logits, u) -> scores` where larger is stranger.
-        predictor: What is promised: "class-conditional", "marginal" or "clustered".
+        predictor: What is promised: "class-conditional", "marginal", "clustered" or "macro".
         smoothed: Whether to break ties at random, so that the error rate is exactly ε.
-        randomized: Whether to draw the u of APS, RAPS and SAPS at random, or else set it to 1.
+        randomized: Whether to draw the u of APS, RAPS, SAPS and top-k at random, or else set it to 1.
         lam: The penalty λ of RAPS or SAPS, or "fit" to choose it for `epsilon`.
         k_reg: The ranks that RAPS does not penalize. By default 5, or fitted with λ.
         temperature: What the logits are divided by, or "fit".
@@ -78,6 +80,7 @@ def conformalize(
         class_epsilon: Maps a class, by index or by name, to an ε of its own.
         groups: Each row's hospital or the like. Each value is calibrated by itself, and has the promise.
         units: Each row's patient or the like, where units are exchangeable and their examples are not.
+        class_counts: For PAS, each class's training examples: in order, or by name. By default π is fitted.
 
     >>> logits = np.array([[2.0, 0.0], [3.0, 0.0], [0.0, 1.0], [0.0, 4.0]])
     >>> fitted = conformalize(logits, [0, 0, 1, 1], "ratio", "marginal", class_names=["cat", "dog"])
@@ -112,7 +115,13 @@ def conformalize(
     if fits_lam and "lam" not in scoring.kind.settings:
         raise InputError('lam="fit" is for raps and saps: no other score has a λ.')
     given: dict[str, Any] = {name: one for name, one in (("lam", lam), ("k_reg", k_reg)) if one is not None}
-    if fits_temperature or fits_lam:
+    if class_counts is not None:
+        scoring = scoring.with_counts(_in_order(class_counts, classes, origin.get("columns")), count)
+        if not scoring.prior:
+            warnings.warn(
+                f"{scoring.kind.title} reads no class_counts, so they have no effect.", stacklevel=2
+            )
+    if fits_temperature or fits_lam or scoring.lacks_prior:
         lots = [f"row {row}" for row in rows] if names is None else list(map(str, names))
         tunes = choose_part(unit_names or lots, labels, TUNING_SHARE, int(seed[1]), "tuning", units=codes)
         if not tunes.any():
@@ -128,7 +137,7 @@ def conformalize(
         warnings.warn(
             f"{scoring.kind.title} has no {unused[0]}, so that argument has no effect.", stacklevel=2
         )
-    if fits_lam:
+    if fits_lam or scoring.lacks_prior:
         scoring = tuned(scoring, part, target.epsilon, seed, fit_k_reg=k_reg is None)
     within, unit = "" if groups is None else "groups", "" if units is None else "units"
     method = Method(scoring, predictor, bool(smoothed), target, within, unit)
@@ -142,6 +151,19 @@ def conformalize(
         found = map_blocks(routine, logits, words, labels, check=True)
         keys, tops = jax.tree.map(lambda part: np.asarray(part)[rows].ravel(), found)
         return replace(fit_keys(method, keys, cases.take(rows), classes, seed, values, tops)[0], **origin)
+
+
+def _in_order(counts: Any, classes: tuple[str, ...], columns: Any) -> Any:
+    """One count a class, from counts by name or index, or for all of a model's outputs."""
+    if isinstance(counts, str | PathLike):
+        raise InputError("Here class_counts must be numbers. `evaluate` reads them from a file or a folder.")
+    if hasattr(counts, "items"):
+        named = {str(key): count for key, count in counts.items()}
+        keys = classes if set(classes) & set(named) else list(map(str, columns or range(len(classes))))
+        if absent := [key for key in keys if key not in named]:
+            raise InputError(f"class_counts has no count for {first_few(absent, 5)}.")
+        return [named[key] for key in keys]
+    return np.take(counts, columns) if columns and np.size(counts) > max(*columns, len(classes)) else counts
 
 
 def identified(scoring: Scoring, classes: int) -> Scoring:
@@ -180,13 +202,19 @@ def fit_keys(
         of_class = cluster_classes(np.asarray(values)[rows], cases.labels[rows], spent, count, rng)
     else:
         of_class = np.arange(count) if method.grouping.each_class else np.full(count, EVERYONE)
-    keys, calibrating = jax.tree.map(lambda part: part[kept], keys), cases.take(kept)
-    groups = jax.device_put(sort_into_groups(keys, calibrating, of_class, len(strata))[0])
+    rows = np.flatnonzero(kept)
+    if method.grouping.macro:
+        # Tied scores then lie in the order of their classes, so the rows' order moves no cutoff.
+        rows = rows[np.argsort(cases.labels[rows], kind="stable")]
+    keys, calibrating = jax.tree.map(lambda part: part[rows], keys), cases.take(rows)
+    groups, members = sort_into_groups(keys, calibrating, of_class, len(strata))
     units: Any = len(calibrating.one_a_unit()) if method.unit else 0
     counts = jax.device_put(cases.class_counts(count, len(strata)))
     seen = {"units": units, "examples": len(kept), "class_counts": counts}
+    if method.grouping.macro:
+        seen["key_labels"] = jax.device_put(calibrating.labels[members].astype(np.int32))
     if tops:
         log_odds, guesses = (one[cases.one_a_unit()] for one in tops)
         seen["reference"] = jax.device_put(np.sort(log_odds))
         seen["guess_counts"] = jax.device_put(np.bincount(guesses, minlength=count).astype(np.int32))
-    return Predictor(groups, seed, method, classes, strata=strata, **seen), kept
+    return Predictor(jax.device_put(groups), seed, method, classes, strata=strata, **seen), kept

@@ -75,12 +75,24 @@ def _saps(s: Standing, u: Uniform, lam: float, by: float) -> Key:
     return Key(jnp.where(s.rank == 1, u * top, top + penalty), jnp.broadcast_to(odds, s.rank.shape))
 
 
-_KEYS: dict[str, Any] = {"negprob": _negprob, "ratio": _ratio, "margin": _margin, "aps": _aps}
-_KEYS_WITH_TIEBREAK: dict[str, Any] = {"raps": _raps, "saps": _saps}
+def _pas(s: Standing, u: Uniform, log_prior: Float[Array, "*rows l"], by: float) -> Key:
+    """log π_y − log p_y, then NegProb's key."""
+    doubt = nudged(_negprob(s, u).main, by)
+    return Key(log_prior + jnp.logaddexp(0, doubt), doubt)
+
+
+def _topk(s: Standing, u: Uniform) -> Key:
+    """The score."""
+    return Key(s.rank - 1 + u)
+
+
+_KEYS: dict[str, Any] = {"negprob": _negprob, "ratio": _ratio, "margin": _margin, "aps": _aps, "topk": _topk}
+_KEYS_WITH_TIEBREAK: dict[str, Any] = {"raps": _raps, "saps": _saps, "pas": _pas}
 # From a key to the score's defined value, with NumPy or JAX as `xp`. The page has an axis for each.
 SCALES: dict[str, Callable[[Any, AnyArray], AnyArray]] = {
     "negative-logit": lambda xp, key: -1 / (1 + xp.exp(key)),
     "log": lambda xp, key: xp.exp(key),
+    "negative-log": lambda xp, key: -xp.exp(-key),
     "signed-logit": lambda xp, key: xp.tanh(key / 2),
     "log-tail": lambda xp, key: -xp.expm1(-key),
     "linear": lambda xp, key: key,
@@ -89,14 +101,20 @@ SCALES: dict[str, Callable[[Any, AnyArray], AnyArray]] = {
 
 @partial(jax.jit, static_argnames=("score", "settings", "by"))
 def keys_of(
-    s: Standing, u: Float[Array, " n"], score: str, settings: tuple[float, ...], by: float = 0
+    s: Standing,
+    u: Float[Array, " n"],
+    score: str,
+    settings: tuple[float, ...],
+    by: float = 0,
+    of_labels: tuple[Float[Array, "*rows l"], ...] = (),
 ) -> Key:
     """The keys of the labels whose standing is given, `nudged` by a tolerance.
 
-    RAPS and SAPS crowd where a probability nears 1, and a nudge there would pass many other scores. So
+    RAPS, SAPS and PAS crowd where a probability nears 1, and a nudge there would pass many other scores. So
     their tiebreak is nudged, which does not crowd, and the score is made from that.
+    `of_labels` holds the settings that have a value for each of those labels.
     """
-    given = lax.optimization_barrier((s, u[:, None]))
+    given = lax.optimization_barrier((s, u[:, None], *of_labels))
     if score in _KEYS_WITH_TIEBREAK:
         return _KEYS_WITH_TIEBREAK[score](*given, *settings, by)
     return Key(nudged(_KEYS[score](*given, *settings).main, by))

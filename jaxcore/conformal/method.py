@@ -24,6 +24,16 @@ class Method:
                 f"An ε for one class needs the class-conditional predictor: the {self.predictor} one "
                 "compares a label with other classes' examples, and promises nothing for a single class."
             )
+        if self.grouping.macro and self.target.delta:
+            raise InputError(
+                "δ cannot be combined with the macro predictor: its bound is for examples that weigh alike, "
+                "and the macro promise is only an average over calibration sets."
+            )
+        if self.grouping.macro and self.smoothed:
+            raise InputError(
+                "Smoothing cannot be combined with the macro predictor: its guarantee is for a threshold "
+                "that keeps tied labels, and no draw would make its error exactly ε."
+            )
         if self.target.delta and self.smoothed:
             raise InputError(
                 "δ cannot be combined with smoothing: its bound is for plain p-values, while smoothed ones "

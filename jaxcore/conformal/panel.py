@@ -15,6 +15,7 @@ from jaxcore.conformal.cases import Cases
 from jaxcore.conformal.fit import fit_keys, identified
 from jaxcore.conformal.groups import Groups, sort_into_groups
 from jaxcore.conformal.keys import Key
+from jaxcore.conformal.macro import macro_cutoffs, runs_of
 from jaxcore.conformal.method import Method
 from jaxcore.conformal.outcomes import best_label
 from jaxcore.conformal.predictor import Predictor
@@ -113,11 +114,16 @@ class Panel:
         return self.calibrating[name][self._sorted(name, self.calibrating[name])[2]]
 
     def test_sets(self, name: str, count: int) -> Iterator[Bool[np.ndarray, " pool"]]:
-        """Other test parts, among `calibrating` and then `test`. Each group keeps its sizes."""
+        """Other test parts, among `calibrating` and then `test`. Each group keeps its sizes.
+
+        For a macro promise each class does.
+        """
         fitted, rows = self.fitted[name], np.append(self.calibrating[name], self.test)
-        key = fitted.groups.partition(), len(rows), count
+        macro = fitted.method.grouping.macro
+        key = fitted.groups.partition(), macro, len(rows), count
         if key not in self._drawn:
-            group = np.asarray(fitted.groups.cells().of_class)[self.cases.cells(len(fitted.classes))[rows]]
+            cells = self.cases.cells(len(fitted.classes))[rows]
+            group = cells if macro else np.asarray(fitted.groups.cells().of_class)[cells]
             self._drawn[key] = list(map(np.packbits, draw_test_sets(group, len(self.test), count, self.seed)))
         return (np.unpackbits(bits, count=len(rows)).view(bool) for bits in self._drawn[key])
 
@@ -125,6 +131,7 @@ class Panel:
         """The errors of this method's sets at each ε, on each of `test_sets`.
 
         There are none with units, as dealing single examples would put a unit on both sides.
+        For a macro promise, a count is the mean of the classes' error rates, times the test examples.
         """
         if self.cases.units is not None:
             return np.zeros((0, len(epsilons)), int)
@@ -155,7 +162,8 @@ class Panel:
             self.test_sets(name, count),
             len(set(pool.of_class)) * len(epsilons) < len(self.test),
         )
-        if few_cuts and not (never_empty or fitted.smoothed):
+        cutoffs, macro = law.cutoffs, fitted.method.grouping.macro
+        if few_cuts and not (never_empty or fitted.smoothed or macro):
             return count_plain_errors(pool, members, places, tests, law.cutoffs)
         for test in map(np.flatnonzero, tests):
             counts, can_miss = (
@@ -164,5 +172,12 @@ class Panel:
             )
             if never_empty:
                 can_miss &= ~np.asarray(best_label(counts / totals[asked[test]], self.logits[rows[test]]))
-            errors.append(count_errors(counts[can_miss], asked[test][can_miss], law.cutoffs))
+            missable, weights = asked[test][can_miss], None
+            if macro:
+                labels = np.where(np.isin(members, test), -1, cells[members] % classes)
+                runs = [run[run >= 0] for run in runs_of(labels, groups.start, groups.size)]
+                cutoffs = np.repeat(macro_cutoffs(runs, classes, epsilons), classes, axis=0)
+                tested = np.bincount(cells[test])
+                weights = len(test) / np.count_nonzero(tested) / tested[missable]
+            errors.append(count_errors(counts[can_miss], missable, cutoffs, weights))
         return np.stack(errors)

@@ -23,6 +23,7 @@ from jaxcore.conformal.calibrated import Calibrated
 from jaxcore.conformal.chance import Chance
 from jaxcore.conformal.epsilon import ascending, exact, one_of
 from jaxcore.conformal.groups import largest_admitted
+from jaxcore.conformal.macro import runs_of, why_full
 from jaxcore.conformal.outcomes import Outcomes, credibility_and_confidence
 from jaxcore.conformal.scoring import Scored
 from jaxcore.conformal.target import class_targets
@@ -141,7 +142,7 @@ class Predictor(Calibrated):
         groups: Any = None,
         as_names: bool = False,
     ) -> Any:
-        """Each row's conformal set, {y : p_y > ε}, as (n, k) booleans."""
+        """Each row's conformal set, {y : p_y > ε}, as (n, k) booleans. δ and macro move that cut."""
         fitted = self.aimed(never_empty=never_empty, delta=delta, class_epsilon=class_epsilon)
         epsilon = one_of(self.method.target.epsilon, epsilon=epsilon, alpha=alpha)
         if not is_traced((epsilon, self.groups)) and (shortfall := fitted.shortfall(epsilon)):
@@ -179,6 +180,11 @@ class Predictor(Calibrated):
         short = (np.asarray(self.cutoffs([epsilon]))[seen, ..., 0] == 0) & (rates > 0)
         if not short.any():
             return None
+        if self.method.grouping.macro:
+            runs = runs_of(self.key_labels, self.groups.start[seen], self.group_sizes[seen])
+            why = why_full(runs, len(self.classes), "unit" if self.method.unit else "example")
+            where = f" of some {self.method.within}" if self.strata else ""
+            return f"At ε = {float(exact(epsilon)):g}, every set{where} has every label: {why}."
         sizes, labels = np.asarray(self.group_sizes)[seen][short], np.atleast_2d(short).any(axis=0)
         strictest = min(
             (dict(target.class_epsilon).get(y, epsilon) for y in np.flatnonzero(labels)), key=exact
@@ -248,7 +254,10 @@ class Predictor(Calibrated):
         groups: Any = None,
         units: Any = None,
     ) -> Chance:
-        """The error rates that a valid predictor would show on test examples with these labels."""
+        """The error rates that a valid predictor would show on test examples with these labels.
+
+        For the macro predictor they are means over the classes.
+        """
         fitted = self.aimed(delta=delta, class_epsilon=class_epsilon)
         values = ascending(one_of(None, epsilons=epsilons, epsilon=epsilon, alpha=alpha))
         cases = self.cases(labels, len(labels), groups, units)

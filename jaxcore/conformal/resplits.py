@@ -57,13 +57,16 @@ def resplit_numerators(
 
 
 def count_errors(
-    numerators: Float[np.ndarray, " m"], cells: Int[np.ndarray, " m"], cutoffs: Float[np.ndarray, "cells e"]
+    numerators: Float[np.ndarray, " m"],
+    cells: Int[np.ndarray, " m"],
+    cutoffs: Float[np.ndarray, "cells e"],
+    weights: Float[np.ndarray, " m"] | None = None,
 ) -> Int[np.ndarray, " e"]:
     """How many true labels' numerators do not exceed their cutoffs, at each ε."""
     # Each cell gets a range of its own, so that one search serves them all.
     offsets, steps = np.arange(len(cutoffs)) * (cutoffs.max() + 2.0**22), cutoffs.shape[1]
     first_miss = np.searchsorted((cutoffs + offsets[:, None]).ravel(), numerators + offsets[cells])
-    return np.bincount(first_miss - cells * steps, minlength=steps + 1).cumsum()[:-1]
+    return np.rint(np.bincount(first_miss - cells * steps, weights, steps + 1).cumsum()[:-1]).astype(int)
 
 
 def count_plain_errors(

@@ -24,7 +24,7 @@ from jaxcore.files import check_file
 from jaxcore.recipe import Head, Recipe
 
 FORMAT_VERSION = 3
-OPTIONAL_ARRAYS = ("reference", "class_counts", "guess_counts")
+OPTIONAL_ARRAYS = ("reference", "class_counts", "guess_counts", "key_labels")
 # An own score's tolerance may pass this share of the other calibration scores, on average.
 CROWDING = 1e-4
 
@@ -74,6 +74,8 @@ def _fields(saved: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
     groups = Groups(keys, *(jnp.asarray(saved[name]) for name in Groups._fields[1:]))
     titles, columns, recipe = (context.pop(name, None) for name in ("titles", "columns", "recipe"))
     scoring = Scoring(**settings["scoring"])
+    if scoring.fingerprint and scoring.score in SCORES:  # a user's own, saved before its name was built in
+        scoring = replace(scoring, score=f"own_{scoring.score}")
     if not set(settings.get("arrays", ())) <= set(saved) or not (
         scoring.score in SCORES or scoring.fingerprint
     ):

@@ -5,14 +5,14 @@ import math
 import numbers
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float, Int, UInt32
 
-from jaxcore.arrays import checked_temperature
+from jaxcore.arrays import as_numbers, checked_temperature
 from jaxcore.blocks import AnyArray, is_traced
 from jaxcore.conformal import definitions
 from jaxcore.conformal.catalogue import SCORES, Needs, Score, score_name
@@ -35,6 +35,8 @@ class Scoring:
     temperature: float = 1.0
     fingerprint: Sequence[float] = ()  # what the function gave for fixed logits, to know it again
     function: Callable[..., Any] | None = field(default=None, hash=False)
+    prior: Sequence[float] = ()  # PAS's π, the share of each class in training
+    title: str = ""  # a user's own name for a function, where `score` cannot spell it
 
     def __post_init__(self) -> None:
         lam = self.kind.default_lam if self.lam is None else self.lam
@@ -46,25 +48,46 @@ class Scoring:
         object.__setattr__(self, "k_reg", checked_count("k_reg", self.k_reg, least=0))
         object.__setattr__(self, "temperature", checked_temperature(self.temperature))
         object.__setattr__(self, "fingerprint", tuple(self.fingerprint))
+        object.__setattr__(self, "prior", tuple(map(float, self.prior)))
 
     @staticmethod
     def of(score: Any, name: str | None = None) -> "Scoring":
         """From a built-in score's name, or from any `(logits, u) -> scores`, which may be given a `name`."""
         if not callable(score):
             return score if isinstance(score, Scoring) else Scoring(score_name(score))
-        name = re.sub(r"\W+", "_", name or getattr(getattr(score, "func", score), "__name__", "score")).strip(
-            "_"
-        )
+        given = name or getattr(getattr(score, "func", score), "__name__", "score")
+        title, name = name or "", re.sub(r"\W+", "_", given).strip("_")
         if name in SCORES and score is getattr(definitions, name):
             return Scoring(name)
-        taken = name.lower() in (*SCORES, "lac", "model", "scaled", "lambda", "")
-        return Scoring(f"own_{name}" if taken else name, function=score)
+        if name.lower() in (*SCORES, "lac", "model", "scaled", "lambda", ""):
+            return Scoring(f"own_{name}", function=score)
+        return Scoring(name, function=score, title="" if title == name else title)
+
+    def with_counts(self, counts: Any, classes: int) -> "Scoring":
+        """With the class mix of these training counts, if the score reads one."""
+        counts = as_numbers("class_counts", counts).astype(float)
+        if counts.shape != (classes,):
+            raise InputError(
+                f"class_counts must hold {classes:,} counts, one a class, not shape {counts.shape}."
+            )
+        if len(wrong := np.flatnonzero(~((counts > 0) & (counts < np.inf)))):
+            raise InputError(f"class_counts must be above 0, and class {wrong[0]} has {counts[wrong[0]]:g}.")
+        return replace(self, prior=counts / counts.sum()) if "prior" in self.kind.settings else self
+
+    @property
+    def lacks_prior(self) -> bool:
+        return "prior" in self.kind.settings and not self.prior
+
+    @property
+    def log_prior(self) -> Float[np.ndarray, " k"]:
+        return np.log(self.prior).astype(np.float32)
 
     @property
     def kind(self) -> Score:
         function = getattr(self.function, "func", self.function)
         description = (inspect.getdoc(function) or "") if inspect.isfunction(function) else ""
-        return SCORES.get(self.score) or Score(self.score, Needs.LEADERS, "linear", description=description)
+        title = self.title or self.score
+        return SCORES.get(self.score) or Score(title, Needs.LEADERS, "linear", description=description)
 
     @property
     def uses_u(self) -> bool:
@@ -73,6 +96,15 @@ class Scoring:
     @property
     def settings(self) -> tuple[Any, ...]:
         return tuple(getattr(self, name) for name in self.kind.settings)
+
+    def keys(self, known: Standing, u: Float[AnyArray, " n"], labels: Any = None, by: float = 0) -> Key:
+        """A built-in score's keys, for every label or for one a row."""
+        if not self.prior:
+            return keys_of(known, u, self.score, self.settings, by)
+        # As an array, so that another class mix compiles nothing.
+        xp: Any = jnp if is_traced(labels) else np
+        own = self.log_prior if labels is None else xp.take(self.log_prior, labels[:, None])
+        return keys_of(known, u, self.score, (), by, (own,))
 
     def values(self, keys: Float[AnyArray, "*shape"]) -> Float[AnyArray, "*shape"]:
         """The score as defined, from the main part of its key."""
@@ -109,7 +141,7 @@ class Scored(NamedTuple):
         if scoring.score not in SCORES:
             return Key(nudged(self.keys[scoring.score].main, tolerance))
         u = self.u if scoring.uses_u else np.ones(len(self.u), np.float32)
-        return keys_of(self.standing, u, scoring.score, scoring.settings, tolerance)
+        return scoring.keys(self.standing, u, by=tolerance)
 
 
 def score_block(
@@ -139,7 +171,7 @@ def score_block(
     def keys(scoring: Scoring) -> Key:
         own_u = u if scoring.uses_u else ones
         if scoring.score in SCORES:
-            return keys_of(known, own_u, scoring.score, scoring.settings)
+            return scoring.keys(known, own_u, labels)
         every = scoring.defined(logits, own_u)
         xp: Any = jnp if is_traced(every) else np
         return Key(every if labels is None else xp.take_along_axis(every, labels[:, None], axis=1))

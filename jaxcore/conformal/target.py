@@ -1,8 +1,9 @@
 """What the sets aim at. A target turns the sizes of groups into the cutoffs that numerators must exceed."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import jax
@@ -91,20 +92,27 @@ class Target:
         return table
 
 
+def on_host(
+    cutoffs: Callable[..., Any], epsilons: Sequence[Any], sizes: Int[AnyArray, "*g"], *more: Any
+) -> Float[AnyArray, "*g e"]:
+    """`cutoffs(epsilons, sizes, *more)` in exact arithmetic, from inside `jit`."""
+
+    def call(given: Any, *arrays: Any) -> AnyArray:
+        # A computed ε such as 1 − 0.9 is read as the decimal that was meant.
+        meant = [round(min(max(float(one), 0), 1), TRACED_PLACES) for one in given]
+        return cutoffs(meant or epsilons, *map(np.asarray, arrays))
+
+    shape = jax.ShapeDtypeStruct((*sizes.shape, len(epsilons)), np.float32)
+    traced = jax.lax.stop_gradient(list(epsilons)) if is_traced(epsilons) else []
+    return jax.pure_callback(call, shape, traced, sizes, *more, vmap_method="sequential")
+
+
 def _cutoffs(
     epsilons: Sequence[Any], sizes: Int[AnyArray, "*g"], most: int, smoothed: bool, delta: float | None
 ) -> Float[AnyArray, "*g e"]:
     """⌊ε(n + 1)⌋; or ε(n + 1) itself when smoothed; or what δ leaves of it."""
     if is_traced(epsilons) or (delta and is_traced(sizes)):
-
-        def on_host(given: Any, sizes: Any) -> AnyArray:
-            # A computed ε such as 1 − 0.9 is read as the decimal that was meant.
-            meant = [round(min(max(float(one), 0), 1), TRACED_PLACES) for one in given]
-            return _cutoffs(meant or epsilons, np.asarray(sizes), most, smoothed, delta)
-
-        shape = jax.ShapeDtypeStruct((*sizes.shape, len(epsilons)), np.float32)
-        traced = jax.lax.stop_gradient(list(epsilons)) if is_traced(epsilons) else []
-        return jax.pure_callback(on_host, shape, traced, sizes, vmap_method="sequential")
+        return on_host(partial(_cutoffs, most=most, smoothed=smoothed, delta=delta), epsilons, sizes)
     if is_traced(sizes):
         return jnp.asarray(_cutoffs(epsilons, np.arange(most + 1), most, smoothed, delta))[sizes]
     distinct, which = np.unique(np.asarray(sizes), return_inverse=True)

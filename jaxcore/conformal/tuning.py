@@ -1,4 +1,4 @@
-"""Choosing the penalty of RAPS or SAPS on examples that then neither calibrate nor test."""
+"""Choosing the penalty of RAPS or SAPS, or the class mix of PAS, on examples that then do not calibrate."""
 
 import math
 from dataclasses import replace
@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from jaxtyping import Float
+from scipy import special
 
 from jaxcore.arrays import true_ranks
 from jaxcore.blocks import map_blocks
@@ -18,6 +19,8 @@ LAMBDAS = {
     "raps": (0.001, 0.01, 0.1, 0.2, 0.5),
     "saps": (0.02, *(step / 20 for step in range(1, 13))),
 }
+# Added to each class's estimated count, so that no share is 0.
+PRIOR_FLOOR = 0.5
 
 
 def _quantile(values: Float[np.ndarray, " n"], epsilon: Any) -> float:
@@ -27,13 +30,17 @@ def _quantile(values: Float[np.ndarray, " n"], epsilon: Any) -> float:
 
 
 def tuned(scoring: Scoring, part: Sample, epsilon: Any, seed: Any, fit_k_reg: bool) -> Scoring:
-    """With the λ of `LAMBDAS` whose marginal sets are smallest on `part`. Other scores have none.
+    """With the λ of `LAMBDAS` whose marginal sets are smallest on `part`; or with PAS's class mix.
 
     RAPS's k_reg is the fewest top labels that cover 1 − ε there (Angelopoulos et al. 2021).
     """
+    logits, labels = part.logits[part.rows], part.labels[part.rows]
+    if scoring.lacks_prior:
+        # The model's mean probabilities show the mix that it learnt, even in classes that no row has.
+        mass = special.softmax(logits.astype(float), axis=1).sum(axis=0)
+        return scoring.with_counts(mass + PRIOR_FLOOR, len(mass))
     if scoring.score not in LAMBDAS:
         return scoring
-    logits, labels = part.logits[part.rows], part.labels[part.rows]
     if fit_k_reg and "k_reg" in scoring.kind.settings:
         scoring = replace(scoring, k_reg=int(_quantile(true_ranks(logits, labels).astype(float), epsilon)))
 

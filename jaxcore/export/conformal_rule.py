@@ -10,6 +10,7 @@ Bad input raises ValueError. This file stands alone: copy it anywhere.
 from __future__ import annotations
 
 import json
+import math
 import re
 import struct
 import unicodedata
@@ -25,7 +26,8 @@ import numpy as np
 
 FORMAT, VERSION = "conformal-lens rule", 2
 MAX_LOGIT, ZERO_LOGIT = 1e30, -1000
-UNRANKED, RANKED = ("negprob", "ratio", "margin"), ("aps", "raps", "saps")
+UNRANKED, RANKED = ("negprob", "ratio", "margin", "pas"), ("aps", "raps", "saps", "topk")
+WITH_TIEBREAK = ("raps", "saps", "pas")
 # Rows are taken in blocks that fit the processor's cache.
 BLOCK_CELLS = 16_000
 
@@ -71,6 +73,8 @@ def _ranked_keys(scaled: Array, u: Array, score: Mapping[str, Any], by: float) -
         return values.reshape(order.shape)
 
     order, ranks = _ranking(scaled), np.arange(scaled.shape[1], 0, -1, dtype=f32)
+    if score["name"] == "topk":
+        return _plain(by_label(ranks - 1 + u).astype(float), by)
     rising = scaled.take(order).astype(float)
     rising -= rising[:, -1:].copy()
     gap = -rising[:, -2:-1]
@@ -106,8 +110,12 @@ def _keys(logits: Array, u: Array, score: Mapping[str, Any], by: float = 0) -> K
     share = np.exp(np.clip(z + gap, -700, 0))
     crowd = share.sum(axis=1, keepdims=True) - 1
     others = np.exp(-gap) * (crowd - share)
-    if name == "negprob":
-        return _plain(np.where(z == 0, np.log(crowd) - gap, np.log(1 + others) - z), by)
+    if name != "margin":
+        doubt, none = _plain(np.where(z == 0, np.log(crowd) - gap, np.log(1 + others) - z), by)
+        if name == "negprob":
+            return doubt, none
+        # As for RAPS, only the tiebreak is nudged.
+        return (np.array(score["log_prior"], f32) + np.logaddexp(0, doubt).astype(f32)).astype(float), doubt
     size = gap + np.log((2 + others) / (crowd + share))
     return _plain(np.where(z == 0, -size * (gap > 0), size), by)
 
@@ -140,6 +148,16 @@ def _confident_cutoff(n: int, epsilon: float, delta: float) -> int:
     return int((below <= delta * (1 + 1e-9) * below[-1]).sum())
 
 
+def _macro_cutoff(labels: Array, classes: int, epsilon: Fraction) -> int:
+    """How many keys are left once their weights, 1 / (K·n_y), reach 1 − ε plus the largest. In integers."""
+    if not len(labels):
+        return 0
+    _, which, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    whole = math.lcm(*counts.tolist())
+    weights = whole // counts.astype(object)
+    return int((weights[which].cumsum() >= math.ceil((1 - epsilon) * classes * whole) + weights.max()).sum())
+
+
 def _spelling(group: Any) -> str:
     """Letter case, spaces around a value, and 1.0 for 1 make no other group."""
     if group is None or group != group or not str(group).strip():
@@ -157,8 +175,8 @@ def _uniforms(what: str, given: Any, rows: int) -> Array:
 
 
 class Rule:
-    """`u` (randomized APS, RAPS and SAPS) and `tau` (smoothed p-values) are one uniform a row, drawn afresh
-    unless given. `groups` is one value, or one a row, for a rule that was calibrated within groups.
+    """`u` (randomized APS, RAPS, SAPS and top-k) and `tau` (smoothed p-values) are one uniform a row, drawn
+    afresh unless given. `groups` is one value, or one a row, for a rule that was calibrated within groups.
     """
 
     def __init__(self, rule: Mapping[str, Any]) -> None:
@@ -176,14 +194,17 @@ class Rule:
         self._start, self._size = (
             np.array([*rule[part], [0] * len(self.classes)]) for part in ("start", "size")
         )
-        tiebreaks = rule["tiebreaks"] if self._score["name"] in ("raps", "saps") else [0] * len(rule["keys"])
+        tiebreaks = rule["tiebreaks"] if self._score["name"] in WITH_TIEBREAK else [0] * len(rule["keys"])
         # null is infinity. One more of it gives an empty run something to index.
         pairs = np.array([[*rule["keys"], None], [*tiebreaks, None]], f32).astype(float)
         self._keys, self._tiebreaks = np.where(np.isnan(pairs), np.inf, pairs)
         self._remembered: tuple[Any, Array] = (None, self._size)
+        self._labels = np.array(rule["key_labels"], int) if self._predictor == "macro" else None
         falls = np.append(0, np.cumsum(self._keys[1:] < self._keys[:-1]))
         if (
             self._score["name"] not in UNRANKED + RANKED
+            or (self._score["name"] == "pas" and len(self._score["log_prior"]) != len(self.classes))
+            or (self._labels is not None and len(self._labels) != len(rule["keys"]))
             or len(self._size) != len(self.groups or [0]) + 1
             or min(self._start.min(), self._size.min()) < 0
             or (self._start + self._size).max() >= len(self._keys)
@@ -287,6 +308,15 @@ class Rule:
             raise ValueError("An epsilon for each class needs a class-conditional predictor.")
         if delta is not None and (not _share("delta", delta, 0.5) or self._smoothed):
             raise ValueError("delta must be above 0, and needs p-values that are not smoothed.")
+        if self._labels is not None:
+            if delta is not None:
+                raise ValueError("The macro predictor has no guarantee with delta.")
+            runs = (
+                self._labels[at : at + n] for at, n in zip(self._start[:, 0], self._size[:, 0], strict=True)
+            )
+            cutoffs = np.array([[_macro_cutoff(run, len(self.classes), epsilon)] for run in runs])
+            self._remembered = (epsilon, delta, own), cutoffs
+            return cutoffs
 
         def cutoff(n: int, rate: Fraction) -> float:
             if delta is not None:

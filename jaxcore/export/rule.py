@@ -56,6 +56,7 @@ def rule_of(fitted: Predictor, with_network: bool = False) -> dict[str, Any]:
             "name": scoring.score,
             "randomized": scoring.uses_u,
             **{name: getattr(scoring, name) for name in ("lam", "k_reg", "temperature")},
+            **({"log_prior": scoring.log_prior} if scoring.prior else {}),
         },
         "predictor": fitted.predictor,
         "smoothed": fitted.smoothed,
@@ -74,6 +75,7 @@ def rule_of(fitted: Predictor, with_network: bool = False) -> dict[str, Any]:
         # The last key is a spare.
         "keys": np.asarray(keys.main)[:-1],
         "tiebreaks": None if keys.tiebreak is None else np.asarray(keys.tiebreak)[:-1],
+        **({} if fitted.key_labels is None else {"key_labels": np.asarray(fitted.key_labels)}),
     }
 
 

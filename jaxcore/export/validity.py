@@ -22,6 +22,8 @@ def _overview(study: Study) -> dict[str, Any]:
         methods[name] = {
             "title": sets.title,
             **{field: getattr(sets.audit, field) for field in FIGURES[1:]},
+            **study.thirds.figures(sets.audit),
+            "judged_error": trial.judged_error if trial else sets.audit.error,
             "answers": trial and [verdict.answer for verdict in trial.verdicts],
             "chance": trial
             and {field: getattr(trial.chance, field) for field in ("error", "low", "high", "covgap")},
@@ -72,7 +74,9 @@ def validity_shards(study: Study, shown: Int[np.ndarray, " shown"]) -> Shards:
 def validity_downloads(study: Study) -> dict[str, bytes]:
     listed = [one for one in study.sets.values() if not (study.saved and one.name == "scaled")]
     methods = [
-        {"model": study.model} | one.figures(step) for one in listed for step in range(len(study.epsilons))
+        {"model": study.model} | one.figures(step) | study.tail_figures(one, step)
+        for one in listed
+        for step in range(len(study.epsilons))
     ]
     by_class = [
         {"class": label, **row, "epsilon": float(study.lead.rates[label, study.step])}
@@ -91,10 +95,15 @@ def validity_downloads(study: Study) -> dict[str, bytes]:
 def page(build: Build) -> Page:
     study = build.study
     limits, rule = [one.max_error for one in rules_of(study)], study.automation
+    groupings = {one.fitted.method.grouping for one in study.trials.values()}
+    macro = sorted(one.name for one in groupings if one.macro)
     settings = {
         "limits": limits,
         "maxError": rule and rule.max_error,
         "subgroups": len(study.summary["subgroups"]),
+        "macro": macro,
+        "tails": bool(macro) or study.thirds.unequal,
     }
     context = {"limits": {limit: f"{100 * limit:g}%" for limit in limits}}
+    context |= {name: settings[name] for name in ("macro", "tails")}
     return Page("Validity", validity_shards(study, build.shown), validity_downloads(study), context, settings)

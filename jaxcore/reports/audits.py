@@ -107,6 +107,8 @@ def shift_rows(s: Summary) -> list[list[str]]:
     rows = [
         ["Set", "Examples", "Top-1", "Coverage", "Chance allows", "Holds", "Mean size", "Empty", "Test’s p"]
     ]
+    if s["macro"]:
+        rows[0][3] = "Class mean"
     for row in s.get("shifted", ()):
         labelled, p = ["–"] * 4, "–"
         if row["coverage"] is not None:

@@ -7,19 +7,31 @@ from typing import Any
 
 from tabulate import SEPARATING_LINE, tabulate
 
+from jaxcore.conformal import PREDICTORS
 from jaxcore.display import Table
 
 Row = dict[str, Any]
+# Classes are unequal if the commonest third has this many times the examples of the rarest.
+UNEQUAL = 3
 # A figure's heading, what it is multiplied by, and its decimals.
 FIGURES = {
     "top1": ("Accuracy %", 100, 1),
     "ece": ("ECE %", 100, 1),
     "coverage": ("Coverage %", 100, 1),
+    "macro_coverage": ("Class mean %", 100, 1),
+    "common_coverage": ("Common %", 100, 1),
+    "rare_coverage": ("Rare %", 100, 1),
+    "under_half": ("≤ half %", 100, 1),
     "mean_size": ("Size", 1, 2),
     "empty": ("Empty %", 100, 1),
     "covgap": ("CovGap", 1, 1),
     "sscv": ("SSCV", 1, 3),
 }
+TAILS = ("macro_coverage", "common_coverage", "rare_coverage", "under_half")
+TAILS_MEAN = (
+    "Class mean, Common and Rare are mean coverages of all classes, of the commonest third and of the "
+    "rarest. ≤ half is the share of classes covered at most half the time."
+)
 LATEX = {
     **{mark: f"\\{mark}" for mark in "&%$#_{}"},
     # Brackets and a star would be read as arguments of the line break before them.
@@ -27,6 +39,7 @@ LATEX = {
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "`": r"\textasciigrave{}", '"': "''", "’": "'"},
     **{"ε": r"$\varepsilon$", "δ": r"$\delta$", "Δ": r"$\Delta$", "±": r"$\pm$", "−": "$-$"},
+    "≤": r"$\le$",
 }
 
 
@@ -63,25 +76,45 @@ def _figure(row: Row, field: str) -> str:
 
 
 def _difference(row: Row) -> str:
-    if row["size_difference"] is None:
+    """From the first model if there are several, or else from the first method."""
+    field, prefix = (
+        ("size_difference", "difference") if "size_difference" in row else ("method_difference",) * 2
+    )
+    if row[field] is None:
         return ""
-    spread = f" ± {row['size_difference_sd']:,.2f}" if "size_difference_sd" in row else ""
-    ends = f" ({signed(row['difference_low'], True)} to {signed(row['difference_high'], True)})"
-    return signed(row["size_difference"]) + spread + ends
+    spread = f" ± {row[f'{field}_sd']:,.2f}" if f"{field}_sd" in row else ""
+    ends = f" ({signed(row[f'{prefix}_low'], True)} to {signed(row[f'{prefix}_high'], True)})"
+    return signed(row[field]) + spread + ends
 
 
-def layout(rows: Table, escape: Callable[[str], str]) -> tuple[list[str], list[str], list[list[list[str]]]]:
+def is_macro(row: Row) -> bool:
+    return bool(row["predictor"]) and PREDICTORS[row["predictor"]].macro
+
+
+def shows_tails(rows: Table) -> bool:
+    """Whether the classes are unequal, or a promise is about their mean."""
+    return rows[0]["imbalance"] >= UNEQUAL or any(map(is_macro, rows))
+
+
+def _paired(rows: Table) -> bool:
+    return "size_difference" in rows[0] or any(row["method_difference"] is not None for row in rows)
+
+
+def layout(
+    rows: Table, escape: Callable[[str], str], left_out: tuple[str, ...] = ()
+) -> tuple[list[str], list[str], list[list[list[str]]]]:
     """The headings, their alignments, and the cells in blocks between which a rule belongs."""
     several = "size_difference" in rows[0]
     names = {"Method": "method"} | ({"Model": "model"} if several else {})
     if len({row["epsilon"] for row in rows}) > 1:
         names = {"ε": "epsilon"} | names
-    left_out = ("empty", "sscv") if several else ("top1", "ece")
+    left_out += ("empty", "sscv") if several else ("top1", "ece")
+    left_out, paired = left_out + (() if shows_tails(rows) else TAILS), _paired(rows)
     fields = [field for field in FIGURES if field not in left_out]
-    headings = [*names, *(FIGURES[field][0] for field in fields), *(["Δ size (95%)"] if several else [])]
+    headings = [*names, *(FIGURES[field][0] for field in fields), *(["Δ size (95%)"] if paired else [])]
 
     def cells(row: Row) -> list[str]:
-        figures = [_figure(row, field) for field in fields] + ([_difference(row)] if several else [])
+        figures = [_figure(row, field) for field in fields] + ([_difference(row)] if paired else [])
         return [escape(text) for text in (*(str(row[field]) for field in names.values()), *figures)]
 
     blocks = groupby(rows, lambda row: (row["epsilon"], several and row["score"]))
@@ -93,15 +126,19 @@ def caption(rows: Table, splits: int) -> str:
     first, epsilons = rows[0], dict.fromkeys(str(row["epsilon"]) for row in rows)
     over = f"mean ± standard deviation over {splits:,} splits"
     over = {0: "the predictor as it was saved", 1: "one split"}.get(splits, over)
-    opening = f"ε = {', '.join(epsilons)}; {over}."
-    if "size_difference" not in first:
-        return f"{opening} Accuracy {_figure(first, 'top1')}%, ECE {_figure(first, 'ece')}%."
-    ends = "the range of 95% of the splits" if splits > 1 else "its paired 95% interval"
-    return f"{opening} Δ size is the mean size less that of {first['model']}, with {ends}."
+    parts, several = [f"ε = {', '.join(epsilons)}; {over}."], "size_difference" in first
+    if not several:
+        parts.append(f"Accuracy {_figure(first, 'top1')}%, ECE {_figure(first, 'ece')}%.")
+    if _paired(rows):
+        ends = "the range of 95% of the splits" if splits > 1 else "its paired 95% interval"
+        parts.append(
+            f"Δ size is the mean size less that of {first['model' if several else 'method']}, with {ends}."
+        )
+    return " ".join([*parts, TAILS_MEAN] if shows_tails(rows) else parts)
 
 
-def text(rows: Table, splits: int) -> str:
-    headings, sides, blocks = layout(rows, one_line)
+def text(rows: Table, splits: int, left_out: tuple[str, ...] = ()) -> str:
+    headings, sides, blocks = layout(rows, one_line, left_out)
     lines = [line for block in blocks for line in [SEPARATING_LINE, *block]][1:]
     table = tabulate(lines, headings, disable_numparse=True, colalign=sides)
     return f"{one_line(caption(rows, splits))}\n\n{table}"
@@ -115,6 +152,11 @@ def markdown(rows: Table, splits: int) -> str:
 
 
 def latex(rows: Table, splits: int) -> str:
+    # Papers know NegProb as LAC.
+    rows = Table(
+        row | {"method": row["method"].replace(",", " (LAC),")} if row["score"] == "negprob" else row
+        for row in rows
+    )
     headings, sides, blocks = layout(rows, in_latex)
     body = (" \\\\\n".join(map(" & ".join, block)) + " \\\\" for block in [[headings], *blocks])
     return "\n".join(

@@ -49,7 +49,9 @@ def _method_row(row: dict[str, Any]) -> list[str]:
             f"{1 - row['error_high']:.1%}–{1 - row['error_low']:.1%}",
             f"{row['covgap_by_chance']:.1f}",
         )
-        if not row["error_low"] <= row["error"] <= row["error_high"]:
+        if paper.is_macro(row):
+            band = f"class mean {band}"
+        elif not row["error_low"] <= row["error"] <= row["error_high"]:
             coverage = f"{'low' if row['error'] > row['error_high'] else 'high'} {coverage}"
     sizes = f"{row['mean_size']:,.2f}", f"{row['empty']:.1%}"
     return [row["method"], coverage, band, *sizes, f"{row['covgap']:.1f}", by_chance, f"{row['sscv']:.3f}"]
@@ -73,7 +75,12 @@ def _methods(audits: Audits) -> str:
         "by chance",
         "SSCV",
     ]
-    return table([header, *map(_method_row, rows)])
+    found = table([header, *map(_method_row, rows)])
+    if paper.shows_tails(rows) or (
+        audits.scores_named and len({row["score"] for row in rows if row["predictor"]}) > 1
+    ):
+        found += f"\n\n{paper.text(rows, audits.splits, ('coverage', 'empty', 'covgap', 'sscv'))}"
+    return found
 
 
 def _details(s: Summary, where: str) -> list[str]:

@@ -4,12 +4,13 @@ import difflib
 import inspect
 import re
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import wraps
 from typing import Any, TypeVar
 
 from jaxcore.analysis.options import Options
 from jaxcore.conformal import Scoring
+from jaxcore.data.class_counts import class_counts_from
 from jaxcore.data.source import Source
 from jaxcore.errors import InputError
 from jaxcore.model.options import CHOICES, ModelOptions
@@ -60,7 +61,9 @@ def for_python(message: str, keywords: Collection[str]) -> str:
         value = f'"{word}"' if word else f"({number})" if "," in (number or "") else number or ""
         return f"{name}={value}" + ("," if value and message.startswith(" --", flag.end()) else "")
 
-    words = "|".join(["own", "imagenet", "none", *(word for some in CHOICES.values() for word in some)])
+    words = "|".join(
+        ["own", "imagenet", "none", "pas", "macro", *(word for some in CHOICES.values() for word in some)]
+    )
     column = r"(?:(?<=--unit )|(?<=--within ))\w+(?=[.,])"
     value = rf"(?: (\d(?:[\d./,]*\d)?)\b| ({words}|{column})\b)?"
     return re.sub(rf"(?<![\w/-])--([a-z]+(?:-[a-z]+)*){value}", spelt, message)
@@ -130,7 +133,13 @@ def scorings_of(given: Any) -> tuple[Scoring, ...]:
     ]
     if renamed := [one for name, one in loaded if name is not None and not callable(one) and name != one]:
         raise InputError(f"Only a function can be given a name of its own, and {renamed[0]!r} is none.")
-    return tuple(Scoring.of(one, name and str(name)) for name, one in loaded)
+    found = [Scoring.of(one, None if name is None else str(name)) for name, one in loaded]
+    # Such names as "a=1" and "a=-1" come to one id.
+    ids = [one.score.lower() for one in found]
+    return tuple(
+        replace(one, score=f"{one.score}_{place + 1}") if one.title and ids.count(ids[place]) > 1 else one
+        for place, one in enumerate(found)
+    )
 
 
 def options_of(keywords: Mapping[str, Any]) -> Options:
@@ -143,6 +152,10 @@ def options_of(keywords: Mapping[str, Any]) -> Options:
             name for name, one in ([] if isinstance(pairs, Mapping) else pairs) if dict(pairs)[name] != one
         ]:
             raise InputError(f"Class {twice[0]} is given two values of ε.")
+    if (counts := given.get("class_counts")) is not None:
+        given["class_counts"] = class_counts_from(
+            counts, keywords.get("encoding"), keywords.get("label_base")
+        )
     given["scores"] = scorings_of(given.get("scores", ()))
     return Options(**given)
 

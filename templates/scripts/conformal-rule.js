@@ -8,11 +8,11 @@
 // Bad input throws an Error. This file stands alone: copy it anywhere.
 
 /** @typedef {ArrayLike<number> & Iterable<number>} Row */
-/** @typedef {ReturnType<typeof room>} Room `main` and `tiebreak` are the keys. Only RAPS and SAPS have tiebreaks. */
+/** @typedef {ReturnType<typeof room>} Room `main` and `tiebreak` are the keys. Only RAPS, SAPS and PAS have tiebreaks. */
 /** @typedef {{ keys(by: number): Room, row: Float32Array, tau: number, group: number, start: Int32Array, size: Int32Array }} Example */
-/** @typedef {{ name: string, randomized: boolean, lam: number, k_reg: number, temperature: number }} Score */
+/** @typedef {{ name: string, randomized: boolean, lam: number, k_reg: number, temperature: number, log_prior: number[] }} Score */
 /**
- * One value a row. `u` (randomized APS, RAPS and SAPS) and `tau` (smoothed p-values) are uniforms, drawn afresh
+ * One value a row. `u` (randomized APS, RAPS, SAPS and top-k) and `tau` (smoothed p-values) are uniforms, drawn afresh
  * unless given. `groups`, which may be one value for all, is for a rule that was calibrated within groups.
  * @typedef {{ u?: Row, tau?: Row, groups?: (string | number)[] | string | number }} Given
  */
@@ -23,7 +23,7 @@
 
 const [FORMAT, VERSION] = ["conformal-lens rule", 2];
 const [MAX_LOGIT, ZERO_LOGIT] = [1e30, -1000];
-const SCORES = ["negprob", "ratio", "margin", "aps", "raps", "saps"];
+const SCORES = ["negprob", "ratio", "margin", "aps", "raps", "saps", "pas", "topk"];
 const { abs, exp, fround, log, log1p, max, min } = Math;
 
 /** @param {unknown} holds @param {string} message @returns {asserts holds} */
@@ -93,7 +93,7 @@ function sortByDigit(bits, shift, from, to, starts) {
  * Write every label's score, in the form that does not saturate, moved by `by`·(1 + |key|).
  * @param {Room} room @param {number} u @param {Score} score @param {number} by
  */
-function writeKeys(room, u, { name, lam, k_reg, temperature }, by) {
+function writeKeys(room, u, { name, lam, k_reg, temperature, log_prior }, by) {
   /** @param {number} key */
   const nudged = (key) => key + by * (1 + min(abs(key), MAX_LOGIT));
   const { main, tiebreak, row, z } = room;
@@ -118,12 +118,16 @@ function writeKeys(room, u, { name, lam, k_reg, temperature }, by) {
     crowd += main[y];
   }
   const [odds, runnerUp] = [gap - log(crowd), exp(-gap)];
-  if (name === "negprob" || name === "margin") {
+  if (name === "negprob" || name === "margin" || name === "pas") {
     for (let y = 0; y < classes; y++) {
       const others = runnerUp * (crowd - main[y]);
-      if (name === "negprob") main[y] = z[y] === first ? -odds : first - z[y] + log(1 + others);
+      if (name !== "margin") main[y] = z[y] === first ? -odds : first - z[y] + log(1 + others);
       else main[y] = (z[y] === first ? -Math.sign(gap) : 1) * (gap + log((2 + others) / (crowd + main[y])));
       main[y] = nudged(main[y]);
+      if (name !== "pas") continue;
+      // As for RAPS, only the tiebreak is nudged.
+      tiebreak[y] = main[y];
+      main[y] = fround(fround(log_prior[y]) + fround(logAdd(0, main[y])));
     }
     return room;
   }
@@ -134,6 +138,10 @@ function writeKeys(room, u, { name, lam, k_reg, temperature }, by) {
   const top = fround(1 / fround(1 + exp(-nudged(odds))));
   for (let rank = classes; rank > 0; rank--) {
     const y = order[classes - rank];
+    if (name === "topk") {
+      main[y] = nudged(fround(rank - 1 + u));
+      continue;
+    }
     // Only the tiebreak of RAPS and SAPS is nudged, so their keys round in float32 as the calibration did.
     if (name === "saps") {
       main[y] = fround(rank === 1 ? u * top : top + fround(fround(rank - 2 + u) * step));
@@ -177,6 +185,23 @@ function confidentCutoff(n, epsilon, delta) {
   return logBelow.findIndex((sum) => sum > total + log(delta) + 1e-9);
 }
 
+/**
+ * How many keys are left once their weights, 1 / (K·nᵧ), reach 1 − ε plus the largest. In integers.
+ * @param {number[]} labels @param {number} classes @param {{ top: bigint, bottom: bigint }} epsilon
+ */
+function macroCutoff(labels, classes, { top, bottom }) {
+  const counts = Array(classes).fill(0n);
+  for (const label of labels) counts[label]++;
+  const whole = [...new Set(counts)].reduce((product, count) => product * (count || 1n), 1n);
+  const weights = counts.map((count) => count && (whole * bottom) / count);
+  let left = (bottom - top) * BigInt(classes) * whole + weights.reduce((a, b) => (a > b ? a : b));
+  for (const [at, label] of labels.entries()) {
+    left -= weights[label];
+    if (left <= 0n) return labels.length - at;
+  }
+  return 0;
+}
+
 /** @param {string} what @param {Row | undefined} given @param {number} rows */
 function uniforms(what, given, rows) {
   if (given == null)
@@ -193,7 +218,7 @@ class Rule {
   #tiebreaks;
   /** By group: where each label's run of keys starts, and its size. @type {{ start: Int32Array, size: Int32Array }[]} */
   #runs;
-  /** @type {{ asked: string, cutoffsOf(sizes: Int32Array): number[] } | undefined} */
+  /** @type {{ asked: string, cutoffsOf(sizes: Int32Array, start: Int32Array): number[] } | undefined} */
   #last;
 
   /** @param {any} rule */
@@ -208,7 +233,7 @@ class Rule {
     const numbers = (values) => Float32Array.from(values, (value) => value ?? Infinity);
     const keys = numbers(rule.keys);
     this.#keys = keys;
-    this.#tiebreaks = ["raps", "saps"].includes(rule.score.name)
+    this.#tiebreaks = ["raps", "saps", "pas"].includes(rule.score.name)
       ? numbers(rule.tiebreaks)
       : keys.map(() => 0);
     let fallen = 0;
@@ -223,6 +248,8 @@ class Rule {
     check(
       SCORES.includes(rule.score.name) &&
         this.#tiebreaks.length === keys.length &&
+        (rule.score.name !== "pas" || rule.score.log_prior.length === this.classes.length) &&
+        (rule.predictor !== "macro" || rule.key_labels.length === keys.length) &&
         rule.target &&
         rule.tolerance,
     );
@@ -254,7 +281,7 @@ class Rule {
     const keepBest = neverEmpty ?? target.never_empty;
     return this.#map(logits, given, (example) => {
       const { keys, row, start, size } = example;
-      const cutoffs = cutoffsOf(size);
+      const cutoffs = cutoffsOf(size, start);
       if (!smoothed && !keepBest) {
         // No search is needed: one calibration score is each label's threshold.
         const [members, lowered] = [Array(size.length), keys(-2 * tolerance)];
@@ -375,6 +402,7 @@ class Rule {
       doubt === null || (doubt && !smoothed),
       "delta must be above 0, and needs p-values that are not smoothed.",
     );
+    check(doubt === null || predictor !== "macro", "The macro predictor has no guarantee with delta.");
     /** @type {Map<string, number>} */
     const confident = new Map();
     /** @param {number} n @param {number} y */
@@ -385,8 +413,13 @@ class Rule {
     };
     /** @type {Map<Int32Array, number[]>} */
     const byGroup = new Map();
-    /** @param {Int32Array} sizes */
-    return (sizes) => remembered(byGroup, sizes, () => Array.from(sizes, cutoff));
+    /** @param {Int32Array} sizes @param {Int32Array} start */
+    return (sizes, [first]) =>
+      remembered(byGroup, sizes, () => {
+        if (predictor !== "macro") return Array.from(sizes, cutoff);
+        const labels = this.#rule.key_labels.slice(first, first + sizes[0]);
+        return Array(sizes.length).fill(macroCutoff(labels, sizes.length, rates[0]));
+      });
   }
 
   /** @param {Row} values @param {number} place @param {Float32Array} row Where they go. */

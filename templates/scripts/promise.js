@@ -45,3 +45,8 @@ export function testedText(amount) {
 export function weighing() {
   return site.unit ? ` (by ${site.unit}, weighed equally)` : "";
 }
+
+/** Whether a predictor's promise is for the mean of the classes' coverages. @param {string} predictor */
+export function isMacro(predictor) {
+  return site.macro.includes(predictor);
+}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from jaxcore.analysis.findings import automation, data, sets
+from jaxcore.analysis.findings import automation, data, sets, tails
 from jaxcore.analysis.findings.finding import Finding, Level, severity
 from jaxcore.analysis.options import Options
 from jaxcore.analysis.trial import Trial
@@ -18,6 +18,7 @@ TRIAL_CHECKS = (
     sets.full_sets,
     sets.barely_tested_classes,
     sets.barely_tested_values,
+    tails.untested_classes,
     sets.weak_subgroups,
     sets.weak_classes,
     sets.mixed_clusters,

@@ -12,6 +12,10 @@ from jaxcore.analysis.verdicts import Answer, could_hide
 from jaxcore.errors import counted, first_few
 
 NAMED, LISTED = 2, 6
+FOR_FULL_MACRO = (
+    "Calibrate on more examples of the rarest classes. "
+    "To leave out those that never occur, pass --only-present-classes."
+)
 
 
 def _low_classes(trial: Trial, step: int) -> list[int]:
@@ -46,18 +50,29 @@ def _where(trial: Trial, looks: list[int]) -> str:
     return "in" if trial.subgroups.label[looks[0]] == ALL_CLASSES else "for"
 
 
+def _scope(trial: Trial) -> str:
+    return "on average over the classes" if trial.fitted.method.grouping.macro else "overall"
+
+
 def promise(trial: Trial, step: int) -> Iterator[Finding]:
     """The verdict, unless it is a Yes that says something."""
     verdict, e = trial.verdicts[step], trial.evidence[step]
     text = f"{verdict.answer}. {verdict.reason}"
     if verdict.answer == Answer.NO:
         if e.failed_overall:
+            mean = " on average over the classes" if e.grouping.macro else ""
             headline = (
-                f"No: the sets hold the truth {1 - e.error:.1%} of the time, "
+                f"No: the sets hold the truth {1 - e.error:.1%} of the time{mean}, "
                 f"where {1 - e.promised:.1%} is promised."
             )
         elif e.grouping.each_class and (labels := _low_classes(trial, step)):
             headline = f"No: the promise fails for {_classes(trial, step, labels)}."
+        elif e.grouping.macro:
+            values, errors = trial.fitted.strata, trial.strata[1][0, :, step]
+            names = [
+                f"{values[at]} ({1 - errors[at]:.0%})" for at in np.flatnonzero(trial.failed_means[:, step])
+            ]
+            headline = f"No: the mean over the classes is too low in {e.within} {first_few(names, NAMED)}."
         else:
             looks = trial.failed_subgroups(step, promised=True)
             headline = f"No: the promise fails {_where(trial, looks)} {_subgroups(trial, step, looks)}."
@@ -70,6 +85,8 @@ def promise(trial: Trial, step: int) -> Iterator[Finding]:
     elif verdict.answer == Answer.TOO_FEW:
         cause = "a failure could hide in so small a test" if e.cutoffs.any() else "every set has every label"
         remedy = "Label more examples, or allow a larger error rate."
+        if e.why_full and not e.cutoffs.any():
+            text, remedy = f"{text} {e.why_full}", FOR_FULL_MACRO
         yield Finding("promise", Level.UNPROVEN, text, remedy, f"Too few to tell: {cause}.")
     elif e.epsilon in (0, 1) and not e.target.class_epsilon:
         remedy, headline = (
@@ -143,7 +160,11 @@ def full_sets(trial: Trial, step: int) -> Iterator[Finding]:
             yield Finding(
                 "subgroup", Level.UNPROVEN, text, f"Calibrate on examples from each {within}.", headline
             )
-    if e.short.any() and e.cutoffs.any():
+    if e.why_full and e.cutoffs.any():
+        values = [fitted.strata[at] for at in np.flatnonzero(e.cutoffs[:, 0] == 0)]
+        headline = f"Not shown in {within} {first_few(values, NAMED)}, where every set has every label."
+        yield Finding("promise", Level.UNPROVEN, caution, FOR_FULL_MACRO, headline)
+    elif e.short.any() and e.cutoffs.any():
         names = [fitted.classes[y] for y in np.flatnonzero(e.short)]
         serious = e.short.mean() > TOO_MANY_LABELS or any(e.short[y] for y, _ in e.target.class_epsilon)
         headline = f"Not shown for {first_few(names, NAMED)}, which too few examples calibrate to rule out."
@@ -179,9 +200,11 @@ def weak_subgroups(trial: Trial, step: int) -> Iterator[Finding]:
         flags = [] if column == method.within else [f"--within {column}"]
         if found.label[looks[0]] != ALL_CLASSES and not method.grouping.each_class:
             flags.append("--predictor class-conditional")
+        elif method.grouping.macro:
+            flags.append("--predictor marginal")
         text = f"Covered less than luck can explain: {_subgroups(trial, step, looks, counts=True)}."
         remedy = f"Nothing is promised there, unless you calibrate with {' '.join(flags)}."
-        headline = f"Yes overall, but not {_where(trial, looks)} {_subgroups(trial, step, looks)}."
+        headline = f"Yes {_scope(trial)}, but not {_where(trial, looks)} {_subgroups(trial, step, looks)}."
         yield Finding("subgroup", Level.WEAK, text, remedy, headline)
     elif low := np.flatnonzero((found.readings[:, step] == LOW) & (found.label == ALL_CLASSES)).tolist():
         text = (
@@ -200,6 +223,5 @@ def weak_classes(trial: Trial, step: int) -> Iterator[Finding]:
             f"The {grouping.name} predictor promises nothing for a single class; "
             "--predictor class-conditional does."
         )
-        yield Finding(
-            "class", Level.WEAK, text, remedy, f"Yes overall, but not for {_classes(trial, step, labels)}."
-        )
+        headline = f"Yes {_scope(trial)}, but not for {_classes(trial, step, labels)}."
+        yield Finding("class", Level.WEAK, text, remedy, headline)

@@ -95,15 +95,23 @@ methods = together(
         metavar="SCORE",
         multiple=True,
         help=f"How a label's strangeness is measured: {', '.join(SCORES)}, or your own FILE.py:NAME. lac is "
-        "another name for negprob. Repeat for several; the verdict is for the first.  [default: all]",
+        "another name for negprob. Repeat for several; the verdict is for the first.  "
+        "[default: all but pas and topk]",
     ),
     click.option(
         "--predictor",
         "predictors",
         type=choice(*PREDICTORS),
         multiple=True,
-        help="Whether the promise is for each class, for all examples together, or for clusters of classes. "
-        "Repeat for several; the verdict is for the first.  [default: all]",
+        help="Whether the promise is for each class, for all examples together, for clusters of classes, or for "
+        "the mean over classes. Repeat for several; the verdict is for the first.  "
+        "[default: all but macro]",
+    ),
+    click.option(
+        "--class-counts",
+        type=PATH,
+        help="A table of class and count, or the training folder: the class mix for pas, and which classes "
+        "are rare.  [default: estimated]",
     ),
     click.option(
         "--smoothed", is_flag=True, help="Break ties at random, so that the error rate is exactly ε."
@@ -112,7 +120,7 @@ methods = together(
         "--randomize/--no-randomize",
         "randomized",
         default=True,
-        help="Draw the u of APS, RAPS and SAPS at random, which is the default, or set it to 1.",
+        help="Draw the u of APS, RAPS, SAPS and top-k at random, which is the default, or set it to 1.",
     ),
     never_empty,
     _lambda("raps"),

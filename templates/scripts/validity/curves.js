@@ -4,6 +4,7 @@
 import * as d3 from "d3";
 import { chart, linear, segment } from "../chart.js";
 import { count, epsilonText } from "../format.js";
+import { isMacro } from "../promise.js";
 import { site } from "../site.js";
 import { methodOf } from "../state.js";
 
@@ -14,10 +15,16 @@ export function drawCurves({ methods, promised }, view) {
   const steps = d3.range(reach * site.steps + 1);
   /** @param {Numbers} values @returns {Point[]} */
   const points = (values) => steps.map((at) => [at / site.steps, values[at]]);
+  const macro = isMacro(view.predictor);
+  /** Every curve shows the error that the chosen method is judged by. @param {Audit} audit */
+  const judged = (audit) => {
+    const error = audit.answers ? audit.judged_error : Array.from(audit.macro_coverage, (share) => 1 - share);
+    return macro ? { ...audit, error } : audit;
+  };
   const series = Object.entries({
-    scaled: methods.scaled,
-    model: methods.model,
-    conformal: methods[methodOf(view)],
+    ...(methods.scaled && { scaled: judged(methods.scaled) }),
+    model: judged(methods.model),
+    conformal: judged(methods[methodOf(view)]),
   });
   const chance = /** @type {NonNullable<Audit["chance"]>} */ (methods[methodOf(view)].chance);
   const last = steps.length - 1;
@@ -37,7 +44,7 @@ export function drawCurves({ methods, promised }, view) {
     [
       "#error-chart",
       "error",
-      { scale: linear(0, top), title: "Observed error rate, and what chance allows" },
+      { scale: linear(0, top), title: `${macro ? "Mean error over classes" : "Observed error rate"}, and what chance allows` },
     ],
     [
       "#size-chart",

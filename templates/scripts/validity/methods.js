@@ -3,6 +3,7 @@
 import * as d3 from "d3";
 import { el, one, refresh } from "../dom.js";
 import { fixed, percent } from "../format.js";
+import { isMacro } from "../promise.js";
 import { methodOf, update } from "../state.js";
 
 export const TONES = /** @type {By<string>} */ ({ Yes: "good", No: "bad", "Too few to tell": "model" });
@@ -26,11 +27,12 @@ export function drawMethods({ methods }, view) {
     const row = body.children[place] ?? body.appendChild(emptyRow(name, audit.title));
     const { chance, answers } = audit;
     const best = valid.includes(audit) && audit.mean_size[step] === smallest && smallest !== largest;
+    const judged = isMacro(name.split(".")[1]) ? ` (class mean: ${percent(1 - audit.judged_error[step])})` : "";
     const cells = [
       [percent(audit.coverage[step])],
       [best && el("span", { class: "tag good" }, "smallest"), fixed(audit.mean_size[step], 2)],
       [answers ? el("span", { class: `tag ${TONES[answers[step]]}` }, answers[step]) : "no promise"],
-      [chance ? `${percent(1 - chance.high[step])} to ${percent(1 - chance.low[step])}` : "–"],
+      [chance ? `${percent(1 - chance.high[step])} to ${percent(1 - chance.low[step])}${judged}` : "–"],
       [percent(audit.empty[step])],
       [percent(audit.singletons[step])],
       [fixed(audit.covgap[step], 1)],

@@ -14,6 +14,7 @@ import { gallery, openGallery, subgroupFilters } from "./gallery.js";
 import { drawMethods } from "./methods.js";
 import { resplitChart } from "./resplits.js";
 import { subgroupTable } from "./subgroups.js";
+import { drawTails } from "./tails.js";
 
 /** @param {Validity} validity @param {MethodDetail} detail @param {State} view */
 function tellVerdict({ methods }, { verdicts }, view) {
@@ -95,6 +96,7 @@ export function start() {
       tellVerdict(validity, detail, view);
       drawCurves(validity, view);
       drawMethods(validity, view);
+      if (site.tails) drawTails(validity, view);
       drawClasses(validity, detail, coverage, view);
       drawSubgroups?.(subgroups, figures, view);
       if (site.limits.length) drawAutomation(acceptance, detail.singletons[view.epsilon], view);

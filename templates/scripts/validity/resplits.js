@@ -4,6 +4,7 @@ import * as d3 from "d3";
 import { chart, linear, segment } from "../chart.js";
 import { one, put } from "../dom.js";
 import { count, counted, percent } from "../format.js";
+import { isMacro } from "../promise.js";
 import { site } from "../site.js";
 import { state, update } from "../state.js";
 
@@ -15,7 +16,7 @@ export function resplitChart() {
   one("#draw-none").onclick = () => update({ draws: 0 });
 
   /** @param {Audit} audit @param {MethodDetail} detail @param {State} view */
-  return (audit, detail, { epsilon: step, draws }) => {
+  return (audit, detail, { epsilon: step, draws, predictor }) => {
     available = detail.resplits.length;
     const { first, width, mass } = detail.theory[step];
     const every = detail.resplits.map((errors) => errors[step]);
@@ -31,8 +32,8 @@ export function resplitChart() {
       ...mass.map((share) => share * scale),
       ...d3.rollup(every, (some) => some.length, barOf).values(),
     );
-    const actual = audit.coverage[step];
-    const bars = [0, mass.length - 1, ...every.map(barOf), barOf(audit.error[step] * site.testedUnits)];
+    const actual = isMacro(predictor) ? 1 - audit.judged_error[step] : audit.coverage[step];
+    const bars = [0, mass.length - 1, ...every.map(barOf), barOf(audit.judged_error[step] * site.testedUnits)];
     const expected = percent(1 - Number(audit.chance?.error[step]));
     const latest = draws === null ? undefined : errors.at(-1);
     const drawn = errors.length
@@ -48,7 +49,7 @@ export function resplitChart() {
       description: `The distribution of coverage. ${story}`,
       x: {
         scale: linear(edge(Math.max(...bars) + 2), edge(Math.min(...bars) - 1)),
-        title: "Coverage",
+        title: isMacro(predictor) ? "Mean coverage over the classes" : "Coverage",
         format: ".2~%",
       },
       y: { scale: linear(0, top), title: available ? "Re-splits" : "Probability" },

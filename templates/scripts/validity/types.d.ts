@@ -9,6 +9,12 @@ interface Audit {
   singletons: Numbers;
   covgap: Numbers;
   sscv: Numbers;
+  macro_coverage: Numbers;
+  common_coverage: Numbers;
+  rare_coverage: Numbers;
+  under_half: Numbers;
+  /** What `chance` is about: `error`, or for a macro promise the mean over the classes. */
+  judged_error: Numbers;
   answers: string[] | null;
   chance: { error: Numbers; low: Numbers; high: Numbers; covgap: Numbers } | null;
 }
@@ -105,6 +111,10 @@ interface SubgroupFigures {
 interface Site {
   limits: number[];
   maxError: number;
+  /** The predictors whose promise is for the mean over the classes. */
+  macro: string[];
+  /** Whether the page compares rare classes with common ones. */
+  tails: boolean;
   subgroups: number;
 }
 
