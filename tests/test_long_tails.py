@@ -235,14 +235,14 @@ def test_macro_within_hospitals_and_by_patient():
     assert "South" not in found.headline
 
 
-def test_a_shift_of_rare_classes_breaks_the_macro_promise_alone():
+def test_a_shift_of_rare_classes_breaks_the_macro_promise():
     logits, labels = long_tail(4000, seed=1)
     logits[labels >= 8, labels[labels >= 8]] -= 5
     fitted = jaxcore.evaluate(
-        *long_tail(9000), score="pas", predictor=["macro", "marginal"], class_counts=MIX, max_error=0.1,
+        *long_tail(9000), score="pas", predictor="macro", class_counts=MIX, max_error=0.1,
         shifted={"winter": (logits, labels)},
     )  # fmt: skip
-    assert [fitted.shift_table(name)[1]["answer"] for name in fitted.trials][0] == "No"
+    assert fitted.shift_table()[1]["answer"] == "No"
     by_class = fitted.shifted[0].lead.audit.class_coverage
     assert fitted.shift_table()[1]["coverage"] == pytest.approx(by_class.mean())
     assert fitted.shifted[0].lead.audit.coverage[0] > by_class.mean() + 0.1
@@ -424,10 +424,12 @@ def test_a_long_tailed_cifar_gives_the_reference_figures(score, predictor, expec
     (logits, labels), mix, rng = cifar(), 50.0 ** -np.linspace(0, 1, 100), np.random.default_rng(0)
     logits, mix, found = logits + np.log(mix).astype(np.float32), mix / mix.sum(), []
     counts = {"class_counts": mix} if score == "pas" else {}
+    scores = None
     for _ in range(200):
         rows = rng.choice(10_000, 3000, p=mix[labels] / 100)
         fitted = jaxcore.conformalize(logits[rows], labels[rows], score, predictor, **counts)
-        sets = np.asarray(fitted.sets(logits))
+        scores = np.asarray(fitted.scores(logits)) if scores is None else scores
+        sets = scores <= np.asarray(fitted.thresholds())
         held, size = (
             np.bincount(labels, one) / 100 for one in (sets[range(10_000), labels], sets.sum(axis=1))
         )

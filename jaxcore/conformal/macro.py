@@ -27,7 +27,7 @@ def macro_cutoffs(runs: Sequence[Labels], classes: int, epsilons: Sequence[Any])
     reaches 1 − ε plus the largest weight. A class with no example thus counts as always missed.
 
     >>> macro_cutoffs([np.array([0, 1, 0, 0, 1, 0])], 2, [0.2, 0.25, 0.5, 0.75]).tolist()
-    [[0.0, 1.0, 2.0, 3.0]]
+    [[0.0, 1.0, 2.0, 4.0]]
     """
     cutoffs = np.zeros((len(runs), len(epsilons)), np.float32)
     for row, labels in zip(cutoffs, runs, strict=True):

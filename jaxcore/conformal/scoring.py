@@ -72,7 +72,8 @@ class Scoring:
             )
         if len(wrong := np.flatnonzero(~((counts > 0) & (counts < np.inf)))):
             raise InputError(f"class_counts must be above 0, and class {wrong[0]} has {counts[wrong[0]]:g}.")
-        return replace(self, prior=counts / counts.sum()) if "prior" in self.kind.settings else self
+        prior = (counts / counts.sum()).tolist()
+        return replace(self, prior=prior) if "prior" in self.kind.settings else self
 
     @property
     def lacks_prior(self) -> bool:

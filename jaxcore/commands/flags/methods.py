@@ -103,8 +103,8 @@ methods = together(
         "predictors",
         type=choice(*PREDICTORS),
         multiple=True,
-        help="Whether the promise is for each class, for all examples together, for clusters of classes, or for "
-        "the mean over classes. Repeat for several; the verdict is for the first.  "
+        help="Whether the promise is for each class, for all examples together, for clusters of classes, "
+        "or for the mean over classes. Repeat for several; the verdict is for the first.  "
         "[default: all but macro]",
     ),
     click.option(

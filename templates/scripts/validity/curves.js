@@ -44,7 +44,10 @@ export function drawCurves({ methods, promised }, view) {
     [
       "#error-chart",
       "error",
-      { scale: linear(0, top), title: `${macro ? "Mean error over classes" : "Observed error rate"}, and what chance allows` },
+      {
+        scale: linear(0, top),
+        title: `${macro ? "Mean error over classes" : "Observed error rate"}, and what chance allows`,
+      },
     ],
     [
       "#size-chart",

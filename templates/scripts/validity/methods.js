@@ -27,7 +27,9 @@ export function drawMethods({ methods }, view) {
     const row = body.children[place] ?? body.appendChild(emptyRow(name, audit.title));
     const { chance, answers } = audit;
     const best = valid.includes(audit) && audit.mean_size[step] === smallest && smallest !== largest;
-    const judged = isMacro(name.split(".")[1]) ? ` (class mean: ${percent(1 - audit.judged_error[step])})` : "";
+    const judged = isMacro(name.split(".")[1])
+      ? ` (class mean: ${percent(1 - audit.judged_error[step])})`
+      : "";
     const cells = [
       [percent(audit.coverage[step])],
       [best && el("span", { class: "tag good" }, "smallest"), fixed(audit.mean_size[step], 2)],

@@ -33,7 +33,12 @@ export function resplitChart() {
       ...d3.rollup(every, (some) => some.length, barOf).values(),
     );
     const actual = isMacro(predictor) ? 1 - audit.judged_error[step] : audit.coverage[step];
-    const bars = [0, mass.length - 1, ...every.map(barOf), barOf(audit.judged_error[step] * site.testedUnits)];
+    const bars = [
+      0,
+      mass.length - 1,
+      ...every.map(barOf),
+      barOf(audit.judged_error[step] * site.testedUnits),
+    ];
     const expected = percent(1 - Number(audit.chance?.error[step]));
     const latest = draws === null ? undefined : errors.at(-1);
     const drawn = errors.length

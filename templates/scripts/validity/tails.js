@@ -49,13 +49,18 @@ export function drawTails({ methods }, view) {
   const named = [];
   for (const point of d3.sort(points, ({ current }) => current)) {
     const kind = point.audit.answers ? "conformal" : "model";
-    const dot = plot.dot([point.rare, point.size], point.current ? kind : `${kind} hollow`, point.current ? 6.5 : 4.5);
+    const dot = plot.dot(
+      [point.rare, point.size],
+      point.current ? kind : `${kind} hollow`,
+      point.current ? 6.5 : 4.5,
+    );
     dot.append(svg("title", {}, reading(point)));
   }
   for (const point of d3.sort(points, ({ current }) => !current)) {
     /** @param {typeof point} other */
     const near = ({ rare, size }) =>
-      Math.abs(rare - point.rare) < NAME_WIDTH * (1 - left) && Math.abs(height(size) - height(point.size)) < NAME_HEIGHT;
+      Math.abs(rare - point.rare) < NAME_WIDTH * (1 - left) &&
+      Math.abs(height(size) - height(point.size)) < NAME_HEIGHT;
     if (named.some(near)) continue;
     named.push(point);
     plot.note([point.rare, point.size], point.audit.title, point.current ? "conformal" : "ink");
