@@ -5,11 +5,12 @@ from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float, Int
 
 from jaxcore.errors import InputError
 
 BLANK = "(blank)"
+MISSING = (BLANK, "NA", "N/A", "n/a", "None", "null", "?", "-", "unknown")
 
 
 def folded(text: str) -> str:
@@ -30,6 +31,13 @@ class Column(NamedTuple):
         """Each row's place among other values, or their number if it is not one of them."""
         places = {folded(value): place for place, value in enumerate(values)}
         return np.array([places.get(folded(value), len(values)) for value in self.values], int)[self.codes]
+
+    def numbers(self) -> Float[np.ndarray, " n"] | None:
+        """Each row's value, with NaN for a blank; or None if some are no numbers."""
+        try:
+            return np.array([np.nan if one in MISSING else float(one) for one in self.values])[self.codes]
+        except ValueError:
+            return None
 
 
 def _text(value: Any) -> str:

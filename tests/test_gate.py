@@ -180,7 +180,7 @@ def test_a_low_subgroup_fails_on_request(check, run):
     assert "hospital" in found["cannot_show"][-1]
     weak = next(one["text"] for one in found["findings"] if one["kind"] == "subgroup")
     assert run("evaluate", "wards.npz", "b=wards.npz", *ONE, "--by", "hospital").stdout.count(weak) == 2
-    run("evaluate", "wards.npz", "--check-groups", fails="give --by or --within")
+    run("evaluate", "good.npz", "--check-groups", fails="give --by or --within")
 
 
 def test_a_saved_predictor_keeps_its_units_groups_and_target(check, run):
@@ -193,4 +193,4 @@ def test_a_saved_predictor_keeps_its_units_groups_and_target(check, run):
     assert saved[:2] == fresh[:2] == (3, ["verdict"])
     for field in ("verdict", "coverage", "mean_size", "subgroups", "worst_classes", "top1_interval"):
         assert saved[2][field] == fresh[2][field]
-    run("evaluate", "new.npz", "--load-predictor", "p.npz", fails="hospital")
+    run("evaluate", "new.npz", "--load-predictor", "p.npz", fails="no column called patient")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,15 @@ from jaxcore.analysis.differences import METHOD_FIELDS, size_differences
 from jaxcore.analysis.findings.checks import worst_first
 from jaxcore.analysis.findings.finding import Finding, severity
 from jaxcore.analysis.fitting import run_study, try_saved
+from jaxcore.analysis.fixes.changes import changes, telling
+from jaxcore.analysis.fixes.labels import Suspects
 from jaxcore.analysis.options import Options
 from jaxcore.analysis.results import Results
 from jaxcore.analysis.study import Study
 from jaxcore.conformal import Predictor, exact
 from jaxcore.data.run import Run
 from jaxcore.display import Table
-from jaxcore.errors import InputError, checked_count
+from jaxcore.errors import InputError, check_choice, checked_count
 from jaxcore.reports.audits import Audits
 from jaxcore.threads import Progress, map_ahead, quietly
 
@@ -126,6 +129,44 @@ class Comparison(Results):
         )
         return self._named(worst, worst.headline)
 
+    def _first_study(self, model: str) -> Study:
+        check_choice("model", model, self.studies)
+        return self.studies[model][0]
+
+    def changes(self, before: str | None = None, after: str | None = None) -> Table:
+        """The examples that a model fixes and breaks, overall and in each subgroup, slice and class.
+
+        Args:
+            before: The earlier model's name, by default the first.
+            after: The later model's name, by default the last.
+        """
+        if len(names := list(self.studies)) < 2:
+            raise InputError("Changes are between two models, and there is only one.")
+        earlier, later = self._first_study(before or names[0]), self._first_study(after or names[-1])
+        return changes(earlier.review, later.review, len(names) - 1)
+
+    def slices(self, model: str | None = None) -> Table:
+        """The weak slices of a `model`, by default the last, at the first ε."""
+        return self._first_study(model or list(self.studies)[-1]).slices()
+
+    def confusions(self, model: str | None = None) -> Table:
+        """The classes that a `model`, by default the last, takes for each other."""
+        return self._first_study(model or list(self.studies)[-1]).confusions()
+
+    def suspects(self) -> Table:
+        """Labels to check, the most suspect first, by all the models' mean probabilities."""
+        reviews = [first.review for first, *_ in self.studies.values()]
+        return Suspects.of([(one.whole, one.temperature) for one in reviews]).table(reviews[0].whole)
+
+    @cached_property
+    def _changes(self) -> Table:
+        first, *later = self.studies
+        return Table(
+            {"model": name, "against": first} | row
+            for name in later
+            for row in telling(self.changes(first, name))
+        )
+
     def table(self) -> Table:
         """A row for each ε, method and model. With re-splits, means, and their deviations as `FIGURE_sd`."""
         return _averaged(self.splits) if self.splits[1:] else self.splits[0]
@@ -135,7 +176,11 @@ class Comparison(Results):
         first = (
             self._all[0]
             .audits()
-            ._replace(summaries=[study.summary for study in self._all], methods=self.splits[0])
+            ._replace(
+                summaries=[study.summary for study in self._all],
+                methods=self.splits[0],
+                changes=self._changes,
+            )
         )
         if not self.splits[1:]:
             return first

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 from jaxcore.analysis.findings.finding import Level
 from jaxcore.errors import InputError, counted
+from jaxcore.reports.audits import Audits, change_in_words
 
 # The `rule` of a failure, where it is not the finding's kind.
-RULES = {"promise": "verdict", "class": "classes", "subgroup": "groups"}
+RULES = {"promise": "verdict", "class": "classes", "subgroup": "groups", "slice": "groups"}
 
 
 class Check(NamedTuple):
@@ -36,6 +37,7 @@ class Gate:
     check_groups: bool = False
     max_size: float | None = None
     min_accuracy: float | None = None
+    no_worse: bool = False
 
     def __post_init__(self) -> None:
         if not 0 <= (self.max_size or 0) < float("inf") or not 0 <= (self.min_accuracy or 0) <= 1:
@@ -57,13 +59,13 @@ class Gate:
             found["accuracy"] = f"Top-1 accuracy is {shown}, under {100 * self.min_accuracy:g}%."
         return found
 
-    def judge(self, summaries: list[dict[str, Any]]) -> Check:
+    def judge(self, audits: Audits) -> Check:
         """Every model must pass at every ε."""
         failures: list[dict[str, Any]] = []
         remarks: list[dict[str, Any]] = []
-        for summary in summaries:
-            if self.check_groups and not summary["subgroups"]:
-                raise InputError("--check-groups needs a column to audit: give --by or --within.")
+        for summary in audits.summaries:
+            if self.check_groups and not summary["subgroups"] and not summary["slices_tried"]:
+                raise InputError("--check-groups needs pictures or a column to audit: give --by or --within.")
             where = {key: summary[key] for key in ("model", "epsilon")}
             for one in summary["findings"]:
                 if one["level"] != Level.NOTE:
@@ -72,6 +74,12 @@ class Gate:
             failures += [
                 where | {"rule": rule, "message": text} for rule, text in self._past_limits(summary).items()
             ]
+        if self.no_worse and not audits.changes:
+            raise InputError("--no-worse compares later models with the first, so give two or more.")
+        for change in audits.changes:
+            if change["verdict"] == "worse" and change["scope"] != "class":
+                row = {"model": change["model"], "epsilon": audits.summaries[0]["epsilon"], "rule": "worse"}
+                (failures if self.no_worse else remarks).append(row | {"message": change_in_words(change)})
         if failures:
             return Check(False, "Check failed.", failures, remarks)
         but = (

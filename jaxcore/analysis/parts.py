@@ -1,13 +1,15 @@
 """Which examples calibrate, which test, and which tune."""
 
-from typing import NamedTuple
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from jaxtyping import Int
 
 from jaxcore.analysis.options import Options
+from jaxcore.analysis.ranges import edges_of, in_ranges
 from jaxcore.calibration.softmax import Sample
-from jaxcore.columns import Column, as_column, as_units, find_heading
+from jaxcore.columns import Column, as_column, as_units, find_heading, folded
 from jaxcore.conformal import Cases
 from jaxcore.data.examples import Examples
 from jaxcore.data.run import Run, told_apart
@@ -15,6 +17,7 @@ from jaxcore.errors import InputError, first_few
 from jaxcore.split import TUNING_SHARE, choose_part, default_test_share
 
 MAX_VALUES = 1000
+Some = TypeVar("Some", bound=Examples)
 
 
 class Parts(NamedTuple):
@@ -27,7 +30,18 @@ class Parts(NamedTuple):
 
 
 def column(examples: Examples, name: str) -> Column | None:
-    return as_column(name, examples.column(name), examples.count) if name else None
+    if not name:
+        return None
+    found, edges = as_column(name, examples.column(name), examples.count), examples.edges.get(folded(name))
+    return in_ranges(name, found, edges) if edges else found
+
+
+def with_ranges(examples: Some, options: Options) -> Some:
+    """With the edges of the numeric columns of `by`, which then hold for every part of these examples."""
+    exact = {folded(options.within), folded(options.unit)}
+    return replace(
+        examples, edges=edges_of(examples, [name for name in options.by if folded(name) not in exact])
+    )
 
 
 def audited_columns(examples: Examples, options: Options) -> dict[str, Column]:

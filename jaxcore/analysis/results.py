@@ -29,18 +29,20 @@ class Results(ABC):
         check_groups: bool = False,
         max_size: float | None = None,
         min_accuracy: float | None = None,
+        no_worse: bool = False,
     ) -> Check:
         """The gate for CI, which fails on any broken finding. Its answer has `passed` and `failures`.
 
         Args:
             require_yes: Whether to fail on an unproven finding too.
             check_classes: Whether to fail on a weak class.
-            check_groups: Whether to fail on a weak subgroup.
+            check_groups: Whether to fail on a weak subgroup or slice.
             max_size: The largest mean set size that passes.
             min_accuracy: The lowest top-1 accuracy that passes, as a share.
+            no_worse: Whether to fail if a later model is worse than the first, overall or in a slice.
         """
-        return Gate(require_yes, check_classes, check_groups, max_size, min_accuracy).judge(
-            self.audits().summaries
+        return Gate(require_yes, check_classes, check_groups, max_size, min_accuracy, no_worse).judge(
+            self.audits()
         )
 
     def report(self, format: str = "text", check: Check | None = None) -> str:

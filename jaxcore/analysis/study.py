@@ -1,5 +1,6 @@
 """A split of one run, and a trial for each method. A saved predictor's study has no split."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
@@ -11,16 +12,18 @@ from jaxtyping import Int
 from jaxcore.analysis import advice, summary
 from jaxcore.analysis.automation import MAX_ERROR
 from jaxcore.analysis.differences import method_fields
-from jaxcore.analysis.findings import checks, tails
+from jaxcore.analysis.findings import checks, fixes, tails
 from jaxcore.analysis.findings.finding import Finding, Level
+from jaxcore.analysis.fixes.review import Review
 from jaxcore.analysis.options import Options
-from jaxcore.analysis.parts import Parts
+from jaxcore.analysis.parts import Parts, sample
 from jaxcore.analysis.results import Results
 from jaxcore.analysis.tails import Thirds
 from jaxcore.analysis.trial import Sets, Trial
 from jaxcore.analysis.trials import Trials
 from jaxcore.analysis.verdicts import Answer
 from jaxcore.calibration.report import Report
+from jaxcore.calibration.temperature import fit_sample
 from jaxcore.conformal import Automation, Panel, Predictor, Sureness, exact, fit_automation
 from jaxcore.data.run import Run
 from jaxcore.display import Table
@@ -62,6 +65,7 @@ class Study(Results):
     panel: Panel | None = None  # this and the rules, unless the predictor was saved
     rules: Rules | None = None
     saved: Predictor | None = None
+    shown_columns: Collection[str] | None = None  # on a site, only these may have their values told
 
     @property
     def trials(self) -> dict[str, Trial]:
@@ -136,8 +140,33 @@ class Study(Results):
         return found | {"imbalance": self.thirds.imbalance}
 
     @cached_property
+    def review(self) -> Review:
+        """Where `slices`, `suspects` and `confusions` come from."""
+        tested = self.test.tested
+        temperature = (
+            fit_sample(sample(self.run, self.parts.test)) if self.saved else self.calibration.fit
+        ).temperature
+        panel = self.panel if tested.random_split else None
+        return Review(self.run, tested, panel, temperature, self.options.unit, self.shown_columns)
+
+    def slices(self, method: str | None = None) -> Table:
+        """The slices that a `method`, by default the leading one, covers less than luck can explain."""
+        return self.review.slices(self.trial(method), self.step)
+
+    def suspects(self) -> Table:
+        """Labels to check, the most suspect first. Each row has a `name`, a `label` and a `suggested` one."""
+        return self.review.suspects.table(self.run)
+
+    def confusions(self) -> Table:
+        """How often each class is taken for each other one, and `back`; the commonest pair first."""
+        return self.review.confusions.table(self.run.classes.titles)
+
+    @cached_property
     def _of_run(self) -> list[Finding]:
-        return checks.of_run(self.run, self.options)
+        found = checks.of_run(self.run, self.options)
+        if any(one.level == Level.BROKEN for one in found):  # a model at chance doubts every label
+            return found
+        return [*found, *fixes.suspect_labels(self.review), *fixes.mixed_up_classes(self.review)]
 
     @cached_property
     def _too_small(self) -> list[str]:
@@ -147,7 +176,12 @@ class Study(Results):
 
     def findings_of(self, trial: Trial, step: int) -> list[Finding]:
         """The findings of any `trial` at any `step` of ε, the worst first."""
-        found = [*checks.of_trial(trial, step), *checks.of_shifts(self.test, self.shifted, trial.name, step)]
+        own, pooled = checks.of_trial(trial, step), list(fixes.weak_classes(self.review, trial, step))
+        classes = [one for one in own if one[:2] == ("class", Level.WEAK)]
+        # A slice comes before the classes that it drags down, and all the rows say more than the test part.
+        found = [one for one in own if one not in classes]
+        found += [*fixes.weak_slices(self.review, trial, step), *(pooled or classes)]
+        found += checks.of_shifts(self.test, self.shifted, trial.name, step)
         if trial is self.lead and step == self.step and not trial.fitted.method.grouping.each_class:
             found += [Finding("input", Level.NOTE, line, "") for line in self._too_small]
         if self.class_counts is not None:
@@ -258,9 +292,18 @@ class Study(Results):
             "confused": summary.confused_pairs(self.test.run),
             "smallest_sets": smallest and smallest.title,
             "cannot_show": summary.cannot_show(lead),
-            "warnings": [*self._too_small, *(f"{one.text} {one.remedy}".strip() for one in self._of_run)],
+            "warnings": [
+                *self._too_small,
+                *(f"{one.text} {one.remedy}".strip() for one in checks.of_run(self.run, self.options)),
+            ],
             "classes": self.class_table(),
             "subgroups": self.subgroup_table(),
+            "slices": self.slices(),
+            "slices_tried": len(self.review.candidates),
+            "set_aside": Table(
+                {"name": one.name, "reason": one.reason, "like": one.original} for one in self.run.set_aside
+            ),
+            "relabelled": len(self.run.relabelled),
             **({} if self.test.tested.random_split else {"exchangeability": self.test.exchangeability}),
             **({"shifted": self.shift_table()} if self.shifted else {}),
         }

@@ -14,7 +14,7 @@ from jaxcore.workflows.keywords import options_of
 
 log = logging.getLogger(__name__)
 CHECK_FAILED, ALARM = 3, 4
-LIMITS = ("require_yes", "check_classes", "check_groups", "max_size", "min_accuracy")
+LIMITS = ("require_yes", "check_classes", "check_groups", "max_size", "min_accuracy", "no_worse")
 
 
 def evaluate(
@@ -33,8 +33,8 @@ def evaluate(
         "json" if as_json else form or "text",
         {name: flags.pop(name) for name in LIMITS if name in flags},
     )
-    if limits.get("check_groups") and not {"by", "within", "load_predictor"} & set(flags):
-        raise InputError("--check-groups needs a column to audit: give --by or --within.")
+    if limits.get("no_worse") and len(paths) < 2 and len(flags.get("model", ())) < 2:
+        raise InputError("--no-worse compares later models with the first, so give two or more.")
     if save_predictor and "load_predictor" in flags:
         raise InputError(
             "--load-predictor audits the predictor as it is, so --save-predictor does not apply."

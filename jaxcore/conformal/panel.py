@@ -7,7 +7,7 @@ from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import Bool, Float32, Int
+from jaxtyping import Bool, Float, Float32, Int
 
 from jaxcore.blocks import map_blocks
 from jaxcore.columns import Column
@@ -18,6 +18,7 @@ from jaxcore.conformal.keys import Key
 from jaxcore.conformal.macro import macro_cutoffs, runs_of
 from jaxcore.conformal.method import Method
 from jaxcore.conformal.outcomes import best_label
+from jaxcore.conformal.pooled import pooled_p_values
 from jaxcore.conformal.predictor import Predictor
 from jaxcore.conformal.randomness import row_marks, row_words, seed_words
 from jaxcore.conformal.resplits import (
@@ -59,7 +60,7 @@ class Panel:
         self.scorings = {one.scoring.score: identified(one.scoring, len(classes)) for one in methods}
         self._seed_words, self._temperature = seed_words(seed), methods[0].scoring.temperature
         self._marks: Any = earlier._marks if earlier else row_marks(logits)
-        self._guesses: Any = earlier._guesses if earlier else logits.argmax(axis=1)
+        self.guesses: Any = earlier.guesses if earlier else logits.argmax(axis=1)
         # The draws that `conformalize` and `Predictor` would give each part.
         self._words = np.zeros((len(labels), 2), np.uint32)
         for rows, stream in ((calibration, "calibration"), (test, "new")):
@@ -88,7 +89,7 @@ class Panel:
                 tuple(classes),
                 self._seed_words,
                 self.strata,
-                None if len(rows) in references else (log_odds[rows], self._guesses[rows]),
+                None if len(rows) in references else (log_odds[rows], self.guesses[rows]),
             )
             found = {"reference": fitted.reference, "guess_counts": fitted.guess_counts}
             self.fitted[method.id] = replace(fitted, **references.setdefault(len(rows), found))
@@ -108,6 +109,14 @@ class Panel:
         return keys, *sort_into_groups(
             keys, self.cases.take(rows), np.asarray(fitted.groups.of_class), len(self.strata)
         )
+
+    def pooled(
+        self, name: str, rows: Int[np.ndarray, " n"], groups: Int[np.ndarray, " n"]
+    ) -> Float[np.ndarray, " n"]:
+        """The p-value of each of these rows' labels, among the others of its group."""
+        fitted = self.fitted[name]
+        keys = jax.tree.map(itemgetter(rows), self._true_keys[fitted.scoring.score])
+        return pooled_p_values(keys, groups, self._tau[rows] if fitted.smoothed else None)
 
     def ranked_rows(self, name: str) -> Int[np.ndarray, " keys"]:
         """The calibration example behind each of a method's sorted keys."""

@@ -37,6 +37,7 @@ class Examples:
     meta: dict[str, list[str]] = field(default_factory=dict)  # further columns, such as patient or hospital
     looks: np.ndarray | None = None  # a record of type `LOOK` for each picture
     places: list[str] | None = None  # what rows without names were called before some were set aside
+    edges: dict[str, list[float]] = field(default_factory=dict)  # numeric columns that are audited in ranges
     about: dict[str, Any] = field(default_factory=dict)  # a title, and perhaps a description, for the site
 
     @property

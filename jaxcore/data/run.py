@@ -41,7 +41,7 @@ class Run(Examples):
     head: Head | None = None
     head_part: Examples | None = None  # these fitted the head, and are not among the rows
     set_aside: tuple[SetAside, ...] = ()  # nor are these, which screening took out
-    relabelled: int = 0  # how many labels were changed by corrections
+    relabelled: tuple[tuple[str, int], ...] = ()  # the names and new labels of those that were corrected
     columns: list[int] | None = None  # which of the model's outputs these are, if not all in order
     outputs: Classes | None = None  # the classes of all those outputs, where `columns` picks some
     condition: str = ""  # a shifted set's name, or the kind of its corruption

@@ -1,6 +1,7 @@
 """What a site says of the examples' columns, and of the promise that follows them."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,12 +12,28 @@ from jaxtyping import Int
 from jaxcore.analysis.parts import named_columns
 from jaxcore.analysis.study import Rules, Study
 from jaxcore.analysis.trials import Trials
+from jaxcore.columns import find_heading
+from jaxcore.data.run import Run
 
 
 def public_name(name: str) -> str:
     """An absolute path would tell of its maker's machine."""
     is_absolute = re.match(r"[/\\~]|[A-Za-z]:[/\\]|file:", name)
     return re.split(r"[/\\]", name.rstrip("/\\"))[-1] if is_absolute else name
+
+
+def public_names(names: Sequence[str]) -> dict[str, str]:
+    """Examples' names, where an absolute path keeps only as many last parts as tell it from the others.
+
+    >>> list(public_names(["/home/ann/cat/1.jpg", "/home/ann/dog/1.jpg", "/mnt/2.jpg", "a/b.jpg"]).values())
+    ['cat/1.jpg', 'dog/1.jpg', '2.jpg', 'a/b.jpg']
+    """
+    found = {name: public_name(name) for name in names}
+    parts = {name: re.split(r"[/\\]", name) for name, short in found.items() if short != name}
+    for depth in range(2, max(map(len, parts.values()), default=0)):
+        counts = Counter(found.values())
+        found |= {name: "/".join(some[-depth:]) for name, some in parts.items() if counts[found[name]] > 1}
+    return found
 
 
 def _public_values(values: Sequence[str]) -> dict[str, str]:
@@ -61,21 +78,35 @@ def _renamed(trials: Trials, public: dict[str, dict[str, str]], within: str) -> 
     return replace(trials, tested=tested, methods=methods)
 
 
+def _without_paths(run: Run) -> Run:
+    aside = run.set_aside
+    names = (
+        public_names([*run.row_names, *(name for one in aside for name in (one.name, one.original))])
+        if aside
+        else {}
+    )
+    aside = tuple(one._replace(name=names[one.name], original=names[one.original]) for one in aside)
+    return replace(run, notes=tuple(map(without_paths, run.notes)), set_aside=aside)
+
+
 def published(study: Study) -> Study:
-    """The same study, with no absolute path in its notes or its columns. Every page is made from this."""
+    """The same study, without absolute paths or the values of unnamed columns. Pages are made from it."""
     columns, within = named_columns(study.run, study.options), study.options.within
     public = {name: _public_values(one.values) for name, one in columns.items()}
-    run = replace(study.run, notes=tuple(map(without_paths, study.run.notes)))
-    if run.notes == study.run.notes and all(
-        old == new for names in public.values() for old, new in names.items()
-    ):
+    run = _without_paths(study.run)
+    study = replace(
+        study, run=replace(run, shifted=tuple(map(_without_paths, run.shifted))), shown_columns=list(columns)
+    )
+    if all(old == new for names in public.values() for old, new in names.items()):
         return study
     meta = {name: [public[name][values[code]] for code in codes] for name, (values, codes) in columns.items()}
     test, *shifted = (_renamed(one, public, within) for one in (study.test, *study.shifted))
     rules = Rules(study.panel, study.parts.calibration, test.lead.fitted) if study.panel else None
     return replace(
         study,
-        run=replace(run, meta=meta | {k: v for k, v in run.meta.items() if k not in meta}),
+        run=replace(
+            study.run, meta=run.meta | {find_heading(run.meta, name) or name: meta[name] for name in meta}
+        ),
         test=test,
         shifted=tuple(shifted),
         rules=rules,

@@ -11,7 +11,7 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from jaxcore.export import calibration, compare, explore, notes, shift, summary, try_it, validity
+from jaxcore.export import calibration, compare, explore, fix, notes, shift, summary, try_it, validity
 from jaxcore.export.page import TEMPLATES, Build, Edition, Page
 from jaxcore.export.shards import encode_shard
 from jaxcore.threads import map_ahead
@@ -23,6 +23,7 @@ PAGES: dict[str, Callable[[Build], Page | None]] = {
     "calibration": calibration.page,
     "shift": shift.page,
     "compare": compare.page,
+    "fix": fix.page,
     "summary": summary.page,
     "try-it": try_it.page,
     "notes": notes.page,

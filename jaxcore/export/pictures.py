@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 from jaxtyping import Int
@@ -10,21 +9,19 @@ from jaxtyping import Int
 from jaxcore.analysis.cases import sampled
 from jaxcore.analysis.options import Options
 from jaxcore.data.images.decode import THUMBNAIL_SIDE, thumbnail
-from jaxcore.data.images.sources import UnreadableImage, digest
+from jaxcore.data.images.sources import ImageFile, UnreadableImage, digest
 from jaxcore.data.run import Run
 from jaxcore.errors import InputError
 from jaxcore.threads import map_ahead
 
 log = logging.getLogger(__name__)
-CALIBRATION_SIDE = 112
+CALIBRATION_SIDE, REVIEW_SIDE = 112, 192
 
 
-def _picture(run: Run, side: int, row: int) -> bytes:
-    assert run.images is not None
-    image = run.images[row]
+def _picture(image: ImageFile, known: str | None, side: int) -> bytes:
     try:
         content = image.read()
-        if run.digests and digest(content) != run.digests[row]:
+        if known and digest(content) != known:
             raise UnreadableImage(f"{image} has changed since its logits were computed.")
         return thumbnail(content, image, side)
     except UnreadableImage as error:
@@ -33,21 +30,27 @@ def _picture(run: Run, side: int, row: int) -> bytes:
         ) from error
 
 
+def _file(run: Run, row: int) -> tuple[ImageFile, str | None]:
+    return (run.images or [])[row], run.digests[row] if run.digests else None
+
+
+def small_picture(image: ImageFile, known: str | None, side: int = REVIEW_SIDE) -> bytes | None:
+    """None if the file is missing, or no longer has its `known` digest."""
+    try:
+        return _picture(image, known, side)
+    except InputError:
+        return None
+
+
 def pictures_of(run: Run, rows: Int[np.ndarray, " n"]) -> list[bytes]:
-    return list(map_ahead(partial(_picture, run, THUMBNAIL_SIDE), rows.tolist()))
+    return list(map_ahead(lambda row: _picture(*_file(run, row), THUMBNAIL_SIDE), rows.tolist()))
 
 
 def calibration_pictures(run: Run, rows: Int[np.ndarray, " n"], options: Options) -> dict[int, bytes]:
     """By row, for a seeded sample of these examples. A site can do without any that is missing or changed."""
-
-    def if_readable(row: int) -> bytes | None:
-        try:
-            return _picture(run, CALIBRATION_SIDE, row)
-        except InputError:
-            return None
-
     chosen = sorted(rows[sampled(run.row_names, rows, options.seed)[: options.max_images]].tolist())
-    found = {row: one for row, one in zip(chosen, map_ahead(if_readable, chosen), strict=True) if one}
+    made = map_ahead(lambda row: small_picture(*_file(run, row), CALIBRATION_SIDE), chosen)
+    found = {row: one for row, one in zip(chosen, made, strict=True) if one}
     if lost := len(chosen) - len(found):
         log.info("%s calibration images are missing or changed, so the site leaves them out.", f"{lost:,}")
     return found

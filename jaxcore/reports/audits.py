@@ -1,5 +1,6 @@
 """What every format reads, and the sentences and rows that they share."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from jaxcore.display import Table
@@ -21,6 +22,7 @@ class Audits(NamedTuple):
     scores_named: bool  # whether the user chose the scores, and so wants to see them all
     date: str | None
     resplits: dict[str, Any] | None = None  # their seeds, and each method's means
+    changes: Sequence[dict[str, Any]] = ()  # each later model against the first: overall, and beyond luck
 
     @property
     def table(self) -> Table:
@@ -40,6 +42,29 @@ class Audits(NamedTuple):
             check["message"],
             *(": ".join(filter(None, [self.where(one), one["message"]])) for one in listed),
         ]
+
+
+def change_in_words(row: dict[str, Any]) -> str:
+    """A row of a comparison's changes."""
+    verdict = "within luck" if row["verdict"] == "within luck" else f"{row['verdict']} beyond luck"
+    where = {"all": f"Against {row['against']}", "class": f"For {row['name']}"}.get(
+        row["scope"], f"In {row['name']}"
+    )
+    return (
+        f"{where}, {row['model']} fixes {row['fixed']:,} of {row['examples']:,} examples and breaks "
+        f"{row['broken']:,}: "
+        f"accuracy goes from {row['before']:.1%} to {row['after']:.1%}, which is {verdict}."
+    )
+
+
+def change_lines(audits: Audits) -> list[str]:
+    """For each later model: the change overall, and its strongest few elsewhere."""
+    models = dict.fromkeys(row["model"] for row in audits.changes)
+    return [
+        change_in_words(row)
+        for name in models
+        for row in [one for one in audits.changes if one["model"] == name][:5]
+    ]
 
 
 def outline(s: Summary) -> str:

@@ -12,6 +12,7 @@ from jaxcore.reports.audits import (
     Audits,
     Summary,
     automation_lines,
+    change_lines,
     merits,
     outline,
     shift_rows,
@@ -88,6 +89,8 @@ def markdown(audits: Audits, check: dict[str, Any] | None, date: str) -> str:
     if check:
         message, *listed = map(in_markdown, audits.check_lines(check))
         parts.insert(0, "\n".join([f"**{message}**", *(f"- {line}" for line in listed)]))
+    if audits.changes:
+        parts += ["## Before and after", "\n".join(f"- {in_markdown(line)}" for line in change_lines(audits))]
     unknown = dict.fromkeys(line for one in audits.summaries for line in one["cannot_show"])
     parts += ["## What this audit cannot show", "\n".join(f"- {in_markdown(line)}" for line in unknown)]
     return "\n\n".join(filter(None, [*parts, "## Every figure", paper.markdown(audits.table, audits.splits)]))
@@ -106,6 +109,7 @@ def html(audits: Audits) -> str:
             f"<p><b>{escape(': '.join(filter(None, [where, s['headline']])))}</b></p><ul>{listed}</ul>"
             f"<p>{escape(' '.join([*verdict_lines(s), merits(s), *automation_lines(s)]))}</p></div>"
         )
+    parts += [f"<p>{escape(line)}</p>" for line in change_lines(audits)]
     header, _, blocks = paper.layout(audits.table, paper.one_line)
     table = tabulate([row for block in blocks for row in block], header, "html", disable_numparse=True)
     # Jupyter would read a name between dollar signs as TeX.
@@ -115,5 +119,9 @@ def html(audits: Audits) -> str:
 def as_json(audits: Audits, check: dict[str, Any] | None) -> str:
     """The first audit's fields stand at the top level, which is all there is for one model at one ε."""
     fields = audits.summaries[0] | {"methods": audits.methods, "check": check}
-    optional = {"resplits": audits.resplits, "audits": audits.summaries if audits.summaries[1:] else None}
+    optional: dict[str, Any] = {
+        "resplits": audits.resplits,
+        "audits": audits.summaries if audits.summaries[1:] else None,
+    }
+    optional["changes"] = list(audits.changes)
     return json.dumps(fields | {name: value for name, value in optional.items() if value}, indent=1)

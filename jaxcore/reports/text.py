@@ -10,6 +10,7 @@ from jaxcore.reports.audits import (
     Audits,
     Summary,
     automation_lines,
+    change_lines,
     merits,
     outline,
     shift_rows,
@@ -95,6 +96,7 @@ def report(audits: Audits, check: dict[str, Any] | None) -> str:
     parts = [_answer(one, audits.where(one)) for one in audits.summaries]
     if audits.resplits:
         parts[0] = f"On the first split, that of --seed {audits.resplits['seeds'][0]}:\n{parts[0]}"
+    parts += ["\n".join(map(one_line, change_lines(audits)))] if audits.changes else []
     parts.append(f"{outline(audits.summaries[0])}.\n{_methods(audits)}")
     parts += [part for one in audits.summaries for part in _details(one, audits.where(one))]
     if check:

@@ -68,5 +68,6 @@ def corrected(run: Run, path: Path, source: Source) -> tuple[Run, list[int]]:
         else:
             labels[row] = label
             kept.append(row)
-    changed = int(np.count_nonzero(labels != run.labels))
+    names = run.row_names
+    changed = tuple((names[row], int(labels[row])) for row in np.flatnonzero(labels != run.labels))
     return replace(run, labels=labels, relabelled=changed, set_aside=(*run.set_aside, *dropped)), kept

@@ -72,7 +72,7 @@ def rows_hardly_tie(run: Run, traces: Traces) -> bool:
     _, first, group, sizes = np.unique(traces.row[rows], True, True, True)
     # Votes and rounded values repeat in a third of the columns long before whole rows do.
     few = _spread(run.logits[rows[first[:1000]]], min(run.logits.shape[1] // 3, 8))
-    if not few.size or len(np.unique(_hashed(few))) < 0.99 * len(few):
+    if not few.size or 2 * len(rows) < run.count or len(np.unique(_hashed(few))) < 0.99 * len(few):
         return False
     if len(first) >= 0.9 * run.count:
         return True

@@ -1,13 +1,13 @@
 """Columns such as patient, whose examples are related and must not be counted one by one."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 import numpy as np
 from jaxtyping import Float, Int
 
 from jaxcore.calibration.softmax import Sample, leading
-from jaxcore.columns import BLANK, as_column, folded
+from jaxcore.columns import BLANK, Column, as_column, folded
 from jaxcore.data.run import Run
 from jaxcore.errors import InputError
 
@@ -42,11 +42,22 @@ def _difficulty(run: Run) -> Float[np.ndarray, " n"]:
     return (middle - (sizes.cumsum() - sizes)[run.labels]) / sizes[run.labels]
 
 
+def _beyond_groups(
+    values: Float[np.ndarray, " n"], units: Int[np.ndarray, " n"], columns: Iterable[Column]
+) -> Float[np.ndarray, " n"]:
+    """Less the means of large groups of whole units. A hard hospital does not make its patients units."""
+    count = units.max() + 1
+    for names, codes in columns:
+        if 10 * len(names) <= count and len(np.unique(units * len(names) + codes)) == count:
+            values = values - (np.bincount(codes, values) / np.bincount(codes))[codes]
+    return values
+
+
 def check_no_unit(run: Run, named: Collection[str]) -> None:
     """Stop at a column whose values repeat as patients' do, if examples that share one fare alike."""
-    difficulty = None
-    for name, cells in run.meta.items():
-        by_name, (values, codes) = UNIT_WORDS.search(folded(name)), as_column(name, cells, run.count)
+    difficulty, columns = None, {name: as_column(name, cells, run.count) for name, cells in run.meta.items()}
+    for name, (values, codes) in columns.items():
+        by_name = UNIT_WORDS.search(folded(name))
         numbers = all(re.fullmatch(r"-?[\d.]+(e-?\d+)?", value) for value in set(values) - {BLANK})
         if (
             not (5 if by_name else 20) <= len(values) <= 0.95 * run.count
@@ -60,7 +71,7 @@ def check_no_unit(run: Run, named: Collection[str]) -> None:
         if numbers:
             codes = np.argsort(np.argsort([float(one.replace(BLANK, "inf")) for one in values]))[codes]
         difficulty = _difficulty(run) if difficulty is None else difficulty
-        p_value, design_effect, smooth = _relation(difficulty, codes)
+        p_value, design_effect, smooth = _relation(_beyond_groups(difficulty, codes, columns.values()), codes)
         # A measurement may matter too, but then close values fare alike.
         related = p_value < 1e-4 and design_effect > 1.3 and not (numbers and smooth > 0.4)
         if related or (by_name and p_value < 1e-3):

@@ -9,7 +9,7 @@ import numpy as np
 from jaxcore.columns import folded
 from jaxcore.data.classes import Classes, numbered
 from jaxcore.data.images.sources import name_matcher
-from jaxcore.data.run import Run
+from jaxcore.data.run import Run, told_apart
 from jaxcore.errors import InputError, first_few
 
 log = logging.getLogger(__name__)
@@ -42,6 +42,18 @@ def in_class_order(run: Run, name: str, classes: Classes, owner: str) -> Run:
 
 def _rows_of(run: Run, name: str, first: Run, owner: str) -> list[int | None]:
     """For each row of `first`, the row of `run` that is the same example."""
+    if run.digests and first.digests:
+        # By name too where that agrees, so that copies of one picture keep their own rows.
+        by_both, by_content = (
+            dict(zip(keys, range(run.count), strict=True))
+            for keys in (zip(run.digests, run.row_names, strict=True), told_apart(run.digests))
+        )
+        same = [by_both.get(key) for key in zip(first.digests, first.row_names, strict=True)]
+        taken, others = set(same), map(by_content.get, told_apart(first.digests))
+        return [
+            row if row is not None or other in taken else other
+            for row, other in zip(same, others, strict=True)
+        ]
     if not (run.names and first.names):
         if len(run.labels) != len(first.labels):
             raise InputError(
@@ -58,20 +70,6 @@ def _rows_of(run: Run, name: str, first: Run, owner: str) -> list[int | None]:
     if len(set(matches)) < len(matches):
         raise InputError(f"Some rows of {name} could be more than one row of {owner}. Name them alike.")
     return rows
-
-
-def _check_examples(run: Run, name: str, first: Run, owner: str, rows: list[int | None]) -> None:
-    """Only examples that went to fit a model's head may be missing from its run."""
-    unmatched = sorted(set(range(len(run.labels))) - set(rows))
-    lacks = [text for text, row in zip(first.row_names, rows, strict=True) if row is None]
-    for short, full, missing, allowed in (
-        (name, owner, lacks, run.head_examples),
-        (owner, name, [run.names[row] for row in unmatched] if run.names else [], first.head_examples),
-    ):
-        if len(missing) > allowed:
-            raise InputError(
-                f"{short} lacks {len(missing):,} of the examples of {full}: {first_few(missing, 3)}. {SAME}"
-            )
 
 
 def _shared(runs: dict[str, Run], what: str, columns: dict[str, Any]) -> Any:
@@ -97,15 +95,31 @@ def matched(runs: dict[str, Run]) -> dict[str, Run]:
     first, rows = runs[owner], {}
     for name, run in runs.items():
         rows[name] = list(range(len(run.labels))) if name == owner else _rows_of(run, name, first, owner)
-        _check_examples(run, name, first, owner, rows[name])  # type: ignore[arg-type]
     common = [row for row in zip(*rows.values(), strict=True) if None not in row]
     if not common:
-        raise InputError(f"No example is left that fitted none of the models' heads. {SAME}")
-    if len(common) < max(len(run.labels) for run in runs.values()):
-        log.info("Examples that fitted any model's head are left out for all; %d remain.", len(common))
+        raise InputError(
+            f"{first_few(list(runs), 4)} share no example that fitted none of their heads. {SAME}"
+        )
+    if len(common) < max(run.count for run in runs.values()):
+        counts = ", ".join(f"{name} has {run.count:,}" for name, run in runs.items())
+        heads = ", besides those that fitted a head" if any(run.head for run in runs.values()) else ""
+        log.warning(
+            "The models are compared on the %s examples that they share: %s%s.",
+            f"{len(common):,}",
+            counts,
+            heads,
+        )
     for name, kept in zip(runs, map(list, zip(*common, strict=True)), strict=True):
         if kept != list(range(len(runs[name].labels))):
             runs[name] = runs[name].take(kept)
+    if all(run.digests for run in runs.values()):
+        # The same picture with another label was relabelled, and every model must answer to the same truth.
+        last = next(reversed(runs))
+        if moved := np.any([run.labels != runs[last].labels for run in runs.values()], axis=0).sum():
+            log.warning(
+                "%s pictures have different labels in the sources, so those of %s count.", f"{moved:,}", last
+            )
+            runs = {name: replace(run, labels=runs[last].labels) for name, run in runs.items()}
     meanings = {"labels": "the label", "digests": "the image's content", "is_test": "being in the test set"}
     known = {
         field: _shared(runs, what, {name: getattr(run, field) for name, run in runs.items()})

@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxcore.analysis import advice
 from jaxcore.analysis.options import Options
-from jaxcore.analysis.parts import calibration_counts, split_dataset
+from jaxcore.analysis.parts import calibration_counts, split_dataset, with_ranges
 from jaxcore.arrays import plainly_logits
 from jaxcore.data.classes import Classes, imagenet, indices_in, to_indices
 from jaxcore.data.examples import Examples
@@ -43,7 +43,7 @@ def _advise(
     if new_head:
         rows = np.setdiff1d(rows, head_part(listing, model.head_fraction, model.seed, model.unit))
     classes = np.unique(listing.labels).tolist() if only_present else list(range(len(listing.classes.names)))
-    kept = listing.take(rows.tolist())
+    kept = with_ranges(listing.take(rows.tolist()), options)
     counts = calibration_counts(kept, split_dataset(kept, options), options)[:, classes]
     warned = advice.warn_if_too_small(counts, listing.classes.subset(classes).titles, options)
     if warned and not only_present and len(set(kept.labels)) < len(classes) / 2:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from jaxcore.analysis.options import Options
-from jaxcore.analysis.parts import split_dataset
+from jaxcore.analysis.parts import split_dataset, with_ranges
 from jaxcore.conformal import Predictor
 from jaxcore.data.run import Run
 from jaxcore.data.source import Source
@@ -115,7 +115,11 @@ def ready(
     saved: Predictor | None = None,
 ) -> dict[str, Run]:
     """Opened runs, matched row for row and screened, each with its shifted sets."""
-    runs = screened(matched(runs), entries[0].source, screening, options, saved, progress)
+    with noting() as notes:
+        runs = matched(runs)
+    runs = {name: replace(run, notes=(*run.notes, *notes)) for name, run in runs.items()}
+    runs = screened(runs, entries[0].source, screening, options, saved, progress)
+    runs = {name: with_ranges(run, options) for name, run in runs.items()}
     for run in runs.values() if options.unit and not saved else ():
         split_dataset(run, options)  # The shared split would check only the first model's head.
     return {

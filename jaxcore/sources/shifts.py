@@ -93,4 +93,4 @@ def open_shifted(
             log.warning(
                 "%s: %d %s are in the audited set too, which can hide a shift.", name, len(both), what
             )
-    return replace(found, condition=name, shifted=(), is_test=None)
+    return replace(found, condition=name, edges=run.edges, shifted=(), is_test=None)

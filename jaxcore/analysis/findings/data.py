@@ -79,7 +79,7 @@ def set_aside(run: Run, options: Options) -> Iterator[Finding]:
 
 def relabelled(run: Run, options: Options) -> Iterator[Finding]:
     if run.relabelled:
-        text = f"The corrections changed {counted(run.relabelled, 'label')}."
+        text = f"The corrections changed {counted(len(run.relabelled), 'label')}."
         remedy = "Labels that were checked only where the model objects flatter that model a little."
         yield Finding("labels", Level.NOTE, text, remedy)
 

@@ -50,7 +50,7 @@ def _where(trial: Trial, looks: list[int]) -> str:
     return "in" if trial.subgroups.label[looks[0]] == ALL_CLASSES else "for"
 
 
-def _scope(trial: Trial) -> str:
+def scope_of(trial: Trial) -> str:
     return "on average over the classes" if trial.fitted.method.grouping.macro else "overall"
 
 
@@ -204,7 +204,7 @@ def weak_subgroups(trial: Trial, step: int) -> Iterator[Finding]:
             flags.append("--predictor marginal")
         text = f"Covered less than luck can explain: {_subgroups(trial, step, looks, counts=True)}."
         remedy = f"Nothing is promised there, unless you calibrate with {' '.join(flags)}."
-        headline = f"Yes {_scope(trial)}, but not {_where(trial, looks)} {_subgroups(trial, step, looks)}."
+        headline = f"Yes {scope_of(trial)}, but not {_where(trial, looks)} {_subgroups(trial, step, looks)}."
         yield Finding("subgroup", Level.WEAK, text, remedy, headline)
     elif low := np.flatnonzero((found.readings[:, step] == LOW) & (found.label == ALL_CLASSES)).tolist():
         text = (
@@ -223,5 +223,5 @@ def weak_classes(trial: Trial, step: int) -> Iterator[Finding]:
             f"The {grouping.name} predictor promises nothing for a single class; "
             "--predictor class-conditional does."
         )
-        headline = f"Yes {_scope(trial)}, but not for {_classes(trial, step, labels)}."
+        headline = f"Yes {scope_of(trial)}, but not for {_classes(trial, step, labels)}."
         yield Finding("class", Level.WEAK, text, remedy, headline)

@@ -36,7 +36,8 @@ gate = together(
     click.option("--check", is_flag=True, help="Exit with status 3 if a finding is broken."),
     click.option("--require-yes", is_flag=True, help="Fail the check on an unproven finding too."),
     click.option("--check-classes", is_flag=True, help="Fail it on a weak class too."),
-    click.option("--check-groups", is_flag=True, help="Fail it on a weak subgroup too."),
+    click.option("--check-groups", is_flag=True, help="Fail it on a weak subgroup or slice too."),
+    click.option("--no-worse", is_flag=True, help="Fail it if a later model is worse than the first."),
     click.option(
         "--max-size",
         type=click.FloatRange(0),

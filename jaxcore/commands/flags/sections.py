@@ -20,7 +20,7 @@ SECTIONS = {
     "The site": "--title --no-images --single-file --try-it --show-column --max-images --grid-steps",
     "The results": "--format --json --resplits --bins --date --save-predictor",
     "A gate for CI": "--check --require-yes --check-classes --check-groups --max-size --min-accuracy "
-    "--load-predictor",
+    "--no-worse --load-predictor",
     "Several hosts": "--coordinator --processes --process",
 }
 

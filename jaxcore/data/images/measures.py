@@ -5,14 +5,14 @@ from PIL import Image
 
 from jaxcore.data.images.sources import DIGEST_LENGTH
 
-# Each measure, with the words for its lowest and its highest pictures.
+# Each measure, with the words for a share of the pictures at its low and its high end.
 MEASURES = {
-    "brightness": ("darkest", "brightest"),
-    "contrast": ("lowest in contrast", "highest in contrast"),
-    "sharpness": ("blurriest", "sharpest"),
-    "colour": ("greyest", "most colourful"),
-    "size": ("smallest", "largest"),
-    "shape": ("tallest", "widest"),
+    "brightness": ("darkest {}", "brightest {}"),
+    "contrast": ("{} with the least contrast", "{} with the most contrast"),
+    "sharpness": ("blurriest {}", "sharpest {}"),
+    "colour": ("greyest {}", "most colourful {}"),
+    "size": ("smallest {}", "largest {}"),
+    "shape": ("tallest {}", "widest {}"),
 }
 THUMB_SIDE, MEASURED_SIDE = 16, 128
 # A picture that could not be read has an empty digest.

@@ -8,6 +8,7 @@ import { loadShard } from "../shards.js";
 import { site } from "../site.js";
 import { methodOf, state, update } from "../state.js";
 import { loadAnswers } from "./answers.js";
+import { drawChanges } from "./changes.js";
 import { differences } from "./differences.js";
 import { drawSizes, drawTable, tellStory } from "./sizes.js";
 
@@ -35,6 +36,8 @@ async function loadRival(compared, view, place) {
 /** @returns {By<Field>} */
 export function fields() {
   return {
+    before: oneOf(modelNames()),
+    after: oneOf(modelNames(), modelNames().at(-1)),
     differ: oneOf(["probabilities", "size", "truth"]),
     listed: { ...whole(1, Math.max(site.names.length, 12), 12), resetBy: ["differ"] },
   };
@@ -52,7 +55,9 @@ export function start() {
     const compared = await loadShard("compare");
     const rivals = await Promise.all(compared.models.map((_, place) => loadRival(compared, view, place)));
     const drawAnswers = await loadAnswers(rivals, view);
+    const changes = await loadShard("compare-changes");
     return () => {
+      drawChanges(changes, view);
       tellStory(rivals, compared, methodOf(view), view.epsilon);
       drawTable(rivals, view.epsilon);
       drawSizes(rivals, view);

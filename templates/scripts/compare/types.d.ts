@@ -28,7 +28,21 @@ interface Rival {
   headline: { text: string; level: string };
 }
 
+/** A row of jaxcore/analysis/fixes/changes.py. */
+interface Change {
+  scope: string;
+  name: string;
+  examples: number;
+  fixed: number;
+  broken: number;
+  before: number;
+  after: number;
+  verdict: string;
+}
+
 interface State {
+  before: string;
+  after: string;
   differ: string;
   listed: number;
 }

@@ -1,0 +1,1 @@
+"""What to fix first: slices that fail, confused classes, suspect labels, and what a retrain changed."""

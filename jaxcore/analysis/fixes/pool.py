@@ -1,0 +1,182 @@
+"""Which parts of the data a predictor misses more often than luck can explain, judged on all the rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+from scipy.special import gammaln
+
+from jaxcore.analysis.fixes.candidates import Slice
+from jaxcore.analysis.subgroups import FAMILY_LEVEL
+from jaxcore.analysis.trial import Trial
+from jaxcore.conformal import Panel
+
+# A slice is reported only if it misses so many times as often as was promised.
+MATERIAL = 1.5
+
+
+def tail(
+    misses: int, sizes: Int[np.ndarray, " g"], missed: Int[np.ndarray, " g"], drawn: Int[np.ndarray, " g"]
+) -> float:
+    """The chance of so many misses, when `drawn` come at random from each group: a sum of hypergeometrics.
+
+    >>> round(tail(2, *np.array([[4], [2], [2]])), 4)
+    0.1667
+    """
+    least, most = np.maximum(drawn + missed - sizes, 0), np.minimum(drawn, missed)
+    misses, pmf = misses - least.sum(), np.ones(1)
+    for size, bad, taken, low, high in np.stack([sizes, missed, drawn, least, most])[
+        :, most > least
+    ].T.tolist():
+        count = np.arange(low, high + 1)
+        logs = -gammaln(np.stack([count, bad - count, taken - count, size - bad - taken + count]) + 1).sum(
+            axis=0
+        )
+        pmf = np.convolve(pmf, (own := np.exp(logs - logs.max())) / own.sum())
+        kept = np.flatnonzero(pmf > 1e-30)
+        misses, pmf = misses - kept[0], pmf[kept[0] : kept[-1] + 1]
+    return float(min(pmf[max(misses, 0) :].sum(), 1))
+
+
+class _Tally(NamedTuple):
+    """For each part: its examples in each group, and its misses against those of a random part."""
+
+    drawn: Int[np.ndarray, "parts g"]
+    misses: Int[np.ndarray, "parts e"]
+    promised: Float[np.ndarray, "parts e"]
+    excess: Float[np.ndarray, "parts e"]
+    variance: Float[np.ndarray, "parts e"]
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """One example of each unit, and whether a predictor misses it at each ε."""
+
+    trial: Trial
+    candidates: list[Slice]
+    rows: Int[np.ndarray, " n"]  # in the run of the candidates
+    labels: Int[np.ndarray, " n"]
+    groups: Int[np.ndarray, " n"]  # the predictor's, numbered from 0
+    steps: Int[np.ndarray, " n"]  # each is covered at so many of the first values of ε
+
+    @staticmethod
+    def of(trial: Trial, panel: Panel | None, candidates: list[Slice]) -> "Pool":
+        """With a `panel`, each example is set against all the others. Without, test rows keep their sets."""
+        fitted, law = trial.fitted, trial.law
+        rows = (cases := panel.cases if panel else trial.tested.cases).one_a_unit()
+        labels, cells = cases.labels[rows], cases.cells(len(fitted.classes))[rows]
+        groups = np.unique(np.asarray(law.cells.of_class)[cells], return_inverse=True)[1]
+        if not panel:
+            return Pool(trial, candidates, rows, labels, groups, trial.outcomes.steps[rows].astype(int))
+        p_values, levels, places = panel.pooled(trial.name, rows, groups), trial.rates, labels
+        if fitted.method.target.delta or fitted.method.grouping.macro:  # these cut lower than at ε
+            levels, places = np.asarray(law.cutoffs, float) / (np.asarray(law.cells.size)[:, None] + 1), cells
+        steps = np.sum([p_values > level[places] for level in levels.T], axis=0)
+        if fitted.method.target.never_empty:
+            steps[panel.guesses[rows] == labels] = levels.shape[1]
+        return Pool(trial, candidates, rows, labels, groups, steps)
+
+    def _misses(
+        self, part: Int[np.ndarray, " some"], parts: int, steps: Int[np.ndarray, " some"]
+    ) -> Int[np.ndarray, "parts e"]:
+        width = self.trial.rates.shape[1] + 1
+        return (
+            np.bincount(part * width + steps, minlength=parts * width)
+            .reshape(parts, width)
+            .cumsum(axis=1)[:, :-1]
+        )
+
+    @cached_property
+    def _by_group(self) -> tuple[Int[np.ndarray, " g"], Int[np.ndarray, "g e"]]:
+        sizes = np.bincount(self.groups)
+        return sizes, self._misses(self.groups, len(sizes), self.steps)
+
+    def _tally(self, part: Int[np.ndarray, " some"], places: Int[np.ndarray, " some"], parts: int) -> _Tally:
+        """Each of `places`, among `rows`, belongs to its `part`."""
+        (sizes, missed), rates = self._by_group, self.trial.rates
+
+        def counts(of: Int[np.ndarray, " n"], width: int) -> Int[np.ndarray, "parts width"]:
+            return np.bincount(part * width + of[places], minlength=parts * width).reshape(parts, width)
+
+        drawn, misses, share = (
+            counts(self.groups, len(sizes)),
+            self._misses(part, parts, self.steps[places]),
+            missed / sizes[:, None],
+        )
+        variance = (drawn * (sizes - drawn) / np.maximum(sizes - 1, 1)) @ (share * (1 - share))
+        # Most classes share one row of rates.
+        distinct, kind = np.unique(rates, axis=0, return_inverse=True)
+        promised = counts(kind.ravel()[self.labels], len(distinct)) @ distinct
+        return _Tally(drawn, misses, promised, misses - drawn @ share, variance)
+
+    @cached_property
+    def _slices(self) -> _Tally:
+        inside = np.array([one.inside[self.rows] for one in self.candidates], bool).reshape(
+            -1, len(self.rows)
+        )
+        part, places = np.nonzero(inside)
+        return self._tally(part, places, len(inside))
+
+    @cached_property
+    def _classes(self) -> _Tally:
+        return self._tally(self.labels.astype(int), np.arange(len(self.rows)), len(self.trial.rates))
+
+    def _tail(self, found: _Tally, part: int, step: int) -> float:
+        sizes, missed = self._by_group
+        return tail(int(found.misses[part, step]), sizes, missed[:, step], found.drawn[part])
+
+    def _unlucky(self, found: _Tally, part: int, step: int, level: float) -> bool:
+        """Bernstein's bound settles the clear cases, as a hypergeometric is a sum of independent trials."""
+        excess, variance = found.excess[part, step], found.variance[part, step]
+        return (
+            bool(np.exp(-(excess**2) / (2 * variance + 2 * excess / 3)) < level)
+            or self._tail(found, part, step) < level
+        )
+
+    def _suspicious(self, found: _Tally, step: int, times: float) -> list[int]:
+        """The parts that miss `times` as often as promised, and more than the rest, the strongest first."""
+        misses, promised, excess, variance = (one[:, step] for one in found[1:])
+        strength = excess / np.sqrt(np.maximum(variance, 1e-12))
+        parts = np.flatnonzero(
+            (misses >= times * promised) & (misses > promised) & (excess > 1e-6) & (strength > 1.5)
+        )
+        return parts[np.argsort(-strength[parts].round(9), kind="stable")].tolist()
+
+    def weak_slices(self, step: int) -> list[int]:
+        """Places among the candidates, the strongest first. Of overlapping slices, only the strongest."""
+        weak: list[int] = []
+        for part in self._suspicious(self._slices, step, MATERIAL):
+            new = not any(_overlap(*(self.candidates[at].inside for at in (part, one))) for one in weak)
+            if new and self._unlucky(self._slices, part, step, FAMILY_LEVEL / len(self.candidates)):
+                weak.append(part)
+        return weak
+
+    def weak_classes(self, step: int) -> list[int]:
+        """The classes that are too low, the strongest first. The level leaves room for the test part's."""
+        level = FAMILY_LEVEL / 2 / np.count_nonzero(self._classes.drawn.any(axis=1))
+        return [
+            y
+            for y in self._suspicious(self._classes, step, 1)
+            if self._unlucky(self._classes, y, step, level)
+        ]
+
+    def p_value(self, part: int, step: int) -> float:
+        """The chance that one slice, taken alone, would miss so often by luck."""
+        return self._tail(self._slices, part, step)
+
+    def slice_coverage(self, part: int, step: int) -> tuple[int, int]:
+        """How many of a slice's examples are covered, and how many it has."""
+        count = int(self._slices.drawn[part].sum())
+        return count - int(self._slices.misses[part, step]), count
+
+    def class_coverage(self, label: int, step: int) -> tuple[int, int]:
+        count = int(self._classes.drawn[label].sum())
+        return count - int(self._classes.misses[label, step]), count
+
+
+def _overlap(first: Bool[np.ndarray, " n"], second: Bool[np.ndarray, " n"]) -> bool:
+    """Whether two slices share half of the smaller, and more than unrelated ones would."""
+    shared, (less, more) = np.count_nonzero(first & second), sorted(map(np.count_nonzero, (first, second)))
+    return bool(shared >= less * max(0.5, (1 + 2 * more / len(first)) / 3))

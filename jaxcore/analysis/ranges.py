@@ -1,0 +1,45 @@
+"""A numeric column such as age, as a few ranges to audit."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+
+from jaxcore.columns import BLANK, Column, as_column, folded
+from jaxcore.data.examples import Examples
+
+RANGES, FEW_NUMBERS = 5, 12
+CODES = re.compile(
+    r"(^|[\W_])(id|no|nr)$|code|site|hospital|clinic|cent(re|er)|camera|device|scanner|location|station"
+)
+
+
+def edges_of(examples: Examples, names: Iterable[str]) -> dict[str, list[float]]:
+    """For each of these columns that holds a measurement: the values that cut it into about equal parts."""
+    found = {}
+    for name in names:
+        column = as_column(name, examples.column(name), examples.count)
+        numbers = column.numbers()
+        if numbers is not None and len(column.values) > FEW_NUMBERS and not CODES.search(folded(name)):
+            numbers = numbers[np.isfinite(numbers)]
+            cuts = np.quantile(numbers, np.arange(1, RANGES) / RANGES, method="inverted_cdf")
+            cuts = np.where(cuts > numbers.min(), cuts, numbers[numbers > numbers.min()].min())
+            # Rounded to a tenth of the least gap, so that they read well.
+            gap = np.diff(np.unique([numbers.min(), *cuts])).min()
+            decimals = 1 - int(np.floor(np.log10(gap)))
+            found[folded(name)] = sorted({round(float(cut), decimals) for cut in cuts})
+    return found
+
+
+def in_ranges(name: str, column: Column, edges: list[float]) -> Column:
+    """Each range holds its lower edge.
+
+    >>> in_ranges("age", as_column("age", [7, 30, 41.5, 60, ""], 5), [30, 60]).values
+    ('(blank)', '30 to under 60', '60 or more', 'under 30')
+    """
+    if (numbers := column.numbers()) is None:
+        return column
+    ends = [f"{edge:.15g}" for edge in edges]
+    texts = [f"under {ends[0]}", *map("{} to under {}".format, ends, ends[1:]), f"{ends[-1]} or more", BLANK]
+    places = np.where(np.isnan(numbers), -1, np.searchsorted(edges, numbers, "right"))
+    return as_column(name, [texts[place] for place in places], len(places))

@@ -1,0 +1,226 @@
+"""The Fix page's data: what to do first, weak slices, classes, labels to check, and copies."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from jaxcore.analysis.cases import sampled
+from jaxcore.analysis.findings.finding import Level
+from jaxcore.analysis.fixes.labels import Suspects
+from jaxcore.analysis.study import Study
+from jaxcore.data.examples import SetAside
+from jaxcore.data.images.sources import ImageFile
+from jaxcore.data.tables.text import csv_text
+from jaxcore.export.columns import public_names
+from jaxcore.export.page import Build, Page, Shards
+from jaxcore.export.pictures import small_picture
+from jaxcore.reports.audits import with_interval
+from jaxcore.threads import map_ahead
+
+MOST_TASKS, MOST_PAIRS, MOST_GROUPS, MOST_SUSPECTS = 4, 6, 24, 300
+IN_A_ROW, PER_SHARD = 6, 32
+Tile = dict[str, Any]  # an example's name, label, the class that it was taken for, and picture
+
+
+class _Tiles:
+    """Examples as the page shows them. Each picture is numbered when it is first asked for."""
+
+    def __init__(self, build: Build) -> None:
+        run = build.study.run
+        self._run, self._pictured = run, bool(build.pictures)
+        self.public = public_names(
+            [*run.row_names, *(name for one in run.set_aside for name in (one.name, one.original))]
+        )
+        self._names, self._digests = (
+            run.row_names,
+            dict(zip(run.images or (), run.digests or (), strict=False)),
+        )
+        self._numbers: dict[ImageFile, int] = {}
+
+    def of(self, name: str, label: int | None, image: ImageFile | None, guess: int | None = None) -> Tile:
+        picture = self._numbers.setdefault(image, len(self._numbers)) if image and self._pictured else None
+        return {"name": self.public[name], "label": label, "guess": guess, "picture": picture}
+
+    def of_rows(self, rows: Iterable[int]) -> list[Tile]:
+        run = self._run
+        return [
+            self.of(
+                self._names[row],
+                int(run.labels[row]),
+                run.images[row] if run.images else None,
+                int(run.guesses[row]),
+            )
+            for row in rows
+        ]
+
+    def shards(self) -> Shards:
+        """A picture that has gone or changed is left out."""
+        found = list(map_ahead(lambda image: small_picture(image, self._digests.get(image)), self._numbers))
+        for at in range(0, len(found), PER_SHARD):
+            yield f"fix-pictures-{at // PER_SHARD}", found[at : at + PER_SHARD]
+
+
+def _some(study: Study, rows: Any, most: int = IN_A_ROW) -> list[int]:
+    """A seeded few of the review's rows, as rows of the whole run."""
+    rows = rows if study.review.panel else study.parts.test[rows]
+    return rows[sampled(study.run.row_names, rows, study.options.seed)[:most]].tolist()
+
+
+def _slices(study: Study, tiles: _Tiles) -> list[dict[str, Any]]:
+    review, pool, found = study.review, study.review.pool(study.lead), []
+    for part, row in zip(pool.weak_slices(study.step), study.slices(), strict=True):
+        one = review.candidates[part]
+        missed = pool.rows[one.inside[pool.rows] & (pool.steps <= study.step) & (not review.is_hidden(one))]
+        found.append(row | {"tiles": tiles.of_rows(_some(study, missed))})
+    return found
+
+
+def _pairs(study: Study, tiles: _Tiles) -> list[dict[str, Any]]:
+    run, confusions, found = study.review.run, study.review.confusions, []
+    for at in confusions.both_ways()[:MOST_PAIRS]:
+        first, second = int(confusions.label[at]), int(confusions.guess[at])
+        sides = [
+            np.flatnonzero((run.labels == a) & (run.guesses == b))
+            for a, b in ((first, second), (second, first))
+        ]
+        rows = [row for side in sides for row in _some(study, side, IN_A_ROW // 2)]
+        found.append(
+            {"classes": (first, second), "times": list(map(len, sides)), "tiles": tiles.of_rows(rows)}
+        )
+    return found
+
+
+def _classes(study: Study) -> list[dict[str, Any]]:
+    """The least accurate first. Set sizes are known only for the test rows."""
+    run, confusions, taken = study.review.run, study.review.confusions, defaultdict(list)
+    for label, guess, times in zip(*(one.tolist() for one in confusions[:3]), strict=True):
+        taken[label].append((guess, times))
+    counts = np.bincount(run.labels)
+    right, tested = np.bincount(run.labels, run.guesses == run.labels), study.lead.audit.class_tested
+    return [
+        {
+            "label": y,
+            "examples": int(counts[y]),
+            "accuracy": right[y] / counts[y],
+            "size": float(study.lead.class_sizes[y, study.step]) if tested[y] else None,
+            "takenFor": taken[y][:2],
+        }
+        # One mistake in one example is no evidence, so accuracy is ranked with a right and a wrong one added.
+        for y in sorted(np.flatnonzero(counts).tolist(), key=lambda y: (right[y] + 1) / (counts[y] + 2))
+    ]
+
+
+def _groups(aside: Iterable[SetAside], tiles: _Tiles) -> tuple[int, list[dict[str, Any]]]:
+    """How many groups of copies there are, and some. Those whose labels disagree come first."""
+    groups = defaultdict(list)
+    for one in aside:
+        if one.original != one.name or one.reason == "conflict":
+            groups[one.reason != "conflict", one.original].append(one)
+    found = []
+    for key in sorted(groups)[:MOST_GROUPS]:
+        first, members = groups[key][0], groups[key]
+        # A training picture is no part of this data, and is not published with it.
+        image = None if first.reason == "training" else first.original_image
+        original = [] if first.reason == "conflict" else [tiles.of(first.original, None, image)]
+        shown = [tiles.of(one.name, one.label, one.image) for one in members[: IN_A_ROW - len(original)]]
+        found.append({"reason": first.reason, "count": len(members), "tiles": original + shown})
+    return len(groups), found
+
+
+def _tasks(study: Study, shown: dict[str, Any], tiles: _Tiles) -> list[dict[str, Any]]:
+    """The findings that ask for something, the worst first, each with the section that has its evidence."""
+    sections = {
+        "slice": "slices",
+        "class": "classes",
+        "labels": "labels",
+        "copies": "copies",
+        "leakage": "copies",
+    }
+    tasks, slices = [], [row for row in shown["slices"] if row["tiles"]]
+    for one in study.findings:
+        section = "copies" if one.text.startswith("Set aside") else sections.get(one.kind)
+        if one.remedy and (one.level != Level.NOTE or section):
+            pictures = {
+                "slices": next((row["tiles"] for row in slices if f"In {row['name']}," in one.text), []),
+                "labels": shown["suspects"][:IN_A_ROW],
+                "copies": shown["groups"][0]["tiles"] if shown["groups"] else [],
+            }.get(section or "", [])
+            if section == "classes":
+                run, pool = study.review.run, study.review.pool(study.lead)
+                named = [y for y in pool.weak_classes(study.step) if run.classes.titles[y] in one.text][:1]
+                pictures = tiles.of_rows(
+                    _some(study, pool.rows[np.isin(pool.labels, named) & (pool.steps <= study.step)])
+                )
+            tasks.append(one._asdict() | {"section": section, "tiles": pictures})
+    order = ["slices", "labels", "classes", "copies"]
+    return sorted(tasks, key=lambda one: order.index(one["section"]) if one["level"] == Level.NOTE else -1)[
+        :MOST_TASKS
+    ]
+
+
+def page(build: Build) -> Page:
+    study, tiles = build.study, _Tiles(build)
+    run, titles = study.run, study.run.classes.titles
+    suspects = (
+        Suspects.of([(one.run, one.review.temperature) for one in build.studies])
+        if build.studies[1:]
+        else study.review.suspects
+    )
+    table = [row | {"name": tiles.public[row["name"]]} for row in suspects.table(run)]
+    conflicts, most = (
+        [one for one in run.set_aside if one.reason == "conflict"],
+        min(MOST_SUSPECTS, study.options.max_images),
+    )
+    listed = [tiles.of(one.name, one.label, one.image) for one in conflicts[:most]]
+    listed += tiles.of_rows(suspects.rows[: most - len(listed)].tolist())
+    for tile, row in zip(listed, table, strict=False):
+        tile |= {"guess": titles.index(str(row["suggested"])), "probability": row["probability"]}
+    groups, shown_groups = _groups(run.set_aside, tiles)
+    shown = {
+        "slices": _slices(study, tiles),
+        "pairs": _pairs(study, tiles),
+        "groups": shown_groups,
+        "suspects": listed,
+    }
+    tasks = _tasks(study, shown, tiles)
+    # The next file of corrections must keep those that were applied already.
+    decided: dict[str, int | None] = {
+        tiles.public[name]: label for name, label in run.relabelled if name in tiles.public
+    }
+    decided |= {tiles.public[one.name]: None for one in run.set_aside if one.reason == "dropped"}
+    data = {
+        "key": hashlib.sha256(
+            repr([titles, list(tiles.public.values()), run.labels.tolist()]).encode()
+        ).hexdigest()[:16],
+        "perShard": PER_SHARD,
+        "suspects": listed,
+        "decided": list(decided.items()),
+        "classes": _classes(study),
+    }
+    copies = [
+        {
+            "name": tiles.public[one.name],
+            "label": titles[one.label],
+            "reason": one.reason,
+            "like": tiles.public[one.original],
+        }
+        for one in run.set_aside
+    ]
+    files = {
+        f"downloads/{name}.csv": csv_text(rows).encode()
+        for name, rows in (("suspects", table), ("copies", copies))
+        if rows
+    }
+    context = shown | {
+        "tasks": tasks,
+        "all_suspects": len(table),
+        "all_groups": groups,
+        "set_aside": len(copies),
+    }
+    return Page(
+        "Fix", chain([("fix", data)], tiles.shards()), files, {"fix": context, "with_interval": with_interval}
+    )
