@@ -68,16 +68,6 @@ def example_blocks(study: Study, shown: Int[np.ndarray, " shown"]) -> Iterator[d
     return study.test.batch.blocks(details, rows=shown)
 
 
-def credibilities(study: Study, shown: Int[np.ndarray, " shown"]) -> dict[str, Float[np.ndarray, " shown"]]:
-    """Each test example's largest p-value, by method."""
-
-    def largest(block: Scored) -> dict[str, Any]:
-        return {name: one.p_values_of(block).max(axis=1) for name, one in study.test.batch.fitted.items()}
-
-    blocks = study.test.batch.blocks(largest, rows=shown)
-    return jax.tree.map(lambda *parts: np.concatenate(parts), *blocks)
-
-
 def class_intervals(tested: Int[np.ndarray, " k"]) -> dict[str, Any]:
     """An interval for each count of covered examples, in each size of class. A class's begin at `start`."""
     sizes, which = np.unique(tested, return_inverse=True)

@@ -77,6 +77,7 @@ def _coverage_shards(study: Study, shown: Int[np.ndarray, " shown"]) -> Shards:
             "meanSize": result.audit.mean_size,
         }
         if name in study.trials:
+            shard["failed"] = np.array([one.failed_overall for one in study.trials[name].evidence], np.uint8)
             shard["bothCovered"] = {own: both_covered(study, name, own) for own in MODEL_SETS}
             shard |= {case: places + 1 for case, places in set_cases(study, name, shown)._asdict().items()}
         yield f"coverage-{name}", shard

@@ -4,12 +4,19 @@ import tarfile
 from importlib.resources import files
 from itertools import chain
 
-from jaxcore.analysis.details import credibilities
+import numpy as np
+from jaxtyping import Float
+
+from jaxcore.analysis.parts import sample
+from jaxcore.analysis.study import Study
+from jaxcore.calibration.softmax import leading
 from jaxcore.export.page import Build, Page
 from jaxcore.export.rule import preprocessing, rule_of
 
 # Small enough for a steady progress bar, and far below any host's limit for a file.
 PIECE_BYTES = 2**21
+# A photo like the test images is flagged this often.
+RARE_SHARE = 0.05
 
 
 def _runtime() -> dict[str, bytes]:
@@ -17,6 +24,12 @@ def _runtime() -> dict[str, bytes]:
     packed = files("jaxcore.export") / "assets" / "onnxruntime-web.tar.xz"
     with packed.open("rb") as file, tarfile.open(fileobj=file) as archive:
         return {one.name: content.read() for one in archive if (content := archive.extractfile(one))}
+
+
+def _least_sure(study: Study) -> Float[np.ndarray, " few"]:
+    """The lowest top probabilities of the test images, rising."""
+    top = np.asarray(leading(sample(study.run, study.parts.test), 1.0, 2).probabilities, np.float32)[:, 0]
+    return np.sort(top)[: max(int(RARE_SHARE * (len(top) + 1)), 1)]
 
 
 def page(build: Build) -> Page | None:
@@ -29,19 +42,18 @@ def page(build: Build) -> Page | None:
         "wasm": notices.pop("runtime.wasm"),
         "model": build.network,
     }
-    starts = {name: range(0, len(whole), PIECE_BYTES) for name, whole in wholes.items()}
     pieces = (
         (f"try-{name}-{place}", whole[start : start + PIECE_BYTES])
         for name, whole in wholes.items()
-        for place, start in enumerate(starts[name])
+        for place, start in enumerate(range(0, len(whole), PIECE_BYTES))
     )
     settings = {
         "preprocessing": preprocessing(recipe),
-        "pieces": {name: len(some) for name, some in starts.items()},
-        "megabytes": round(sum(map(len, wholes.values())) / 1e6),
+        "sizes": {name: len(whole) for name, whole in wholes.items()},
+        "pieceBytes": PIECE_BYTES,
         "seed": study.lead.fitted.seed.tolist(),
         "temperature": study.calibration.fit.temperature,
-        "credibility": credibilities(study, build.shown),
+        "leastSure": _least_sure(study),
     }
     rules = ((f"rule-{name}", rule_of(trial.fitted)) for name, trial in study.trials.items())
     strata = study.lead.fitted.strata

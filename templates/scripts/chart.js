@@ -87,8 +87,15 @@ export function chart(selector, layout) {
   for (const [at, words] of ticksOf(yAxis, 5)) {
     add("line", { class: "grid", x1: box.left, x2: box.right, y1: y(at), y2: y(at) });
     const room = Math.floor((left - 8) / 6.3);
+    // Long names often begin alike, so the end stays too.
+    const ending = Math.floor(room / 3);
     const cut = layout.left && words.length > room;
-    const label = text(cut ? `${words.slice(0, room - 1)}…` : words, box.left - 8, y(at) + 4, "end");
+    const label = text(
+      cut ? `${words.slice(0, room - ending - 1)}…${words.slice(-ending)}` : words,
+      box.left - 8,
+      y(at) + 4,
+      "end",
+    );
     if (cut) label.append(svg("title", {}, words));
   }
   /** @type {Point[]} */

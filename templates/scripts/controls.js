@@ -28,6 +28,22 @@ function controlText(control) {
   return String(Math.min(Math.max(control.valueAsNumber, low), high));
 }
 
+/** The browser would step a box of any decimals by 1. This steps by 0.01, and by the leading digit below that.
+ * @param {KeyboardEvent} event */
+function stepShare(event) {
+  const [box, by] = [
+    /** @type {HTMLInputElement} */ (event.target),
+    { ArrowUp: 1, ArrowDown: -1 }[event.key],
+  ];
+  if (!by) return;
+  event.preventDefault();
+  const value = Number(controlText(box)) || Number(box.min);
+  const unit = Math.min(10 ** Math.floor(Math.log10(value) + by * 1e-9), 0.01);
+  box.value = (value + by * unit).toPrecision(12);
+  box.value = controlText(box);
+  box.dispatchEvent(new Event("input"));
+}
+
 /** @param {HTMLInputElement} control */
 function bindControl(control) {
   const name = String(control.dataset.state);
@@ -37,6 +53,7 @@ function bindControl(control) {
     control.oninput = () => apply(control);
     control.onpointerdown = control.onblur = endGesture;
   } else if (control.type === "number" || control.type === "search") {
+    if (control.step === "any") control.onkeydown = stepShare;
     control.oninput = () => {
       typingIn = control;
       if (control.value || control.type === "search") apply(control);

@@ -78,6 +78,11 @@ async function unpackShard(packed) {
   return JSON.parse(header, (_, value) => (value?.$type ? unpackArray(bytes, value) : value));
 }
 
+/** A shard that is needed once, and is not kept. @param {string} name @returns {Promise<any>} */
+export function readShard(name) {
+  return packedShard(shardOf(name, opened)).then(unpackShard);
+}
+
 /** By default, that of the model which is open. @param {string} wanted @returns {Promise<any>} */
 export function loadShard(wanted, model = opened) {
   const name = shardOf(wanted, model);

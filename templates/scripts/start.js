@@ -6,6 +6,7 @@ import { bindDownloads } from "./downloads.js";
 import { sharedFields } from "./fields.js";
 import { linkHeadline, loadHeadline } from "./headline.js";
 import { modelNames, opened, openModel } from "./models.js";
+import { markFocus, restoreScroll } from "./place.js";
 import { loadShard } from "./shards.js";
 import { site } from "./site.js";
 import { followAddress, state } from "./state.js";
@@ -16,6 +17,7 @@ let pages;
 const views = {};
 let renders = 0;
 let shownPage = "";
+let drawnPage = "";
 
 /** In a single file, do what loading another page would. */
 function turnPage() {
@@ -28,12 +30,19 @@ function turnPage() {
     scrollTo(0, 0);
   }
   shownPage = state.page;
+  // On a phone the navigation is swiped.
+  const [link, row] = [one(`#to-${state.page}`), one(".masthead nav")];
+  row.scrollLeft = link.offsetLeft + (link.offsetWidth - row.clientWidth) / 2;
 }
 
 export async function render() {
   const mine = ++renders;
   document.body.ariaBusy = "true";
-  if (state.model !== modelNames()[opened]) return location.reload();
+  if (state.model !== modelNames()[opened]) {
+    if (shownPage !== state.page) scrollTo(0, 0);
+    return location.reload();
+  }
+  const refocus = markFocus();
   try {
     if (shownPage !== state.page) turnPage();
     views[state.page] ??= pages[state.page].start();
@@ -44,6 +53,9 @@ export async function render() {
     one("#failure").hidden = true;
     linkHeadline(headline, state.page);
     draw();
+    refocus();
+    if (drawnPage !== state.page) restoreScroll();
+    drawnPage = state.page;
   } catch (error) {
     if (mine !== renders) return;
     showFailure(error);

@@ -1,6 +1,7 @@
 // The one owner of the view's state, of the address that holds it, and of the browser's history.
 
 import { one } from "./dom.js";
+import { rememberScroll } from "./place.js";
 
 /** Safari refuses more than 100 changes of the history in 30 seconds. */
 const ADDRESS_DELAY = 350;
@@ -102,6 +103,14 @@ export function update(changes, from = null) {
   changed();
 }
 
+/** A change that nobody made, such as a frame of a stream. It leaves the history's entry and any gesture as they are.
+ * @param {Partial<State>} changes */
+export function drift(changes) {
+  state = withChanges(changes);
+  writeAddressSoon(addressOf(state));
+  changed();
+}
+
 /** Say so if the field does not hold what was typed for it. @param {string} name @param {string} text */
 export function compareWithTyped(name, text) {
   adjustments = adjustment(name, text, /** @type {By<any>} */ (state)[name]);
@@ -130,7 +139,11 @@ export function followAddress(all, onChange) {
   // A link must not leave the entry behind it out of date.
   addEventListener(
     "click",
-    (event) => event.target instanceof Element && event.target.closest("a") && endGesture(),
+    ({ target }) => {
+      if (!(target instanceof Element && target.closest("a"))) return;
+      endGesture();
+      rememberScroll();
+    },
     true,
   );
   readAddress();

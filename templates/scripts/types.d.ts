@@ -49,6 +49,8 @@ interface Coverage {
   held: Numbers;
   /** With the model's set, before and after scaling. */
   bothCovered: By<Numbers>;
+  /** 1 where the sets miss more often than the promise and luck allow. */
+  failed: Numbers;
   /** An example with such a set, from 1, or 0 where none is telling. */
   largest: Numbers;
   empty: Numbers;

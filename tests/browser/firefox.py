@@ -28,10 +28,11 @@ class Firefox:
         assert not error, error
         return result.get("value") if isinstance(result, dict) else result
 
-    def read(self, expression):
-        """The expression's value, once the page has settled."""
+    def read(self, expression, when="true"):
+        """The expression's value, once the page has settled and `when` holds."""
         script = f"""const [done] = arguments;
-            const look = () => document.body.ariaBusy === "false" ? done({expression}) : setTimeout(look, 20);
+            const ready = () => document.body.ariaBusy === "false" && ({when});
+            const look = () => ready() ? done({expression}) : setTimeout(look, 20);
             look();"""
         return self.send("WebDriver:ExecuteAsyncScript", script=script, args=[])
 

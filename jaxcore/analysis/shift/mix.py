@@ -11,6 +11,8 @@ from jaxcore.conformal import CLASS_CONDITIONAL, MARGINAL
 COMPARED = (MARGINAL.name, CLASS_CONDITIONAL.name)
 # A class is offered by itself if it has this many test examples, and is among this many of the hardest.
 FEWEST_TESTED, MOST_OFFERED = 10, 40
+# With fewer calibration examples, a class that seems hard is merely unlucky.
+FEWEST_TO_RANK = 10
 
 
 def class_choices(study: Study) -> dict[str, Bool[np.ndarray, " k"]]:
@@ -23,7 +25,8 @@ def class_choices(study: Study) -> dict[str, Bool[np.ndarray, " k"]]:
     order, classes = order[tested[order] > 0], np.arange(len(tested))
     singles = order[tested[order] >= FEWEST_TESTED][:MOST_OFFERED] if len(order) > 1 else order[:0]
     choices = {str(label): classes == label for label in singles}
-    return ({"hardest": np.isin(classes, order[: len(order) // 5])} if len(order) >= 10 else {}) | choices
+    ranked = order[counts[order] >= FEWEST_TO_RANK]
+    return ({"hardest": np.isin(classes, ranked[: len(ranked) // 5])} if len(ranked) >= 10 else {}) | choices
 
 
 def mix_sides(study: Study, score: str, chosen: Bool[np.ndarray, " k"]) -> dict[str, Any]:
@@ -45,6 +48,8 @@ def mix_sides(study: Study, score: str, chosen: Bool[np.ndarray, " k"]) -> dict[
 
     return {
         **{name: per_example(study.trials[f"{score}.{name}"].audit.class_covered) for name in COMPARED},
+        "tested": [float(tested[side].sum()) for side in (chosen, ~chosen)],
+        "calibrated": int(np.max(study.trials[f"{score}.{MARGINAL.name}"].law.cells.size)),
         "mean": per_example(in_cell * (1 - error)),
         "variance": per_example(in_cell * error * (1 - error) * (n + 1 + in_cell) / (n + 2), 2),
     }

@@ -3,6 +3,7 @@
 import { viewLink } from "../controls.js";
 import { el, one, put } from "../dom.js";
 import { epsilonText } from "../format.js";
+import { reveal } from "../place.js";
 import { site } from "../site.js";
 
 /** @param {Coverage} coverage @param {State} view @returns {[string, Partial<State>][]} */
@@ -20,9 +21,15 @@ function casesOf({ largest, empty }, { epsilon }) {
 }
 
 export function caseLinks() {
-  let listed = "";
+  let [listed, followed] = ["", false];
+  one("#cases").onclick = ({ target }) => {
+    followed = target instanceof HTMLAnchorElement;
+  };
   /** @param {Coverage} coverage @param {State} view */
   return (coverage, view) => {
+    // On a phone the links lie under what they change.
+    if (followed) requestAnimationFrame(() => reveal(one("#story"), one(".specimen")));
+    followed = false;
     const cases = casesOf(coverage, view);
     // Links that stay the same keep the focus.
     if (listed === JSON.stringify(cases)) return;

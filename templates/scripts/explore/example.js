@@ -51,6 +51,7 @@ export function exampleView() {
     const chosen = chosenLabel(example, view);
     put("#credibility", pText(p[byP[0]]));
     put("#confidence", pText(1 - p[byP[1]]));
+    put("#model-set .columns > :last-child", view.scaled ? "Scaled probability" : "Probability");
     put("#model-set .why", whyModelSet(example, view));
     put("#conformal-set .why", whyConformalSet(example, groups, view));
     panels.model(listed.model, modelSizes[view.epsilon], truth, view);

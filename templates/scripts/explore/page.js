@@ -120,7 +120,7 @@ export function start() {
       }
       pictured = view.image;
       put("#story", ...story(example, view));
-      put("#typical", howTypical(tally, membership(example, truth, view.epsilon)));
+      put("#typical", howTypical(tally, membership(example, truth, view.epsilon), view));
       drawCases(coverage, view);
       drawExample(example, groups, view);
       if (site.calibrationPicturesPerShard && neighboured !== `${key} ${ranked.label}`)

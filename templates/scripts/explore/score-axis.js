@@ -13,7 +13,7 @@ const ZERO_GAP = 745;
 const LARGEST = Math.fround(1e38);
 
 /** log(1 + eˣ) @param {number} x */
-function softplus(x) {
+export function softplus(x) {
   return Math.max(x, 0) + Math.log1p(Math.exp(-Math.abs(x)));
 }
 

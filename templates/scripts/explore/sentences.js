@@ -4,21 +4,41 @@
 /** @import { Example } from "./example.js" */
 import * as d3 from "d3";
 import { className, el } from "../dom.js";
-import { count, counted, probabilityText, pText, targetText } from "../format.js";
+import { count, counted, percent, probabilityText, pText, targetText } from "../format.js";
 import { confidenceText, furtherTerms, hasOwnRates, rateOf } from "../promise.js";
 import { site } from "../site.js";
 import { cutOf, cutoffOf, membership } from "./cut.js";
 import { scoreText } from "./score-axis.js";
+import { SCORE_WORDS } from "./scores.js";
 
 const LARGE_SET = 6;
+const UNUSUAL_P = 0.05;
+/** Of what each predictor keeps its promise. @type {By<string | undefined>} */
+export const PROMISED = {
+  "class-conditional": "for each class",
+  marginal: "over all classes, not for each",
+  clustered: "over all classes, not for each",
+};
 
 export function modelName() {
   return site.model === "Model" ? "The model" : site.model;
 }
 
-/** @param {Example} example @returns {Child[]} */
-export function guess({ labels, truth, logP }) {
-  const says = [`${modelName()} says `, className(labels[0]), ` (${probabilityText(logP[0])})`];
+/** The model's set is its own only before temperature scaling. @param {State} view */
+export function ownSet({ scaled }) {
+  return scaled ? "scaled set" : "own set";
+}
+
+/** Where and how surely the conformal set keeps its promise. @param {State} view */
+export function promiseTerms({ predictor }) {
+  const sure = site.delta ? `with ${confidenceText()}` : "on average over calibration sets";
+  return [PROMISED[predictor], site.within && `in each ${site.within}`, sure].filter(Boolean).join(", ");
+}
+
+/** @param {Example} example @param {State} view @returns {Child[]} */
+export function guess({ labels, truth, logP }, { scaled }) {
+  const sure = `${probabilityText(logP[0])}${scaled ? " after temperature scaling" : ""}`;
+  const says = [`${modelName()} says `, className(labels[0]), ` (${sure})`];
   if (truth === null) return [...says, ". "];
   return [
     ...says,
@@ -27,13 +47,14 @@ export function guess({ labels, truth, logP }) {
 }
 
 /** @param {Example} example @param {State} view @returns {Child[]} */
-export function story(example, { epsilon }) {
+export function story(example, view) {
+  const { epsilon } = view;
   const holds = membership(example, example.truth, epsilon);
   const [own, size] = [example.modelSizes[epsilon], example.sizeAt(epsilon)];
   return [
-    ...guess(example),
+    ...guess(example, view),
     `Asked to be right ${targetText(epsilon)} of the time, `,
-    el("span", { class: "model term" }, "its own set"),
+    el("span", { class: "model term" }, `its ${ownSet(view)}`),
     ` has ${counted(own, "label")} and ${holds.model ? "holds" : "misses"} the truth; `,
     el("span", { class: "conformal term" }, "the conformal set"),
     furtherTerms(),
@@ -42,12 +63,12 @@ export function story(example, { epsilon }) {
 }
 
 /** @param {Example} example @param {State} view */
-export function whyModelSet({ modelSizes, labels }, { epsilon }) {
+export function whyModelSet({ modelSizes, labels }, { epsilon, scaled }) {
   if (epsilon === 0) return "Every label: at ε = 0 none of the probability may be left out.";
   if (modelSizes[epsilon] === labels.length) {
     return `Every label: it takes them all to add up to more than ${targetText(epsilon)}.`;
   }
-  return `The fewest labels whose probabilities add up to more than ${targetText(epsilon)}. No guarantee.`;
+  return `The fewest labels whose ${scaled ? "scaled " : ""}probabilities add up to more than ${targetText(epsilon)}. No guarantee.`;
 }
 
 /** Of the labels that no score could rule out, if there are any. @param {Groups} groups @param {State} view */
@@ -76,16 +97,39 @@ function tooFewToCompare(groups, { epsilon, predictor }) {
 }
 
 /** @param {Example} example @param {State} view */
-function whyLarge({ keeps, logP }, { epsilon }) {
-  const least = Number(d3.min(logP, (log, rank) => (keeps(rank, epsilon) ? log : undefined)));
+function whyLarge({ keeps, keys }, { epsilon, score, scaled }) {
+  const kept = d3.range(keys.length).filter((rank) => keeps(rank, epsilon));
+  const rank = Number(d3.greatest(kept.toReversed(), (rank) => keys[rank]));
   const own = hasOwnRates() ? ", or the share that its own ε asks for" : "";
-  return (
-    `A label stays unless it is stranger than ${site.delta ? "over" : "about"} ${targetText(epsilon)} of the true labels in calibration${own}. ` +
-    `Some of those looked so unlikely that here a probability of ${probabilityText(least).replace("<", "under ")} is enough` +
-    (logP[0] < Math.log(0.5)
-      ? `, and the model spreads its bets: its best label has only ${probabilityText(logP[0])}.`
-      : ".")
-  );
+  const reason =
+    SCORE_WORDS[score]?.large({ key: keys[rank], place: rank + 1, first: keys[0] }) ??
+    `The strangest that stays here scores ${scoreText(score, keys[rank])}`;
+  const { temperature = 1 } = site.scores[score];
+  const when = temperature !== 1 ? " (at the score’s own temperature)" : scaled ? " (before scaling)" : "";
+  return `A label stays unless it is stranger than ${site.delta ? "over" : "about"} ${targetText(epsilon)} of the true labels in calibration${own}. ${reason}${when}.`;
+}
+
+/** @param {Example} example @param {Groups} groups @param {State} view */
+function whyEmpty({ labels, p, byP, u }, groups, { epsilon, score }) {
+  if (epsilon === site.steps && !site.delta && !hasOwnRates()) return "Empty: no p-value can be above ε = 1.";
+  const [best, first, { title, usesU }] = [p[byP[0]], SCORE_WORDS[score]?.first, site.scores[score]];
+  const plain = !site.delta && !hasOwnRates();
+  const what = plain
+    ? `Empty: even the largest p-value, ${pText(best)}, is not above ${cutText(epsilon)}.`
+    : `Empty: no label’s p-value is above ${cutText(epsilon)}.`;
+  // As u falls to 0, the first guess becomes the least strange of its group.
+  if (first === "share" && usesU && cutoffOf(groups, labels[0], epsilon) < groups.size[labels[0]])
+    return `${what} ${title} scores the first guess as its probability times a random draw, here u = ${u.toFixed(3)}. A small enough draw would have kept it.`;
+  if (first === "share" && !usesU)
+    return `${what} Without a random draw, ${title} scores the first guess by its own probability, so a surer guess counts as stranger.`;
+  if (first === "doubt" && best <= UNUSUAL_P)
+    return `${what} This ${site.noun} is unusual under every label.`;
+  if (!plain) return what;
+  const ordinary =
+    best > UNUSUAL_P
+      ? ` This ε rules out up to ${percent(epsilon / site.steps, 1).replace(".0", "")} of true labels, ordinary ones too.`
+      : "";
+  return `${what}${ordinary} Any ε under that p-value would keep a label.`;
 }
 
 /** What the p-values of a set's labels are above. @param {number} step */
@@ -96,7 +140,7 @@ export function cutText(step) {
 
 /** @param {Example} example @param {Groups} groups @param {State} view */
 function whySize(example, groups, view) {
-  const { sizeAt, labels, numerators, p, byP } = example;
+  const { sizeAt, labels, numerators, byP } = example;
   const best = cutOf(groups, labels[byP[0]], view.epsilon);
   const [size, rate] = [sizeAt(view.epsilon), cutText(view.epsilon)];
   if (view.epsilon === 0) {
@@ -104,12 +148,7 @@ function whySize(example, groups, view) {
       ? "A p-value is never 0, so at ε = 0 only a label with an ε of its own can be ruled out."
       : "Every label: a p-value is never 0, so at ε = 0 nothing can be ruled out.";
   }
-  if (size === 0 && (site.delta || hasOwnRates())) return `Empty: no label’s p-value is above ${rate}.`;
-  if (size === 0) {
-    return view.epsilon === site.steps
-      ? "Empty: no p-value can be above ε = 1."
-      : `Empty: even the largest p-value, ${pText(p[byP[0]])}, is not above ${rate}. This ${site.noun} is unusual under every label.`;
-  }
+  if (size === 0) return whyEmpty(example, groups, view);
   if (size === 1 && numerators[byP[0]] <= best.cutoff)
     return `No p-value is above ${rate}; this build then keeps the largest.`;
   const tooFew = tooFewToCompare(groups, view);

@@ -5,16 +5,9 @@ import * as d3 from "d3";
 import { chart, linear, segment } from "../chart.js";
 import { className, el, put, svg } from "../dom.js";
 import { count, counted, fixed, percent, targetText } from "../format.js";
-import {
-  confidenceText,
-  coverageOf,
-  furtherTerms,
-  hasOwnRates,
-  rateOf,
-  testedText,
-  weighing,
-} from "../promise.js";
+import { coverageOf, furtherTerms, hasOwnRates, rateOf, testedText, weighing } from "../promise.js";
 import { site } from "../site.js";
+import { ownSet, promiseTerms } from "./sentences.js";
 
 const MOST_ROWS = 12;
 /** With fewer test examples a class, the worst classes are merely the unlucky ones. */
@@ -36,24 +29,26 @@ export function tallyOf(conformal, model, { epsilon, scaled }) {
     coverage: { model: model.coverage[epsilon], conformal: conformal.coverage[epsilon] },
     model: model.held[epsilon],
     conformal: conformal.held[epsilon],
+    failed: Boolean(conformal.failed[epsilon]),
     both: conformal.bothCovered[scaled ? "scaled" : "model"][epsilon],
   };
 }
 
 /** @typedef {ReturnType<typeof tallyOf>} Tally */
 
-/** @param {Tally} tally @param {{ model: boolean, conformal: boolean }} holds */
-export function howTypical({ model, conformal, both, sizes }, holds) {
+/** @param {Tally} tally @param {{ model: boolean, conformal: boolean }} holds @param {State} view */
+export function howTypical({ model, conformal, both, sizes }, holds, view) {
+  const theirs = view.scaled ? "the model’s scaled set" : "the model’s set";
   const [onlyConformal, onlyModel] = [conformal - both, model - both];
   /** @param {number} amount */
   const share = (amount) =>
     `${count(amount)} of the ${counted(site.tested, `test ${site.noun}`)} (${percent(amount / site.tested)})`;
   if (holds.conformal && holds.model)
-    return `Both sets hold the truth for ${share(both)}. On average the model’s has ${fixed(sizes.model, 2)} labels, and the conformal set ${fixed(sizes.conformal, 2)}.`;
+    return `Both sets hold the truth for ${share(both)}. On average ${theirs} has ${fixed(sizes.model, 2)} labels, and the conformal set ${fixed(sizes.conformal, 2)}.`;
   if (holds.conformal)
-    return `Only the conformal set holds the truth for ${share(onlyConformal)}, and only the model’s for ${count(onlyModel)}.`;
+    return `Only the conformal set holds the truth for ${share(onlyConformal)}, and only ${theirs} for ${count(onlyModel)}.`;
   if (holds.model)
-    return `Only the model’s set holds the truth for ${share(onlyModel)}, and only the conformal set for ${count(onlyConformal)}.`;
+    return `Only ${theirs} holds the truth for ${share(onlyModel)}, and only the conformal set for ${count(onlyConformal)}.`;
   return `Both sets miss the truth for ${share(site.tested - both - onlyConformal - onlyModel)}.`;
 }
 
@@ -68,7 +63,7 @@ function classesTell(tally) {
 }
 
 /** @param {Tally} tally @param {State} view @returns {Child[]} */
-export function overAll(tally, { epsilon }) {
+function overAll(tally, view) {
   /** @param {"model" | "conformal"} kind @param {string} name @returns {Child[]} */
   const sentence = (kind, name) => {
     const worst = /** @type {Tally["classes"][number]} */ (d3.least(tally.classes, (row) => row[kind]));
@@ -86,10 +81,29 @@ export function overAll(tally, { epsilon }) {
     ];
   };
   return [
-    `Both were asked for ${targetText(epsilon)}. Of the ${testedText(site.testedUnits)}${weighing()}, `,
-    ...sentence("model", "the model’s own set"),
+    `Both were asked for ${targetText(view.epsilon)}. Of the ${testedText(site.testedUnits)}${weighing()}, `,
+    ...sentence("model", `the model’s ${ownSet(view)}`),
     ...sentence("conformal", "The conformal set"),
   ];
+}
+
+/** What the two counts mean. @param {Tally} tally @param {State} view */
+export function moral({ coverage, sizes, failed }, view) {
+  const target = 1 - view.epsilon / site.steps - 1e-6;
+  const [own, conformal] = [sizes.model, sizes.conformal].map((size) => fixed(size, 2));
+  const under = coverage.conformal < target && !hasOwnRates();
+  const kept = failed
+    ? ", which is less than luck can explain"
+    : under
+      ? ", a shortfall that luck can explain"
+      : "";
+  const model =
+    coverage.model < target
+      ? `falls short, at ${percent(coverage.model)}`
+      : coverage.model > coverage.conformal && sizes.model > sizes.conformal && own !== conformal
+        ? `gets ${percent(coverage.model)} with larger sets: ${own} labels on average, against ${conformal}`
+        : `gets ${percent(coverage.model)}`;
+  return `In the test it gets ${percent(coverage.conformal)}${kept}. The model’s ${ownSet(view)} has no promise, and ${model}.`;
 }
 
 /** All the classes, or the worst under each set, so that the choice favours neither. @param {Tally} tally @param {number} truth */
@@ -154,13 +168,9 @@ export function drawTally(tally, view) {
     plot.dot([row.conformal, at], "conformal", 5).append(svg("title", {}, reading(row)));
   });
   put("#tally-story", ...overAll(tally, view));
-  const promise =
-    view.predictor === "class-conditional" ? "for each class" : "over all classes, not for each";
-  const where = site.within ? `, in each ${site.within}` : "";
-  const sure = site.delta ? `with ${confidenceText()}` : "on average over calibration sets";
   const steps = hasOwnRates() ? " The line steps aside for a class with an ε of its own." : "";
   put(
     "#tally figcaption",
-    `${which}The ${site.predictors[view.predictor].toLowerCase()} predictor promises the line ${promise}${where}, ${sure}.${steps} A class’s dot scatters ${site.delta ? "" : "around it "}by luck, as a typical class has ${testedText(typicalClass(tally))}.`,
+    `${which}The ${site.predictors[view.predictor].toLowerCase()} predictor promises the line ${promiseTerms(view)}.${steps} A class’s dot scatters ${site.delta ? "" : "around it "}by luck, as a typical class has ${testedText(typicalClass(tally))}.`,
   );
 }

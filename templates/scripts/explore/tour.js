@@ -6,61 +6,86 @@
 /** @import { Tally } from "./tally.js" */
 import { viewLink } from "../controls.js";
 import { all, className, el, one, put } from "../dom.js";
-import { count, pText, targetText } from "../format.js";
+import { count, epsilonText, pText, targetText } from "../format.js";
+import { reveal } from "../place.js";
+import { furtherTerms } from "../promise.js";
 import { site } from "../site.js";
 import { state, update } from "../state.js";
-import { cutText, guess, howRanked, howStrange, inOrOut } from "./sentences.js";
-import { overAll } from "./tally.js";
+import { SCORE_WORDS } from "./scores.js";
+import { cutText, guess, howRanked, howStrange, inOrOut, ownSet, PROMISED } from "./sentences.js";
+import { moral } from "./tally.js";
 
 /** @typedef {{ example: Example, standing: Standing, tally: Tally, view: State }} Scene */
 
-/** @type {{ title: string, points: string, say(scene: Scene): Child[] }[]} */
+/** @param {string} score */
+function whatScore(score) {
+  const [{ title, usesU }, words] = [site.scores[score], SCORE_WORDS[score]];
+  const drawn = usesU ? ` A random draw, u, has a part in it.` : "";
+  return `${words ? `This score, ${title}, is ${words.is}` : `Here that score is ${title}`}.${drawn} `;
+}
+
+/**
+ * `points` has selectors, the best first. All from `from` down to that part is brought into view.
+ * @type {{ title: string, points: string, from?: string, say(scene: Scene): Child[] }[]}
+ */
 export const STEPS = [
   {
     title: "The model’s guess",
     points: "#model-set",
+    from: ".specimen",
     say: ({ example, view }) => [
-      ...guess(example),
-      `Its own set takes labels until their probabilities pass ${targetText(view.epsilon)}. Nobody has checked those probabilities.`,
+      ...guess(example, view),
+      "A set of labels is a safer answer. The error rate ε says how often it may miss the truth. ",
+      `At ε = ${epsilonText(view.epsilon)}, the model’s ${ownSet(view)} takes labels until their probabilities pass ${targetText(view.epsilon)}. That promises nothing, as they may be wrong.`,
     ],
   },
   {
     title: "How strange is a label?",
-    points: "#p-value .working",
+    points: "#ecdf-count",
+    from: "#p-value .working",
     say: ({ example, standing, view }) => [
-      "Conformal prediction tries each label in turn, and scores how strange it would be: the larger, the stranger. ",
+      "Conformal prediction tries each label in turn, and gives it a score: the larger, the stranger. ",
+      whatScore(view.score),
       ...howStrange(example, standing, view),
     ],
   },
   {
     title: "Its rank",
-    points: "#neighbours:not([hidden]), #p-value figure",
+    points: "#neighbours:not([hidden]), #ecdf",
     say: ({ example, standing }) => [
-      `A score means little until it is ranked among ${site.noun}s whose labels are known. `,
+      `A score means little until it is ranked. Calibration ${site.noun}s were set aside for that, and each is scored at its true label. `,
       howRanked(example, standing),
     ],
   },
   {
     title: "The p-value",
-    points: "#p-value figure",
+    points: "#ecdf",
     say: ({ standing: { label, p, n } }) => [
       `That rank, as a share of all ${count(n + 1)}, is the p-value of `,
       className(label),
-      `: ${pText(p)}. A true label is as likely to take one rank as another, so it is seldom among the strangest.`,
+      `: ${pText(p)}. A true label is as likely to take one rank as another, so its p-value is seldom small.`,
     ],
   },
   {
     title: "The cut",
     points: "#conformal-set",
     say: ({ example, standing, view }) => [
-      `The set keeps each label whose p-value is above ${cutText(view.epsilon)}. ${pText(standing.p)} is `,
+      `The conformal set keeps each label whose p-value is above ${cutText(view.epsilon)}. Here ${pText(standing.p)} is `,
       ...inOrOut(example, standing, view),
       standing.label in site.classEpsilon
         ? " Move ε, and only the other labels’ cuts move."
         : " Move ε, and watch the cut move.",
     ],
   },
-  { title: "The count", points: "#tally figure", say: ({ tally, view }) => overAll(tally, view) },
+  {
+    title: "The promise",
+    points: "#tally-chart",
+    say: ({ tally, view }) => [
+      `Whatever the model, on ${site.noun}s like those of calibration the conformal set holds the truth at least ${targetText(view.epsilon)} of the time${furtherTerms()}${PROMISED[view.predictor] ? `, ${PROMISED[view.predictor]}` : ""}. `,
+      `Any one ${site.noun} can be missed. `,
+      moral(tally, view),
+    ],
+  },
 ];
 
 /** @param {string} points Selectors, the best first. */
@@ -103,7 +128,7 @@ export function tour() {
     card.hidden = step === null;
     for (const part of all(".pointed")) part.classList.remove("pointed");
     if (step === null) return;
-    const { title, points, say } = STEPS[step - 1];
+    const { title, points, from, say } = STEPS[step - 1];
     put("#tour-heading", title);
     put("#tour-text", ...say(scene));
     if (linkedFor !== `${step} ${image}`) {
@@ -128,7 +153,6 @@ export function tour() {
     const part = pointAt(points);
     if (!arrived || !part) return;
     one("#tour-next a").focus({ preventScroll: true });
-    const { top, bottom } = part.getBoundingClientRect();
-    if (top < 90 || bottom > card.getBoundingClientRect().top) part.scrollIntoView();
+    reveal(from ? one(from) : part, part, card.getBoundingClientRect().top);
   };
 }

@@ -27,7 +27,9 @@ export function calculatorFields() {
 /** @param {State} view */
 export function drawCalculator(view) {
   const [epsilon, delta, tolerance] = [view["plan-epsilon"], view["plan-delta"], view["plan-tolerance"]];
-  const [size, classes] = [calibrationSize(epsilon, delta, tolerance), site.classes.length];
+  // With fewer, every set has every label, which a wide tolerance would let pass.
+  const [fewest, close] = [Math.ceil(1 / epsilon - 1e-9) - 1, calibrationSize(epsilon, delta, tolerance)];
+  const [size, classes] = [Math.max(close, fewest), site.classes.length];
   const noun = `calibration ${site.unit ? "unit" : site.noun}`;
   const [from, to] = [Math.max(1 - epsilon - tolerance, 0), Math.min(1 - epsilon + tolerance, 1)];
   const finite = size < Infinity;
@@ -37,8 +39,8 @@ export function drawCalculator(view) {
     el("strong", {}, finite ? counted(size, noun) : `some number past ${counted(MOST_EXAMPLES, noun)}`),
     `${finite ? " or more" : ""}, a group’s true coverage lies between ${shareText(from)} and ${shareText(to)}, `,
     `with probability ${shareText(1 - delta)} or more.`,
+    fewest > close && " With fewer, no label could be ruled out.",
     finite &&
-      size > 0 &&
       ` The marginal predictor has one group${site.within && ` in each ${site.within}`}. The class-conditional one needs that many in each class: ${count(size * classes)} for these ${count(classes)}.`,
   );
 }

@@ -3,8 +3,9 @@
 import * as d3 from "d3";
 import { chart, linear, segment } from "../chart.js";
 import { el, put } from "../dom.js";
-import { percent } from "../format.js";
+import { percent, targetText } from "../format.js";
 import { site } from "../site.js";
+import { TONES } from "./sentences.js";
 
 /** @import { Point } from "../chart.js" */
 
@@ -22,13 +23,43 @@ function mixed(mix, step, share) {
   };
 }
 
+/** What chance allows marginal sets whose two sides both kept the promise. @param {ShiftMix} mix @param {number} rate @param {number} share */
+function marginalBand({ tested, calibrated }, rate, share) {
+  const [chosen, rest] = [share / tested[0], (1 - share) / tested[1]];
+  const variance = rate * (1 - rate) * (share * chosen + (1 - share) * rest + 1 / (calibrated + 2));
+  // Half an example's weight more, as a few examples move in steps.
+  const reach = 1.96 * Math.sqrt(variance) + Math.max(chosen, rest) / 2;
+  return [Math.max(1 - rate - reach, 0), Math.min(1 - rate + reach, 1)];
+}
+
+/** As `_answer` in jaxcore/analysis/verdicts.py. @param {number} coverage @param {number[]} band @param {number} rate */
+function answerOf(coverage, [low, high], rate) {
+  if (rate === 0 || rate === 1) return "Yes";
+  if (coverage < Math.min(low, 1 - rate) - 1e-9) return "No";
+  const couldHide = 1 - rate - low >= Math.min(rate, 0.1) && coverage <= high + 1e-9;
+  return couldHide || low === 1 ? "Too few to tell" : "Yes";
+}
+
+/** @param {string} name @param {number} coverage @param {number[]} band @param {number} rate */
+function verdict(name, coverage, band, rate) {
+  const answer = answerOf(coverage, band, rate);
+  return [
+    el("strong", { class: `shift-answer ${TONES[answer] ?? ""}` }, `${name}: ${answer}.`),
+    " It covers ",
+    el("strong", {}, percent(coverage)),
+    `, where chance allows about ${percent(band[0])} to ${percent(band[1])}.`,
+  ];
+}
+
 /** @param {ShiftMix} mix @param {State} view */
 export function drawMix(mix, { epsilon, grow, share: points }) {
   const [share, tested] = [points / 100, Number(new Map(site.shift.shares).get(grow))];
   const [now, was] = [share, tested].map((at) => mixed(mix, epsilon, at));
   /** @param {keyof typeof now} field @returns {Point[]} */
   const curve = (field) => d3.ticks(0, 1, 50).map((at) => [at, mixed(mix, epsilon, at)[field]]);
+  const rate = epsilon / site.steps;
   const lowest = Math.min(
+    1 - rate,
     ...[curve("marginal"), curve("conditional"), curve("low")].flat().map(([, y]) => y),
   );
   const y = linear(Math.max(lowest - 0.03, 0), 1).nice(5);
@@ -39,6 +70,7 @@ export function drawMix(mix, { epsilon, grow, share: points }) {
       ["conformal series", "line", "Class-conditional"],
       ["conformal", "area", "What chance allows it"],
       ["bad series dashed", "line", "Marginal"],
+      ["ink thin dashed", "line", `The promise, ${targetText(epsilon)}`],
     ],
     x: { scale: linear(0, 1), title: `Share of all ${site.noun}s`, format: ".0%" },
     y: { scale: y, title: "Coverage", format: "~%" },
@@ -47,22 +79,23 @@ export function drawMix(mix, { epsilon, grow, share: points }) {
   plot.line(segment(tested, y.domain()[0], tested, 1), "guide thin dashed");
   plot.note([tested, y.domain()[0]], "As tested", "guide");
   plot.line(segment(share, y.domain()[0], share, 1), "guide thin");
+  plot.line(segment(0, 1 - rate, 1, 1 - rate), "ink thin dashed target");
   plot.line(curve("marginal"), "bad series dashed");
   plot.line(curve("conditional"), "conformal series");
   plot.dot([share, now.marginal], "bad", 6);
   plot.dot([share, now.conditional], "conformal", 6);
-  const where =
-    now.conditional < now.low - 1e-9 ? "under" : now.conditional > now.high + 1e-9 ? "over" : "within";
   put("#shift-share-value", `${points}%`);
+  put("#shift-mix-story", `At a share of ${points}%, does coverage keep to ${targetText(epsilon)}?`);
   put(
-    "#shift-mix-story",
-    `At a share of ${points}%, marginal coverage is `,
-    el("strong", {}, percent(now.marginal)),
-    `; at the tested ${percent(tested)} it is ${percent(was.marginal)}. Class-conditional coverage is `,
-    el("strong", {}, percent(now.conditional)),
-    `, ${where} what chance allows it (about ${percent(now.low)} to ${percent(now.high)}).`,
+    "#shift-mix-marginal",
+    ...verdict("Marginal", now.marginal, marginalBand(mix, rate, share), rate),
+    ` At the tested share of ${percent(tested)}, it covers ${percent(was.marginal)}.`,
+  );
+  put(
+    "#shift-mix-conditional",
+    ...verdict("Class-conditional", now.conditional, [now.low, now.high], rate),
     was.low === 1 &&
       epsilon > 0 &&
-      ` But its classes have so few calibration ${site.noun}s that every set has every label.`,
+      ` Its classes have so few calibration ${site.noun}s that every set has every label.`,
   );
 }

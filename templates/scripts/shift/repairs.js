@@ -29,6 +29,30 @@ function chooseLabelled(choices, wanted) {
   return chosen;
 }
 
+/** @param {ShiftSet} set @param {ShiftAudit} audit @param {ShiftRecalibration | undefined} again @param {number} step */
+function story(set, { answer, coverage, mean_size: size }, again, step) {
+  const ways = `three ways to go on, each aiming at ${targetText(step)}`;
+  if (answer?.[step] === "No") {
+    const bought =
+      again &&
+      Number(again.coverage?.[step]) > Number(coverage?.[step]) &&
+      again.mean_size[step] > size[step];
+    const price = bought ? ": coverage that was lost comes back as larger sets" : "";
+    return [
+      "The promise fails on ",
+      ...subject(set),
+      `. Here are ${ways}. None makes the model better${price}.`,
+    ];
+  }
+  const need =
+    set.name === "clean"
+      ? ["Nothing has shifted at severity 0, so there is nothing to repair"]
+      : answer?.[step] === "Yes"
+        ? ["The promise holds on ", ...subject(set), ", so there is nothing to repair"]
+        : ["It is not known whether the promise fails on ", ...subject(set)];
+  return [...need, `. For comparison, here are ${ways}.`];
+}
+
 /** @param {ShiftSet} set @param {ShiftAudit} audit @param {ShiftRecalibration[]} choices @param {State} view */
 export function drawRepairs(set, audit, choices, { epsilon: step, labelled }) {
   const { stream } = audit;
@@ -40,20 +64,17 @@ export function drawRepairs(set, audit, choices, { epsilon: step, labelled }) {
       ...subject(set),
       " have none.",
     );
-  put(
-    "#shift-repair-story",
-    `Three ways to go on, each aiming at ${targetText(step)} on `,
-    ...subject(set),
-    ". None makes the model better: coverage that was lost comes back as larger sets.",
-  );
+  const again = chooseLabelled(choices, labelled);
+  put("#shift-repair-story", ...story(set, audit, again, step));
   fill(
     "none",
     audit,
     step,
     `On all ${counted(set.examples, site.noun)}.`,
-    `Nothing, once the data has shifted.`,
+    set.name === "clean"
+      ? "The same as before, until the data shifts."
+      : "Nothing, once the data has shifted.",
   );
-  const again = chooseLabelled(choices, labelled);
   fill(
     "again",
     again,
@@ -61,7 +82,7 @@ export function drawRepairs(set, audit, choices, { epsilon: step, labelled }) {
     again
       ? `The mean of many draws, each judged on ${count(again.judged)} other ${site.noun}s. Nine in ten cover ${percent(again.low[step])} to ${percent(again.high[step])}.`
       : `There are too few ${site.noun}s both to calibrate and to judge.`,
-    `At least ${targetText(step)} on average, over all classes together, until the data shifts again.`,
+    `At least ${targetText(step)} on average, over all classes together, until the data next shifts.`,
   );
   const length = stream.missedFrom.length;
   const error = Number(d3.mean(unpacked(stream.adaptiveMissed[step], length)));

@@ -5,7 +5,7 @@ import { chart, linear, segment } from "../chart.js";
 import { el, input, one, put } from "../dom.js";
 import { count, counted, fromLog, percent } from "../format.js";
 import { site } from "../site.js";
-import { endGesture, state, update } from "../state.js";
+import { drift, endGesture, state, update } from "../state.js";
 import { subject } from "./sentences.js";
 
 /** @import { Axis, LegendEntry, Point, Tick } from "../chart.js" */
@@ -134,12 +134,12 @@ export function streamPlayer() {
     frame = 0;
     button.textContent = "Play";
   };
-  /** @param {number} seen @param {unknown} from */
-  const show = (seen, from) => update({ seen: seen < end ? seen : null }, from);
+  /** @param {number} seen */
+  const upTo = (seen) => ({ seen: seen < end ? seen : null });
   slider.onpointerdown = endGesture;
   slider.oninput = () => {
     stop();
-    show(slider.valueAsNumber, slider);
+    update(upTo(slider.valueAsNumber), slider);
   };
   addEventListener("popstate", stop);
   button.onclick = () => {
@@ -150,9 +150,11 @@ export function streamPlayer() {
       const seen = first + Math.floor(((performance.now() - began) * end) / PLAY_MILLISECONDS);
       if (seen < end) frame = requestAnimationFrame(advance);
       else stop();
-      show(seen, button);
+      drift(upTo(seen));
     };
     button.textContent = "Pause";
+    // One entry of the history, which the frames then rewrite.
+    update(upTo(first + 1));
     advance();
   };
 

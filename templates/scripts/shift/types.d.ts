@@ -74,7 +74,11 @@ interface ShiftAudit extends ShiftCurves {
 }
 
 /** For the chosen classes, and for the rest. */
-type ShiftMix = Record<"marginal" | "class-conditional" | "mean" | "variance", Numbers[]>;
+type ShiftMix = Record<"marginal" | "class-conditional" | "mean" | "variance", Numbers[]> & {
+  tested: Numbers;
+  /** The size of the marginal predictor's group. */
+  calibrated: number;
+};
 
 interface ShiftRecalibration extends ShiftCurves {
   labelled: number;

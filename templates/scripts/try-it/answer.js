@@ -4,14 +4,11 @@
 /** @import { Example } from "../explore/example.js" */
 import * as d3 from "d3";
 import { el } from "../dom.js";
-import { guess } from "../explore/sentences.js";
-import { count, counted, pText, targetText } from "../format.js";
+import { guess, ownSet } from "../explore/sentences.js";
+import { count, counted, probabilityText, targetText } from "../format.js";
 import { site } from "../site.js";
 
 /** @typedef {ReturnType<typeof import("../conformal-rule.js").load>} Rule */
-
-const LOW_CREDIBILITY = 0.1;
-const RARE_SHARE = 0.05;
 
 /** The model's own set keeps a label while the mass from it downwards is at least ε. @param {number[]} logP Falling. */
 export function modelSizes(logP, steps = site.steps) {
@@ -46,12 +43,13 @@ export function rowOf(rule, logits, temperature, given) {
 }
 
 /** @param {Example} example @param {State} view @returns {Child[]} */
-export function story(example, { epsilon }) {
+export function story(example, view) {
+  const { epsilon } = view;
   const size = example.sizeAt(epsilon);
   return [
-    ...guess(example),
+    ...guess(example, view),
     `Asked to be right ${targetText(epsilon)} of the time, `,
-    el("span", { class: "model term" }, "its own set"),
+    el("span", { class: "model term" }, `its ${ownSet(view)}`),
     ` has ${counted(example.modelSizes[epsilon], "label")}, and `,
     el("span", { class: "conformal term" }, "the conformal set"),
     size ? ` has ${count(size)}.` : " is empty.",
@@ -59,18 +57,19 @@ export function story(example, { epsilon }) {
 }
 
 /**
- * A warning, if no label fits well. Among many labels one nearly always fits a little, so a credibility that is
- * rare among the test images counts as low too.
- * @param {Example} example @param {Numbers} tested @returns {Child[]}
+ * A warning, if the model is less sure of a photo than of nearly all test images. Credibility cannot serve: under
+ * APS and its kin, the less sure the model is, the higher that is.
+ * @param {Float32Array} logits @param {Numbers} leastSure @param {State} view @returns {Child[]}
  */
-export function doubt({ p, byP }, tested) {
-  const credibility = p[byP[0]];
-  const asLow = d3.sum(tested, (other) => Number(other <= Math.fround(credibility)));
-  if (credibility > LOW_CREDIBILITY && asLow + 1 > RARE_SHARE * (tested.length + 1)) return [];
+export function doubt(logits, leastSure, { scaled }) {
+  const first = Number(d3.max(logits));
+  const top = 1 / d3.sum(logits, (logit) => Math.exp(logit - first));
+  const asLow = d3.bisectRight(leastSure, Math.fround(top));
+  if (asLow === leastSure.length) return [];
   return [
-    el("strong", {}, `Low credibility: ${pText(credibility)}.`),
-    ` No label fits this photo well. Of ${counted(tested.length, "test image")}, `,
+    el("strong", {}, "The model is unusually unsure."),
+    ` Its first guess has ${probabilityText(Math.log(top))}${scaled ? " before scaling" : ""}, and of ${counted(site.tested, "test image")}, `,
     `${asLow ? count(asLow) : "none"} ${asLow > 1 ? "are" : "is"} this low. `,
-    "It may be unlike the calibration images, so do not rely on its sets.",
+    "The photo may be unlike them, so do not rely on its sets or its credibility.",
   ];
 }

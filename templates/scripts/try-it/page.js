@@ -1,9 +1,11 @@
 // The Try-it page: a visitor's photo, through the network and the exported rule.
 
+import * as d3 from "d3";
 import { load } from "../conformal-rule.js";
 import { el, input, listClasses, one, put } from "../dom.js";
 import { exampleOf, exampleView } from "../explore/example.js";
 import { oneOf } from "../fields.js";
+import { reveal } from "../place.js";
 import { loadShard } from "../shards.js";
 import { site } from "../site.js";
 import { methodOf, update } from "../state.js";
@@ -39,13 +41,15 @@ function bindWaysIn(take) {
 function refuse(...reason) {
   put("#refusal", ...reason);
   one("#refusal").hidden = !reason.length;
+  if (reason.length) one("#refusal").scrollIntoView({ block: "nearest" });
 }
 
 /** @param {TryIt} settings */
-async function startNetwork({ pieces, megabytes }) {
+async function startNetwork(settings) {
+  const megabytes = Math.round(d3.sum(Object.values(settings.sizes)) / 1e6);
   const bar = /** @type {HTMLProgressElement} */ (one("#loaded"));
   try {
-    const network = await loadNetwork(pieces, (share) => {
+    const network = await loadNetwork(settings, (share) => {
       bar.value = share;
       const amount = `${Math.round(share * megabytes)} of ${megabytes} MB`;
       put("#doing", share < 1 ? `Loading the network: ${amount}` : "Starting the network…");
@@ -73,13 +77,15 @@ export function start() {
   const loadedNetwork = loadedSettings.then(startNetwork);
   /** @type {{ name: string, picture: HTMLElement, logits: Float32Array, draws: number[] } | undefined} */
   let photo;
+  /** @type {typeof photo} */
+  let drawn;
   let latest = 0;
 
   bindWaysIn(async (file) => {
+    if (!file) return refuse("That is no file. Save or copy the picture itself, not its address.");
     const mine = ++latest;
     zone.classList.add("busy");
     try {
-      if (!file) throw new Error("is no file. Save or copy the picture itself, not its address.");
       const { preprocessing, seed } = await loadedSettings;
       const pixels = await readPhoto(file, preprocessing);
       const network = await loadedNetwork;
@@ -95,7 +101,7 @@ export function start() {
     } catch (error) {
       if (mine !== latest) return;
       photo = undefined;
-      refuse(file ? el("bdi", {}, file.name) : "That", ` ${/** @type {Error} */ (error).message}`);
+      refuse(el("bdi", {}, file.name), ` ${/** @type {Error} */ (error).message}`);
     }
     update({ label: null });
   });
@@ -110,7 +116,7 @@ export function start() {
     return () => {
       zone.classList.remove("busy");
       zone.classList.toggle("used", Boolean(photo));
-      one("#answer").hidden = one("#working").hidden = !photo;
+      for (const part of ["#said", "#answer", "#working"]) one(part).hidden = !photo;
       if (!photo || !rule || !groups) return;
       const [u, tau] = photo.draws;
       const given = {
@@ -120,13 +126,15 @@ export function start() {
       };
       const temperature = view.scaled ? settings.temperature : 1;
       const example = exampleOf(rowOf(load(rule), photo.logits, temperature, given), groups);
-      const warning = doubt(example, settings.credibility[method]);
+      const warning = doubt(photo.logits, settings.leastSure, view);
       put("#picture", photo.picture);
       put("#example-name", photo.name);
       put("#story", ...story(example, view));
       put("#unusual", ...warning);
       one("#unusual").hidden = !warning.length;
       drawExample(example, groups, view);
+      if (drawn !== photo) reveal(one("#said"), one("#picture"));
+      drawn = photo;
     };
   };
 }

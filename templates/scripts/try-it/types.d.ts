@@ -11,13 +11,13 @@ interface Preprocessing {
 
 interface TryIt {
   preprocessing: Preprocessing;
-  /** How many shards each of the network's files has. */
-  pieces: By<number>;
-  megabytes: number;
+  /** The bytes of each of the network's files, and of each shard of one. */
+  sizes: By<number>;
+  pieceBytes: number;
   seed: number[];
   temperature: number;
-  /** By method: that of each shown test image. */
-  credibility: By<Numbers>;
+  /** The lowest top probabilities of the test images, rising. A photo under the last is flagged. */
+  leastSure: Numbers;
 }
 
 interface Site {
@@ -26,8 +26,4 @@ interface Site {
 
 interface State {
   "photo-group": string;
-}
-
-declare class FileReaderSync {
-  readAsDataURL(blob: Blob): string;
 }
