@@ -1,10 +1,14 @@
 """Sites to look at, and a way to open them offline that fails on any console error."""
 
+import os
+import shutil
+
 import numpy as np
 import pytest
 from PIL import Image
 
 import jaxcore
+from tests.browser import firefox, webkit
 from tests.browser.reading import Built, settle
 from tests.support import seeded
 
@@ -54,6 +58,19 @@ def thousand(tmp_path_factory):
     return built.build(
         scores="ratio", predictors=["class-conditional", "marginal"], resplits=10, max_images=40
     )
+
+
+@pytest.fixture(scope="module", params=["Firefox", "WebKit"])
+def other_browser(request, tmp_path_factory):
+    if request.param == "Firefox":
+        driver, program = firefox, shutil.which("firefox-esr") or shutil.which("firefox")
+    else:
+        driver, program = webkit, shutil.which("Xvfb") and shutil.which("WebKitWebDriver")
+    if not program:
+        needed = driver is firefox and os.environ.get("CI")
+        (pytest.fail if needed else pytest.skip)(f"{request.param} is not installed")
+    with driver.launch(program, tmp_path_factory.mktemp("browser")) as launched:
+        yield launched
 
 
 @pytest.fixture

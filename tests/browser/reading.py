@@ -73,3 +73,21 @@ def number(text):
     """The last number in a text; a percentage as a share."""
     word = text.replace("smallest", "").replace("low", "").replace("high", "").split()[-1].replace(",", "")
     return float(word.rstrip("%")) / (100 if word.endswith("%") else 1)
+
+
+def on_phone(page):
+    page.set_viewport_size({"width": 390, "height": 664})
+    page.evaluate("new Promise(requestAnimationFrame)")
+    return settle(page)
+
+
+def in_view(page, selector):
+    """Whether the first such part is on the screen from top to bottom, and under no bar or card."""
+    return page.locator(selector).first.evaluate("""(part) => {
+        const { x, y, width, height } = part.getBoundingClientRect();
+        return [y + 1, y + height - 1].every((at) => {
+            const found = document.elementFromPoint(x + width / 2, at);
+            const cover = found?.closest("#tour, .controls > *");
+            return found && (!cover || cover.contains(part));
+        });
+    }""")

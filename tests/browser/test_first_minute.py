@@ -74,7 +74,7 @@ def test_the_tour_points_at_what_it_speaks_of(width, varied, long_tailed, visit)
             page.wait_for_url(f"**tour={len(said) + 1}*")
     assert "pass 90%" in said[0]
     assert page.inner_text("#fraction").split()[-1] in said[3]
-    assert said[5].strip() == page.inner_text("#tally-story").strip()
+    assert all(share in said[5] for share in page.locator("#tally-story strong").all_inner_texts())
     page.keyboard.press("Escape")
     assert not settle(page).is_visible("#tour")
 

@@ -15,8 +15,8 @@ import jaxcore
 from jaxcore import shift
 from jaxcore.cli import main
 from tests.browser.conftest import AWKWARD
-from tests.browser.reading import Built, cells, go, number, settle
-from tests.support import seeded
+from tests.browser.reading import Built, cells, go, in_view, number, on_phone, settle
+from tests.support import seeded, small_groups
 
 KNOWN, TEST, WORSE = seeded(1200, 10), seeded(300, 10, seed=1), seeded(300, 10, seed=2, signal=1)
 MODEL = "def predict(pixels):\n    return (pixels.mean(axis=(1, 2)) - 128) / 8\n"
@@ -112,12 +112,82 @@ def test_the_mix_of_classes_is_a_reweighing(own, visit):
     page, chosen = visit(own.site / "shift.html", "grow=9&share=70"), TEST[1] == 9
     weights = np.where(chosen, 0.7 / chosen.sum(), 0.3 / (~chosen).sum())
     marginal, conditional = (weights @ covered(own, name, TEST) for name in ("marginal", "class-conditional"))
-    shown = percents(page, "#shift-mix-story")
-    assert [number(shown[at]) for at in (1, 4)] == pytest.approx([marginal, conditional], abs=0.00051)
+    first, shown = (percents(page, f"#shift-mix-{name}") for name in ("marginal", "conditional"))
+    assert [number(first[0]), number(shown[0])] == pytest.approx([marginal, conditional], abs=0.00051)
     rng, n, m = np.random.default_rng(0), np.bincount(KNOWN[1]), np.bincount(TEST[1])
     misses = rng.binomial(m, rng.beta((n + 1) // 10, n + 1 - (n + 1) // 10, size=(20_000, 10)))
     draws = 1 - 0.7 * misses[:, 9] / m[9] - 0.3 * misses[:, :9].sum(axis=1) / m[:9].sum()
-    assert np.mean((draws >= number(shown[5])) & (draws <= number(shown[6]))) == pytest.approx(0.95, abs=0.02)
+    assert np.mean((draws >= number(shown[1])) & (draws <= number(shown[2]))) == pytest.approx(0.95, abs=0.02)
+
+
+def test_each_predictor_gets_a_verdict_on_the_mix(visit, tmp_path):
+    known, test = seeded(3000, 4), seeded(2000, 4, seed=1)
+    for logits, labels in (known, test):
+        logits[labels == 3, 3] -= 2
+    built = Built(tmp_path / "site", known, test, None)
+    built.build(
+        shifted={"same": test}, scores="negprob", predictors=["marginal", "class-conditional"], resplits=2
+    )
+    page = visit(built.site / "shift.html")
+    for epsilon, share, answer in [(0.1, 90, "No"), (0.3, 90, "No"), (0.1, 5, "Yes"), (0.1, 33, "Too few")]:
+        go(page, epsilon=epsilon, grow=3, share=share)
+        held = np.asarray(built.fitted("negprob", "marginal").sets(test[0], epsilon))[
+            np.arange(2000), test[1]
+        ]
+        sides = [held[test[1] == 3].mean(), held[test[1] != 3].mean()]
+        assert (np.dot([share, 100 - share], sides) >= 100 * (1 - epsilon)) == (answer == "Yes")
+        assert page.inner_text("#shift-mix-marginal").startswith(f"Marginal: {answer}")
+        assert percents(page, "#shift-mix-marginal")[-2:] == [f"{side:.1%}" for side in sides]
+        assert page.inner_text("#shift-mix-conditional").startswith("Class-conditional: Yes")
+        assert f"The promise, {1 - epsilon:.0%}" in page.text_content("#shift-mix-chart")
+    assert "promise holds on examples of same, so there is nothing" in page.inner_text("#shift-repair-story")
+
+
+@small_groups
+def test_classes_are_called_hardest_only_where_calibration_can_rank_them(own, visit, tmp_path):
+    assert "The 2 hardest classes" in visit(own.site / "shift.html").text_content("#shift-grow")
+    built = Built(tmp_path / "site", seeded(50, 10), TEST, None)
+    built.build(
+        shifted={"worse": WORSE}, scores="negprob", predictors=["marginal", "class-conditional"], resplits=2
+    )
+    assert "hardest" not in visit(built.site / "shift.html").text_content("#shift-grow")
+
+
+def test_only_lost_coverage_is_said_to_come_back(own, visit):
+    page = visit(own.site / "shift.html")
+    for epsilon in (0.05, 0.2, 0.5):
+        assert "comes back as larger sets" in go(page, epsilon=epsilon).inner_text("#shift-repair-story")
+        for part in ("covers", "costs"):
+            was, now = (number(page.inner_text(f"#shift-{way} .{part}")) for way in ("none", "again"))
+            assert now > was
+        assert "nothing to repair" in go(page, epsilon=epsilon, severity=0).inner_text("#shift-repair-story")
+
+
+def test_the_severity_stays_in_view_and_the_table_keeps_the_focus(corrupted, visit):
+    page = on_phone(visit(corrupted[0], "page=shift"))
+    for part in ("#shift-picture", "#shift-accuracy-chart"):
+        page.eval_on_selector(part, "(part) => part.scrollIntoView()")
+        assert in_view(page, part)
+        assert in_view(page, "#shift-severity")
+    page.click("text=Every shift")
+    page.locator("#shift-table a").nth(3).press("Enter")
+    page.wait_for_url("**severity=3*")
+    assert settle(page).evaluate("document.activeElement.closest('tr')?.ariaCurrent") == "true"
+    assert (
+        page.locator("#shift-table .tag").first.evaluate("(tag) => tag.getBoundingClientRect().right") < 390
+    )
+
+
+def test_a_drag_while_the_stream_plays_is_one_step_of_history(own, visit):
+    page = visit(own.site / "shift.html")
+    page.click("#shift-play")
+    entries = page.evaluate("history.length")
+    page.focus("#shift-epsilon")
+    for _ in range(5):
+        page.keyboard.press("ArrowRight")
+        page.evaluate("new Promise(requestAnimationFrame)")
+    assert page.inner_text("#shift-play") == "Pause"
+    assert (page.input_value("#shift-epsilon"), page.evaluate("history.length")) == ("0.15", entries + 1)
 
 
 def test_the_stream_is_the_librarys_and_plays_as_one_step_of_history(own, visit):

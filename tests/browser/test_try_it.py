@@ -2,6 +2,7 @@
 
 import base64
 import io
+import itertools
 import json
 import os
 import re
@@ -30,7 +31,7 @@ from jaxcore.export.rule import preprocessing
 from jaxcore.recipe import Recipe
 from jaxcore.sources.classifier import Classifier
 from jaxcore.sources.opening import open_run
-from tests.browser.reading import go, members, settle
+from tests.browser.reading import go, in_view, members, on_phone, settle
 from tests.support import ROOT, SHARED, needs_shared
 from tests.test_models import write_onnx
 
@@ -153,7 +154,7 @@ def test_dropping_pasting_doubt_and_bad_files(deployed, visit, width, scheme):
         page.evaluate(send, [way, base64.b64encode(content).decode(), name])
         assert answered(page).inner_text("#example-name") == name
         assert page.is_visible("#unusual") == low
-    assert "Low credibility" in page.inner_text("#unusual")
+    assert "unusually unsure" in page.inner_text("#unusual")
     assert "only photos like the calibration images" in page.inner_text(".promise")
     assert page.evaluate("document.documentElement.scrollWidth") == width
     assert not Axe().run(page, options={"preload": False}).response["violations"]
@@ -165,9 +166,35 @@ def test_dropping_pasting_doubt_and_bad_files(deployed, visit, width, scheme):
     ]:
         assert message in choose(page, content, "x.jpg").inner_text("#refusal")
         assert not page.is_visible("#answer")
-    page.evaluate(send, ["paste", "", ""])
-    assert "no file" in answered(page).inner_text("#refusal")
     assert not choose(page, saved(picture(0))).is_visible("#refusal")
+    for way in ("paste", "drop"):
+        page.evaluate(send, [way, "", ""])
+        assert "no file" in answered(page).inner_text("#refusal")
+        assert page.is_visible("#answer")
+
+
+def test_doubt_does_not_depend_on_the_score_or_the_draw(page):
+    for shade, (colour, unsure) in itertools.product(range(3), [((128, 128), True), ((255, 0), False)]):
+        choose(page, saved(Image.new("RGB", (50 + shade, 50), (*colour, colour[1]))))
+        for score in ("negprob", "raps"):
+            assert go(page, score=score).is_visible("#unusual") == unsure
+
+
+def test_a_phone_shows_the_caveat_with_the_answer_and_any_refusal(page):
+    choose(on_phone(page), saved(picture(1, label=1)))
+    assert all(in_view(page, part) for part in ("#story", ".promise", "#picture"))
+    page.evaluate("scrollTo(0, 0)")
+    assert in_view(choose(page, b"a letter"), "#refusal")
+
+
+def test_other_browsers_give_chromiums_answer(other_browser, page, deployed, tmp_path):
+    (tmp_path / "photo.png").write_bytes(content := saved(picture(1, label=1)))
+    other_browser.send("WebDriver:Navigate", url=(deployed / "imagenet" / "try-it.html").as_uri())
+    other_browser.read("0", "document.querySelector('#dropzone.ready')")
+    other_browser.press("#choose-file", str(tmp_path / "photo.png"))
+    said = "['#story', '#fraction'].map((part) => document.querySelector(part).textContent)"
+    found = other_browser.read(said, "document.querySelector('#dropzone.used, #refusal:not([hidden])')")
+    assert found == choose(page, content).evaluate(said)
 
 
 def test_over_http_and_with_a_piece_missing(deployed, visit):
@@ -179,10 +206,12 @@ def test_over_http_and_with_a_piece_missing(deployed, visit):
         try:
             page = visit(f"http://127.0.0.1:{server.server_port}/imagenet/try-it.html")
             assert members(choose(page, saved(picture(1, label=1))), "conformal")
-            page.route("**/try-model-0.js", lambda route: route.fulfill(body=""))
+            page.route("**/try-wasm-1.js", lambda route: route.fulfill(body=""))
             page.reload()
             page.wait_for_selector("#dropzone.ready")
             assert "cannot be loaded" in choose(page, saved(picture(1))).inner_text("#refusal")
+            page.wait_for_load_state("networkidle")
+            assert "try-wasm-1.js is missing" in page.inner_text("#doing")
         finally:
             server.shutdown()
 

@@ -55,7 +55,9 @@ def running(command, **options):
 def launch(program, home):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    with running(["Xvfb", "-displayfd", "1", "-nolisten", "tcp"], stdout=subprocess.PIPE, text=True) as screen:
+    with running(
+        ["Xvfb", "-displayfd", "1", "-nolisten", "tcp"], stdout=subprocess.PIPE, text=True
+    ) as screen:
         env = os.environ | {"DISPLAY": f":{screen.stdout.readline().strip()}", "HOME": str(home)}
         with running([program, f"--port={port}"], env=env):
             deadline = time.monotonic() + 60

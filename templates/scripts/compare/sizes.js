@@ -17,7 +17,7 @@ export function nameOf({ name, tone }) {
 /** With `exactSign`, it has as many decimals as tell it from 0. @param {number} value */
 function signed(value, exactSign = false) {
   let digits = 2;
-  while (exactSign && Math.abs(value) > 1e-7 && !Number(fixed(value, digits))) digits++;
+  while (exactSign && Math.abs(value) > 1e-7 && !Number(fixed(Math.abs(value), digits))) digits++;
   const size = fixed(Math.abs(value), digits);
   return `${value < 0 && Number(size) !== 0 ? "−" : "+"}${size}`;
 }

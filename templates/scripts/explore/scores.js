@@ -36,7 +36,7 @@ export const SCORE_WORDS = {
     is: "the probability of the label’s best rival, divided by its own",
     first: "doubt",
     large: ({ key }) =>
-      `Some of those trailed the first guess so far that here a label stays which is ${fromLog(key)} times less likely than it`,
+      `Some of those trailed the first guess so far that here a label stays though it is ${fromLog(key)} times less likely`,
   },
   margin: {
     is: "the probability of the label’s best rival, minus its own",
@@ -54,12 +54,12 @@ export const SCORE_WORDS = {
     is: "the sum of the probabilities down to the label, plus a penalty for a late place",
     first: "share",
     large: ({ key, place }) =>
-      `RAPS adds up the probabilities from the first guess down, with a penalty for a late place. Here it takes ${count(place)} labels to reach ${scoreText("raps", key)}, and some of those needed as much`,
+      `RAPS adds up the probabilities from the first guess down, with a penalty for a late place. Here it takes ${count(place)} labels to reach a score of ${scoreText("raps", key)}, and some of those needed as much`,
   },
   saps: {
     is: "the first guess’s probability, plus a fixed step for each place further down",
     first: "share",
     large: ({ key, place }) =>
-      `SAPS sees only the first guess’s probability and a label’s place. Here it takes ${count(place)} labels to reach ${scoreText("saps", key)}, and some of those needed as much`,
+      `SAPS sees only the first guess’s probability and a label’s place. Here it takes ${count(place)} labels to reach a score of ${scoreText("saps", key)}, and some of those needed as much`,
   },
 };

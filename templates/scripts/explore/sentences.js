@@ -4,8 +4,8 @@
 /** @import { Example } from "./example.js" */
 import * as d3 from "d3";
 import { className, el } from "../dom.js";
-import { count, counted, percent, probabilityText, pText, targetText } from "../format.js";
-import { confidenceText, furtherTerms, hasOwnRates, rateOf } from "../promise.js";
+import { count, counted, probabilityText, pText, targetText } from "../format.js";
+import { confidenceText, furtherTerms, hasOwnRates, rateOf, shareText } from "../promise.js";
 import { site } from "../site.js";
 import { cutOf, cutoffOf, membership } from "./cut.js";
 import { scoreText } from "./score-axis.js";
@@ -127,7 +127,7 @@ function whyEmpty({ labels, p, byP, u }, groups, { epsilon, score }) {
   if (!plain) return what;
   const ordinary =
     best > UNUSUAL_P
-      ? ` This ε rules out up to ${percent(epsilon / site.steps, 1).replace(".0", "")} of true labels, ordinary ones too.`
+      ? ` This ε may rule out up to ${shareText(epsilon / site.steps)} of true labels, ordinary ones too.`
       : "";
   return `${what}${ordinary} Any ε under that p-value would keep a label.`;
 }

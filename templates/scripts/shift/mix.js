@@ -40,9 +40,8 @@ function answerOf(coverage, [low, high], rate) {
   return couldHide || low === 1 ? "Too few to tell" : "Yes";
 }
 
-/** @param {string} name @param {number} coverage @param {number[]} band @param {number} rate */
-function verdict(name, coverage, band, rate) {
-  const answer = answerOf(coverage, band, rate);
+/** @param {string} name @param {number} coverage @param {number[]} band @param {string} answer */
+function verdict(name, coverage, band, answer) {
   return [
     el("strong", { class: `shift-answer ${TONES[answer] ?? ""}` }, `${name}: ${answer}.`),
     " It covers ",
@@ -84,16 +83,21 @@ export function drawMix(mix, { epsilon, grow, share: points }) {
   plot.line(curve("conditional"), "conformal series");
   plot.dot([share, now.marginal], "bad", 6);
   plot.dot([share, now.conditional], "conformal", 6);
+  const [band, allowed] = [marginalBand(mix, rate, share), [now.low, now.high]];
+  const marginal = answerOf(now.marginal, band, rate);
+  // Nothing is promised of marginal sets on a new mix, so a fall under the line gets no benefit of the doubt.
+  const fell = now.marginal < Math.min(1 - rate - 1e-6, was.marginal - 0.005);
+  const [chosen, rest] = mix.marginal.map((side) => percent(side[epsilon]));
   put("#shift-share-value", `${points}%`);
   put("#shift-mix-story", `At a share of ${points}%, does coverage keep to ${targetText(epsilon)}?`);
   put(
     "#shift-mix-marginal",
-    ...verdict("Marginal", now.marginal, marginalBand(mix, rate, share), rate),
-    ` At the tested share of ${percent(tested)}, it covers ${percent(was.marginal)}.`,
+    ...verdict("Marginal", now.marginal, band, fell && marginal === "Yes" ? "Too few to tell" : marginal),
+    ` At the tested share of ${percent(tested)}, it covers ${percent(was.marginal)}: ${chosen} of the part that you vary, and ${rest} of the rest.`,
   );
   put(
     "#shift-mix-conditional",
-    ...verdict("Class-conditional", now.conditional, [now.low, now.high], rate),
+    ...verdict("Class-conditional", now.conditional, allowed, answerOf(now.conditional, allowed, rate)),
     was.low === 1 &&
       epsilon > 0 &&
       ` Its classes have so few calibration ${site.noun}s that every set has every label.`,
