@@ -202,7 +202,7 @@ def test_the_calculator_is_calibration_size(audited, visit):
     drawn = np.round(rng.uniform([0.005, 0.001, 0.01], [0.6, 0.5, 0.1], (20, 3)), 3).tolist()
     for asked in [*drawn, [0.01, 0.05, 0.02], [0.95, 0.1, 0.2], [0.1, 0.0001, 0.003], [0.5, 0.5, 0.6]]:
         go(page, **dict(zip(["plan-epsilon", "plan-delta", "plan-tolerance"], asked, strict=True)))
-        size = max(jaxcore.calibration_size(*asked), jaxcore.Target().needed(asked[0]))
+        size = max(jaxcore.calibration_size(*asked), int(np.ceil(1 / asked[0])) - 1)
         assert page.inner_text("#plan-answer strong").split()[0] == f"{size:,}"
     go(page).fill("#plan-tolerance", "0.0001")
     assert "past 2,000,000" in settle(page).inner_text("#plan-answer")

@@ -101,9 +101,9 @@ export function moral({ coverage, sizes, failed }, view) {
     coverage.model < target
       ? `falls short, at ${percent(coverage.model)}`
       : coverage.model > coverage.conformal && sizes.model > sizes.conformal && own !== conformal
-        ? `gets ${percent(coverage.model)} with larger sets: ${own} labels on average, against ${conformal}`
-        : `gets ${percent(coverage.model)}`;
-  return `In the test it gets ${percent(coverage.conformal)}${kept}. The model’s ${ownSet(view)} has no promise, and ${model}.`;
+        ? `covers ${percent(coverage.model)} with larger sets: ${own} labels on average, against ${conformal}`
+        : `covers ${percent(coverage.model)}`;
+  return `Of the ${testedText(site.testedUnits)} it covers ${percent(coverage.conformal)}${kept}. The model’s ${ownSet(view)} has no promise, and ${model}.`;
 }
 
 /** All the classes, or the worst under each set, so that the choice favours neither. @param {Tally} tally @param {number} truth */
