@@ -28,7 +28,9 @@ OPTIONS = ModelOptions(size=32, crop=1.0, batch_size=4)
 
 
 def host(folder, address, process):
-    shorten(pytest.MonkeyPatch())
+    shorten(patches := pytest.MonkeyPatch())
+    # Every host tries a guessed preprocessing on the same few images first.
+    patches.setattr("jaxcore.model.matching.checked", lambda model, _: model)
     flags = [
         "--model",
         folder / "first",

@@ -96,6 +96,7 @@ def page(build: Build) -> Page:
     settings = {
         "names": [public_name(names[row]) for row in rows],
         "labels": labels[rows],
+        "guesses": study.run.guesses[rows],
         "classTested": study.lead.audit.class_tested,
         "examplesPerShard": examples_per_shard(study.run.logits.shape[1]),
         "picturesPerShard": size,

@@ -17,6 +17,8 @@ interface Site {
   neverEmpty: boolean;
   names: string[];
   labels: Numbers;
+  /** Each example's top label. */
+  guesses: Numbers;
   tested: number;
   examplesPerShard: number;
   picturesPerShard: number;

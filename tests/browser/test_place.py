@@ -95,3 +95,12 @@ def test_long_names_that_begin_alike_stay_apart(visit, tmp_path):
     listed = on_phone(visit(site.parent / "summary.html")).locator("#summary-worst .name")
     assert sorted(listed.all_inner_texts()) == names
     assert listed.evaluate_all("(all) => all.every((name) => name.scrollWidth <= name.clientWidth)")
+
+
+def test_a_class_opens_without_an_old_filter_and_the_verdicts_fit_a_phone(varied, visit):
+    page = on_phone(visit(varied.site / "validity.html", "show=empty&epsilon=0.02"))
+    assert "Too few to tell" in page.inner_text("#methods")
+    edges = "(all) => all.map((cell) => cell.getBoundingClientRect().right)"
+    assert max(page.eval_on_selector_all("#methods td:nth-child(4)", edges)) <= 390 - 16
+    page.locator("#classes tbody button").first.click()
+    assert settle(page).locator("#gallery li").count() > 0

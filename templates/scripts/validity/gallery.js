@@ -30,7 +30,7 @@ export function subgroupFilters() {
 
 /** @param {Partial<State>} changes */
 export function openGallery(changes) {
-  update({ subgroup: null, ...changes });
+  update({ subgroup: null, show: "all", ...changes });
   one("#gallery-heading").focus();
   one("#gallery-heading").scrollIntoView();
 }
@@ -50,6 +50,8 @@ function galleryTile(image) {
     { page: "explore", image, label: null, scaled: false },
     picture,
     className(site.labels[image]),
+    site.guesses[image] !== site.labels[image] &&
+      el("span", { class: "muted taken" }, "taken for ", el("bdi", {}, site.classes[site.guesses[image]])),
     name,
     ...lines,
   );
