@@ -434,6 +434,5 @@ def test_a_long_tailed_cifar_gives_the_reference_figures(score, predictor, expec
             np.bincount(labels, one) / 100 for one in (sets[range(10_000), labels], sets.sum(axis=1))
         )
         found.append([held @ mix, held.mean(), held[-33:].mean(), size @ mix])
-    print("TABLE", score, predictor, np.mean(found, axis=0).round(3))
     assert np.mean(found, axis=0)[:3] == pytest.approx(expected[:3], abs=0.01)
     assert np.mean(found, axis=0)[3] == pytest.approx(expected[3], rel=0.05)

@@ -104,6 +104,6 @@ def page(build: Build) -> Page:
         "macro": macro,
         "tails": bool(macro) or study.thirds.unequal,
     }
-    context = {"limits": {limit: f"{100 * limit:g}%" for limit in limits}}
+    context: dict[str, Any] = {"limits": {limit: f"{100 * limit:g}%" for limit in limits}}
     context |= {name: settings[name] for name in ("macro", "tails")}
     return Page("Validity", validity_shards(study, build.shown), validity_downloads(study), context, settings)

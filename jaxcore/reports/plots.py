@@ -51,6 +51,7 @@ def draw_methods(rows: Table, ax: Any = None) -> Any:
     for epsilon in {row["epsilon"] for row in rows}:
         ax.axvline(1 - epsilon, color="grey", ls="--", lw=1)
     ax.set(xlabel="Coverage of the rarest third of the classes", ylabel="Mean set size", yscale="log")
+    ax.locator_params("x", nbins=5, steps=[1, 2, 5, 10])
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     ax.yaxis.set_major_formatter("{x:g}")
     ax.yaxis.set_minor_formatter(LogFormatter(minor_thresholds=(2, 0.5)))

@@ -194,7 +194,8 @@ function macroCutoff(labels, classes, { top, bottom }) {
   for (const label of labels) counts[label]++;
   const whole = [...new Set(counts)].reduce((product, count) => product * (count || 1n), 1n);
   const weights = counts.map((count) => count && (whole * bottom) / count);
-  let left = (bottom - top) * BigInt(classes) * whole + weights.reduce((a, b) => (a > b ? a : b));
+  const [heaviest] = [...weights].sort((a, b) => Number(b - a));
+  let left = (bottom - top) * BigInt(classes) * whole + heaviest;
   for (const [at, label] of labels.entries()) {
     left -= weights[label];
     if (left <= 0n) return labels.length - at;

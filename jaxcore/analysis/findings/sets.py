@@ -161,8 +161,8 @@ def full_sets(trial: Trial, step: int) -> Iterator[Finding]:
                 "subgroup", Level.UNPROVEN, text, f"Calibrate on examples from each {within}.", headline
             )
     if e.why_full and e.cutoffs.any():
-        values = [fitted.strata[at] for at in np.flatnonzero(e.cutoffs[:, 0] == 0)]
-        headline = f"Not shown in {within} {first_few(values, NAMED)}, where every set has every label."
+        full = [fitted.strata[at] for at in np.flatnonzero(e.cutoffs[:, 0] == 0)]
+        headline = f"Not shown in {within} {first_few(full, NAMED)}, where every set has every label."
         yield Finding("promise", Level.UNPROVEN, caution, FOR_FULL_MACRO, headline)
     elif e.short.any() and e.cutoffs.any():
         names = [fitted.classes[y] for y in np.flatnonzero(e.short)]

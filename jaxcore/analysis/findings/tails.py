@@ -47,7 +47,7 @@ def long_tail(
         rare = thirds.figures(trial.audit)["rare_coverage"][step]
         text = (
             f"The classes have a long tail: the commonest third has {thirds.imbalance:,.0f} times the "
-            f"examples of the rarest, and {short.sum():,} of {len(short):,} are too small for a promise of "
+            f"examples of the rarest, and {short.sum():,} of {short.size:,} are too small for a promise of "
             f"their own. These sets cover the rarest third at {rare:.1%}, "
             f"with {trial.audit.mean_size[step]:,.2f} labels on average."
         )

@@ -27,14 +27,15 @@ export function drawMethods({ methods }, view) {
     const row = body.children[place] ?? body.appendChild(emptyRow(name, audit.title));
     const { chance, answers } = audit;
     const best = valid.includes(audit) && audit.mean_size[step] === smallest && smallest !== largest;
-    const judged = isMacro(name.split(".")[1])
-      ? ` (class mean: ${percent(1 - audit.judged_error[step])})`
-      : "";
+    const mean = isMacro(name.split(".")[1]) && `class mean ${percent(1 - audit.judged_error[step])}`;
     const cells = [
       [percent(audit.coverage[step])],
       [best && el("span", { class: "tag good" }, "smallest"), fixed(audit.mean_size[step], 2)],
       [answers ? el("span", { class: `tag ${TONES[answers[step]]}` }, answers[step]) : "no promise"],
-      [chance ? `${percent(1 - chance.high[step])} to ${percent(1 - chance.low[step])}${judged}` : "–"],
+      [
+        chance ? `${percent(1 - chance.high[step])} to ${percent(1 - chance.low[step])}` : "–",
+        mean && el("div", { class: "muted" }, mean),
+      ],
       [percent(audit.empty[step])],
       [percent(audit.singletons[step])],
       [fixed(audit.covgap[step], 1)],

@@ -9,8 +9,8 @@ import { methodOf } from "../state.js";
 
 const SHARES = /** @type {const} */ (["macro_coverage", "common_coverage", "rare_coverage", "under_half"]);
 const SIZES = [0, 0.5, 1, 2, 3, 5, 10, 20, 50, 100, 300, 1000, 3000, 10000];
-/** A name needs this much room, as shares of the chart's width and height. */
-const [NAME_WIDTH, NAME_HEIGHT] = [0.3, 0.06];
+/** A name needs this much room, in pixels and as a share of the chart's height. */
+const [NAME_WIDTH, NAME_HEIGHT] = [170, 0.045];
 
 /** @param {Validity} validity @param {State} view */
 export function drawTails({ methods }, view) {
@@ -59,7 +59,7 @@ export function drawTails({ methods }, view) {
   for (const point of d3.sort(points, ({ current }) => !current)) {
     /** @param {typeof point} other */
     const near = ({ rare, size }) =>
-      Math.abs(rare - point.rare) < NAME_WIDTH * (1 - left) &&
+      Math.abs(rare - point.rare) < (NAME_WIDTH / Math.min(innerWidth, 1100)) * (1 - left) &&
       Math.abs(height(size) - height(point.size)) < NAME_HEIGHT;
     if (named.some(near)) continue;
     named.push(point);
@@ -68,7 +68,7 @@ export function drawTails({ methods }, view) {
   const rows = points.map(({ audit, current, size }) =>
     el(
       "tr",
-      { "aria-current": String(current) },
+      current ? { "aria-current": "true" } : {},
       el("th", { scope: "row" }, audit.title),
       el("td", {}, fixed(size, 2)),
       ...SHARES.map((field) => el("td", {}, percent(audit[field][step]))),

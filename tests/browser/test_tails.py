@@ -1,0 +1,32 @@
+"""The pages of a build with PAS, top-k and the macro predictor show Python's figures."""
+
+import numpy as np
+import pytest
+
+import jaxcore
+from tests.browser.reading import go
+from tests.support import small_groups
+from tests.test_long_tails import MIX, long_tail
+
+pytestmark = small_groups
+METHODS = {"scores": ["pas", "topk"], "predictors": ["macro", "marginal"], "class_counts": MIX}
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tails") / "site"
+    jaxcore.build_site(*long_tail(1500), folder, resplits=5, **METHODS)
+    return folder
+
+
+def test_validity_draws_every_method_against_the_rare_classes(site, visit):
+    page = visit(site / "validity.html")
+    go(page, epsilon=0.2)
+    rows = jaxcore.evaluate(*long_tail(1500), epsilon=0.2, **METHODS).table()
+    titles = page.locator("#tails-chart circle title").all_text_contents()
+    shown = {title.partition(": ")[0]: title.partition(": ")[2].split() for title in titles}
+    found = [[float(shown[row["method"]][0][:-1]), float(shown[row["method"]][2])] for row in rows]
+    expected = [[100 * row["rare_coverage"], row["mean_size"]] for row in rows]
+    assert (np.abs(np.subtract(found, expected)) <= [0.051, 0.0051]).all()
+    assert page.locator("#tails tr[aria-current] th").all_inner_texts() == ["PAS, macro"]
+    assert f"This split: {rows[0]['macro_coverage']:.1%}" in page.locator("#resplit-chart").text_content()
