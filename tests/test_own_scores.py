@@ -91,7 +91,9 @@ def test_on_the_command_line_and_saved_without_its_code(run):
     own, built_in = json.loads(run("evaluate", *flags, "--json", "--save-predictor", "p").stdout)["methods"][
         :2
     ]
-    assert own == built_in | {"score": "surprise", "method": "surprise, marginal"}
+    paired = dict.fromkeys(key for key in own if key.startswith("method_difference"))
+    assert [built_in[key] for key in paired] == pytest.approx([0, 0, 0], abs=1e-6)
+    assert own == built_in | paired | {"score": "surprise", "method": "surprise, marginal"}
     run("build", *flags, "--out", "site", "--resplits", 3)
     assert "Minus the &lt;b&gt;log" in Path("site/notes.html").read_text("utf-8")
     Path("ran").unlink()

@@ -12,7 +12,7 @@ SECTIONS = {
     "--batch-size --head-fraction --store",
     "The split": "--test --test-labels --test-fraction --seed",
     "The method": "--epsilon --score --predictor --smoothed --randomize --never-empty --raps-lambda --k-reg "
-    "--saps-lambda --temperature",
+    "--saps-lambda --class-counts --temperature",
     "Patients, hospitals and costly classes": "--unit --by --within --group --class-epsilon --delta "
     "--max-error",
     "Shift": "--corrupt --shifted --shifted-labels",
