@@ -13,7 +13,7 @@ SECTIONS = {
     "Checking the data": "--trained-on --keep-copies --corrections",
     "The split": "--test --test-labels --test-fraction --seed",
     "The method": "--epsilon --score --predictor --smoothed --randomize --never-empty --raps-lambda --k-reg "
-    "--saps-lambda --temperature",
+    "--saps-lambda --class-counts --temperature",
     "Patients, hospitals and costly classes": "--unit --by --within --group --class-epsilon --delta "
     "--max-error",
     "Shift": "--corrupt --shifted --shifted-labels",
