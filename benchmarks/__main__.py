@@ -12,6 +12,7 @@ NAMES = (
     "own_models",
     "conformal",
     "calibration",
+    "predict",
     "rule",
     "shift",
     "site",

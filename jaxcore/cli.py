@@ -1,6 +1,5 @@
 """The `conformal-lens` command: each command's flags, and the function that it runs."""
 
-import io
 import logging
 import sys
 from pkgutil import resolve_name
@@ -9,6 +8,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from jaxcore.commands import console
 from jaxcore.commands.flags import PATH, Decorator, compare, methods, model, shift, source, together
 from jaxcore.commands.flags.sections import Sectioned
 from jaxcore.errors import InputError
@@ -20,10 +20,8 @@ PREDICTOR = "PREDICTOR is a file from --save-predictor of evaluate or build."
 
 class _Group(click.Group):
     def main(self, *args: Any, **kwargs: Any) -> Any:
-        # A pipe on Windows would otherwise refuse "ε", and many class names.
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-        return super().main(*args, **kwargs)
+        with console.whole_output():
+            return super().main(*args, **kwargs)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
@@ -59,6 +57,7 @@ def command(name: str, text: str, *options: Decorator, first: str) -> None:
     The text's first line stands in the list of commands, and the `first` flags are all that -h shows.
     """
 
+    @console.interruptible()
     def run(**flags: Any) -> None:
         from jaxcore.commands.messages import Messages, Outcome  # tqdm would be a third of help's time
 
@@ -78,7 +77,7 @@ def command(name: str, text: str, *options: Decorator, first: str) -> None:
             log.removeHandler(messages)
             log.propagate = True
         text, status = printed if isinstance(printed, Outcome) else (printed, 0)
-        click.echo(text)
+        console.show(text)
         if status:
             sys.exit(status)
 
@@ -170,7 +169,8 @@ command(
 command(
     "monitor",
     "Watch new images or logits for a shift, without labels.\n\n"
-    f"{PREDICTOR} Each run goes on from the last. The exit status is 4 once the alarm is raised.",
+    f"{PREDICTOR} Each run goes on from the last. The exit status is 4 once the alarm is raised, "
+    "and 5 while one picture keeps coming under new names.",
     click.argument("path", metavar="PREDICTOR", type=PATH),
     click.argument("inputs", type=PATH, nargs=-1, required=True),
     together(shift.monitor, methods.as_json, source.new_inputs, model.saved_weights),
@@ -181,7 +181,7 @@ command(
     "Write a saved predictor as JSON, with NumPy and JavaScript readers.\n\n" + PREDICTOR,
     click.argument("path", metavar="PREDICTOR", type=PATH),
     click.option("--out", type=PATH, required=True, help="The rule's folder."),
-    click.option("--onnx", is_flag=True, help="Write the network and its head too, as model.onnx."),
+    click.option("--onnx", is_flag=True, help="Add the network, a README, and predict.py for photos."),
     model.saved_weights,
     first="--out --onnx --model",
 )

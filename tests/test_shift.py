@@ -9,7 +9,7 @@ import pytest
 from scipy import special, stats
 
 from jaxcore import InputError, shift
-from jaxcore.shift.levels import LEVELS, new_levels
+from jaxcore.shift.levels import LEVELS, new_outputs
 from jaxcore.shift.martingale import POWERS, Martingale, bet
 from jaxcore.shift.monitor import smoothed_p_values
 from tests.support import ROOT, cifar, needs_shared, seeded
@@ -49,7 +49,7 @@ def test_over_every_split_the_p_value_is_no_smaller_than_its_own_tail(odds):
     ]
     distances = np.array([one.distance for one in tests])
     tails = np.array([np.mean(distances >= one - 1e-9) for one in distances])
-    p_values = np.array([one.p_value for one in tests])
+    p_values = np.array([one.confidence_p_value for one in tests])
     assert (p_values >= tails - 1e-9).all()
     assert len(set(odds)) < 9 or p_values == pytest.approx(tails)
 
@@ -69,7 +69,7 @@ def test_last_bits_do_not_part_tied_rows():
 
 def test_the_monitor_equals_its_definition():
     rng = np.random.default_rng(0)
-    levels, tau = new_levels(drawn(rng, 60, 5), 2), rng.random(40)
+    levels, tau = new_outputs(drawn(rng, 60, 5), 2)[0], rng.random(40)
     p_values = smoothed_p_values(np.bincount(levels[:20], minlength=LEVELS), levels[20:], tau)
     for t, p in enumerate(p_values):
         so_far = levels[: 21 + t]

@@ -137,8 +137,8 @@ def test_a_batch_of_patients_is_tested_on_one_example_of_each(run):
     classes = ["normal", "benign", "malignant"]
     jaxcore.conformalize(*patients(400, 1, each=1)[:2], predictor="marginal", class_names=classes).save("p")
     audit = ["evaluate", "batch.csv", "--load-predictor", "p", "--json"]
-    assert json.loads(run(*audit).stdout)["exchangeability"]["new"] == len(labels)
-    assert json.loads(run(*audit, "--unit", "patient").stdout)["exchangeability"]["new"] == 40
+    assert json.loads(run(*audit).stdout)["exchangeability"]["new_examples"] == len(labels)
+    assert json.loads(run(*audit, "--unit", "patient").stdout)["exchangeability"]["new_examples"] == 40
 
 
 def test_one_hospital_alone_is_flagged_with_the_reason(run):
@@ -190,7 +190,7 @@ def test_shifted_images_are_labelled_by_class_folders_only(run, photos, engine):
 def test_the_monitor_goes_on_from_run_to_run_and_its_alarm_has_a_status(files):
     expected = shift.Monitor(KNOWN[0])
     expected.update(np.vstack([SAME[0], WORSE[0]]))
-    assert watch("same.npy")[:2] == (0, pytest.approx(watch("same.npz")[1] | {"added": 400}))
+    assert watch("same.npy")[:2] == (0, watch("same.npz")[1] | {"added": 400})
     status, answer, _ = watch("worse.npy")
     assert (status, answer["alarm"], answer["examples"]) == (4, expected.alarm, 800)
     assert answer["log10_evidence"] == pytest.approx(expected.log10_evidence)

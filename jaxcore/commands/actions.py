@@ -2,18 +2,31 @@
 
 import json
 import logging
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import jaxcore
-from jaxcore.commands import printing
+from jaxcore.commands import predictions, printing
 from jaxcore.commands.messages import Outcome, progress
 from jaxcore.errors import InputError
 from jaxcore.reports import text
 from jaxcore.workflows.keywords import options_of
 
 log = logging.getLogger(__name__)
-CHECK_FAILED, ALARM = 3, 4
+CHECK_FAILED = 3
+MONITOR_STATUSES = {"quiet": 0, "alarm": 4, "frozen": 5}
+MONITOR_KEYS = (
+    "status",
+    "alarm",
+    "examples",
+    "log10_evidence",
+    "false_alarm",
+    "added",
+    "watches",
+    "change",
+    "frozen",
+)
 LIMITS = ("require_yes", "check_classes", "check_groups", "max_size", "min_accuracy")
 
 
@@ -102,18 +115,15 @@ def logits(
     return f"The logits are in {out}"
 
 
-def predict(path: Path, inputs: tuple[Path, ...], form: str, as_json: bool = False, **flags: Any) -> str:
-    found = jaxcore.predict(path, inputs, **flags, progress=progress)
-    answer, summary = found.about | {"predictions": found}, printing.batch_text(found.about["summary"])
-    if form == "text" and not as_json:
-        return f"{printing.predictions_text(answer)}\n\n{summary}"
-    # Standard output may go to a file that nobody reads.
-    log.log(
-        logging.WARNING if found.about["summary"]["exchangeability"]["differs"] else logging.INFO,
-        "%s",
-        summary,
-    )
-    return json.dumps(answer) if as_json or form == "json" else printing.predictions_csv(answer)
+def predict(
+    path: Path, inputs: tuple[Path, ...], form: str, as_json: bool = False, **flags: Any
+) -> Iterator[str]:
+    found: Any = jaxcore.predict(path, inputs, **flags, lazy=True, progress=progress)
+    form, summary = "json" if as_json else form, found.about["summary"]
+    if form != "text":  # Standard output may go to a file that nobody reads.
+        level = logging.WARNING if summary["exchangeability"]["differs"] else logging.INFO
+        log.log(level, "%s", predictions.summary_text(summary))
+    return predictions.FORMATS[form](found)
 
 
 def monitor(
@@ -121,12 +131,9 @@ def monitor(
 ) -> Outcome:
     fitted, state = jaxcore.Predictor.load(path), state or path.with_suffix(".monitor.npz")
     watcher = jaxcore.monitor(fitted, inputs, state, **flags, progress=progress)
-    answer = {
-        name: getattr(watcher, name)
-        for name in ("alarm", "examples", "log10_evidence", "false_alarm", "added")
-    }
+    answer = {name: getattr(watcher, name) for name in MONITOR_KEYS}
     printed = json.dumps(answer) if as_json else printing.monitor_text(watcher, fitted, state)
-    return Outcome(printed, 0 if watcher.alarm is None else ALARM)
+    return Outcome(printed, MONITOR_STATUSES[watcher.status])
 
 
 def export(path: Path, out: Path, **flags: Any) -> str:

@@ -1,19 +1,17 @@
-"""What `calibrate`, `predict` and `monitor` print."""
+"""What `calibrate` and `monitor` print."""
 
-import re
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from jaxcore.calibration.bins import READINGS
 from jaxcore.calibration.report import Report
 from jaxcore.conformal import Predictor
-from jaxcore.data.tables.text import csv_text
-from jaxcore.errors import counted
 from jaxcore.reports import text
 from jaxcore.shift import Monitor
-from jaxcore.shift.levels import pooled
-
-LISTED_LABELS = 10
+from jaxcore.shift.changes import moves_text
+from jaxcore.shift.levels import ONE_WATCH, caveats
 
 
 def calibration_table(report: Report) -> str:
@@ -44,60 +42,46 @@ def calibration_table(report: Report) -> str:
     return f"{parts}, with 95% intervals.\n\n{table}{failure}"
 
 
-def predictions_text(answer: dict[str, Any]) -> str:
-    aims = [
-        f"ε = {answer['epsilon']:g}",
-        *(f"{one:g} for {name}" for name, one in answer["class_epsilon"].items()),
-    ]
-    aims += [f"δ = {answer['delta']:g}"] if answer["delta"] else []
-    lines = [", ".join([answer["score"], answer["predictor"], *aims])]
-    for one in answer["predictions"]:
-        lines.append(
-            f"\n{one['name']}: credibility {one['credibility']:.3f}, confidence {one['confidence']:.3f}"
-        )
-        if "accepted" in one:
-            lines.append(f"  accepted as {one['top']}" if one["accepted"] else "  for review")
-        lines += [f"  p = {label['p_value']:.4f}  {label['name']}" for label in one["set"][:LISTED_LABELS]]
-        if not one["set"]:
-            lines.append("  empty set: no label has a p-value above ε")
-        if rest := one["set"][LISTED_LABELS:]:
-            lines.append(f"  and {len(rest):,} more, which --format csv or json lists")
-    return "\n".join(lines)
-
-
-def predictions_csv(answer: dict[str, Any]) -> str:
-    def row(one: dict[str, Any]) -> dict[str, Any]:
-        members = {
-            "set": "|".join(re.sub(r"([|\\])", r"\\\1", label["name"]) for label in one["set"]),
-            "set_classes": " ".join(str(label["class"]) for label in one["set"]),
-        }
-        p_values = {f"p {title}": p for title, p in zip(answer["classes"], one["p_values"], strict=True)}
-        figures = {"epsilon": answer["epsilon"]} | {key: one[key] for key in ("credibility", "confidence")}
-        rule: dict[str, Any] = {key: one[key] for key in ("accepted", "top") if key in one}
-        return {"name": one["name"], "size": len(one["set"]), **members, **figures, **p_values, **rule}
-
-    return csv_text([row(one) for one in answer["predictions"]]).removesuffix("\n")
-
-
-def batch_text(summary: dict[str, Any]) -> str:
+def _change_text(change: dict[str, Any] | None) -> str:
+    if change is None:
+        return "The model's confidence is not what it was in calibration."
+    moves = moves_text(change["confidence"], change["classes"], change["measures"])
     return (
-        f"{counted(summary['examples'], 'example')}: {summary['mean_size']:,.2f} labels a set on average, "
-        f"{summary['singletons']:.1%} with one and {summary['empty']:.1%} empty.\n"
-        f"{summary['exchangeability']['message']}"
+        f"The change began at about example {change['began']:,}. In the {change['examples']:,} from there, "
+        f"{moves or 'the mix of predicted classes moved, though no one class stands out'}.\n"
+        f"Look at: {'; '.join(change['names'])}."
     )
 
 
 def monitor_text(watcher: Monitor, fitted: Predictor, state: Path) -> str:
     size = f"{watcher.evidence:,.3g}" if watcher.log10_evidence < 3 else f"10^{watcher.log10_evidence:.0f}"
-    figures = (
-        f"{watcher.examples:,} examples so far, {watcher.added:,} of them in this run. "
-        "The evidence of a shift is "
-        f"{size}; an alarm takes {1 / watcher.false_alarm:,.4g}."
-    )
-    if watcher.alarm is None:
-        return f"No alarm. {figures}\nThe monitor sees no labels, so it can miss a shift that costs coverage."
-    return (
-        f"ALARM, raised at example {watcher.alarm:,}. {figures}\n"
-        "The model's confidence is not what it was in calibration, so the sets' promise may not hold. Label "
-        f"some new examples to see whether it does. The alarm stays until you delete {state}.{pooled(fitted)}"
-    )
+    opening = {
+        "quiet": "No alarm.",
+        "frozen": "FROZEN.",
+        "alarm": f"ALARM, raised at example {watcher.alarm or 0:,}.",
+    }
+    lines = [
+        f"{opening[watcher.status]} {watcher.examples:,} examples so far, {watcher.added:,} of them in this "
+        f"run. The evidence of a shift is {size}; an alarm takes {1 / watcher.false_alarm:,.4g}."
+    ]
+    if frozen := watcher.frozen:
+        lines.append(
+            f"{frozen['examples']:,} examples are the same picture or have the same outputs, such as "
+            f"{frozen['name']}. Check the camera, or whatever feeds the model."
+        )
+    if watcher.alarm:
+        lines += [
+            _change_text(watcher.change),
+            "The sets' promise may not hold. Label some new examples to see whether it does. The alarm stays "
+            f"until you delete {state}.{caveats(fitted, np.size(fitted.reference))}",
+        ]
+    elif not frozen:
+        lines.append("The monitor sees no labels, so it can miss a shift that costs coverage.")
+    if fitted.guess_counts is None:
+        lines.append(f"{ONE_WATCH} That takes a new state.")
+    elif "classes" not in watcher.watches:
+        lines.append(
+            f"Only the model's confidence is watched, as {state} began without the predicted classes. "
+            "A new state watches those too."
+        )
+    return "\n".join(lines)

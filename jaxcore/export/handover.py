@@ -1,5 +1,6 @@
-"""An exported folder: the rule, its two readers that need no part of this package, and any network."""
+"""An exported folder: the rule, its two readers, and any network with a script that runs it."""
 
+import hashlib
 import json
 import logging
 from contextlib import ExitStack
@@ -12,54 +13,95 @@ from jaxcore.errors import InputError
 from jaxcore.export.conformal_rule import FORMAT
 from jaxcore.export.folders import replace_folder
 from jaxcore.export.page import TEMPLATES
+from jaxcore.export.readme import readme
 from jaxcore.export.rule import NETWORK_FILE, rule_of, rule_text
 from jaxcore.files import atomic_file
 
 log = logging.getLogger(__name__)
+PHOTO_FILES = ("README.md", "predict.py", "conformal_photos.py")
+# What frees this package's own decoder from the package, so that a photo gets the very same pixels.
+STANDALONE = {
+    "import io\n": "from __future__ import annotations\n\nimport io\n",
+    "from jaxtyping import UInt8\n": "",
+    "from jaxcore.data.images.sources import UnreadableImage\n": "UnreadableImage = ValueError\n",
+}
+
+
+def _earlier_files(out: Path) -> list[str]:
+    """What an earlier export wrote there, besides the readers."""
+    try:
+        earlier = json.loads((out / "rule.json").read_bytes())
+        if earlier["format"] != FORMAT:
+            return []
+        return [
+            "rule.json",
+            *([NETWORK_FILE, *earlier["model"].get("files", ())] if earlier["model"] else []),
+        ]
+    except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
+        return []
 
 
 def check_folder(out: Path, with_network: bool) -> None:
     """Only an earlier export's files are replaced."""
     if out.is_file():
         raise InputError(f"{out} is a file. --out names a folder.")
-    try:
-        earlier = json.loads((out / "rule.json").read_bytes())
-        ours = ["rule.json", earlier["model"] and NETWORK_FILE] if earlier["format"] == FORMAT else []
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
-        ours = []
-    for name in ["rule.json", NETWORK_FILE][: 1 + with_network]:
+    ours = _earlier_files(out)
+    for name in ["rule.json", NETWORK_FILE, *PHOTO_FILES] if with_network else ["rule.json"]:
         if name not in ours and (out / name).exists():
             raise InputError(
                 f"{out / name} exists, and is no part of an exported rule. Choose another --out."
             )
 
 
-def write_rule(rule: dict[str, Any], out: Path, network: bytes | None) -> list[Path]:
+def _photo_files(fitted: Predictor) -> dict[str, bytes]:
+    decoder = (files("jaxcore.data.images") / "decode.py").read_text("utf-8")
+    for line, replacement in STANDALONE.items():
+        decoder = decoder.replace(line, replacement, 1)
+    texts = readme(fitted), (files("jaxcore.export") / "predict.py").read_text("utf-8"), decoder
+    return {name: text.encode(errors="replace") for name, text in zip(PHOTO_FILES, texts, strict=True)}
+
+
+def write_rule(
+    rule: dict[str, Any], out: Path, network: bytes | None, more: dict[str, bytes] | None = None
+) -> list[Path]:
     contents = {
         **({NETWORK_FILE: network} if network else {}),
+        **(more or {}),
         "conformal_rule.py": (files("jaxcore.export") / "conformal_rule.py").read_bytes(),
         "conformal-rule.js": (TEMPLATES / "scripts" / "conformal-rule.js").read_bytes(),
         "rule.json": rule_text(rule).encode(),
     }
+    # An earlier network, or a README with an earlier promise, must not stay beside this rule.
+    stale = {NETWORK_FILE, *PHOTO_FILES}.intersection(_earlier_files(out)).difference(contents)
     if Path.cwd().is_relative_to(out.resolve()):
         # The working directory must stay where it is, so its files are replaced once all are on disk.
         with ExitStack() as stack:
             for name, content in contents.items():
                 (file := stack.enter_context(atomic_file(out / name))).write(content)
                 file.flush()
+        for name in stale:
+            (out / name).unlink(missing_ok=True)
     else:
-        replace_folder(out, contents.items(), lambda old: {old / name for name in contents}.__contains__)
+        ours = {*contents, *stale}
+        replace_folder(out, contents.items(), lambda old: {old / name for name in ours}.__contains__)
     return [out / name for name in reversed(contents)]
 
 
 def export_rule(fitted: Predictor, out: Path, onnx: bool, model: Any) -> list[Path]:
     """What `Predictor.export` does."""
-    rule, network = rule_of(fitted, onnx), None
+    rule, network, more = rule_of(fitted, onnx), None, None
     check_folder(out, onnx)
     if onnx:
         from jaxcore.model.to_onnx import network_onnx  # ONNX is an extra
 
         network = network_onnx(fitted.recipe, fitted.head, fitted.columns, model)
+        more = _photo_files(fitted)
+        rule["model"] |= {
+            "sha256": hashlib.sha256(network).hexdigest(),
+            "seed": fitted.seed.tolist(),
+            "automated": bool(fitted.automation),
+            "files": PHOTO_FILES,
+        }
     if shortfall := fitted.shortfall(fitted.method.target.epsilon):
         log.warning("%s", shortfall)
-    return write_rule(rule, out, network)
+    return write_rule(rule, out, network, more)

@@ -1,26 +1,27 @@
 """A two-sample test of whether new examples are like the calibration examples. It needs no labels."""
 
-import warnings
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from jaxcore.columns import as_units
 from jaxcore.conformal import Cases, Predictor
 from jaxcore.errors import InputError
-from jaxcore.shift.levels import calibration_levels, new_levels, pooled, top_probability
+from jaxcore.shift.changes import Moved, class_test, confidence_test, mean_top, moves_text
+from jaxcore.shift.levels import ONE_WATCH, Reference, caveats, new_outputs
 
 LEVEL = 0.05
-# Past this product of the sizes, where both are over 100, the exact law is slow and its limit is close.
-EXACT_PAIRS = 2 * 10**8
 
 
 class Exchangeability(NamedTuple):
-    p_value: float
-    distance: float  # the largest gap between the two distribution functions
+    p_value: float  # of both watches together
+    distance: float  # the largest gap between the two distribution functions of the top probability
     calibration_top: float  # the mean top probability
     new_top: float
     calibration_examples: int
     new_examples: int
+    confidence_p_value: float
+    classes_p_value: float | None  # None for a predictor of format 2, which has one watch
+    classes: list[Moved]  # those whose share of the top labels has changed
 
     @property
     def differs(self) -> bool:
@@ -29,11 +30,12 @@ class Exchangeability(NamedTuple):
 
 
 def exchangeability_test(calibration_logits: Any, new_logits: Any, *, units: Any = None) -> Exchangeability:
-    """The two-sided Kolmogorov–Smirnov test on the top probability.
+    """Test whether the top probability or the predicted class is distributed as it was in calibration.
 
-    If all the examples are exchangeable, P(p_value ≤ α) ≤ α. The distance is measured between tied
-    values and never inside them, so ties only make the test more cautious. Without labels it can miss
-    a shift that costs coverage, and flag one that costs none.
+    The p-value is twice the smaller of two: Kolmogorov and Smirnov's for the top probability, and
+    Fisher's for the classes. If all the examples are exchangeable, P(p_value ≤ α) ≤ α, and ties only
+    make the test more cautious. Without labels it can miss a shift that costs coverage, and flag one
+    that costs none.
 
     Args:
         calibration_logits: An (n, k) array of unrelated examples, or a `Predictor` that stands for its own.
@@ -47,23 +49,27 @@ def exchangeability_test(calibration_logits: Any, new_logits: Any, *, units: Any
     >>> exchangeability_test(logits[:200], 0.5 * logits[200:]).p_value < 1e-9
     True
     """
-    from scipy.stats import ks_2samp  # slow to import
-
-    calibration, classes = calibration_levels(calibration_logits, by_unit=units is not None)
+    old = Reference.of(calibration_logits, by_unit=units is not None)
     if isinstance(calibration_logits, Predictor):
         new_logits = calibration_logits.own_columns(new_logits)
-    new = new_levels(new_logits, classes)
+    levels, guesses = new_outputs(new_logits, len(old.titles))
     if units is not None:
-        new = new[Cases.of(new, None, as_units("units", units, len(new)).codes, None, 0).one_a_unit()]
-    n, m = len(calibration), len(new)
-    if not m:
+        rows = Cases.of(levels, None, as_units("units", units, len(levels)).codes, None, 0).one_a_unit()
+        levels, guesses = levels[rows], guesses[rows]
+    if not len(levels):
         raise InputError("There are no new examples to test.")
-    with warnings.catch_warnings():
-        # SciPy gives up when rounding takes a p-value of nearly 1 over 1; its limit is as good there.
-        warnings.filterwarnings("ignore", "ks_2samp: Exact calculation unsuccessful")
-        found = ks_2samp(calibration, new, method="exact" if n * m <= EXACT_PAIRS else "asymp")
-    tops = [float(top_probability(levels).mean()) for levels in (calibration, new)]
-    return Exchangeability(float(found.pvalue), float(found.statistic), tops[0], tops[1], n, m)
+    confidence, distance = confidence_test(old.levels, levels)
+    classes, moved = class_test(old, guesses, LEVEL / 2)
+    p_value = confidence if classes is None else min(2 * confidence, 2 * classes, 1.0)
+    figures = mean_top(old.levels), mean_top(levels), len(old.levels), len(levels)
+    return Exchangeability(p_value, distance, *figures, confidence, classes, moved)
+
+
+def difference(test: dict[str, Any]) -> str:
+    """What moved in a batch that differs, from its `batch_result`."""
+    moved = test["classes_p_value"] is None or test["confidence_p_value"] <= LEVEL / 2
+    confidence = {"before": test["calibration_top"], "after": test["new_top"]}
+    return moves_text(confidence if moved else None, test["classes"])
 
 
 def batch_result(fitted: Predictor, logits: Any, units: Any = None) -> dict[str, Any]:
@@ -74,18 +80,21 @@ def batch_result(fitted: Predictor, logits: Any, units: Any = None) -> dict[str,
         return dict.fromkeys((*Exchangeability._fields, "differs")) | {
             "message": f"No exchangeability test. {error}"
         }
+    found = test._asdict() | {"differs": test.differs}
     p = "p < 0.001" if test.p_value < 0.001 else f"p = {test.p_value:.3f}"
-    tops = f"mean top probability {test.new_top:.1%}, against {test.calibration_top:.1%}"
     if test.differs:
         message = (
-            f"these examples differ from the calibration examples ({p}; {tops}). "
-            "The promise may not hold for "
-            f"them. The test uses no labels, so it can flag a shift that costs no coverage.{pooled(fitted)}"
+            f"these examples differ from the calibration examples ({p}): {difference(found)}. "
+            "The promise may not hold for them. The test uses no labels, so it can flag a shift that costs "
+            f"no coverage.{caveats(fitted, test.calibration_examples)}"
         )
     else:
+        tops = f"mean top probability {test.new_top:.1%}, against {test.calibration_top:.1%}"
         few = ", and will miss most in so small a batch" if test.new_examples < 50 else ""
         message = (
             f"no difference from the calibration examples found at {LEVEL:.0%} ({p}; {tops}). "
             f"The test uses no labels, so it can miss a shift that costs coverage{few}."
         )
-    return test._asdict() | {"differs": test.differs, "message": f"Exchangeability test: {message}"}
+    if test.classes_p_value is None:
+        message += f" {ONE_WATCH}"
+    return found | {"message": f"Exchangeability test: {message}"}

@@ -1,10 +1,10 @@
-"""The statistic that the test and the monitor watch: the top probability, on a fixed scale of levels.
+"""What the test and the monitor watch: the top label, and its probability on a fixed scale of levels.
 
 Rounding to levels keeps equal rows tied when another machine changes their last bits, and lets the
 monitor remember any number of examples as one count a level.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -22,6 +22,12 @@ NO_REFERENCE = (
     "The predictor is of format 1, which lacks the calibration examples' top probabilities. "
     "Make it again, with the command or the call that made it."
 )
+ONE_WATCH = (
+    "Only the model's confidence is watched, as the predictor's format lacks the predicted classes. "
+    "Make it again to watch those too."
+)
+# With fewer, the rate of false alarms depends much on which examples happened to calibrate.
+SMALL_CALIBRATION = 1000
 
 
 def related(unit: str) -> str:
@@ -33,13 +39,20 @@ def related(unit: str) -> str:
     )
 
 
-def pooled(fitted: Predictor) -> str:
-    """What to add to a finding of shift, where the promise does not rest on the mix of groups."""
-    group = "group" if fitted.method.within == "groups" else fitted.method.within
-    return group and (
-        f" Every {group} is pooled here, so another mix of them, or a single one, can be the whole cause. "
-        "That would cost no coverage."
-    )
+def caveats(fitted: Predictor, examples: int) -> str:
+    """Sentences to add to a finding of shift, on its harmless causes. `examples` were compared with."""
+    text = ""
+    if group := "group" if fitted.method.within == "groups" else fitted.method.within:
+        text += (
+            f" Every {group} is pooled here, so another mix of them, or a single one, can be the whole "
+            "cause. That would cost no coverage."
+        )
+    if examples < SMALL_CALIBRATION:
+        text += (
+            f" The chance of a false alarm is an average over calibration sets. This one has only "
+            f"{examples:,} examples, and if it is unusual by luck, most large clean batches are flagged."
+        )
+    return text
 
 
 def _levels(log_odds: Float[np.ndarray, " n"]) -> Int[np.ndarray, " n"]:
@@ -52,31 +65,46 @@ def top_probability(levels: Any) -> Any:
     return special.expit(np.sinh(levels / STEPS + LOWEST))
 
 
-def new_levels(logits: Any, classes: int) -> Int[np.ndarray, " n"]:
+def new_outputs(logits: Any, classes: int) -> tuple[Int[np.ndarray, " n"], Int[np.ndarray, " n"]]:
+    """Each row's level, and its top label."""
     logits = checked_logits(logits)
     if logits.shape[1] != classes:
         raise InputError(
             f"The new logits have {logits.shape[1]:,} columns, but the calibration logits have {classes:,}."
         )
     warn_of_probabilities(logits)
-    return _levels(top_log_odds(logits))
+    return _levels(top_log_odds(logits)), logits.astype(np.float32, copy=False).argmax(axis=1)
 
 
-def calibration_levels(calibration: Any, by_unit: bool = False) -> tuple[Int[np.ndarray, " n"], int]:
-    """The levels of calibration logits, or of those that a predictor saw; and the number of classes.
+class Reference(NamedTuple):
+    """What is known of the calibration examples."""
 
-    A predictor with units keeps one example of each, so new examples must be taken `by_unit` too.
-    """
-    if isinstance(calibration, Predictor):
+    levels: Int[np.ndarray, " n"]
+    guess_counts: Int[np.ndarray, " k"] | None  # None where a format did not keep them
+    titles: list[str]
+    measures: dict[str, list[float]]  # quantiles of each measure of the pictures
+
+    @staticmethod
+    def of(calibration: Any, by_unit: bool = False) -> "Reference":
+        """From calibration logits, or from a predictor.
+
+        A predictor with units keeps one example of each, so new examples must be taken `by_unit` too.
+        """
+        if not isinstance(calibration, Predictor):
+            logits = checked_logits(calibration)
+            if not len(logits):
+                raise InputError("There are no calibration examples to compare with.")
+            levels, guesses = new_outputs(logits, classes := logits.shape[1])
+            return Reference(levels, np.bincount(guesses, minlength=classes), numbered_titles(classes), {})
         if calibration.reference is None:
             raise InputError(NO_REFERENCE)
         if calibration.method.unit and not by_unit:
             raise InputError(related(calibration.method.unit))
-        log_odds, classes = np.asarray(calibration.reference), len(calibration.classes)
-    else:
-        logits = checked_logits(calibration)
-        warn_of_probabilities(logits)
-        log_odds, classes = top_log_odds(logits), logits.shape[1]
-    if not len(log_odds):
-        raise InputError("There are no calibration examples to compare with.")
-    return _levels(log_odds), classes
+        if not len(calibration.reference):
+            raise InputError("There are no calibration examples to compare with.")
+        counts = None if calibration.guess_counts is None else np.asarray(calibration.guess_counts, np.int64)
+        return Reference(_levels(np.asarray(calibration.reference)), counts, list(calibration.classes), {})
+
+
+def numbered_titles(classes: int) -> list[str]:
+    return [f"class {label}" for label in range(classes)]

@@ -28,6 +28,12 @@ def _log_value(log_capital: Float[np.ndarray, "*t bets"], steps: np.ndarray) -> 
     return np.asarray(np.logaddexp(begun, -np.log1p(steps)))
 
 
+def log_gains(p_values: Float[np.ndarray, " t"]) -> Float[np.ndarray, "t bets"]:
+    """The logarithm of the factor by which each p-value multiplies each bet."""
+    sides = np.stack([p_values, 1 - p_values], axis=1).clip(MARGIN)
+    return (np.log(POWERS) + (POWERS - 1) * np.log(sides)[..., None]).reshape(-1, BETS)
+
+
 def bet(state: Martingale, p_values: Float[np.ndarray, " t"]) -> tuple[Martingale, Float[np.ndarray, " t"]]:
     """The next state, and the logarithm of the martingale after each p-value.
 
@@ -37,8 +43,7 @@ def bet(state: Martingale, p_values: Float[np.ndarray, " t"]) -> tuple[Martingal
     [1.4, 4.3, 23.3]
     """
     t = state.steps + np.arange(1.0, len(p_values) + 1)
-    sides = np.stack([p_values, 1 - p_values], axis=1).clip(MARGIN)
-    gains = (np.log(POWERS) + (POWERS - 1) * np.log(sides)[..., None]).reshape(-1, BETS)
+    gains = log_gains(p_values)
     total = gains.cumsum(axis=0)
     joining = -np.log(t * (t + 1))[:, None] - (total - gains)
     log_capital = total + np.logaddexp(state.log_capital, np.logaddexp.accumulate(joining, axis=0))

@@ -1,31 +1,26 @@
 """Watching a stream for a shift, without labels, and with a bound on the chance of ever being wrong."""
 
 import hashlib
-import json
-import zipfile
-import zlib
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float, Int
 
-from jaxcore.errors import InputError, check_version, checked_count
-from jaxcore.files import atomic_file
-from jaxcore.shift.levels import LEVELS, calibration_levels, new_levels
-from jaxcore.shift.martingale import BETS, Martingale, bet
+from jaxcore.arrays import as_numbers
+from jaxcore.errors import InputError, checked_count
+from jaxcore.shift import state_file
+from jaxcore.shift.history import AFTER_ALARM, History
+from jaxcore.shift.levels import LEVELS, Reference, new_outputs
+from jaxcore.shift.martingale import Martingale, bet
+from jaxcore.shift.state_file import State
+from jaxcore.shift.streaks import Streak, longest_streak
 
-FORMAT = "conformal-lens monitor"
-FORMAT_VERSION = 1
+WATCHES = ("confidence", "classes")
 # Examples that are ranked at once, each against all before it.
 BLOCK = 256
-
-
-class State(NamedTuple):
-    counts: Int[np.ndarray, " levels"]  # of the calibration examples and all new ones
-    martingale: Martingale
-    alarm: int | None
 
 
 def smoothed_p_values(
@@ -39,12 +34,23 @@ def smoothed_p_values(
     return (above + tau * tied) / (at_most[-1] + np.arange(1, len(levels) + 1))
 
 
-class Monitor:
-    """A conformal test martingale on the top probability (Vovk et al. 2021).
+def class_p_values(
+    counts: Int[np.ndarray, " k"], guesses: Int[np.ndarray, " n"], tau: Float[np.ndarray, " n"]
+) -> Float[np.ndarray, " n"]:
+    """Each example's place by how often its top label has occurred, itself included, the rarest first."""
+    so_far = counts + (guesses[:, None] == np.arange(len(counts))).cumsum(axis=0)
+    own = np.take_along_axis(so_far, guesses[:, None], axis=1)
+    rarer, tied = (so_far * (so_far < own)).sum(axis=1), own[:, 0] * (so_far == own).sum(axis=1)
+    return (rarer + tau * tied) / (counts.sum() + np.arange(1, len(guesses) + 1))
 
-    Each new example is ranked among the calibration examples and all earlier new ones. While they are
-    exchangeable those p-values are independent and uniform, so the `evidence` ever reaches
-    1/`false_alarm` with at most that chance (Ville's inequality).
+
+class Monitor:
+    """Conformal test martingales on the top probability and on the predicted class (Vovk et al. 2021).
+
+    Each watch ranks a new example among the calibration examples and all earlier new ones, and bets half
+    of a stake of 1 on the result. While the examples are exchangeable, a watch's p-values are independent
+    and uniform, so its capital ever reaches 1/`false_alarm` with at most half that chance (Ville's
+    inequality). The `evidence` is the larger capital.
 
     Args:
         calibration_logits: An (n, k) array of unrelated examples, or a `Predictor` that stands for its own.
@@ -64,18 +70,29 @@ class Monitor:
     def __init__(self, calibration_logits: Any, false_alarm: float = 0.01, *, seed: int = 0) -> None:
         if not 0 < false_alarm < 1:
             raise InputError(f"false_alarm must lie between 0 and 1, not {false_alarm!r}.")
-        levels, self.classes = calibration_levels(calibration_logits)
-        counts = np.bincount(levels, minlength=LEVELS)
+        self.reference = old = Reference.of(calibration_logits)
+        counts, watches = np.bincount(old.levels, minlength=LEVELS), 1 if old.guess_counts is None else 2
         self.false_alarm, self.seed = float(false_alarm), checked_count("seed", seed, 0, 2**32 - 1)
         self.fingerprint = hashlib.sha256(counts.astype("<i8").tobytes()).hexdigest()[:16]
+        history = History.empty(watches, len(old.measures))
+        self.state = State(counts, old.guess_counts, (Martingale(),) * watches, None, history, Streak())
         self.seen: list[str] = []  # what the caller has fed, in its own terms; kept with the state
-        self.state = State(counts, Martingale(), None)
+        self.frozen: dict[str, Any] | None = None  # how many of the latest examples were equal, and a name
         self.added = 0  # examples since it was made or loaded
+
+    @property
+    def classes(self) -> int:
+        return len(self.reference.titles)
+
+    @property
+    def watches(self) -> tuple[str, ...]:
+        """What is watched. A predictor of format 2 and a state of format 1 have only "confidence"."""
+        return WATCHES[: len(self.state.martingales)]
 
     @property
     def examples(self) -> int:
         """How many new examples there have been."""
-        return self.state.martingale.steps
+        return self.state.martingales[0].steps
 
     @property
     def alarm(self) -> int | None:
@@ -83,27 +100,77 @@ class Monitor:
         return self.state.alarm
 
     @property
+    def status(self) -> str:
+        """One of "alarm", "frozen" where the latest examples repeat one input, and "quiet"."""
+        return "alarm" if self.alarm else "frozen" if self.frozen else "quiet"
+
+    @property
+    def change(self) -> dict[str, Any] | None:
+        """After an alarm: when the change `began`, what moved, and the `names` of some examples."""
+        return self.state.history.change(self.reference, self.alarm) if self.alarm else None
+
+    @property
     def log10_evidence(self) -> float:
-        return self.state.martingale.log_value / float(np.log(10))
+        largest = max(one.log_value for one in self.state.martingales) - np.log(len(self.watches))
+        return float(largest / np.log(10)) if self.examples else 0.0
 
     @property
     def evidence(self) -> float:
-        """The martingale's value now: 1 at the start, and 1/`false_alarm` for an alarm."""
+        """The evidence of a shift now: 1 at the start, and 1/`false_alarm` for an alarm."""
         return 10**self.log10_evidence if self.log10_evidence < 308 else np.inf
 
-    def update(self, logits: Any) -> Float[np.ndarray, " n"]:
-        """Take (n, k) logits in their order of arrival, and give `log10_evidence` after each row."""
-        levels = new_levels(logits, self.classes)
-        counts, martingale, alarm = self.state
-        tau, path = self._uniforms(len(levels)), np.empty(len(levels))
+    def update(
+        self, logits: Any, *, names: Sequence[str] | None = None, measures: Mapping[str, Any] | None = None
+    ) -> Float[np.ndarray, " n"]:
+        """Take new examples, and give `log10_evidence` after each.
+
+        Args:
+            logits: An (n, k) array, in the order of arrival.
+            names: One for each row, so that an alarm can name some examples.
+            measures: The `measures` of a `Run` of pictures, so that an alarm can say which moved.
+        """
+        levels, guesses = new_outputs(logits, self.classes)
+        count, before = len(levels), self.examples
+        measured = [
+            as_numbers(name, (measures or {}).get(name, np.full(count, np.nan)))
+            for name in self.reference.measures
+        ]
+        if (names is not None and len(names) != count) or any(one.shape != (count,) for one in measured):
+            raise InputError(f"names and measures must hold one value for each of the {count:,} rows.")
+        if not count:
+            return np.empty(0)
+
+        def name_of(row: int) -> str:
+            return f"example {before + row + 1}" if names is None else str(names[row])
+
+        state, p_values, path = self._bet_on(levels, guesses)
+        if state.alarm is None and (reached := path >= -np.log(self.false_alarm)).any():
+            state = state._replace(alarm=before + int(reached.argmax()) + 1)
+        end = min(count, state.alarm + AFTER_ALARM - before) if state.alarm else count
+        columns = levels, guesses, p_values, np.reshape(measured, (-1, count)).T
+        history = state.history.extended(before, end, name_of, *columns)
+        streak, self.frozen = longest_streak(state.streak, self.reference.levels, levels, guesses, name_of)
+        self.state, self.added = state._replace(history=history, streak=streak), self.added + count
+        return path / np.log(10)
+
+    def _bet_on(
+        self, levels: Int[np.ndarray, " n"], guesses: Int[np.ndarray, " n"]
+    ) -> tuple[State, Float[np.ndarray, "n watches"], Float[np.ndarray, " n"]]:
+        """The next counts and capitals; and each example's p-values, and the log of the evidence after it."""
+        counts, guess_counts, martingales = *self.state[:2], list(self.state.martingales)
+        tau, (p_values, paths) = self._uniforms(len(levels)), np.empty((2, len(levels), len(martingales)))
         for start in range(0, len(levels), BLOCK):
             block = slice(start, start + BLOCK)
-            martingale, path[block] = bet(martingale, smoothed_p_values(counts, levels[block], tau[block]))
+            p_values[block, 0] = smoothed_p_values(counts, levels[block], tau[block])
             counts = counts + np.bincount(levels[block], minlength=LEVELS)
-        if alarm is None and (reached := path >= -np.log(self.false_alarm)).any():
-            alarm = self.examples + int(reached.argmax()) + 1
-        self.state, self.added = State(counts, martingale, alarm), self.added + len(levels)
-        return path / np.log(10)
+            if guess_counts is not None:
+                p_values[block, 1] = class_p_values(guess_counts, guesses[block], tau[block])
+                guess_counts = guess_counts + np.bincount(guesses[block], minlength=self.classes)
+            for watch, martingale in enumerate(martingales):
+                martingales[watch], paths[block, watch] = bet(martingale, p_values[block, watch])
+        state = self.state._replace(counts=counts, guess_counts=guess_counts, martingales=tuple(martingales))
+        # Not the sum: the watches' p-values depend on each other, so that need not be a martingale.
+        return state, p_values, paths.max(axis=1) - np.log(len(martingales))
 
     def _uniforms(self, count: int) -> Float[np.ndarray, " count"]:
         # By place in the stream, so that neither batches nor a restart change a draw.
@@ -112,38 +179,13 @@ class Monitor:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one small `.npz` at `path`, which replaces the old one only when it is whole."""
-        settings = {
-            name: value for name, value in vars(self).items() if name not in ("state", "seen", "added")
-        }
-        settings |= {"format": FORMAT, "version": FORMAT_VERSION}
-        with atomic_file(Path(path)) as file:
-            np.savez_compressed(
-                file,
-                settings=json.dumps(settings | {"examples": self.examples, "alarm": self.alarm}),
-                counts=self.state.counts,
-                log_capital=self.state.martingale.log_capital,
-                seen=np.array(self.seen, "S"),
-            )
+        state_file.write(Path(path), vars(self))
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Monitor":
         """Go on from the state that `save` wrote at `path`."""
         monitor = cls.__new__(cls)
-        try:
-            with open(path, "rb") as file, np.lib.npyio.NpzFile(file) as saved:
-                settings = json.loads(saved["settings"].item())
-                if settings["format"] != FORMAT:
-                    raise ValueError(settings["format"])
-                check_version(path, settings["version"], FORMAT_VERSION)
-                for name in ("classes", "false_alarm", "seed", "fingerprint"):
-                    setattr(monitor, name, settings[name])
-                martingale = Martingale(settings["examples"], saved["log_capital"].reshape(BETS))
-                monitor.state = State(saved["counts"].reshape(LEVELS), martingale, settings["alarm"])
-                monitor.seen, monitor.added = saved["seen"].astype(str).tolist(), 0
-        except InputError:
-            raise
-        except (KeyError, ValueError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-            raise InputError(f"{path} is not a monitor's state, or is damaged.") from error
+        vars(monitor).update(state_file.read(Path(path)), added=0)
         return monitor
 
     def __repr__(self) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from jaxcore.columns import find_heading
-from jaxcore.conformal import Predictor, Sureness, credibility_and_confidence, one_of
+from jaxcore.conformal import Predictor, Sureness, one_of
 from jaxcore.data.run import Run
 from jaxcore.data.tables.outputs import is_outputs_file
 from jaxcore.display import Table
@@ -19,6 +19,7 @@ from jaxcore.shift.exchangeability import batch_result
 from jaxcore.sources.classifier import Classifier
 from jaxcore.sources.opening import open_run
 from jaxcore.threads import quietly
+from jaxcore.workflows.answers import Answers
 from jaxcore.workflows.keywords import scorings_of, takes
 from jaxcore.workflows.request import is_path, source_of
 
@@ -85,30 +86,9 @@ def _automated(fitted: Predictor, saved: Predictor, run: Run, strata: Any) -> di
             f"The rule for automation does not keep the ε of {names}, so {effect}. "
             "Calibrate again with that ε."
         )
-        warnings.warn(text, TooFewExamples, stacklevel=4)
+        warnings.warn(text, TooFewExamples, stacklevel=3)
         accepted &= not new
     return {"accepted": accepted, "top": np.take(fitted.classes, run.guesses)}
-
-
-def _answers(fitted: Predictor, saved: Predictor, run: Run, groups: Any) -> Predictions:
-    logits, asked = run.logits, {"names": run.draw_names, "groups": groups}
-    sets, strata = np.asarray(fitted.sets(logits, **asked)), fitted.strata_of(groups, run.count)
-    # In float64, so that 5/50 prints as 0.1.
-    p_values = np.float64(fitted.numerators(logits, **asked)) / (
-        np.asarray(fitted.groups.of_rows(strata).size) + 1
-    )
-
-    def chosen(row: int) -> list[dict[str, Any]]:
-        members = sorted(
-            np.flatnonzero(sets[row]).tolist(), key=lambda y: (-p_values[row, y], -logits[row, y])
-        )
-        return [{"class": y, "name": fitted.classes[y], "p_value": float(p_values[row, y])} for y in members]
-
-    credibility, confidence = credibility_and_confidence(p_values)
-    figures = {"credibility": credibility, "confidence": confidence, **_automated(fitted, saved, run, strata)}
-    return Predictions(
-        Table.of(name=run.row_names, set=map(chosen, range(run.count)), **figures, p_values=p_values)
-    )
 
 
 @takes(NEW_INPUTS)
@@ -124,8 +104,9 @@ def predict(
     groups: Any = None,
     model: Any = None,
     score: Any = None,
+    lazy: bool = False,
     **keywords: Any,
-) -> Predictions:
+) -> Predictions | Answers:
     """Give the sets of new examples, as the `predict` command does.
 
     Args:
@@ -139,6 +120,7 @@ def predict(
         groups: Each row's hospital or the like, or one for all, where the inputs have no such column.
         model: The predictor's model, if it has moved or is code.
         score: Your own score, if the predictor is a file and uses one.
+        lazy: Whether to make the rows only as they are iterated over, which a large batch needs.
 
     Returns:
         A row for each example: its `name`, `set`, `credibility`, `confidence` and `p_values`; and with
@@ -149,15 +131,17 @@ def predict(
     run, aimed = _batch(photos, Classifier.of_predictor(saved, model), keywords), replace(aimed, columns=None)
     unit = aimed.method.unit and find_heading(run.meta, aimed.method.unit)
     with warnings.catch_warnings(record=True, action="always") as caught:
-        found = _answers(aimed, saved, run, _groups(aimed, groups, run))
+        groups = _groups(aimed, groups, run)
+        sets = np.asarray(aimed.sets(run.logits, names=run.draw_names, groups=groups))
+        automated = _automated(aimed, saved, run, strata := aimed.strata_of(groups, run.count))
         test = batch_result(aimed, run.logits, run.meta[unit] if unit else None)
     # The kind of values is settled, so other warnings are moot.
     cautions = list(dict.fromkeys(str(one.message) for one in caught if one.category is TooFewExamples))
     for caution in cautions:
         log.warning("%s", caution)
-    target, sizes = aimed.method.target, np.array([len(one["set"]) for one in found])
+    target, sizes = aimed.method.target, np.count_nonzero(sets, axis=1)
     shares = {"mean_size": sizes.mean(), "empty": np.mean(sizes == 0), "singletons": np.mean(sizes == 1)}
-    found.about = {
+    about = {
         "score": aimed.scoring.score,
         "predictor": aimed.predictor,
         "epsilon": float(target.epsilon),
@@ -172,4 +156,9 @@ def predict(
             "exchangeability": test,
         },
     }
+    answers = Answers(aimed, run, strata, sets, automated, about)
+    if lazy:
+        return answers
+    found = Predictions(answers)
+    found.about = about
     return found

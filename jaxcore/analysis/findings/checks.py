@@ -10,6 +10,7 @@ from jaxcore.analysis.trials import Trials
 from jaxcore.analysis.verdicts import Answer
 from jaxcore.data.run import Run
 from jaxcore.errors import first_few
+from jaxcore.shift.exchangeability import difference
 
 # Among findings of one level, that of an earlier check comes first.
 RUN_CHECKS = (data.at_chance, data.never_wrong, data.likely_units, data.zero_probabilities, data.notes)
@@ -36,11 +37,7 @@ def of_trial(trial: Trial, step: int) -> list[Finding]:
 
 def _differs(trials: Trials, where: str) -> Iterator[Finding]:
     if trials.exchangeability["differs"]:
-        test = trials.exchangeability
-        text = (
-            f"{where}, the model's mean top probability is {test['new_top']:.1%}, against "
-            f"{test['calibration_top']:.1%} in calibration, and luck cannot explain the difference."
-        )
+        text = f"{where}, the outputs differ from those in calibration: {difference(trials.exchangeability)}."
         labelled = trials.run.labels is not None
         remedy = (
             "Audit again as the data changes."

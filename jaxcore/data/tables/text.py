@@ -139,16 +139,18 @@ def text_rows(path: Path, lines: Iterable[str], phrases: bool = False) -> Iterat
         raise InputError(f"{path} is not a table of text: {error}.") from error
 
 
-def csv_text(rows: Sequence[dict[str, Any]]) -> str:
-    """CSV with a header. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+def csv_line(values: Iterable[Any]) -> str:
+    """One row, without its end. Text that a spreadsheet would run as a formula gets an apostrophe first."""
 
     def inert(value: Any) -> Any:
         formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
         return f"'{value}" if formula else value
 
-    def line(values: Any) -> str:
-        # The writer quotes a carriage return only while its own line ending has one.
-        csv.writer(text := io.StringIO(), lineterminator="\r\n").writerow(map(inert, values))
-        return text.getvalue().removesuffix("\r\n") + "\n"
+    # The writer quotes a carriage return only while its own line ending has one.
+    csv.writer(text := io.StringIO(), lineterminator="\r\n").writerow(map(inert, values))
+    return text.getvalue().removesuffix("\r\n")
 
-    return line(rows[0]) + "".join(line(row.values()) for row in rows)
+
+def csv_text(rows: Sequence[dict[str, Any]]) -> str:
+    """CSV with a header."""
+    return "".join(f"{csv_line(line)}\n" for line in (rows[0], *(row.values() for row in rows)))

@@ -1,0 +1,98 @@
+"""The README of an exported folder: how to run it, what it promises, and what it was calibrated on."""
+
+from typing import Any
+
+import numpy as np
+
+from jaxcore.conformal import Predictor
+from jaxcore.errors import counted
+from jaxcore.reports.paper import in_markdown
+
+
+def _percent(share: Any) -> str:
+    return f"{100 * float(share):.6g}%"
+
+
+def _promise(fitted: Predictor) -> list[str]:
+    method, target = fitted.method, fitted.method.target
+    often = f"at least {_percent(1 - target.epsilon)} of the time"
+    if method.grouping.each_class:
+        lines = [f"For each class, the set holds the true label {often}."]
+    else:
+        over = "averaged over the classes" if method.predictor == "macro" else "over all photos"
+        lines = [f"The set holds the true label {often}, {over}. A single class may get much less."]
+    lines += [
+        f"For {fitted.classes[y]}, the promise is {_percent(1 - one)} instead."
+        for y, one in target.class_epsilon
+    ]
+    if fitted.strata:
+        group = "group" if method.within == "groups" else method.within
+        lines.append(
+            f"This holds within each {group}: {', '.join(fitted.strata)}. Any other gets every label."
+        )
+    if method.unit:
+        lines.append(
+            f"It is for a random photo of a new {'unit' if method.unit == 'units' else method.unit}."
+        )
+    lines.append(
+        f"It holds with probability {_percent(1 - target.delta)} over the choice of calibration photos."
+        if target.delta
+        else "It is an average over the choice of calibration photos, and this choice may give less."
+    )
+    if shortfall := fitted.shortfall(target.epsilon):
+        lines.append(shortfall)
+    if rule := fitted.automation:
+        lines.append(
+            f"Of the photos that are accepted without review, at most {_percent(rule.max_error)} have a "
+            f"wrong top label, with probability {_percent(1 - rule.delta)}."
+        )
+        lines += [
+            f"That rule may accept {fitted.classes[y]} as another class more often than its ε allows."
+            for y in rule.unguarded(target)
+        ]
+    return lines
+
+
+def _classes(fitted: Predictor) -> list[str]:
+    if fitted.class_counts is None:
+        return [f"- {in_markdown(title)}" for title in fitted.classes]
+    rows = zip(fitted.classes, np.sum(fitted.class_counts, axis=0).tolist(), strict=True)
+    header = f"| Class | Calibration {'units' if fitted.method.unit else 'photos'} |\n|:---|---:|"
+    return [header, *(f"| {in_markdown(title)} | {count:,} |" for title, count in rows)]
+
+
+def readme(fitted: Predictor) -> str:
+    assert fitted.recipe is not None
+    method, photos = fitted.method, "photos"
+    if fitted.examples or not method.unit:
+        photos = counted(fitted.examples or fitted.compared, "labelled photo")
+    units = f" from {counted(fitted.units, 'unit')}" if fitted.units else ""
+    head = ", with a head fitted to these classes," if fitted.head else ""
+    promise = "\n".join(f"- {in_markdown(line)}" for line in _promise(fitted))
+    classes = "\n".join(_classes(fitted))
+    return f"""# Conformal sets for {counted(len(fitted.classes), "class")}
+
+This folder gives a photo a set of labels that is likely to hold the true one.
+
+    pip install numpy pillow onnxruntime
+    python predict.py photo.jpg{" --group NAME" if fitted.strata else ""}
+
+Give any number of photos, and add `--json` for a line of JSON each. A set of several labels means that the
+model cannot tell them apart, and an empty set means that none fits. A p-value says how well a label fits,
+and is not the chance that it is right.
+
+## The promise
+
+{promise}
+
+The promise covers only photos that come as the calibration photos did. Another camera, site or season can
+end it, and this folder does not check for that. It says nothing about any one photo.
+
+## Calibration
+
+The model {in_markdown(fitted.recipe.title)}{head} was calibrated on {photos}{units}.
+The method is {in_markdown(method.title)}, at ε = {float(method.target.epsilon):g}.
+The preprocessing is a {fitted.recipe.preprocessing}.
+
+{classes}
+"""
