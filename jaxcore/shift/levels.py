@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import special
 
-from jaxcore.arrays import checked_logits, warn_of_probabilities
+from jaxcore.arrays import checked_logits, refuse_probabilities
 from jaxcore.conformal import Predictor, top_log_odds
 from jaxcore.errors import InputError
 
@@ -19,7 +19,7 @@ STEPS = 1024
 LOWEST, HIGHEST = -4, 16
 LEVELS = (HIGHEST - LOWEST) * STEPS + 1
 NO_REFERENCE = (
-    "The predictor is of format 1, which lacks the calibration examples' top probabilities. "
+    "The predictor is of an early format, which lacks the calibration examples' top probabilities. "
     "Make it again, with the command or the call that made it."
 )
 ONE_WATCH = (
@@ -72,7 +72,7 @@ def new_outputs(logits: Any, classes: int) -> tuple[Int[np.ndarray, " n"], Int[n
         raise InputError(
             f"The new logits have {logits.shape[1]:,} columns, but the calibration logits have {classes:,}."
         )
-    warn_of_probabilities(logits)
+    refuse_probabilities(logits)
     return _levels(top_log_odds(logits)), logits.astype(np.float32, copy=False).argmax(axis=1)
 
 
@@ -95,7 +95,9 @@ class Reference(NamedTuple):
             if not len(logits):
                 raise InputError("There are no calibration examples to compare with.")
             levels, guesses = new_outputs(logits, classes := logits.shape[1])
-            return Reference(levels, np.bincount(guesses, minlength=classes), numbered_titles(classes), {})
+            return Reference(
+                np.sort(levels), np.bincount(guesses, minlength=classes), numbered_titles(classes), {}
+            )
         if calibration.reference is None:
             raise InputError(NO_REFERENCE)
         if calibration.method.unit and not by_unit:
@@ -103,7 +105,10 @@ class Reference(NamedTuple):
         if not len(calibration.reference):
             raise InputError("There are no calibration examples to compare with.")
         counts = None if calibration.guess_counts is None else np.asarray(calibration.guess_counts, np.int64)
-        return Reference(_levels(np.asarray(calibration.reference)), counts, list(calibration.classes), {})
+        measures = {name: np.asarray(quantiles).tolist() for name, quantiles in calibration.measures.items()}
+        return Reference(
+            _levels(np.asarray(calibration.reference)), counts, list(calibration.classes), measures
+        )
 
 
 def numbered_titles(classes: int) -> list[str]:

@@ -26,7 +26,11 @@ def _count(watcher: Monitor, arrivals: list[Arrivals]) -> None:
     """In one update, so that a later input does not hide that an earlier one was frozen."""
     if runs := [one.run for one in arrivals if one.run]:
         names = [name for run in runs for name in run.row_names]
-        watcher.update(np.concatenate([run.logits for run in runs]), names=names)
+        measures = {
+            name: np.concatenate([run.measures.get(name, np.full(run.count, np.nan)) for run in runs])
+            for name in watcher.reference.measures
+        }
+        watcher.update(np.concatenate([run.logits for run in runs]), names=names, measures=measures)
     if frozen := [one.frozen for one in arrivals if one.frozen]:
         watcher.frozen = max(frozen, key=lambda one: one["examples"])
 
