@@ -3,14 +3,14 @@
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from jaxcore.arrays import as_numbers
 from jaxcore.columns import as_column
 from jaxcore.data.classes import Classes
-from jaxcore.data.examples import Some
+from jaxcore.data.examples import Examples
 from jaxcore.data.images.sources import ImageFile
 from jaxcore.data.run import Run
 from jaxcore.data.source import Source
@@ -21,6 +21,8 @@ from jaxcore.data.tables.table import Frame
 from jaxcore.data.tables.table_outputs import table_outputs
 from jaxcore.data.tables.values import as_logits
 from jaxcore.errors import InputError
+
+Some = TypeVar("Some", bound=Examples)
 
 
 def _outputs(what: str, values: Any, known: Classes | list[str]) -> Outputs:
