@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from benchmarks import SHARED
 from benchmarks.timing import Row
-from jaxcore import shift
+from jaxcore import conformalize, shift
 
 CIFAR = SHARED / "cifar100-repvgg" / "scores.npy"
 TRIALS = 2000
@@ -31,22 +33,45 @@ def _false_alarms(ties: bool) -> Iterator[Row]:
         yield Row(f"False alarms of the {work}, {rows}", "", measured, f"{level:.0%}", met)
 
 
+def _spread(delays: list[float]) -> str:
+    low, median, high = np.percentile(delays, [25, 50, 75])
+    return f"median {median:g} (quartiles {low:g} and {high:g})"
+
+
+def _alarm(calibration: Any, quiet: np.ndarray, shifted: np.ndarray) -> float:
+    monitor = shift.Monitor(calibration)
+    monitor.update(np.vstack([quiet, shifted]))
+    return (monitor.alarm or np.inf) - len(quiet)
+
+
 def _delay(logits: np.ndarray, quiet: int, most: int) -> Row:
-    rng, delays = np.random.default_rng(0), []
+    rng, both, one = np.random.default_rng(0), [], []
     for _ in range(200):
         rows = logits[rng.permutation(len(logits))]
-        monitor = shift.Monitor(rows[:5000])
-        monitor.update(rows[5000 : 5000 + quiet])
-        monitor.update(0.7 * rows[rng.permutation(5000)[:1000] + 5000])
-        delays.append((monitor.alarm or np.inf) - quiet)
-    low, median, high = np.percentile(delays, [25, 50, 75])
-    measured = f"median {median:g} (quartiles {low:g} and {high:g})"
-    return Row(f"The monitor's delay after {quiet:,} quiet examples", "", measured, f"{most}", median <= most)
+        fitted = conformalize(rows[:5000], rows[:5000].argmax(axis=1), "negprob", "marginal")
+        stream = rows[5000 : 5000 + quiet], 0.7 * rows[rng.permutation(5000)[:1000] + 5000]
+        both.append(_alarm(fitted, *stream))
+        one.append(_alarm(replace(fitted, guess_counts=None), *stream))
+    met = bool(np.median(both) <= min(most, 1.5 * np.median(one)))
+    work, peer = f"The monitor's delay after {quiet:,} quiet examples", f"One watch: {_spread(one)}"
+    return Row(work, peer, _spread(both), f"{most}, and 1.5×", met)
+
+
+def _reversal(quiet: int) -> Row:
+    """The columns are reversed, so a rare class rises from 4% of the predictions to 40%."""
+    rng, delays = np.random.default_rng(0), []
+    for _ in range(200):
+        logits = rng.normal(size=(count := 2500 + quiet, 3))
+        logits[np.arange(count), rng.choice(3, count, p=[0.4, 0.565, 0.035])] += 3.5
+        delays.append(_alarm(logits[:2000], logits[2000:-500], logits[-500:, ::-1]))
+    work = f"The monitor's delay for reversed columns, after {quiet:,} quiet examples"
+    return Row(work, "", _spread(delays), "100", bool(np.median(delays) <= 100))
 
 
 def rows() -> Iterator[Row]:
     for ties in (False, True):
         yield from _false_alarms(ties)
+    yield from map(_reversal, (0, 3000))
     if CIFAR.exists():
         yield from (_delay(np.load(CIFAR), *case) for case in ((0, 40), (5000, 150)))
     logits = np.random.default_rng(0).standard_normal((1_005_000, 100), np.float32)

@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from jaxcore.calibration.bins import READINGS
 from jaxcore.calibration.report import Report
 from jaxcore.conformal import Predictor
@@ -73,7 +71,7 @@ def monitor_text(watcher: Monitor, fitted: Predictor, state: Path) -> str:
         lines += [
             _change_text(watcher.change),
             "The sets' promise may not hold. Label some new examples to see whether it does. The alarm stays "
-            f"until you delete {state}.{caveats(fitted, np.size(fitted.reference))}",
+            f"until you delete {state}.{caveats(fitted, len(watcher.reference.levels))}",
         ]
     elif not frozen:
         lines.append("The monitor sees no labels, so it can miss a shift that costs coverage.")

@@ -40,8 +40,8 @@ def _resumed(fitted: Predictor, state: Path, false_alarm: float | None) -> Monit
     if not state.exists():
         return fresh
     kept = Monitor.load(state)
-    counts = [one.reference.guess_counts for one in (kept, fresh)]
-    other_classes = kept.watches[1:] and fresh.watches[1:] and not np.array_equal(*counts)
+    old, new = kept.reference.guess_counts, fresh.reference.guess_counts
+    other_classes = old is not None and new is not None and not np.array_equal(old, new)
     if (kept.fingerprint, kept.classes) != (fresh.fingerprint, fresh.classes) or other_classes:
         raise InputError(
             f"{state} watches another calibration set than this predictor's. Choose another --state."
