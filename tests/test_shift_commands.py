@@ -137,7 +137,7 @@ def test_a_batch_of_patients_is_tested_on_one_example_of_each(run):
     classes = ["normal", "benign", "malignant"]
     jaxcore.conformalize(*patients(400, 1, each=1)[:2], predictor="marginal", class_names=classes).save("p")
     audit = ["evaluate", "batch.csv", "--load-predictor", "p", "--json"]
-    assert json.loads(run(*audit).stdout)["exchangeability"]["new_examples"] == len(labels)
+    run(*audit, fails="--unit patient")
     assert json.loads(run(*audit, "--unit", "patient").stdout)["exchangeability"]["new_examples"] == 40
 
 
