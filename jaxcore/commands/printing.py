@@ -6,6 +6,7 @@ from typing import Any
 from jaxcore.calibration.bins import READINGS
 from jaxcore.calibration.report import Report
 from jaxcore.conformal import Predictor
+from jaxcore.errors import counted
 from jaxcore.reports import text
 from jaxcore.shift import Monitor
 from jaxcore.shift.changes import moves_text
@@ -59,8 +60,8 @@ def monitor_text(watcher: Monitor, fitted: Predictor, state: Path) -> str:
         "alarm": f"ALARM, raised at example {watcher.alarm or 0:,}.",
     }
     lines = [
-        f"{opening[watcher.status]} {watcher.examples:,} examples so far, {watcher.added:,} of them in this "
-        f"run. The evidence of a shift is {size}; an alarm takes {1 / watcher.false_alarm:,.4g}."
+        f"{opening[watcher.status]} {counted(watcher.examples, 'example')} so far, {watcher.added:,} of them "
+        f"in this run. The evidence of a shift is {size}; an alarm takes {1 / watcher.false_alarm:,.4g}."
     ]
     if frozen := watcher.frozen:
         lines.append(
