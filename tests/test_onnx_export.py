@@ -1,7 +1,7 @@
 """`export --onnx`: one file that gives the logits that the predictor was calibrated with."""
 
 import json
-import re
+import subprocess
 import sys
 from functools import partial
 from pathlib import Path
@@ -20,7 +20,7 @@ from jaxcore.model.resnet import normalize
 from jaxcore.model.weights import load_weights
 from jaxcore.recipe import DEVIATION, MEAN, Recipe
 from tests.small_resnet import shorten, timm_tensors, write
-from tests.support import ROOT, SHARED, needs_shared
+from tests.support import SHARED, needs_shared
 from tests.test_models import COLOURS, QUICK, pixels_of, write_onnx
 
 
@@ -29,7 +29,7 @@ def logits_of(content, pixels):
     return np.concatenate([session.run(["logits"], {"pixels": one[None]})[0] for one in pixels])
 
 
-def test_a_resnet_and_its_head_and_the_example_of_the_docs(run, photos, monkeypatch, capsys):
+def test_a_resnet_and_its_head_and_the_script(run, photos, monkeypatch):
     shorten(monkeypatch)
     folder, weights = photos(COLOURS, each=20), write(Path("weights"), timm_tensors())
     flags = ["--model", weights, "--size", 32, "--crop", 1, "--store", "store", "--epsilon", 0.2]
@@ -43,12 +43,9 @@ def test_a_resnet_and_its_head_and_the_example_of_the_docs(run, photos, monkeypa
     assert str(Path.cwd()) not in Path("rule/rule.json").read_text()
 
     Path("photo.jpg").write_bytes((folder / "green/3.png").read_bytes())
-    monkeypatch.syspath_prepend("rule")
-    variables = {}
-    exec(re.search(r"```py\n(.*?)```", (ROOT / "docs/export.md").read_text("utf-8"), re.DOTALL)[1], variables)
-    np.testing.assert_array_equal(variables["pixels"], pixels_of(folder, ["green/3.png"], 32))
     (predicted,) = json.loads(run("predict", "predictor.npz", "photo.jpg", "--json").stdout)["predictions"]
-    assert capsys.readouterr().out == f"{[one['name'] for one in predicted['set']]}\n" == "['green']\n"
+    found = json.loads(subprocess.check_output([sys.executable, "rule/predict.py", "photo.jpg", "--json"]))
+    assert [one["name"] for one in found["set"]] == [one["name"] for one in predicted["set"]] == ["green"]
 
 
 @needs_shared
