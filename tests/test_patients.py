@@ -116,7 +116,15 @@ def test_all_of_it_combines_and_reaches_predict(run, table):
     run("predict", "p", "new.npy", fails="say which they are from with --group")
     assert "No calibration example is from East" in run("predict", "p", "new.npy", "--group", "East").stderr
     run("evaluate", table, *QUICK, "--class-epsilon", "malignant=0.01", fails="needs the class-conditional")
-    run("evaluate", table, "--unit", "patient", "--class-epsilon", "tumour=0.01", fails="not one of the classes: normal, benign")
+    run(
+        "evaluate",
+        table,
+        "--unit",
+        "patient",
+        "--class-epsilon",
+        "tumour=0.01",
+        fails="not one of the classes: normal, benign",
+    )
     run("evaluate", table, "--delta", 0.05, "--smoothed", fails="cannot be combined")
 
 

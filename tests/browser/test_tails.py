@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import jaxcore
-from tests.browser.reading import go
+from tests.browser.reading import go, members
 from tests.support import small_groups
 from tests.test_long_tails import MIX, long_tail
 
@@ -30,3 +30,14 @@ def test_validity_draws_every_method_against_the_rare_classes(site, visit):
     assert (np.abs(np.subtract(found, expected)) <= [0.051, 0.0051]).all()
     assert page.locator("#tails tr[aria-current] th").all_inner_texts() == ["PAS, macro"]
     assert f"This split: {rows[0]['macro_coverage']:.1%}" in page.locator("#resplit-chart").text_content()
+
+
+@pytest.mark.parametrize("score", METHODS["scores"])
+def test_explore_lists_the_macro_sets_and_names_their_cut(site, visit, score):
+    study, page = jaxcore.evaluate(*long_tail(1500), **METHODS), visit(site / "index.html")
+    fitted = study.predictor(f"{score}.macro")
+    sets, cutoff = np.asarray(fitted.sets(study.test.run.logits)), int(fitted.cutoffs([0.1])[0, 0])
+    for image in range(0, 300, 50):
+        go(page, score=score, predictor="macro", image=image + 1)
+        assert sorted(members(page, "conformal")) == np.flatnonzero(sets[image]).tolist()
+    assert f"the cut at {cutoff}/1,201" in page.locator("#ecdf-verdict").inner_text()

@@ -2,8 +2,9 @@
 
 /** @import { Example } from "./example.js" */
 import { count } from "../format.js";
-import { rateOf } from "../promise.js";
+import { isMacro, rateOf } from "../promise.js";
 import { site } from "../site.js";
+import { state } from "../state.js";
 
 /** The groups of one of `site.strata`. The place after the last is for any other value, and has no scores.
  * @param {Groups} groups @param {number} place @param {string} value @returns {Groups} */
@@ -32,7 +33,7 @@ export function cutoffOf(groups, label, step) {
 export function cutOf(groups, label, step) {
   const [cutoff, total, rate] = [cutoffOf(groups, label, step), groups.size[label] + 1, rateOf(label, step)];
   const epsilon = `${label in site.classEpsilon ? "its own " : ""}ε = ${rate}`;
-  return site.delta
+  return site.delta || isMacro(state.predictor)
     ? { cutoff, epsilon, level: cutoff / total, name: `the cut at ${count(cutoff)}/${count(total)}` }
     : { cutoff, epsilon, level: rate, name: epsilon };
 }

@@ -44,6 +44,12 @@ const SCALES = {
     decade: (t) => t * Math.LN10,
     fine: [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100].map(Math.log),
   },
+  "negative-log": {
+    axis: "log axis",
+    text: (key) => (key === Infinity ? "0" : `−${fromLog(-key)}`),
+    decade: (t) => t * Math.LN10,
+    fine: [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100].map(Math.log),
+  },
   "signed-logit": {
     axis: "logit axis",
     text: (key) => (key === 0 ? "0" : oneMinus(Math.LN2 - softplus(Math.abs(key)), key < 0 ? "−" : "")),

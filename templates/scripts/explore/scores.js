@@ -56,6 +56,16 @@ export const SCORE_WORDS = {
     large: ({ key, place }) =>
       `RAPS adds up the probabilities from the first guess down, with a penalty for a late place. Here it takes ${count(place)} labels to reach a score of ${scoreText("raps", key)}, and some of those needed as much`,
   },
+  pas: {
+    is: "minus the label’s probability, divided by its class’s share of the training data",
+    large: ({ key }) =>
+      `PAS divides each probability by how common the class was in training. Some of those looked so unlikely that here ${fromLog(-key)} times that share is enough`,
+  },
+  topk: {
+    is: "the label’s place in the model’s order",
+    large: ({ place }) =>
+      `Top-k sees only a label’s place, however sure the model is. Some of those came as late as place ${count(place)}`,
+  },
   saps: {
     is: "the first guess’s probability, plus a fixed step for each place further down",
     first: "share",

@@ -5,8 +5,9 @@
 import * as d3 from "d3";
 import { className, el } from "../dom.js";
 import { count, counted, probabilityText, pText, targetText } from "../format.js";
-import { confidenceText, furtherTerms, hasOwnRates, rateOf, shareText } from "../promise.js";
+import { confidenceText, furtherTerms, hasOwnRates, isMacro, rateOf, shareText } from "../promise.js";
 import { site } from "../site.js";
+import { state } from "../state.js";
 import { cutOf, cutoffOf, membership } from "./cut.js";
 import { scoreText } from "./score-axis.js";
 import { SCORE_WORDS } from "./scores.js";
@@ -18,6 +19,7 @@ export const PROMISED = {
   "class-conditional": "for each class",
   marginal: "over all classes, not for each",
   clustered: "over all classes, not for each",
+  macro: "for the mean of the classes, not for each",
 };
 
 export function modelName() {
@@ -75,6 +77,10 @@ export function whyModelSet({ modelSizes, labels }, { epsilon, scaled }) {
 function tooFewToCompare(groups, { epsilon, predictor }) {
   const short = d3.range(site.classes.length).filter((label) => cutoffOf(groups, label, epsilon) < 1);
   if (!short.length) return null;
+  if (isMacro(predictor)) {
+    const why = `the rarest classes have too few calibration ${site.noun}s${groups.where ?? ""} to promise this mean`;
+    return { labels: short.length, text: `No label can be ruled out: ${why}.` };
+  }
   const [least = 0, most = 0] = d3.extent(short, (label) => groups.size[label]);
   const [every, several] = [short.length === groups.size.length, short.length > 1];
   const amount = `${least < most ? "at most" : "only"} ${counted(most, `calibration ${site.unit ? "unit" : site.noun}`)}${groups.where ?? ""}`;
@@ -101,19 +107,20 @@ function whyLarge({ keeps, keys }, { epsilon, score, scaled }) {
   const kept = d3.range(keys.length).filter((rank) => keeps(rank, epsilon));
   const rank = Number(d3.greatest(kept.toReversed(), (rank) => keys[rank]));
   const own = hasOwnRates() ? ", or the share that its own ε asks for" : "";
+  const weighed = isMacro(state.predictor) ? ", with every class weighed alike" : "";
   const reason =
     SCORE_WORDS[score]?.large({ key: keys[rank], place: rank + 1, first: keys[0] }) ??
     `The strangest that stays here scores ${scoreText(score, keys[rank])}`;
   const { temperature = 1 } = site.scores[score];
   const when = temperature !== 1 ? " (at the score’s own temperature)" : scaled ? " (before scaling)" : "";
-  return `A label stays unless it is stranger than ${site.delta ? "over" : "about"} ${targetText(epsilon)} of the true labels in calibration${own}. ${reason}${when}.`;
+  return `A label stays unless it is stranger than ${site.delta ? "over" : "about"} ${targetText(epsilon)} of the true labels in calibration${own}${weighed}. ${reason}${when}.`;
 }
 
 /** @param {Example} example @param {Groups} groups @param {State} view */
 function whyEmpty({ labels, p, byP, u }, groups, { epsilon, score }) {
-  if (epsilon === site.steps && !site.delta && !hasOwnRates()) return "Empty: no p-value can be above ε = 1.";
+  const plain = !site.delta && !hasOwnRates() && !isMacro(state.predictor);
+  if (epsilon === site.steps && plain) return "Empty: no p-value can be above ε = 1.";
   const [best, first, { title, usesU }] = [p[byP[0]], SCORE_WORDS[score]?.first, site.scores[score]];
-  const plain = !site.delta && !hasOwnRates();
   const what = plain
     ? `Empty: even the largest p-value, ${pText(best)}, is not above ${cutText(epsilon)}.`
     : `Empty: no label’s p-value is above ${cutText(epsilon)}.`;
@@ -135,6 +142,7 @@ function whyEmpty({ labels, p, byP, u }, groups, { epsilon, score }) {
 /** What the p-values of a set's labels are above. @param {number} step */
 export function cutText(step) {
   const epsilon = `ε = ${step / site.steps}${hasOwnRates() ? ", or the class’s own ε" : ""}`;
+  if (isMacro(state.predictor)) return `the cut that keeps the mean error over the classes to ${epsilon}`;
   return site.delta ? `its group’s cut, which gives ${confidenceText()} of keeping to ${epsilon}` : epsilon;
 }
 
@@ -164,7 +172,7 @@ function whySize(example, groups, view) {
   if (size === labels.length)
     return `Every label, as none is strange enough to rule out. ${whyLarge(example, view)}`;
   if (size >= LARGE_SET) return `Why so many? ${whyLarge(example, view)}`;
-  if (site.delta) return `Each label whose p-value is above ${rate}.`;
+  if (site.delta || isMacro(view.predictor)) return `Each label whose p-value is above ${rate}.`;
   return `All labels whose p-value is above ${rate}. On ${site.noun}s like those of calibration, it is wrong at most that often.`;
 }
 
@@ -228,6 +236,7 @@ export function inOrOut(example, { label, numerator, cut }, { epsilon }) {
     " is ",
     el("strong", {}, inside ? "in the set" : "out of the set"),
     ".",
+    isMacro(state.predictor) && ` The cut keeps the mean error over the classes to ${cut.epsilon}.`,
     site.delta !== null &&
       ` The cut is the highest at which this group keeps to ${cut.epsilon} with ${confidenceText()}.`,
   ];

@@ -2,7 +2,9 @@
 
 import { el, put } from "../dom.js";
 import { counted, fixed, percent, targetText } from "../format.js";
+import { isMacro } from "../promise.js";
 import { site } from "../site.js";
+import { state } from "../state.js";
 
 /** @type {By<string>} */
 export const TONES = { Yes: "good", No: "bad" };
@@ -38,7 +40,7 @@ function story(set, audit, clean, step) {
       el("strong", {}, "Coverage is unknown."),
       " The ",
       ...subject(set),
-      ` have no labels, so only the sets and the model’s confidence can be seen: it ${set.differs ? "differs" : "cannot be told"} from that on the calibration ${site.noun}s. ${percent(audit.empty[step])} of the sets are empty.${sizes}`,
+      ` have no labels, so only the sets and the model’s outputs can be seen: these ${set.differs ? "differ" : "cannot be told"} from those on the calibration ${site.noun}s. ${percent(audit.empty[step])} of the sets are empty.${sizes}`,
     ];
   }
   const [answer, coverage] = [audit.answer[step], audit.coverage[step]];
@@ -54,6 +56,7 @@ function story(set, audit, clean, step) {
     ...subject(set),
     ", the conformal sets cover ",
     el("strong", {}, percent(coverage)),
+    isMacro(state.predictor) && " on average over the classes",
     `, where ${targetText(step)} is promised and chance allows ${bandText(audit, step)}`,
     byClass ? "; but some class is covered less than luck can explain." : ".",
     sizes,
@@ -70,7 +73,7 @@ export function tellShift(set, audit, first, clean, step) {
     "#shift-test",
     `Could you tell without labels? The mean top probability is ${percent(set.mean_top_probability)}`,
     set !== first && `, against ${percent(first.mean_top_probability)} on clean ${site.noun}s`,
-    ". The exchangeability test ",
+    ". The exchangeability test, which also counts the predicted classes, ",
     el("strong", {}, set.differs ? "finds a difference" : "finds no difference"),
     ` from the calibration ${site.noun}s (${p})`,
     set.differs && answer === "Yes"
