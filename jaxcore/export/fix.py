@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from jaxcore.analysis.cases import sampled
+from jaxcore.analysis.findings.data import SET_ASIDE
 from jaxcore.analysis.findings.finding import Level
 from jaxcore.analysis.fixes.labels import Suspects
 from jaxcore.analysis.study import Study
@@ -23,6 +24,7 @@ from jaxcore.threads import map_ahead
 
 MOST_TASKS, MOST_PAIRS, MOST_GROUPS, MOST_SUSPECTS = 4, 6, 24, 300
 IN_A_ROW, PER_SHARD = 6, 32
+SECTIONS = {"slice": "slices", "labels": "labels", "class": "classes"}  # by the kind of a finding
 Tile = dict[str, Any]  # an example's name, label, the class that it was taken for, and picture
 
 
@@ -121,45 +123,44 @@ def _groups(aside: Iterable[SetAside], tiles: _Tiles) -> tuple[int, list[dict[st
         if one.original != one.name or one.reason == "conflict":
             groups[one.reason != "conflict", one.original].append(one)
     found = []
-    for key in sorted(groups)[:MOST_GROUPS]:
+    conflicts = sorted(key for key in groups if not key[0])
+    for key in [*conflicts[: MOST_GROUPS // 2], *sorted(groups.keys() - conflicts)][:MOST_GROUPS]:
         first, members = groups[key][0], groups[key]
         # A training picture is no part of this data, and is not published with it.
         image = None if first.reason == "training" else first.original_image
-        original = [] if first.reason == "conflict" else [tiles.of(first.original, None, image)]
+        original = (
+            []
+            if first.reason == "conflict"
+            else [tiles.of(first.original, first.label if first.reason == "copy" else None, image)]
+        )
         shown = [tiles.of(one.name, one.label, one.image) for one in members[: IN_A_ROW - len(original)]]
         found.append({"reason": first.reason, "count": len(members), "tiles": original + shown})
     return len(groups), found
 
 
 def _tasks(study: Study, shown: dict[str, Any], tiles: _Tiles) -> list[dict[str, Any]]:
-    """The findings that ask for something, the worst first, each with the section that has its evidence."""
-    sections = {
-        "slice": "slices",
-        "class": "classes",
-        "labels": "labels",
-        "copies": "copies",
-        "leakage": "copies",
-    }
-    tasks, slices = [], [row for row in shown["slices"] if row["tiles"]]
+    """The findings that ask for something, the worst first, each with its section and some pictures."""
+    pool, titles, tasks = study.review.pool(study.lead), study.run.classes.titles, []
     for one in study.findings:
-        section = "copies" if one.text.startswith("Set aside") else sections.get(one.kind)
-        if one.remedy and (one.level != Level.NOTE or section):
-            pictures = {
-                "slices": next((row["tiles"] for row in slices if f"In {row['name']}," in one.text), []),
-                "labels": shown["suspects"][:IN_A_ROW],
-                "copies": shown["groups"][0]["tiles"] if shown["groups"] else [],
-            }.get(section or "", [])
-            if section == "classes":
-                run, pool = study.review.run, study.review.pool(study.lead)
-                named = [y for y in pool.weak_classes(study.step) if run.classes.titles[y] in one.text][:1]
-                pictures = tiles.of_rows(
-                    _some(study, pool.rows[np.isin(pool.labels, named) & (pool.steps <= study.step)])
-                )
-            tasks.append(one._asdict() | {"section": section, "tiles": pictures})
-    order = ["slices", "labels", "classes", "copies"]
-    return sorted(tasks, key=lambda one: order.index(one["section"]) if one["level"] == Level.NOTE else -1)[
-        :MOST_TASKS
-    ]
+        reason = next((name for name, kind in SET_ASIDE.items() if kind.remedy == one.remedy), None)
+        section, pictures = "copies" if reason else SECTIONS.get(one.kind), list[Tile]()
+        if not one.remedy or (one.level == Level.NOTE and not section):
+            continue
+        if section == "slices":
+            pictures = next((row["tiles"] for row in shown["slices"] if f"In {row['name']}," in one.text), [])
+        elif section == "labels":
+            pictures = [tile for tile in shown["suspects"] if tile["probability"] is not None][:IN_A_ROW]
+        elif section == "copies":
+            pictures = next((group["tiles"] for group in shown["groups"] if group["reason"] == reason), [])
+        elif section == "classes":
+            named = [y for y in pool.weak_classes(study.step) if f"{titles[y]} (" in one.text]
+            missed = pool.rows[np.isin(pool.labels, named) & (pool.steps <= study.step)]
+            pairs = (pair["tiles"] for pair in shown["pairs"] if one.level == Level.NOTE)
+            pictures = tiles.of_rows(_some(study, missed)) or next(pairs, [])
+        tasks.append(one._asdict() | {"section": section, "tiles": pictures})
+    order = [*SECTIONS.values(), "copies"]
+    tasks.sort(key=lambda one: order.index(one["section"]) if one["level"] == Level.NOTE else -1)
+    return tasks[:MOST_TASKS]
 
 
 def page(build: Build) -> Page:
@@ -170,7 +171,7 @@ def page(build: Build) -> Page:
         if build.studies[1:]
         else study.review.suspects
     )
-    table = [row | {"name": tiles.public[row["name"]]} for row in suspects.table(run)]
+    table: list[dict[str, Any]] = [row | {"name": tiles.public[row["name"]]} for row in suspects.table(run)]
     conflicts, most = (
         [one for one in run.set_aside if one.reason == "conflict"],
         min(MOST_SUSPECTS, study.options.max_images),

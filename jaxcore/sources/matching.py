@@ -10,7 +10,7 @@ from jaxcore.columns import folded
 from jaxcore.data.classes import Classes, numbered
 from jaxcore.data.images.sources import name_matcher
 from jaxcore.data.run import Run, told_apart
-from jaxcore.errors import InputError, first_few
+from jaxcore.errors import InputError, counted, first_few
 
 log = logging.getLogger(__name__)
 SAME = "Models are compared on the same examples."
@@ -117,7 +117,9 @@ def matched(runs: dict[str, Run]) -> dict[str, Run]:
         last = next(reversed(runs))
         if moved := np.any([run.labels != runs[last].labels for run in runs.values()], axis=0).sum():
             log.warning(
-                "%s pictures have different labels in the sources, so those of %s count.", f"{moved:,}", last
+                "The sources label %s differently, so the labels of %s count.",
+                counted(int(moved), "picture"),
+                last,
             )
             runs = {name: replace(run, labels=runs[last].labels) for name, run in runs.items()}
     meanings = {"labels": "the label", "digests": "the image's content", "is_test": "being in the test set"}

@@ -48,13 +48,13 @@ def test_the_view_changes_though_the_history_refuses(varied, visit):
     page.wait_for_function("location.hash.includes('image=42')")
 
 
-def test_a_click_after_typing_lands_and_keeps_the_filter(varied, visit):
+def test_a_click_after_typing_lands_and_shows_the_whole_class(varied, visit):
     page = visit(varied.site / "validity.html", "show=missed")
     page.fill("#validity-epsilon-number", "0.333")
     row = settle(page).locator("#classes tbody tr").nth(3)
     label = row.get_attribute("data-label")
     row.locator("button").click(delay=100)
-    assert f"epsilon=0.33&score=negprob&predictor=class-conditional&show=missed&class={label}" in page.url
+    assert f"epsilon=0.33&score=negprob&predictor=class-conditional&class={label}" in page.url
 
 
 def test_a_reload_gives_the_same_view(long_tailed, varied, visit):

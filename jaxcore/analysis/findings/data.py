@@ -33,7 +33,7 @@ SET_ASIDE = {
         "labels", "whose copies have another label", "Correct or remove one label of each pair."
     ),
     "copy": Reason(
-        "copies", "as copies of others", "For a benchmark's fixed split, --keep-copies keeps them."
+        "copies", "as copies of others", "Remove them from the data, or pass --keep-copies for a benchmark."
     ),
     "dropped": Reason("labels", "that the corrections drop", ""),
 }

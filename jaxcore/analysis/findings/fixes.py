@@ -94,7 +94,7 @@ def suspect_labels(review: Review) -> Iterator[Finding]:
             "labels",
             Level.NOTE,
             text,
-            "Review them on a site's Fix page, and pass its file to --corrections.",
+            "Review them on the Fix page that build makes, and pass its file to --corrections.",
         )
 
 

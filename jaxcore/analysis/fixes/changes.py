@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Int
 from scipy import special
 
+from jaxcore.analysis.fixes.pool import overlap
 from jaxcore.analysis.fixes.review import Review
 from jaxcore.analysis.parts import column
 from jaxcore.analysis.subgroups import FAMILY_LEVEL
@@ -49,6 +50,7 @@ def changes(before: Review, after: Review, comparisons: int = 1) -> Table:
     """
     was, now = (one.run.guesses == one.run.labels for one in (before, after))
     gain, parts, found = now.astype(int) - was, list(_parts(before)), Table()
+    moved: list[tuple[float, dict[str, Any], np.ndarray]] = []
     family = [scope.replace("subgroup", "slice") for scope, *_ in parts]
     sizes = {name: family.count(name) for name in set(family)}
     for (scope, name, rows, told), kin in zip(parts, family, strict=True):
@@ -67,18 +69,24 @@ def changes(before: Review, after: Review, comparisons: int = 1) -> Table:
             "p_value": p_value,
         }
         if told or verdict != SAME:
-            found.append(
-                {
-                    "scope": scope,
-                    "name": name,
-                    **(figures if told else dict.fromkeys(figures)),
-                    "verdict": verdict,
-                }
-            )
+            row = {"scope": scope, "name": name, **(figures if told else dict.fromkeys(figures))}
+            found.append(row | {"verdict": verdict, "overlaps": None})
+            if kin == "slice" and verdict != SAME:
+                moved.append((p_value, found[-1], np.isin(np.arange(len(gain)), rows)))
+    moved.sort(key=lambda one: one[0])
+    for place, (_, row, inside) in enumerate(moved):
+        stronger = (
+            one
+            for _, one, other in moved[:place]
+            if one["verdict"] == row["verdict"] and overlap(inside, other)
+        )
+        row["overlaps"] = next(stronger, {}).get("name")
     return found
 
 
 def telling(rows: Table, wanted: Collection[str] = ()) -> Table:
-    """The first row, and the rest that are beyond luck or `wanted`: the worse first, then by strength."""
-    rest = [row for row in rows[1:] if row["verdict"] != SAME or row["name"] in wanted]
+    """The first row, and others that are `wanted`, or beyond luck and overlap no stronger. Worse first."""
+    rest = [
+        row for row in rows[1:] if (row["verdict"] != SAME and not row["overlaps"]) or row["name"] in wanted
+    ]
     return Table([rows[0], *sorted(rest, key=lambda row: (row["verdict"] != "worse", row["p_value"] or 0))])

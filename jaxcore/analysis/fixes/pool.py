@@ -130,10 +130,8 @@ class Pool:
     def _unlucky(self, found: _Tally, part: int, step: int, level: float) -> bool:
         """Bernstein's bound settles the clear cases, as a hypergeometric is a sum of independent trials."""
         excess, variance = found.excess[part, step], found.variance[part, step]
-        return (
-            bool(np.exp(-(excess**2) / (2 * variance + 2 * excess / 3)) < level)
-            or self._tail(found, part, step) < level
-        )
+        bound = np.exp(-(excess**2) / (2 * variance + 2 * excess / 3))
+        return bool(bound < level or self._tail(found, part, step) < level)
 
     def _suspicious(self, found: _Tally, step: int, times: float) -> list[int]:
         """The parts that miss `times` as often as promised, and more than the rest, the strongest first."""
@@ -148,14 +146,14 @@ class Pool:
         """Places among the candidates, the strongest first. Of overlapping slices, only the strongest."""
         weak: list[int] = []
         for part in self._suspicious(self._slices, step, MATERIAL):
-            new = not any(_overlap(*(self.candidates[at].inside for at in (part, one))) for one in weak)
+            new = not any(overlap(*(self.candidates[at].inside for at in (part, one))) for one in weak)
             if new and self._unlucky(self._slices, part, step, FAMILY_LEVEL / len(self.candidates)):
                 weak.append(part)
         return weak
 
     def weak_classes(self, step: int) -> list[int]:
         """The classes that are too low, the strongest first. The level leaves room for the test part's."""
-        level = FAMILY_LEVEL / 2 / np.count_nonzero(self._classes.drawn.any(axis=1))
+        level = FAMILY_LEVEL / 2 / int(self._classes.drawn.any(axis=1).sum())
         return [
             y
             for y in self._suspicious(self._classes, step, 1)
@@ -176,7 +174,7 @@ class Pool:
         return count - int(self._classes.misses[label, step]), count
 
 
-def _overlap(first: Bool[np.ndarray, " n"], second: Bool[np.ndarray, " n"]) -> bool:
+def overlap(first: Bool[np.ndarray, " n"], second: Bool[np.ndarray, " n"]) -> bool:
     """Whether two slices share half of the smaller, and more than unrelated ones would."""
     shared, (less, more) = np.count_nonzero(first & second), sorted(map(np.count_nonzero, (first, second)))
     return bool(shared >= less * max(0.5, (1 + 2 * more / len(first)) / 3))

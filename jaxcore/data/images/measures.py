@@ -15,6 +15,7 @@ MEASURES = {
     "shape": ("tallest {}", "widest {}"),
 }
 THUMB_SIDE, MEASURED_SIDE = 16, 128
+LEVEL = 1 / 255  # of grey
 # A picture that could not be read has an empty digest.
 LOOK = np.dtype(
     [
@@ -28,9 +29,10 @@ LOOK = np.dtype(
 def look_of(image: Image.Image, digest: str) -> np.ndarray:
     """One record of type `LOOK`, for an RGB picture.
 
-    Brightness and contrast are the mean and the deviation of its grey values, from 0 to 1. Sharpness is their
-    mean absolute Laplacian over the contrast, colour is the mean saturation, size is the square root of the
-    area in pixels, and shape is the width over the height.
+    Brightness lies halfway between the mean of its grey values and their 99th percentile, from 0 to 1.
+    Contrast is their deviation over the brightness, so that a dark picture need not have little. Sharpness is
+    their mean absolute Laplacian over the deviation. Colour is the mean saturation, size is the square root
+    of the area in pixels, and shape is the width over the height.
 
     >>> look = look_of(Image.new("RGB", (40, 10), "red"), "")
     >>> [round(float(look[name]), 2) for name in MEASURES]
@@ -44,14 +46,10 @@ def look_of(image: Image.Image, digest: str) -> np.ndarray:
     most, least = (pick(pick(red, green), blue).mean() for pick in (np.maximum, np.minimum))
     thumb = np.asarray(Image.fromarray(grey).resize((THUMB_SIDE,) * 2, Image.Resampling.BILINEAR))
     # Stretched, so that a dark picture keeps its detail. Less than one grey level is no detail at all.
-    span, contrast = np.ptp(thumb), grey.std()
-    thumb = np.rint((thumb - thumb.min()) * (255 / span if span > 1 / 255 else 0))
-    measures = (
-        grey.mean(),
-        contrast,
-        np.abs(edges).mean() / (contrast + 0.004),
-        (most - least) / (most + 0.004),
-    )
+    span, deviation, brightness = np.ptp(thumb), grey.std(), (grey.mean() + np.quantile(grey, 0.99)) / 2
+    thumb = np.rint((thumb - thumb.min()) * (255 / span if span > LEVEL else 0))
+    ratios = (deviation, brightness), (np.abs(edges).mean(), deviation), (most - least, most)
+    sizes = (image.width * image.height) ** 0.5, image.width / image.height
     return np.array(
-        (digest, thumb, *measures, (image.width * image.height) ** 0.5, image.width / image.height), LOOK
+        (digest, thumb, brightness, *(top / (under + LEVEL) for top, under in ratios), *sizes), LOOK
     )

@@ -29,23 +29,29 @@ function changeRow({ scope, name, examples, fixed, broken, before, after, verdic
   );
 }
 
+/** @param {Change[]} rows @param {string} before @param {string} after */
+function story([whole, ...parts], before, after) {
+  if (!whole) return ["To see what changed, choose two different models."];
+  const worse = parts.find((row) => row.verdict === "worse" && row.scope !== "class");
+  return [
+    "Against ",
+    el("bdi", {}, before),
+    ", ",
+    el("bdi", {}, after),
+    ` fixes ${count(whole.fixed)} of the ${counted(whole.examples, site.noun)} and breaks ${count(whole.broken)}.`,
+    whole.verdict === "within luck"
+      ? " Luck can explain that."
+      : ` Its accuracy is ${whole.verdict} beyond luck.`,
+    worse ? el("strong", {}, " It is worse in ", el("bdi", {}, worse.name), ".") : null,
+  ];
+}
+
 /** @param {Change[][][]} changes For each model, against each one before it. @param {State} view */
 export function drawChanges(changes, { before, after }) {
   const [from, to] = [before, after].map((name) => modelNames().indexOf(name));
   const rows = from === to ? [] : from < to ? changes[to][from] : changes[from][to].map(turned);
   refresh(one("#changes tbody"), rows.map(changeRow));
   one("#changes").hidden = !rows.length;
-  if (!rows.length) return put("#changes-story", "Choose two different models.");
-  const [whole, ...parts] = rows;
-  const worse = parts.filter((row) => row.verdict === "worse" && row.scope !== "class");
-  put(
-    "#changes-story",
-    el("bdi", {}, after),
-    ` fixes ${count(whole.fixed)} of the ${counted(whole.examples, site.noun)} and breaks ${count(whole.broken)}, against `,
-    el("bdi", {}, before),
-    whole.verdict === "within luck"
-      ? ". Luck can explain that."
-      : `. Its accuracy is ${whole.verdict} beyond luck.`,
-    worse.length > 0 && el("strong", {}, " It is worse in ", el("bdi", {}, worse[0].name), "."),
-  );
+  // The page opens with it too, as set sizes alone can hide a real change.
+  for (const place of ["#changes-story", "#changes-said"]) put(place, ...story(rows, before, after));
 }
