@@ -13,6 +13,7 @@ NAMES = (
     "conformal",
     "calibration",
     "predict",
+    "screening",
     "rule",
     "shift",
     "site",

@@ -1,6 +1,7 @@
 from . import calibration as calibration
 from . import conformal as conformal
 from . import shift as shift
+from .analysis.comparison import Comparison as Comparison
 from .analysis.findings.finding import Finding as Finding
 from .analysis.study import Study as Study
 from .arrays import logits_from_probabilities as logits_from_probabilities

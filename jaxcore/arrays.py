@@ -123,7 +123,7 @@ def true_ranks(logits: Float[np.ndarray, "n k"], labels: Int[np.ndarray, " n"]) 
 
 
 def logits_from_probabilities(values: Any) -> Float[np.ndarray, "n k"]:
-    """The logarithms of (n, k) probabilities. An exact zero becomes a logit far below the rest.
+    """The logarithms of `values`, (n, k) probabilities. An exact zero becomes a logit far below the rest.
 
     >>> logits_from_probabilities([[1, 0, 0]]).tolist()
     [[0.0, -1000.0, -1000.0]]

@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, SupportsIndex
 
 
 class InputError(ValueError):
@@ -24,7 +24,7 @@ def first_few(names: Sequence[str], most: int) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
 
 
-def counted(amount: int, noun: str) -> str:
+def counted(amount: SupportsIndex, noun: str) -> str:
     """An amount with its noun, as in "1 class" and "2,000 classes"."""
     return f"{amount:,} {noun}{'' if amount == 1 else 'es' if noun.endswith('s') else 's'}"
 

@@ -222,7 +222,7 @@ def test_bad_input(export, logits, options, message):
 def test_bad_files(export, load, tmp_path):
     with pytest.raises(ValueError, match="class-conditional"):
         export(small(predictor="marginal")).sets(NEW, class_epsilon={0: 0.1})
-    with pytest.warns(UserWarning, match="look like probabilities"):
+    with pytest.raises(ValueError, match="look like probabilities"):
         export(small()).sets([[0.7, 0.1, 0.1, 0.1]])
     with pytest.raises(ValueError, match="format version 3"):
         export(small(), version=3)

@@ -20,7 +20,7 @@ ALWAYS_UNKNOWN = (
     "Other data. The promise holds only for new examples that are like these: another camera, place or "
     "season can break it without warning.",
     "Any one answer. The promise is an average over many examples, not the chance that a given set is right.",
-    "Faults in the data. Wrong labels, or examples that the model was trained on, distort every figure here.",
+    "Faults in the data. Wrong labels, or training examples that nothing marked, distort every figure here.",
 )
 
 

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from jaxcore.arrays import as_numbers
+from jaxcore.calibration.parameters import explained
 from jaxcore.calibration.temperature import TemperatureFit
 from jaxcore.errors import InputError
 
@@ -29,6 +30,7 @@ def _save(figure: Any, target: Target) -> None:
         figure.savefig(target, dpi=120)
 
 
+@explained
 def draw_reliability_plot(
     bins: Any,
     bin_accs: Any,
@@ -41,10 +43,7 @@ def draw_reliability_plot(
     ax: Axes | None = None,
     ideal: Any = None,
 ) -> Axes:
-    """Draw a diagram, and save it if named. `bins` are the right edges; ECE and MCE are shares of 1.
-
-    `ideal` is each bin's mean confidence, which ECE compares with; by default the bin's middle is drawn.
-    """
+    """Draw a reliability diagram, and save it if a file is named."""
     right, accuracy = as_numbers("bins", bins), as_numbers("bin_accs", bin_accs)
     if right.ndim != 1 or right.shape != accuracy.shape or not right.size:
         raise InputError(

@@ -20,6 +20,7 @@ from jaxcore.calibration.bins import (
     mass_edges,
     width_edges,
 )
+from jaxcore.calibration.parameters import explained
 from jaxcore.calibration.softmax import checked_sample, leading, probabilities
 from jaxcore.errors import InputError, check_choice, checked_count
 
@@ -43,6 +44,7 @@ def _binned(labels: Any, logits: Any, num_bins: int, reading: str, binning: str,
     return bin_leading(lead, reading, classes, edges)
 
 
+@explained
 def reliability(
     labels: Any,
     logits: Any,
@@ -60,6 +62,7 @@ def reliability(
     return _binned(labels, logits, num_bins, reading, binning, temperature).reliability()
 
 
+@explained
 def ece_interval(
     labels: Any,
     logits: Any,
@@ -79,6 +82,7 @@ def ece_interval(
     return binned.ece_interval(level, checked_count("resamples", resamples), seed)
 
 
+@explained
 def per_class_ece(
     labels: Any, logits: Any, num_bins: int = 15, *, temperature: Any = 1.0
 ) -> Float[np.ndarray, " k"]:
@@ -99,11 +103,13 @@ def per_class_ece(
     return np.abs(gaps).reshape(len(classes), -1).sum(axis=1) / len(sample.rows)
 
 
+@explained
 def nll(labels: Any, logits: Any, *, temperature: Any = 1.0) -> float:
     """The mean of −log p_true."""
     return float(leading(checked_sample(labels, logits), checked_temperature(temperature), 1).nll.mean())
 
 
+@explained
 def brier_score(labels: Any, logits: Any, *, temperature: Any = 1.0) -> float:
     """The mean of Σ_y (p_y − [y is true])², from 0 to 2."""
     return float(leading(checked_sample(labels, logits), checked_temperature(temperature), 1).brier.mean())

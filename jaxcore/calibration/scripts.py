@@ -9,6 +9,7 @@ from jaxtyping import Float, Int
 from jaxcore.arrays import checked_temperature
 from jaxcore.calibration.bins import Binned, bin_leading, width_edges
 from jaxcore.calibration.figures import Target, draw_reliability_plot, draw_temperature_course
+from jaxcore.calibration.parameters import explained
 from jaxcore.calibration.softmax import Leading, checked_sample, leading
 from jaxcore.calibration.temperature import fit_temperature
 
@@ -21,6 +22,7 @@ def _all_class(labels: Any, logits: Any, num_bins: Any, temperature: Any) -> tup
     return lead, bin_leading(lead, "all-class", classes, edges), classes
 
 
+@explained
 def calc_bins(
     labels: Any, logits: Any, num_bins: Any, temperature: Any = 1
 ) -> tuple[PerBin, Int[np.ndarray, " nk"], PerBin, PerBin, PerBin]:
@@ -36,6 +38,7 @@ def calc_bins(
     return found.edges, every.ravel(), found.accuracy, found.confidence, found.counts.astype(np.float64)
 
 
+@explained
 def find_optimal_temperature(
     labels: Any, logits: Any, plot_save_path: Target = None, max_iter: int = 10000, *, ax: Any = None
 ) -> tuple[Float[np.ndarray, "1"], bool]:
@@ -47,6 +50,7 @@ def find_optimal_temperature(
     return np.array([fit.temperature]), fit.success
 
 
+@explained
 def analyze(
     labels: Any,
     logits: Any,

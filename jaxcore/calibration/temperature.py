@@ -12,6 +12,7 @@ from jax import Array
 from jaxtyping import Bool, Float, Int
 
 from jaxcore.arrays import ZERO_LOGIT
+from jaxcore.calibration.parameters import explained
 from jaxcore.calibration.softmax import Sample, checked_sample
 from jaxcore.errors import checked_count
 
@@ -136,6 +137,7 @@ def fit_sample(sample: Sample, max_iter: int = 100) -> TemperatureFit:
     return fit._replace(message=fit.message + note)
 
 
+@explained
 def fit_temperature(labels: Any, logits: Any, max_iter: int = 100) -> TemperatureFit:
     """The T that minimizes the NLL of softmax(z / T), over the rows whose true label is not ruled out.
 

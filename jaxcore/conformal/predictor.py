@@ -1,13 +1,12 @@
 """The fitted conformal predictor: a pytree of sorted calibration scores, and what it answers."""
 
-import inspect
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -28,10 +27,10 @@ from jaxcore.conformal.outcomes import Outcomes, credibility_and_confidence
 from jaxcore.conformal.scoring import Scored
 from jaxcore.conformal.target import class_targets
 from jaxcore.devices import placed_like
+from jaxcore.docstrings import explaining
 from jaxcore.errors import TooFewExamples
 from jaxcore.files import atomic_file
 
-Documented = TypeVar("Documented", bound=Callable[..., Any])
 _PARAMETERS = {
     "logits": "An (n, k) array, with a row for each example.",
     "labels": "Each row's true class, by index or by name.",
@@ -51,11 +50,7 @@ _PARAMETERS = {
 }
 
 
-def _with_parameters(method: Documented) -> Documented:
-    """Add to a docstring what each parameter means, which is the same in every method."""
-    lines = [f"    {name}: {_PARAMETERS[name]}" for name in list(inspect.signature(method).parameters)[1:]]
-    method.__doc__ = "\n".join([inspect.getdoc(method) or "", "", "Args:", *lines])
-    return method
+_with_parameters = explaining(_PARAMETERS)
 
 
 @jax.tree_util.register_dataclass

@@ -108,7 +108,7 @@ def labelled_images(path: Path, table: Path | None, how: Source) -> list[_Labell
 
 
 def list_images(source: Source) -> Examples:
-    """Every labelled image, sorted by name; those of `source.test`, if given, come last."""
+    """Every labelled image of a `source`, sorted by name; those of `source.test`, if given, come last."""
     examples = labelled_images(source.path, source.labels, source)
     is_test = None
     if source.test is not None:

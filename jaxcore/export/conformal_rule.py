@@ -352,8 +352,14 @@ class Rule:
                 raise ValueError(f"logits: row {bad.argmax()} holds NaN or infinity, or no finite value.")
             # The log of a probability of zero goes far below the rest of its row.
             logits = np.where(zero, np.where(zero, np.inf, logits).min(axis=1)[:, None] + ZERO_LOGIT, logits)
-        elif logits.size and logits.min() >= 0 and abs(logits.sum(axis=1) - 1).max() <= 0.03:
-            warnings.warn("These logits look like probabilities. If they are, pass their log.", stacklevel=4)
+        elif (
+            logits.size
+            and logits.min() >= 0
+            and not (len(logits) < 20 and np.isin(logits, (0, 0.5, 1)).all())
+        ):
+            near = 0.03 if len(logits) > 2 else 5e-7  # one or two rows of logits may come near 1 by chance
+            if abs(logits.sum(axis=1) - 1).max() <= near:
+                raise ValueError("These logits look like probabilities. Pass their log, or else subtract 1.")
         return logits.astype(f32, copy=False)
 
     def _group_numbers(self, groups: Any, rows: int) -> Array:

@@ -140,7 +140,8 @@ def _groups(aside: Iterable[SetAside], tiles: _Tiles) -> tuple[int, list[dict[st
 
 def _tasks(study: Study, shown: dict[str, Any], tiles: _Tiles) -> list[dict[str, Any]]:
     """The findings that ask for something, the worst first, each with its section and some pictures."""
-    pool, titles, tasks = study.review.pool(study.lead), study.run.classes.titles, []
+    pool, titles = study.review.pool(study.lead), study.run.classes.titles
+    tasks: list[dict[str, Any]] = []
     for one in study.findings:
         reason = next((name for name, kind in SET_ASIDE.items() if kind.remedy == one.remedy), None)
         section, pictures = "copies" if reason else SECTIONS.get(one.kind), list[Tile]()
@@ -176,7 +177,7 @@ def page(build: Build) -> Page:
         [one for one in run.set_aside if one.reason == "conflict"],
         min(MOST_SUSPECTS, study.options.max_images),
     )
-    listed = [tiles.of(one.name, one.label, one.image) for one in conflicts[:most]]
+    listed: list[Tile] = [tiles.of(one.name, one.label, one.image) for one in conflicts[:most]]
     listed += tiles.of_rows(suspects.rows[: most - len(listed)].tolist())
     for tile, row in zip(listed, table, strict=False):
         tile |= {"guess": titles.index(str(row["suggested"])), "probability": row["probability"]}

@@ -24,9 +24,10 @@ def weighted_p_values(
 ) -> Float[np.ndarray, "m *k"]:
     """(Σ w_i·[α_i ≥ α] + w) / (Σ w_i + w), for every new score α (Tibshirani et al. 2019).
 
-    `calibration_scores` are those of the n true labels, and `new_scores` are (m, k) or (m,). A weight is
-    the new density over the old at that example, up to one factor for all. `new_weights` has one for each
-    row, (m,); or, where the weight depends on the label, (m, k) or (1, k).
+    `calibration_scores` are those of the n true labels, each with one of `calibration_weights`, and
+    `new_scores` are (m, k) or (m,). A weight is the new density over the old at that example, up to one
+    factor for all. `new_weights` has one for each row, (m,); or, where the weight depends on the label, (m,
+    k) or (1, k).
 
     >>> weighted_p_values([0.1, 0.5, 0.9], [[0.5, 1.0]], [1, 1, 4], [2]).tolist()
     [[0.875, 0.25]]

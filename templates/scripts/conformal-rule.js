@@ -47,9 +47,14 @@ function spelling(group) {
     .replace(/^(-?\d+)\.0$/, "$1");
 }
 
-/** @param {Row} row */
-function looksLikeProbabilities(row) {
-  return abs([...row].reduce((sum, value) => sum + (value < 0 ? Infinity : value), -1)) <= 0.03;
+/** One or two rows of logits may come near a sum of 1 by chance. @param {Row[]} rows */
+function lookLikeProbabilities(rows) {
+  const near = rows.length > 2 ? 0.03 : 5e-7;
+  const sumsToOne = (/** @type {Row} */ row) =>
+    [...row].every((value) => value >= 0) && Math.abs([...row].reduce((a, b) => a + b) - 1) <= near;
+  const byHand = () =>
+    rows.length < 20 && rows.every((row) => [...row].every((value) => (2 * value) % 1 === 0));
+  return rows.length > 0 && rows.every(sumsToOne) && !byHand();
 }
 
 /** log(eᵃ + eᵇ) @param {number} a @param {number} b */
@@ -335,9 +340,10 @@ class Rule {
       const keys = (by) => writeKeys(work, score.randomized ? us[place] : 1, score, by);
       return answer({ keys, row: work.row, tau: taus[place], group, ...(this.#runs[group] ?? unseen) });
     });
-    if (logits.length && logits.every(looksLikeProbabilities)) {
-      console.warn("These logits look like probabilities. If they are, pass their log.");
-    }
+    check(
+      !lookLikeProbabilities(logits),
+      "These logits look like probabilities. Pass their log, or else subtract 1.",
+    );
     return answers;
   }
 

@@ -43,7 +43,10 @@ def varied(tmp_path_factory):
         names,
     )
     return built.build(
-        images=[folder / f"{row}.png" for row in range(rows)], title=AWKWARD[0] + AWKWARD[2], max_images=3000, keep_copies=True
+        images=[folder / f"{row}.png" for row in range(rows)],
+        title=AWKWARD[0] + AWKWARD[2],
+        max_images=3000,
+        keep_copies=True,
     )
 
 

@@ -86,6 +86,12 @@ def corrupt(
 ) -> UInt8[np.ndarray, "*n height width 3"]:
     """What `--corrupt` does to one RGB image, or to a batch.
 
+    Args:
+        pixels: Bytes of shape (height, width, 3), or a batch of those.
+        kind: One of the kinds that `--corrupt` takes, such as "blur" or "noise".
+        severity: 1, 2 or 3.
+        seed: Decides the random part of the damage.
+
     >>> corrupt(np.zeros((2, 8, 8, 3), np.uint8), "noise", severity=3).any().item()
     True
     """

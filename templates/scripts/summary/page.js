@@ -76,6 +76,12 @@ function draw({ method, steps, cannotShow }, step) {
   const { findings, promise, hardest_classes: hardest, ...at } = steps[step];
   put("#summary-promise", promise);
   put("#findings", ...findings.map(findingItem));
+  // On paper, the type shrinks so that every finding stays on the one sheet.
+  const letters = String(one("#findings").textContent).length;
+  document.documentElement.style.setProperty(
+    "--sheet-type",
+    `${Math.max(11.3 - letters / 800, 8).toFixed(1)}px`,
+  );
   card("#summary-coverage", percent(at.coverage), "of the sets hold the right answer.");
   card(
     "#summary-size",
