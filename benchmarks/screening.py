@@ -119,7 +119,7 @@ def misleading(trials: int = 400) -> Iterator[Row]:
         rivals = {name: logits + 0.5 * rng.standard_normal(logits.shape, np.float32) for name in "ab"}
         failures = jaxcore.evaluate(rivals, labels, predictor="marginal", **how).check(no_worse=True).failures
         dark = meta["a"] <= np.quantile(meta["a"], 0.1)
-        logits[dark, labels[dark]] -= 1.25
+        logits[dark, labels[dark]] -= 1.0
         found = jaxcore.evaluate(logits, labels, predictor="marginal", **how).slices()
         named = bool(found) and found[0]["name"].startswith("the lowest tenth by a")
         worse = any(one["rule"] == "worse" for one in failures)

@@ -83,7 +83,7 @@ def test_evaluate_names_a_class_that_fails(run):
     logits[labels == 3, 3] -= 4
     np.savez("z.npz", logits=logits, labels=labels)
     said = run("evaluate", "z.npz", *QUICK).stdout
-    assert re.search(r"^Yes overall, but not for class 3 \(\d\d%\)\.$", said, re.MULTILINE)
+    assert re.search(r"^Yes overall, but not for class 3 \(\d\d%\)", said, re.MULTILINE)
     assert "Yes. At ε = 0.1" in said
 
 

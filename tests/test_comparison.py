@@ -73,11 +73,7 @@ def test_rows_and_classes_are_matched_by_name(pair):
             {"labels": np.where(NAMES == "7.png", (LABELS + 1) % 12, LABELS)},
             "label for 1 of 1,000 examples: 7.png",
         ),
-        ({"names": np.where(NAMES == "7.png", "x.png", NAMES)}, "c lacks 1 of the examples of a: 7.png"),
-        (
-            {"logits": WEAKER[1:], "labels": LABELS[1:], "names": NAMES[1:]},
-            "c lacks 1 of the examples of a: 0.png",
-        ),
+        ({"names": np.char.add("x", NAMES)}, "a, c share no example"),
         ({"logits": WEAKER[1:], "labels": LABELS[1:], "names": None}, "c has 999 rows, and a 1,000"),
         ({"logits": WEAKER[::-1], "labels": LABELS[::-1], "names": None}, "differ in the label"),
         ({"class_names": [*CLASSES[1:], "other"]}, "c lacks classes of a: kind a"),

@@ -333,7 +333,7 @@ def test_commands_save_audit_and_predict(run):
     flags = "--score pas --predictor macro --class-counts counts.csv --save-predictor p.npz"
     run("evaluate", "tail.npz", *flags.split())
     assert Predictor.load("p.npz").scoring.prior == pytest.approx(MIX, abs=2e-4)
-    audited = jaxcore.evaluate("tail.npz", load_predictor="p.npz")
+    audited = jaxcore.evaluate("tail.npz", load_predictor="p.npz", keep_copies=True)
     sizes = [len(one["set"]) for one in jaxcore.predict("p.npz", "tail.npz")]
     assert audited.summary["mean_size"] == pytest.approx(np.mean(sizes))
     assert audited.summary["macro"]

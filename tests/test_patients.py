@@ -37,7 +37,7 @@ def test_a_unit_must_be_named(run, table):
     ages = jaxcore.evaluate(
         Z, Y, score="ratio", meta={"age": PATIENT % 70, "hospital": HOSPITAL, "dose": PATIENT / 7}
     )
-    assert not ages.findings
+    assert [one["column"] for one in ages.slices()] == ["hospital"]
 
 
 def test_no_unit_lies_on_two_sides_of_any_split():

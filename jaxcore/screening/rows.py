@@ -85,7 +85,8 @@ def rows_hardly_tie(run: Run, traces: Traces) -> bool:
 
 def beyond_chance(new: np.ndarray, old: np.ndarray) -> bool:
     """Whether `new` repeats values of `old` far more often than those repeat each other."""
-    sizes = np.unique(old[old != 0], return_counts=True)[1]
+    new, old = new[new != 0], old[old != 0]
+    sizes = np.unique(old, return_counts=True)[1]
     chance = sizes[sizes > 1].sum() / max(len(old), 1)
     return bool(chance <= 0.05 and np.count_nonzero(place_in(new, old) >= 0) > 2 * chance * len(new) + 3)
 
@@ -100,7 +101,7 @@ def repeats(new: Traces, old: Traces, hardly_tie: bool) -> Int[np.ndarray, " n"]
     # Two files may both number their rows from 0, and then few namesakes are alike.
     if same.sum() >= 0.9 * np.count_nonzero(namesake >= 0):
         found = np.where(same, namesake, found)
-    if hardly_tie or beyond_chance(new.row, old.row):
+    if hardly_tie or beyond_chance(new.row[found < 0], old.row):
         found = np.where(found >= 0, found, place_in(new.row, old.row))
     return found
 
