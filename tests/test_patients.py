@@ -169,3 +169,10 @@ def test_a_class_that_meets_a_cautious_promise_is_not_too_low():
     study = jaxcore.evaluate(z, y, test_logits=new, test_labels=truth, score="ratio", epsilon=0.3, delta=1e-6)
     assert study.class_table()[0]["covered"] < 0.86 * study.class_table()[0]["test"]
     assert [row["verdict"] for row in study.class_table()] == ["within chance"] * 3
+
+
+def test_too_little_evidence_does_not_hide_a_failing_hospital():
+    how = {"meta": {"patient": PATIENT, "hospital": HOSPITAL}, "unit": "patient", "by": "hospital"}
+    study = jaxcore.evaluate(Z, Y, score="lac", class_epsilon={2: 0.02}, **how)
+    assert study.findings[0].level == "unproven"
+    assert "Coverage also falls short in hospital West (" in study.headline

@@ -48,13 +48,12 @@ def _named(run: Run, lists: list[list[str]], path: Path) -> Rows:
     if not run.names:
         raise InputError(f"The examples have neither pictures nor names, to find those of {path} by.")
     match = name_matcher(run.names)
-    return np.isin(
-        run.names,
-        max(
-            ([one for text in texts for one in match(text)] for texts in lists),
-            key=lambda hits: len(set(hits)),
-        ),
-    )
+    found = max(({one for text in texts for one in match(text)} for texts in lists), key=len)
+    if not found:
+        log.warning(
+            "No example has a name from %s. If it spells them otherwise, a leak is missed.", path.name
+        )
+    return np.array([name in found for name in run.names])
 
 
 def _repeating(run: Run, old: Traces) -> Rows:

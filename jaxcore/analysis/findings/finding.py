@@ -32,7 +32,10 @@ def severity(level: str) -> int:
 def headline(findings: list[Finding], tested: str, random_split: bool) -> str:
     """The worst finding's sentence, or a Yes that says how little it shows."""
     if findings and findings[0].level != Level.NOTE:
-        return findings[0].headline
+        # A want of evidence must not hide a failure that the data does show.
+        weak = (one.headline.partition(", but not ")[2] for one in findings if one.headline.startswith("Yes"))
+        where = next(filter(None, weak), "") if findings[0].level == Level.UNPROVEN else ""
+        return findings[0].headline + (where and f" Coverage also falls short {where}")
     if random_split:
         return (
             "Yes, the sets keep their promise, though after a random split that would hold for any model, "
