@@ -256,7 +256,9 @@ def test_the_pixels_are_pillows(browser):
 
 
 @needs_shared
-@pytest.mark.skipif(not os.environ.get("PHOTOS_STORE"), reason="takes minutes: see docs/export.md")
+@pytest.mark.skipif(
+    not os.environ.get("PHOTOS_STORE"), reason="takes minutes: set PHOTOS_STORE to the photographs’ store"
+)
 def test_200_photographs(run, visit, tmp_path):
     photos = SHARED / "imagenet-val-1300"
     flags = ["--store", os.environ["PHOTOS_STORE"], "--labels", photos / "dataset.txt", "--no-images"]
