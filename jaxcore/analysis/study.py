@@ -162,8 +162,12 @@ class Study(Results):
         return self.review.confusions.table(self.run.classes.titles)
 
     @cached_property
+    def _of_data(self) -> list[Finding]:
+        return checks.of_run(self.run, self.options)
+
+    @cached_property
     def _of_run(self) -> list[Finding]:
-        found = checks.of_run(self.run, self.options)
+        found = self._of_data
         if any(one.level == Level.BROKEN for one in found):  # a model at chance doubts every label
             return found
         return [*found, *fixes.suspect_labels(self.review), *fixes.mixed_up_classes(self.review)]
@@ -294,7 +298,7 @@ class Study(Results):
             "cannot_show": summary.cannot_show(lead),
             "warnings": [
                 *self._too_small,
-                *(f"{one.text} {one.remedy}".strip() for one in checks.of_run(self.run, self.options)),
+                *(f"{one.text} {one.remedy}".strip() for one in self._of_data),
             ],
             "classes": self.class_table(),
             "subgroups": self.subgroup_table(),

@@ -1,7 +1,6 @@
 """One trial at one ε as plain values. The text, the JSON, the gate and the Summary page all read these."""
 
 import os
-from collections import Counter
 from datetime import UTC, date, datetime
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from jaxcore.analysis.automation import Automated
 from jaxcore.analysis.findings.finding import Finding, headline
+from jaxcore.analysis.fixes.labels import Confusions
 from jaxcore.analysis.subgroups import TOO_LOW
 from jaxcore.analysis.trial import Trial
 from jaxcore.analysis.verdicts import worst_classes
@@ -38,12 +38,9 @@ def audit_date(given: date | str | None) -> str | None:
 
 def confused_pairs(run: Run) -> list[dict[str, Any]]:
     """The commonest mistakes of the model's top label."""
-    labels, titles = run.labels, run.classes.titles
-    wrong, tested = run.guesses != labels, np.bincount(labels).tolist()
-    pairs = Counter(zip(labels[wrong].tolist(), run.guesses[wrong].tolist(), strict=True))
+    rows = Confusions(*(one[:LISTED] for one in Confusions.of(run))).table(run.classes.titles)
     return [
-        {"name": titles[y], "taken_for": titles[guess], "count": pairs[y, guess], "test": tested[y]}
-        for y, guess in sorted(pairs, key=lambda pair: (-pairs[pair], tested[pair[0]], pair))[:LISTED]
+        {key: row[key] for key in ("name", "taken_for", "count")} | {"test": row["examples"]} for row in rows
     ]
 
 

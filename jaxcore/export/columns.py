@@ -36,6 +36,13 @@ def public_names(names: Sequence[str]) -> dict[str, str]:
     return found
 
 
+def public_example_names(run: Run) -> dict[str, str]:
+    """`public_names` of a run's rows, of what was set aside, and of what that copies."""
+    return public_names(
+        [*run.row_names, *(name for one in run.set_aside for name in (one.name, one.original))]
+    )
+
+
 def _public_values(values: Sequence[str]) -> dict[str, str]:
     """Paths that end alike are numbered, so that they stay apart."""
     taken, found = {value.casefold(): 1 for value in values}, {}
@@ -79,13 +86,8 @@ def _renamed(trials: Trials, public: dict[str, dict[str, str]], within: str) -> 
 
 
 def _without_paths(run: Run) -> Run:
-    aside = run.set_aside
-    names = (
-        public_names([*run.row_names, *(name for one in aside for name in (one.name, one.original))])
-        if aside
-        else {}
-    )
-    aside = tuple(one._replace(name=names[one.name], original=names[one.original]) for one in aside)
+    names = public_example_names(run) if run.set_aside else {}
+    aside = tuple(one._replace(name=names[one.name], original=names[one.original]) for one in run.set_aside)
     return replace(run, notes=tuple(map(without_paths, run.notes)), set_aside=aside)
 
 

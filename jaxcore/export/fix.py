@@ -16,7 +16,7 @@ from jaxcore.analysis.study import Study
 from jaxcore.data.examples import SetAside
 from jaxcore.data.images.sources import ImageFile
 from jaxcore.data.tables.text import csv_text
-from jaxcore.export.columns import public_names
+from jaxcore.export.columns import public_example_names
 from jaxcore.export.page import Build, Page, Shards
 from jaxcore.export.pictures import small_picture
 from jaxcore.reports.audits import with_interval
@@ -34,9 +34,7 @@ class _Tiles:
     def __init__(self, build: Build) -> None:
         run = build.study.run
         self._run, self._pictured = run, bool(build.pictures)
-        self.public = public_names(
-            [*run.row_names, *(name for one in run.set_aside for name in (one.name, one.original))]
-        )
+        self.public = public_example_names(run)
         self._names, self._digests = (
             run.row_names,
             dict(zip(run.images or (), run.digests or (), strict=False)),

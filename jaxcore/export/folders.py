@@ -1,7 +1,6 @@
 """Replace a folder at one stroke, and keep what the user added to it."""
 
 import ctypes
-import hashlib
 import logging
 import os
 import shutil
@@ -14,6 +13,7 @@ from typing import Any
 
 from filelock import FileLock
 
+from jaxcore.data.images.sources import digest
 from jaxcore.files import cache_dir
 
 log = logging.getLogger(__name__)
@@ -70,7 +70,7 @@ def replace_folder(
     """Write `files` as the folder `out`. `ours_in(out)` tells which of its old files may go."""
     out = out.resolve()
     staging, aside = (out.with_name(f".{out.name}.{stage}") for stage in ("building", "replaced"))
-    with FileLock(cache_dir() / "locks" / hashlib.sha256(os.fsencode(out)).hexdigest()):
+    with FileLock(cache_dir() / "locks" / digest(os.fsencode(out))):
         # Clear up after a run that was killed.
         if aside.exists() and not out.exists():
             aside.rename(out)

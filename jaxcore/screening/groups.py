@@ -11,7 +11,7 @@ from jaxcore.data.examples import Examples, SetAside
 from jaxcore.data.run import Run
 from jaxcore.screening.marks import sources_of, training_rows
 from jaxcore.screening.pictures import alike
-from jaxcore.screening.rows import Traces, place_in, repeats, rows_hardly_tie
+from jaxcore.screening.rows import Traces, place_in, repeats, rows_hardly_tie, text_hashes
 from jaxcore.split import lots
 
 Pairs = Int[np.ndarray, "2 pairs"]
@@ -27,8 +27,8 @@ class Role(IntEnum):
     TEST = 4
 
 
-def pairs_of(places: Int[np.ndarray, " n"], offset: int = 0) -> Pairs:
-    return np.stack([np.flatnonzero(places >= 0), places[places >= 0] + offset])
+def pairs_of(places: Int[np.ndarray, " n"]) -> Pairs:
+    return np.stack([np.flatnonzero(places >= 0), places[places >= 0]])
 
 
 def _picture_pairs(parts: Sequence[Examples]) -> list[Pairs]:
@@ -38,7 +38,7 @@ def _picture_pairs(parts: Sequence[Examples]) -> list[Pairs]:
     for part in parts:
         folders = (name.rpartition("/")[0].rpartition("/")[2] for name in part.row_names)
         labels += folders if part.labels is None else [part.classes.names[y] for y in part.labels]
-    keys = [lots(texts, 0, "") * np.not_equal(texts, "") for texts in (digests, sources_of(names, labels))]
+    keys = text_hashes(digests), text_hashes(sources_of(names, labels))
     starts, found = (
         np.cumsum([0, *(part.count for part in parts)]),
         [pairs_of(place_in(one, one)) for one in keys],

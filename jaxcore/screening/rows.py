@@ -1,5 +1,6 @@
 """Telling by names and outputs alone whether two rows are one example. A tree's equal rows are not."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,11 @@ def _hashed(values: Float32[np.ndarray, "n columns"]) -> UInt64[np.ndarray, " n"
     for column in (values.astype(np.float32) + np.float32(0)).view(np.uint32).T:
         found = (found ^ found >> np.uint64(29) ^ column) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(1)
     return found
+
+
+def text_hashes(texts: Sequence[str]) -> UInt64[np.ndarray, " n"]:
+    """A hash of each text, or 0 for an empty one."""
+    return lots(texts, 0, "") * np.not_equal(texts, "")
 
 
 def _spread(logits: Float32[np.ndarray, "n k"], most: int) -> Float32[np.ndarray, "n columns"]:
@@ -43,7 +49,7 @@ class Traces(NamedTuple):
     @staticmethod
     def of(examples: Examples) -> "Traces":
         none, digests = np.zeros(examples.count, np.uint64), examples.picture_digests
-        picture = none if digests is None else lots(digests, 0, "") * np.not_equal(digests, "")
+        picture = none if digests is None else text_hashes(digests)
         if not isinstance(examples, Run):
             return Traces(picture, none, none, none.astype(np.float32))
         names = [name.removeprefix("test/") for name in examples.names or ()]

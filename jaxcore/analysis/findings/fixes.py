@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from jaxcore.analysis.findings.finding import Finding, Level
-from jaxcore.analysis.findings.sets import LISTED, NAMED, scope_of
+from jaxcore.analysis.findings.sets import scope_of, uncovered_classes
 from jaxcore.analysis.fixes.labels import STRONG_ODDS
 from jaxcore.analysis.fixes.review import Review
 from jaxcore.analysis.subgroups import ALL_CLASSES
@@ -58,28 +58,12 @@ def weak_slices(review: Review, trial: Trial, step: int) -> Iterator[Finding]:
 
 def weak_classes(review: Review, trial: Trial, step: int) -> Iterator[Finding]:
     """Classes without a promise that all the rows show to be too low, though the test part may not."""
-    grouping, titles = trial.fitted.method.grouping, trial.fitted.classes
-    if (
-        grouping.each_class
-        or not review.panel
-        or not (labels := (pool := review.pool(trial)).weak_classes(step))
-    ):
+    if trial.fitted.method.grouping.each_class or not review.panel:
         return
-    found = sorted(
-        ((titles[y], *pool.class_coverage(y, step)) for y in labels), key=lambda one: one[1] / one[2]
-    )
-    listed = first_few(
-        [f"{name} ({covered / count:.1%} of {count:,})" for name, covered, count in found], LISTED
-    )
-    named = first_few([f"{name} ({covered / count:.0%})" for name, covered, count in found], NAMED)
-    yield Finding(
-        "class",
-        Level.WEAK,
-        f"Over all the rows, covered less than luck can explain: {listed}.",
-        f"The {grouping.name} predictor promises nothing for a single class; "
-        "--predictor class-conditional does.",
-        f"Yes {scope_of(trial)}, but not for {named}.",
-    )
+    pool = review.pool(trial)
+    counts = {y: pool.class_coverage(y, step) for y in pool.weak_classes(step)}
+    if found := [(y, covered / count, count) for y, (covered, count) in counts.items()]:
+        yield uncovered_classes(trial, "Over all the rows, covered", sorted(found, key=lambda one: one[1]))
 
 
 def suspect_labels(review: Review) -> Iterator[Finding]:

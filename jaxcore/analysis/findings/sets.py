@@ -24,16 +24,14 @@ def _low_classes(trial: Trial, step: int) -> list[int]:
     return low[np.argsort((trial.audit.class_coverage + trial.rates)[low, step], kind="stable")].tolist()
 
 
-def _classes(trial: Trial, step: int, labels: list[int], counts: bool = False) -> str:
-    """Classes with their coverage: a few for a headline, or more with their `counts`."""
-    shares, tested = trial.audit.class_coverage[:, step], trial.audit.class_tested
-    figures = [f"{shares[y]:.1%} of {tested[y]:,}" if counts else f"{shares[y]:.0%}" for y in labels]
-    names = [f"{trial.fitted.classes[y]} ({figure})" for y, figure in zip(labels, figures, strict=True)]
-    return first_few(names, LISTED if counts else NAMED)
+def _classes(trial: Trial, step: int, labels: list[int]) -> str:
+    """A few classes with their coverage, for a headline."""
+    shares = trial.audit.class_coverage[:, step]
+    return first_few([f"{trial.fitted.classes[y]} ({shares[y]:.0%})" for y in labels], NAMED)
 
 
 def _subgroups(trial: Trial, step: int, looks: list[int], counts: bool = False) -> str:
-    """The same for subgroups, without the classes of a value that is listed whole."""
+    """Subgroups with their coverage, and perhaps `counts`. A value that is listed whole hides its classes."""
     found, names = trial.subgroups, []
     assert found is not None
     wholes = {(found.column[at], found.value[at]) for at in looks if found.label[at] == ALL_CLASSES}
@@ -214,14 +212,21 @@ def weak_subgroups(trial: Trial, step: int) -> Iterator[Finding]:
         yield Finding("subgroup", Level.NOTE, text, "Test more of those examples before you rely on them.")
 
 
+def uncovered_classes(trial: Trial, lead: str, found: list[tuple[int, float, int]]) -> Finding:
+    """The finding on classes without a promise, from each one's label, coverage and count."""
+    titles = trial.fitted.classes
+    listed = first_few([f"{titles[y]} ({share:.1%} of {count:,})" for y, share, count in found], LISTED)
+    named = first_few([f"{titles[y]} ({share:.0%})" for y, share, _ in found], NAMED)
+    remedy = (
+        f"The {trial.fitted.method.grouping.name} predictor promises nothing for a single class; "
+        "--predictor class-conditional does."
+    )
+    text = f"{lead} less than luck can explain: {listed}."
+    return Finding("class", Level.WEAK, text, remedy, f"Yes {scope_of(trial)}, but not for {named}.")
+
+
 def weak_classes(trial: Trial, step: int) -> Iterator[Finding]:
     """Classes that have no promise, and are covered less than luck can explain."""
-    grouping = trial.fitted.method.grouping
-    if not grouping.each_class and (labels := _low_classes(trial, step)):
-        text = f"Covered less than luck can explain: {_classes(trial, step, labels, counts=True)}."
-        remedy = (
-            f"The {grouping.name} predictor promises nothing for a single class; "
-            "--predictor class-conditional does."
-        )
-        headline = f"Yes {scope_of(trial)}, but not for {_classes(trial, step, labels)}."
-        yield Finding("class", Level.WEAK, text, remedy, headline)
+    if not trial.fitted.method.grouping.each_class and (labels := _low_classes(trial, step)):
+        shares, tested = trial.audit.class_coverage[:, step], trial.audit.class_tested
+        yield uncovered_classes(trial, "Covered", [(y, float(shares[y]), int(tested[y])) for y in labels])
