@@ -15,7 +15,6 @@ MAX_EXAMPLES = 2_000_000
 ZERO_LOGIT = -1000.0
 # Differences of logits must stay finite in float32.
 MAX_LOGIT = 1e30
-CACHED_CELLS = 2**17
 
 
 def checked_temperature(value: Any) -> float:
@@ -71,10 +70,8 @@ def as_matrix(values: Any, what: str = "logits") -> Float[np.ndarray, "n k"]:
 def checked_logits(values: Any, first_row: int = 0) -> Float[np.ndarray, "n k"]:
     """Finite logits. Minus infinity, the log of zero, goes far below the rest of its row."""
     logits = as_matrix(values)
-    # In parts that stay in the cache from the first look to the second.
-    step = max(CACHED_CELLS // logits.shape[1], 1)
-    parts = (logits[start : start + step] for start in range(0, len(logits), step))
-    if all(part.min() >= -MAX_LOGIT and part.max() <= MAX_LOGIT for part in parts):
+    # One pass clears nearly any input: NaN, infinity or a huge value shows in the sum of the squares.
+    if float(np.einsum("nk,nk->", logits, logits)) <= MAX_LOGIT**2:
         return logits
     zero = logits < -MAX_LOGIT
     for bad, cause in (
@@ -118,8 +115,8 @@ def checked_labels(values: Any, rows: int, classes: int, names: Sequence[str] = 
 def true_ranks(logits: Float[np.ndarray, "n k"], labels: Int[np.ndarray, " n"]) -> Int[np.ndarray, " n"]:
     """Each true label's rank among its row's logits, from 1. Ties go to the lower class index."""
     own = np.take_along_axis(logits, labels[:, None], axis=1)
-    earlier = np.arange(logits.shape[1]) < labels[:, None]
-    return ((logits > own) | (earlier & (logits == own))).sum(axis=1) + 1
+    earlier = np.arange(logits.shape[1], dtype=np.int32) < labels[:, None]
+    return ((logits > own) | (earlier & (logits == own))).sum(axis=1, dtype=np.int32) + 1
 
 
 def logits_from_probabilities(values: Any) -> Float[np.ndarray, "n k"]:

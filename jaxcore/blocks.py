@@ -40,12 +40,18 @@ def _aligned(rows: Float[np.ndarray, "n k"]) -> Float[np.ndarray, "n k"]:
     return copy
 
 
-def _block_rows(rows: int, classes: int, shrink: bool) -> int:
-    """Each size compiles, so there are at most three."""
-    full = min(max(BLOCK_CELLS // classes, 8), 1024)
-    if shrink and rows == 1:
+def _block_rows(rows: int, classes: int, resize: bool) -> int:
+    """Each size compiles, so there are only a few."""
+    usual = min(max(BLOCK_CELLS // classes, 8), 1024)
+    if not resize:
+        return usual
+    if rows > usual:
+        # Larger blocks cost fewer calls, once there are enough of them for every core.
+        cells = 2 * BLOCK_CELLS if rows * classes > 8 * BLOCK_CELLS else BLOCK_CELLS
+        return min(max(cells // classes, 8), 2048)
+    if rows == 1:
         return 1
-    return full // 16 if shrink and 0 < rows <= full // 16 and full < 1024 else full
+    return usual // 16 if 0 < rows <= usual // 16 and usual < 1024 else usual
 
 
 def iter_blocks(
@@ -54,12 +60,12 @@ def iter_blocks(
     *per_row: Any,
     rows: Int[np.ndarray, " n"] | None = None,
     check: bool = False,
-    shrink: bool = False,
+    resize: bool = False,
 ) -> Iterator[Any]:
     """Yield `routine(logits, *per_row)` for each block of `rows`. Its arrays must have a row per example.
 
-    With `check`, the values of a block are checked while it is in the cache. With `shrink`, a few rows get
-    a small block, so the routine must give the same bits in any shape.
+    With `check`, the values of a block are checked while it is in the cache. With `resize`, a few rows get
+    a small block and many get large ones, so no tie may depend on the bits that the routine gives in a shape.
     """
     if not isinstance(logits, np.ndarray):
         # Inside jit, or on a device, the caller has chosen the block.
@@ -71,7 +77,7 @@ def iter_blocks(
         yield routine(jnp.where(zero, lowest + ZERO_LOGIT, logits), *per_row)
         return
     count = len(logits if rows is None else rows)
-    size, device = _block_rows(count, logits.shape[1], shrink), jax.default_device.value
+    size, device = _block_rows(count, logits.shape[1], resize), jax.default_device.value
 
     def of_block(start: int) -> Any:
         chosen = slice(start, start + size) if rows is None else rows[start : start + size]

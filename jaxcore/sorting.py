@@ -1,4 +1,4 @@
-"""Stable orders from NumPy's plain sort of integers, which is many times faster than its stable argsort."""
+"""Stable orders from NumPy's plain sorts, which are many times faster than its stable argsort."""
 
 from collections.abc import Sequence
 
@@ -8,6 +8,8 @@ from jaxtyping import Int, Shaped
 
 def stable_order(values: Shaped[np.ndarray, "*shape"]) -> Int[np.ndarray, "*shape"]:
     """`np.argsort(values, kind="stable")`, for values without NaN."""
+    if values.dtype.kind == "i" and values.size and values.min() >= 0 and values.max() < 2**16:
+        return np.argsort(values.astype(np.uint16), kind="stable")  # a radix sort
     if values.dtype == np.float32:
         # Adding 0 makes −0 equal to 0. A negative float's other bits count downwards.
         bits = (values + np.float32(0)).view(np.int32)
@@ -15,7 +17,9 @@ def stable_order(values: Shaped[np.ndarray, "*shape"]) -> Int[np.ndarray, "*shap
     elif values.dtype == np.uint32:
         values = (values ^ 0x80000000).view(np.int32)
     if values.dtype != np.int32:
-        return np.argsort(values, kind="stable")
+        order = np.argsort(values)
+        ordered = np.take_along_axis(values, order, axis=-1)
+        return np.argsort(values, kind="stable") if (ordered[..., 1:] == ordered[..., :-1]).any() else order
     packed = values.astype(np.int64) << 32
     packed |= np.arange(values.shape[-1])
     packed.sort()

@@ -8,22 +8,26 @@ import numpy as np
 from jaxtyping import Bool, Int, Num, UInt64
 
 from jaxcore.errors import InputError
+from jaxcore.sorting import lexical_order
 
 TUNING_SHARE = 0.2
 
 
 def lots(names: Sequence[str], seed: int, purpose: str) -> UInt64[np.ndarray, " n"]:
     """A random number for each name; another purpose draws independently."""
-    digests = (hashlib.sha256(f"{purpose} {seed} {name}".encode()).digest()[:8] for name in names)
-    return np.frombuffer(b"".join(digests), "<u8")
+    start, sha256 = f"{purpose} {seed} ", hashlib.sha256
+    digests = [sha256(f"{start}{name}".encode()).digest() for name in names]
+    return np.frombuffer(b"".join(digests), "<u8")[::4].copy()
 
 
 def first_of_each(
     group: Int[np.ndarray, " n"], quota: Int[np.ndarray, " g"], lots: Num[np.ndarray, " n"]
 ) -> Bool[np.ndarray, " n"]:
     """In each group, its quota of the examples with the smallest lots."""
-    order = np.lexsort([lots, group])
-    return np.argsort(order) - np.searchsorted(group[order], group) < quota[group]
+    order, counts = lexical_order([lots, group.astype(np.int32)]), np.bincount(group)
+    chosen, grouped = np.empty(len(order), bool), group[order]
+    chosen[order] = np.arange(len(order)) - (counts.cumsum() - counts)[grouped] < quota[grouped]
+    return chosen
 
 
 def choose_part(

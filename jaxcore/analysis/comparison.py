@@ -33,7 +33,7 @@ Studies = dict[str, list[Study]]  # by model, and then for each ε as they were 
 
 
 def _resplit(earlier: Study, by_epsilon: list[Options]) -> list[Study]:
-    model, run = earlier.model, replace(earlier.run, shifted=())
+    model, run = earlier.model, earlier.run
     if by_epsilon[0].tuned_scores:
         return [run_study(model, run, one, [exact(one.epsilon)], earlier) for one in by_epsilon]
     # One pass serves every ε, unless λ depends on it.

@@ -1,6 +1,7 @@
 """The figures that only a site shows: single examples, intervals, theory, and other temperatures."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import jax
@@ -14,6 +15,7 @@ from jaxcore.calibration.bins import binomial_interval
 from jaxcore.calibration.report import AtTemperature, measure
 from jaxcore.calibration.temperature import nll_curve
 from jaxcore.conformal import Predictor, Scored, ranking
+from jaxcore.threads import map_ahead
 
 # The page writes "<0.01%" for every log probability between these, so one value stands for them all.
 FAINT, VANISHED = -9.25, -745
@@ -87,7 +89,7 @@ def temperature_grid(study: Study) -> tuple[list[float], list[AtTemperature], Fl
     # A link names a temperature to four figures, which must tell the fitted one from its neighbours.
     rounded = {float(f"{value:.3g}") for value in spread}
     temperatures = sorted({1.0, best, *(value for value in rounded if abs(value / best - 1) > 0.001)})
-    grid = [measure(test, temperature, study.options.num_bins) for temperature in temperatures]
+    grid = list(map_ahead(partial(measure, test, num_bins=study.options.num_bins), temperatures, workers=2))
     fitting = sample(study.run, study.parts.calibration)
     # Every row's loss is held at each temperature, so many rows get a few temperatures at a time.
     runs = np.array_split(temperatures, min(len(fitting.rows) // 100_000 + 1, len(temperatures)))

@@ -66,12 +66,13 @@ def _trials(
     options: Options,
     epsilons: list[Fraction],
     report: Report,
+    shifted: bool = True,
 ) -> tuple[Trials, tuple[Trials, ...]]:
     """The trials on the test part, and on each shifted set."""
     temperatures = {"model": 1.0, "scaled": report.fit.temperature}
     return (
         Trials.of(fitted, test, options, epsilons, temperatures, random_split=run.is_test is None),
-        tuple(Trials.of(fitted, one, options, epsilons, {"model": 1.0}) for one in run.shifted),
+        tuple(Trials.of(fitted, one, options, epsilons, {"model": 1.0}) for one in run.shifted if shifted),
     )
 
 
@@ -102,7 +103,9 @@ def run_study(
     report = calibration_report(run, parts, options)
     rule = rules.at(options.max_error) if options.max_error and not earlier else None
     fitted = {name: replace(one, automation=rule) for name, one in panel.fitted.items()}
-    trials = _trials(fitted, run, run.take(parts.test.tolist()), options, epsilons, report)
+    trials = _trials(
+        fitted, run, run.take(parts.test.tolist()), options, epsilons, report, shifted=not earlier
+    )
     return Study(model, run, options, parts, *trials, report, panel, rules)
 
 

@@ -35,7 +35,7 @@ class Options:
         seed: The seed of the split and of all random draws.
         num_bins: The bins of the reliability diagrams.
         grid_steps: A site's steps of ε from 0 to 1: 100, 200, 400, 500 or 1000.
-        resplits: How many re-splits the Validity page draws.
+        resplits: How many re-splits the Validity page draws. The default falls past 50,000 examples.
         max_images: The most test examples that a site shows. Its figures use them all.
         delta: With it, the promise holds with probability 1 − δ, not just on average.
         class_epsilon: Maps a class, by name or by index, to an ε of its own.

@@ -97,7 +97,7 @@ def split_dataset(examples: Examples, options: Options) -> Parts:
 
     def choose(rows: Int[np.ndarray, " n"], share: float, purpose: str) -> np.ndarray:
         every = examples.row_names
-        names = units.values if units else [every[row] for row in rows]
+        names = units.values if units else [every[row] for row in rows.tolist()]
         return choose_part(
             names, labels[rows], share, options.seed, purpose, units=units and units.codes[rows]
         )

@@ -202,7 +202,7 @@ class Study(Results):
         """The answer in one sentence, which the worst finding sets."""
         return summary.sets_at(self.lead, self.step, self.findings)["headline"]
 
-    @property
+    @cached_property
     def model_figures(self) -> dict[str, Any]:
         """What does not depend on the method. ECE is the top label's."""
         fit, before, after, _ = self.calibration

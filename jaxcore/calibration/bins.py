@@ -1,5 +1,6 @@
 """Reliability: probabilities sorted into bins, and how far each bin is from its accuracy."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -63,6 +64,21 @@ def mass_edges(values: Float[np.ndarray, "n l"], num_bins: int) -> Float[np.ndar
     return np.append(np.sort(values, axis=None)[starts], LAST_EDGE)
 
 
+def nearly_normal(variance: float, bins: int) -> bool:
+    """Whether the bins' totals, with this variance between them, may be drawn from their normal limit.
+
+    That limit misjudges a thin bin's mean gap by under 0.1 examples. From here on, such errors in every bin
+    together are a small part of the spread of ECE.
+    """
+    return bool(variance >= max(2 * bins, 30) ** 2)
+
+
+def normal_draws(
+    mean: Float[np.ndarray, " m"], covariance: Float[np.ndarray, "m m"], count: int, rng: np.random.Generator
+) -> Iterable[Float[np.ndarray, " m"]]:
+    return rng.multivariate_normal(mean, covariance, count, check_valid="ignore", method="eigh")
+
+
 class Binned(NamedTuple):
     """Each example's forecasts in their bins. An entry stands for `counts` forecasts that total `mass`."""
 
@@ -80,14 +96,22 @@ class Binned(NamedTuple):
         divisor = np.maximum(counts, 1)
         return Reliability(self.edges, counts.astype(np.int64), hits / divisor, mass / divisor)
 
-    def ece_interval(self, level: float, resamples: int, seed: int) -> tuple[float, float]:
-        """A percentile bootstrap over examples, with the bins held fixed."""
+    def by_example(self, values: Float[np.ndarray, "n l"]) -> sparse.csr_array:
+        """Each example's total of `values` in each bin, with a row for each bin."""
         n, width = self.bins.shape
         places = self.bins.ravel(), np.repeat(np.arange(n), width)
-        gaps = sparse.csr_array(((self.hits - self.mass).ravel(), places), shape=(len(self.edges), n))
-        rng = np.random.default_rng(seed)
-        draws = (np.bincount(rng.integers(n, size=n), minlength=n) for _ in range(resamples))
-        eces = np.array([np.abs(gaps @ draw).sum() for draw in draws]) / self.counts.sum()
+        return sparse.csr_array((values.ravel(), places), shape=(len(self.edges), n))
+
+    def ece_interval(self, level: float, resamples: int, seed: int) -> tuple[float, float]:
+        """A percentile bootstrap over examples, with the bins held fixed."""
+        n, gaps = len(self.bins), self.by_example(self.hits - self.mass)
+        rng, total = np.random.default_rng(seed), gaps.sum(axis=1)
+        sums: Iterable[np.ndarray]
+        if nearly_normal((gaps**2).sum() - total @ total / n, len(total)):
+            sums = normal_draws(total, (gaps @ gaps.T).toarray() - np.outer(total, total) / n, resamples, rng)
+        else:
+            sums = (gaps @ np.bincount(rng.integers(n, size=n), minlength=n) for _ in range(resamples))
+        eces = np.array([np.abs(one).sum() for one in sums]) / self.counts.sum()
         low, high = np.quantile(eces, [(1 - level) / 2, (1 + level) / 2])
         return float(low), float(high)
 

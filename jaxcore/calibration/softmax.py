@@ -25,7 +25,7 @@ class Sample(NamedTuple):
     def map(self, routine: Callable[..., Any], *settings: Any) -> Any:
         """Join the per-row results of `routine(logits, labels, *settings)`, in float64."""
         rows = None if len(self.rows) == len(self.logits) else self.rows
-        return map_blocks(in_float64(routine, *settings), self.logits, self.labels, rows=rows)
+        return map_blocks(in_float64(routine, *settings), self.logits, self.labels, rows=rows, resize=True)
 
 
 def checked_sample(labels: Any, logits: Any) -> Sample:

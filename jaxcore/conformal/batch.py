@@ -31,7 +31,12 @@ class Batch:
         self._arrays = logits, row_words(logits, names, first.stream), strata
 
     def blocks(
-        self, routine: Callable[..., Any], *per_row: Any, rows: Any = None, only: str = ""
+        self,
+        routine: Callable[..., Any],
+        *per_row: Any,
+        rows: Any = None,
+        only: str = "",
+        resize: bool = False,
     ) -> Iterator[Any]:
         """`routine(scored, *per_row)` for each block of `rows`, under every score or `only` one method's."""
         scorings = [self.fitted[only].scoring] if only else self._scorings
@@ -39,7 +44,8 @@ class Batch:
         def of_block(logits: Any, words: Any, strata: Any, *rest: Any) -> Any:
             return routine(score_block(scorings, self._seed, logits, words, strata), *rest)
 
-        return iter_blocks(of_block, *self._arrays, *per_row, rows=rows)
+        built_in = all(one.function is None for one in scorings)
+        return iter_blocks(of_block, *self._arrays, *per_row, rows=rows, resize=resize and built_in)
 
     def outcomes(
         self, labels: Int[np.ndarray, " n"], epsilons: list[Any], temperatures: dict[str, float]
@@ -49,12 +55,11 @@ class Batch:
 
         def routine(block: Scored, labels: Any) -> list[Outcomes]:
             found = [one.outcomes_of(cutoffs[name], block, labels) for name, one in self.fitted.items()]
-            logits = np.asarray(block.logits)
-            return found + [block_outcomes(logits, labels, epsilons, one) for one in temperatures.values()]
+            return found + block_outcomes(np.asarray(block.logits), labels, epsilons, temperatures.values())
 
         shape, done = (*self._arrays[0].shape, len(epsilons)), 0
         found = {name: Nested.empty(*shape) for name in [*self.fitted, *temperatures]}
-        for block in self.blocks(routine, labels):
+        for block in self.blocks(routine, labels, resize=True):
             rows = slice(done, done := done + len(block[0].sizes))
             for whole, part in zip(found.values(), map(Nested.of, block), strict=True):
                 whole.sizes[rows], whole.steps[rows] = part.sizes, part.steps

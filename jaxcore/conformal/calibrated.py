@@ -209,4 +209,4 @@ class Calibrated:
         # A user's score may round differently in another shape, and so break ties.
         built_in = self.scoring.function is None
         with beside(logits):
-            return map_blocks(of_block, logits, words, strata, u, *per_row, check=True, shrink=built_in)
+            return map_blocks(of_block, logits, words, strata, u, *per_row, check=True, resize=built_in)

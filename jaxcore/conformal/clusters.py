@@ -5,6 +5,7 @@ from jaxtyping import Bool, Float, Int
 
 from jaxcore.conformal.groups import EVERYONE
 from jaxcore.conformal.kmeans import kmeans
+from jaxcore.sorting import lexical_order
 from jaxcore.split import first_of_each
 
 QUANTILES = np.array([0.5, 0.6, 0.7, 0.8, 0.9])
@@ -54,12 +55,12 @@ def cluster_classes(
         return np.full(classes, EVERYONE)
     embedded = all_counts >= FEWEST_TO_EMBED
     counts = np.bincount(labels[part], minlength=classes)
-    ordered = scores[part][np.lexsort([scores[part], labels[part]])]
+    ordered = scores[part][lexical_order([scores[part], labels[part].astype(np.int32)])]
     places = (counts.cumsum() - counts)[embedded, None] + QUANTILES * (counts[embedded, None] - 1)
     points = np.interp(places, np.arange(len(ordered)), ordered)
     # Points that differ only by rounding would leave clusters empty.
     points = points.round(6)
-    clusters = min(clusters, len(np.unique(points, axis=0)))
+    clusters = min(clusters, len(set(map(tuple, points.tolist()))))
     of_class = np.full(classes, clusters)
     of_class[embedded] = kmeans(points, np.sqrt(counts[embedded]), clusters, int(rng.integers(2**31)))
     return of_class

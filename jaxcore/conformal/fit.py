@@ -144,13 +144,14 @@ def conformalize(
 
     def routine(block: AnyArray, words: AnyArray | None, labels: AnyArray) -> tuple[Key, Any]:
         scored = score_block([scoring], seed, block, words, labels=labels)
-        return scored.keys[scoring.score], (scored.log_odds, block.argmax(axis=1))
+        return scored.keys[scoring.score], (scored.log_odds, scored.standing.guess)
 
     words = row_words(logits, names, "calibration") if scoring.uses_u or names is not None else None
     with beside(logits):
-        found = map_blocks(routine, logits, words, labels, check=True)
+        found = map_blocks(routine, logits, words, labels, check=True, resize=scoring.function is None)
         keys, tops = jax.tree.map(lambda part: np.asarray(part)[rows].ravel(), found)
-        return replace(fit_keys(method, keys, cases.take(rows), classes, seed, values, tops)[0], **origin)
+        fitted, _ = fit_keys(method, keys, cases.take(rows), classes, seed, values, tops)
+        return replace(jax.device_put(fitted), **origin)
 
 
 def _in_order(counts: Any, classes: tuple[str, ...], columns: Any) -> Any:
@@ -209,12 +210,12 @@ def fit_keys(
     keys, calibrating = jax.tree.map(lambda part: part[rows], keys), cases.take(rows)
     groups, members = sort_into_groups(keys, calibrating, of_class, len(strata))
     units: Any = len(calibrating.one_a_unit()) if method.unit else 0
-    counts = jax.device_put(cases.class_counts(count, len(strata)))
+    counts = cases.class_counts(count, len(strata))
     seen = {"units": units, "examples": len(kept), "class_counts": counts}
     if method.grouping.macro:
-        seen["key_labels"] = jax.device_put(calibrating.labels[members].astype(np.int32))
+        seen["key_labels"] = calibrating.labels[members].astype(np.int32)
     if tops:
         log_odds, guesses = (one[cases.one_a_unit()] for one in tops)
-        seen["reference"] = jax.device_put(np.sort(log_odds))
-        seen["guess_counts"] = jax.device_put(np.bincount(guesses, minlength=count).astype(np.int32))
-    return Predictor(jax.device_put(groups), seed, method, classes, strata=strata, **seen), kept
+        seen["reference"] = np.sort(log_odds)
+        seen["guess_counts"] = np.bincount(guesses, minlength=count).astype(np.int32)
+    return Predictor(groups, seed, method, classes, strata=strata, **seen), kept

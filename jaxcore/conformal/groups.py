@@ -38,7 +38,7 @@ class Groups(NamedTuple):
     def padded(self) -> "Groups":
         """With spare keys up to a power of two, so that calibration sets of like sizes compile once."""
         spare = max(2 ** (len(self.keys.main) - 1).bit_length(), FEWEST_KEYS) - len(self.keys.main)
-        keys = jax.tree.map(lambda part: np.pad(np.asarray(part), (0, spare), "edge"), self.keys)
+        keys = jax.tree.map(lambda part: np.append(part, np.full(spare, np.inf, np.float32)), self.keys)
         with jax.ensure_compile_time_eval():
             return jax.device_put(self._replace(keys=keys))
 
@@ -68,14 +68,15 @@ def sort_into_groups(
     classes = len(of_class)
     group = _numbers(of_class[cases.labels], 0 if cases.strata is None else cases.strata, classes)
     rows = cases.one_a_unit(group)
-    group = group[rows]
+    group = group[rows].astype(np.int32)
     parts = [np.asarray(part)[rows] for part in jax.tree.leaves(keys)]
-    order = lexical_order([*reversed(parts), group.astype(np.int32)])
+    order = lexical_order([*reversed(parts), group])
     wanted = _numbers(of_class, 0 if cases.strata is None else np.arange(strata + 1)[:, None], classes)
-    start, end = (np.searchsorted(group[order], wanted, side) for side in ("left", "right"))
+    sizes = np.bincount(group, minlength=wanted.max() + 1)
+    start, size = (sizes.cumsum() - sizes)[wanted], sizes[wanted]
     # One spare key, so that even an empty calibration set has something to index.
     ordered = Key(*(np.append(part[order], np.float32(np.inf)) for part in parts))
-    return Groups(ordered, *(part.astype(np.int32) for part in (start, end - start, of_class))), rows[order]
+    return Groups(ordered, *(part.astype(np.int32) for part in (start, size, of_class))), rows[order]
 
 
 @partial(jax.jit, static_argnames="or_equal")

@@ -39,27 +39,31 @@ def _spread_out(
 
 
 def _settle(
-    points: Points, weights: Weights, centres: Float[np.ndarray, "c d"]
-) -> tuple[float, Int[np.ndarray, " n"]]:
-    """Lloyd's steps. Returns the weighted sum of squared distances, and each point's cluster."""
+    points: Points, weights: Weights, centres: Float[np.ndarray, "starts c d"]
+) -> tuple[Float[np.ndarray, " starts"], Int[np.ndarray, "starts n"]]:
+    """Lloyd's steps from every start. Returns each one's weighted squared distances, and its clusters."""
 
-    def closest(centres: Float[np.ndarray, "c d"]) -> Int[np.ndarray, " n"]:
-        return (points @ (-2 * centres.T) + np.einsum("cd,cd->c", centres, centres)).argmin(axis=1)
+    def closest(centres: Float[np.ndarray, "starts c d"]) -> Int[np.ndarray, "starts n"]:
+        return (points @ (-2 * centres.mT) + (centres**2).sum(axis=2)[:, None]).argmin(axis=2)
 
-    weighted, small = weights * points.T, SETTLED * points.var(axis=0).mean()
+    terms = weights[:, None] * np.column_stack([points, np.ones(len(points))])
+    places = np.arange(centres.size + centres[..., 0].size).reshape(*centres.shape[:2], -1)
+    starts, terms = np.arange(STARTS)[:, None], np.tile(terms.ravel(), STARTS)
+    moving, small = np.ones(STARTS, bool), SETTLED * points.var(axis=0).mean()
     for _ in range(MAX_STEPS):
-        cluster, before = closest(centres), centres
-        totals = np.bincount(cluster, weights, len(centres))[:, None]
-        sums = np.column_stack([np.bincount(cluster, values, len(centres)) for values in weighted])
-        centres = np.divide(sums, totals, out=before.copy(), where=totals > 0)
-        if ((centres - before) ** 2).sum() <= small:
+        sums = np.bincount(places[starts, closest(centres)].ravel(), terms, places.size).reshape(places.shape)
+        before, totals = centres, sums[..., -1:]
+        centres = np.divide(
+            sums[..., :-1], totals, out=before.copy(), where=(totals > 0) & moving[:, None, None]
+        )
+        if not (moving := ((centres - before) ** 2).sum(axis=(1, 2)) > small).any():
             break
-    cluster = closest(centres)
-    return float(weights @ ((points - centres[cluster]) ** 2).sum(axis=1)), cluster
+    clusters = closest(centres)
+    return ((points - centres[starts, clusters]) ** 2).sum(axis=2) @ weights, clusters
 
 
 def kmeans(points: Points, weights: Weights, count: int, seed: int) -> Int[np.ndarray, " n"]:
     """Each point's cluster, from the best of a few starts. A seed draws as it does in scikit-learn."""
     rng, points = np.random.RandomState(seed), points - points.mean(axis=0)
-    tries = [_settle(points, weights, centres) for centres in _spread_out(points, weights, count, rng)]
-    return min(tries, key=lambda found: found[0])[1]
+    spreads, clusters = _settle(points, weights, _spread_out(points, weights, count, rng))
+    return clusters[spreads.argmin()]

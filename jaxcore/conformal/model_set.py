@@ -1,5 +1,6 @@
 """The model's own set: the fewest most probable labels whose total probability exceeds 1 − ε."""
 
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -12,7 +13,7 @@ from jaxtyping import Bool, Float, Int, UInt16
 from jaxcore.arrays import as_matrix, checked_labels, checked_temperature, refuse_probabilities, true_ranks
 from jaxcore.blocks import in_float64, map_blocks
 from jaxcore.conformal.epsilon import ascending, one_of
-from jaxcore.conformal.outcomes import Outcomes
+from jaxcore.conformal.outcomes import FEW_LABELS, Outcomes
 from jaxcore.conformal.standing import ranking
 
 
@@ -21,18 +22,21 @@ def _sizes(
     rising: Float[Array, "n k"], epsilons: Float[Array, " e"], temperature: Float[Array, ""]
 ) -> UInt16[Array, "n e"]:
     """A label is in the set while the mass from it downwards is at least ε, so nothing is lost in 1 − ε."""
-    tails = jnp.exp((rising.astype(jnp.float64) - rising[:, -1:]) / temperature).cumsum(axis=1)
-    left_out = jax.vmap(lambda tail: jnp.searchsorted(tail, epsilons * tail[-1]))(tails)
+    weights = jnp.exp((rising.astype(jnp.float64) - rising[:, -1:]) / temperature).T
+    # On a CPU, a scan over the labels takes half the time of `cumsum`.
+    _, tails = jax.lax.scan(lambda tail, weight: (tail + weight,) * 2, jnp.zeros_like(weights[0]), weights)
+    method = "compare_all" if len(tails) <= FEW_LABELS else "scan"
+    left_out = jax.vmap(lambda tail: jnp.searchsorted(tail, epsilons * tail[-1], method=method), 1)(tails)
     return (rising.shape[1] - left_out).astype(jnp.uint16)
 
 
 def _block_sizes(
-    logits: Float[np.ndarray, "n k"], epsilons: Any, temperature: Any
+    rising: Float[np.ndarray, "n k"], epsilons: Any, temperature: Any
 ) -> UInt16[np.ndarray, "n e"]:
     # A total that equals 1 − ε, as far as the logits' own precision can tell, does not exceed it.
-    slack = max(float(np.finfo(logits.dtype).eps), 1e-12)
+    slack = max(float(np.finfo(rising.dtype).eps), 1e-12)
     limits = np.array(epsilons, float) * (1 - slack)
-    return in_float64(_sizes)(np.sort(logits), limits, np.asarray(checked_temperature(temperature)))
+    return in_float64(_sizes)(rising, limits, np.asarray(checked_temperature(temperature)))
 
 
 def model_set_sizes(logits: Any, epsilons: Any = None, temperature: Any = 1.0) -> UInt16[np.ndarray, "n e"]:
@@ -41,8 +45,8 @@ def model_set_sizes(logits: Any, epsilons: Any = None, temperature: Any = 1.0) -
     >>> model_set_sizes(np.log([[0.5, 0.3, 0.2]]), [0, 0.2, 0.21, 0.5, 1]).tolist()
     [[3, 3, 2, 2, 1]]
     """
-    routine = partial(_block_sizes, epsilons=ascending(epsilons), temperature=temperature)
-    return map_blocks(routine, as_matrix(logits), check=True)
+    settings = ascending(epsilons), temperature
+    return map_blocks(lambda block: _block_sizes(np.sort(block), *settings), as_matrix(logits), check=True)
 
 
 def model_sets(
@@ -67,14 +71,19 @@ def model_sets(
 
 
 def block_outcomes(
-    logits: Float[np.ndarray, "n k"], labels: Int[np.ndarray, " n"], epsilons: Any, temperature: Any
-) -> Outcomes:
-    sizes = _block_sizes(logits, epsilons, temperature)
-    return Outcomes(sizes, true_ranks(logits, labels)[:, None] <= sizes)
+    logits: Float[np.ndarray, "n k"],
+    labels: Int[np.ndarray, " n"],
+    epsilons: Any,
+    temperatures: Iterable[Any],
+) -> list[Outcomes]:
+    """The outcomes of the model's sets at each temperature."""
+    rising, ranks = np.sort(logits), true_ranks(logits, labels)[:, None]
+    every = (_block_sizes(rising, epsilons, temperature) for temperature in temperatures)
+    return [Outcomes(sizes, ranks <= sizes) for sizes in every]
 
 
 def model_outcomes(logits: Any, labels: Any, epsilons: Any = None, temperature: Any = 1.0) -> Outcomes:
     """Each example's model set size, and whether it is covered, at each ε."""
     logits = as_matrix(logits)
-    routine = partial(block_outcomes, epsilons=ascending(epsilons), temperature=temperature)
-    return map_blocks(routine, logits, checked_labels(labels, *logits.shape), check=True)
+    routine = partial(block_outcomes, epsilons=ascending(epsilons), temperatures=[temperature])
+    return map_blocks(routine, logits, checked_labels(labels, *logits.shape), check=True)[0]

@@ -23,7 +23,7 @@ class Nested:
 
     @staticmethod
     def of(outcomes: Outcomes) -> "Nested":
-        return Nested(np.asarray(outcomes.sizes), np.asarray(outcomes.covered).sum(axis=1).astype(np.uint16))
+        return Nested(np.asarray(outcomes.sizes), np.asarray(outcomes.covered).sum(axis=1, dtype=np.uint16))
 
     @property
     def covered(self) -> Bool[np.ndarray, "n e"]:

@@ -13,8 +13,8 @@ from jaxcore.blocks import AnyArray
 from jaxcore.conformal.groups import Asked, Groups, count_below, largest_admitted, numerators
 from jaxcore.conformal.keys import Key, precedes
 
-# Up to this many ε, comparing with each is faster than a search and a histogram.
-FEW_POINTS = 4
+# Up to this many ε, or labels, comparing with each is faster than a search and a histogram.
+FEW_POINTS, FEW_LABELS = 4, 16
 
 
 class Outcomes(NamedTuple):
@@ -82,6 +82,8 @@ def outcomes_of(stays: Int[Array, "n k"], labels: Int[Array, " n"], points: int)
     """From `steps_in_set` on a grid of so many points."""
     if points <= FEW_POINTS:
         sizes = jnp.stack([(stays > at).sum(axis=1, dtype=jnp.float32) for at in range(points)], axis=1)
+    elif stays.shape[1] <= FEW_LABELS:
+        sizes = sum((column[:, None] > jnp.arange(points) for column in stays.T), jnp.uint16(0))
     else:
         sizes = stays.shape[1] - jax.vmap(partial(jnp.bincount, length=points + 1))(stays)[:, :-1].cumsum(
             axis=1

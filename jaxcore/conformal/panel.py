@@ -60,7 +60,6 @@ class Panel:
         self.scorings = {one.scoring.score: identified(one.scoring, len(classes)) for one in methods}
         self._seed_words, self._temperature = seed_words(seed), methods[0].scoring.temperature
         self._marks: Any = earlier._marks if earlier else row_marks(logits)
-        self.guesses: Any = earlier.guesses if earlier else logits.argmax(axis=1)
         # The draws that `conformalize` and `Predictor` would give each part.
         self._words = np.zeros((len(labels), 2), np.uint32)
         for rows, stream in ((calibration, "calibration"), (test, "new")):
@@ -74,7 +73,7 @@ class Panel:
         known: Any = earlier._standing if earlier and earlier._temperature == self._temperature else None
         found = self._map(lambda *block: self._score(*block)[1:], None, labels, known)
         keys, _, self._tau, _, log_odds, self._standing = found
-        self._true_keys = jax.tree.map(np.ravel, keys)
+        self._true_keys, self.guesses = jax.tree.map(np.ravel, (keys, self._standing.guess))
         self.fitted: dict[str, Predictor] = {}
         self.calibrating: dict[str, Int[np.ndarray, " _"]] = {}  # less any rows that fitted clusters
         self._drawn: dict[Any, list[np.ndarray]] = {}
@@ -100,7 +99,9 @@ class Panel:
         return score_block(scorings, self._seed_words, *block)
 
     def _map(self, routine: Callable[..., Any], rows: Any, *per_row: Any) -> Any:
-        return map_blocks(routine, self.logits, self._words, self.cases.strata, *per_row, rows=rows)
+        arrays = self.logits, self._words, self.cases.strata, *per_row
+        built_in = all(one.function is None for one in self.scorings.values())
+        return map_blocks(routine, *arrays, rows=rows, resize=built_in)
 
     def _sorted(self, name: str, rows: Int[np.ndarray, " n"]) -> tuple[Key, Groups, Int[np.ndarray, " keys"]]:
         """These rows' keys, those keys in a method's groups, and whose each sorted key is."""

@@ -5,6 +5,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from jaxcore.conformal.keys import Key
+from jaxcore.sorting import lexical_order
 
 
 def pooled_p_values(
@@ -15,10 +16,11 @@ def pooled_p_values(
     >>> pooled_p_values(Key(np.float32([1, 2, 2, 9, 5])), np.array([0, 0, 0, 0, 1])).tolist()
     [1.0, 0.75, 0.75, 0.25, 1.0]
     """
-    parts = np.stack([*map(np.asarray, reversed(jax.tree.leaves(keys))), groups])
-    order = np.lexsort(parts)
-    starts = np.flatnonzero(np.append(True, (parts[:, order[1:]] != parts[:, order[:-1]]).any(axis=0)))
-    run = starts.searchsorted(np.argsort(order), "right") - 1  # of the equal keys that each one is among
-    sizes, tied = np.bincount(groups), np.diff(starts, append=len(order))[run]
-    above = sizes.cumsum()[groups] - starts[run] - tied
+    parts = [*map(np.asarray, reversed(jax.tree.leaves(keys))), groups]
+    order, sizes = lexical_order(parts), np.bincount(groups)
+    differs = np.any([np.not_equal((ordered := part[order])[1:], ordered[:-1]) for part in parts], axis=0)
+    bounds = np.flatnonzero(np.concatenate([[True], differs, [True]]))  # of the runs of equal keys
+    run = np.empty(len(order), int)
+    run[order] = np.append(0, differs.cumsum())
+    above, tied = sizes.cumsum()[groups] - bounds[run + 1], np.diff(bounds)[run]
     return (above + tied * (1 if tau is None else tau)) / sizes[groups]

@@ -21,6 +21,7 @@ from jaxcore.sorting import stable_order
 
 # The largest of some logits, and their mass relative to it, which therefore never underflows.
 Mass = tuple[Array, Array]
+INT32 = np.iinfo(np.int32)
 
 
 class Standing(NamedTuple):
@@ -31,6 +32,7 @@ class Standing(NamedTuple):
     crowd: Float[AnyArray, "n 1"]  # Σ exp(z_j − z₂) over all labels but the first
     rank: Float[AnyArray, "n #l"]  # from 1; ties go to the lower class index
     log_below: Float[AnyArray, "n #l"]  # log Σ exp(z_j − z₁) over the labels ranked below y
+    guess: Int[AnyArray, "n 1"]  # the label of rank 1
 
 
 def product(a: Float[AnyArray, "..."], b: Any) -> Float[Array, "..."]:
@@ -60,28 +62,32 @@ def _at(values: Shaped[Array, "n k"], labels: Int[Array, " n"] | None) -> Shaped
     return values if labels is None else jnp.take_along_axis(values, labels[:, None], axis=1, mode="clip")
 
 
-def _leaders(logits: Float[AnyArray, "n k"]) -> tuple[Float[AnyArray, "n 1"], Float[AnyArray, "n 1"]]:
-    """The two largest logits of each row."""
-    best = logits.argmax(axis=1)[:, None]
-    if not isinstance(logits, np.ndarray):
-        rest = jnp.where(jnp.arange(logits.shape[1]) == best, -jnp.inf, logits)
-        return logits.max(axis=1, keepdims=True), rest.max(axis=1, keepdims=True)
-    place, others = (np.arange(len(logits))[:, None], best), logits.copy()
-    others[place] = -np.inf
-    return logits[place], others.max(axis=1, keepdims=True)
+def _flipped(bits: Int[Array, "n l"]) -> Int[Array, "n l"]:
+    """From floats' bits to integers in the same order, and back. A negative float's bits count downwards."""
+    return bits ^ ((bits >> 31) & INT32.max)
+
+
+def _leaders(
+    logits: Float[Array, "n k"],
+) -> tuple[Float[Array, "n 1"], Float[Array, "n 1"], Int[Array, "n 1"]]:
+    """The two largest logits of each row, and the first label that has the largest."""
+    first, labels = logits.max(axis=1, keepdims=True), jnp.arange(logits.shape[1], dtype=jnp.int32)
+    # On a CPU, XLA vectorizes a joint reduction only if it is of integers.
+    leads, ordered = logits == first, _flipped(lax.bitcast_convert_type(logits, jnp.int32))
+    rest, best, leading = _reduce_rows(
+        (jnp.where(leads, INT32.min, ordered), jnp.where(leads, labels, INT32.max), leads.astype(jnp.int32)),
+        (INT32.min, INT32.max, 0),
+        (jnp.maximum, jnp.minimum, jnp.add),
+    )
+    return first, jnp.where(leading == 1, lax.bitcast_convert_type(_flipped(rest), jnp.float32), first), best
 
 
 @partial(jax.jit, static_argnames="mass")
-def _unranked(
-    logits: Float[Array, "n k"],
-    first: Float[Array, "n 1"],
-    second: Float[Array, "n 1"],
-    labels: Int[Array, " n"] | None,
-    mass: bool,
-) -> Standing:
+def _unranked(logits: Float[Array, "n k"], labels: Int[Array, " n"] | None, mass: bool) -> Standing:
+    first, second, guess = _leaders(logits)
     unset = jnp.full_like(first, jnp.nan)
     crowd = _exact_sum(jnp.exp(jnp.minimum(logits - second, 0))) - 1 if mass else unset
-    return Standing(first - _at(logits, labels), first - second, crowd, unset, unset)
+    return Standing(first - _at(logits, labels), first - second, crowd, unset, unset, guess)
 
 
 def _merged(low: Mass, high: Mass) -> Mass:
@@ -143,12 +149,12 @@ def standing(
     scale = np.float32(1 / temperature)
     sort: Callable[..., AnyArray]
     if isinstance(logits, np.ndarray):
-        # Outside jit NumPy sorts and finds the leaders, far faster than XLA on a CPU, with the same result.
+        # Outside jit NumPy sorts, far faster than XLA on a CPU, with the same result.
         logits, sort = logits if scale == 1 else logits * scale, np.sort
     else:
         # The barrier keeps constant logits from the compiler's own, differently rounded, arithmetic.
         logits, sort = product(lax.optimization_barrier(logits), scale), jnp.sort
-    known = _unranked(logits, *_leaders(logits), labels, mass=needs >= Needs.MASS)
+    known = _unranked(logits, labels, mass=needs >= Needs.MASS)
     if needs < Needs.RANKS:
         return known
     if labels is None:

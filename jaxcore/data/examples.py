@@ -1,6 +1,7 @@
 """Examples and their labels, before any model has seen them."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -44,7 +45,7 @@ class Examples:
     def count(self) -> int:
         return len(self.labels if self.names is None else self.names)
 
-    @property
+    @cached_property
     def row_names(self) -> list[str]:
         if called := self.names or self.places:
             return called

@@ -1,6 +1,6 @@
 """From the studies of one or more models to a site."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -22,6 +22,7 @@ from jaxcore.export.page import Build, Edition
 from jaxcore.export.pictures import calibration_pictures, pictures_of
 
 SHOWN_LOGITS = 4_000_000
+RESPLIT_ROWS, FEWEST_RESPLITS = 10_000_000, 20
 
 
 def _context(study: Study, shown: Int[np.ndarray, " shown"], title: str | None) -> dict[str, Any]:
@@ -78,12 +79,16 @@ def _settings(study: Study, context: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def with_room(options: Options, runs: Sequence[Run]) -> Options:
-    """By default, several models of many classes show fewer examples, so that the site stays small."""
-    if not runs[1:]:
-        return options
-    room = SHOWN_LOGITS // (len(runs) * runs[0].logits.shape[1])
-    return replace(options, max_images=min(options.max_images, max(room // 100, 1) * 100))
+def scaled_down(options: Options, runs: Sequence[Run], named: Collection[str]) -> Options:
+    """Lower the defaults that would make a large site slow to build or to open. `named` options stay."""
+    examples, classes = runs[0].logits.shape
+    if "resplits" not in named:
+        resplits = max(RESPLIT_ROWS // examples, FEWEST_RESPLITS)
+        options = replace(options, resplits=min(options.resplits, resplits))
+    if "max_images" not in named and runs[1:]:
+        hundreds = max(SHOWN_LOGITS // (len(runs) * classes) // 100, 1)
+        options = replace(options, max_images=min(options.max_images, 100 * hundreds))
+    return options
 
 
 def export_site(

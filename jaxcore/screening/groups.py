@@ -33,6 +33,8 @@ def pairs_of(places: Int[np.ndarray, " n"]) -> Pairs:
 
 def _picture_pairs(parts: Sequence[Examples]) -> list[Pairs]:
     """Among the parts laid end to end: equal files, files named as versions, and pictures that are alike."""
+    if not any(part.names or part.places or part.picture_digests for part in parts):
+        return []
     digests = [key for part in parts for key in part.picture_digests or [""] * part.count]
     names, labels = [name for part in parts for name in part.row_names], list[str]()
     for part in parts:

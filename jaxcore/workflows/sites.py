@@ -16,7 +16,7 @@ from jaxcore.data.run import Run
 from jaxcore.errors import InputError, check_choice
 from jaxcore.export import writing
 from jaxcore.export.rule import check_score
-from jaxcore.export.site import export_site, with_room
+from jaxcore.export.site import export_site, scaled_down
 from jaxcore.files import SITE_MARKER, cache_dir
 from jaxcore.reports import audits, text
 from jaxcore.sources.photos import fill_store
@@ -182,7 +182,7 @@ def build_site(
         request = replace(request, entries=beside)
     site.check(request)
     runs = request.runs()
-    options = request.options if "max_images" in keywords else with_room(request.options, list(runs.values()))
+    options = scaled_down(request.options, list(runs.values()), keywords)
     return site.write(runs, options, request.entries[0], request.saved)
 
 

@@ -40,6 +40,18 @@ def tail(
     return float(min(pmf[max(misses, 0) :].sum(), 1))
 
 
+def _levels_below(
+    p_values: Float[np.ndarray, " n"], levels: Float[np.ndarray, "rows e"], places: Int[np.ndarray, " n"]
+) -> Int[np.ndarray, " n"]:
+    """For each p-value, how many levels of its own ascending row it exceeds: a binary search."""
+    steps, width = np.zeros(len(places), int), levels.shape[1]
+    before = places.astype(int) * width - 1
+    for bit in reversed(range(width.bit_length())):
+        probe = np.minimum(steps + 2**bit, width)
+        np.copyto(steps, probe, where=p_values > levels.take(before + probe))
+    return steps
+
+
 class _Tally(NamedTuple):
     """For each part: its examples in each group, and its misses against those of a random part."""
 
@@ -67,13 +79,14 @@ class Pool:
         fitted, law = trial.fitted, trial.law
         rows = (cases := panel.cases if panel else trial.tested.cases).one_a_unit()
         labels, cells = cases.labels[rows], cases.cells(len(fitted.classes))[rows]
-        groups = np.unique(np.asarray(law.cells.of_class)[cells], return_inverse=True)[1]
+        groups = np.asarray(law.cells.of_class)[cells]
+        groups = (np.cumsum(np.bincount(groups) > 0) - 1)[groups]
         if not panel:
             return Pool(trial, candidates, rows, labels, groups, trial.outcomes.steps[rows].astype(int))
         p_values, levels, places = panel.pooled(trial.name, rows, groups), trial.rates, labels
         if fitted.method.target.delta or fitted.method.grouping.macro:  # these cut lower than at ε
             levels, places = np.asarray(law.cutoffs, float) / (np.asarray(law.cells.size)[:, None] + 1), cells
-        steps = np.sum([p_values > level[places] for level in levels.T], axis=0)
+        steps = _levels_below(p_values, levels, places)
         if fitted.method.target.never_empty:
             steps[panel.guesses[rows] == labels] = levels.shape[1]
         return Pool(trial, candidates, rows, labels, groups, steps)

@@ -172,6 +172,10 @@ site = together(
     click.option(
         "--grid-steps", type=int, help="Steps of ε from 0 to 1: 100, 200, 400, 500 or 1000.  [default: 100]"
     ),
-    click.option("--resplits", type=int, help="Re-splits on the Validity page.  [default: 200]"),
+    click.option(
+        "--resplits",
+        type=int,
+        help="Re-splits on the Validity page.  [default: 200; fewer past 50,000 examples]",
+    ),
     bins,
 )
