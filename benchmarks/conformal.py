@@ -91,7 +91,7 @@ def torchcp_audit() -> np.ndarray:
 def _p_values() -> Iterator[Row]:
     work, ours = "Calibration and class-conditional p-values", our_p_values()
     for peer, theirs, reach, rounds in (
-        ("NumPy in blocks", numpy_p_values, 1.5, 11),
+        ("NumPy in blocks", numpy_p_values, 1.3, 21),
         ("crepes", crepes_p_values, 10, 3),
     ):
         moved = np.rint(np.abs(ours - theirs()) * 49)

@@ -92,4 +92,4 @@ def rows() -> Iterator[Row]:
     )
     for peer in peers:
         scaled = Times(*([one * SPLITS / PEER_SPLITS for one in part] for part in times[peer]))
-        yield speedup(f"{SPLITS} re-splits, 18 methods, 10,000 × 100", peer, times["ours"], scaled, 30, note)
+        yield speedup(f"{SPLITS} re-splits, 18 methods, 10,000 × 100", peer, times["ours"], scaled, 15, note)

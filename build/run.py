@@ -1,7 +1,7 @@
 """Set up `.venv` from the lock file, then run something in it. Needs nothing but Python.
 
 python3 build/run.py demo     or any other `conformal-lens` command, with its flags
-python3 build/run.py test     the tests, with any flags of pytest
+python3 build/run.py test     the quick tests, with any flags of pytest: `-m slow` runs the others
 """
 
 import hashlib

@@ -2,6 +2,7 @@ import gc
 import os
 from importlib import import_module
 
+import jax
 import jaxtyping
 import numpy as np
 import pytest
@@ -11,11 +12,15 @@ from PIL import Image
 from build.run import installed_chromium
 from tests import typecheck
 
-pytest_plugins = ["tests.compiling"]
 NO_BROWSER = "Chromium is not installed: put it on PATH, set CHROMIUM, or run `playwright install chromium`"
 
 
-def pytest_configure():
+def pytest_configure(config):
+    # Workers, commands and later runs share what was compiled.
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(config.rootpath / ".compiled_cache"))
+    os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+    jax.config.update("jax_compilation_cache_dir", os.environ["JAX_COMPILATION_CACHE_DIR"])
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     jaxtyping.jaxtyped = typecheck.sparingly
     # JAX keeps many objects for ever, and each full collection walks them all.
     gc.set_threshold(50_000, 20, 20)
@@ -52,28 +57,6 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CONFORMAL_LENS_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
-
-
-@pytest.fixture(scope="session", autouse=True)
-def one_drawing():
-    """The five PNGs take a third of a small site's time, so the sites of the tests share the first's."""
-    from jaxcore.calibration.report import Report
-
-    drawn, draw = {}, Report.figures
-
-    def figures(report):
-        drawn.update(drawn or draw(report))
-        return dict(drawn)
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Report, "figures", figures)
-        yield draw
-
-
-@pytest.fixture
-def own_drawings(one_drawing, monkeypatch):
-    """For a test that looks at the PNGs."""
-    monkeypatch.setattr("jaxcore.calibration.report.Report.figures", one_drawing)
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import jaxcore
 from jaxcore.conformal.randomness import row_words, seed_words, uniforms
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -16,8 +17,19 @@ SCORES = ["negprob", "ratio", "margin", "aps", "raps", "saps"]
 PREDICTORS = ["class-conditional", "marginal", "clustered"]
 
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the real data in ../shared is absent")
+slow = pytest.mark.slow
 simulation = pytest.mark.usefixtures("unchecked")
 small_groups = pytest.mark.filterwarnings("ignore::jaxcore.TooFewExamples")
+
+
+def sweep(first, *others):
+    """Cases for `parametrize`, of which the quick tier runs only the first."""
+    return [first, *(pytest.param(*(one if isinstance(one, tuple) else [one]), marks=slow) for one in others)]
+
+
+def quick_site(*arguments, plots=False, **options):
+    """Drawing the PNGs takes a third of a small site's time."""
+    return jaxcore.build_site(*arguments, plots=plots, **options)
 
 
 def seeded(rows, classes, seed=0, signal=2.5, scale=1.5, balanced=False):

@@ -16,7 +16,7 @@ from jaxcore.data.tables.outputs import read_dataset
 from jaxcore.errors import InputError
 from jaxcore.recipe import DEVIATION, MEAN
 from tests.small_resnet import shorten, timm_tensors, write
-from tests.support import seeded
+from tests.support import seeded, slow
 from tests.test_models import COLOURS, SMALL, accuracy, colour, pixels_of, write_onnx
 
 onnx = pytest.importorskip("onnx")
@@ -56,6 +56,7 @@ def stored():
     return Store(Path("store")).load()
 
 
+@slow
 @pytest.mark.parametrize(("mean", "deviation"), [(0, 1), (0, 1 / 255), (MEAN, 1 / 255)])
 def test_a_wrong_guess_of_the_scaling_stops_and_its_flags_work(mean, deviation, tints, run):
     write_trained(mean, deviation)
@@ -116,6 +117,7 @@ def test_a_wrong_guess_of_the_size_stops(tints):
     np.testing.assert_allclose(found.logits, tints, atol=1e-3)
 
 
+@slow
 def test_a_resnet_without_a_config_is_checked_too(tints, monkeypatch):
     shorten(monkeypatch)
     body = {name: tensor for name, tensor in timm_tensors().items() if not name.startswith("fc.")}

@@ -16,7 +16,17 @@ from jaxcore.data.listing import list_images
 from jaxcore.data.store import Store
 from jaxcore.model.extract import compute_store
 from tests.readers import load  # noqa: F401
-from tests.support import ROOT, cifar, needs_shared, patients, seeded, simulation, small_groups
+from tests.support import (
+    ROOT,
+    cifar,
+    needs_shared,
+    patients,
+    quick_site,
+    seeded,
+    simulation,
+    slow,
+    small_groups,
+)
 
 ONE = {"score": "negprob", "predictor": "marginal"}
 
@@ -137,6 +147,7 @@ def test_no_argument_is_ignored():
         jaxcore.conformalize(logits, labels, lam=0.1)
 
 
+@slow
 def test_a_saved_predictor_combines_with_shift_a_costly_class_and_a_site(tmp_path):
     fitted = jaxcore.evaluate(*seeded(4000, 3), score="lac", max_error=0.1).predictor()
     batch, worse = seeded(1500, 3, 1), seeded(800, 3, 2, signal=1)
@@ -149,7 +160,7 @@ def test_a_saved_predictor_combines_with_shift_a_costly_class_and_a_site(tmp_pat
         fitted.automation.accepts(batch[0]).mean()
     )
     assert ("shift", "broken") in [one[:2] for one in study.findings]
-    page = jaxcore.build_site(*batch, tmp_path / "site", **how)
+    page = quick_site(*batch, tmp_path / "site", **how)
     assert page.with_name("shift.html").exists()
 
 
@@ -183,8 +194,8 @@ def test_the_clustered_predictor_keeps_its_promise_on_a_long_tail():
     assert np.mean(found) >= 0.893
 
 
+@slow
 @needs_shared
-@pytest.mark.optimized
 @pytest.mark.parametrize("score", ["raps", "saps"])
 def test_saving_changes_few_sets_where_scores_crowd(score, tmp_path):
     logits, labels = cifar()
@@ -230,6 +241,7 @@ def test_the_interval_of_accuracy_allows_for_large_units():
     )
 
 
+@slow
 def test_a_predictor_reports_one_count_of_calibration_examples(tmp_path):
     study = jaxcore.evaluate(*seeded(4000, 40), score="lac", predictor="clustered")
     study.predictor().save(tmp_path / "p.npz")
@@ -237,6 +249,7 @@ def test_a_predictor_reports_one_count_of_calibration_examples(tmp_path):
     assert study.summary["calibration_examples"] == saved.summary["calibration_examples"] == 3200
 
 
+@slow
 def test_a_fitted_lambda_costs_other_scores_nothing():
     audit = partial(jaxcore.evaluate, *seeded(2000, 10), scores=["lac", "raps"], predictor="marginal")
     fitted, plain = audit(raps_lambda="fit"), audit()

@@ -6,7 +6,7 @@ import numpy as np
 
 import jaxcore
 from tests.readers import load  # noqa: F401
-from tests.support import cifar, needs_shared, seeded, simulation
+from tests.support import cifar, needs_shared, seeded, simulation, slow
 
 CLASSES = ["normal", "benign", "malignant"]
 
@@ -38,6 +38,7 @@ def lost(rule, logits, labels):
     return np.mean((rule.accepts(logits) & (logits.argmax(axis=1) != 2))[labels == 2])
 
 
+@slow
 @simulation
 def test_both_promises_hold_together():
     new, found = scans(40_000, 999), []

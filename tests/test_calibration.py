@@ -13,15 +13,14 @@ from sklearn.calibration import calibration_curve
 from sklearn.metrics import brier_score_loss, log_loss
 
 from jaxcore import calibration, logits_from_probabilities
-from tests.support import SHARED, cifar, needs_shared, seeded
-
-pytestmark = pytest.mark.optimized
+from tests.support import SHARED, cifar, needs_shared, seeded, slow
 
 
 def softmax(logits, temperature=1.0):
     return special.softmax(np.float64(logits) / temperature, axis=1)
 
 
+@slow
 @needs_shared
 @pytest.mark.parametrize("which", [0, 1])
 def test_reference_values(which, tmp_path):
@@ -43,6 +42,7 @@ def test_reference_values(which, tmp_path):
         assert top.ece == pytest.approx(at["top_label_ece"], rel=1e-9)
 
 
+@slow
 @pytest.mark.parametrize(
     ("classes", "bins", "scale"), [(2, 10, 1), (40, 1, 2), (40, 7, 2), (40, 50, 0.3), (5, 15, 1e4)]
 )
@@ -146,6 +146,7 @@ def test_any_array_type(convert):
     )
 
 
+@slow
 @pytest.mark.parametrize("rows", [400, 9000])
 @pytest.mark.parametrize("factor", [0.2, 1, 5, 1e4, 1e-4])
 def test_the_temperature_scales_with_the_logits(factor, rows):

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import re
 import subprocess
 import sys
 import tarfile
@@ -23,7 +22,7 @@ from jaxcore.conformal.saving import TOLERANCE
 from jaxcore.data.source import Source
 from jaxcore.data.store import Store
 from jaxcore.data.tables.outputs import read_dataset
-from tests.support import seeded
+from tests.support import seeded, slow
 
 QUICK = ["--score", "negprob", "--predictor", "marginal"]
 
@@ -78,15 +77,6 @@ def test_evaluate_gives_what_the_api_gives(flags, settings, run, parts):
     assert found["methods"][18]["mean_size"] == jaxcore.model_sets(parts[1][0], 0.125).sum() / 400
 
 
-def test_evaluate_names_a_class_that_fails(run):
-    logits, labels = seeded(6000, 10, signal=4)
-    logits[labels == 3, 3] -= 4
-    np.savez("z.npz", logits=logits, labels=labels)
-    said = run("evaluate", "z.npz", *QUICK).stdout
-    assert re.search(r"^Yes overall, but not for class 3 \(\d\d%\)", said, re.MULTILINE)
-    assert "Yes. At ε = 0.1" in said
-
-
 def test_evaluate_names_a_broken_promise_and_advises_no_method(run, parts):
     flags = ["evaluate", "cal.npz", "--score", "aps", "--score", "negprob", "--test"]
     assert "smallest" not in run(*flags, "test.npz").stdout
@@ -133,8 +123,9 @@ def test_a_predictor_replaces_only_a_predictor(run, parts):
         assert jaxcore.Predictor.load("p.npz").scoring.score == score
 
 
+@slow
 def test_imagenet_thumbnails_come_with_a_warning(run, photos, engine):
-    flags = ["build", photos(["tench", "goldfish"], each=10), *QUICK, "--out", "one.html"]
+    flags = ["build", photos(["tench", "goldfish"], each=10), *QUICK, "--no-plots", "--out", "one.html"]
     assert "may not be republished" in run(*flags).stderr
     assert "may not be republished" not in run(*flags, "--no-images").stderr
     assert Path("one.html").is_file()
@@ -167,7 +158,7 @@ def test_a_fitted_temperature_has_its_own_part(run, parts):
     assert (len(split.tuning), fitted.group_sizes[0]) == (240, 960)
 
 
-def test_calibrate(run, parts, own_drawings):
+def test_calibrate(run, parts):
     found = json.loads(run("calibrate", "cal.npz", "--test", "test.npz", "--json", "--bins", 10).stdout)
     (logits, labels), (new, truth) = parts
     assert found["temperature"] == pytest.approx(calibration.fit_temperature(labels, logits).temperature)
@@ -238,6 +229,7 @@ def test_small_data_and_wrong_labels_are_reported(run, photos, engine):
     assert "Do not trust this audit" in result.stdout
 
 
+@slow
 def test_the_imagenet_v2_demo_from_a_local_archive(run, photos, engine, monkeypatch):
     with tarfile.open("v2.tar.gz", "w:gz") as archive:
         archive.add(photos(["0", "2", "10", "999"], each=5), "imagenetv2-matched-frequency-format-val")

@@ -18,7 +18,7 @@ from jaxcore.analysis.options import Options
 from jaxcore.data.classes import numbered
 from jaxcore.data.run import Run
 from jaxcore.sources.rivals import _short_names, named
-from tests.support import cifar, needs_shared, seeded
+from tests.support import cifar, needs_shared, seeded, slow
 
 ONE = ("--score", "negprob", "--predictor", "marginal")
 METHOD = {"score": "negprob", "predictor": "marginal"}
@@ -126,6 +126,7 @@ def test_several_models_from_images(run, photos):
     assert {one["model"]: one["top1"] for one in found["audits"]} == {"m.py:right": 1, "mirror": 1 / 3}
 
 
+@slow
 def test_calibrate_takes_several(pair, run):
     found = json.loads(run("calibrate", "a.npz", "b.npz", "--json").stdout)
     assert found["models"][1] == json.loads(run("calibrate", "b.npz", "--json", "--out", "alone").stdout)
@@ -140,6 +141,7 @@ def test_every_epsilon_counts(pair, run):
     assert "only 0.05 is used" in run("build", "--epsilon", 0.2, "--epsilon", 0.05, fails="Missing").stderr
 
 
+@slow
 def test_a_resplit_is_a_whole_study_of_its_own():
     settings = {
         "scores": "raps",
@@ -180,6 +182,7 @@ def difference_on(models, labels, tests, meta=None, **options):
     ]
 
 
+@slow
 def test_the_interval_seldom_tells_equal_models_apart():
     ours, naive = [], []
     for seed in range(60):
@@ -203,6 +206,7 @@ def test_the_interval_is_nothing_for_one_model_and_counts_units():
         np.testing.assert_allclose(found, expected, atol=1e-9)
 
 
+@slow
 @needs_shared
 def test_the_reference_sizes_of_cifar():
     found = jaxcore.evaluate(*cifar(), scores=["negprob", "raps"], predictors="marginal", resplits=20).table()

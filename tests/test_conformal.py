@@ -9,10 +9,21 @@ import pytest
 
 import jaxcore
 from jaxcore.conformal import Target, grid, model_outcomes, model_set_sizes
+from jaxcore.conformal.catalogue import Needs
+from jaxcore.conformal.standing import standing
 from tests import definitions
-from tests.support import PREDICTORS, SCORES, SHARED, cifar, draws, needs_shared, seeded, small_groups
-
-pytestmark = pytest.mark.optimized
+from tests.support import (
+    PREDICTORS,
+    SCORES,
+    SHARED,
+    cifar,
+    draws,
+    needs_shared,
+    seeded,
+    slow,
+    small_groups,
+    sweep,
+)
 
 
 def awkward(kind):
@@ -165,6 +176,7 @@ def test_no_examples_at_all(predictor):
     assert fitted.p_values(np.zeros((0, 3))).shape == (0, 3)
 
 
+@slow
 @pytest.mark.parametrize("score", ["aps", "raps", "saps"])
 @pytest.mark.parametrize(
     "row", [[40, 0, 0], jaxcore.logits_from_probabilities([[1, 0, 0]])[0], [0, -np.inf, -np.inf]]
@@ -176,7 +188,7 @@ def test_saturated_rows_do_not_admit_every_label(score, row):
     assert jax.jit(lambda z: fitted.sets(z, 0.1))(rows[:1]).tolist() == [[True, False, False]]
 
 
-@pytest.mark.parametrize(("classes", "temperature"), [(3, 1), (37, 1.3), (1000, 1)])
+@pytest.mark.parametrize(("classes", "temperature"), sweep((3, 1), (37, 1.3), (1000, 1)))
 @pytest.mark.parametrize("score", SCORES)
 def test_a_calibration_row_ties_with_itself_in_any_batch(score, classes, temperature):
     logits, labels = seeded(300, classes, scale=4)
@@ -196,6 +208,35 @@ def test_a_calibration_row_ties_with_itself_in_any_batch(score, classes, tempera
     np.testing.assert_array_equal(own, np.sort(fitted.scoring.values(fitted.groups.keys.main[:-1])))
 
 
+@pytest.mark.parametrize(
+    ("score", "rows", "classes"), sweep(("aps", 2500, 3), ("negprob", 4300, 1000), ("saps", 4300, 1000))
+)
+def test_many_rows_get_the_keys_of_a_few(score, rows, classes):
+    """They go in larger blocks."""
+    (logits, labels), ids = seeded(rows, classes, scale=4), np.arange(rows)
+    whole, part = (
+        jaxcore.conformalize(logits[:end], labels[:end], score, "marginal", names=ids[:end])
+        for end in (rows, 300)
+    )
+    assert np.isin(part.groups.keys.main, whole.groups.keys.main).all()
+    np.testing.assert_array_equal(
+        part.numerators(logits, names=ids)[:300], part.numerators(logits[:300], names=ids[:300])
+    )
+
+
+def test_the_leaders_of_a_row_are_those_of_a_sort():
+    logits = np.random.default_rng(0).choice(np.float32([-1e29, -2, -0.0, 0.0, 0.5, 3, 1e29]), (1024, 4))
+    known, rising = standing(logits, None, Needs.LEADERS), np.sort(logits)
+    np.testing.assert_array_equal(known.guess[:, 0], logits.argmax(axis=1))
+    np.testing.assert_array_equal(known.gap[:, 0], rising[:, -1] - rising[:, -2])
+
+
+@pytest.mark.parametrize("nan", [np.nan, -np.nan])
+def test_inside_jit_a_row_with_nan_rules_out_no_label(nan):
+    fitted = jaxcore.conformalize(*seeded(300, 3))
+    assert jax.jit(fitted.sets)(np.float32([[nan, 0, 9], [9, 0, nan]])).all()
+
+
 @pytest.mark.parametrize("score", ["negprob", "ratio", "margin", "aps"])
 def test_comparing_scores_with_thresholds_gives_the_sets(score):
     """Each threshold is one of these rows' own scores, so its last bit decides that row."""
@@ -206,6 +247,7 @@ def test_comparing_scores_with_thresholds_gives_the_sets(score):
         np.testing.assert_array_equal(scores <= fitted.thresholds(epsilon), fitted.sets(logits, epsilon))
 
 
+@slow
 @small_groups
 @pytest.mark.parametrize("predictor", PREDICTORS)
 def test_a_predictor_survives_jit_vmap_and_a_file(predictor, tmp_path):
@@ -237,6 +279,7 @@ def test_credibility_confidence_and_never_empty():
     np.testing.assert_array_equal(np.asarray(fitted.p_values(new))[empty][forced[empty]], p[empty, -1])
 
 
+@slow
 def test_jax_in_64_bit_mode_gives_the_same():
     logits, labels = seeded(200, 5)
     expected = jaxcore.conformalize(logits, labels, "saps", smoothed=True).audit(logits, labels).mean_size

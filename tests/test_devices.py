@@ -13,9 +13,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 import jaxcore
 from jaxcore.errors import InputError
 from jaxcore.sorting import lexical_order, stable_order
-from tests.support import ROOT, seeded, small_groups
-
-pytestmark = pytest.mark.optimized
+from tests.support import ROOT, seeded, slow, small_groups
 
 
 def check_devices():
@@ -38,6 +36,7 @@ def check_devices():
         on_host.sets(jax.device_put(new, jax.devices()[1]))
 
 
+@slow
 def test_answers_lie_beside_their_logits_and_equal_the_hosts():
     settings = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "3"}
     command = [sys.executable, "-m", "tests.test_devices"]
@@ -45,6 +44,7 @@ def test_answers_lie_beside_their_logits_and_equal_the_hosts():
     assert found.returncode == 0, found.stderr
 
 
+@slow
 @small_groups
 @pytest.mark.parametrize("score", ["negprob", "aps"])
 def test_a_row_gets_one_answer_in_a_batch_of_any_size(score):
@@ -67,6 +67,9 @@ def test_the_quick_orders_are_numpys():
     np.testing.assert_array_equal(stable_order(values), np.argsort(values, kind="stable"))
     columns = [values[0], rng.choice(np.uint32([0, 7, 2**31, 2**32 - 1]), 50), np.int32(values[1] > 0) - 1]
     np.testing.assert_array_equal(lexical_order(columns), np.lexsort(columns))
+    for others in (rng.random(500), rng.integers(9, size=500) / 2, rng.integers(2**16, size=500)):
+        for shifted in (others, others - 7, others + 7):
+            np.testing.assert_array_equal(stable_order(shifted), np.argsort(shifted, kind="stable"))
 
 
 if __name__ == "__main__":

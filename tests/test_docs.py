@@ -22,7 +22,7 @@ from tqdm import tqdm
 from jaxcore import cli
 from jaxcore.data.classes import imagenet
 from jaxcore.data.store import Store
-from tests.support import ROOT
+from tests.support import ROOT, slow, sweep
 from tests.transcript import agrees, examples
 
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -83,7 +83,7 @@ def output_of(example, variables):
     return None
 
 
-@pytest.mark.parametrize("page", WITH_EXAMPLES)
+@pytest.mark.parametrize("page", sweep(*WITH_EXAMPLES))
 def test_the_examples_print_what_they_show(page, own_files):
     variables = {}
     for example in examples(TEXTS[page]):
@@ -143,6 +143,7 @@ def test_every_layout_of_imagenet_gives_the_same_labels(small_imagenet, run):
         assert sorted(Store(Path("store")).load().labels) == [0] * 10 + [1] * 10
 
 
+@slow
 def test_the_readmes_command_makes_the_imagenet_demo(small_imagenet, monkeypatch):
     script, *arguments = re.search(r"python (build/make_site\.py .*)", TEXTS["README.md"])[1].split()
     # A copy of the script writes its site here, not over the committed one.
@@ -165,10 +166,8 @@ def test_links_and_flags_exist(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
     options = (option for command in cli.main.commands.values() for option in command.params)
     known = {flag for option in options for flag in option.opts + option.secondary_opts}
-    scripts = "".join(
-        one.read_text("utf-8") for one in [*ROOT.glob("build/*.py"), ROOT / "tests/compiling.py"]
-    )
-    known |= {"--help", *re.findall(r'add(?:_argument|option)\("(--[a-z-]+)', scripts)}
+    scripts = "".join(one.read_text("utf-8") for one in ROOT.glob("build/*.py"))
+    known |= {"--help", *re.findall(r'add_argument\("(--[a-z-]+)', scripts)}
     assert set(re.findall(r"`(--[a-z-]+)", TEXTS[page])) <= known
 
 

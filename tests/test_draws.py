@@ -12,11 +12,10 @@ from jaxcore.analysis.fitting import run_study
 from jaxcore.analysis.options import Options
 from jaxcore.conformal import exact
 from jaxcore.data.store import Store
-from tests.support import draws, seeded, simulation, tied
-
-pytestmark = pytest.mark.optimized
+from tests.support import draws, seeded, simulation, slow, tied
 
 
+@slow
 @pytest.mark.parametrize(
     ("score", "smoothed", "leaves"), [("negprob", True, 2), ("aps", False, 2), ("saps", True, 1)]
 )
@@ -36,6 +35,7 @@ def test_equal_rows_draw_independently_so_every_seed_errs_by_epsilon(score, smoo
     assert max(abs(error(seed, *shared) - 0.2) for seed in range(3)) > 0.03
 
 
+@slow
 def test_the_commands_draw_as_python_does(run):
     (logits, labels), (new, truth) = tied(3000, 3), tied(3000, 3, seed=1)
     np.savez("cal.npz", logits=logits, labels=labels)

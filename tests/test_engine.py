@@ -15,7 +15,6 @@ from jaxcore.model.resnet import normalize
 from jaxcore.threads import cores
 from tests.small_resnet import shorten
 
-pytestmark = pytest.mark.optimized
 SIZE = 32
 PIXELS = np.random.default_rng(0).integers(0, 256, (23, SIZE, SIZE, 3), np.uint8)
 

@@ -11,10 +11,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import jaxcore
+from jaxcore.analysis.options import Options
+from jaxcore.data.classes import numbered
+from jaxcore.data.run import Run
 from jaxcore.export import folders, writing
 from jaxcore.export.pages import templates_digest
-from tests.support import ROOT, command, contents, read_shard, seeded
+from jaxcore.export.site import scaled_down
+from tests.support import ROOT, command, contents, quick_site, read_shard, seeded, slow
 
 QUICK = ["--score", "ratio", "--predictor", "marginal", "--resplits", 5]
 
@@ -24,8 +27,8 @@ def test_the_committed_site_is_as_new_as_the_templates():
     assert made_from == templates_digest(), "run `python build/make_site.py`"
 
 
-@pytest.mark.optimized
-def test_the_same_inputs_give_the_same_bytes(run, own_drawings):
+@slow
+def test_the_same_inputs_give_the_same_bytes(run):
     np.savez("z.npz", **dict(zip(("logits", "labels"), seeded(900, 20), strict=True)))
     flags = ["build", "z.npz", "--score", "raps", "--resplits", 5, "--out"]
     run(*flags, "one")
@@ -35,7 +38,7 @@ def test_the_same_inputs_give_the_same_bytes(run, own_drawings):
     assert contents("one") != contents("two")
 
 
-def test_a_site_tells_nothing_of_the_machine(run, photos, engine, tmp_path, own_drawings):
+def test_a_site_tells_nothing_of_the_machine(run, photos, engine, tmp_path):
     folder = photos(["red", "green", "blue"], each=10)
     run("build", folder, "--out", "site", *QUICK)
     logits, labels = seeded(30, 3)
@@ -49,11 +52,14 @@ def test_a_site_tells_nothing_of_the_machine(run, photos, engine, tmp_path, own_
             assert bytes(ROOT) not in content
 
 
+@slow
 def test_pictures_must_match_their_logits_or_be_left_out(run, photos, engine):
     run("logits", photos(["tench", "goldfish"], each=5), "--out", "store")
     photos(["tench", "goldfish"], each=5, seed=1)
     run("build", "store", "--out", "site", *QUICK, fails="has changed since")
-    run("build", "store", "--out", "site", *QUICK, "--no-images")
+    run("build", "store", "--out", "site", *QUICK, "--no-images", "--no-plots")
+    assert not list(Path("site").rglob("*.png"))
+    assert ".png" not in Path("site/calibration.html").read_text("utf-8")
     assert not list(Path("site/data").glob("pictures*"))
 
 
@@ -97,7 +103,17 @@ write_folder(pathlib.Path({str(site)!r}), files())
 def test_nothing_of_the_users_is_overwritten(single_file, tmp_path):
     (tmp_path / "index.html").write_text("mine")
     with pytest.raises(ValueError, match="did not make it"):
-        jaxcore.build_site(
+        quick_site(
             *seeded(50, 3), tmp_path / "index.html" if single_file else tmp_path, single_file=single_file
         )
     assert contents(tmp_path) == {"index.html": b"mine"}
+
+
+@pytest.mark.parametrize(
+    ("rows", "named", "resplits"),
+    [(50_000, [], 200), (200_000, [], 50), (2_000_000, [], 20), (2_000_000, ["resplits"], 200)],
+)
+def test_a_large_site_draws_fewer_resplits_unless_they_are_named(rows, named, resplits):
+    logits = np.broadcast_to(np.float32([0, 1]), (rows, 2))
+    run = Run(logits=logits, labels=np.zeros(rows, int), classes=numbered(2))
+    assert scaled_down(Options(), [run], named).resplits == resplits

@@ -16,7 +16,17 @@ import jaxcore
 from jaxcore.analysis.fixes.candidates import candidates
 from jaxcore.analysis.fixes.pool import tail
 from jaxcore.errors import InputError
-from tests.support import cifar, contents, needs_shared, patients, seeded, simulation, small_groups, tied
+from tests.support import (
+    cifar,
+    contents,
+    needs_shared,
+    patients,
+    seeded,
+    simulation,
+    slow,
+    small_groups,
+    tied,
+)
 from tests.test_screening import FLAGS, ONE, picture, write
 
 
@@ -57,6 +67,7 @@ def columns(rows, seed):
     return numbers | {"age": rng.integers(20, 90, size=rows), "camera": rng.choice(list("abcde"), rows)}
 
 
+@slow
 @simulation
 def test_a_tenth_covered_at_70_percent_is_named_first():
     named, covered = [], []
@@ -71,6 +82,7 @@ def test_a_tenth_covered_at_70_percent_is_named_first():
     assert np.mean(named) >= 0.95
 
 
+@slow
 @simulation
 @pytest.mark.parametrize("kind", ["ties", "units", "own test"])
 def test_where_nothing_differs_a_slice_is_seldom_reported(kind):
@@ -201,6 +213,7 @@ def test_changes_are_mcnemars():
     assert found[1]["verdict"] == "better"
 
 
+@slow
 @simulation
 def test_equal_models_seldom_fail_no_worse_even_with_units():
     failed = {"patient": 0, "none": 0}

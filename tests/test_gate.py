@@ -50,26 +50,41 @@ def test_every_format_has_the_status(check, form):
     assert (result.exit_code, "Check failed." in result.output) == (3, True)
 
 
-def test_a_broken_retrain_keeps_its_coverage_but_not_the_limits(check):
-    save("broken.npz", *seeded(3000, 12, signal=0.5))
-    limits = ("--max-size", 3, "--min-accuracy", 0.6)
-    assert check("broken.npz", *ONE, "--check")[:2] == (0, [])
-    assert check("broken.npz", *ONE, *limits)[:2] == (3, ["size", "accuracy"])
-    status, _, found = check("good.npz", *ONE, *limits)
-    assert status == 0
-    assert check("good.npz", *ONE, "--max-size", found["mean_size"], "--min-accuracy", found["top1"])[0] == 0
+def audited(logits, labels, **options):
+    return jaxcore.evaluate(logits, labels, score="negprob", predictor="marginal", **options)
 
 
-def test_a_low_class_and_too_few_fail_only_on_request(check):
+def failed(study, **limits):
+    return [one["rule"] for one in study.check(**limits).failures]
+
+
+def test_a_broken_retrain_keeps_its_coverage_but_not_the_limits():
+    good, broken = audited(*seeded(3000, 12)), audited(*seeded(3000, 12, signal=0.5))
+    assert broken.lead.verdicts[broken.step].answer == "Yes"
+    assert failed(broken) == failed(good, max_size=3, min_accuracy=0.6) == []
+    assert failed(broken, max_size=3, min_accuracy=0.6) == ["size", "accuracy"]
+    assert not failed(good, max_size=good.summary["mean_size"], min_accuracy=good.summary["top1"])
+
+
+def test_a_low_class_and_too_few_fail_only_on_request():
+    logits, labels = seeded(3000, 12)
+    logits[labels == 4, 4] -= 3
+    unfair, few = audited(logits, labels), audited(*seeded(60, 12))
+    assert unfair.lead.class_row(4, unfair.step)["verdict"] == "too low"
+    assert unfair.headline.startswith("Yes overall, but not for class 4 (")
+    assert (failed(unfair), failed(unfair, check_classes=True)) == ([], ["classes"])
+    assert few.lead.verdicts[few.step].answer == "Too few to tell"
+    assert few.check().remarks[0]["message"].startswith("Too few to tell")
+    assert (failed(few), failed(few, require_yes=True)) == ([], ["verdict"])
+
+
+def test_each_flag_of_the_gate_sets_the_status(check):
     logits, labels = seeded(3000, 12)
     logits[labels == 4, 4] -= 3
     save("unfair.npz", logits, labels)
-    assert check("unfair.npz", *ONE, "--check")[0] == 0
-    status, rules, found = check("unfair.npz", *ONE, "--check-classes")
-    assert (status, rules, found["classes"][4]["verdict"]) == (3, ["classes"], "too low")
+    flags = ("--check-classes", "--max-size", 1, "--min-accuracy", 0.99)
+    assert check("unfair.npz", *ONE, *flags)[:2] == (3, ["classes", "size", "accuracy"])
     save("few.npz", *seeded(60, 12))
-    status, _, found = check("few.npz", *ONE, "--check")
-    assert (status, found["check"]["remarks"][0]["message"][:15]) == (0, "Too few to tell")
     assert check("few.npz", *ONE, "--require-yes")[:2] == (3, ["verdict"])
 
 

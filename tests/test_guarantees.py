@@ -20,6 +20,7 @@ from tests.support import (
     patients,
     seeded,
     simulation,
+    slow,
     small_groups,
     tied,
 )
@@ -35,6 +36,7 @@ def outside(audit, chance):
     return not chance.low[0] - 1e-9 <= audit.error[0] <= chance.high[0] + 1e-9
 
 
+@slow
 @pytest.mark.parametrize(("predictor", "trials"), [("marginal", 500), ("class-conditional", 100)])
 @simulation
 def test_counting_units_keeps_coverage_in_its_band_and_counting_images_does_not(predictor, trials):
@@ -71,6 +73,7 @@ def test_one_example_stands_for_a_unit_in_each_group_and_units_weigh_equally():
         fitted.audit(z, y, 0.4, groups=hospital)
 
 
+@slow
 @small_groups
 @pytest.mark.parametrize("predictor", PREDICTORS[:2])
 @pytest.mark.parametrize("score", SCORES)
@@ -108,6 +111,7 @@ def test_an_unseen_value_gets_every_label_and_a_warning(tmp_path):
         jaxcore.conformalize(z, y).sets(z, groups=hospital)
 
 
+@slow
 @simulation
 def test_each_hospital_is_in_its_own_band_only_when_calibrated_within():
     left = {True: [], False: []}
@@ -128,6 +132,7 @@ def test_each_hospital_is_in_its_own_band_only_when_calibrated_within():
     assert np.mean(left[True]) <= 0.09 < 0.4 < np.mean(left[False])
 
 
+@slow
 @pytest.mark.parametrize("each", [1, 8])
 @simulation
 def test_the_worst_hospital_is_named_first_and_equal_ones_seldom_alarm(each):
@@ -196,6 +201,7 @@ def test_cutoffs_with_confidence():
         assert not e or target.needed(e) == expected.count(0)
 
 
+@slow
 @pytest.mark.parametrize("each", [1, 8])
 @simulation
 def test_true_coverage_falls_short_in_at_most_delta_of_data_sets(each):
@@ -220,6 +226,7 @@ def test_true_coverage_falls_short_in_at_most_delta_of_data_sets(each):
     assert ours <= 0.1 < 0.15 < naive
 
 
+@slow
 @pytest.mark.parametrize("each", [1, 8])
 @simulation
 def test_automation_passes_its_limit_in_at_most_delta_of_data_sets(each):

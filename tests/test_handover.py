@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 
 import jaxcore
-from tests.support import contents, small_groups
+from tests.support import contents, slow, small_groups
 from tests.test_models import write_onnx
 
 CLASSES = ["red", "green", "*blue* <b>"]
@@ -63,6 +63,7 @@ def awkward_photos():
     return sorted(path.name for path in Path().glob("*.??g"))
 
 
+@slow
 @pytest.mark.parametrize(
     ("how", "group"),
     [
@@ -87,6 +88,7 @@ def test_the_script_answers_as_predict_does(how, group, pictures, bare):
     assert "--group" in bare(files[0], *([] if group else ["--group", "a"])).stderr
 
 
+@slow
 def test_the_folder_explains_itself_and_refuses_what_is_wrong(pictures, bare):
     fitted = jaxcore.conformalize(pictures.logits, pictures.labels, class_names=CLASSES, epsilon=0.05)
     fitted = replace(fitted, **pictures.origin).aimed(class_epsilon={"red": 0.001})

@@ -20,9 +20,10 @@ from jaxcore.model.engine import resnet_model
 from jaxcore.model.options import ModelOptions
 from jaxcore.model.weights import load_weights
 from tests.small_resnet import shorten, timm_tensors, write
-from tests.support import ROOT
+from tests.support import ROOT, slow
 
-pytestmark = pytest.mark.optimized
+pytestmark = slow
+
 PIXELS = np.random.default_rng(0).integers(0, 256, (13, 32, 32, 3), np.uint8)
 OPTIONS = ModelOptions(size=32, crop=1.0, batch_size=4)
 

@@ -18,7 +18,7 @@ from jaxcore.data.classes import Classes
 from jaxcore.errors import InputError
 from jaxcore.export.rule import rule_of, rule_text
 from tests.readers import load  # noqa: F401 - a fixture
-from tests.support import cifar, needs_shared, seeded, simulation, small_groups, tied
+from tests.support import cifar, needs_shared, seeded, simulation, slow, small_groups, tied
 
 # ruff: noqa: F811
 pytestmark = small_groups
@@ -132,6 +132,7 @@ TAIL = np.rint(200 * 100.0 ** -np.linspace(0, 1, 40)).astype(int)
 RARE_ARE_HARD = np.linspace(0, 1, 40) ** 4 * 3
 
 
+@slow
 @simulation
 @pytest.mark.parametrize(
     ("calibration", "test", "hardness", "levels"),
@@ -163,6 +164,7 @@ def test_what_has_no_macro_guarantee_is_refused(option):
             call(*long_tail(300), predictor="macro", **option)
 
 
+@slow
 def test_figures_are_those_of_the_sets():
     found = study()
     test, rows = found.test.run, found.table()
@@ -184,6 +186,7 @@ def test_figures_are_those_of_the_sets():
     assert "Rare" not in jaxcore.evaluate(*seeded(600, K), score="negprob", predictor="marginal").to_latex()
 
 
+@slow
 def test_the_plot_has_a_point_for_each_method():
     from matplotlib.figure import Figure
 
@@ -192,6 +195,7 @@ def test_the_plot_has_a_point_for_each_method():
     assert points == [[row["rare_coverage"], row["mean_size"]] for row in study().table()]
 
 
+@slow
 @simulation
 def test_the_interval_between_methods_holds_their_true_difference():
     settings = {"scores": ["pas", "negprob"], "predictors": ["marginal", "macro"], "class_counts": MIX}
@@ -204,6 +208,7 @@ def test_the_interval_between_methods_holds_their_true_difference():
     assert ((high - low).mean(axis=0) < 15 * mean.std(axis=0)).all()
 
 
+@slow
 @pytest.mark.parametrize("never_empty", [False, True])
 def test_a_resplit_is_a_new_macro_calibration(never_empty):
     found, name = study(never_empty=never_empty), "pas.macro"
@@ -249,6 +254,7 @@ def test_a_shift_of_rare_classes_breaks_the_macro_promise():
     assert fitted.summary["automation"]["ships"]
 
 
+@slow
 def test_absent_classes_fill_the_sets_until_they_are_left_out():
     logits, labels = long_tail(0, labels=np.tile([0, 1, 2, 4, 5, 7, 8, 9], 60))
     settings = {"score": "pas", "predictor": "macro", "class_counts": MIX}
@@ -294,6 +300,7 @@ def test_the_new_methods_are_recommended_but_not_run_unasked():
     assert not remedies(seeded(96, K, balanced=True))
 
 
+@slow
 @pytest.mark.parametrize(("score", "predictor"), [("pas", "macro"), ("topk", "macro"), ("pas", "clustered")])
 @pytest.mark.parametrize("data", [partial(seeded, classes=4, scale=6), partial(tied, leaves=9)])
 def test_saved_predictors_and_both_readers_agree(load, tmp_path, score, predictor, data):
@@ -327,6 +334,7 @@ def test_readers_draw_top_k_alike(load, tmp_path):
     assert extra.sum() <= 3
 
 
+@slow
 def test_commands_save_audit_and_predict(run):
     np.savez("tail.npz", **dict(zip(("logits", "labels"), long_tail(3000), strict=True)))
     Path("counts.csv").write_text("".join(f"{y},{round(5000 * share)}\n" for y, share in enumerate(MIX)))
@@ -340,6 +348,7 @@ def test_commands_save_audit_and_predict(run):
     run("predict", "p.npz", "tail.npz", "--delta", "0.1", fails="macro")
 
 
+@slow
 def test_a_head_takes_its_counts_from_the_training_folder(photos, engine):
     photos(["red", "green", "blue"], each=2, name="train", seed=1)
     train = photos(["red"], each=6, name="train", seed=2)
@@ -408,6 +417,7 @@ def test_an_older_own_score_may_have_a_name_that_is_now_built_in(tmp_path):
         Predictor.load(tmp_path / "p.npz").sets(seeded(8, 4)[0])
 
 
+@slow
 @needs_shared
 @simulation
 @pytest.mark.parametrize(

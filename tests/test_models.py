@@ -20,6 +20,7 @@ from jaxcore.model.onnx_model import open_session
 from jaxcore.model.options import ModelOptions
 from jaxcore.recipe import DEVIATION, MEAN, Recipe
 from tests.small_resnet import shorten, timm_tensors, write
+from tests.support import slow
 
 # The model's order, which is not the folders' alphabetical one.
 COLOURS = ["red", "green", "blue"]
@@ -49,12 +50,23 @@ def accuracy(run):
     return (run.logits.argmax(axis=1) == run.labels).mean()
 
 
+@slow
 def test_a_function_gets_the_store_the_site_and_predict(run, photos):
     Path("mine.py").write_text(FUNCTION)
     np.save("bias.npy", np.zeros(3))
     folder, flags = photos(COLOURS, each=10), ["--model", "mine.py:predict", "--size", 8, "--crop", 1]
     said = run(
-        "build", folder, "--out", "site", *flags, *QUICK, "--resplits", 5, "--save-predictor", "p"
+        "build",
+        folder,
+        "--no-plots",
+        "--out",
+        "site",
+        *flags,
+        *QUICK,
+        "--resplits",
+        5,
+        "--save-predictor",
+        "p",
     ).stderr
     assert "mine.py:predict: bicubic resize of the shorter side to 8 px" in said
     found = Store(Path("site.store")).load()
@@ -303,6 +315,7 @@ def test_a_model_that_cannot_run_is_named(flags, message, run, photos, monkeypat
     assert not Path("store").exists()
 
 
+@slow
 def test_a_fine_tuned_resnet_and_its_bare_backbone(photos, tmp_path, monkeypatch):
     shorten(monkeypatch)
     body = {name: tensor for name, tensor in timm_tensors().items() if not name.startswith("fc.")}

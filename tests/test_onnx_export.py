@@ -20,7 +20,7 @@ from jaxcore.model.resnet import normalize
 from jaxcore.model.weights import load_weights
 from jaxcore.recipe import DEVIATION, MEAN, Recipe
 from tests.small_resnet import shorten, timm_tensors, write
-from tests.support import SHARED, needs_shared
+from tests.support import SHARED, needs_shared, slow
 from tests.test_models import COLOURS, QUICK, pixels_of, write_onnx
 
 
@@ -29,6 +29,7 @@ def logits_of(content, pixels):
     return np.concatenate([session.run(["logits"], {"pixels": one[None]})[0] for one in pixels])
 
 
+@slow
 def test_a_resnet_and_its_head_and_the_script(run, photos, monkeypatch):
     shorten(monkeypatch)
     folder, weights = photos(COLOURS, each=20), write(Path("weights"), timm_tensors())
@@ -48,6 +49,7 @@ def test_a_resnet_and_its_head_and_the_script(run, photos, monkeypatch):
     assert [one["name"] for one in found["set"]] == [one["name"] for one in predicted["set"]] == ["green"]
 
 
+@slow
 @needs_shared
 @pytest.mark.parametrize(("half", "most", "megabytes"), [(False, 1e-3, 103), (True, 0.03, 53)])
 def test_resnet50_gives_the_reference_logits(real_weights, monkeypatch, half, most, megabytes):
@@ -155,7 +157,7 @@ def test_a_quantized_file_gives_an_image_the_logits_that_it_has_alone(batch, pho
 
 
 def test_a_file_that_cannot_be_exported_is_refused_before_the_long_run(run, photos):
-    build = ["build", photos(COLOURS), "--try-it", "--out", "site", "--model", "net.onnx"]
+    build = ["build", photos(COLOURS), "--try-it", "--no-plots", "--out", "site", "--model", "net.onnx"]
     write_layers("net.onnx", batch=5)
     run(*build, fails="only batches of 5")
     assert not list(Path().glob("site*"))

@@ -12,7 +12,7 @@ from scipy.special import softmax
 import jaxcore
 from jaxcore.conformal import definitions
 from tests import definitions as exact
-from tests.support import SCORES, seeded
+from tests.support import SCORES, seeded, slow
 
 (LOGITS, LABELS), (NEW, TRUTH) = seeded(1500, 4), seeded(1000, 4, seed=1)
 FILE = '''
@@ -37,6 +37,7 @@ def in_jax(logits, u):
     return behind + jax.nn.logsumexp(-behind, axis=1, keepdims=True)
 
 
+@slow
 @pytest.mark.parametrize("predictor", ["marginal", "class-conditional"])
 @pytest.mark.parametrize("score", [in_numpy, in_jax])
 def test_a_score_that_needs_the_whole_row_gives_negprobs_sets(score, predictor):
@@ -51,6 +52,7 @@ def test_a_score_that_needs_the_whole_row_gives_negprobs_sets(score, predictor):
         np.testing.assert_array_equal(jax.jit(lambda p, z: p.sets(z))(own, NEW), own.sets(NEW))
 
 
+@slow
 @pytest.mark.parametrize("score", SCORES)
 def test_a_built_in_definition_meets_the_same_contract(score):
     own = jaxcore.conformalize(LOGITS, LABELS, lambda z, u: getattr(definitions, score)(z, u), "marginal")
@@ -84,6 +86,7 @@ def test_infinite_scores_and_taken_names():
         jaxcore.evaluate(LOGITS, LABELS, scores=[lambda z, u: -z, lambda z, u: z])
 
 
+@slow
 def test_on_the_command_line_and_saved_without_its_code(run):
     Path("Mine.py").write_text(f"open('ran', 'w').close()\n{FILE}")
     np.savez("z.npz", logits=LOGITS, labels=LABELS)
@@ -94,7 +97,7 @@ def test_on_the_command_line_and_saved_without_its_code(run):
     paired = dict.fromkeys(key for key in own if key.startswith("method_difference"))
     assert [built_in[key] for key in paired] == pytest.approx([0, 0, 0], abs=1e-6)
     assert own == built_in | paired | {"score": "surprise", "method": "surprise, marginal"}
-    run("build", *flags, "--out", "site", "--resplits", 3)
+    run("build", *flags, "--out", "site", "--resplits", 3, "--no-plots")
     assert "Minus the &lt;b&gt;log" in Path("site/notes.html").read_text("utf-8")
     Path("ran").unlink()
     run("predict", "p", "z.npz", fails="--score FILE.py:surprise")
@@ -106,6 +109,7 @@ def test_on_the_command_line_and_saved_without_its_code(run):
     run("evaluate", "z.npz", "--score", "gone.py:f", fails="gone.py is not a Python file")
 
 
+@slow
 @pytest.mark.parametrize("score", SCORES)
 def test_gradients_are_those_of_the_definition(score):
     fitted, row = (

@@ -16,7 +16,6 @@ from tests.peers import Probabilities, torchcp
 from tests.support import seeded
 
 pytestmark = [
-    pytest.mark.optimized,
     pytest.mark.filterwarnings("ignore:The .temperature. parameter is deprecated"),
 ]
 needs_torchcp = pytest.mark.skipif(not find_spec("torchcp"), reason="TorchCP is optional: it needs PyTorch")

@@ -17,12 +17,13 @@ import pytest
 
 import jaxcore
 from jaxcore.commands import console, predictions
-from tests.support import ROOT, command, patients, seeded, small_groups
+from tests.support import ROOT, command, patients, seeded, slow, small_groups
 
 CLASSES = ["=sum(A1)", 'a,"b"|c', "é\n"]
 posix = pytest.mark.skipif(sys.platform != "linux", reason="needs signals, limits and /dev/full")
 
 
+@slow
 @small_groups
 @pytest.mark.parametrize("rows", [3, 2500])
 @pytest.mark.parametrize("how", [{}, {"smoothed": True}, {"never_empty": True, "predictor": "marginal"}])
@@ -50,6 +51,7 @@ def test_streamed_rows_are_the_predictors_own_answers(how, rows, run):
     assert not [line for line in lines if line[2].startswith("=")]
 
 
+@slow
 @pytest.mark.parametrize("form", predictions.FORMATS)
 def test_printing_holds_no_more_for_more_rows(form, monkeypatch):
     monkeypatch.setattr("jaxcore.blocks.BLOCK_CELLS", 2**13)
@@ -63,6 +65,7 @@ def test_printing_holds_no_more_for_more_rows(form, monkeypatch):
     assert peaks[2] - peaks[1] < 1200 * 200 * 2
 
 
+@slow
 @posix
 @pytest.mark.parametrize(
     ("arguments", "unbuffered"), [("--help", "1"), ("--help", ""), ("predict p new.npy", "1")]

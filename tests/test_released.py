@@ -15,7 +15,6 @@ from jaxcore import calibration
 from jaxcore.cli import main
 from tests.support import ROOT, patients, seeded, write_patients
 
-pytestmark = pytest.mark.optimized
 SAVED = ROOT / "tests" / "format-1"
 FLAGS = {
     "demo": "--out --model --precision --seed --epsilon --alpha --score --predictor --smoothed "

@@ -4,8 +4,7 @@ import re
 
 import pytest
 
-import jaxcore
-from tests.support import ROOT, seeded
+from tests.support import ROOT, quick_site, seeded, slow
 
 VIEW = {"epsilon": "0.25", "score": "aps", "predictor": "marginal"}
 LINKS = {
@@ -18,7 +17,7 @@ LINKS = {
 @pytest.fixture(scope="module")
 def follow(browser, tmp_path_factory):
     site = tmp_path_factory.mktemp("links") / "site.html"
-    jaxcore.build_site(*seeded(100, 3), site, scores=["ratio", "aps"], resplits=5, single_file=True)
+    quick_site(*seeded(100, 3), site, scores=["ratio", "aps"], resplits=5, single_file=True)
 
     def open_link(**fields):
         page.goto("about:blank")
@@ -30,6 +29,7 @@ def follow(browser, tmp_path_factory):
         yield open_link
 
 
+@slow
 @pytest.mark.parametrize("name", LINKS)
 def test_fields_that_have_a_control(name, follow):
     page = follow(page=name, **LINKS[name])
@@ -38,6 +38,7 @@ def test_fields_that_have_a_control(name, follow):
         assert (str(control.is_checked()).lower() if field == "scaled" else control.input_value()) == value
 
 
+@slow
 def test_the_temperature_and_the_section(follow):
     assert follow(page="calibration", temperature=1).inner_text("#temperature-value") == "T = 1"
     assert follow(page="notes", section="audit").evaluate("document.activeElement.id") == "section-audit"

@@ -13,9 +13,7 @@ from jaxcore.model.loading import load_model
 from jaxcore.model.options import ModelOptions
 from jaxcore.model.resnet import PRECISION, ResNet50, normalize
 from tests.picture import REFERENCE, picture
-from tests.support import SHARED, needs_shared
-
-pytestmark = pytest.mark.optimized
+from tests.support import SHARED, needs_shared, slow
 
 
 @pytest.fixture(scope="module")
@@ -32,18 +30,21 @@ def published():
     return np.stack(pixels), np.stack(logits)
 
 
+@slow
 def test_definition_matches_pytorch(real_weights, published):
     pixels, expected = published
     logits = jax.jit(lambda model, pixels: model(normalize(pixels)))(real_weights.model, pixels[:4])
     np.testing.assert_allclose(logits, expected[:4], rtol=0, atol=1e-3)
 
 
+@slow
 def test_the_default_model_matches_pytorch_and_keeps_its_key(real_weights, published):
     (pixels, expected), model = published, load_model(ModelOptions())
     np.testing.assert_allclose(list(model.run(pixels)), expected, rtol=0, atol=1e-3)
     assert model.recipe.key == "c500ebcd9e6f"
 
 
+@slow
 @needs_shared
 def test_bfloat16_is_coarser_but_picks_the_same_classes(real_weights, published):
     pixels, expected = (rows[1:] for rows in published)
@@ -53,6 +54,7 @@ def test_bfloat16_is_coarser_but_picks_the_same_classes(real_weights, published)
     np.testing.assert_array_equal(logits.argmax(axis=1), expected.argmax(axis=1))
 
 
+@slow
 def test_rearranged_features_match_the_definition_at_an_odd_size(monkeypatch):
     # Every kind of block, early and late, in a third of the depth.
     monkeypatch.setattr(resnet, "STAGE_DEPTHS", (1, 2, 2))

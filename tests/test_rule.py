@@ -18,7 +18,18 @@ from jaxcore.export import conformal_rule
 from jaxcore.export.handover import write_rule
 from jaxcore.export.rule import rule_of, rule_text
 from tests.readers import load  # noqa: F401 - a fixture
-from tests.support import PREDICTORS, ROOT, SCORES, cifar, contents, needs_shared, seeded, small_groups, tied
+from tests.support import (
+    PREDICTORS,
+    ROOT,
+    SCORES,
+    cifar,
+    contents,
+    needs_shared,
+    seeded,
+    slow,
+    small_groups,
+    tied,
+)
 
 # ruff: noqa: F811
 GOLDEN = json.loads((ROOT / "tests" / "golden-cases.json").read_text())
@@ -62,6 +73,7 @@ def on_cifar(score, predictor):
     return fitted, new, u, np.array(bounds)
 
 
+@slow
 @needs_shared
 @pytest.mark.parametrize(("score", "predictor"), list(zip(SCORES, PREDICTORS * 2, strict=True)))
 def test_cifar_differs_only_at_near_ties_and_only_upwards(export, score, predictor):

@@ -14,9 +14,8 @@ from jaxcore.conformal.groups import Groups
 from jaxcore.conformal.keys import Key
 from jaxcore.conformal.saving import TOLERANCE
 from tests import definitions
-from tests.support import ROOT, SCORES, seeded, tied
+from tests.support import ROOT, SCORES, seeded, slow, tied
 
-pytestmark = pytest.mark.optimized
 GOLDEN = json.loads((ROOT / "tests" / "golden-cases.json").read_text())
 
 
@@ -47,6 +46,7 @@ def test_golden_cases(case):
         assert least + 1 <= expected[i, y] <= most + 1
 
 
+@slow
 @pytest.mark.parametrize("score", SCORES)
 def test_last_bits_do_not_move_tied_groups(score, tmp_path):
     (logits, labels), (new, truth) = tied(4000, leaves=4), tied(4000, leaves=4, seed=1)
@@ -95,6 +95,7 @@ def test_load_then_save_loses_nothing(path, tmp_path):
     assert was.items() <= now.items()
 
 
+@slow
 def test_a_flipped_bit_is_refused_or_harmless(tmp_path):
     path = tmp_path / "flipped.npz"
     for sample in ("format-1/predictor.npz", "format-1/tied-predictor.npz"):

@@ -20,7 +20,7 @@ from jaxcore.screening import pictures
 from jaxcore.screening.groups import _components
 from jaxcore.screening.marks import sources_of
 from jaxcore.screening.units import check_no_unit
-from tests.support import ROOT, SHARED, needs_shared, patients, seeded, simulation, tied
+from tests.support import ROOT, SHARED, needs_shared, patients, seeded, simulation, slow, tied
 
 ONE = {"score": "negprob", "predictor": "marginal"}
 FLAGS = ("--score", "negprob", "--predictor", "marginal")
@@ -49,6 +49,7 @@ def write(folder, images):
         image.save(Path(folder, name))
 
 
+@slow
 @needs_shared
 def test_altered_photographs_are_found_and_no_others():
     photos = [Image.open(path).convert("RGB") for path in sorted(SHARED.glob("imagenet-val-1300/data/*"))]
@@ -72,6 +73,7 @@ def test_altered_photographs_are_found_and_no_others():
     assert (found >= [least for least, _ in changes]).all(), found
 
 
+@slow
 def test_few_of_the_demos_pictures_are_taken_for_copies():
     pixels = np.load(ROOT / "jaxcore" / "data" / "assets" / "fashion-mnist.npz")["pixels"]
     pairs = pictures.alike(thumbs(Image.fromarray(255 - one).convert("RGB") for one in pixels))
@@ -120,6 +122,7 @@ def pixel_model(pixels):
     return np.float32(pixels[:, 3::4, 3::4].reshape(len(pixels), -1)) / 255
 
 
+@slow
 def test_versions_of_one_picture_do_not_lie_on_both_sides_of_the_head(tmp_path, engine):
     rng = np.random.default_rng(0)
     sources = [picture(rng) for _ in range(60)]
@@ -225,6 +228,7 @@ def fresh_coverage(study, logits, labels):
     return np.asarray(study.predictor().sets(logits))[np.arange(len(labels)), labels].mean()
 
 
+@slow
 @simulation
 def test_training_rows_and_copies_do_not_flatter_the_sets(tmp_path):
     fresh, found = seeded(20_000, 5, seed=99, signal=1.5), []
@@ -291,6 +295,7 @@ MODELS = {
 }
 
 
+@slow
 @pytest.mark.parametrize("kind", MODELS)
 def test_only_the_rows_that_calibrated_leave_a_test_set(kind, run):
     old, new = MODELS[kind](2000, 0), MODELS[kind](100, 1)

@@ -18,7 +18,7 @@ from jaxcore.shift.changes import class_test
 from jaxcore.shift.levels import Reference
 from jaxcore.shift.martingale import Martingale, bet
 from jaxcore.shift.monitor import class_p_values
-from tests.support import ROOT, simulation, tied
+from tests.support import ROOT, simulation, slow, tied
 from tests.test_shift import too_often
 
 CLASSES = ["normal", "benign", "malignant"]
@@ -65,6 +65,7 @@ def test_the_class_test_is_fishers_with_bonferroni(old):
     assert found[0] == pytest.approx(min(1, 2 * min(tails) * (present if present > 2 else 1)))
 
 
+@slow
 @simulation
 @pytest.mark.parametrize("digits", [0, 6])
 def test_two_watches_keep_the_level_and_fixed_class_counts_do_not(digits):
@@ -197,6 +198,7 @@ def test_a_damaged_state_is_refused_or_reads_as_before(tmp_path):
         jaxcore.monitor(fitted(), scans(5)[0], path)
 
 
+@slow
 @pytest.mark.parametrize("line", ["{row}", "{name},{row}", "{row},{name}"])
 def test_a_log_counts_each_row_once_wherever_it_is_read(line, run):
     lines = [line.format(name="file", row=",".join(CLASSES))]

@@ -12,7 +12,7 @@ from jaxcore import InputError, shift
 from jaxcore.shift.levels import LEVELS, new_outputs
 from jaxcore.shift.martingale import POWERS, Martingale, bet
 from jaxcore.shift.monitor import smoothed_p_values
-from tests.support import ROOT, cifar, needs_shared, seeded
+from tests.support import ROOT, cifar, needs_shared, seeded, slow
 
 STORED = ROOT / "tests" / "monitor-1"
 
@@ -27,6 +27,7 @@ def too_often(count, trials, rate):
     return stats.binom.sf(count - 1, trials, rate) < 0.005
 
 
+@slow
 @pytest.mark.parametrize("values", [None, 3, 12])
 def test_the_test_keeps_its_level_and_ranking_ties_by_row_does_not(values):
     rng, ours, naive = np.random.default_rng(0), [], []
@@ -88,6 +89,7 @@ def test_the_monitor_equals_its_definition():
     assert np.exp(bet(Martingale(), p_values)[1]) == pytest.approx(expected)
 
 
+@slow
 @pytest.mark.parametrize("values", [None, 3])
 def test_the_monitor_keeps_its_level_and_one_that_forgets_new_examples_does_not(values):
     rng, ours, naive = np.random.default_rng(1), 0, 0
@@ -114,12 +116,14 @@ def delays(logits, quiet, factor):
     return np.median(found)
 
 
+@slow
 @needs_shared
 @pytest.mark.parametrize(("quiet", "most"), [(0, 40), (5000, 150)])
 def test_the_monitors_delay_on_real_logits(quiet, most):
     assert 0 < delays(cifar()[0], quiet, 0.7) <= most
 
 
+@slow
 @pytest.mark.parametrize("factor", [0.6, 1.6])
 def test_a_long_quiet_spell_does_not_deafen_the_monitor(factor):
     assert 0 < delays(seeded(10_000, 10)[0], 5000, factor) <= 150

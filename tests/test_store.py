@@ -24,7 +24,7 @@ from jaxcore.errors import InputError
 from jaxcore.model.extract import compute_store
 from jaxcore.model.options import ModelOptions
 from jaxcore.recipe import Recipe
-from tests.support import ROOT
+from tests.support import ROOT, slow
 
 FISH = ["tench", "goldfish", "stingray"]
 
@@ -110,6 +110,7 @@ def test_two_own_classes_and_an_own_test_set(run, photos, engine):
     assert dataset.logits.argmax(axis=1).tolist() == dataset.labels.tolist()
 
 
+@slow
 def test_kill_9_loses_no_finished_chunk_and_serves_nothing(run, photos, engine):
     folder = photos(FISH)
     engine.use(size=64)
@@ -203,6 +204,7 @@ def test_columns_about_the_examples_are_kept(photos, engine, tmp_path):
     assert len(found.names) == 4
 
 
+@slow
 def test_a_flipped_bit_is_refused_or_harmless_and_the_same_command_repairs_it(run, photos, engine):
     run("logits", photos(["red", "green"]), "--out", "store")
     whole, rng, refused = load(), np.random.default_rng(0), 0

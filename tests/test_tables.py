@@ -25,6 +25,7 @@ from jaxcore.data.tables.class_names import read_class_names
 from jaxcore.data.tables.outputs import read_dataset, read_new_outputs
 from jaxcore.data.tables.text import csv_text
 from jaxcore.errors import InputError
+from tests.support import slow
 
 N = 120
 RANDOM = np.random.default_rng(0)
@@ -94,6 +95,7 @@ def check(run, logits=Z, labels=Y, names=None):
     assert names is None or run.classes.names == names
 
 
+@slow
 @pytest.mark.parametrize("stray", ABOUT)
 def test_no_stray_column_becomes_a_class(stray):
     """Each is kept as metadata, or the user is asked; only under bare headings may it come to that."""
@@ -479,6 +481,7 @@ def test_arrays_and_frames_in_python():
         run(pd.DataFrame({"age": ABOUT["age"]} | columns(Z, NAMES)), Y)
 
 
+@slow
 def test_commands_take_the_flags_and_say_what_they_read(run):
     save({"âge": ABOUT["age"], "case": FILES, "grade": Y} | columns(Z, NAMES), encoding="cp1252")
     flags = ["--outputs", "normal:malignant", "--name-column", "case", "--encoding", "cp1252"]

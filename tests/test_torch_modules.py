@@ -10,6 +10,7 @@ import jaxcore
 from jaxcore.data.store import Store
 from jaxcore.errors import InputError
 from jaxcore.model.loading import model_of
+from tests.support import slow
 from tests.test_models import COLOURS, QUICK, pixels_of
 
 torch = pytest.importorskip("torch")
@@ -38,6 +39,7 @@ def plain_loop(net, folder, names):
     return torch.stack(rows).float().numpy()
 
 
+@slow
 @pytest.mark.parametrize(("dtype", "most"), [("float32", 1e-5), ("float64", 1e-5), ("bfloat16", 0.1)])
 def test_a_module_gives_the_logits_of_a_plain_loop_and_is_left_as_it_was(dtype, most, photos):
     folder, net = photos(COLOURS, each=3), Net().to(getattr(torch, dtype))

@@ -6,7 +6,7 @@ from scipy.special import softmax
 
 import jaxcore
 from jaxcore.conformal.tuning import LAMBDAS
-from tests.support import seeded
+from tests.support import seeded, slow
 
 
 def by_hand(score, logits, labels, lam, k_reg):
@@ -23,6 +23,7 @@ def true_ranks(logits, labels):
     return (logits >= logits[np.arange(len(labels)), labels, None]).sum(axis=1)
 
 
+@slow
 @pytest.mark.parametrize("score", ["raps", "saps"])
 def test_the_smallest_sets_on_the_tuning_part_decide(score):
     logits, labels = seeded(2000, 12, signal=2)

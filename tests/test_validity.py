@@ -10,7 +10,7 @@ from jaxcore.conformal import Cases, Method, Panel, Scoring, Target, grid
 from jaxcore.conformal.chance import error_pmf
 from jaxcore.conformal.clusters import clustering_part
 from jaxcore.conformal.resplits import draw_test_sets
-from tests.support import PREDICTORS, SCORES, seeded, simulation, small_groups, tied
+from tests.support import PREDICTORS, SCORES, seeded, simulation, slow, small_groups, sweep, tied
 
 
 @small_groups
@@ -83,7 +83,7 @@ def errors_by_chance():
 @small_groups
 @pytest.mark.parametrize("predictor", PREDICTORS)
 @pytest.mark.parametrize(
-    ("score", "randomized"), [(s, True) for s in SCORES] + [(s, False) for s in SCORES[3:]]
+    ("score", "randomized"), sweep(*[(s, True) for s in SCORES], *[(s, False) for s in SCORES[3:]])
 )
 @simulation
 def test_errors_stay_in_the_exact_band_and_leave_it_without_the_plus_one(
@@ -112,10 +112,10 @@ def test_errors_stay_in_the_exact_band_and_leave_it_without_the_plus_one(
         assert broken_errors > high
 
 
+@slow
 @small_groups
 @pytest.mark.parametrize("predictor", PREDICTORS[:2])
 @pytest.mark.parametrize("score", SCORES)
-@pytest.mark.optimized
 @simulation
 def test_with_ties_smoothed_errors_are_exact_and_plain_ones_are_fewer(score, predictor):
     errors = []
@@ -167,6 +167,7 @@ def test_clusters_are_fitted_on_their_own_part_and_find_the_hard_classes():
     np.testing.assert_array_equal(fitted.p_values(logits[:9])[:, 0], alone.p_values(logits[:9])[:, 0])
 
 
+@slow
 @pytest.mark.parametrize("never_empty", [False, True])
 @pytest.mark.parametrize(
     ("score", "predictor", "smoothed"),

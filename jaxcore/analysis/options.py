@@ -45,6 +45,7 @@ class Options:
         within: The column, such as hospital, whose values are each calibrated by themselves.
         by: Columns for whose values coverage is reported.
         show_columns: Further columns that a site publishes beside each example.
+        plots: Whether a site offers the Calibration page's diagrams as PNG files, drawn by Matplotlib.
         date: The date that the Summary gives, as in "2025-01-31".
     """
 
@@ -73,6 +74,7 @@ class Options:
     within: str = ""
     by: Sequence[str] = ()
     show_columns: Sequence[str] = ()
+    plots: bool = True
     date: Any = None
 
     def __post_init__(self) -> None:

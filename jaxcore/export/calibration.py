@@ -36,5 +36,6 @@ def page(build: Build) -> Page | None:
         ],
     }
     slider = {"values": values, "before": values.index(1.0), "after": values.index(report.fit.temperature)}
-    files = {f"downloads/{name}": content for name, content in report.figures().items()}
+    plots = report.figures() if build.study.options.plots else {}
+    files = {f"downloads/{name}": content for name, content in plots.items()}
     return Page("Calibration", [("calibration", shard)], files, settings={"temperatures": slider})

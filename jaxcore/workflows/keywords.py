@@ -38,7 +38,7 @@ _CONCERNS: tuple[Any, ...] = (Source, ModelOptions, Options)
 _DEFAULTS = {one.name: one.default for concern in _CONCERNS for one in fields(concern)}
 READING = [one.name for one in fields(Source) if one.name not in ("path", "held", "more")]
 MODEL = [one.name for one in fields(ModelOptions)]
-SITE = ["grid_steps", "resplits", "max_images", "show_columns"]
+SITE = ["grid_steps", "resplits", "max_images", "show_columns", "plots"]
 METHODS = [one.name for one in fields(Options) if one.name not in SITE]
 
 

@@ -7,10 +7,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-import jaxcore
 from tests.browser import firefox, webkit
 from tests.browser.reading import Built, settle
-from tests.support import seeded
+from tests.support import quick_site, seeded
 
 AWKWARD = [
     "</script><script>document.title='ran'</script>",
@@ -47,6 +46,7 @@ def varied(tmp_path_factory):
         title=AWKWARD[0] + AWKWARD[2],
         max_images=3000,
         keep_copies=True,
+        plots=True,
     )
 
 
@@ -118,7 +118,7 @@ def long_tailed(tmp_path_factory):
     logits[labels == 23, 23] -= 4
     site = tmp_path_factory.mktemp("long-tailed") / "site"
     options = {"scores": ["negprob"], "predictors": ["marginal", "class-conditional"], "resplits": 50}
-    jaxcore.build_site(logits, labels, site, max_images=60, **options)
+    quick_site(logits, labels, site, max_images=60, **options)
     np.savez(site.parent / "outputs.npz", logits=logits, labels=labels)
     return site
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import jaxcore
+from tests.support import quick_site
 
 
 @dataclass
@@ -18,7 +19,7 @@ class Built:
 
     def build(self, **options):
         test = dict(zip(("test_logits", "test_labels"), self.test, strict=True))
-        jaxcore.build_site(
+        quick_site(
             *self.calibration, self.site, **test, class_names=self.classes, names=self.names, **options
         )
         return self

@@ -5,8 +5,10 @@ import shutil
 import pytest
 
 from tests.browser.reading import go, settle
+from tests.support import slow
 
 
+@slow
 def test_what_cannot_be_shown_is_mended_with_a_word(varied, visit):
     page = visit(varied.site / "index.html", "image=400&epsilon=0.025&score=lac&eps=1")
     said = page.inner_text("#adjusted")
@@ -25,6 +27,7 @@ def test_what_cannot_be_shown_is_mended_with_a_word(varied, visit):
     assert page.url.endswith(f"temperature={used}")
 
 
+@slow
 def test_a_typed_value_is_one_entry_of_the_history(varied, visit):
     page = visit(varied.site / "index.html", "image=41&epsilon=0.2")
     page.locator("#explore-epsilon-number").clear()
@@ -57,6 +60,7 @@ def test_a_click_after_typing_lands_and_shows_the_whole_class(varied, visit):
     assert f"epsilon=0.33&score=negprob&predictor=class-conditional&class={label}" in page.url
 
 
+@slow
 def test_a_reload_gives_the_same_view(long_tailed, varied, visit):
     for page, clicks, box in [
         (

@@ -10,9 +10,9 @@ from scipy.special import softmax
 
 import jaxcore
 from tests.browser.reading import Built, go, number, settle
-from tests.support import SCORES, draws, seeded, small_groups
+from tests.support import SCORES, draws, seeded, slow, small_groups
 
-pytestmark = small_groups
+pytestmark = [slow, small_groups]
 KNOWN, TEST = seeded(600, 24), seeded(120, 24, seed=1)
 DRAWN = ("aps", "raps", "saps")
 WHY = "#conformal-set .why"

@@ -10,7 +10,7 @@ from scipy.special import softmax
 import jaxcore
 from tests.browser.conftest import AWKWARD
 from tests.browser.reading import cells, go, members, settle
-from tests.support import contents, seeded
+from tests.support import contents, quick_site, seeded, slow
 
 CLASSES = AWKWARD + [f"kind {y}" for y in range(6, 24)]
 NAMES = ["first", AWKWARD[0] + " '&=", "third"]
@@ -35,7 +35,7 @@ def sets_of(name, epsilon):
 
 @pytest.fixture(scope="module")
 def three(tmp_path_factory):
-    return jaxcore.build_site(CALIBRATING, LABELS, tmp_path_factory.mktemp("three") / "site", **ARRAYS).parent
+    return quick_site(CALIBRATING, LABELS, tmp_path_factory.mktemp("three") / "site", **ARRAYS).parent
 
 
 def switch(page, place):
@@ -43,11 +43,12 @@ def switch(page, place):
     page.wait_for_selector(f"body[aria-busy=false] .models a:nth-of-type({place + 1})[aria-current]")
 
 
+@slow
 @pytest.mark.parametrize("single_file", [False, True])
 def test_the_switch_keeps_the_view_and_the_history(single_file, three, visit, tmp_path):
     site = three / "index.html"
     if single_file:
-        site = jaxcore.build_site(CALIBRATING, LABELS, tmp_path / "one.html", single_file=True, **ARRAYS)
+        site = quick_site(CALIBRATING, LABELS, tmp_path / "one.html", single_file=True, **ARRAYS)
     page = visit(site, "image=9&epsilon=0.05")
     switch(page, 1)
     address = page.url
@@ -102,9 +103,10 @@ def test_compare_shows_what_evaluate_finds(three, visit):
     assert sorted(members(page, "conformal")) == np.flatnonzero(sets[2, image]).tolist()
 
 
+@slow
 def test_a_sample_keeps_the_examples_that_differ_most(tmp_path, visit):
     names = [f"r{row}" for row in range(2550)]
-    jaxcore.build_site(CALIBRATING, LABELS, tmp_path / "site", max_images=20, names=names, **ARRAYS)
+    quick_site(CALIBRATING, LABELS, tmp_path / "site", max_images=20, names=names, **ARRAYS)
     page, p = visit(tmp_path / "site" / "compare.html"), softmax(np.float64(list(TESTING.values())), axis=2)
     page.locator("#differences button").first.click()
     assert (
@@ -128,6 +130,7 @@ def test_the_summary_follows_the_controls(three, visit):
     assert re.match(r"\d{4}-\d\d-\d\d, when this page was saved", page.inner_text("#summary-date"))
 
 
+@slow
 @pytest.mark.parametrize("paper", ["A4", "Letter"])
 def test_the_summary_prints_on_one_sheet(paper, varied, shifted, visit):
     for built, view in ((varied, "epsilon=0.01"), (shifted, "predictor=clustered&epsilon=0.002")):
@@ -135,11 +138,10 @@ def test_the_summary_prints_on_one_sheet(paper, varied, shifted, visit):
         assert len(re.findall(rb"/Type\s*/Page\b", pdf)) == 1
 
 
+@slow
 def test_the_date_is_given_or_not_written(tmp_path, monkeypatch):
     def build(name, **more):
-        return contents(
-            jaxcore.build_site(LOGITS, LABELS, tmp_path / name, resplits=2, **SETTINGS, **more).parent
-        )
+        return contents(quick_site(LOGITS, LABELS, tmp_path / name, resplits=2, **SETTINGS, **more).parent)
 
     monkeypatch.delenv("SOURCE_DATE_EPOCH", raising=False)
     plain = build("plain")
@@ -152,6 +154,7 @@ def test_the_date_is_given_or_not_written(tmp_path, monkeypatch):
         build("wrong", date="yesterday")
 
 
+@slow
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 360)])
 @pytest.mark.parametrize("name", ["compare.html", "summary.html"])
 def test_no_axe_finding_and_no_overflow(name, scheme, width, three, visit):

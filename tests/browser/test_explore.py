@@ -11,7 +11,7 @@ from jaxcore.analysis.options import Options
 from jaxcore.analysis.parts import split_dataset
 from jaxcore.data.store import Store
 from tests.browser.reading import Built, go, members, on_p_axis, settle
-from tests.support import PREDICTORS, SCORES, SHARED, needs_shared, seeded, small_groups, tied
+from tests.support import PREDICTORS, SCORES, SHARED, needs_shared, seeded, slow, small_groups, sweep, tied
 
 pytestmark = small_groups
 
@@ -45,7 +45,7 @@ def check_views(page, built, score, predictor, views, never_empty=False, **optio
         assert ("is in the set" in page.inner_text("#ecdf-verdict")) == conformal[label]
 
 
-@pytest.mark.parametrize("predictor", PREDICTORS)
+@pytest.mark.parametrize("predictor", sweep(*PREDICTORS))
 def test_every_method(predictor, varied, visit):
     page = visit(varied.site / "index.html")
     for score in SCORES:
@@ -54,6 +54,7 @@ def test_every_method(predictor, varied, visit):
         check_views(page, varied, score, predictor, views)
 
 
+@slow
 def test_ties_and_saturated_scores_are_counted_as_in_python(tmp_path, visit):
     """The page counts most numerators itself. These rows tie exactly, or in all but their tiebreak."""
     logits, labels = tied(330, leaves=12)
@@ -78,6 +79,7 @@ def test_the_marker_lies_at_the_foot_of_its_step(varied, visit):
     assert corners[np.abs(corners[:, 0] - x) < 0.01, 1].max() == pytest.approx(y, abs=0.01)
 
 
+@slow
 def test_smoothed_unrandomized_and_never_empty_on_a_finer_grid(tmp_path, visit):
     built = Built(tmp_path / "site", seeded(400, 5), seeded(70, 5, seed=1), list("abcde"))
     options = {"smoothed": True, "randomized": False, "never_empty": True}
@@ -86,6 +88,7 @@ def test_smoothed_unrandomized_and_never_empty_on_a_finer_grid(tmp_path, visit):
     check_views(visit(built.site / "index.html"), built, "aps", "class-conditional", views, **options)
 
 
+@slow
 def test_a_thousand_labels_are_all_listed_and_explained(thousand, visit):
     page = visit(thousand.site / "index.html", "epsilon=0.02")
     assert sorted(members(page, "conformal")) == list(range(1000))
@@ -160,6 +163,7 @@ def test_controls_keys_and_history(varied, visit):
     assert settle(page).input_value("#validity-epsilon") == "0.3"
 
 
+@slow
 @pytest.mark.parametrize(
     "fragment",
     ["image=-3&epsilon=7&label=24", "image=1e99&score=__proto__&predictor=%", "%E0%A4&epsilon=NaN&page=x"],
@@ -170,6 +174,7 @@ def test_a_malformed_link_opens_the_first_view_and_says_so(fragment, varied, vis
     assert "became" in page.inner_text("#adjusted")
 
 
+@slow
 @needs_shared
 def test_the_real_photographs_end_to_end(run, tmp_path, visit, real_weights):
     folder = SHARED / "imagenet-val-1300"

@@ -12,7 +12,7 @@ import jaxcore
 from jaxcore import calibration
 from jaxcore.conformal import Cases, audit_cases, model_outcomes
 from tests.browser.reading import cells, go, members, number, settle
-from tests.support import PREDICTORS, SCORES, small_groups
+from tests.support import PREDICTORS, SCORES, slow, small_groups
 
 pytestmark = small_groups
 
@@ -106,6 +106,7 @@ def test_classes_sort_search_and_have_intervals(varied, visit):
     assert np.delete(cells(settle(page), "#classes tbody tr"), [1, 4, 5, 6]).tolist() == expected
 
 
+@slow
 def test_resplits_are_drawn_one_at_a_time_and_centre_on_theory(long_tailed, visit):
     page = visit(long_tailed / "validity.html", "epsilon=0.2")
     mean, theory = (number(part.rstrip(".")) for part in page.inner_text("#resplit-story").split(";"))

@@ -9,11 +9,12 @@ from PIL import Image
 
 import jaxcore
 from tests.browser.reading import go, members, settle
-from tests.support import small_groups
+from tests.support import slow, small_groups
 
 pytestmark = small_groups
 
 
+@slow
 def test_it_opens_where_only_the_conformal_set_holds_and_says_how_typical_that_is(varied, long_tailed, visit):
     page = visit(long_tailed / "index.html")
     assert page.locator(".set .verdict").all_inner_texts() == ["✕ Misses the truth", "✓ Holds the truth"]
@@ -56,6 +57,7 @@ def test_the_pictures_are_those_of_the_nearest_scores(predictor, varied, visit):
     assert [red + 256 * green for red, green, _ in colours] == group[place - 3 : place + 3]
 
 
+@slow
 @pytest.mark.parametrize("width", [390, 1280])
 def test_the_tour_points_at_what_it_speaks_of(width, varied, long_tailed, visit):
     page = visit((varied.site if width == 390 else long_tailed) / "index.html", "epsilon=0.7", width)
@@ -79,6 +81,7 @@ def test_the_tour_points_at_what_it_speaks_of(width, varied, long_tailed, visit)
     assert not settle(page).is_visible("#tour")
 
 
+@slow
 def test_telling_cases_keep_the_method_and_tell_something(varied, shifted, visit):
     page = visit(varied.site / "index.html", "score=margin&predictor=marginal&epsilon=0.3")
     page.click("text=The largest set")
@@ -88,6 +91,7 @@ def test_telling_cases_keep_the_method_and_tell_something(varied, shifted, visit
     assert "The largest set" not in visit(shifted.site / "index.html", "epsilon=0.3").inner_text("#cases")
 
 
+@slow
 def test_a_long_list_keeps_the_truth_in_view_and_is_one_tab_stop(thousand, visit):
     page = visit(thousand.site / "index.html", "epsilon=0.02&label=999")
     assert page.is_visible("#conformal-set [data-label='999']")

@@ -9,7 +9,7 @@ from PIL import Image, ImageOps
 
 import jaxcore
 from tests.browser.reading import cells, go, settle
-from tests.support import contents, read_shard, seeded
+from tests.support import contents, quick_site, read_shard, seeded, slow
 from tests.test_fixes import COLOURS, colours, dark_folder, retrained
 from tests.test_screening import ONE
 
@@ -22,7 +22,7 @@ def untidy(tmp_path_factory):
     for number in range(3, 60, 6):
         (photos / f"red/{number}.png").rename(photos / f"blue/{number}.png")
     ImageOps.mirror(Image.open(photos / "green/1.png")).save(photos / "green/<b>twin.png")
-    jaxcore.build_site(photos, out=folder / "site", model=MODELS, resplits=5, **COLOURS)
+    quick_site(photos, out=folder / "site", model=MODELS, resplits=5, **COLOURS)
     return folder
 
 
@@ -50,6 +50,7 @@ def test_it_opens_with_what_to_do_and_its_pictures(untidy, visit, width):
     assert settle(page).evaluate("document.activeElement.id") == "section-fix-slices"
 
 
+@slow
 def test_a_review_survives_a_reload_and_its_file_corrects_the_audit(untidy, visit, tmp_path):
     page = visit(untidy / "site" / "fix.html")
     names = page.locator("#suspects .file").all_inner_texts()
@@ -72,9 +73,7 @@ def test_a_review_survives_a_reload_and_its_file_corrects_the_audit(untidy, visi
     assert [given.get(name) for name in names[:6]] == [0, 2, None, 2, 1, 2]
     # The next site's file must keep these decisions.
     page = visit(
-        jaxcore.build_site(untidy / "photos", out=tmp_path / "site", resplits=5, **how).with_name(
-            "summary.html"
-        )
+        quick_site(untidy / "photos", out=tmp_path / "site", resplits=5, **how).with_name("summary.html")
     )
     assert "The corrections changed 2 labels." in page.inner_text("#findings")
     page = visit(tmp_path / "site" / "fix.html")
@@ -86,6 +85,7 @@ def test_a_review_survives_a_reload_and_its_file_corrects_the_audit(untidy, visi
     assert kept == {names[0]: "relabel", names[2]: "drop", names[4]: "relabel"}
 
 
+@slow
 def test_the_reader_chooses_the_two_models(untidy, visit):
     page = visit(untidy / "site" / "compare.html")
     whole = jaxcore.evaluate(untidy / "photos", model=MODELS, **COLOURS).changes()[0]
@@ -97,6 +97,7 @@ def test_the_reader_chooses_the_two_models(untidy, visit):
     assert "It is worse in the darkest" in told
 
 
+@slow
 def test_a_column_that_no_flag_names_keeps_its_values_off_the_site(tmp_path, visit):
     (logits, labels), clinic = (
         seeded(2000, 1000, signal=6),
@@ -104,7 +105,7 @@ def test_a_column_that_no_flag_names_keeps_its_values_off_the_site(tmp_path, vis
     )
     worse = logits - 5 * (clinic == "Hushed")[:, None] * np.eye(1000, dtype="f4")[labels]
     how = {"meta": {"clinic": clinic}, "resplits": 5, "max_images": 20, **ONE}
-    jaxcore.build_site({"a": worse, "b": logits}, labels, tmp_path / "site", **how)
+    quick_site({"a": worse, "b": logits}, labels, tmp_path / "site", **how)
     for name, content in contents(tmp_path / "site").items():
         assert b"Hushed" not in (
             read_shard(tmp_path / "site" / name) if name.startswith("data/") else content
@@ -114,5 +115,5 @@ def test_a_column_that_no_flag_names_keeps_its_values_off_the_site(tmp_path, vis
     assert not page.locator(".fix-slice .strip").count()
     assert page.locator("#fix-classes tbody tr").count() == 12
     assert go(page, find=f"class {labels[0]}").locator("#fix-classes tbody tr").count() in range(1, 12)
-    jaxcore.build_site(worse, labels, tmp_path / "site", show_columns="clinic", **how)
+    quick_site(worse, labels, tmp_path / "site", show_columns="clinic", **how)
     assert "In clinic Hushed" in visit(tmp_path / "site" / "fix.html").inner_text("#fix-tasks")

@@ -12,9 +12,9 @@ from scipy import stats
 
 import jaxcore
 from tests.browser.reading import cells, go, members, number, on_p_axis, settle
-from tests.support import contents, patients, read_shard, small_groups
+from tests.support import contents, patients, quick_site, read_shard, slow, small_groups
 
-pytestmark = small_groups
+pytestmark = [slow, small_groups]
 CLASSES = ["normal", "benign", "malignant"]
 METHODS = {"scores": "negprob", "class_names": CLASSES}
 
@@ -29,7 +29,7 @@ def clinic(tmp_path_factory):
     arguments = {"test_logits": new, "test_labels": truth, "meta": meta, **METHODS, **target}
     arguments |= {"unit": "patient", "within": "hospital"}
     site = tmp_path_factory.mktemp("clinic") / "site"
-    jaxcore.build_site(z, y, site, **arguments)
+    quick_site(z, y, site, **arguments)
     study = jaxcore.evaluate(z, y, **arguments)
     return SimpleNamespace(site=site, study=study, new=new, truth=truth, meta=meta, hospital=new_hospital)
 
@@ -47,7 +47,7 @@ def audited(tmp_path_factory):
     }
     arguments = {"meta": meta, "by": "hospital", "predictors": "marginal", "max_error": 0.03, **METHODS}
     site = tmp_path_factory.mktemp("audited") / "site"
-    jaxcore.build_site(z, y, site, max_images=48, resplits=2, show_columns="scanner", **arguments)
+    quick_site(z, y, site, max_images=48, resplits=2, show_columns="scanner", **arguments)
     return SimpleNamespace(site=site, study=jaxcore.evaluate(z, y, **arguments), z=z, y=y)
 
 

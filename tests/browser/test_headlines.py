@@ -6,8 +6,7 @@ import json
 import numpy as np
 import pytest
 
-import jaxcore
-from tests.support import patients, seeded
+from tests.support import patients, quick_site, seeded, slow
 
 
 @pytest.fixture(scope="module")
@@ -18,7 +17,7 @@ def west(tmp_path_factory):
     shifted = {"easy": seeded(400, 3, signal=8), "hard": seeded(400, 3, 1, signal=0.7)}
     how = {"score": "lac", "predictor": "marginal", "max_error": 0.05, "shifted": shifted, "resplits": 5}
     tests = {"test": {"Net B": logits[away]}, "test_labels": labels[away]}
-    jaxcore.build_site({"Net B": logits[~away]}, labels[~away], site, **tests, **how)
+    quick_site({"Net B": logits[~away]}, labels[~away], site, **tests, **how)
     return site
 
 
@@ -39,6 +38,7 @@ def test_downloads_name_their_model(west):
         assert {row["model"] for row in rows} == {"Net B"}
 
 
+@slow
 def test_the_first_png_of_a_fresh_page_is_like_the_second(west, visit):
     page, saved = visit(west / "validity.html"), []
     for _ in range(2):

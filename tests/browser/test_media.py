@@ -8,6 +8,9 @@ import numpy as np
 from PIL import Image
 
 from tests.browser.reading import cells, go, settle
+from tests.support import slow
+
+pytestmark = slow
 
 
 def saved(page, selector):

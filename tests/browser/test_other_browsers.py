@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from tests.support import small_groups
+from tests.support import slow, small_groups
+
+pytestmark = slow
 
 ARROW_RIGHT, ENTER = "\ue014", "\ue007"
 FAILED = "document.querySelector('#failure').textContent"

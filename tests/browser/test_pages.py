@@ -12,11 +12,12 @@ from axe_playwright_python.sync_playwright import Axe
 from tests.browser.conftest import AWKWARD
 from tests.browser.reading import Built, go, members, settle
 from tests.browser.test_explore import check_views
-from tests.support import ROOT, SCORES, seeded
+from tests.support import ROOT, SCORES, seeded, slow
 
 PAGES = ["index.html", "validity.html", "calibration.html", "notes.html"]
 
 
+@slow
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 360)])
 @pytest.mark.parametrize("name", PAGES)
 def test_no_axe_finding_and_no_overflow(name, scheme, width, varied, visit):
@@ -91,9 +92,12 @@ def test_the_committed_demo_under_a_sub_path(tmp_path, visit):
             server.shutdown()
 
 
+@slow
 def test_one_file_holds_all_four_pages(tmp_path, visit):
     built = Built(tmp_path / "report.html", seeded(600, 6), seeded(80, 6, seed=1), AWKWARD)
-    built.build(scores="saps", predictors="marginal", single_file=True, title=AWKWARD[0], resplits=5)
+    built.build(
+        scores="saps", predictors="marginal", single_file=True, title=AWKWARD[0], resplits=5, plots=True
+    )
     assert list(tmp_path.iterdir()) == [built.site]
     page = visit(built.site)
     check_views(page, built, "saps", "marginal", [(79, 0.2)])

@@ -2,11 +2,10 @@
 
 import pytest
 
-import jaxcore
 from tests.browser.reading import go, in_view, on_phone, settle
-from tests.support import seeded, small_groups
+from tests.support import quick_site, seeded, slow, small_groups
 
-pytestmark = small_groups
+pytestmark = [slow, small_groups]
 
 
 def test_the_tour_covers_nothing_that_it_speaks_of(varied, visit):
@@ -66,7 +65,7 @@ def test_the_calculator_steps_finely_and_asks_for_enough_to_rule_a_label_out(lon
 @pytest.mark.parametrize("single_file", [False, True])
 def test_back_returns_to_the_place_on_compare(single_file, visit, tmp_path):
     logits, labels = seeded(200, 4)
-    site = jaxcore.build_site(
+    site = quick_site(
         {"first": logits, "second": logits.round()},
         labels,
         tmp_path / ("site.html" if single_file else "site"),
@@ -89,7 +88,7 @@ def test_back_returns_to_the_place_on_compare(single_file, visit, tmp_path):
 def test_long_names_that_begin_alike_stay_apart(visit, tmp_path):
     names = [f"Moderately differentiated carcinoma, grade {grade}" for grade in range(3)]
     options = {"class_names": names, "scores": "negprob", "predictors": "marginal", "resplits": 2}
-    site = jaxcore.build_site(*seeded(300, 3, signal=1), tmp_path / "site", **options)
+    site = quick_site(*seeded(300, 3, signal=1), tmp_path / "site", **options)
     drawn = "(all) => all.map((text) => text.firstChild.data).filter((text) => text.startsWith('Moder'))"
     assert len(set(visit(site).eval_on_selector_all("#tally-chart text", drawn))) == 3
     listed = on_phone(visit(site.parent / "summary.html")).locator("#summary-worst .name")

@@ -11,12 +11,13 @@ from axe_playwright_python.sync_playwright import Axe
 from click.testing import CliRunner
 from PIL import Image
 
-import jaxcore
 from jaxcore import shift
 from jaxcore.cli import main
 from tests.browser.conftest import AWKWARD
 from tests.browser.reading import Built, cells, go, in_view, number, on_phone, settle
-from tests.support import seeded, small_groups
+from tests.support import quick_site, seeded, slow, small_groups
+
+pytestmark = slow
 
 KNOWN, TEST, WORSE = seeded(1200, 10), seeded(300, 10, seed=1), seeded(300, 10, seed=2, signal=1)
 MODEL = "def predict(pixels):\n    return (pixels.mean(axis=(1, 2)) - 128) / 8\n"
@@ -45,7 +46,9 @@ def corrupted(tmp_path_factory):
     flags += ["--corrupt=contrast", "--score=negprob", "--predictor=marginal", "--test-fraction=0.4"]
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
-        CliRunner().invoke(main, ["build", *flags, "--out=site.html", "--resplits=2"], catch_exceptions=False)
+        CliRunner().invoke(
+            main, ["build", *flags, "--out=site.html", "--resplits=2", "--no-plots"], catch_exceptions=False
+        )
         printed = CliRunner().invoke(main, ["evaluate", *flags, "--json"], catch_exceptions=False).stdout
     return folder / "site.html", json.loads(printed)["shifted"]
 
@@ -237,7 +240,7 @@ def test_no_other_page_loads_this_pages_data(own, visit, tmp_path):
     assert not [name for name in loaded if name.startswith("shift")]
     assert page.locator("#section-shift-monitor").count() == 1
     assert page.locator("[data-mjx-error]").count() == 0
-    jaxcore.build_site(*KNOWN, tmp_path / "plain", scores="negprob", predictors="marginal", resplits=2)
+    quick_site(*KNOWN, tmp_path / "plain", scores="negprob", predictors="marginal", resplits=2)
     assert not list(tmp_path.rglob("shift*"))
 
 

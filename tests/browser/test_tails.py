@@ -5,17 +5,17 @@ import pytest
 
 import jaxcore
 from tests.browser.reading import go, members
-from tests.support import small_groups
+from tests.support import quick_site, slow, small_groups
 from tests.test_long_tails import MIX, long_tail
 
-pytestmark = small_groups
+pytestmark = [slow, small_groups]
 METHODS = {"scores": ["pas", "topk"], "predictors": ["macro", "marginal"], "class_counts": MIX}
 
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tails") / "site"
-    jaxcore.build_site(*long_tail(1500), folder, resplits=5, **METHODS)
+    quick_site(*long_tail(1500), folder, resplits=5, **METHODS)
     return folder
 
 

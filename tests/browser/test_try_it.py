@@ -32,8 +32,10 @@ from jaxcore.recipe import Recipe
 from jaxcore.sources.classifier import Classifier
 from jaxcore.sources.opening import open_run
 from tests.browser.reading import go, in_view, members, on_phone, settle
-from tests.support import ROOT, SHARED, needs_shared
+from tests.support import ROOT, SHARED, needs_shared, slow
 from tests.test_models import write_onnx
+
+pytestmark = slow
 
 WORKFLOW = ROOT / ".github" / "workflows" / "pages.yml"
 METHODS = ["--score", "negprob", "--score", "raps", "--predictor", "marginal", "--resplits", "5"]

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from tests.browser.reading import Built, go, members, on_p_axis, settle
-from tests.support import seeded, small_groups
+from tests.support import seeded, slow, small_groups
 
-pytestmark = small_groups
+pytestmark = [slow, small_groups]
 
 
 def test_a_shifted_test_set_gets_a_no_and_is_never_resplit(shifted, visit):

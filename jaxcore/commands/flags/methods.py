@@ -163,6 +163,11 @@ site = together(
         multiple=True,
         help="Publish this column beside each example, as those of --unit, --within and --by are.",
     ),
+    click.option(
+        "--plots/--no-plots",
+        default=True,
+        help="Offer the Calibration page's diagrams as PNG files, which is the default, or build sooner.",
+    ),
     click.option("--single-file", is_flag=True, help="Write one HTML file."),
     click.option(
         "--max-images",

@@ -17,7 +17,7 @@ SECTIONS = {
     "Patients, hospitals and costly classes": "--unit --by --within --group --class-epsilon --delta "
     "--max-error",
     "Shift": "--corrupt --shifted --shifted-labels",
-    "The site": "--title --no-images --single-file --try-it --show-column --max-images --grid-steps",
+    "The site": "--title --no-images --single-file --try-it --show-column --max-images --grid-steps --plots",
     "The results": "--format --json --resplits --bins --date --save-predictor",
     "A gate for CI": "--check --require-yes --check-classes --check-groups --max-size --min-accuracy "
     "--no-worse --load-predictor",
