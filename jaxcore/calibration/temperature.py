@@ -21,7 +21,6 @@ LAST_STEP = 5e-3
 CACHED_CELLS = 2**14
 LONGEST_STRIDE = 8
 SCOUT_ROWS = 2048
-QUICK_FIT = 4
 ZERO = "gives its true label a probability of 0, which no temperature changes"
 
 
@@ -33,29 +32,26 @@ class TemperatureFit(NamedTuple):
 
 
 @partial(jax.jit, compiler_options={"xla_cpu_prefer_vector_width": 512})
-def _nll_terms(logits: Float[Array, "n k"], labels: Int[Array, " n"], beta: Any) -> Float[Array, "n 5"]:
-    """Each row's NLL at 1 and at β, and three derivatives. Rows keep their own precision, for speed."""
+def _nll_terms(logits: Float[Array, "n k"], labels: Int[Array, " n"], beta: Any) -> Float[Array, "n 7"]:
+    """Each row's NLL at 1 and at β; three derivatives at β; and the slopes as β goes to 0 and to infinity.
 
-    def sums(row: Float[Array, " k"]) -> Float[Array, " 6"]:
+    Rows keep their own precision, for speed.
+    """
+
+    def sums(row: Float[Array, " k"]) -> Float[Array, " 7"]:
         z = row - row.max()
         # The moments are of βz, whose cube cannot overflow where it has any weight.
         scaled = beta.astype(z.dtype) * z
         moments = accumulate([scaled] * 3, jnp.multiply, initial=jnp.exp(scaled))
-        return jnp.stack([row.max(), jnp.exp(z).sum(), *(terms.sum() for terms in moments)])
+        return jnp.stack([row.max(), z.mean(), jnp.exp(z).sum(), *(terms.sum() for terms in moments)])
 
     found = jax.lax.map(sums, logits, batch_size=max(CACHED_CELLS // logits.shape[1], 1))
-    top, plain_total, total, *moments = found.astype(jnp.float64).T
+    top, level, plain_total, total, *moments = found.astype(jnp.float64).T
     true = jnp.take_along_axis(logits, labels[:, None], axis=1)[:, 0] - top
     mean, second, third = (moment / total / beta**power for power, moment in enumerate(moments, 1))
     derivatives = mean - true, second - mean**2, third - 3 * mean * second + 2 * mean**3
-    return jnp.stack([jnp.log(plain_total) - true, jnp.log(total) - beta * true, *derivatives], axis=1)
-
-
-@jax.jit
-def _end_slopes(logits: Float[Array, "n k"], labels: Int[Array, " n"]) -> Float[Array, "n 2"]:
-    """Each row's slope of NLL as β goes to 0, and to infinity."""
-    true = jnp.take_along_axis(logits, labels[:, None], axis=1)
-    return jnp.stack([(logits - true).mean(axis=1), (logits - true).max(axis=1)], axis=1).astype(jnp.float64)
+    losses = jnp.log(plain_total) - true, jnp.log(total) - beta * true
+    return jnp.stack([*losses, *derivatives, level - true, -true], axis=1)
 
 
 @jax.jit
@@ -85,11 +81,10 @@ def nll_curve(sample: Sample, temperatures: list[float]) -> Float[np.ndarray, " 
     return sample.map(_nll_by_beta, betas).mean(axis=0, dtype=np.float64)
 
 
-def _why_no_optimum(sample: Sample) -> str | None:
-    at_zero, at_infinity = sample.map(_end_slopes).mean(axis=0)
-    if at_zero >= 0:
+def _why_no_optimum(slope_at_zero: float, slope_at_infinity: float) -> str | None:
+    if slope_at_zero >= 0:
         return "The model is no better than chance, so NLL keeps falling as the temperature grows."
-    if at_infinity <= 0:
+    if slope_at_infinity <= 0:
         return "Every example is right, so NLL keeps falling as the temperature goes to 0."
     return None
 
@@ -99,14 +94,12 @@ def _halley(sample: Sample, max_iter: int = 100) -> TemperatureFit:
     stride = len(sample.rows) // SCOUT_ROWS
     scout = _halley(sample._replace(rows=sample.rows[::stride])) if stride >= 4 else None
     start = 1 / scout.temperature if scout and scout.success else 1.0
-    # If those rows have an optimum, all nearly always do, and the fit ends before it has to ask.
-    doubt_at = 0 if start == 1 else min(QUICK_FIT, max_iter - 1)
     beta, low, high, course = start, 0.0, math.inf, list[tuple[float, float]]()
     for step in range(max_iter):
-        if step == doubt_at and (reason := _why_no_optimum(sample)):
-            course = [(1.0, nll_curve(sample, [1.0]).item())]
-            return TemperatureFit(1.0, False, f"No finite optimum. {reason}", course)
-        at_one, loss, slope, curvature, skew = sample.map(_nll_terms, np.float64(beta)).mean(axis=0).tolist()
+        terms = sample.map(_nll_terms, np.float64(beta)).mean(axis=0).tolist()
+        at_one, loss, slope, curvature, skew, *end_slopes = terms
+        if reason := _why_no_optimum(*end_slopes):
+            return TemperatureFit(1.0, False, f"No finite optimum. {reason}", [(1.0, at_one)])
         if step == 0 and start != 1:
             course.append((1.0, at_one))
         course.append((1 / beta, loss))

@@ -135,7 +135,8 @@ class Calibrated:
         return steps_in_set(self._searched, cutoffs, self._asked(block), logits)
 
     def outcomes_of(self, cutoffs: AnyArray, block: Scored, labels: AnyArray) -> Outcomes:
-        return outcomes_of(self.steps_of(cutoffs, block), labels, cutoffs.shape[-1])
+        logits = block.logits if self.method.target.never_empty else None
+        return outcomes_of(self._searched, cutoffs, self._asked(block), logits, labels)
 
     def own_columns(self, logits: Any) -> Float[AnyArray, "n k"]:
         """Logits of the right shape. Their values are checked later, block by block."""

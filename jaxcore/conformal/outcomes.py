@@ -77,9 +77,16 @@ def steps_in_set(
     return jnp.where(best_label(p_values, never_empty_logits), points, stays)
 
 
-@partial(jax.jit, static_argnames="points")
-def outcomes_of(stays: Int[Array, "n k"], labels: Int[Array, " n"], points: int) -> Outcomes:
-    """From `steps_in_set` on a grid of so many points."""
+@jax.jit
+def outcomes_of(
+    groups: Groups,
+    cutoffs: Float[Array, "*v k e"],
+    asked: Asked,
+    never_empty_logits: Float[Array, "n k"] | None,
+    labels: Int[Array, " n"],
+) -> Outcomes:
+    """The size of each set of `steps_in_set`, and whether it holds the true label."""
+    stays, points = steps_in_set(groups, cutoffs, asked, never_empty_logits), cutoffs.shape[-1]
     if points <= FEW_POINTS:
         sizes = jnp.stack([(stays > at).sum(axis=1, dtype=jnp.float32) for at in range(points)], axis=1)
     elif stays.shape[1] <= FEW_LABELS:

@@ -99,9 +99,10 @@ class Panel:
         return score_block(scorings, self._seed_words, *block)
 
     def _map(self, routine: Callable[..., Any], rows: Any, *per_row: Any) -> Any:
-        arrays = self.logits, self._words, self.cases.strata, *per_row
         built_in = all(one.function is None for one in self.scorings.values())
-        return map_blocks(routine, *arrays, rows=rows, resize=built_in)
+        return map_blocks(
+            routine, self.logits, self._words, self.cases.strata, *per_row, rows=rows, resize=built_in
+        )
 
     def _sorted(self, name: str, rows: Int[np.ndarray, " n"]) -> tuple[Key, Groups, Int[np.ndarray, " keys"]]:
         """These rows' keys, those keys in a method's groups, and whose each sorted key is."""
