@@ -267,3 +267,10 @@ def test_the_imagenet_v2_demo_from_a_local_archive(run, photos, engine, monkeypa
 )
 def test_bad_input(arguments, message, run, parts):
     run(*arguments, fails=message)
+
+
+def test_the_marginal_predictor_is_said_to_serve_only_where_it_does(run):
+    np.savez("z.npz", **dict(zip(("logits", "labels"), seeded(100, 20), strict=True)))
+    assert "predictor serves instead" in run("evaluate", "z.npz", "--score", "lac").stderr
+    named = run("evaluate", "z.npz", "--score", "lac", "--predictor", "class-conditional")
+    assert "predictor could serve instead" in named.stderr

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import logging
 import os
 import signal
 import subprocess
@@ -17,6 +18,7 @@ import pytest
 
 import jaxcore
 from jaxcore.commands import console, predictions
+from jaxcore.commands.messages import Messages, progress
 from tests.support import ROOT, command, patients, seeded, slow, small_groups
 
 CLASSES = ["=sum(A1)", 'a,"b"|c', "é\n"]
@@ -116,3 +118,11 @@ def test_ctrl_c_stops_the_work_wherever_it_lands_and_lets_it_clear_up(press):
         work()
     assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
     assert steps == ["cleared up"]
+
+
+def test_a_message_in_a_log_has_its_line_to_itself(capsys):
+    messages = Messages()
+    for _ in progress(range(2), 2, "Running"):
+        messages.emit(logging.makeLogRecord({"msg": "During.", "levelno": logging.INFO}))
+    messages.emit(logging.makeLogRecord({"msg": "After.", "levelno": logging.INFO}))
+    assert capsys.readouterr().err == "During.\nAfter.\n"

@@ -80,6 +80,20 @@ def test_few_of_the_demos_pictures_are_taken_for_copies():
     assert len(np.unique(pairs)) < 0.015 * len(pixels)
 
 
+def test_a_small_batch_of_few_classes_is_not_taken_for_copies():
+    demo, rng = np.load(ROOT / "jaxcore" / "data" / "assets" / "fashion-mnist.npz"), np.random.default_rng(0)
+    trousers_sneakers_bags, lost = demo["pixels"][np.isin(demo["labels"], [1, 7, 8])], []
+    for _ in range(10):
+        batch = [
+            Image.fromarray(255 - one).convert("RGB") for one in rng.permutation(trousers_sneakers_bags)[:60]
+        ]
+        lost.append(60 - len(set(_components(60, pictures.alike(thumbs(batch))))))
+    assert np.mean(lost) < 3
+    versions = [saved_again(one, quality) for one in batch[:10] for quality in range(70, 100, 5)]
+    groups = _components(60, pictures.alike(thumbs(versions))).reshape(10, 6)
+    assert (groups == groups[:, :1]).all()
+
+
 def test_the_quick_search_finds_what_comparing_all_pairs_does(monkeypatch):
     rng = np.random.default_rng(0)
     originals = [picture(rng) for _ in range(1300)]

@@ -54,8 +54,9 @@ def too_small(counts: Int[np.ndarray, "*values k"], titles: list[str], options: 
     ]
     if not short.any():
         return lines
+    serves = "serves" if lead_predictor(table, options) == MARGINAL.name else "could serve"
     instead = (
-        f" The marginal predictor serves instead: its {total:,} examples support {supported(total)}."
+        f" The marginal predictor {serves} instead: its {total:,} examples support {supported(total)}."
         if total >= needed
         else f" Even the marginal predictor has only {total:,}, which support {supported(total)}."
     )

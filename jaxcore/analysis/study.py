@@ -150,7 +150,7 @@ class Study(Results):
         return Review(self.run, tested, panel, temperature, self.options.unit, self.shown_columns)
 
     def slices(self, method: str | None = None) -> Table:
-        """The slices that a `method`, by default the leading one, covers less than luck can explain."""
+        """The slices that a `method`, by default the leading one, covers less than chance allows."""
         return self.review.slices(self.trial(method), self.step)
 
     def suspects(self) -> Table:

@@ -147,11 +147,11 @@ def _answer(e: Evidence) -> tuple[Answer, str]:
     if e.grouping.each_class and (failed := int((e.readings == TOO_LOW).sum())):
         return Answer.NO, (
             f"But the promise is for each class, and {counted(failed, 'class')} "
-            f"{'is' if failed == 1 else 'are'} covered less than luck can explain. {_why_low(e, 20)}"
+            f"{'is' if failed == 1 else 'are'} covered less than chance allows. {_why_low(e, 20)}"
         )
     if e.failed_within:
         return Answer.NO, (
-            f"But the promise is for each {e.within}, and one is covered less than luck can explain. "
+            f"But the promise is for each {e.within}, and one is covered less than chance allows. "
             + _why_low(e, 20)
         )
     return found
@@ -167,7 +167,7 @@ def _worst(e: Evidence) -> tuple[int | None, tuple[str, str]]:
     judgement = {
         WITHIN_CHANCE: "Luck can explain that.",
         LOW: "About 1 class in 40 falls this low by chance.",
-        TOO_LOW: "That is less than luck can explain.",
+        TOO_LOW: "That is less than chance allows.",
     }[reading]
     if reading == TOO_LOW and not e.grouping.each_class:
         judgement += f" The {e.grouping.name} predictor promises nothing for a single class."
@@ -251,4 +251,4 @@ def subgroups_sentence(found: Subgroups, step: int, fitted: Predictor) -> str:
             f"{described(lowest)}. A small subgroup can hide a failure."
         )
     listed = first_few([described(look) for look in failed], 4)
-    return f"Covered less than luck can explain, among {len(order):,} subgroups: {listed}."
+    return f"Covered less than chance allows, among {len(order):,} subgroups: {listed}."

@@ -26,10 +26,14 @@ class Messages(logging.Handler):
         text = ("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()
         if text not in self.said:
             self.said.add(text)
-            tqdm.write(text, file=sys.stderr)
+            write = tqdm.write if sys.stderr.isatty() else print
+            write(text, file=sys.stderr)
             sys.stderr.flush()
 
 
 def progress(items: Iterable[Any], total: int, task: str) -> Iterable[Any]:
-    pause = 0.2 if sys.stderr.isatty() else 10
-    return tqdm(items, task, total, unit="", delay=1, smoothing=0.02, mininterval=pause)
+    """A bar on a terminal. A log gets a line every ten seconds."""
+    pause, form = (
+        (0.2, None) if sys.stderr.isatty() else (10, "{desc}: {n}/{total} [{elapsed}<{remaining}]\n")
+    )
+    return tqdm(items, task, total, unit="", delay=1, smoothing=0.02, mininterval=pause, bar_format=form)

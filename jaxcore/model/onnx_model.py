@@ -69,9 +69,7 @@ def open_session(path: Path) -> tuple[Any, str]:
             gpu = [("CUDAExecutionProvider", {"use_tf32": 0})]
         return onnxruntime.InferenceSession(path, settings, [*gpu, "CPUExecutionProvider"]), _digest(path)
     except ImportError as error:
-        raise InputError(
-            f'{path} needs the onnx extra: pip install ".[onnx]" in the project\'s folder.'
-        ) from error
+        raise InputError(f'{path} needs the onnx extra: pip install "conformal-lens[onnx]".') from error
     except Exception as error:  # The runtime's errors share no type.
         raise InputError(f"Model {path}: ONNX Runtime cannot load it: {error}") from error
 

@@ -21,9 +21,7 @@ def _create(name: str) -> tuple[Any, dict[str, Any]]:
     try:
         import timm
     except ImportError as error:
-        raise InputError(
-            f'{name} needs the timm extra: pip install ".[timm]" in the project\'s folder.'
-        ) from error
+        raise InputError(f'{name} needs the timm extra: pip install "conformal-lens[timm]".') from error
     try:
         network = timm.create_model(name.removeprefix("timm:"), pretrained=True).eval()
         config = timm.data.resolve_model_data_config(network)

@@ -28,7 +28,7 @@ try:
     import onnxruntime
 except ImportError as error:
     raise InputError(
-        '--onnx and --try-it need the onnx extra: pip install ".[onnx]" in the project\'s folder.'
+        '--onnx and --try-it need the onnx extra: pip install "conformal-lens[onnx]".'
     ) from error
 
 OPSET, IR_VERSION = 17, 8

@@ -10,7 +10,8 @@ from jaxcore.data.images.measures import THUMB_SIDE
 
 SIDE, BLUR = 10, 0.8  # of the grid that is compared, and in pixels of the thumbnail
 # A pair's distance is set against that to this neighbour, of whichever picture has the nearer one.
-NEIGHBOUR = 20
+# Among few pictures the twentieth is of another class, and would make a whole class look like copies.
+NEIGHBOUR, NEIGHBOUR_SHARE, NEAREST_NEIGHBOUR = 20, 0.1, 6
 COPY, WORTH_ALIGNING, ALIGNED_COPY = 0.15, 0.6, 0.08
 # Along one axis: the share that a crop keeps, and how far off centre it lies.
 CROPS = [(0.95, -1), (0.95, 0), (0.95, 1), (0.9, -1), (0.9, 0), (0.9, 1)]
@@ -85,7 +86,8 @@ def _aligned(first: UInt8[np.ndarray, "n 16 16"], second: Patterns) -> Float32[n
 def alike(thumbs: UInt8[np.ndarray, "n 16 16"]) -> Int[np.ndarray, "2 pairs"]:
     """The rows of pictures that are copies of each other, though saved again, scaled, mirrored or cropped."""
     rows = np.flatnonzero(thumbs.any(axis=(1, 2)))  # a flat picture has no pattern
-    if (count := min(NEIGHBOUR, len(rows) * 2 // 3)) < 2:
+    count = min(max(int(NEIGHBOUR_SHARE * len(rows)), NEAREST_NEIGHBOUR), NEIGHBOUR, len(rows) * 2 // 3)
+    if count < 2:
         return np.empty((2, 0), int)
     thumbs, found = thumbs[rows], patterns(thumbs[rows])
     nearest, distances = _neighbours(found, count)

@@ -117,7 +117,7 @@ def test_the_tour_gives_the_promise_and_reads_both_counts(built, visit):
         falls = theirs < 1 - epsilon - 1e-9
         causes = {
             "a shortfall that luck can explain": short and not unlucky,
-            "less than luck can explain": unlucky,
+            "less than chance allows": unlucky,
             "falls short": falls,
             "with larger sets": not falls and theirs > covered and own.sum() > sets.sum(),
         }
@@ -131,7 +131,7 @@ def test_the_tour_gives_the_promise_and_reads_both_counts(built, visit):
 
 def test_a_shifted_test_set_is_not_put_down_to_luck(shifted, visit):
     text = visit(shifted.site / "index.html", "tour=6").inner_text("#tour-text")
-    assert "which is less than luck can explain" in text
+    assert "which is less than chance allows" in text
 
 
 def test_scaling_is_named_wherever_it_shows(long_tailed, visit):

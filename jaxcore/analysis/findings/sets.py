@@ -190,7 +190,7 @@ def mixed_clusters(trial: Trial, step: int) -> Iterator[Finding]:
 
 
 def weak_subgroups(trial: Trial, step: int) -> Iterator[Finding]:
-    """Subgroups that have no promise, and are covered less than luck can explain."""
+    """Subgroups that have no promise, and are covered less than chance allows."""
     if not (found := trial.subgroups):
         return
     if looks := trial.failed_subgroups(step, promised=False):
@@ -200,7 +200,7 @@ def weak_subgroups(trial: Trial, step: int) -> Iterator[Finding]:
             flags.append("--predictor class-conditional")
         elif method.grouping.macro:
             flags.append("--predictor marginal")
-        text = f"Covered less than luck can explain: {_subgroups(trial, step, looks, counts=True)}."
+        text = f"Covered less than chance allows: {_subgroups(trial, step, looks, counts=True)}."
         remedy = f"Nothing is promised there, unless you calibrate with {' '.join(flags)}."
         headline = f"Yes {scope_of(trial)}, but not {_where(trial, looks)} {_subgroups(trial, step, looks)}."
         yield Finding("subgroup", Level.WEAK, text, remedy, headline)
@@ -221,12 +221,12 @@ def uncovered_classes(trial: Trial, lead: str, found: list[tuple[int, float, int
         f"The {trial.fitted.method.grouping.name} predictor promises nothing for a single class; "
         "--predictor class-conditional does."
     )
-    text = f"{lead} less than luck can explain: {listed}."
+    text = f"{lead} less than chance allows: {listed}."
     return Finding("class", Level.WEAK, text, remedy, f"Yes {scope_of(trial)}, but not for {named}.")
 
 
 def weak_classes(trial: Trial, step: int) -> Iterator[Finding]:
-    """Classes that have no promise, and are covered less than luck can explain."""
+    """Classes that have no promise, and are covered less than chance allows."""
     if not trial.fitted.method.grouping.each_class and (labels := _low_classes(trial, step)):
         shares, tested = trial.audit.class_coverage[:, step], trial.audit.class_tested
         yield uncovered_classes(trial, "Covered", [(y, float(shares[y]), int(tested[y])) for y in labels])

@@ -96,7 +96,7 @@ methods = together(
         multiple=True,
         help=f"How a label's strangeness is measured: {', '.join(SCORES)}, or your own FILE.py:NAME. lac is "
         "another name for negprob. Repeat for several; the verdict is for the first.  "
-        "[default: all but pas and topk]",
+        "[default: negprob leads all but pas and topk]",
     ),
     click.option(
         "--predictor",

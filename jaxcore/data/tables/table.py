@@ -120,7 +120,7 @@ def _read_parquet(path: Path) -> Frame:
         import pyarrow as pa
         from pyarrow import parquet
     except ImportError as error:
-        raise InputError(f"{path} needs the parquet extra: pip install 'conformal-lens[parquet]'.") from error
+        raise InputError(f'{path} needs the parquet extra: pip install "conformal-lens[parquet]".') from error
 
     check_file(path, text.MAX_TABLE_BYTES)
     try:

@@ -93,7 +93,7 @@ export function moral({ coverage, sizes, failed }, view) {
   const [own, conformal] = [sizes.model, sizes.conformal].map((size) => fixed(size, 2));
   const under = coverage.conformal < target && !hasOwnRates();
   const kept = failed
-    ? ", which is less than luck can explain"
+    ? ", which is less than chance allows"
     : under
       ? ", a shortfall that luck can explain"
       : "";

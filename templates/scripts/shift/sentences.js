@@ -58,7 +58,7 @@ function story(set, audit, clean, step) {
     el("strong", {}, percent(coverage)),
     isMacro(state.predictor) && " on average over the classes",
     `, where ${targetText(step)} is promised and chance allows ${bandText(audit, step)}`,
-    byClass ? "; but some class is covered less than luck can explain." : ".",
+    byClass ? "; but some class is covered less than chance allows." : ".",
     sizes,
   ];
 }
