@@ -1,6 +1,5 @@
 """From a store at ImageNet's size to its site, and that site in Chromium."""
 
-import shutil
 import statistics
 import tempfile
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ from playwright.sync_api import sync_playwright
 import jaxcore
 from benchmarks.seeded import CALIBRATION, write_store
 from benchmarks.timing import Row, command_gigabytes, interleaved, slowdown
+from build.run import installed_chromium
 from jaxcore.analysis.options import Options
 from jaxcore.data.store import Store
 from jaxcore.export.pictures import calibration_pictures, pictures_of
@@ -42,7 +42,7 @@ MOVE = """async ([selector, values]) => {
 def _page_rows(site: Path) -> Iterator[Row]:
     with (
         sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=shutil.which("chromium")) as browser,
+        playwright.chromium.launch(executable_path=installed_chromium()) as browser,
     ):
         page, urls = browser.new_page(), set()
         page.on("request", lambda request: urls.add(request.url))

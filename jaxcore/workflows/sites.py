@@ -51,10 +51,9 @@ def check_predictor_file(path: Place | None, models: int) -> None:
             raise InputError(f"{error} It was left alone: choose another --save-predictor.") from error
 
 
-def keep_predictor(fitted: Predictor, path: Place | None) -> None:
-    if path:
-        fitted.save(path)
-        log.info("Saved the predictor (%s) as %s", fitted.method.title, path)
+def keep_predictor(fitted: Predictor, path: Place) -> None:
+    fitted.save(path)
+    log.info("Saved the predictor (%s) as %s", fitted.method.title, path)
 
 
 @dataclass(frozen=True)
@@ -126,7 +125,8 @@ class _Site:
             for name, one in runs.items()
         ]
         export_site(studies, self.out, self.title, not self.no_images, self.single_file, network)
-        keep_predictor(studies[0].predictor(), self.save_predictor)
+        if self.save_predictor:
+            keep_predictor(studies[0].predictor(), self.save_predictor)
         log.info(
             "%s; top-1 accuracy %s on the test part.",
             audits.outline(studies[0].summary),
