@@ -1,9 +1,15 @@
 """Stable orders from NumPy's plain sorts, which are many times faster than its stable argsort."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from jaxtyping import Int, Shaped
+
+
+def ordered_bits(bits: Int[Any, "*shape"]) -> Int[Any, "*shape"]:
+    """From float32 bits to integers in the floats' order, and back. A negative float's bits count down."""
+    return bits ^ ((bits >> 31) & 0x7FFFFFFF)
 
 
 def stable_order(values: Shaped[np.ndarray, "*shape"]) -> Int[np.ndarray, "*shape"]:
@@ -11,9 +17,8 @@ def stable_order(values: Shaped[np.ndarray, "*shape"]) -> Int[np.ndarray, "*shap
     if values.dtype.kind == "i" and values.size and values.min() >= 0 and values.max() < 2**16:
         return np.argsort(values.astype(np.uint16), kind="stable")  # a radix sort
     if values.dtype == np.float32:
-        # Adding 0 makes −0 equal to 0. A negative float's other bits count downwards.
-        bits = (values + np.float32(0)).view(np.int32)
-        values = bits ^ ((bits >> 31) & 0x7FFFFFFF)
+        # Adding 0 makes −0 equal to 0.
+        values = ordered_bits((values + np.float32(0)).view(np.int32))
     elif values.dtype == np.uint32:
         values = (values ^ 0x80000000).view(np.int32)
     if values.dtype != np.int32:

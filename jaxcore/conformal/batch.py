@@ -12,7 +12,7 @@ from jaxcore.conformal.nested import Nested
 from jaxcore.conformal.outcomes import Outcomes
 from jaxcore.conformal.predictor import Predictor
 from jaxcore.conformal.randomness import row_words
-from jaxcore.conformal.scoring import Scored, score_block
+from jaxcore.conformal.scoring import Scored, fit_any_block, score_block
 
 
 class Batch:
@@ -44,8 +44,9 @@ class Batch:
         def of_block(logits: Any, words: Any, strata: Any, *rest: Any) -> Any:
             return routine(score_block(scorings, self._seed, logits, words, strata), *rest)
 
-        built_in = all(one.function is None for one in scorings)
-        return iter_blocks(of_block, *self._arrays, *per_row, rows=rows, resize=resize and built_in)
+        return iter_blocks(
+            of_block, *self._arrays, *per_row, rows=rows, resize=resize and fit_any_block(scorings)
+        )
 
     def outcomes(
         self, labels: Int[np.ndarray, " n"], epsilons: list[Any], temperatures: dict[str, float]

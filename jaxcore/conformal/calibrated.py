@@ -22,7 +22,7 @@ from jaxcore.conformal.macro import MacroLaw, macro_cutoffs, runs_of
 from jaxcore.conformal.method import Method
 from jaxcore.conformal.outcomes import Outcomes, divide, outcomes_of, steps_in_set
 from jaxcore.conformal.randomness import row_words
-from jaxcore.conformal.scoring import Scored, Scoring, score_block
+from jaxcore.conformal.scoring import Scored, Scoring, fit_any_block, score_block
 from jaxcore.conformal.target import on_host
 from jaxcore.devices import as_logits, beside
 from jaxcore.errors import InputError, TooFewExamples, first_few
@@ -130,13 +130,16 @@ class Calibrated:
     def p_values_of(self, block: Scored) -> Float[Array, "n k"]:
         return divide(self.numerators_of(block), self.groups.of_rows(block.strata).size)
 
-    def steps_of(self, cutoffs: AnyArray, block: Scored) -> Int[Array, "n k"]:
+    def _for_sets(self, cutoffs: AnyArray, block: Scored) -> tuple[Groups, AnyArray, Asked, AnyArray | None]:
+        """The arguments of `steps_in_set`."""
         logits = block.logits if self.method.target.never_empty else None
-        return steps_in_set(self._searched, cutoffs, self._asked(block), logits)
+        return self._searched, cutoffs, self._asked(block), logits
+
+    def steps_of(self, cutoffs: AnyArray, block: Scored) -> Int[Array, "n k"]:
+        return steps_in_set(*self._for_sets(cutoffs, block))
 
     def outcomes_of(self, cutoffs: AnyArray, block: Scored, labels: AnyArray) -> Outcomes:
-        logits = block.logits if self.method.target.never_empty else None
-        return outcomes_of(self._searched, cutoffs, self._asked(block), logits, labels)
+        return outcomes_of(*self._for_sets(cutoffs, block), labels)
 
     def own_columns(self, logits: Any) -> Float[AnyArray, "n k"]:
         """Logits of the right shape. Their values are checked later, block by block."""
@@ -207,7 +210,6 @@ class Calibrated:
         def of_block(block: AnyArray, words: Any, strata: Any, u: Any, *rest: AnyArray) -> Any:
             return routine(score_block([self.scoring], self.seed, block, words, strata, u=u), *rest)
 
-        # A user's score may round differently in another shape, and so break ties.
-        built_in = self.scoring.function is None
+        resize = fit_any_block([self.scoring])
         with beside(logits):
-            return map_blocks(of_block, logits, words, strata, u, *per_row, check=True, resize=built_in)
+            return map_blocks(of_block, logits, words, strata, u, *per_row, check=True, resize=resize)

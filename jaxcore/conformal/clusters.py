@@ -55,7 +55,7 @@ def cluster_classes(
         return np.full(classes, EVERYONE)
     embedded = all_counts >= FEWEST_TO_EMBED
     counts = np.bincount(labels[part], minlength=classes)
-    ordered = scores[part][lexical_order([scores[part], labels[part].astype(np.int32)])]
+    ordered = scores[part][lexical_order([scores[part], labels[part]])]
     places = (counts.cumsum() - counts)[embedded, None] + QUANTILES * (counts[embedded, None] - 1)
     points = np.interp(places, np.arange(len(ordered)), ordered)
     # Points that differ only by rounding would leave clusters empty.

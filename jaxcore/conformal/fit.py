@@ -23,7 +23,7 @@ from jaxcore.conformal.method import Method
 from jaxcore.conformal.own_scores import fingerprint
 from jaxcore.conformal.predictor import Predictor
 from jaxcore.conformal.randomness import row_words, seed_words
-from jaxcore.conformal.scoring import Scoring, score_block
+from jaxcore.conformal.scoring import Scoring, fit_any_block, score_block
 from jaxcore.conformal.target import Target, class_targets
 from jaxcore.conformal.tuning import tuned
 from jaxcore.devices import as_logits, beside
@@ -148,7 +148,7 @@ def conformalize(
 
     words = row_words(logits, names, "calibration") if scoring.uses_u or names is not None else None
     with beside(logits):
-        found = map_blocks(routine, logits, words, labels, check=True, resize=scoring.function is None)
+        found = map_blocks(routine, logits, words, labels, check=True, resize=fit_any_block([scoring]))
         keys, tops = jax.tree.map(lambda part: np.asarray(part)[rows].ravel(), found)
         fitted, _ = fit_keys(method, keys, cases.take(rows), classes, seed, values, tops)
         return replace(jax.device_put(fitted), **origin)

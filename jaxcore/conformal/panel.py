@@ -29,7 +29,7 @@ from jaxcore.conformal.resplits import (
     locate,
     resplit_numerators,
 )
-from jaxcore.conformal.scoring import Scored, score_block
+from jaxcore.conformal.scoring import Scored, fit_any_block, score_block
 
 
 class Panel:
@@ -99,9 +99,9 @@ class Panel:
         return score_block(scorings, self._seed_words, *block)
 
     def _map(self, routine: Callable[..., Any], rows: Any, *per_row: Any) -> Any:
-        built_in = all(one.function is None for one in self.scorings.values())
+        resize = fit_any_block(self.scorings.values())
         return map_blocks(
-            routine, self.logits, self._words, self.cases.strata, *per_row, rows=rows, resize=built_in
+            routine, self.logits, self._words, self.cases.strata, *per_row, rows=rows, resize=resize
         )
 
     def _sorted(self, name: str, rows: Int[np.ndarray, " n"]) -> tuple[Key, Groups, Int[np.ndarray, " keys"]]:

@@ -18,7 +18,8 @@ def pooled_p_values(
     """
     parts = [*map(np.asarray, reversed(jax.tree.leaves(keys))), groups]
     order, sizes = lexical_order(parts), np.bincount(groups)
-    differs = np.any([np.not_equal((ordered := part[order])[1:], ordered[:-1]) for part in parts], axis=0)
+    ordered = (part[order] for part in parts)
+    differs = np.any([one[1:] != one[:-1] for one in ordered], axis=0)
     bounds = np.flatnonzero(np.concatenate([[True], differs, [True]]))  # of the runs of equal keys
     run = np.empty(len(order), int)
     run[order] = np.append(0, differs.cumsum())

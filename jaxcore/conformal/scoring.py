@@ -4,7 +4,7 @@ import inspect
 import math
 import numbers
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -122,6 +122,11 @@ class Scoring:
         if self.score in SCORES:
             return getattr(definitions, self.score)(logits, u, *self.settings)
         return own_scores(self.score, self.function, logits, u)
+
+
+def fit_any_block(scorings: Iterable[Scoring]) -> bool:
+    """Whether blocks may be resized. A user's score may round otherwise in a new shape, and break ties."""
+    return all(one.function is None for one in scorings)
 
 
 class Scored(NamedTuple):

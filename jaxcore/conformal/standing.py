@@ -17,7 +17,7 @@ from jaxtyping import Float, Int, Shaped
 from jaxcore.arrays import as_matrix
 from jaxcore.blocks import AnyArray, map_blocks
 from jaxcore.conformal.catalogue import Needs
-from jaxcore.sorting import stable_order
+from jaxcore.sorting import ordered_bits, stable_order
 
 # The largest of some logits, and their mass relative to it, which therefore never underflows.
 Mass = tuple[Array, Array]
@@ -62,24 +62,20 @@ def _at(values: Shaped[Array, "n k"], labels: Int[Array, " n"] | None) -> Shaped
     return values if labels is None else jnp.take_along_axis(values, labels[:, None], axis=1, mode="clip")
 
 
-def _flipped(bits: Int[Array, "n l"]) -> Int[Array, "n l"]:
-    """From floats' bits to integers in the same order, and back. A negative float's bits count downwards."""
-    return bits ^ ((bits >> 31) & INT32.max)
-
-
 def _leaders(
     logits: Float[Array, "n k"],
 ) -> tuple[Float[Array, "n 1"], Float[Array, "n 1"], Int[Array, "n 1"]]:
     """The two largest logits of each row, and the first label that has the largest."""
     first, labels = logits.max(axis=1, keepdims=True), jnp.arange(logits.shape[1], dtype=jnp.int32)
     # On a CPU, XLA vectorizes a joint reduction only if it is of integers.
-    leads, ordered = logits == first, _flipped(lax.bitcast_convert_type(logits, jnp.int32))
+    leads, ordered = logits == first, ordered_bits(lax.bitcast_convert_type(logits, jnp.int32))
     rest, best, leading = _reduce_rows(
         (jnp.where(leads, INT32.min, ordered), jnp.where(leads, labels, INT32.max), leads.astype(jnp.int32)),
         (INT32.min, INT32.max, 0),
         (jnp.maximum, jnp.minimum, jnp.add),
     )
-    return first, jnp.where(leading == 1, lax.bitcast_convert_type(_flipped(rest), jnp.float32), first), best
+    second = lax.bitcast_convert_type(ordered_bits(rest), jnp.float32)
+    return first, jnp.where(leading == 1, second, first), best
 
 
 @partial(jax.jit, static_argnames="mass")

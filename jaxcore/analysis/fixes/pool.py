@@ -80,7 +80,7 @@ class Pool:
         rows = (cases := panel.cases if panel else trial.tested.cases).one_a_unit()
         labels, cells = cases.labels[rows], cases.cells(len(fitted.classes))[rows]
         groups = np.asarray(law.cells.of_class)[cells]
-        groups = (np.cumsum(np.bincount(groups) > 0) - 1)[groups]
+        groups = (np.cumsum(np.bincount(groups) > 0) - 1)[groups]  # numbered from 0, without a sort
         if not panel:
             return Pool(trial, candidates, rows, labels, groups, trial.outcomes.steps[rows].astype(int))
         p_values, levels, places = panel.pooled(trial.name, rows, groups), trial.rates, labels
