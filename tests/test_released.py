@@ -16,61 +16,79 @@ from jaxcore.cli import main
 from tests.support import ROOT, patients, seeded, write_patients
 
 SAVED = ROOT / "tests" / "format-1"
+READING = (
+    "--labels --test --test-labels --class-names --classes --label-base --label-column --name-column "
+    "--encoding --skip-unreadable --store --kind --keep-copies"
+)
+SOURCE = f"{READING} --outputs --only-present-classes --images --trained-on --corrections"
+NETWORK = (
+    "--model --size --crop --resize --interpolation --mean --deviation --std --precision --batch-size "
+    "--head-fraction --seed"
+)
+METHODS = (
+    "--epsilon --alpha --score --predictor --smoothed --randomize --no-randomize --never-empty --allow-empty "
+    "--raps-lambda --k-reg --saps-lambda --temperature --delta --class-epsilon --class-counts --within --by "
+    "--max-error --save-predictor --resplits --date --corrupt"
+)
+AUDIT = f"{SOURCE} {NETWORK} {METHODS} --unit --test-fraction --load-predictor --shifted --shifted-labels"
+SITE = (
+    "--out --title --no-images --try-it --show-column --single-file --max-images --grid-steps --bins --plots "
+    "--no-plots"
+)
+NEW_INPUTS = "--json --outputs --kind --label-column --name-column --encoding --skip-unreadable --model"
 FLAGS = {
-    "demo": "--out --model --precision --seed --epsilon --alpha --score --predictor --smoothed "
-    "--randomize --no-randomize --never-empty --allow-empty --raps-lambda --k-reg "
-    "--saps-lambda --temperature --delta --class-epsilon --within --by --max-error "
-    "--save-predictor --title --no-images --try-it --show-column --single-file --max-images "
-    "--grid-steps --resplits --bins --date --corrupt",
-    "evaluate": "--labels --test --test-labels --class-names --classes --label-base --label-column "
-    "--name-column --encoding --skip-unreadable --store --outputs --kind "
-    "--only-present-classes --model --size --crop --resize --interpolation --mean --deviation "
-    "--std --precision --batch-size --head-fraction --seed --unit --test-fraction --epsilon "
-    "--alpha --score --predictor --smoothed --randomize --no-randomize --never-empty "
-    "--allow-empty --raps-lambda --k-reg --saps-lambda --temperature --delta --class-epsilon "
-    "--within --by --max-error --save-predictor --json --format --resplits --date --check "
-    "--require-yes --check-classes --check-groups --max-size --min-accuracy --load-predictor "
-    "--corrupt --shifted --shifted-labels",
-    "build": "--out --labels --test --test-labels --class-names --classes --label-base --label-column "
-    "--name-column --encoding --skip-unreadable --store --outputs --kind "
-    "--only-present-classes --images --model --size --crop --resize --interpolation --mean "
-    "--deviation --std --precision --batch-size --head-fraction --seed --unit --test-fraction "
-    "--epsilon --alpha --score --predictor --smoothed --randomize --no-randomize "
-    "--never-empty --allow-empty --raps-lambda --k-reg --saps-lambda --temperature --delta "
-    "--class-epsilon --within --by --max-error --save-predictor --title --no-images --try-it "
-    "--show-column --single-file --max-images --grid-steps --resplits --bins --date --corrupt "
-    "--shifted --shifted-labels",
-    "calibrate": "--labels --test --test-labels --class-names --classes --label-base --label-column "
-    "--name-column --encoding --skip-unreadable --store --outputs --kind "
-    "--only-present-classes --model --size --crop --resize --interpolation --mean --deviation "
-    "--std --precision --batch-size --head-fraction --seed --unit --test-fraction --bins "
-    "--json --out",
-    "logits": "--out --store --labels --test --test-labels --class-names --classes --label-base "
-    "--label-column --name-column --encoding --skip-unreadable --kind --model --size --crop "
-    "--resize --interpolation --mean --deviation --std --precision --batch-size "
-    "--head-fraction --seed --coordinator --processes --process",
-    "predict": "--format --json --epsilon --alpha --never-empty --allow-empty --score --group --delta "
-    "--class-epsilon --outputs --kind --label-column --name-column --encoding "
-    "--skip-unreadable --model",
-    "monitor": "--state --false-alarm --shuffle --count-repeats --json --outputs --kind --label-column "
-    "--name-column --encoding --skip-unreadable --model",
+    "demo": f"{METHODS} {SITE} --model --precision --seed",
+    "evaluate": f"{AUDIT} --json --format --check --require-yes --check-classes --check-groups --max-size "
+    "--min-accuracy --no-worse",
+    "build": f"{AUDIT} {SITE}",
+    "calibrate": f"{SOURCE} {NETWORK} --unit --test-fraction --bins --json --out",
+    "logits": f"{READING} {NETWORK} --out --coordinator --processes --process",
+    "predict": f"{NEW_INPUTS} --format --epsilon --alpha --never-empty --allow-empty --score --group --delta "
+    "--class-epsilon",
+    "monitor": f"{NEW_INPUTS} --state --false-alarm --shuffle --count-repeats",
     "export": "--out --onnx --model",
 }
 AUDITED = "self logits labels epsilons * never_empty names groups"
 BINNED = "labels logits num_bins * reading binning temperature"
-ARRAYS = "test_logits test_labels class_names names kind label_base meta shifted"
+READING_KEYWORDS = (
+    "test test_labels class_names classes label_base kind skip_unreadable store only_present_classes "
+    "label_column name_column encoding meta size crop precision batch_size head_fraction seed interpolation "
+    "resize centre mean deviation unit keep_copies progress"
+)
+SOURCE_KEYWORDS = (
+    f"{READING_KEYWORDS} model test_logits images outputs names trained_on corrections test_fraction num_bins"
+)
+METHOD_KEYWORDS = (
+    "score scores predictor predictors epsilon alpha smoothed randomized never_empty raps_lambda saps_lambda "
+    "k_reg temperature delta class_epsilon class_counts max_error within by date corrupt resplits"
+)
+AUDIT_KEYWORDS = f"{SOURCE_KEYWORDS} {METHOD_KEYWORDS} shifted shifted_labels load_predictor"
+SITE_KEYWORDS = "title single_file no_images try_it save_predictor grid_steps max_images show_columns plots"
+INPUT_KEYWORDS = "model outputs kind label_column name_column encoding skip_unreadable names progress"
 # Those before the star keep their places.
 ARGUMENTS = {
     "jaxcore:conformalize": "logits labels score predictor * smoothed randomized lam k_reg temperature "
-    "seed names class_names epsilon alpha never_empty delta class_epsilon groups units",
-    "jaxcore:evaluate": f"logits labels * {ARRAYS} resplits",
-    "jaxcore:build_site": f"logits labels out * {ARRAYS} images title single_file",
-    "jaxcore:run_images": "images model * class_names store",
-    "jaxcore:predict": "fitted photos epsilon * alpha never_empty model groups",
-    "jaxcore:automation": "logits labels max_error delta * groups units",
+    "seed names class_names epsilon alpha never_empty delta class_epsilon groups units class_counts",
+    "jaxcore:evaluate": f"logits labels * {AUDIT_KEYWORDS}",
+    "jaxcore:build_site": f"logits labels out * {AUDIT_KEYWORDS} {SITE_KEYWORDS}",
+    "jaxcore:calibrate": f"logits labels out * {SOURCE_KEYWORDS}",
+    "jaxcore:demo": f"name out * {METHOD_KEYWORDS} {SITE_KEYWORDS} model precision seed",
+    "jaxcore:run_images": f"images model * labels {READING_KEYWORDS}",
+    "jaxcore:predict": "fitted photos epsilon * alpha never_empty delta class_epsilon groups score lazy "
+    f"{INPUT_KEYWORDS}",
+    "jaxcore:monitor": f"fitted inputs state * false_alarm shuffle count_repeats {INPUT_KEYWORDS}",
+    "jaxcore:automation": "logits labels max_error delta * class_epsilon groups units class_names seed",
+    "jaxcore:Study.check": "self * require_yes check_classes check_groups max_size min_accuracy no_worse",
+    "jaxcore:Study.report": "self format",
+    "jaxcore:Study.plot": "self ax",
+    "jaxcore:Study.plot_methods": "self ax",
+    "jaxcore:Comparison.changes": "self before after",
+    "jaxcore:Predictor.export": "self out * onnx model",
+    "jaxcore.data.store:Store.load": "self recipe",
+    "jaxcore.data.store:Store.recipes": "self",
     "jaxcore:calibration_size": "epsilon delta tolerance",
     "jaxcore:model_sets": "logits epsilon temperature * alpha",
-    "jaxcore.shift:exchangeability_test": "calibration_logits new_logits",
+    "jaxcore.shift:exchangeability_test": "calibration_logits new_logits * units",
     "jaxcore.shift:Monitor": "calibration_logits false_alarm * seed",
     "jaxcore.shift:weighted_p_values": "calibration_scores new_scores calibration_weights new_weights",
     "jaxcore.shift:AdaptiveEpsilon": "epsilon gamma",
@@ -100,9 +118,6 @@ ARGUMENTS = {
     "jaxcore.calibration:analyze": "labels logits num_bins plot_save_path temperature",
     "jaxcore.calibration:find_optimal_temperature": "labels logits plot_save_path max_iter",
     "jaxcore.calibration:draw_reliability_plot": "bins bin_accs fig_name title ece mce nll",
-    "jaxcore.analysis.options:Options": "scores predictors epsilon smoothed randomized never_empty "
-    "raps_lambda saps_lambda k_reg temperature test_fraction seed num_bins grid_steps resplits max_images "
-    "* delta class_epsilon max_error unit within by show_columns date",
     "jaxcore.data.listing:Source": "path labels test test_labels class_names classes label_base kind images "
     "skip_unreadable",
     "jaxcore.data.listing:list_images": "source",
@@ -146,18 +161,22 @@ def test_attributes():
         (jaxcore.automation(logits, labels), "accepts threshold"),
         (
             jaxcore.evaluate(logits, labels, score="lac"),
-            "table to_pandas class_table subgroup_table shift_table predictor",
+            "table to_pandas class_table subgroup_table shift_table predictor headline findings summary "
+            "check slices suspects confusions plot plot_methods report",
         ),
         (
             jaxcore.evaluate({"a": logits}, labels, score="lac"),
-            "table to_pandas to_csv to_markdown to_latex studies",
+            "table to_pandas to_csv to_markdown to_latex studies changes check report",
         ),
-        (jaxcore.shift.Monitor(logits), "update alarm examples evidence log10_evidence save load"),
+        (jaxcore.evaluate(logits[:20], labels[:20]).findings[0], "kind level text remedy headline"),
+        (jaxcore.evaluate(logits, labels, score="lac").check(), "passed failures"),
+        (jaxcore.shift.Monitor(logits), "update status alarm change frozen examples evidence save load"),
         (jaxcore.shift.AdaptiveEpsilon(), "sets update current error bound replay"),
         (
             jaxcore.shift.exchangeability_test(logits, logits),
-            "p_value differs distance calibration_top new_top",
+            "p_value differs distance calibration_top new_top confidence_p_value classes_p_value classes",
         ),
+        (jaxcore.shift.Monitor(logits), "log10_evidence"),
     ]:
         assert not lacks(dir(value), names)
     assert issubclass(jaxcore.InputError, ValueError)
@@ -184,25 +203,47 @@ def test_json_keys_and_csv_columns(run):
     assert header.startswith("name,size,set,set_classes,epsilon,credibility,confidence,p class 0,")
 
 
+TAILS = "macro_coverage common_coverage rare_coverage under_half imbalance"
+CLASS_KEYS = "name test covered coverage accuracy mean_size verdict"
 EVALUATE_KEYS = {
-    "": "model data method epsilon calibration_examples test_examples top1 top1_interval top5 ece "
-    "ece_scaled temperature coverage mean_size empty singletons singletons_right "
-    "smallest_sets unit test_units within delta class_epsilon cannot_show warnings",
+    "": "model data method epsilon calibration_examples test_examples calibration_units top1 top1_interval "
+    "top5 ece ece_scaled temperature coverage mean_size empty singletons singletons_right headline promise "
+    "smallest_sets unit test_units within delta class_epsilon cannot_show warnings set_aside relabelled "
+    f"slices slices_tried macro diagnostics {TAILS}",
+    "findings": "kind level text remedy headline",
     "verdict": "answer reason subgroups worst caution",
-    "classes": "name calibration test covered coverage smallest_epsilon verdict",
-    "worst_classes": "name test covered verdict",
+    "classes": f"{CLASS_KEYS} calibration smallest_epsilon",
+    "worst_classes": CLASS_KEYS,
+    "hardest_classes": CLASS_KEYS,
     "confused": "name taken_for count test",
     "subgroups": "column value label test coverage low high verdict",
-    "automation": "max_error delta threshold accepted error singletons singleton_error",
+    "automation": "max_error delta threshold ships accepted error error_high exceeded examples_accepted "
+    "examples_error singletons singleton_error by_value by_class aim steps results",
     "exchangeability": "p_value differs distance calibration_top new_top calibration_examples new_examples "
-    "message",
+    "message confidence_p_value classes_p_value classes",
     "shifted": "name severity title examples mean_size empty mean_top_probability p_value differs top1 "
     "coverage coverage_low coverage_high answer model_coverage",
     "methods": "model method score predictor epsilon lam top1 top5 ece ece_scaled temperature coverage "
-    "error mean_size empty singletons covgap sscv expected_error error_low error_high "
-    "covgap_by_chance verdict",
-    "check": "passed message failures",
+    "error mean_size empty singletons covgap sscv expected_error error_low error_high covgap_by_chance "
+    f"verdict judged_error method_difference method_difference_low method_difference_high {TAILS}",
+    "check": "passed message failures remarks",
 }
+
+
+def test_the_json_of_what_was_left_out_slices_and_costly_classes():
+    logits, labels, patient, hospital = patients(3000, each=1, harder=2.5)
+    columns = {"hospital": hospital, "split": np.where(patient < 50, "train", "val")}
+    study = jaxcore.evaluate(logits, labels, meta=columns, class_epsilon={2: 0.2}, max_error=0.2, score="lac")
+    found = json.loads(study.report("json"))
+    assert not lacks(found["set_aside"][0], "name like reason")
+    assert found["set_aside"][0]["reason"] == "training"
+    assert not lacks(found["slices"][0], "name column examples coverage coverage_interval accuracy p_value")
+    assert not lacks(found["slices"][0], "accuracy_interval accuracy_elsewhere")
+    assert not lacks(found["diagnostics"][0], "name sensitivity specificity ppv npv")
+    assert not lacks(found["diagnostics"][0]["ppv"], "value interval")
+    assert not lacks(found["automation"]["by_class"][0], "lost guarded")
+    assert not lacks(study.suspects()[0], "name label suggested")
+    assert not lacks(study.summary, "headline findings verdict top1")
 
 
 def test_the_json_of_evaluate_predict_and_monitor(run):
@@ -222,10 +263,13 @@ def test_the_json_of_evaluate_predict_and_monitor(run):
     assert not lacks(found["audits"][1], EVALUATE_KEYS[""])
     assert not lacks(found["methods"][1], "size_difference difference_low difference_high")
     assert not lacks([*found["resplits"], *found["resplits"]["methods"][0]], "seeds coverage coverage_sd")
+    assert not lacks(found["changes"][0], "model against scope name examples fixed broken before after")
+    assert not lacks(found["changes"][0], "p_value verdict overlaps")
     found = printed("predict", "p", "b.csv")
     assert not lacks([*found, *found["predictions"][0]], "delta class_epsilon top accepted")
     assert not lacks(found["summary"], "examples mean_size empty singletons exchangeability")
-    assert not lacks(printed("monitor", "p", "b.csv"), "alarm examples added log10_evidence false_alarm")
+    found = printed("monitor", "p", "b.csv")
+    assert not lacks(found, "status alarm examples added log10_evidence false_alarm watches frozen change")
 
 
 def test_the_store_of_format_1():

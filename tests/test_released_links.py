@@ -47,7 +47,8 @@ def test_the_temperature_and_the_section(follow):
 FIELDS = (
     "image epsilon score predictor model differ listed label scaled expand find tour whole draws sort "
     "descending search rows subgroups tiles max-error show class subgroup reading temperature shift severity "
-    "specimen grow share seen labelled photo-group section plan-epsilon plan-delta plan-tolerance page"
+    "specimen grow share seen labelled photo-group section plan-epsilon plan-delta plan-tolerance page "
+    "before after weakest suspects"
 )
 
 
