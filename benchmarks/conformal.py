@@ -13,7 +13,7 @@ from mapie.metrics.classification import classification_coverage_score, classifi
 import jaxcore
 from benchmarks.seeded import CALIBRATION, logits_and_labels
 from benchmarks.timing import Row, interleaved, slowdown, speedup
-from tests.peers import Probabilities, torchcp
+from tests.support.peers import Probabilities, torchcp
 
 LOGITS, LABELS = logits_and_labels()
 KNOWN, TRUTH = LABELS[:CALIBRATION], LABELS[CALIBRATION:]

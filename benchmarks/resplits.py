@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 import jaxcore
 from benchmarks.seeded import logits_and_labels
 from benchmarks.timing import Row, Times, interleaved, speedup
-from tests.peers import torchcp
+from tests.support.peers import torchcp
 
 LOGITS, LABELS = logits_and_labels(10_000, 100)
 EPSILON, TESTED, SPLITS, PEER_SPLITS = 0.1, 2000, 100, 4

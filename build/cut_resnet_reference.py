@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 
 sys.path.insert(0, ".")
-from tests.picture import REFERENCE, picture
+from tests.support.picture import REFERENCE, picture
 
 network = timm.create_model("resnet50.a1_in1k", pretrained=True).eval()
 transform = timm.data.create_transform(**timm.data.resolve_model_data_config(network))

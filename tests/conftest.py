@@ -48,7 +48,7 @@ def pytest_collection_modifyitems(items):
     """One worker takes a whole file, or all the browser tests, so that their sites are built once."""
     for item in items:
         item.add_marker(
-            pytest.mark.xdist_group("browser" if "browser" in item.path.parts else item.path.stem)
+            pytest.mark.xdist_group("browser" if "browser" in item.path.parts else str(item.path))
         )
 
 
@@ -117,7 +117,7 @@ def browser():
 @pytest.fixture
 def engine(monkeypatch):
     """Commands run a small `Model` in place of ResNet50. `engine.model()` gives it."""
-    from tests.stand_in import StandIn
+    from tests.support.stand_in import StandIn
 
     return StandIn().install(monkeypatch)
 

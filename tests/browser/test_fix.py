@@ -10,8 +10,8 @@ from PIL import Image, ImageOps
 import jaxcore
 from tests.browser.reading import cells, go, settle
 from tests.support import contents, quick_site, read_shard, seeded, slow
-from tests.test_fixes import COLOURS, colours, dark_folder, retrained
-from tests.test_screening import ONE
+from tests.support.dark_photos import COLOURS, colours, dark_folder, retrained
+from tests.support.scenes import ONE
 
 MODELS = {"old": colours, "new": retrained}
 

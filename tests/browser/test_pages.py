@@ -10,8 +10,8 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 
 from tests.browser.conftest import AWKWARD
+from tests.browser.explore_views import check_views
 from tests.browser.reading import Built, go, members, settle
-from tests.browser.test_explore import check_views
 from tests.support import ROOT, SCORES, seeded, slow
 
 PAGES = ["index.html", "validity.html", "calibration.html", "notes.html"]

@@ -6,7 +6,7 @@ import pytest
 import jaxcore
 from tests.browser.reading import go, members
 from tests.support import quick_site, slow, small_groups
-from tests.test_long_tails import MIX, long_tail
+from tests.support.long_tails import MIX, long_tail
 
 pytestmark = [slow, small_groups]
 METHODS = {"scores": ["pas", "topk"], "predictors": ["macro", "marginal"], "class_counts": MIX}

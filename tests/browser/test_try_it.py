@@ -33,7 +33,7 @@ from jaxcore.sources.classifier import Classifier
 from jaxcore.sources.opening import open_run
 from tests.browser.reading import go, in_view, members, on_phone, settle
 from tests.support import ROOT, SHARED, needs_shared, slow
-from tests.test_models import write_onnx
+from tests.support.networks import write_onnx
 
 pytestmark = slow
 

@@ -1,0 +1,70 @@
+"""One small set of outputs, and ways to write and check it as a table."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from jaxcore.data.source import Source
+from jaxcore.data.tables.outputs import read_dataset
+
+N = 120
+RANDOM = np.random.default_rng(0)
+NAMES = ["normal", "benign", "malignant"]
+
+
+def model(classes):
+    labels = RANDOM.permutation(np.arange(N) % classes)
+    return RANDOM.normal(size=(N, classes)) + 2.5 * np.eye(classes)[labels], labels
+
+
+Z, Y = model(3)
+P, WORDS, FILES = softmax(Z, axis=1), np.take(NAMES, Y), [f"im{i:03}.png" for i in range(N)]
+TRUTH = (Y == 2).astype(int)
+LOGIT = Z[:, 2] - 1
+ABOUT = {
+    "idx": np.arange(N),
+    "number": np.arange(N) + 1,
+    "hospital": RANDOM.integers(1, 4, N),
+    "sex": RANDOM.integers(0, 2, N),
+    "age": RANDOM.uniform(20, 90, N).round(1),
+    "weight": np.where(np.arange(N) % 7 == 0, np.nan, RANDOM.uniform(50, 90, N)),
+    "entropy": -(P * np.log(P)).sum(axis=1),
+    "max_prob": P.max(axis=1),
+    "run": np.full(N, 42),
+    "part": np.zeros(N, int),
+    "date": [f"2024-01-{1 + i % 28:02}" for i in range(N)],
+    "patient": [f"{i // 2:04}" for i in range(N)],
+    "predicted_label": Z.argmax(axis=1),
+}
+
+
+def source(path, **flags):
+    files = ("labels", "class_names", "test", "test_labels")
+    return Source(Path(path), **{k: Path(v) if k in files else v for k, v in flags.items()})
+
+
+def read(path="t.csv", **flags):
+    return read_dataset(source(path, **flags))
+
+
+def columns(values, titles):
+    titles = [titles.format(c) for c in range(values.shape[1])] if isinstance(titles, str) else titles
+    return dict(zip(titles, values.T, strict=True))
+
+
+def save(table, path="t.csv", **options):
+    pd.DataFrame(table).to_csv(path, **{"index": False, **options})
+    return path
+
+
+def write(path, text):
+    Path(path).write_text(text, "utf-8")
+    return path
+
+
+def check(run, logits=Z, labels=Y, names=None):
+    np.testing.assert_allclose(softmax(run.logits, axis=1), softmax(logits, axis=1), atol=1e-4)
+    assert run.labels.tolist() == list(labels)
+    assert names is None or run.classes.names == names
