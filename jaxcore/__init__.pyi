@@ -2,7 +2,6 @@ from . import calibration as calibration
 from . import conformal as conformal
 from . import shift as shift
 from .analysis.comparison import Comparison as Comparison
-from .analysis.findings.finding import Finding as Finding
 from .analysis.study import Study as Study
 from .arrays import logits_from_probabilities as logits_from_probabilities
 from .conformal import Predictor as Predictor
@@ -13,6 +12,7 @@ from .conformal import conformalize as conformalize
 from .conformal import model_sets as model_sets
 from .data.run import Run as Run
 from .errors import InputError as InputError
+from .findings import Finding as Finding
 from .workflows.auditing import calibrate as calibrate
 from .workflows.auditing import evaluate as evaluate
 from .workflows.auditing import run_images as run_images

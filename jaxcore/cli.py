@@ -2,16 +2,18 @@
 
 import logging
 import sys
+from dataclasses import MISSING
 from pkgutil import resolve_name
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from jaxcore.commands import console
-from jaxcore.commands.flags import PATH, Decorator, compare, methods, model, shift, source, together
-from jaxcore.commands.flags.sections import Sectioned
+from jaxcore.commands.flags import AuditOutput, Command, Hosts, Json, PredictOutput
 from jaxcore.errors import InputError
+from jaxcore.settings import calls
+from jaxcore.settings.declaring import Settings, declared, like, setting
+from jaxcore.settings.values import PATH
 
 log = logging.getLogger("jaxcore")
 SOURCE = "SOURCE is a folder or archive of labelled images, a logit store, or a file of logits and labels."
@@ -39,35 +41,25 @@ def main() -> None:
     """
 
 
-def _given(flags: dict[str, Any]) -> dict[str, Any]:
-    """The flags that say something, so that the function's own defaults hold for the rest."""
-    context = click.get_current_context()
-    switches = {one.name for one in context.command.params if getattr(one, "is_flag", False)}
-    typed = {name for name in switches if context.get_parameter_source(name or "") != ParameterSource.DEFAULT}
-    return {
-        name: one
-        for name, one in flags.items()
-        if name in typed or (name not in switches and one not in (None, (), [], {}))
-    }
-
-
-def command(name: str, text: str, *options: Decorator, first: str) -> None:
-    """Its function in `actions` is imported only when it runs, so that help is instant.
+def command(name: str, text: str, *groups: type[Settings], first: str, without: str = "") -> None:
+    """Add a command that takes these `groups` of settings, `without` some, and runs its function in `actions`.
 
     The text's first line stands in the list of commands, and the `first` flags are all that -h shows.
     """
 
     @console.interruptible()
-    def run(**flags: Any) -> None:
-        from jaxcore.commands.messages import Messages, Outcome  # tqdm would be a third of help's time
+    def run(**_: Any) -> None:
+        # These are imported only when a command runs, so that help is instant.
+        from jaxcore.commands.messages import Messages, Outcome
 
+        flags = added.typed(click.get_current_context())
         messages = Messages()
         log.addHandler(messages)
         log.setLevel(logging.INFO)
         log.propagate = False
         try:
             resolve_name("jaxcore.commands.runtime:prepare")(name, flags)
-            printed = resolve_name(f"jaxcore.commands.actions:{name}")(**_given(flags))
+            printed = resolve_name(f"jaxcore.commands.actions:{name}")(**flags)
         except InputError as error:
             raise click.ClickException(error.with_flags or str(error)) from error
         except OSError as error:
@@ -81,28 +73,48 @@ def command(name: str, text: str, *options: Decorator, first: str) -> None:
         if status:
             sys.exit(status)
 
-    summary = text.partition("\n")[0]
-    main.command(name, cls=Sectioned, help=text, short_help=summary, first=first)(together(*options)(run))
+    settings = {
+        key: one for group in groups for key, one in declared(group).items() if key not in without.split()
+    }
+    added = Command(name, settings, first, callback=run, help=text, short_help=text.partition("\n")[0])
+    main.add_command(added)
+
+
+class _SiteFolder(Settings):
+    out: Any = setting(
+        MISSING, "The site's folder, or one .html file. The logits of images go to OUT.store.", PATH
+    )
+
+
+class _DiagramsFolder(Json):
+    out: Any = like(calls.CalibrateSettings, "out", "calibration-figures")
+
+
+class _StoreFolder(Hosts):
+    out: Any = setting(MISSING, "The store's folder.", PATH, flags=("--out", "--store"))
+
+
+class _Export(Settings):
+    fitted: Any = like(calls.PredictSettings, "fitted")
+    out: Any = setting(MISSING, "The rule's folder.", PATH)
+    onnx: bool = setting(False, "Add the network, a README, and predict.py for photos.")
+    model: Any = like(calls.PredictSettings, "model")
 
 
 command(
     "demo",
     "Build the demo site.\n\n"
     "fashion-mnist, the default, is built in. imagenet-v2 downloads 1.26 GB of photographs in 1,000 classes.",
-    click.argument("name", type=click.Choice(["fashion-mnist", "imagenet-v2"]), default="fashion-mnist"),
-    click.option(
-        "--out", type=PATH, default="conformal-lens-demo", show_default=True, help="The site's folder."
-    ),
-    together(model.weights, model.precision, methods.seed, methods.methods, methods.site, compare.date),
-    shift.corrupt,
+    calls.DemoSettings,
     first="--out --single-file --epsilon --corrupt --try-it",
+    without="unit",
 )
 command(
     "evaluate",
     "Say whether the sets keep their promise, and what is wrong.\n\n"
     f"{SOURCE} Several sources are compared with the first. NAME=SOURCE names one.",
-    together(source.any_source, model.network, methods.split, methods.methods),
-    together(methods.as_json, compare.tables, compare.gate, compare.load_predictor, shift.shifted_sets),
+    calls.EvaluateSettings,
+    AuditOutput,
     first="--epsilon --score --predictor --labels --model --test --unit --by --max-error --check "
     "--save-predictor --format",
 )
@@ -110,15 +122,8 @@ command(
     "build",
     "Build the site for your own images or logits.\n\n"
     f"{SOURCE} Several sources, or several --model, make one site that compares them. NAME=SOURCE names one.",
-    click.option(
-        "--out",
-        type=PATH,
-        required=True,
-        help="The site's folder, or one .html file. The logits of images go to OUT.store.",
-    ),
-    together(source.any_source),
-    together(model.network, methods.split, methods.methods, methods.site, compare.date),
-    together(shift.shifted_sets, compare.load_predictor),
+    calls.BuildSettings,
+    _SiteFolder,
     first="--out --labels --model --epsilon --score --predictor --test --unit --by --max-error --title "
     "--no-images",
 )
@@ -126,43 +131,25 @@ command(
     "calibrate",
     "Measure ECE, MCE and NLL before and after temperature scaling.\n\n"
     f"{SOURCE} To calibrate a conformal predictor, use evaluate --save-predictor.",
-    together(source.any_source, model.network, methods.split),
-    together(methods.bins, methods.as_json),
-    click.option(
-        "--out", type=PATH, default="calibration-figures", show_default=True, help="The figures' folder."
-    ),
+    calls.CalibrateSettings,
+    _DiagramsFolder,
     first="--out --labels --model --bins --json",
 )
 command(
     "logits",
     "Run a model over labelled images, and store the logits.\n\n"
     "SOURCE is a folder or archive. The other commands take the store in its place.",
-    click.option("--out", "--store", "out", type=PATH, required=True, help="The store's folder."),
-    together(
-        click.argument("path", metavar="SOURCE", type=PATH),
-        source.labelled_images,
-        source.kind,
-        model.network,
-        methods.seed,
-        model.hosts,
-    ),
+    calls.ImagesSettings,
+    _StoreFolder,
     first="--out --labels --model --class-names --skip-unreadable",
+    without="store only_present_classes",
 )
 command(
     "predict",
     "Give the sets of new images or logits, with a saved predictor.\n\n"
     f"{PREDICTOR} INPUTS are images and folders, or one file of logits, and need no labels.",
-    click.argument("path", metavar="PREDICTOR", type=PATH),
-    click.argument("inputs", type=PATH, nargs=-1, required=True),
-    click.option(
-        "--format",
-        "form",
-        type=click.Choice(["text", "csv", "json"]),
-        default="text",
-        show_default=True,
-        help="CSV and JSON hold every label's p-value.",
-    ),
-    together(methods.as_json, methods.for_saved_predictor, source.new_inputs, model.saved_weights),
+    calls.PredictSettings,
+    PredictOutput,
     first="--epsilon --format --never-empty --group --model",
 )
 command(
@@ -170,18 +157,13 @@ command(
     "Watch new images or logits for a shift, without labels.\n\n"
     f"{PREDICTOR} Each run goes on from the last. The exit status is 4 once the alarm is raised, "
     "and 5 while one picture keeps coming under new names.",
-    click.argument("path", metavar="PREDICTOR", type=PATH),
-    click.argument("inputs", type=PATH, nargs=-1, required=True),
-    together(shift.monitor, methods.as_json, source.new_inputs, model.saved_weights),
+    calls.MonitorSettings,
+    Json,
     first="--state --false-alarm --shuffle --count-repeats --json",
 )
 command(
     "export",
     "Write a saved predictor as JSON, with NumPy and JavaScript readers.\n\n" + PREDICTOR,
-    click.argument("path", metavar="PREDICTOR", type=PATH),
-    click.option("--out", type=PATH, required=True, help="The rule's folder."),
-    click.option("--onnx", is_flag=True, help="Add the network, a README, and predict.py for photos."),
-    model.saved_weights,
+    _Export,
     first="--out --onnx --model",
 )
-compare.allow_several(main.commands)

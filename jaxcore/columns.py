@@ -5,12 +5,14 @@ from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from jaxcore.errors import InputError
 
 BLANK = "(blank)"
-MISSING = (BLANK, "NA", "N/A", "n/a", "None", "null", "?", "-", "unknown")
+# How programs write a missing value. Among categories, NA may be North America, so there it is a value.
+MISSING = (BLANK, "na", "n/a", "#n/a", "nan", "null")
+NO_NUMBER = (*MISSING, "none", "?", "-", "unknown")
 
 
 def folded(text: str) -> str:
@@ -32,10 +34,16 @@ class Column(NamedTuple):
         places = {folded(value): place for place, value in enumerate(values)}
         return np.array([places.get(folded(value), len(values)) for value in self.values], int)[self.codes]
 
+    def missing(self) -> Bool[np.ndarray, " n"]:
+        """The rows without a value, in a column of units."""
+        return np.array([value.casefold() in MISSING for value in self.values])[self.codes]
+
     def numbers(self) -> Float[np.ndarray, " n"] | None:
         """Each row's value, with NaN for a blank; or None if some are no numbers."""
         try:
-            return np.array([np.nan if one in MISSING else float(one) for one in self.values])[self.codes]
+            return np.array([np.nan if one.casefold() in NO_NUMBER else float(one) for one in self.values])[
+                self.codes
+            ]
         except ValueError:
             return None
 
@@ -67,7 +75,10 @@ def as_column(what: str, given: Any, rows: int) -> Column:
 
 def as_units(what: str, given: Any, rows: int) -> Column:
     column = as_column(what, given, rows)
-    if BLANK in column.values:
-        row = np.argmax(column.codes == column.values.index(BLANK))
-        raise InputError(f"{what} is blank in row {row}. Every example needs its unit.")
+    if (missing := column.missing()).any():
+        row = missing.argmax()
+        value = column.values[column.codes[row]]
+        raise InputError(
+            f"{what} is {'blank' if value == BLANK else value} in row {row}. Every example needs its unit."
+        )
     return column

@@ -1,13 +1,15 @@
 """Results as tables that print well, and that pandas can take."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, TypeVar
 
 from tabulate import tabulate
 
 SHOWN_ROWS = 24
+Row = TypeVar("Row", bound=Mapping[str, Any])
 
 
-class Table(list[dict[str, Any]]):
+class Table(list[Row]):
     """A list of rows, each a dictionary of plain values. `pandas.DataFrame(table)` takes it as it is.
 
     >>> Table.of(name=["cat"], coverage=[0.91234])
@@ -17,7 +19,7 @@ class Table(list[dict[str, Any]]):
     """
 
     @staticmethod
-    def of(**columns: Any) -> "Table":
+    def of(**columns: Any) -> "Table[Any]":
         plain = (one.tolist() if hasattr(one, "tolist") else one for one in columns.values())
         return Table(dict(zip(columns, row, strict=True)) for row in zip(*plain, strict=True))
 

@@ -11,6 +11,7 @@ from jaxcore.columns import Column
 from jaxcore.conformal import Automation, Cases, Share, Sureness, Target
 from jaxcore.conformal.chance import error_pmf
 from jaxcore.errors import first_few
+from jaxcore.reports.fields import Accepted, AcceptedInClass, AcceptedInValue
 
 MAX_ERROR = 0.05  # unless the options say otherwise
 CURVE_POINTS, LISTED = 400, 10
@@ -61,7 +62,7 @@ class Automated:
         """The share of the false alarms for each kind of promise: overall, in each group, and to classes."""
         return PROMISED_LEVEL / (1 + bool(self.within) + bool(self.target.class_epsilon))
 
-    def _figures(self, rows: Any, level: float) -> dict[str, Any]:
+    def _figures(self, rows: Any, level: float) -> Accepted:
         """With units there are two errors: one that weighs units equally, and one over all examples."""
         cases, accepted = self.cases.take(rows), self._accepted[rows]
         wrong, weights = self.sure.top[rows] != cases.labels, cases.weights()
@@ -78,28 +79,32 @@ class Automated:
         }
 
     @cached_property
-    def overall(self) -> dict[str, Any]:
+    def overall(self) -> Accepted:
         return self._figures(slice(None), self._level)
 
     @cached_property
-    def by_value(self) -> list[dict[str, Any]]:
+    def by_value(self) -> list[AcceptedInValue]:
         """The figures for each tested value of each column."""
         tested = {name: np.unique(one.codes).tolist() for name, one in self.columns.items()}
         others = sum(len(codes) for name, codes in tested.items() if name != self.within)
-        return [
-            {"column": name, "value": values[code]}
-            | self._figures(
-                codes == code,
-                self._level / len(tested[name]) if name == self.within else OTHER_LEVEL / others,
-            )
-            for name, (values, codes) in self.columns.items()
-            for code in tested[name]
-        ]
+        rows: list[AcceptedInValue] = []
+        for name, (values, codes) in self.columns.items():
+            level = self._level / len(tested[name]) if name == self.within else OTHER_LEVEL / others
+            for code in tested[name]:
+                rows.append({"column": name, "value": values[code], **self._figures(codes == code, level)})
+        return rows
+
+    @property
+    def fails(self) -> bool:
+        """Whether the limit is exceeded where it is promised: overall, or in a value of `within`."""
+        promised = [row for row in self.by_value if row["column"] == self.within]
+        return any(row["exceeded"] for row in (self.overall, *promised))
 
     @cached_property
-    def by_class(self) -> list[dict[str, Any]]:
+    def by_class(self) -> list[AcceptedInClass]:
         """For each class with its own ε, the share that is accepted as another class."""
-        rows, guards = [], {guard.label: guard for guard in self.rule.guards}
+        rows: list[AcceptedInClass] = []
+        guards = {guard.label: guard for guard in self.rule.guards}
         lost = self._accepted & (self.sure.top != self.cases.labels)
         for label, epsilon in self.target.class_epsilon:
             share = weighed(lost, self.cases.labels == label, self.cases.weights(self.cases.labels))
@@ -113,13 +118,15 @@ class Automated:
                 )
                 chance = float(pmf[0, round(share.hits) :].sum())
             exceeded = chance < self._level / len(self.target.class_epsilon)
-            figures = {
-                "epsilon": float(epsilon),
-                "guarded": guarded,
-                "lost": share.value,
-                "exceeded": exceeded,
-            }
-            rows.append({"name": self.classes[label], **figures})
+            rows.append(
+                {
+                    "name": self.classes[label],
+                    "epsilon": float(epsilon),
+                    "guarded": guarded,
+                    "lost": share.value,
+                    "exceeded": exceeded,
+                }
+            )
         return rows
 
     @property

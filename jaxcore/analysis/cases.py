@@ -31,13 +31,13 @@ def sampled(names: list[str], rows: Int[np.ndarray, " n"], seed: int) -> Int[np.
 
 def _worst_misses(study: Study, order: Int[np.ndarray, " test"]) -> list[int]:
     """Misses of each method's worst subgroups and classes, the worst and the leading method first."""
-    tested, step, found = study.test.tested, study.step, []
+    tested, step, found = study.test.cohort, study.step, []
     labels = tested.cases.labels[order]
     for trial in study.trials.values():
         missed, e = trial.outcomes.steps[order] <= step, trial.evidence[step]
         if subgroups := trial.subgroups:
-            for rank, look in enumerate(subgroups.order(step)[:WORST_CLASSES].tolist()):
-                inside = subgroups.holds(look, tested.columns, tested.cases.labels)[order]
+            for rank, part in enumerate(subgroups.order(step)[:WORST_CLASSES].tolist()):
+                inside = subgroups.holds(part, tested.columns, tested.cases.labels)[order]
                 found.append((rank, order[missed & inside][:MISSES_EACH].tolist()))
         worst = worst_classes(trial.audit.class_coverage[:, step], e.tested, e.readings, e.rates)
         for rank, label in enumerate(worst[:WORST_CLASSES]):
@@ -53,10 +53,10 @@ def shown_places(study: Study, wanted: Sequence[int] = ()) -> Int[np.ndarray, " 
     return np.sort(list(dict.fromkeys([*wanted, *kept, *order.tolist()]))[:most])
 
 
-def first_looks(study: Study, shown: Int[np.ndarray, " shown"]) -> tuple[int, dict[str, int]]:
+def first_examples(study: Study, shown: Int[np.ndarray, " shown"]) -> tuple[int, dict[str, int]]:
     """The example to open on, and the model's surest mistake and closest call, if it has them."""
     (size, covered), (own_size, own_covered) = (
-        [part[shown] for part in study.sets[name].outcomes.at(study.step)]
+        [one[shown] for one in study.test.sets[name].outcomes.at(study.step)]
         for name in (study.lead.name, "model")
     )
     top, second = np.asarray(leading(sample(study.run, study.parts.test[shown]), 1.0, 2).probabilities).T
@@ -74,7 +74,7 @@ def first_looks(study: Study, shown: Int[np.ndarray, " shown"]) -> tuple[int, di
 
 
 def set_cases(study: Study, name: str, shown: Int[np.ndarray, " shown"]) -> SetCases:
-    sizes = study.sets[name].outcomes.sizes[shown]
+    sizes = study.test.sets[name].outcomes.sizes[shown]
     stands_out = sizes.max(axis=0) > np.maximum(sizes.min(axis=0), 1)
     return SetCases(
         np.where(stands_out, sizes.argmax(axis=0), -1), np.where(sizes.all(axis=0), -1, sizes.argmin(axis=0))
@@ -83,5 +83,5 @@ def set_cases(study: Study, name: str, shown: Int[np.ndarray, " shown"]) -> SetC
 
 def both_covered(study: Study, first: str, second: str) -> Int[np.ndarray, " e"]:
     """How many test examples both kinds of set hold the truth for."""
-    steps = np.minimum(*(study.sets[name].outcomes.steps for name in (first, second)))
+    steps = np.minimum(*(study.test.sets[name].outcomes.steps for name in (first, second)))
     return len(steps) - np.bincount(steps, minlength=len(study.epsilons) + 1).cumsum()[:-1]

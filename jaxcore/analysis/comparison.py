@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 
 from jaxcore.analysis.differences import METHOD_FIELDS, size_differences
-from jaxcore.analysis.findings.checks import worst_first
-from jaxcore.analysis.findings.finding import Finding, severity
-from jaxcore.analysis.fitting import run_study, try_saved
+from jaxcore.analysis.findings.kinds import worst_first
 from jaxcore.analysis.fixes.changes import changes, telling
 from jaxcore.analysis.fixes.labels import Suspects
 from jaxcore.analysis.options import Options
 from jaxcore.analysis.results import Results
-from jaxcore.analysis.study import Study
-from jaxcore.conformal import Predictor, exact
+from jaxcore.analysis.study import Study, run_study
+from jaxcore.conformal import exact
 from jaxcore.data.run import Run
 from jaxcore.display import Table
 from jaxcore.errors import InputError, check_choice, checked_count
-from jaxcore.reports.audits import Audits
+from jaxcore.findings import Finding, Level
+from jaxcore.reports.audits import Audits, Resplits
+from jaxcore.reports.fields import ChangeRow, MethodRow, SliceRow
 from jaxcore.threads import Progress, map_ahead, quietly
 
 MAX_RESPLITS = 2000
@@ -41,34 +41,38 @@ def _resplit(earlier: Study, by_epsilon: list[Options]) -> list[Study]:
     return [replace(whole, options=one) for one in by_epsilon]
 
 
-def _rows(studies: Studies, judged: bool = True) -> Table:
+def _rows(studies: Studies, judged: bool = True) -> Table[MethodRow]:
     """A row for each ε, then method, then model, so that the rows to compare are neighbours."""
-    rows = Table()
+    rows: Table[MethodRow] = Table()
     for first, *others in zip(*studies.values(), strict=True):
         if not others and judged:
             rows += first.table()
             continue
-        differences = size_differences([first, *others]) if judged else None
+        differences = size_differences([study.test for study in (first, *others)]) if judged else None
         for name in first.sets:
             baseline = first.sets[name].audit.mean_size[first.step]
             for place, study in enumerate([first, *others]):
                 row = study.row(study.sets[name], study.step, judged)
                 if others:
-                    ends = differences[place][0][name][1:] if differences and place else ()
+                    ends = (
+                        differences[place][0][name].at(study.step)[1:]
+                        if differences and place
+                        else (None, None)
+                    )
                     row["size_difference"] = float(row["mean_size"] - baseline) if place else None
-                    row["difference_low"], row["difference_high"] = [
-                        float(end[study.step]) for end in ends
-                    ] or (None, None)
+                    row["difference_low"], row["difference_high"] = ends
                 rows.append(row)
     return rows
 
 
-def _key(row: dict[str, Any]) -> tuple[Any, ...]:
+def _key(row: MethodRow) -> tuple[Any, ...]:
     return row["epsilon"], row["method"], row["model"]
 
 
-def _averaged(splits: list[Table]) -> Table:
-    keyed, rows = [{_key(row): row for row in split} for split in splits], Table()
+def _averaged(splits: list[Table[MethodRow]]) -> Table[Any]:
+    """A row for each method: each figure's mean over the splits, and its deviation as FIGURE_sd."""
+    keyed: list[dict[Any, Any]] = [{_key(row): row for row in split} for split in splits]
+    rows: Table[Any] = Table()
     leads: dict[Any, Any] = {}
     for key, first in keyed[0].items():
         # Which predictor leads can change with the split, and with it the order of the rows.
@@ -95,45 +99,40 @@ class Comparison(Results):
     """Studies of several models, at several ε, or on several splits."""
 
     studies: Studies  # of the first split
-    splits: list[Table]  # every figure on each split
+    splits: list[Table[MethodRow]]  # every figure on each split
     seeds: list[int]  # each gives its split again
 
     @property
     def _all(self) -> list[Study]:
         return [study for studies in self.studies.values() for study in studies]
 
-    def _named(self, study: Study, text: str) -> str:
-        """A text, after what tells its study from the others."""
+    def _name_of(self, study: Study) -> str:
+        """What tells a study from the others."""
         parts = [study.model] if len(self.studies) > 1 else []
         if len(self.studies[study.model]) > 1:
             parts.append(f"ε = {study.options.epsilon}")
-        return f"{', '.join(parts)}: {text}" if parts else text
+        return ", ".join(parts)
 
     @property
     def findings(self) -> list[Finding]:
         """The findings of every model at every ε on the first split, the worst first."""
         return worst_first(
-            one._replace(
-                text=self._named(study, one.text), headline=one.headline and self._named(study, one.headline)
-            )
-            for study in self._all
-            for one in study.findings
+            replace(one, audit=self._name_of(study)) for study in self._all for one in study.findings
         )
 
     @property
     def headline(self) -> str:
         """The headline of the model and ε that have the worst finding."""
         worst = min(
-            self._all,
-            key=lambda study: min([severity(one.level) for one in study.findings] + [severity("note")]),
+            self._all, key=lambda study: (study.findings[0].level if study.findings else Level.NOTE).rank
         )
-        return self._named(worst, worst.headline)
+        return ": ".join(filter(None, [self._name_of(worst), worst.headline]))
 
     def _first_study(self, model: str) -> Study:
         check_choice("model", model, self.studies)
         return self.studies[model][0]
 
-    def changes(self, before: str | None = None, after: str | None = None) -> Table:
+    def changes(self, before: str | None = None, after: str | None = None) -> Table[ChangeRow]:
         """The examples that a model fixes and breaks, overall and in each subgroup, slice and class.
 
         Args:
@@ -143,31 +142,31 @@ class Comparison(Results):
         if len(names := list(self.studies)) < 2:
             raise InputError("Changes are between two models, and there is only one.")
         earlier, later = self._first_study(before or names[0]), self._first_study(after or names[-1])
-        return changes(earlier.review, later.review, len(names) - 1)
+        return changes(earlier.population, later.population, len(names) - 1)
 
-    def slices(self, model: str | None = None) -> Table:
+    def slices(self, model: str | None = None) -> Table[SliceRow]:
         """The weak slices of a `model`, by default the last, at the first ε."""
         return self._first_study(model or list(self.studies)[-1]).slices()
 
-    def confusions(self, model: str | None = None) -> Table:
+    def confusions(self, model: str | None = None) -> Table[Any]:
         """The classes that a `model`, by default the last, takes for each other."""
         return self._first_study(model or list(self.studies)[-1]).confusions()
 
-    def suspects(self) -> Table:
+    def suspects(self) -> Table[Any]:
         """Labels to check, the most suspect first, by all the models' mean probabilities."""
-        reviews = [first.review for first, *_ in self.studies.values()]
-        return Suspects.of([(one.whole, one.temperature) for one in reviews]).table(reviews[0].whole)
+        fittings = [first.fitting for first, *_ in self.studies.values()]
+        return Suspects.of([(one.run, one.best_temperature) for one in fittings]).table(fittings[0].run)
 
     @cached_property
-    def _changes(self) -> Table:
+    def _changes(self) -> Table[ChangeRow]:
         first, *later = self.studies
         return Table(
-            {"model": name, "against": first} | row
+            {"model": name, "against": first, **row}
             for name in later
             for row in telling(self.changes(first, name))
         )
 
-    def table(self) -> Table:
+    def table(self) -> Table[Any]:
         """A row for each ε, method and model. With re-splits, means, and their deviations as `FIGURE_sd`."""
         return _averaged(self.splits) if self.splits[1:] else self.splits[0]
 
@@ -178,15 +177,14 @@ class Comparison(Results):
             .audits()
             ._replace(
                 summaries=[study.summary for study in self._all],
+                findings=[study.findings for study in self._all],
                 methods=self.splits[0],
                 changes=self._changes,
             )
         )
         if not self.splits[1:]:
             return first
-        return first._replace(
-            splits=len(self.splits), resplits={"seeds": self.seeds, "methods": self.table()}
-        )
+        return first._replace(splits=len(self.splits), resplits=Resplits(self.seeds, self.table()))
 
 
 def check_resplits(count: int | None, own_test: bool) -> None:
@@ -205,22 +203,20 @@ def compare(
     epsilons: Sequence[Any] = (),
     resplits: int | None = None,
     progress: Progress = quietly,
-    saved: Predictor | None = None,
 ) -> Comparison:
-    """Audit matched runs, or a `saved` predictor on one. Each re-split fits everything anew."""
+    """Audit matched runs. Each re-split fits everything anew."""
     check_resplits(resplits, next(iter(runs.values())).is_test is not None)
     distinct = {exact(one): one for one in epsilons or [options.epsilon]}
     by_epsilon = [replace(options, epsilon=one) for one in distinct.values()]
 
-    def study(model: str, one: Options) -> Study:
-        given = model, runs[model], one, [exact(one.epsilon)]
-        return try_saved(*given, saved) if saved else run_study(*given)
-
-    def again(seed: int) -> Table:
+    def again(seed: int) -> Table[MethodRow]:
         seeded = [replace(one, seed=seed) for one in by_epsilon]
         return _rows({model: _resplit(found[0], seeded) for model, found in studies.items()}, judged=False)
 
-    studies = {model: [study(model, one) for one in by_epsilon] for model in runs}
+    studies = {
+        model: [run_study(model, run, one, [exact(one.epsilon)]) for one in by_epsilon]
+        for model, run in runs.items()
+    }
     seeds = np.random.default_rng(options.seed).integers(2**32, size=(resplits or 1) - 1).tolist()
     others = progress(map_ahead(again, seeds, 2, workers=2), len(seeds), "Re-splitting") if seeds else ()
     return Comparison(studies, [_rows(studies), *others], [options.seed, *seeds])

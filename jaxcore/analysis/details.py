@@ -48,7 +48,7 @@ def _log_probabilities(logits: Float[np.ndarray, "n k"], temperature: float) -> 
 
 def example_blocks(study: Study, shown: Int[np.ndarray, " shown"]) -> Iterator[dict[str, Any]]:
     """Test examples under every method. Arrays of labels are in the model's `order`, most probable first."""
-    scales, fitted = {"model": 1.0, "scaled": study.calibration.fit.temperature}, study.test.batch.fitted
+    scales, fitted = {"model": 1.0, "scaled": study.fitting.report.fit.temperature}, study.test.batch.fitted
 
     def details(block: Scored) -> dict[str, Any]:
         logits, untied = np.asarray(block.logits), block._replace(tau=np.zeros_like(block.tau))
@@ -84,7 +84,7 @@ def class_intervals(tested: Int[np.ndarray, " k"]) -> dict[str, Any]:
 
 def temperature_grid(study: Study) -> tuple[list[float], list[AtTemperature], Float[np.ndarray, " t"]]:
     """Temperatures around 1 and the fitted one; the test part's figures at each; the fitting part's NLL."""
-    best, test = study.calibration.fit.temperature, sample(study.run, study.parts.test)
+    best, test = study.fitting.report.fit.temperature, sample(study.run, study.parts.test)
     spread = np.geomspace(min(best, 1) / GRID_REACH, max(best, 1) * GRID_REACH, GRID_POINTS)
     # A link names a temperature to four figures, which must tell the fitted one from its neighbours.
     rounded = {float(f"{value:.3g}") for value in spread}

@@ -5,18 +5,15 @@ thresholds. An interval from the first alone would often tell equally good model
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
 from scipy import special
 
+from jaxcore.analysis.exam import Exam
 from jaxcore.analysis.trial import Sets, Trial
-from jaxcore.analysis.trials import Trials
 from jaxcore.conformal import Predictor, Scored
-
-if TYPE_CHECKING:
-    from jaxcore.analysis.study import Study
 
 LEVEL = 0.95
 METHOD_FIELDS = ("method_difference", "method_difference_low", "method_difference_high")
@@ -28,6 +25,9 @@ class Difference(NamedTuple):
     mean: Float[np.ndarray, " e"]
     low: Float[np.ndarray, " e"]
     high: Float[np.ndarray, " e"]
+
+    def at(self, step: int) -> tuple[float, float, float]:
+        return float(self.mean[step]), float(self.low[step]), float(self.high[step])
 
 
 class NumeratorSlots(NamedTuple):
@@ -47,9 +47,9 @@ class NumeratorSlots(NamedTuple):
         )
 
 
-def _size_deviations(trials: Trials) -> dict[str, Float[np.ndarray, "groups e"]]:
+def _size_deviations(exam: Exam) -> dict[str, Float[np.ndarray, "groups e"]]:
     """For each method: how far one standard deviation of each group's threshold moves the mean size."""
-    fitted, cases, done = trials.batch.fitted, trials.tested.cases, 0
+    fitted, cases, done = exam.batch.fitted, exam.cohort.cases, 0
     slots = {name: NumeratorSlots.of(one) for name, one in fitted.items()}
     counts = {name: np.zeros((one.size + 2).sum()) for name, one in slots.items()}
     weights, count = cases.weights(), len(cases.one_a_unit())
@@ -57,8 +57,8 @@ def _size_deviations(trials: Trials) -> dict[str, Float[np.ndarray, "groups e"]]
     def numerators(block: Scored) -> dict[str, Any]:
         return {name: np.ceil(one.numerators_of(block)).astype(np.int32) for name, one in fitted.items()}
 
-    for block in trials.batch.blocks(numerators):
-        height, width = block[trials.lead.name].shape
+    for block in exam.batch.blocks(numerators):
+        height, width = block[exam.lead.name].shape
         rows = slice(done, done := done + height)
         each = None if weights is None else np.repeat(weights[rows], width)
         for name, found in block.items():
@@ -69,7 +69,7 @@ def _size_deviations(trials: Trials) -> dict[str, Float[np.ndarray, "groups e"]]
         left_out = counts[name].cumsum() / count
         low, high = (
             np.interp(first.ravel()[cell, None] + rank[cell], np.arange(len(left_out)), left_out)
-            for rank in trials.methods[name].law.cutoff_range()
+            for rank in exam.trials[name].law.cutoff_range()
         )
         deviations[name] = (high - low) / 2
     return deviations
@@ -90,45 +90,43 @@ def _by_unit(units: Any, values: Float[np.ndarray, "test e"]) -> Float[np.ndarra
 
 
 def _difference(ours: Sets, theirs: Sets, our_deviations: Any, their_deviations: Any) -> Difference:
-    paired = _by_unit(ours.tested.cases.units, np.asarray(ours.outcomes.sizes, float) - theirs.outcomes.sizes)
+    paired = _by_unit(ours.cohort.cases.units, np.asarray(ours.outcomes.sizes, float) - theirs.outcomes.sizes)
     count, mean = len(paired), paired.mean(axis=0)
     if count == 1:
         return Difference(mean, *(np.full_like(mean, sign * len(ours.rates)) for sign in (-1, 1)))
     variance = paired.var(axis=0, ddof=1) / count
     variance += sum((one**2).sum(axis=0) for one in (our_deviations, their_deviations) if one is not None)
-    if isinstance(ours, Trial) and isinstance(theirs, Trial):
-        # Thresholds of different groups, or macro ones, count as independent, which widens the interval.
-        weighted = ours.fitted.method.grouping.macro or theirs.fitted.method.grouping.macro
-        if not weighted and np.array_equal(ours.fitted.groups.of_class, theirs.fitted.groups.of_class):
-            likeness = _likeness(ours.outcomes.covered, theirs.outcomes.covered)
-            variance -= 2 * likeness * (our_deviations * their_deviations).sum(axis=0)
+    # Other thresholds count as independent, which widens the interval.
+    if isinstance(ours, Trial) and isinstance(theirs, Trial) and ours.law.moves_with(theirs.law):
+        likeness = _likeness(ours.outcomes.covered, theirs.outcomes.covered)
+        variance -= 2 * likeness * (our_deviations * their_deviations).sum(axis=0)
     margin = special.stdtrit(count - 1, (1 + LEVEL) / 2) * np.sqrt(np.maximum(variance, 0))
     return Difference(mean, mean - margin, mean + margin)
 
 
-def method_fields(trials: Trials, wanted: bool) -> dict[str, dict[str, Any]]:
-    """For each kind of set, how much larger it is than the leading method's at each ε; or else None."""
-    every: dict[str, Sets] = {**trials.methods, **trials.model_sets}
-    found: dict[str, dict[str, Any]] = {name: dict.fromkeys(METHOD_FIELDS) for name in every}
-    if wanted and len(trials.methods) > 1:
-        deviations, lead = _size_deviations(trials), trials.lead
-        for name, sets in every.items():
-            if sets is not lead:
-                difference = _difference(sets, lead, deviations.get(name), deviations[lead.name])
-                found[name] = dict(zip(METHOD_FIELDS, difference, strict=True))
-    return found
+def against_lead(exam: Exam) -> dict[str, Difference]:
+    """For each other kind of set, how much larger it is than the leading method's. Empty if that is alone."""
+    if len(exam.trials) < 2:
+        return {}
+    deviations = _size_deviations(exam)
+    lead = exam.lead
+    return {
+        name: _difference(sets, lead, deviations.get(name), deviations[lead.name])
+        for name, sets in exam.sets.items()
+        if sets is not lead
+    }
 
 
-def size_differences(studies: Sequence["Study"]) -> list[list[dict[str, Difference]]]:
-    """For each study and each one before it, by method: how much larger its sets are, with an interval."""
-    deviations = [_size_deviations(one.test) for one in studies]
+def size_differences(exams: Sequence[Exam]) -> list[list[dict[str, Difference]]]:
+    """For each model and each one before it, by method: how much larger its sets are, with an interval."""
+    deviations = list(map(_size_deviations, exams))
 
     def between(later: int, earlier: int) -> dict[str, Difference]:
         return {
             name: _difference(
-                sets, studies[earlier].sets[name], deviations[later].get(name), deviations[earlier].get(name)
+                sets, exams[earlier].sets[name], deviations[later].get(name), deviations[earlier].get(name)
             )
-            for name, sets in studies[later].sets.items()
+            for name, sets in exams[later].sets.items()
         }
 
-    return [[between(later, earlier) for earlier in range(later)] for later in range(len(studies))]
+    return [[between(later, earlier) for earlier in range(later)] for later in range(len(exams))]

@@ -1,10 +1,11 @@
-"""From a run to a study: by calibrating every method on a split, or by taking a saved predictor as it is."""
+"""Where a study's predictors come from: calibration on a split of its run, or a file that was saved."""
 
 import logging
-from dataclasses import replace
-from fractions import Fraction
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
+from jaxtyping import Int
 
 from jaxcore.analysis import advice
 from jaxcore.analysis.options import Options
@@ -17,14 +18,121 @@ from jaxcore.analysis.parts import (
     split_dataset,
     units_of,
 )
-from jaxcore.analysis.study import Rules, Study
-from jaxcore.analysis.trials import Trials
 from jaxcore.calibration.report import Report, before_and_after, measure
 from jaxcore.calibration.temperature import TemperatureFit, fit_sample
-from jaxcore.conformal import Method, Panel, Predictor, tuned
+from jaxcore.conformal import Automation, Method, Panel, Predictor, Sureness, fit_automation, tuned
 from jaxcore.data.run import Run
+from jaxcore.screening.rows import used_traces
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Fitting:
+    """Every method, calibrated on a split. `FrozenFitting` answers the same questions for a saved predictor."""
+
+    run: Run
+    parts: Parts
+    predictors: dict[str, Predictor]  # by their methods' ids; the first leads
+    report: Report  # on the probabilities, before and after temperature scaling
+    panel: Panel | None  # every example's scores
+    _rules: dict[float, Automation] = field(default_factory=dict, init=False)
+
+    splits = 1
+    model_sets = ("model", "scaled")  # those that are worth a row of a table
+
+    @property
+    def lead(self) -> Predictor:
+        return next(iter(self.predictors.values()))
+
+    @property
+    def split(self) -> str:
+        """How the test examples were chosen: "random", "given", or "saved" where they all test."""
+        return "random" if self.run.is_test is None else "given"
+
+    @property
+    def temperature(self) -> float | None:
+        """The temperature that was fitted on the calibration part, if there is one."""
+        return self.report.fit.temperature
+
+    @cached_property
+    def best_temperature(self) -> float:
+        """A temperature that makes the probabilities fit to judge labels by."""
+        return self.report.fit.temperature
+
+    @cached_property
+    def class_counts(self) -> Int[np.ndarray, "strata k"] | None:
+        """Each class's calibration examples in each stratum. An older saved predictor may not know them."""
+        lead = self.lead
+        if lead.class_counts is not None:
+            return np.asarray(lead.class_counts)
+        sizes = np.atleast_2d(lead.group_sizes)[: len(lead.strata) or None]
+        return sizes if lead.method.promise.each_class else None
+
+    def label_counts(self) -> Int[np.ndarray, " k"]:
+        """How many labelled examples each class has, to calibrate and to test."""
+        return np.bincount(self.run.labels, minlength=len(self.run.classes.names))
+
+    @cached_property
+    def _sureness(self) -> Sureness:
+        return Sureness.of(
+            self.run.logits, dict(self.lead.method.target.class_epsilon), self.parts.calibration
+        )
+
+    def rule_at(self, max_error: float) -> Automation | None:
+        """The rule for automation at this limit, from the calibration part alone."""
+        if max_error not in self._rules and self.panel:
+            lead = self.lead
+            cases = self.panel.cases.take(self.parts.calibration)
+            self._rules[max_error] = fit_automation(
+                self._sureness,
+                cases,
+                len(lead.classes),
+                lead.strata,
+                max_error,
+                lead.method.target,
+                self.panel.seed,
+            )
+        return self._rules.get(max_error)
+
+    def to_keep(self, name: str) -> Predictor:
+        """A method's predictor for the user, with its model and what it must remember of these examples."""
+        percentiles = np.linspace(0, 1, 101)
+        measures = {
+            measure: np.nanquantile(values[self.parts.calibration], percentiles).astype(np.float32)
+            for measure, values in self.run.measures.items()
+        }
+        traces = used_traces(self.run, self.parts.test).packed()
+        return replace(self.predictors[name], **self.run.origin, traces=traces, measures=measures)
+
+
+@dataclass(frozen=True, eq=False)
+class FrozenFitting(Fitting):
+    """A saved predictor, as it is. Every example tests, and gets the very set that `predict` would give it."""
+
+    saved: Predictor
+
+    splits = 0
+    model_sets = ("model",)  # type: ignore[assignment]
+
+    @property
+    def split(self) -> str:
+        return "saved"
+
+    @property
+    def temperature(self) -> None:
+        return None
+
+    @cached_property
+    def best_temperature(self) -> float:
+        return fit_sample(sample(self.run, self.parts.test)).temperature
+
+    def label_counts(self) -> Int[np.ndarray, " k"]:
+        calibrated = 0 if self.class_counts is None else self.class_counts.sum(axis=0)
+        return super().label_counts() + calibrated
+
+    def to_keep(self, name: str) -> Predictor:
+        return self.saved
 
 
 def calibration_report(run: Run, parts: Parts, options: Options) -> Report:
@@ -36,60 +144,52 @@ def calibration_report(run: Run, parts: Parts, options: Options) -> Report:
 
 def _tuned_methods(run: Run, parts: Parts, options: Options, lead: str, level: int) -> list[Method]:
     """The methods, with any temperature, λ or class mix that was to be fitted on the tuning part."""
-    part, temperature = sample(run, parts.tuning), options.temperature
+    part = sample(run, parts.tuning)
     source = f"from {len(parts.tuning):,} examples"
+    temperature = options.temperature
     if temperature == "fit":
         temperature, _, message, _ = fit_sample(part)
         log.log(level, "Conformal scores use T = %.4f, %s. %s", temperature, source, message)
     methods = options.methods(temperature, [lead], run.classes.titles)
-    scorings = {one.scoring.score: one.scoring for one in methods}
+    scorings = {method.scoring.score: method.scoring for method in methods}
     if (counts := options.training_counts(run)) is not None:
-        scorings = {name: one.with_counts(counts, len(counts)) for name, one in scorings.items()}
+        scorings = {name: scoring.with_counts(counts, len(counts)) for name, scoring in scorings.items()}
     for name in options.tuned_scores:
-        found = scorings[name] = tuned(
+        scoring = scorings[name] = tuned(
             scorings[name], part, options.epsilon, options.seed, options.k_reg is None
         )
-        if found.prior:
+        if scoring.prior:
             log.log(level, "PAS estimates the class mix %s. --class-counts gives the true one.", source)
             continue
-        chosen = f"λ = {found.lam:g}" + (
-            f" and k_reg = {found.k_reg}" if "k_reg" in found.kind.settings else ""
-        )
-        log.log(level, "At ε = %s, %s uses %s, %s.", options.epsilon, found.kind.title, chosen, source)
-    return [replace(one, scoring=scorings[one.scoring.score]) for one in methods]
+        chosen = f"λ = {scoring.lam:g}"
+        if "k_reg" in scoring.kind.settings:
+            chosen += f" and k_reg = {scoring.k_reg}"
+        log.log(level, "At ε = %s, %s uses %s, %s.", options.epsilon, scoring.kind.title, chosen, source)
+    return [replace(method, scoring=scorings[method.scoring.score]) for method in methods]
 
 
-def _trials(
-    fitted: dict[str, Predictor],
-    run: Run,
-    test: Run,
-    options: Options,
-    epsilons: list[Fraction],
-    report: Report,
-    shifted: bool = True,
-) -> tuple[Trials, tuple[Trials, ...]]:
-    """The trials on the test part, and on each shifted set."""
-    temperatures = {"model": 1.0, "scaled": report.fit.temperature}
-    return (
-        Trials.of(fitted, test, options, epsilons, temperatures, random_split=run.is_test is None),
-        tuple(Trials.of(fitted, one, options, epsilons, {"model": 1.0}) for one in run.shifted if shifted),
-    )
+def _frozen(run: Run, parts: Parts, options: Options, saved: Predictor) -> FrozenFitting:
+    as_it_is = measure(sample(run, parts.test), 1.0, options.num_bins, options.seed)
+    no_fit = TemperatureFit(1.0, False, "A saved predictor keeps no logits to fit one on.", [])
+    saved = saved.aimed(epsilon=options.epsilon)
+    # The run has the predictor's own columns already, and may call its groups and units by other names.
+    method = replace(saved.method, within=options.within, unit=options.unit)
+    predictors = {method.id: replace(saved, columns=None, method=method)}
+    return FrozenFitting(run, parts, predictors, Report(no_fit, as_it_is, as_it_is), None, saved)
 
 
-def run_study(
-    model: str, run: Run, options: Options, epsilons: list[Fraction], earlier: Study | None = None
-) -> Study:
-    """Split a run, fit every method, and try each at `epsilons`. An `earlier` study makes this a re-split."""
-    parts, titles = split_dataset(run, options), run.classes.titles
-    counts, units = calibration_counts(run, parts, options), units_of(run, options)
-    if not earlier:
-        advice.warn_if_too_small(counts, titles, options)
-    lead = advice.lead_predictor(counts, options)
+def fitting_of(run: Run, options: Options, earlier: Fitting | None = None) -> Fitting:
+    """Split a run and calibrate every method. With an `earlier` fitting this is a re-split, which says nothing."""
+    parts = split_dataset(run, options)
+    if options.saved:
+        return _frozen(run, parts, options, options.saved)
+    units = units_of(run, options)
+    lead = advice.lead_predictor(calibration_counts(run, parts, options), options)
     panel = Panel(
         _tuned_methods(run, parts, options, lead, logging.DEBUG if earlier else logging.INFO),
         run.logits,
         run.labels,
-        titles,
+        run.classes.titles,
         parts.calibration,
         parts.test,
         draw_names(run, parts),
@@ -99,27 +199,8 @@ def run_study(
         earlier.panel if earlier else None,
         spent=dict.fromkeys(options.tuned_scores, parts.tuning),
     )
-    rules = Rules(panel, parts.calibration, next(iter(panel.fitted.values())))
-    report = calibration_report(run, parts, options)
-    rule = rules.at(options.max_error) if options.max_error and not earlier else None
-    fitted = {name: replace(one, automation=rule) for name, one in panel.fitted.items()}
-    trials = _trials(
-        fitted, run, run.take(parts.test.tolist()), options, epsilons, report, shifted=not earlier
-    )
-    return Study(model, run, options, parts, *trials, report, panel, rules)
-
-
-def try_saved(model: str, run: Run, options: Options, epsilons: list[Fraction], saved: Predictor) -> Study:
-    """Every example tests, and gets the very set that `predict` would give it."""
-    parts = Parts(np.arange(0), np.arange(run.count), np.arange(0))
-    as_it_is = measure(sample(run, parts.test), 1.0, options.num_bins, options.seed)
-    report = Report(
-        TemperatureFit(1.0, False, "A saved predictor keeps no logits to fit one on.", []), as_it_is, as_it_is
-    )
-    saved = saved.aimed(epsilon=options.epsilon)
-    # The run has the predictor's own columns already, and may call its groups and units by other names.
-    fitted = replace(
-        saved, columns=None, method=replace(saved.method, within=options.within, unit=options.unit)
-    )
-    trials = _trials({fitted.method.id: fitted}, run, run, options, epsilons, report)
-    return Study(model, run, options, parts, *trials, report, saved=saved)
+    fitting = Fitting(run, parts, dict(panel.fitted), calibration_report(run, parts, options), panel)
+    if options.max_error and not earlier:
+        rule = fitting.rule_at(options.max_error)
+        fitting.predictors.update({name: replace(one, automation=rule) for name, one in panel.fitted.items()})
+    return fitting

@@ -38,6 +38,8 @@ def column(examples: Examples, name: str) -> Column | None:
 
 def with_ranges(examples: Some, options: Options) -> Some:
     """With the edges of the numeric columns of `by`, which then hold for every part of these examples."""
+    if not options.by:
+        return examples
     exact = {folded(options.within), folded(options.unit)}
     return replace(
         examples, edges=edges_of(examples, [name for name in options.by if folded(name) not in exact])
@@ -92,6 +94,8 @@ def split_dataset(examples: Examples, options: Options) -> Parts:
     labels, units, is_test = examples.labels, units_of(examples, options), examples.is_test
     for read in (audited_columns, named_columns):
         read(examples, options)  # to fail before any long run
+    if is_test is not None and is_test.all():  # as for a saved predictor
+        return Parts(np.arange(0), np.arange(examples.count), np.arange(0))
     if units:
         _check_sides(examples, units, options.unit)
 

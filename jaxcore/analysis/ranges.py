@@ -1,26 +1,25 @@
 """A numeric column such as age, as a few ranges to audit."""
 
-import re
 from collections.abc import Iterable
 
 import numpy as np
 
-from jaxcore.columns import BLANK, Column, as_column, folded
+from jaxcore.columns import BLANK, Column, as_column, find_heading, folded
 from jaxcore.data.examples import Examples
+from jaxcore.data.schema.further import FEW_NUMBERS, columns_with
+from jaxcore.data.schema.roles import Role
 
-RANGES, FEW_NUMBERS = 5, 12
-CODES = re.compile(
-    r"(^|[\W_])(id|no|nr)$|code|site|hospital|clinic|cent(re|er)|camera|device|scanner|location|station"
-)
+RANGES = 5
 
 
 def edges_of(examples: Examples, names: Iterable[str]) -> dict[str, list[float]]:
     """For each of these columns that holds a measurement: the values that cut it into about equal parts."""
     found = {}
+    categories = columns_with(examples, Role.CATEGORY)
     for name in names:
         column = as_column(name, examples.column(name), examples.count)
         numbers = column.numbers()
-        if numbers is not None and len(column.values) > FEW_NUMBERS and not CODES.search(folded(name)):
+        if numbers is not None and len(column.values) > FEW_NUMBERS and not find_heading(categories, name):
             numbers = numbers[np.isfinite(numbers)]
             cuts = np.quantile(numbers, np.arange(1, RANGES) / RANGES, method="inverted_cdf")
             cuts = np.where(cuts > numbers.min(), cuts, numbers[numbers > numbers.min()].min())

@@ -4,46 +4,29 @@ from abc import ABC, abstractmethod
 from datetime import datetime
 from typing import Any
 
-from jaxcore.analysis.gate import Check, Gate
+from jaxcore.analysis import gate
 from jaxcore.data.tables.text import csv_text
 from jaxcore.display import Table
 from jaxcore.errors import check_choice
 from jaxcore.reports import documents, paper, text
-from jaxcore.reports.audits import Audits
+from jaxcore.reports.audits import Audits, Check
+from jaxcore.settings.keywords import method_takes
+from jaxcore.settings.table import Limits
 
 FORMATS = ("text", "json", "csv", "markdown", "latex")
 
 
 class Results(ABC):
     @abstractmethod
-    def table(self) -> Table: ...
+    def table(self) -> Table[Any]: ...
 
     @abstractmethod
     def audits(self) -> Audits: ...
 
-    def check(
-        self,
-        *,
-        require_yes: bool = False,
-        check_classes: bool = False,
-        check_groups: bool = False,
-        max_size: float | None = None,
-        min_accuracy: float | None = None,
-        no_worse: bool = False,
-    ) -> Check:
-        """The gate for CI, which fails on any broken finding. Its answer has `passed` and `failures`.
-
-        Args:
-            require_yes: Whether to fail on an unproven finding too.
-            check_classes: Whether to fail on a weak class.
-            check_groups: Whether to fail on a weak subgroup or slice.
-            max_size: The largest mean set size that passes.
-            min_accuracy: The lowest top-1 accuracy that passes, as a share.
-            no_worse: Whether to fail if a later model is worse than the first, overall or in a slice.
-        """
-        return Gate(require_yes, check_classes, check_groups, max_size, min_accuracy, no_worse).judge(
-            self.audits()
-        )
+    @method_takes(Limits)
+    def check(self, limits: Limits) -> Check:
+        """The gate for CI, which fails on any broken finding. Its answer has `passed` and `failures`."""
+        return gate.judge(self.audits(), limits)
 
     def report(self, format: str = "text", check: Check | None = None) -> str:
         """What the `evaluate` command prints.
@@ -55,10 +38,10 @@ class Results(ABC):
         check_choice("format", format, FORMATS)
         if format in ("csv", "latex"):
             return self.to_csv() if format == "csv" else self.to_latex()
-        audits, outcome = self.audits(), None if check is None else check._asdict()
+        audits = self.audits()
         if format == "markdown":
-            return documents.markdown(audits, outcome, audits.date or f"{datetime.now():%Y-%m-%d}")
-        return (documents.as_json if format == "json" else text.report)(audits, outcome)
+            return documents.markdown(audits, check, audits.date or f"{datetime.now():%Y-%m-%d}")
+        return (documents.as_json if format == "json" else text.report)(audits, check)
 
     def to_pandas(self) -> Any:
         """`table()` as a pandas DataFrame."""
@@ -87,7 +70,7 @@ class Results(ABC):
         return draw_methods(self.table(), ax)
 
     def __repr__(self) -> str:
-        return self.report()
+        return text.report(self.audits(), None, in_python=True)
 
     def _repr_html_(self) -> str:
         return documents.html(self.audits())

@@ -1,4 +1,4 @@
-"""A split of one run, and a trial for each method. A saved predictor's study has no split."""
+"""A run's predictors, and a trial of each on its test examples and on any shifted sets."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -6,49 +6,27 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-from jaxtyping import Int
-
 from jaxcore.analysis import advice, summary
 from jaxcore.analysis.automation import MAX_ERROR
-from jaxcore.analysis.differences import method_fields
-from jaxcore.analysis.findings import checks, fixes, tails
-from jaxcore.analysis.findings.finding import Finding, Level
-from jaxcore.analysis.fixes.review import Review
+from jaxcore.analysis.differences import Difference, against_lead
+from jaxcore.analysis.exam import Exam
+from jaxcore.analysis.findings.kinds import findings_in
+from jaxcore.analysis.findings.view import View
+from jaxcore.analysis.fitting import Fitting, fitting_of
+from jaxcore.analysis.fixes.population import Population
 from jaxcore.analysis.options import Options
-from jaxcore.analysis.parts import Parts, sample
+from jaxcore.analysis.parts import Parts
 from jaxcore.analysis.results import Results
 from jaxcore.analysis.tails import Thirds
 from jaxcore.analysis.trial import Sets, Trial
-from jaxcore.analysis.trials import Trials
 from jaxcore.analysis.verdicts import Answer
-from jaxcore.calibration.report import Report
-from jaxcore.calibration.temperature import fit_sample
-from jaxcore.conformal import Automation, Panel, Predictor, Sureness, exact, fit_automation
+from jaxcore.conformal import MACRO, Automation, Predictor, exact
 from jaxcore.data.run import Run
 from jaxcore.display import Table
 from jaxcore.errors import check_choice
+from jaxcore.findings import Finding
 from jaxcore.reports.audits import Audits
-from jaxcore.screening.rows import used_traces
-
-
-class Rules:
-    """Rules for automation at any limit, from the calibration part alone."""
-
-    def __init__(self, panel: Panel, rows: Int[np.ndarray, " n"], lead: Predictor) -> None:
-        self._panel, self._rows, self._lead = panel, rows, lead
-        self._found: dict[float, Automation] = {}
-
-    @cached_property
-    def _sure(self) -> Sureness:
-        return Sureness.of(self._panel.logits, dict(self._lead.method.target.class_epsilon), self._rows)
-
-    def at(self, max_error: float) -> Automation:
-        if max_error not in self._found:
-            lead, cases = self._lead, self._panel.cases.take(self._rows)
-            settings = len(lead.classes), lead.strata, max_error, lead.method.target, self._panel.seed
-            self._found[max_error] = fit_automation(self._sure, cases, *settings)
-        return self._found[max_error]
+from jaxcore.reports.fields import ClassRow, MethodRow, ModelFigures, ShiftRow, SliceRow, SubgroupRow, Summary
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,20 +34,23 @@ class Study(Results):
     """The audit of every method on one run. A method is named by its id, such as "negprob.marginal"."""
 
     model: str
-    run: Run
     options: Options
-    parts: Parts
-    test: Trials
-    shifted: tuple[Trials, ...]
-    calibration: Report
-    panel: Panel | None = None  # this and the rules, unless the predictor was saved
-    rules: Rules | None = None
-    saved: Predictor | None = None
+    fitting: Fitting
+    test: Exam
+    shifted: tuple[Exam, ...]
     shown_columns: Collection[str] | None = None  # on a site, only these may have their values told
 
     @property
+    def run(self) -> Run:
+        return self.fitting.run
+
+    @property
+    def parts(self) -> Parts:
+        return self.fitting.parts
+
+    @property
     def trials(self) -> dict[str, Trial]:
-        return self.test.methods
+        return self.test.trials
 
     @property
     def lead(self) -> Trial:
@@ -78,12 +59,12 @@ class Study(Results):
 
     @property
     def sets(self) -> dict[str, Sets]:
-        """Every trial, and then the model's own sets."""
-        return {**self.trials, **self.test.model_sets}
+        """Every trial, and then those of the model's own sets that a table lists."""
+        return {**self.trials, **{name: self.test.model_sets[name] for name in self.fitting.model_sets}}
 
     @property
     def epsilons(self) -> list[Fraction]:
-        return self.test.tested.epsilons
+        return self.test.cohort.epsilons
 
     @property
     def step(self) -> int:
@@ -97,163 +78,114 @@ class Study(Results):
 
     def predictor(self, method: str | None = None) -> Predictor:
         """A `method`'s predictor, by default the leading one. It keeps its model, so it takes photos."""
-        fitted = self.trial(method).fitted
-        if self.saved:
-            return self.saved
-        measures = {
-            name: np.nanquantile(values[self.parts.calibration], np.linspace(0, 1, 101)).astype(np.float32)
-            for name, values in self.run.measures.items()
-        }
-        traces = used_traces(self.run, self.parts.test).packed()
-        return replace(fitted, **self.run.origin, traces=traces, measures=measures)
+        return self.fitting.to_keep(self.trial(method).name)
 
     @property
     def automation(self) -> Automation | None:
         """The rule that ships; or else, to tell models apart, one for an error of 5%."""
-        return self.lead.fitted.automation or (self.rules.at(MAX_ERROR) if self.rules else None)
-
-    @cached_property
-    def class_counts(self) -> Int[np.ndarray, "strata k"] | None:
-        """Each class's calibration examples in each stratum. An older saved predictor may not know them."""
-        fitted = self.lead.fitted
-        if fitted.class_counts is not None:
-            return np.asarray(fitted.class_counts)
-        sizes = np.atleast_2d(fitted.group_sizes)[: len(fitted.strata) or None]
-        return sizes if fitted.method.grouping.each_class else None
+        return self.lead.fitted.automation or self.fitting.rule_at(MAX_ERROR)
 
     @cached_property
     def thirds(self) -> Thirds:
         """The commonest and rarest classes: in training if that is known, or else among the labels."""
         counts = self.options.training_counts(self.run)
-        if counts is None:
-            counts = np.bincount(self.run.labels, minlength=len(self.run.classes.names))
-            counts += self.class_counts.sum(axis=0) if self.saved and self.class_counts is not None else 0
-        return Thirds.of(counts, self.lead.audit.class_tested)
+        return Thirds.of(
+            self.fitting.label_counts() if counts is None else counts, self.lead.audit.class_tested
+        )
 
     @cached_property
-    def _against_lead(self) -> dict[str, dict[str, Any]]:
-        """It takes another pass over the logits, so it is only for methods that were named."""
-        return method_fields(self.test, bool(self.options.scores or self.options.predictors))
-
-    def tail_figures(self, sets: Sets, step: int) -> dict[str, Any]:
-        found = {name: float(one[step]) for name, one in self.thirds.figures(sets.audit).items()}
-        return found | {"imbalance": self.thirds.imbalance}
-
-    @cached_property
-    def review(self) -> Review:
+    def population(self) -> Population:
         """Where `slices`, `suspects` and `confusions` come from."""
-        tested = self.test.tested
-        temperature = (
-            fit_sample(sample(self.run, self.parts.test)) if self.saved else self.calibration.fit
-        ).temperature
-        panel = self.panel if tested.random_split else None
-        return Review(self.run, tested, panel, temperature, self.options.unit, self.shown_columns)
+        return Population(self.fitting, self.test, self.options, self.shown_columns)
 
-    def slices(self, method: str | None = None) -> Table:
+    @cached_property
+    def _shifted_populations(self) -> tuple[Population, ...]:
+        return tuple(replace(self.population, exam=exam) for exam in self.shifted)
+
+    def slices(self, method: str | None = None) -> Table[SliceRow]:
         """The slices that a `method`, by default the leading one, covers less than chance allows."""
-        return self.review.slices(self.trial(method), self.step)
+        return self.population.slice_table(self.trial(method), self.step)
 
-    def suspects(self) -> Table:
+    def suspects(self) -> Table[Any]:
         """Labels to check, the most suspect first. Each row has a `name`, a `label` and a `suggested` one."""
-        return self.review.suspects.table(self.run)
+        return self.population.suspects.table(self.run)
 
-    def confusions(self) -> Table:
+    def confusions(self) -> Table[Any]:
         """How often each class is taken for each other one, and `back`; the commonest pair first."""
-        return self.review.confusions.table(self.run.classes.titles)
-
-    @cached_property
-    def _of_data(self) -> list[Finding]:
-        return checks.of_run(self.run, self.options)
-
-    @cached_property
-    def _of_run(self) -> list[Finding]:
-        found = self._of_data
-        if any(one.level == Level.BROKEN for one in found):  # a model at chance doubts every label
-            return found
-        return [*found, *fixes.suspect_labels(self.review), *fixes.mixed_up_classes(self.review)]
-
-    @cached_property
-    def _too_small(self) -> list[str]:
-        counts, titles = self.class_counts, self.run.classes.titles
-        lines = [] if counts is None else advice.too_small(counts, titles, self.options)
-        return [line for line in lines if not line.startswith(" ")]
+        return self.population.confusions.table(self.run.classes.titles)
 
     def findings_of(self, trial: Trial, step: int) -> list[Finding]:
         """The findings of any `trial` at any `step` of ε, the worst first."""
-        own, pooled = checks.of_trial(trial, step), list(fixes.weak_classes(self.review, trial, step))
-        classes = [one for one in own if one[:2] == ("class", Level.WEAK)]
-        # A slice comes before the classes that it drags down, and all the rows say more than the test part.
-        found = [one for one in own if one not in classes]
-        found += [*fixes.weak_slices(self.review, trial, step), *(pooled or classes)]
-        found += checks.of_shifts(self.test, self.shifted, trial.name, step)
-        if trial is self.lead and step == self.step and not trial.fitted.method.grouping.each_class:
-            found += [Finding("input", Level.NOTE, line, "") for line in self._too_small]
-        if self.class_counts is not None:
-            found += tails.long_tail(trial, step, self.class_counts, self.thirds)
-        return checks.worst_first([*found, *self._of_run])
+        return findings_in(View(self.population, trial, step, self.thirds, self._shifted_populations))
 
-    @property
+    @cached_property
     def findings(self) -> list[Finding]:
-        """What is wrong or worth knowing, the worst first. Each has a kind, a level, a text and a remedy."""
+        """What is wrong or worth knowing, the worst first. Each has a kind, a level, a subject and a text."""
         return self.findings_of(self.lead, self.step)
 
     @property
     def headline(self) -> str:
         """The answer in one sentence, which the worst finding sets."""
-        return summary.sets_at(self.lead, self.step, self.findings)["headline"]
+        return str(summary.headline(self.findings, self.lead.evidence[self.step]))
 
     @cached_property
-    def model_figures(self) -> dict[str, Any]:
+    def model_figures(self) -> ModelFigures:
         """What does not depend on the method. ECE is the top label's."""
-        fit, before, after, _ = self.calibration
+        report = self.fitting.report
+        temperature = self.fitting.temperature
         return {
             "top1": self.test.run.top1,
             "top5": self.test.run.top5,
-            "ece": before.readings["top-label"].ece,
-            "ece_scaled": None if self.saved else after.readings["top-label"].ece,
-            "temperature": None if self.saved else fit.temperature,
+            "ece": report.before.readings["top-label"].ece,
+            "ece_scaled": temperature and report.after.readings["top-label"].ece,
+            "temperature": temperature,
         }
 
-    def row(self, sets: Sets, step: int, judged: bool = True) -> dict[str, Any]:
+    @cached_property
+    def _against_lead(self) -> dict[str, Difference]:
+        """It takes another pass over the logits, so it is only for methods that were named."""
+        return against_lead(self.test) if self.options.scores or self.options.predictors else {}
+
+    def row(self, sets: Sets, step: int, judged: bool = True) -> MethodRow:
         """A row of `table`, for any `sets` at any `step` of ε. One that is not `judged` has no verdict."""
-        row = {"model": self.model} | sets.figures(step, judged) | self.model_figures
-        paired = self._against_lead[sets.name] if judged else {}
-        paired = {name: None if one is None else float(one[step]) for name, one in paired.items()}
-        return row | self.tail_figures(sets, step) | paired
+        difference = self._against_lead.get(sets.name) if judged else None
+        mean, low, high = difference.at(step) if difference else (None, None, None)
+        return {
+            "model": self.model,
+            **sets.figures(step, judged),
+            **self.model_figures,
+            **self.thirds.at(sets.audit, step),
+            "method_difference": mean,
+            "method_difference_low": low,
+            "method_difference_high": high,
+        }
 
-    def table(self) -> Table:
+    def table(self) -> Table[MethodRow]:
         """Every method's figures at the chosen ε, and those of the model's own sets."""
-        return Table(
-            self.row(one, self.step)
-            for one in self.sets.values()
-            if not (self.saved and one.name == "scaled")
-        )
+        return Table(self.row(sets, self.step) for sets in self.sets.values())
 
-    def class_table(self, method: str | None = None) -> Table:
+    def class_table(self, method: str | None = None) -> Table[ClassRow]:
         """Each class's counts, coverage, accuracy, set size and verdict under a `method`, or the lead."""
-        trial, counts, rows = self.trial(method), self.class_counts, Table()
-        for label in range(len(trial.rates)):
-            known = (
-                {"calibration": None, "smallest_epsilon": None}
-                if counts is None
-                else {
-                    "calibration": int(counts[:, label].sum()),
-                    "smallest_epsilon": advice.smallest_epsilon(
-                        int(counts[:, label].min()), self.options.delta
-                    ),
-                }
-            )
-            rows.append(trial.class_row(label, self.step) | known)
+        trial = self.trial(method)
+        counts = self.fitting.class_counts
+        rows = Table(trial.class_row(label, self.step) for label in range(len(trial.rates)))
+        for label, row in enumerate(rows):
+            row["calibration"] = row["smallest_epsilon"] = None
+            if counts is not None:
+                row["calibration"] = int(counts[:, label].sum())
+                row["smallest_epsilon"] = advice.smallest_epsilon(
+                    int(counts[:, label].min()), self.options.delta
+                )
         return rows
 
-    def subgroup_table(self, method: str | None = None) -> Table:
+    def subgroup_table(self, method: str | None = None) -> Table[SubgroupRow]:
         """Coverage in each subgroup, the worst first, under a `method` or the leading one."""
         return self.trial(method).subgroup_table(self.step)
 
-    def shift_table(self, method: str | None = None) -> Table:
+    def shift_table(self, method: str | None = None) -> Table[ShiftRow]:
         """A row for the test part and for each shifted set, under a `method` or the leading one."""
-        every = (self.test, *self.shifted) if self.shifted else ()
-        return Table(one.shift_row(self.trial(method).name, self.step) for one in every)
+        exams = (self.test, *self.shifted) if self.shifted else ()
+        return Table(exam.shift_row(self.trial(method).name, self.step) for exam in exams)
 
     def plot(self, ax: Any = None, method: str | None = None) -> Any:
         """Draw coverage and mean set size against ε, and return the Matplotlib axes.
@@ -264,57 +196,83 @@ class Study(Results):
         """
         from jaxcore.reports.plots import draw_against_epsilon  # Matplotlib is slow to import
 
-        trial, epsilons = self.trial(method), replace(self.options, epsilon=0.1).grid()
-        whole = Trials.of({trial.name: trial.fitted}, self.test.run, self.options, epsilons, {}).lead
+        trial = self.trial(method)
+        epsilons = replace(self.options, epsilon=0.1).grid()
+        whole = Exam.of({trial.name: trial.fitted}, self.test.run, self.options, epsilons, {}).lead
         return draw_against_epsilon(whole.audit, whole.chance, trial.title, ax)
 
     @cached_property
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> Summary:
         """The leading method's audit as plain values, ready for JSON. docs/formats.md lists the fields."""
-        lead, step, options, rule = self.lead, self.step, self.options, self.automation
-        valid = [one for one in self.trials.values() if one.verdicts[step].answer != Answer.NO]
-        smallest = min(valid, key=lambda one: one.audit.mean_size[step], default=None)
-        return {
+        lead = self.lead
+        step = self.step
+        options = self.options
+        run = self.run
+        valid = [trial for trial in self.trials.values() if trial.verdicts[step].answer != Answer.NO]
+        smallest = min(valid, key=lambda trial: trial.audit.mean_size[step], default=None)
+        fields: Summary = {
             "model": self.model,
-            "data": self.run.about.get("title"),
+            "data": run.about.get("title"),
             "method": lead.title,
-            **summary.sets_at(lead, step, self.findings),
+            "predictor": lead.promise.name,
+            **summary.at_epsilon(lead, step, self.findings),
             "calibration_examples": lead.fitted.examples,
             "test_examples": len(self.parts.test),
             "calibration_units": lead.fitted.units or None,
             "test_units": lead.evidence[step].total if options.unit else None,
-            "macro": lead.fitted.method.grouping.macro,
-            **self.tail_figures(lead, step),
-            **lead.accuracy,
+            "macro": lead.promise is MACRO,
+            **self.thirds.at(lead.audit, step),
             **self.model_figures,
+            "top1_interval": lead.cohort.share(self.test.run.guesses == self.test.run.labels)["interval"],
             "unit": options.unit or None,
             "within": options.within or None,
             "delta": options.delta,
-            "class_epsilon": {lead.fitted.classes[y]: float(one) for y, one in lead.target.class_epsilon},
-            "automation": summary.automation_fields(lead, step, lead.under(rule) if rule else None),
+            "class_epsilon": {lead.fitted.classes[y]: float(rate) for y, rate in lead.target.class_epsilon},
+            "automation": summary.automation_fields(lead, step, self.automation),
             "diagnostics": summary.diagnostics(lead),
             "confused": summary.confused_pairs(self.test.run),
-            "smallest_sets": smallest and smallest.title,
-            "cannot_show": summary.cannot_show(lead),
-            "warnings": [
-                *self._too_small,
-                *(f"{one.text} {one.remedy}".strip() for one in self._of_data),
-            ],
+            "smallest_sets": smallest.title if smallest else None,
+            "cannot_show": [f"{topic}. {text}" for topic, text in summary.cannot_show(lead).items()],
+            "warnings": [one.told() for one in self.findings if one.about_input],
+            "columns": [{"name": name, "role": str(role), "why": why} for name, role, why in run.schema],
             "classes": self.class_table(),
             "subgroups": self.subgroup_table(),
             "slices": self.slices(),
-            "slices_tried": len(self.review.candidates),
-            "set_aside": Table(
-                {"name": one.name, "reason": one.reason, "like": one.original} for one in self.run.set_aside
-            ),
-            "relabelled": len(self.run.relabelled),
-            **({} if self.test.tested.random_split else {"exchangeability": self.test.exchangeability}),
-            **({"shifted": self.shift_table()} if self.shifted else {}),
+            "slices_tried": len(self.population.slices),
+            "set_aside": [
+                {"name": one.name, "reason": one.reason, "like": one.original} for one in run.set_aside
+            ],
+            "relabelled": len(run.relabelled),
         }
+        if not self.test.cohort.random_split:
+            fields["exchangeability"] = self.test.exchangeability
+        if self.shifted:
+            fields["shifted"] = self.shift_table()
+        return fields
 
     def audits(self) -> Audits:
         """All that the formats read."""
-        named = bool(self.options.scores) and not self.saved
         return Audits(
-            [self.summary], self.table(), 0 if self.saved else 1, named, summary.audit_date(self.options.date)
+            summaries=[self.summary],
+            findings=[self.findings],
+            methods=self.table(),
+            splits=self.fitting.splits,
+            scores_named=bool(self.options.scores and self.fitting.splits),
+            date=summary.audit_date(self.options.date),
         )
+
+
+def run_study(
+    model: str, run: Run, options: Options, epsilons: list[Fraction], earlier: Study | None = None
+) -> Study:
+    """Fit every method, and try each at `epsilons`. An `earlier` study makes this a re-split, without shifts."""
+    fitting = fitting_of(run, options, earlier.fitting if earlier else None)
+    predictors = fitting.predictors
+    rows = fitting.parts.test
+    tested = run if len(rows) == run.count else run.take(rows.tolist())
+    temperatures = {"model": 1.0, "scaled": fitting.report.fit.temperature}
+    test = Exam.of(predictors, tested, options, epsilons, temperatures, fitting.split == "random")
+    shifted = [
+        Exam.of(predictors, one, options, epsilons, {"model": 1.0}) for one in run.shifted if not earlier
+    ]
+    return Study(model, options, fitting, test, tuple(shifted))

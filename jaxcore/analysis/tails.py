@@ -1,11 +1,12 @@
 """How common and rare classes are covered."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int, Num
+from jaxtyping import Int, Num
 
 from jaxcore.conformal import Audit
+from jaxcore.reports.fields import TailFigures
 from jaxcore.reports.paper import UNEQUAL
 
 
@@ -32,12 +33,23 @@ class Thirds(NamedTuple):
     def unequal(self) -> bool:
         return self.imbalance >= UNEQUAL
 
-    def figures(self, audit: Audit) -> dict[str, Float[np.ndarray, " e"]]:
+    def figures(self, audit: Audit, steps: int | slice = slice(None)) -> dict[str, Any]:
         """At each ε, means over tested classes, in which every class weighs alike."""
-        tested = audit.class_coverage[audit.class_tested > 0]
+        tested = audit.class_coverage[audit.class_tested > 0, steps]
         return {
             "macro_coverage": tested.mean(axis=0),
-            "common_coverage": audit.class_coverage[self.common].mean(axis=0),
-            "rare_coverage": audit.class_coverage[self.rare].mean(axis=0),
+            "common_coverage": audit.class_coverage[self.common, steps].mean(axis=0),
+            "rare_coverage": audit.class_coverage[self.rare, steps].mean(axis=0),
             "under_half": (tested <= 0.5).mean(axis=0),
+        }
+
+    def at(self, audit: Audit, step: int) -> TailFigures:
+        """`figures` at one step of ε."""
+        curves = self.figures(audit, step)
+        return {
+            "macro_coverage": float(curves["macro_coverage"]),
+            "common_coverage": float(curves["common_coverage"]),
+            "rare_coverage": float(curves["rare_coverage"]),
+            "under_half": float(curves["under_half"]),
+            "imbalance": self.imbalance,
         }

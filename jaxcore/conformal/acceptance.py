@@ -14,13 +14,13 @@ from jaxcore.arrays import as_matrix, checked_labels, refuse_probabilities
 from jaxcore.blocks import map_blocks
 from jaxcore.columns import as_column, as_units
 from jaxcore.conformal.cases import Cases
-from jaxcore.conformal.catalogue import Needs
 from jaxcore.conformal.epsilon import exact
 from jaxcore.conformal.keys import TOLERANCE, keys_of
 from jaxcore.conformal.shares import Share
 from jaxcore.conformal.standing import log_odds_of, standing
 from jaxcore.conformal.target import Target, class_targets
 from jaxcore.errors import InputError, TooFewExamples, first_few
+from jaxcore.scores import Needs
 from jaxcore.split import choose_part
 
 CANDIDATES = 20

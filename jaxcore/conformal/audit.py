@@ -36,13 +36,13 @@ class Audit(NamedTuple):
 
 
 def tally(
-    covered: Shaped[np.ndarray, "n e"], cases: Cases, look: Int[np.ndarray, " n"], looks: int
-) -> tuple[Int[np.ndarray, " looks"], Float[np.ndarray, "looks e"]]:
-    """How many examples each value of `look` has, and how many are covered. A unit counts once."""
-    weights = cases.weights(look)
+    covered: Shaped[np.ndarray, "n e"], cases: Cases, part: Int[np.ndarray, " n"], parts: int
+) -> tuple[Int[np.ndarray, " parts"], Float[np.ndarray, "parts e"]]:
+    """How many examples each value of `part` has, and how many are covered. A unit counts once."""
+    weights = cases.weights(part)
     columns = covered.T if weights is None else (one * weights for one in covered.T)
-    hits = np.column_stack([np.bincount(look, one, looks) for one in columns])
-    return np.rint(np.bincount(look, weights, looks)).astype(int), hits
+    hits = np.column_stack([np.bincount(part, one, parts) for one in columns])
+    return np.rint(np.bincount(part, weights, parts)).astype(int), hits
 
 
 def audit_cases(

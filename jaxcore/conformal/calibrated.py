@@ -18,22 +18,18 @@ from jaxcore.conformal.acceptance import Automation
 from jaxcore.conformal.cases import Cases
 from jaxcore.conformal.chance import Law
 from jaxcore.conformal.groups import EVERYONE, Asked, Groups, numerators
-from jaxcore.conformal.macro import MacroLaw, macro_cutoffs, runs_of
+from jaxcore.conformal.macro import MacroLaw
 from jaxcore.conformal.method import Method
 from jaxcore.conformal.outcomes import Outcomes, divide, outcomes_of, steps_in_set
+from jaxcore.conformal.promises import Basis
 from jaxcore.conformal.randomness import row_words
 from jaxcore.conformal.scoring import Scored, Scoring, fit_any_block, score_block
-from jaxcore.conformal.target import on_host
+from jaxcore.conformal.shortfall import Shortfall
 from jaxcore.devices import as_logits, beside
 from jaxcore.errors import InputError, TooFewExamples, first_few
 from jaxcore.recipe import Head, Recipe
 
 _STATIC = {"static": True}
-
-
-def _macro(epsilons: Sequence[Any], sizes: Any, start: Any, labels: Any) -> Float[np.ndarray, "*v k e"]:
-    cutoffs = macro_cutoffs(runs_of(labels, start, sizes), sizes.shape[-1], epsilons)
-    return np.repeat(cutoffs, sizes.shape[-1], axis=0).reshape(*sizes.shape, -1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,30 +89,21 @@ class Calibrated:
         with beside(self.groups.size):
             return self.groups if is_traced(self.groups) else self.groups.padded()
 
+    @property
+    def _basis(self) -> Basis:
+        return Basis(self.groups, self.key_labels, self.method.target, self.smoothed, self.units)
+
     def cutoffs(self, epsilons: Sequence[Any]) -> Float[AnyArray, "*v k e"]:
         """What each label's numerator must exceed at each ε."""
-        if self.method.grouping.macro:
-            parts = self.group_sizes, self.groups.start, self.key_labels
-            return (
-                on_host(_macro, epsilons, *parts)
-                if is_traced((epsilons, parts))
-                else _macro(epsilons, *parts)
-            )
-        return self._plain_cutoffs(epsilons)
-
-    def _plain_cutoffs(self, epsilons: Sequence[Any]) -> Float[AnyArray, "*v k e"]:
-        return self.method.target.cutoffs(
-            epsilons, self.group_sizes, len(self.groups.keys.main), self.smoothed
-        )
+        return self.method.promise.cutoffs(self._basis, epsilons)
 
     def law(self, epsilons: Sequence[Any]) -> Law | MacroLaw:
         """How this predictor's errors are distributed at each ε, if its promise holds."""
-        shape = -1, len(epsilons)
-        law = Law(self.groups.cells(), np.reshape(self._plain_cutoffs(epsilons), shape), self.units)
-        if not self.method.grouping.macro:
-            return law
-        runs = runs_of(self.key_labels, self.groups.start, self.group_sizes)
-        return MacroLaw(law, np.reshape(self.cutoffs(epsilons), shape), runs, np.array(epsilons, float))
+        return self.method.promise.law(self._basis, epsilons)
+
+    def shortfall(self, epsilon: Any) -> Shortfall | None:
+        """The labels that are in every set at `epsilon` for want of examples, if there are any."""
+        return self.method.shortfall(self.method.promise.lack(self._basis, epsilon), self.classes)
 
     def _asked(self, block: Scored) -> Asked:
         low = block.keys_within(self.scoring, -self.tolerance)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from scipy import fft, special
 
 from jaxcore.conformal.cases import Cases
@@ -95,6 +95,33 @@ class Law(NamedTuple):
     cutoffs: Float[np.ndarray, "cells e"]
     units: int = 0  # how many calibrated, if examples come in units
 
+    @property
+    def key(self) -> tuple[bytes, ...]:
+        """Equal for two laws of one study that are the same."""
+        return self.cells.partition(), np.asarray(self.cells.size).tobytes()
+
+    def moves_with(self, other: object) -> bool:
+        """Whether the other law's thresholds are set by the same groups, and so share this one's luck."""
+        return isinstance(other, Law) and np.array_equal(self.cells.of_class, other.cells.of_class)
+
+    def judged_error(
+        self, cases: Cases, covered: Bool[np.ndarray, "n e"], overall: Float[np.ndarray, " e"]
+    ) -> Float[np.ndarray, " e"]:
+        """The error that this law is about, which is the `overall` error."""
+        return overall
+
+    def by_stratum(
+        self, cases: Cases, covered: Bool[np.ndarray, "n e"], overall: Float[np.ndarray, "v e"]
+    ) -> Float[np.ndarray, "3 v e"]:
+        """Each stratum's `overall` error, and the lowest and highest that chance allows."""
+        assert cases.strata is not None
+        strata = len(overall)
+        return np.stack([overall, *self.bands(cases, len(self.cutoffs) // strata, cases.strata, strata)])
+
+    def highest_means(self, cases: Cases, level: float) -> float:
+        """No mean over the classes is promised, so none is too high. A stratum is tested as a subgroup."""
+        return np.inf
+
     def cutoff_range(self) -> Float[np.ndarray, "2 cells e"]:
         """The cutoffs one standard deviation down and up, over calibration sets.
 
@@ -105,18 +132,18 @@ class Law(NamedTuple):
         return np.stack([cutoffs - deviation, cutoffs + deviation]).clip(0, top)
 
     def _pmfs(
-        self, cases: Cases, classes: int, look: Int[np.ndarray, " n"]
+        self, cases: Cases, classes: int, part: Int[np.ndarray, " n"]
     ) -> Iterator[tuple[list[int], Float[np.ndarray, "e counts"]]]:
-        """The values of `look` whose errors are distributed alike, and how. A unit counts once."""
-        rows, (sizes, group) = cases.one_a_unit(look), map(np.asarray, self.cells[2:])
-        cell, look = cases.cells(classes)[rows], look[rows]
+        """The values of `part` whose errors are distributed alike, and how. A unit counts once."""
+        rows, (sizes, group) = cases.one_a_unit(part), map(np.asarray, self.cells[2:])
+        cell, part = cases.cells(classes)[rows], part[rows]
         _, firsts, tested = np.unique(
-            look * (group.max() + 1) + group[cell], return_index=True, return_counts=True
+            part * (group.max() + 1) + group[cell], return_index=True, return_counts=True
         )
         # A unit that calibrates in several groups makes their luck alike, as if each had fewer units.
         share = min(self.units / max(sizes[np.unique(group, return_index=True)[1]].sum(), 1), 1) or 1
         terms: dict[int, Counter[tuple[int, int, bytes]]] = defaultdict(Counter)
-        for one, place, m in zip(look[firsts].tolist(), cell[firsts].tolist(), tested.tolist(), strict=True):
+        for one, place, m in zip(part[firsts].tolist(), cell[firsts].tolist(), tested.tolist(), strict=True):
             terms[one][int(sizes[place]), m, self.cutoffs[place].astype(float).tobytes()] += 1
         alike = defaultdict(list)
         for one, counted in terms.items():
@@ -126,9 +153,9 @@ class Law(NamedTuple):
             kept = n if alone else int(n * share)
             return error_pmf(kept, m, np.frombuffer(cutoffs) * (kept + 1) / (n + 1))
 
-        for parts, looks in alike.items():
-            alone = [copies for _, copies in parts] == [1]
-            yield looks, _sum_of([(pmf(*part, alone), copies) for part, copies in parts])
+        for terms_of_sum, parts in alike.items():
+            alone = [copies for _, copies in terms_of_sum] == [1]
+            yield parts, _sum_of([(pmf(*term, alone), copies) for term, copies in terms_of_sum])
 
     def chance(self, cases: Cases, rates: Float[np.ndarray, "k e"]) -> Chance:
         """For these test examples, whose classes were promised these error rates."""
@@ -148,19 +175,19 @@ class Law(NamedTuple):
         return Chance(pmf, tested @ expected / tested.sum(), 100 * np.mean(gaps, axis=0), low, high)
 
     def bands(
-        self, cases: Cases, classes: int, look: Int[np.ndarray, " n"], looks: int
-    ) -> Float[np.ndarray, "2 looks e"]:
-        """The lowest and highest error that chance allows each value of `look`; 0 and 1 if untested."""
-        ends = np.stack([np.full((looks, self.cutoffs.shape[1]), end) for end in (0.0, 1.0)])
-        for alike, pmf in self._pmfs(cases, classes, look.astype(int)):
+        self, cases: Cases, classes: int, part: Int[np.ndarray, " n"], parts: int
+    ) -> Float[np.ndarray, "2 parts e"]:
+        """The lowest and highest error that chance allows each value of `part`; 0 and 1 if untested."""
+        ends = np.stack([np.full((parts, self.cutoffs.shape[1]), end) for end in (0.0, 1.0)])
+        for alike, pmf in self._pmfs(cases, classes, part.astype(int)):
             ends[:, alike] = np.divide(central_counts(pmf, 0.95), pmf.shape[1] - 1)[:, None]
         return ends
 
     def tails(
-        self, cases: Cases, classes: int, look: Int[np.ndarray, " n"], covered: Int[np.ndarray, "looks e"]
-    ) -> Float[np.ndarray, "looks e"]:
-        """For each value of `look`, the chance of as many errors, were it covered as its groups are."""
+        self, cases: Cases, classes: int, part: Int[np.ndarray, " n"], covered: Int[np.ndarray, "parts e"]
+    ) -> Float[np.ndarray, "parts e"]:
+        """For each value of `part`, the chance of as many errors, were it covered as its groups are."""
         tails = np.ones(covered.shape)
-        for looks, pmf in self._pmfs(cases, classes, look.astype(int)):
-            tails[looks] = pmf[:, ::-1].cumsum(axis=1)[np.arange(len(pmf)), covered[looks]]
+        for parts, pmf in self._pmfs(cases, classes, part.astype(int)):
+            tails[parts] = pmf[:, ::-1].cumsum(axis=1)[np.arange(len(pmf)), covered[parts]]
         return tails

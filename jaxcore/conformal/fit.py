@@ -15,9 +15,7 @@ from jaxcore.calibration.softmax import Sample
 from jaxcore.calibration.temperature import fit_sample
 from jaxcore.columns import as_column, as_units
 from jaxcore.conformal.cases import Cases
-from jaxcore.conformal.clusters import cluster_classes, clustering_part
 from jaxcore.conformal.epsilon import one_of
-from jaxcore.conformal.groups import EVERYONE, sort_into_groups
 from jaxcore.conformal.keys import Key
 from jaxcore.conformal.method import Method
 from jaxcore.conformal.own_scores import fingerprint
@@ -187,33 +185,21 @@ def fit_keys(
 
     `tops` holds each example's top label's log odds, and that label, by which a shift is noticed later.
     """
-    kept, count = np.ones(len(cases.labels), bool), len(classes)
+    count = len(classes)
     if count * len(strata) > MAX_CELLS:
         raise InputError(
             f"{len(strata):,} values of {method.within} times {count:,} classes are past the limit of "
             f"{MAX_CELLS:,}. If they are patients or the like, they are units."
         )
-    if method.grouping.learned:
-        # One example stands for each unit, and the whole unit follows it.
-        rng, rows = np.random.default_rng(np.asarray(seed)), cases.one_a_unit()
-        spent = clustering_part(cases.labels[rows], count, rng)
-        kept = ~spent if cases.units is None else ~np.isin(cases.units, cases.units[rows[spent]])
-        # A ratio has no upper bound, and its largest quantile alone would decide the clusters.
-        values = keys.main if method.scoring.kind.scale == "log" else method.scoring.values(keys.main)
-        of_class = cluster_classes(np.asarray(values)[rows], cases.labels[rows], spent, count, rng)
-    else:
-        of_class = np.arange(count) if method.grouping.each_class else np.full(count, EVERYONE)
-    rows = np.flatnonzero(kept)
-    if method.grouping.macro:
-        # Tied scores then lie in the order of their classes, so the rows' order moves no cutoff.
-        rows = rows[np.argsort(cases.labels[rows], kind="stable")]
-    keys, calibrating = jax.tree.map(lambda part: part[rows], keys), cases.take(rows)
-    groups, members = sort_into_groups(keys, calibrating, of_class, len(strata))
-    units: Any = len(calibrating.one_a_unit()) if method.unit else 0
-    counts = cases.class_counts(count, len(strata))
-    seen = {"units": units, "examples": len(kept), "class_counts": counts}
-    if method.grouping.macro:
-        seen["key_labels"] = calibrating.labels[members].astype(np.int32)
+    of_class, kept = method.promise.partition(method.scoring, keys, cases, count, seed)
+    calibrating = cases.take(kept)
+    groups, key_labels = method.promise.sort(keys.take(kept), calibrating, of_class, len(strata))
+    seen: dict[str, Any] = {
+        "units": len(calibrating.one_a_unit()) if method.unit else 0,
+        "examples": len(kept),
+        "class_counts": cases.class_counts(count, len(strata)),
+        "key_labels": key_labels,
+    }
     if tops:
         log_odds, guesses = (one[cases.one_a_unit()] for one in tops)
         seen["reference"] = np.sort(log_odds)

@@ -23,6 +23,9 @@ class Key(NamedTuple):
     main: Float[AnyArray, "*shape"]
     tiebreak: Float[AnyArray, "*shape"] | None = None
 
+    def take(self, rows: Any) -> "Key":
+        return jax.tree.map(lambda part: part[rows], self)
+
 
 def precedes(first: Key, second: Key, or_equal: bool = False) -> Bool[Array, "..."]:
     less = jnp.less_equal if or_equal else jnp.less

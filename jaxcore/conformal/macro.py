@@ -6,6 +6,7 @@ It promises that the mean of the K classes' coverages is at least 1 − ε, with
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -51,19 +52,12 @@ def runs_of(labels: Any, start: Any, size: Any) -> list[Labels]:
     return [labels[first : first + count] for first, count in zip(start[:, 0], size[:, 0], strict=True)]
 
 
-def why_full(runs: Sequence[Labels], classes: int, noun: str) -> str:
-    """Why the threshold is infinite, in the stratum that needs the largest ε."""
-
-    def lacking(labels: Labels) -> tuple[float, int, int]:
-        counts = np.unique(labels, return_counts=True)[1]
-        absent, fewest = classes - len(counts), int(counts.min(initial=max(len(labels), 1)))
-        return min((absent + 1 / fewest) / classes, 1), absent, fewest
-
-    least, absent, fewest = max(map(lacking, runs))
-    cause = f"the smallest class has {fewest:,} to calibrate it"
-    if absent:
-        cause = f"it counts a class with no calibration {noun} as missed, which is {absent:,} of {classes:,}"
-    return f"the macro predictor needs ε ≥ {math.ceil(round(least * 10_000, 6)) / 10_000:g}, as {cause}"
+def smallest_epsilon(labels: Labels, classes: int) -> tuple[Fraction, int, int]:
+    """The least ε with a finite threshold; how many classes have no example; and the smallest other's size."""
+    counts = np.bincount(labels, minlength=classes)
+    absent = int(np.count_nonzero(counts == 0))
+    fewest = int(counts[counts > 0].min(initial=max(len(labels), 1)))
+    return min((absent + Fraction(1, fewest)) / classes, Fraction(1)), absent, fewest
 
 
 def _largest_variance(factors: Float[np.ndarray, " k"], total: Float[np.ndarray, " e"]) -> np.ndarray:
@@ -103,6 +97,15 @@ class MacroLaw:
     def classes(self) -> int:
         return len(self.cutoffs) // len(self.runs)
 
+    @property
+    def key(self) -> tuple[bytes, ...]:
+        """Equal for two laws of one study that are the same."""
+        return tuple(labels.tobytes() for labels in self.runs)
+
+    def moves_with(self, other: "Law | MacroLaw") -> bool:
+        """Never: a weighted threshold is taken to be independent of any other."""
+        return False
+
     def bands(self, *asked: Any) -> Float[np.ndarray, "2 looks e"]:
         return self.plain.bands(*asked)
 
@@ -126,7 +129,7 @@ class MacroLaw:
         totals = np.bincount(cases.cells(self.classes), cases.weights(), len(self.cutoffs))
         return totals.reshape(-1, self.classes).astype(float)
 
-    def errors(
+    def _errors(
         self, cases: Cases, covered: Bool[np.ndarray, "n e"]
     ) -> tuple[Int[np.ndarray, " v"], Float[np.ndarray, "v e"]]:
         """In each stratum: how many classes are tested, and the mean of their error rates."""
@@ -136,6 +139,23 @@ class MacroLaw:
         stratum, weights = cells // self.classes, (1 if weights is None else weights) / tested.ravel()[cells]
         sums = np.column_stack([np.bincount(stratum, weights * ~one, len(tested)) for one in covered.T])
         return classes, sums / classes.clip(1)[:, None]
+
+    def judged_error(
+        self, cases: Cases, covered: Bool[np.ndarray, "n e"], overall: Float[np.ndarray, " e"]
+    ) -> Float[np.ndarray, " e"]:
+        """The mean of the tested classes' error rates, in place of the `overall` error."""
+        classes, errors = self._errors(cases, covered)
+        return np.average(errors, axis=0, weights=classes).round(12)
+
+    def by_stratum(
+        self, cases: Cases, covered: Bool[np.ndarray, "n e"], overall: Float[np.ndarray, "v e"]
+    ) -> Float[np.ndarray, "3 v e"]:
+        """Each stratum's mean error over its classes, and the lowest and highest that chance allows."""
+        return np.stack([self._errors(cases, covered)[1], *self.band(cases)])
+
+    def highest_means(self, cases: Cases, level: float) -> Float[np.ndarray, "v e"]:
+        """The mean error that each stratum exceeds by chance with probability `level`."""
+        return self.band(cases, level)[1]
 
     def _moments(self, stratum: int, tested: Float[np.ndarray, " k"]) -> Float[np.ndarray, "2 3 e"]:
         """The mean and variance of the sum of the tested classes' error rates: least, expected and most."""

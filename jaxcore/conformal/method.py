@@ -1,9 +1,11 @@
-"""A method: a score, a grouping of the calibration examples, and a target."""
+"""A method: a score, a promise, and the target that the promise is for."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from jaxcore.conformal.catalogue import PREDICTORS, Grouping
+from jaxcore.conformal.promises import PREDICTORS, Promise
 from jaxcore.conformal.scoring import Scoring
+from jaxcore.conformal.shortfall import Lack, Shortfall
 from jaxcore.conformal.target import Target
 from jaxcore.errors import InputError, check_choice
 
@@ -11,37 +13,19 @@ from jaxcore.errors import InputError, check_choice
 @dataclass(frozen=True)
 class Method:
     scoring: Scoring
-    predictor: str  # the name of its `grouping`
+    predictor: str  # the name of its `promise`
     smoothed: bool
     target: Target
-    within: str = ""  # the column whose values are crossed with those groups
+    within: str = ""  # the column whose values are each calibrated by themselves
     unit: str = ""  # the column whose values are exchangeable, where single examples are not
 
     def __post_init__(self) -> None:
         check_choice("predictor", self.predictor, PREDICTORS)
-        if self.target.class_epsilon and not self.grouping.each_class:
-            raise InputError(
-                f"An ε for one class needs the class-conditional predictor: the {self.predictor} one "
-                "compares a label with other classes' examples, and promises nothing for a single class."
-            )
-        if self.grouping.macro and self.target.delta:
-            raise InputError(
-                "δ cannot be combined with the macro predictor: its bound is for examples that weigh alike, "
-                "and the macro promise is only an average over calibration sets."
-            )
-        if self.grouping.macro and self.smoothed:
-            raise InputError(
-                "Smoothing cannot be combined with the macro predictor: its guarantee is for a threshold "
-                "that keeps tied labels, and no draw would make its error exactly ε."
-            )
-        if self.target.delta and self.smoothed:
-            raise InputError(
-                "δ cannot be combined with smoothing: its bound is for plain p-values, while smoothed ones "
-                "err by exactly ε on average, and so by more than ε about half the time."
-            )
+        if objection := self.promise.objection(self.target, self.smoothed):
+            raise InputError(objection)
 
     @property
-    def grouping(self) -> Grouping:
+    def promise(self) -> Promise:
         return PREDICTORS[self.predictor]
 
     @property
@@ -54,4 +38,19 @@ class Method:
 
     @property
     def random(self) -> bool:
+        """Whether a set depends on a random draw."""
         return self.smoothed or self.scoring.uses_u
+
+    @property
+    def noun(self) -> str:
+        """What this method counts."""
+        return "unit" if self.unit else "example"
+
+    def shortfall(self, lack: Lack | None, classes: Sequence[str]) -> Shortfall | None:
+        """What this method's promise found lacking, with the names that a message needs."""
+        if lack is None:
+            return None
+        names = tuple(classes[label] for label in lack.labels) if self.promise.group else ()
+        return Shortfall(
+            lack.labels, names, lack.need, self.noun, self.within, self.smoothed, lack.from_absent_classes
+        )

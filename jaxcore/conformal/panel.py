@@ -1,6 +1,6 @@
 """Several methods calibrated on one split, sharing their pass over the logits; and other splits of it."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from operator import itemgetter
 from typing import Any
@@ -15,19 +15,15 @@ from jaxcore.conformal.cases import Cases
 from jaxcore.conformal.fit import fit_keys, identified
 from jaxcore.conformal.groups import Groups, sort_into_groups
 from jaxcore.conformal.keys import Key
-from jaxcore.conformal.macro import macro_cutoffs, runs_of
 from jaxcore.conformal.method import Method
-from jaxcore.conformal.outcomes import best_label
 from jaxcore.conformal.pooled import pooled_p_values
 from jaxcore.conformal.predictor import Predictor
 from jaxcore.conformal.randomness import row_marks, row_words, seed_words
 from jaxcore.conformal.resplits import (
     Places,
-    count_errors,
-    count_plain_errors,
+    Resplits,
     draw_test_sets,
     locate,
-    resplit_numerators,
 )
 from jaxcore.conformal.scoring import Scored, fit_any_block, score_block
 
@@ -124,71 +120,52 @@ class Panel:
         """The calibration example behind each of a method's sorted keys."""
         return self.calibrating[name][self._sorted(name, self.calibrating[name])[2]]
 
-    def test_sets(self, name: str, count: int) -> Iterator[Bool[np.ndarray, " pool"]]:
-        """Other test parts, among `calibrating` and then `test`. Each group keeps its sizes.
-
-        For a macro promise each class does.
-        """
-        fitted, rows = self.fitted[name], np.append(self.calibrating[name], self.test)
-        macro = fitted.method.grouping.macro
-        key = fitted.groups.partition(), macro, len(rows), count
+    def test_sets(self, name: str, count: int) -> list[Bool[np.ndarray, " pool"]]:
+        """Other test parts, among `calibrating` and then `test`. Each of the promise's groups keeps its sizes."""
+        fitted = self.fitted[name]
+        rows = np.append(self.calibrating[name], self.test)
+        of_cell = fitted.method.promise.resplit_groups(fitted.groups)
+        key = of_cell.tobytes(), len(rows), count
         if key not in self._drawn:
-            cells = self.cases.cells(len(fitted.classes))[rows]
-            group = cells if macro else np.asarray(fitted.groups.cells().of_class)[cells]
+            group = of_cell[self.cases.cells(len(fitted.classes))[rows]]
             self._drawn[key] = list(map(np.packbits, draw_test_sets(group, len(self.test), count, self.seed)))
-        return (np.unpackbits(bits, count=len(rows)).view(bool) for bits in self._drawn[key])
+        return [np.unpackbits(bits, count=len(rows)).view(bool) for bits in self._drawn[key]]
 
     def resplit_errors(self, name: str, count: int, epsilons: list[Any]) -> Int[np.ndarray, "splits e"]:
-        """The errors of this method's sets at each ε, on each of `test_sets`.
+        """The promised error of this method's sets at each ε, as a count, on each of `test_sets`.
 
         There are none with units, as dealing single examples would put a unit on both sides.
-        For a macro promise, a count is the mean of the classes' error rates, times the test examples.
         """
         if self.cases.units is not None:
             return np.zeros((0, len(epsilons)), int)
-        fitted, rows = self.fitted[name], np.append(self.calibrating[name], self.test)
-        (keys, groups, members), classes, score = (
-            self._sorted(name, rows),
-            len(fitted.classes),
-            fitted.scoring.score,
-        )
-        pool, cells, law = groups.cells(), self.cases.cells(classes)[rows], fitted.law(epsilons)
+        fitted = self.fitted[name]
+        classes = len(fitted.classes)
+        score = fitted.scoring.score
+        rows = np.append(self.calibrating[name], self.test)
+        keys, groups, members = self._sorted(name, rows)
+        cells = self.cases.cells(classes)[rows]
         if never_empty := fitted.method.target.never_empty:
             # Which label has the largest p-value changes with the split, so all labels are needed.
             def routine(*block: Any) -> Any:
                 scored = self._score(*block, only=score)
                 return locate(groups.of_rows(scored.strata), scored.keys[score], fitted.smoothed)
 
-            asked, found = (cells - cells % classes)[:, None] + np.arange(classes), self._map(routine, rows)
+            asked = (cells - cells % classes)[:, None] + np.arange(classes)
+            first_tied, first_above = self._map(routine, rows)
         else:
-            own = Groups(pool.keys, *(part[cells] for part in pool[1:]))
-            found = locate(own, jax.tree.map(np.atleast_2d, keys), fitted.smoothed)
-            asked, found = cells[:, None], jax.tree.map(lambda part: np.asarray(part).T, found)
-        places, totals, errors = (
-            Places(asked, found[0], found[1], self._tau[rows]),
-            law.cells.size.astype(np.float32) + 1,
-            [],
-        )
-        tests, few_cuts = (
+            pool = groups.cells()
+            own_groups = Groups(pool.keys, *(part[cells] for part in pool[1:]))
+            located = locate(own_groups, jax.tree.map(np.atleast_2d, keys), fitted.smoothed)
+            asked = cells[:, None]
+            first_tied, first_above = jax.tree.map(lambda part: np.asarray(part).T, located)
+        law = fitted.law(epsilons)
+        resplits = Resplits(
+            groups,
+            members,
+            cells,
+            Places(asked, first_tied, first_above, self._tau[rows]),
             self.test_sets(name, count),
-            len(set(pool.of_class)) * len(epsilons) < len(self.test),
+            np.asarray(law.cells.size),
+            self.logits[rows] if never_empty else None,
         )
-        cutoffs, macro = law.cutoffs, fitted.method.grouping.macro
-        if few_cuts and not (never_empty or fitted.smoothed or macro):
-            return count_plain_errors(pool, members, places, tests, law.cutoffs)
-        for test in map(np.flatnonzero, tests):
-            counts, can_miss = (
-                resplit_numerators(pool, members, places, test),
-                asked[test] == cells[test, None],
-            )
-            if never_empty:
-                can_miss &= ~np.asarray(best_label(counts / totals[asked[test]], self.logits[rows[test]]))
-            missable, weights = asked[test][can_miss], None
-            if macro:
-                labels = np.where(np.isin(members, test), -1, cells[members] % classes)
-                runs = [run[run >= 0] for run in runs_of(labels, groups.start, groups.size)]
-                cutoffs = np.repeat(macro_cutoffs(runs, classes, epsilons), classes, axis=0)
-                tested = np.bincount(cells[test])
-                weights = len(test) / np.count_nonzero(tested) / tested[missable]
-            errors.append(count_errors(counts[can_miss], missable, cutoffs, weights))
-        return np.stack(errors)
+        return fitted.method.promise.resplit_errors(resplits, law.cutoffs, epsilons)

@@ -20,9 +20,8 @@ from jaxcore.conformal import saving
 from jaxcore.conformal.audit import Audit, audit_cases
 from jaxcore.conformal.calibrated import Calibrated
 from jaxcore.conformal.chance import Chance
-from jaxcore.conformal.epsilon import ascending, exact, one_of
+from jaxcore.conformal.epsilon import ascending, one_of
 from jaxcore.conformal.groups import largest_admitted
-from jaxcore.conformal.macro import runs_of, why_full
 from jaxcore.conformal.outcomes import Outcomes, credibility_and_confidence
 from jaxcore.conformal.scoring import Scored
 from jaxcore.conformal.target import class_targets
@@ -141,7 +140,7 @@ class Predictor(Calibrated):
         fitted = self.aimed(never_empty=never_empty, delta=delta, class_epsilon=class_epsilon)
         epsilon = one_of(self.method.target.epsilon, epsilon=epsilon, alpha=alpha)
         if not is_traced((epsilon, self.groups)) and (shortfall := fitted.shortfall(epsilon)):
-            warnings.warn(shortfall, TooFewExamples, stacklevel=2)
+            warnings.warn(str(shortfall), TooFewExamples, stacklevel=2)
         cutoffs = fitted.cutoffs([epsilon])
         sets = self._map(lambda block: fitted.steps_of(cutoffs, block) > 0, logits, names, groups)
         if as_names:
@@ -167,30 +166,6 @@ class Predictor(Calibrated):
         cutoffs = self.aimed(delta=delta, class_epsilon=class_epsilon).cutoffs([epsilon])
         keys = largest_admitted(self._searched, jnp.floor(cutoffs)).main[..., 0]
         return jnp.where(jnp.isinf(keys), keys, self.scoring.values(keys))
-
-    def shortfall(self, epsilon: Any) -> str | None:
-        """A sentence on why some labels are in every set at `epsilon`, or None if none is."""
-        target, seen = self.method.target, slice(len(self.strata) or None)
-        rates = target.by_class([exact(epsilon)], len(self.classes))[:, 0]
-        short = (np.asarray(self.cutoffs([epsilon]))[seen, ..., 0] == 0) & (rates > 0)
-        if not short.any():
-            return None
-        if self.method.grouping.macro:
-            runs = runs_of(self.key_labels, self.groups.start[seen], self.group_sizes[seen])
-            why = why_full(runs, len(self.classes), "unit" if self.method.unit else "example")
-            where = f" of some {self.method.within}" if self.strata else ""
-            return f"At ε = {float(exact(epsilon)):g}, every set{where} has every label: {why}."
-        sizes, labels = np.asarray(self.group_sizes)[seen][short], np.atleast_2d(short).any(axis=0)
-        strictest = min(
-            (dict(target.class_epsilon).get(y, epsilon) for y in np.flatnonzero(labels)), key=exact
-        )
-        return (
-            f"At ε = {float(exact(strictest)):g}{f' and δ = {target.delta:g}' if target.delta else ''}, "
-            f"{labels.sum():,} of {labels.size:,} labels are in every set"
-            f"{' of some of the ' + self.method.within if self.strata else ''}: {target.needed(strictest):,} "
-            f"calibration {'units' if self.method.unit else 'examples'} are needed to rule a label out, "
-            f"and their groups have as few as {sizes.min():,}."
-        )
 
     @_with_parameters
     def outcomes(

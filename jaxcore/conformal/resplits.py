@@ -8,6 +8,7 @@ from jaxtyping import Bool, Float, Int
 
 from jaxcore.conformal.groups import Groups, count_below
 from jaxcore.conformal.keys import Key
+from jaxcore.conformal.outcomes import best_label
 
 
 class Places(NamedTuple):
@@ -91,3 +92,36 @@ def count_plain_errors(
         )
         errors.append(np.subtract(*ends).sum(axis=0))
     return np.stack(errors)
+
+
+class Resplits(NamedTuple):
+    """A pool of examples that is dealt into calibration and test again and again."""
+
+    groups: Groups  # of the whole pool's keys
+    members: Int[np.ndarray, " keys"]  # the example behind each sorted key
+    cells: Int[np.ndarray, " n"]  # each example's stratum and class
+    places: Places
+    tests: list[Bool[np.ndarray, " n"]]  # the test examples of each re-split
+    sizes: Int[np.ndarray, " cells"]  # of each cell's group in calibration
+    never_empty_logits: Float[np.ndarray, "n k"] | None
+
+    def missable(
+        self, test: Int[np.ndarray, " m"]
+    ) -> tuple[Float[np.ndarray, " some"], Int[np.ndarray, " some"]]:
+        """The numerators and cells of these test examples' true labels, but for those that are always kept."""
+        numerators = resplit_numerators(self.groups.cells(), self.members, self.places, test)
+        asked = self.places.cells[test]
+        can_miss = asked == self.cells[test, None]
+        if self.never_empty_logits is not None:
+            p_values = numerators / (self.sizes[asked].astype(np.float32) + 1)
+            can_miss &= ~np.asarray(best_label(p_values, self.never_empty_logits[test]))
+        return numerators[can_miss], asked[can_miss]
+
+    def errors_at(self, cutoffs: Float[np.ndarray, "cells e"]) -> Int[np.ndarray, "splits e"]:
+        """The errors on each re-split, at cutoffs that are the same for all."""
+        pool = self.groups.cells()
+        plain = self.never_empty_logits is None and self.places.first_above is None
+        # Searching by threshold saves a site of 50,000 examples in 10 classes about five seconds.
+        if plain and len(set(pool.of_class)) * cutoffs.shape[1] < self.tests[0].sum():
+            return count_plain_errors(pool, self.members, self.places, self.tests, cutoffs)
+        return np.stack([count_errors(*self.missable(np.flatnonzero(test)), cutoffs) for test in self.tests])

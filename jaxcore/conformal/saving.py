@@ -12,7 +12,6 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxcore.conformal.acceptance import Automation, Guard
-from jaxcore.conformal.catalogue import SCORES
 from jaxcore.conformal.groups import Groups
 from jaxcore.conformal.keys import TOLERANCE, Key, nudged
 from jaxcore.conformal.method import Method
@@ -22,6 +21,7 @@ from jaxcore.conformal.target import Target
 from jaxcore.errors import InputError, check_version
 from jaxcore.files import check_file
 from jaxcore.recipe import Head, Recipe
+from jaxcore.scores import SCORES
 
 FORMAT_VERSION = 3
 OPTIONAL_ARRAYS = ("reference", "class_counts", "guess_counts", "key_labels", "traces")

@@ -15,13 +15,13 @@ from jaxtyping import Float, Int, UInt32
 from jaxcore.arrays import as_numbers, checked_temperature
 from jaxcore.blocks import AnyArray, is_traced
 from jaxcore.conformal import definitions
-from jaxcore.conformal.catalogue import SCORES, Needs, Score, score_name
 from jaxcore.conformal.keys import SCALES, Key, keys_of, nudged
 from jaxcore.conformal.own_scores import own_scores
 from jaxcore.conformal.randomness import uniforms
 from jaxcore.conformal.standing import Standing, log_odds_of, standing
 from jaxcore.devices import on_device
 from jaxcore.errors import InputError, checked_count
+from jaxcore.scores import SCORES, Needs, Score, score_name
 
 
 @dataclass(frozen=True)

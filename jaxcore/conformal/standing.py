@@ -16,7 +16,7 @@ from jaxtyping import Float, Int, Shaped
 
 from jaxcore.arrays import as_matrix
 from jaxcore.blocks import AnyArray, map_blocks
-from jaxcore.conformal.catalogue import Needs
+from jaxcore.scores import Needs
 from jaxcore.sorting import ordered_bits, stable_order
 
 # The largest of some logits, and their mass relative to it, which therefore never underflows.

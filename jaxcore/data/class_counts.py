@@ -15,8 +15,8 @@ from jaxtyping import Float
 from jaxcore.arrays import as_numbers
 from jaxcore.data.classes import Classes, to_indices
 from jaxcore.data.listing import labelled_images
+from jaxcore.data.schema.headings import LABEL_HEADERS, find_column, heading
 from jaxcore.data.source import Source
-from jaxcore.data.tables.headings import LABEL_HEADERS, find_column, heading
 from jaxcore.data.tables.table import Frame, read_table
 from jaxcore.data.tables.text import TEXT_SUFFIXES, number, suffix
 from jaxcore.errors import InputError, first_few

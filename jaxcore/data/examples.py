@@ -11,6 +11,7 @@ from jaxcore.columns import find_heading
 from jaxcore.data.classes import Classes
 from jaxcore.data.images.measures import MEASURES
 from jaxcore.data.images.sources import ImageFile
+from jaxcore.data.schema.roles import Schema
 from jaxcore.errors import InputError, first_few
 
 Some = TypeVar("Some", bound="Examples")
@@ -36,6 +37,7 @@ class Examples:
     digests: list[str] | None = None  # of the images' bytes when their logits were computed
     is_test: Bool[np.ndarray, " n"] | None = None  # where the user gave a test set
     meta: dict[str, list[str]] = field(default_factory=dict)  # further columns, such as patient or hospital
+    schema: Schema = ()  # the role of each column, once it is settled
     looks: np.ndarray | None = None  # a record of type `LOOK` for each picture
     places: list[str] | None = None  # what rows without names were called before some were set aside
     edges: dict[str, list[float]] = field(default_factory=dict)  # numeric columns that are audited in ranges

@@ -13,12 +13,12 @@ from jaxcore.data.classes import Classes
 from jaxcore.data.examples import Examples
 from jaxcore.data.images.sources import ImageFile
 from jaxcore.data.run import Run
+from jaxcore.data.schema.tables import table_outputs
 from jaxcore.data.source import Source
 from jaxcore.data.tables.array_files import Outputs, as_texts
 from jaxcore.data.tables.class_names import classes_from
 from jaxcore.data.tables.dataset import classes_to_test, column_order, dataset_of, join_parts
 from jaxcore.data.tables.table import Frame
-from jaxcore.data.tables.table_outputs import table_outputs
 from jaxcore.data.tables.values import as_logits
 from jaxcore.errors import InputError
 

@@ -1,6 +1,5 @@
 """Labelled images: class folders, or a folder and a table."""
 
-import logging
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,20 +11,16 @@ from jaxcore.columns import folded
 from jaxcore.data.classes import classes_of_images
 from jaxcore.data.examples import Examples
 from jaxcore.data.images.sources import ImageFile, find_images, name_matcher
+from jaxcore.data.schema.splits import split_named
 from jaxcore.data.source import Source
 from jaxcore.data.tables.class_names import read_class_names
 from jaxcore.data.tables.label_files import meta_of, read_labels
 from jaxcore.data.tables.text import whole_number
 from jaxcore.errors import InputError, first_few
+from jaxcore.findings import note
 
-log = logging.getLogger(__name__)
 LISTED_ABSENT = 20
 IMAGENET_FILE = re.compile(r"ILSVRC2012_val_\d{8}|n\d{8}_\d+\.")
-# Such as Training, seg_test, val2017 or "Test Set".
-PART_NAME = re.compile(
-    r"(.*[\W_])?(train(ing)?|val(id(ation)?)?|test(ing)?|eval(uation)?|dev|hold_?out|calib(ration)?)"
-    r"[\W_]?(set|data|images|split)?[\W_]?\d*"
-)
 
 
 class _Labelled(NamedTuple):
@@ -41,7 +36,7 @@ def _refuse_parts(source: Path, folders: list[list[str]]) -> None:
     below: dict[str, set[str]] = {}
     for top, *rest in folders:
         below.setdefault(top, set()).update(rest[:1])
-    parts = sorted(top for top in below if PART_NAME.fullmatch(folded(top)))
+    parts = sorted(top for top in below if split_named(top))
     alike = len(parts) > 1 and set.intersection(*(below[part] for part in parts))
     if len(parts) == len(below) or alike:
         raise InputError(
@@ -61,7 +56,7 @@ def _by_folder(source: Path, images: dict[str, ImageFile]) -> list[_Labelled]:
         raise InputError(f"{source} has fewer than two class folders. For a flat folder, pass --labels FILE.")
     _refuse_parts(source, [parts[depth:-1] for parts in paths.values() if len(parts) > depth + 1])
     if strays := [name for name in images if name not in inside]:
-        log.warning("Left out %d images that are in no class folder, such as %s.", len(strays), strays[0])
+        note(f"Left out {len(strays):,} images that are in no class folder, such as {strays[0]}.", source)
     return [_Labelled(name, images[name], label, str(source / label)) for name, label in inside.items()]
 
 
@@ -96,9 +91,9 @@ def by_table(source: Path, images: dict[str, ImageFile], table: Path, how: Sourc
         )
     if absent:
         listed = first_few([name for _, name in absent], LISTED_ABSENT)
-        log.warning("Skipped what is not in %s: %s.", source, listed)
+        note(f"Skipped what is not in {source}: {listed}.", table)
     if strays := [name for name in images if name not in labelled]:
-        log.warning("Left out %d images that %s does not name, such as %s.", len(strays), table, strays[0])
+        note(f"Left out {len(strays):,} images that {table} does not name, such as {strays[0]}.", table)
     return sorted(labelled.values())
 
 

@@ -1,13 +1,15 @@
 """Examples with their logits under one model. The logits were checked on the way in."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float32, Int
+from jaxtyping import Float, Float32, Int
+from scipy.special import logsumexp
 
 from jaxcore.arrays import true_ranks
 from jaxcore.blocks import map_blocks
@@ -16,6 +18,7 @@ from jaxcore.data.examples import Examples, SetAside
 from jaxcore.data.images.corruptions import Corruption
 from jaxcore.data.images.sources import find_images, name_matcher
 from jaxcore.errors import InputError
+from jaxcore.findings import InputNote
 from jaxcore.recipe import Head, Recipe
 
 # What the test examples are called beside the shifted sets.
@@ -47,7 +50,7 @@ class Run(Examples):
     condition: str = ""  # a shifted set's name, or the kind of its corruption
     corruption: Corruption | None = None  # then the rows are the test examples, in their order
     shifted: tuple["Run", ...] = ()  # audited beside the test part
-    notes: tuple[str, ...] = ()  # the warnings that were given while it was read
+    notes: tuple[InputNote, ...] = ()  # what was assumed or skipped while it was read
 
     def __repr__(self) -> str:
         labelled = "without labels" if self.labels is None else f"top-1 accuracy {self.top1:.1%}"
@@ -66,6 +69,16 @@ class Run(Examples):
         """Each example's top label."""
         return self.logits.argmax(axis=1)
 
+    @cached_property
+    def true_log_odds(self) -> Float[np.ndarray, " n"]:
+        """log(p / (1 − p)) of each example's label, which orders the examples even where p rounds to 1."""
+
+        def of_block(logits: Float[np.ndarray, "rows k"], labels: Int[np.ndarray, " rows"]) -> np.ndarray:
+            is_label = np.arange(logits.shape[1]) == labels[:, None]
+            return logits[is_label] - logsumexp(np.where(is_label, -np.inf, logits), axis=1)
+
+        return map_blocks(of_block, self.logits, self.labels)
+
     @property
     def top1(self) -> float:
         return float(np.mean(self.guesses == self.labels))
@@ -83,6 +96,10 @@ class Run(Examples):
     def origin(self) -> dict[str, Any]:
         """The fields that a predictor needs to turn a photo into logits like these."""
         return {"recipe": self.recipe, "head": self.head, "columns": self.columns and tuple(self.columns)}
+
+    def with_notes(self, notes: Iterable[InputNote]) -> "Run":
+        added = tuple(dict.fromkeys((*self.notes, *notes)))
+        return self if added == self.notes else replace(self, notes=added)
 
     def with_columns(self, columns: list[int]) -> "Run":
         """With only these classes, in this order. Every label must be among them."""

@@ -1,8 +1,11 @@
 """What the user pointed at, and how to read it."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from jaxcore.data.schema.roles import Role, roles_from
+from jaxcore.settings.table import Labelling, OutputFiles
 
 
 class Held(NamedTuple):
@@ -16,48 +19,20 @@ class Held(NamedTuple):
     images: Any = None
 
 
-@dataclass(frozen=True)
-class Source:
-    """Images, a logit store, a file of outputs or arrays; and how to read them.
+class Source(Labelling, OutputFiles, kw_only=False):
+    """Images, a logit store, a file of outputs or arrays. It takes the keywords of `evaluate` that read them."""
 
-    Args:
-        path: The folder, archive, store or file. For `held` outputs, what to call them in messages.
-        labels: The true classes: a table of file and label, a list, class folders, or an array.
-        test: Your own test set, of the same kind as the source, in place of a split.
-        test_labels: Like `labels`, for `test`.
-        class_names: The classes' names in the order of the outputs, as a list or a file.
-        classes: "imagenet" to use the model's ImageNet outputs, or "own" to fit a head.
-        label_base: Whether integer labels count from 0 or from 1.
-        kind: "logits" or "probabilities", where that cannot be told from the values.
-        images: A folder of the pictures that the rows name; or with arrays, a path for each row.
-        skip_unreadable: Whether to list unreadable images and go on without them.
-        store: A folder that keeps the logits of images, so that they are computed once.
-        only_present_classes: Whether to drop the outputs of classes with no example.
-        outputs: The outputs' columns or array in a file, as in "a,b,c", "prob_*" or "a:c".
-        label_column: The true labels' column, by heading or position.
-        name_column: The column that names each row, or "none".
-        encoding: The encoding of text files that are not UTF-8.
-        meta: Further columns such as patient or hospital: a data frame, or values by name, test rows last.
-        held: Outputs in memory.
-        more: Further images or folders of the same unlabelled batch.
-    """
-
-    path: Path
+    path: Path  # for `held` outputs, what to call them in messages
     labels: Path | None = None
     test: Path | None = None
     test_labels: Path | None = None
-    class_names: Any = None
-    classes: str = "auto"
-    label_base: int | None = None
-    kind: str = "auto"
+    _: KW_ONLY
     images: Path | None = None
-    skip_unreadable: bool = False
     store: Path | None = None
-    only_present_classes: bool = False
-    outputs: str | None = None
-    label_column: str | None = None
-    name_column: str | None = None
-    encoding: str | None = None
-    meta: Any = None
     held: Held | None = None
-    more: tuple[Path, ...] = ()
+    more: tuple[Path, ...] = ()  # further images or folders of the same unlabelled batch
+
+    @property
+    def roles(self) -> dict[str, Role]:
+        """Those that the user gave to columns."""
+        return roles_from(self.column)

@@ -18,7 +18,7 @@ def rules_of(study: Study) -> list[Automation]:
     """The rules that a reader may choose from, out of one family of tests, or a saved predictor's own."""
     if not (own := study.automation):
         return []
-    return [study.rules.at(limit) for limit in sorted({*LIMITS, own.max_error})] if study.rules else [own]
+    return list(filter(None, map(study.fitting.rule_at, sorted({*LIMITS, own.max_error})))) or [own]
 
 
 def _log_doubt(log_odds: float) -> float | None:
@@ -29,20 +29,22 @@ def _log_doubt(log_odds: float) -> float | None:
 def _rule(study: Study, rule: Automation) -> dict[str, Any]:
     found = study.lead.under(rule)
     about = {"limit": rule.max_error, "delta": rule.delta, "logDoubts": list(map(_log_doubt, rule.log_odds))}
-    return (
-        about
-        | found.overall
-        | {"values": found.by_value, "classes": found.by_class, "guards": found.guard_steps()}
-    )
+    return {
+        **about,
+        **found.overall,
+        "values": found.by_value,
+        "classes": found.by_class,
+        "guards": found.guard_steps(),
+    }
 
 
 def automation_shard(study: Study) -> dict[str, Any]:
-    _, share, error = risk_curve(study.test.tested.sureness(), study.test.tested.cases)
+    _, share, error = risk_curve(study.test.cohort.sureness(), study.test.cohort.cases)
     return {"share": share, "error": error, "rules": [_rule(study, rule) for rule in rules_of(study)]}
 
 
 def curve_csv(study: Study, model: str) -> bytes:
-    log_odds, share, error = risk_curve(study.test.tested.sureness(), study.test.tested.cases)
+    log_odds, share, error = risk_curve(study.test.cohort.sureness(), study.test.cohort.cases)
     lowest = special.expit(log_odds.astype(float))
     return csv_text(
         Table.of(lowest_probability=lowest, accepted=share, error=error, model=[model] * len(share))

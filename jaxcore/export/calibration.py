@@ -18,9 +18,9 @@ def _if_perfect(at: AtTemperature) -> dict[str, Any]:
 
 
 def page(build: Build) -> Page | None:
-    if build.study.saved:  # It keeps no logits to fit a temperature on.
+    if build.study.fitting.temperature is None:
         return None
-    report, (values, grid, fitting_nll) = build.study.calibration, temperature_grid(build.study)
+    report, (values, grid, fitting_nll) = build.study.fitting.report, temperature_grid(build.study)
     shard = {
         "fitted": report.fit.success,
         "fittingNll": fitting_nll,

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from jaxtyping import Int
 
+from jaxcore.analysis.exam import Exam
 from jaxcore.analysis.parts import named_columns
-from jaxcore.analysis.study import Rules, Study
-from jaxcore.analysis.trials import Trials
+from jaxcore.analysis.study import Study
 from jaxcore.columns import find_heading
 from jaxcore.data.run import Run
 
@@ -70,25 +70,30 @@ def without_paths(text: str) -> str:
     )
 
 
-def _renamed(trials: Trials, public: dict[str, dict[str, str]], within: str) -> Trials:
+def _renamed(exam: Exam, public: dict[str, dict[str, str]], within: str) -> Exam:
     def spelt(column: str, values: Sequence[str]) -> tuple[str, ...]:
         return tuple(public[column].get(value, public_name(value)) for value in values)
 
     columns = {
-        name: one._replace(values=spelt(name, one.values)) for name, one in trials.tested.columns.items()
+        name: one._replace(values=spelt(name, one.values)) for name, one in exam.cohort.columns.items()
     }
-    tested, methods = replace(trials.tested, columns=columns), {}
-    for name, trial in trials.methods.items():
+    cohort = replace(exam.cohort, columns=columns)
+    trials = {}
+    for name, trial in exam.trials.items():
         strata, rule = spelt(within, trial.fitted.strata) if within else (), trial.fitted.automation
         fitted = replace(trial.fitted, strata=strata, automation=rule and replace(rule, strata=strata))
-        methods[name] = replace(trial, tested=tested, fitted=fitted)
-    return replace(trials, tested=tested, methods=methods)
+        trials[name] = replace(trial, cohort=cohort, fitted=fitted)
+    return replace(exam, cohort=cohort, trials=trials)
 
 
 def _without_paths(run: Run) -> Run:
     names = public_example_names(run) if run.set_aside else {}
     aside = tuple(one._replace(name=names[one.name], original=names[one.original]) for one in run.set_aside)
-    return replace(run, notes=tuple(map(without_paths, run.notes)), set_aside=aside)
+    notes = tuple(
+        replace(note, message=without_paths(note.message), subject=tuple(map(public_name, note.subject)))
+        for note in run.notes
+    )
+    return replace(run, notes=notes, set_aside=aside)
 
 
 def published(study: Study) -> Study:
@@ -96,23 +101,18 @@ def published(study: Study) -> Study:
     columns, within = named_columns(study.run, study.options), study.options.within
     public = {name: _public_values(one.values) for name, one in columns.items()}
     run = _without_paths(study.run)
-    study = replace(
-        study, run=replace(run, shifted=tuple(map(_without_paths, run.shifted))), shown_columns=list(columns)
-    )
+    run = replace(run, shifted=tuple(map(_without_paths, run.shifted)))
+    study = replace(study, fitting=replace(study.fitting, run=run), shown_columns=list(columns))
     if all(old == new for names in public.values() for old, new in names.items()):
         return study
-    meta = {name: [public[name][values[code]] for code in codes] for name, (values, codes) in columns.items()}
-    test, *shifted = (_renamed(one, public, within) for one in (study.test, *study.shifted))
-    rules = Rules(study.panel, study.parts.calibration, test.lead.fitted) if study.panel else None
-    return replace(
-        study,
-        run=replace(
-            study.run, meta=run.meta | {find_heading(run.meta, name) or name: meta[name] for name in meta}
-        ),
-        test=test,
-        shifted=tuple(shifted),
-        rules=rules,
-    )
+    meta = {
+        find_heading(run.meta, name) or name: [public[name][values[code]] for code in codes]
+        for name, (values, codes) in columns.items()
+    }
+    test, *shifted = (_renamed(exam, public, within) for exam in (study.test, *study.shifted))
+    predictors = {name: trial.fitted for name, trial in test.trials.items()}
+    fitting = replace(study.fitting, run=replace(run, meta=run.meta | meta), predictors=predictors)
+    return replace(study, fitting=fitting, test=test, shifted=tuple(shifted))
 
 
 def _shown_columns(study: Study, shown: Int[np.ndarray, " shown"]) -> list[dict[str, Any]]:
@@ -120,7 +120,7 @@ def _shown_columns(study: Study, shown: Int[np.ndarray, " shown"]) -> list[dict[
     found = []
     for name, (values, codes) in named_columns(study.run, study.options).items():
         # The table of subgroups lists every tested value of an audited column.
-        audited, tested = name in study.test.tested.columns, codes[study.parts.test]
+        audited, tested = name in study.test.cohort.columns, codes[study.parts.test]
         used = np.unique(tested if audited else tested[shown])
         listed = {"values": [values[code] for code in used], "codes": np.searchsorted(used, tested[shown])}
         found.append({"name": name, "audited": audited, **listed})
@@ -129,10 +129,10 @@ def _shown_columns(study: Study, shown: Int[np.ndarray, " shown"]) -> list[dict[
 
 def promise_settings(study: Study, shown: Int[np.ndarray, " shown"]) -> dict[str, Any]:
     """For scripts/promise.js."""
-    target, strata = study.lead.target, study.test.tested.cases.strata
+    target, strata = study.lead.target, study.test.cohort.cases.strata
     return {
         "unit": study.options.unit,
-        "testedUnits": len(study.test.tested.cases.one_a_unit()),
+        "testedUnits": len(study.test.cohort.cases.one_a_unit()),
         "within": study.options.within,
         "strata": study.lead.fitted.strata,
         "stratumOf": None if strata is None else strata[shown],

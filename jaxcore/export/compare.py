@@ -16,18 +16,18 @@ def _weak(build: Build) -> set[str]:
 
 
 def _shards(build: Build) -> Shards:
-    models = [one.model_figures | {"guesses": one.test.run.guesses[build.shown]} for one in build.studies]
+    models = [{**one.model_figures, "guesses": one.test.run.guesses[build.shown]} for one in build.studies]
     differences = [
         [{name: found._asdict() for name, found in by_method.items()} for by_method in earlier]
-        for earlier in size_differences(build.studies)
+        for earlier in size_differences([study.test for study in build.studies])
     ]
     # Each model against each one before it. The page turns a pair round by itself.
-    reviews, weak = [one.review for one in build.studies], _weak(build)
+    populations, weak = [one.population for one in build.studies], _weak(build)
     yield (
         "compare-changes",
         [
-            [telling(changes(earlier, later, len(reviews) - 1), weak) for earlier in reviews[:place]]
-            for place, later in enumerate(reviews)
+            [telling(changes(earlier, later, len(populations) - 1), weak) for earlier in populations[:place]]
+            for place, later in enumerate(populations)
         ],
     )
     yield (

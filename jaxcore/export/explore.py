@@ -7,10 +7,10 @@ import jax
 import numpy as np
 from jaxtyping import Int
 
-from jaxcore.analysis.cases import both_covered, first_looks, set_cases
+from jaxcore.analysis.cases import both_covered, first_examples, set_cases
 from jaxcore.analysis.details import example_blocks
+from jaxcore.analysis.exam import MODEL_SETS
 from jaxcore.analysis.study import Study
-from jaxcore.analysis.trials import MODEL_SETS
 from jaxcore.export.columns import promise_settings, public_name
 from jaxcore.export.page import Build, Page, Shards
 from jaxcore.export.pictures import per_shard, runs
@@ -29,7 +29,7 @@ def example_shards(study: Study, shown: Int[np.ndarray, " shown"]) -> Shards:
     for block in example_blocks(study, shown):
         held = block if held is None else jax.tree.map(lambda *parts: np.concatenate(parts), held, block)
         while len(places := shown[done : done + size]) <= len(held["u"]) > 0:
-            sizes = {name: study.sets[name].outcomes.sizes[places] for name in MODEL_SETS}
+            sizes = {name: study.test.sets[name].outcomes.sizes[places] for name in MODEL_SETS}
             own = _rows(held, slice(size))
             yield f"examples-{done // size}", own | {"modelSizes": sizes, "keys": _gradual(own["keys"])}
             done, held = done + size, _rows(held, slice(size, None))
@@ -62,13 +62,15 @@ def _group_shards(study: Study, pictured: list[int]) -> Shards:
             "group": of_class + 1,  # so that 0 is the group of all examples
             "cutoffs": cutoffs[firsts],
             "cutoffRow": cutoff_row,
-            "pictured": numbers[study.panel.ranked_rows(name) if pictured and study.panel else []],
+            "pictured": numbers[
+                study.fitting.panel.ranked_rows(name) if pictured and study.fitting.panel else []
+            ],
         }
         yield f"groups-{name}", shard
 
 
 def _coverage_shards(study: Study, shown: Int[np.ndarray, " shown"]) -> Shards:
-    for name, result in study.sets.items():
+    for name, result in study.test.sets.items():
         shard: dict[str, Any] = {
             "classCovered": result.audit.class_covered,
             "classCoverage": result.audit.class_coverage if study.options.unit else None,
@@ -91,7 +93,7 @@ def page(build: Build) -> Page:
         per_shard(build.pictures, PICTURE_SHARD_BYTES),
         per_shard(behind, CALIBRATION_SHARD_BYTES),
     )
-    opening, cases = first_looks(study, shown)
+    opening, cases = first_examples(study, shown)
     lead = study.lead.fitted
     settings = {
         "names": [public_name(names[row]) for row in rows],

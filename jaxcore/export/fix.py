@@ -7,18 +7,19 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+from jaxtyping import Int
 
 from jaxcore.analysis.cases import sampled
-from jaxcore.analysis.findings.data import SET_ASIDE
-from jaxcore.analysis.findings.finding import Level
+from jaxcore.analysis.findings import data, labels
 from jaxcore.analysis.fixes.labels import Suspects
 from jaxcore.analysis.study import Study
-from jaxcore.data.examples import SetAside
+from jaxcore.data.examples import SetAside as SetAsideExample
 from jaxcore.data.images.sources import ImageFile
 from jaxcore.data.tables.text import csv_text
 from jaxcore.export.columns import public_example_names
 from jaxcore.export.page import Build, Page, Shards
 from jaxcore.export.pictures import small_picture
+from jaxcore.findings import Finding, Level
 from jaxcore.reports.audits import with_interval
 from jaxcore.threads import map_ahead
 
@@ -64,30 +65,38 @@ class _Tiles:
             yield f"fix-pictures-{at // PER_SHARD}", found[at : at + PER_SHARD]
 
 
-def _some(study: Study, rows: Any, most: int = IN_A_ROW) -> list[int]:
-    """A seeded few of the review's rows, as rows of the whole run."""
-    rows = rows if study.review.panel else study.parts.test[rows]
+def _some(study: Study, rows: Int[np.ndarray, " n"], most: int = IN_A_ROW) -> list[int]:
+    """A seeded few of these rows of the study's run."""
     return rows[sampled(study.run.row_names, rows, study.options.seed)[:most]].tolist()
 
 
+def _missed(study: Study, rows: Int[np.ndarray, " n"], tiles: _Tiles) -> list[Tile]:
+    """A few of these rows of the study's run whose sets miss the truth."""
+    misses = study.population.misses(study.lead)
+    missed = study.population.audited_rows(misses.rows[misses.steps <= study.step])
+    return tiles.of_rows(_some(study, np.intersect1d(rows, missed)))
+
+
 def _slices(study: Study, tiles: _Tiles) -> list[dict[str, Any]]:
-    review, pool, found = study.review, study.review.pool(study.lead), []
-    for part, row in zip(pool.weak_slices(study.step), study.slices(), strict=True):
-        one = review.candidates[part]
-        missed = pool.rows[one.inside[pool.rows] & (pool.steps <= study.step) & (not review.is_hidden(one))]
-        found.append(row | {"tiles": tiles.of_rows(_some(study, missed))})
-    return found
+    population = study.population
+    weak_slices = [population.slices[part] for part in population.misses(study.lead).weak_slices(study.step)]
+    return [
+        {**row, "tiles": [] if one.hidden else _missed(study, population.audited_rows(one.rows), tiles)}
+        for one, row in zip(weak_slices, study.slices(), strict=True)
+    ]
 
 
 def _pairs(study: Study, tiles: _Tiles) -> list[dict[str, Any]]:
-    run, confusions, found = study.review.run, study.review.confusions, []
+    run, confusions, found = study.population.run, study.population.confusions, []
     for at in confusions.both_ways()[:MOST_PAIRS]:
         first, second = int(confusions.label[at]), int(confusions.guess[at])
         sides = [
             np.flatnonzero((run.labels == a) & (run.guesses == b))
             for a, b in ((first, second), (second, first))
         ]
-        rows = [row for side in sides for row in _some(study, side, IN_A_ROW // 2)]
+        rows = [
+            row for side in sides for row in _some(study, study.population.audited_rows(side), IN_A_ROW // 2)
+        ]
         found.append(
             {"classes": (first, second), "times": list(map(len, sides)), "tiles": tiles.of_rows(rows)}
         )
@@ -96,7 +105,7 @@ def _pairs(study: Study, tiles: _Tiles) -> list[dict[str, Any]]:
 
 def _classes(study: Study) -> list[dict[str, Any]]:
     """The least accurate first. Set sizes are known only for the test rows."""
-    run, confusions, taken = study.review.run, study.review.confusions, defaultdict(list)
+    run, confusions, taken = study.population.run, study.population.confusions, defaultdict(list)
     for label, guess, times in zip(*(one.tolist() for one in confusions[:3]), strict=True):
         taken[label].append((guess, times))
     counts = np.bincount(run.labels)
@@ -114,7 +123,7 @@ def _classes(study: Study) -> list[dict[str, Any]]:
     ]
 
 
-def _groups(aside: Iterable[SetAside], tiles: _Tiles) -> tuple[int, list[dict[str, Any]]]:
+def _groups(aside: Iterable[SetAsideExample], tiles: _Tiles) -> tuple[int, list[dict[str, Any]]]:
     """How many groups of copies there are, and some. Those whose labels disagree come first."""
     groups = defaultdict(list)
     for one in aside:
@@ -136,39 +145,39 @@ def _groups(aside: Iterable[SetAside], tiles: _Tiles) -> tuple[int, list[dict[st
     return len(groups), found
 
 
+def _evidence(finding: Finding, study: Study, shown: dict[str, Any], tiles: _Tiles) -> list[Tile]:
+    """A few pictures of what a finding is about."""
+    if isinstance(finding, data.SetAside):
+        return next((group["tiles"] for group in shown["groups"] if group["reason"] == finding.reason), [])
+    if isinstance(finding, labels.MixedUpClasses):
+        return next((pair["tiles"] for pair in shown["pairs"]), [])
+    if finding.kind == "labels":
+        return [tile for tile in shown["suspects"] if tile["probability"] is not None][:IN_A_ROW]
+    return [] if finding.condition else _missed(study, finding.rows, tiles)
+
+
 def _tasks(study: Study, shown: dict[str, Any], tiles: _Tiles) -> list[dict[str, Any]]:
     """The findings that ask for something, the worst first, each with its section and some pictures."""
-    pool, titles = study.review.pool(study.lead), study.run.classes.titles
-    tasks: list[dict[str, Any]] = []
-    for one in study.findings:
-        reason = next((name for name, kind in SET_ASIDE.items() if kind.remedy == one.remedy), None)
-        section, pictures = "copies" if reason else SECTIONS.get(one.kind), list[Tile]()
-        if not one.remedy or (one.level == Level.NOTE and not section):
-            continue
-        if section == "slices":
-            pictures = next((row["tiles"] for row in shown["slices"] if f"In {row['name']}," in one.text), [])
-        elif section == "labels":
-            pictures = [tile for tile in shown["suspects"] if tile["probability"] is not None][:IN_A_ROW]
-        elif section == "copies":
-            pictures = next((group["tiles"] for group in shown["groups"] if group["reason"] == reason), [])
-        elif section == "classes":
-            named = [y for y in pool.weak_classes(study.step) if f"{titles[y]} (" in one.text]
-            missed = pool.rows[np.isin(pool.labels, named) & (pool.steps <= study.step)]
-            pairs = (pair["tiles"] for pair in shown["pairs"] if one.level == Level.NOTE)
-            pictures = tiles.of_rows(_some(study, missed)) or next(pairs, [])
-        tasks.append(one._asdict() | {"section": section, "tiles": pictures})
+
+    def section_of(finding: Finding) -> str | None:
+        return "copies" if isinstance(finding, data.SetAside) else SECTIONS.get(finding.kind)
+
     order = [*SECTIONS.values(), "copies"]
-    tasks.sort(key=lambda one: order.index(one["section"]) if one["level"] == Level.NOTE else -1)
-    return tasks[:MOST_TASKS]
+    tasks = [one for one in study.findings if one.remedy and (one.level != Level.NOTE or section_of(one))]
+    tasks.sort(key=lambda one: order.index(section_of(one) or "") if one.level == Level.NOTE else -1)
+    return [
+        {**one.as_fields(), "section": section_of(one), "tiles": _evidence(one, study, shown, tiles)}
+        for one in tasks[:MOST_TASKS]
+    ]
 
 
 def page(build: Build) -> Page:
     study, tiles = build.study, _Tiles(build)
     run, titles = study.run, study.run.classes.titles
     suspects = (
-        Suspects.of([(one.run, one.review.temperature) for one in build.studies])
+        Suspects.of([(one.run, one.fitting.best_temperature) for one in build.studies])
         if build.studies[1:]
-        else study.review.suspects
+        else study.population.suspects
     )
     table: list[dict[str, Any]] = [row | {"name": tiles.public[row["name"]]} for row in suspects.table(run)]
     conflicts, most = (
@@ -192,7 +201,7 @@ def page(build: Build) -> Page:
         tiles.public[name]: label for name, label in run.relabelled if name in tiles.public
     }
     decided |= {tiles.public[one.name]: None for one in run.set_aside if one.reason == "dropped"}
-    data = {
+    shard = {
         "key": hashlib.sha256(
             repr([titles, list(tiles.public.values()), run.labels.tolist()]).encode()
         ).hexdigest()[:16],
@@ -222,5 +231,8 @@ def page(build: Build) -> Page:
         "set_aside": len(copies),
     }
     return Page(
-        "Fix", chain([("fix", data)], tiles.shards()), files, {"fix": context, "with_interval": with_interval}
+        "Fix",
+        chain([("fix", shard)], tiles.shards()),
+        files,
+        {"fix": context, "with_interval": with_interval},
     )

@@ -16,11 +16,12 @@ def _percent(share: Any) -> str:
 def _promise(fitted: Predictor) -> list[str]:
     method, target = fitted.method, fitted.method.target
     often = f"at least {_percent(1 - target.epsilon)} of the time"
-    if method.grouping.each_class:
+    if method.promise.each_class:
         lines = [f"For each class, the set holds the true label {often}."]
     else:
-        over = "averaged over the classes" if method.predictor == "macro" else "over all photos"
-        lines = [f"The set holds the true label {often}, {over}. A single class may get much less."]
+        lines = [
+            f"The set holds the true label {often}, {method.promise.scope}. A single class may get much less."
+        ]
     lines += [
         f"For {fitted.classes[y]}, the promise is {_percent(1 - one)} instead."
         for y, one in target.class_epsilon
@@ -40,7 +41,7 @@ def _promise(fitted: Predictor) -> list[str]:
         else "It is an average over the choice of calibration photos, and this choice may give less."
     )
     if shortfall := fitted.shortfall(target.epsilon):
-        lines.append(shortfall)
+        lines.append(str(shortfall))
     if rule := fitted.automation:
         lines.append(
             f"Of the photos that are accepted without review, at most {_percent(rule.max_error)} have a "

@@ -6,10 +6,10 @@ from typing import Any
 
 from PIL import Image
 
+from jaxcore.analysis.exam import Exam
 from jaxcore.analysis.shift import mix, recalibration, specimens, stream
 from jaxcore.analysis.shift.details import Details
 from jaxcore.analysis.study import Study
-from jaxcore.analysis.trials import Trials
 from jaxcore.analysis.verdicts import Answer
 from jaxcore.data.images.corruptions import KINDS
 from jaxcore.data.images.reading import pixels_for
@@ -39,7 +39,7 @@ def _opening(study: Study) -> dict[str, Any]:
     labelled = [one for one in study.shifted if one.run.labels is not None]
     failed = [one for one in labelled if one.lead.verdicts[study.step].answer == Answer.NO]
 
-    def rank(one: Trials) -> tuple[int, float]:
+    def rank(one: Exam) -> tuple[int, float]:
         return abs(one.run.corruption.severity - 2) if one.run.corruption else -1, one.lead.audit.coverage[
             study.step
         ]
@@ -107,7 +107,7 @@ def page(build: Build) -> Page | None:
         _shards(study, choices, bool(build.pictures)),
         {
             "downloads/shift.csv": csv_text(
-                [row | {"model": study.model} for row in study.shift_table()]
+                [{**row, "model": study.model} for row in study.shift_table()]
             ).encode()
         },
         {"shift": about},

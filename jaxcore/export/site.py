@@ -14,7 +14,7 @@ from jaxcore.analysis.disagreement import most_different
 from jaxcore.analysis.options import Options
 from jaxcore.analysis.study import Study
 from jaxcore.analysis.summary import audit_date
-from jaxcore.conformal import MARGINAL, PREDICTORS
+from jaxcore.conformal import CLUSTERED, MARGINAL, PREDICTORS
 from jaxcore.data.run import Run
 from jaxcore.export import pages, writing
 from jaxcore.export.columns import published
@@ -29,7 +29,7 @@ def _context(study: Study, shown: Int[np.ndarray, " shown"], title: str | None) 
     """What the templates may say about this build."""
     run, fitted = study.run, [trial.fitted for trial in study.trials.values()]
     scorings = {one.scoring.score: one.scoring for one in fitted}
-    learned = [one for one in fitted if one.method.grouping.learned and study.panel]
+    learned = [one for one in fitted if one.method.promise is CLUSTERED and study.fitting.panel]
     return {
         "title": title or run.about.get("title") or "Classifier",
         "about": run.about,
@@ -40,20 +40,20 @@ def _context(study: Study, shown: Int[np.ndarray, " shown"], title: str | None) 
         "study": study,
         "options": study.options,
         "summary": study.summary,
-        "columns": list(study.test.tested.columns),
-        "counts": study.class_counts,
+        "columns": list(study.test.cohort.columns),
+        "counts": study.fitting.class_counts,
         "needed": study.options.target().needed(study.options.epsilon),
         "shown": len(shown),
         "given_test": run.is_test is not None,
-        "fell_back": not study.options.predictors and fitted[0].method.grouping == MARGINAL,
+        "fell_back": not study.options.predictors and fitted[0].method.promise is MARGINAL,
         "steps": len(study.epsilons) - 1,
         "scorings": scorings,
         "scores": {name: scoring.kind for name, scoring in scorings.items()},
         "predictors": {
             name: one.title for name, one in PREDICTORS.items() if any(f.predictor == name for f in fitted)
         },
-        "clustering": learned[0].examples - len(study.panel.calibrating[learned[0].method.id])
-        if learned and study.panel
+        "clustering": learned[0].examples - len(study.fitting.panel.calibrating[learned[0].method.id])
+        if learned and study.fitting.panel
         else None,
     }
 

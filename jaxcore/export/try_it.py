@@ -52,7 +52,7 @@ def page(build: Build) -> Page | None:
         "sizes": {name: len(whole) for name, whole in wholes.items()},
         "pieceBytes": PIECE_BYTES,
         "seed": study.lead.fitted.seed.tolist(),
-        "temperature": study.calibration.fit.temperature,
+        "temperature": study.fitting.report.fit.temperature,
         "leastSure": _least_sure(study),
     }
     rules = ((f"rule-{name}", rule_of(trial.fitted)) for name, trial in study.trials.items())

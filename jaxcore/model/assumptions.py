@@ -1,6 +1,5 @@
 """What was assumed about a model, tried on a few of the user's labelled images before the long run."""
 
-import logging
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -13,13 +12,13 @@ from jaxcore.data.images.reading import read_images
 from jaxcore.data.images.sources import ImageFile
 from jaxcore.data.tables.values import check_offset, clearly_better, warn_of_second_softmax
 from jaxcore.errors import InputError
+from jaxcore.findings import note
 from jaxcore.model.model import Model
 from jaxcore.model.options import ESSENTIAL
 from jaxcore.model.outputs import calling, kind_of
 from jaxcore.model.settings import as_flags
 from jaxcore.recipe import DEVIATION, MEAN
 
-log = logging.getLogger(__name__)
 # How many images show whether given settings leave a model at chance, check a guess, and decide a close call.
 GLANCE, SAMPLE, LARGE_SAMPLE = 32, 128, 512
 # By how many images other steps must be ahead, for the call to be close.
@@ -143,7 +142,7 @@ def _check_preprocessing(
     if kept := {field: getattr(recipe, field) for field in model.assumed if field in steps}:
         raise InputError(f"{evidence}{_advice(steps)} To keep the defaults, pass {as_flags(kept)}.")
     # What a flag or a config says stands.
-    log.warning("%s%s", evidence, _advice(steps))
+    note(evidence + _advice(steps), recipe.model)
     return ""
 
 
@@ -179,5 +178,5 @@ def checked(model: Model, listing: Examples) -> Model:
         shown = _check_preprocessing(model, sample, logits.argmax(axis=1), listing) if model.outputs else ""
         warn_of_second_softmax(logits, f"Model {name}")
     if flags := ", ".join(f"--{field}" for field in ESSENTIAL if field in model.assumed):
-        log.warning("No config of %s gives %s, so the defaults are assumed.%s", name, flags, shown)
+        note(f"No config of {name} gives {flags}, so the defaults are assumed.{shown}", name)
     return replace(model, assumed=())

@@ -1,16 +1,15 @@
 """Where a ResNet50's weights and configs are: in a folder, or on Hugging Face."""
 
-import logging
 import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from jaxcore.data.hub import NoSuchFile, Unreachable, download
 from jaxcore.errors import InputError
+from jaxcore.findings import note
 from jaxcore.model.config import AS_A_MODULE, read_json
-from jaxcore.model.options import DEFAULT_MODEL
+from jaxcore.settings.table import DEFAULT_MODEL
 
-log = logging.getLogger(__name__)
 WEIGHTS_FILE = "model.safetensors"
 DEFAULT_REVISION = "34c2154c194f829b11125337b98c8f5f9965ff19"
 PICKLES = (".pt", ".pth", ".bin", ".ckpt", ".pkl")
@@ -39,7 +38,7 @@ class Checkpoint(NamedTuple):
             return {}
         except Unreachable:
             self.weights()  # Only weights that are at hand can do without.
-            log.warning("Hugging Face is out of reach, so %s is taken to have no %s.", self.name, file)
+            note(f"Hugging Face is out of reach, so {self.name} is taken to have no {file}.", self.name)
             return {}
 
 

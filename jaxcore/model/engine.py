@@ -19,11 +19,12 @@ from jaxcore.model import cpu
 from jaxcore.model.checkpoint import locate
 from jaxcore.model.config import Config, check_plain_resnet50, read_config
 from jaxcore.model.model import Model
-from jaxcore.model.options import DEFAULT_MODEL, ModelOptions
+from jaxcore.model.options import ModelOptions
 from jaxcore.model.resnet import ResNet50, normalize
 from jaxcore.model.settings import left_open, make_recipe
 from jaxcore.model.weights import NO_HEAD, Weights, load_weights
 from jaxcore.recipe import Recipe
+from jaxcore.settings.table import DEFAULT_MODEL
 from jaxcore.threads import cores
 
 # Any other platform runs the Flax module as it is.

@@ -18,6 +18,7 @@ from jaxcore.data.images.reading import Read, read_images
 from jaxcore.data.images.sources import ImageFile
 from jaxcore.data.store import Store
 from jaxcore.errors import InputError
+from jaxcore.findings import note
 from jaxcore.model.head import ensure_head
 from jaxcore.model.hosts import from_all_hosts, meet, own_share
 from jaxcore.model.loading import load_model
@@ -59,7 +60,7 @@ def run_unknown(
         if one.error and not skip:
             raise InputError(f"{one.error} {SKIP_HINT}") from one.error
         if one.error:
-            log.warning("Skipped: %s", one.error)
+            note(f"Skipped: {one.error}", image)
         row = None if one.pixels is None else next(rows)
         if row is not None and not np.abs(row).max() <= MAX_LOGIT:
             raise InputError(
@@ -125,7 +126,7 @@ def compute_store(
         if not any(digests):
             raise InputError("None of the images can be read.")
         if lost := [name for name, key in zip(listing.row_names, digests, strict=True) if not key]:
-            log.warning("Skipped %d unreadable images: %s", len(lost), ", ".join(lost))
+            note(f"Skipped {len(lost):,} unreadable images: {', '.join(lost)}", *lost)
         listing = replace(listing, digests=digests).take([row for row, key in enumerate(digests) if key])
         if first:
             if model.recipe.output == "features":

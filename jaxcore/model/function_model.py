@@ -2,7 +2,6 @@
 
 import hashlib
 import inspect
-import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,14 +10,13 @@ import numpy as np
 
 from jaxcore.data.tables.values import warn_of_second_softmax
 from jaxcore.errors import InputError
+from jaxcore.findings import note
 from jaxcore.model.config import named_classes
 from jaxcore.model.model import Model
 from jaxcore.model.options import ModelOptions
 from jaxcore.model.outputs import PROBES, as_rows, calling, fingerprint, model_around, probe_pictures
 from jaxcore.model.settings import left_open, make_recipe, refuse_unused
 from jaxcore.recipe import Recipe
-
-log = logging.getLogger(__name__)
 
 
 def _identity(given: Callable[..., Any], place: str) -> tuple[str, bytes]:
@@ -56,7 +54,7 @@ def function_model(function: Callable[..., Any], place: str, options: ModelOptio
         batches = np.split(probe_pictures(recipe.size), PROBES if batch_size < PROBES else 1)
         answers = [(ask(batch), len(batch)) for batch in batches]
     except InputError as error:
-        log.warning("%s. On test patterns, that is; so a change outside its code will not be noticed.", error)
+        note(f"{error}. On test patterns, that is; so a change outside its code will not be noticed.", name)
         call = calling(outputs, recipe)
         return Model(recipe, call, batch_size, classes=classes, assumed=assumed, outputs=outputs)
     rows = np.concatenate([as_rows(*answer, name) for answer in answers])

@@ -8,12 +8,12 @@ from jaxtyping import Float32, Int
 
 from jaxcore.columns import Column, as_units
 from jaxcore.data.examples import Examples
+from jaxcore.data.schema.further import training_rows
 from jaxcore.data.store import Store
 from jaxcore.errors import InputError
-from jaxcore.model.options import INVERSE_PENALTY, ModelOptions
+from jaxcore.model.options import ModelOptions
 from jaxcore.recipe import Head, Recipe
 from jaxcore.screening.groups import screen
-from jaxcore.screening.marks import training_rows
 from jaxcore.split import choose_part
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ def fit_head(
     features: Float32[np.ndarray, "n features"],
     labels: Int[np.ndarray, " n"],
     classes: int,
-    inverse_penalty: float = INVERSE_PENALTY,
+    inverse_penalty: float = ModelOptions.head_inverse_penalty,
 ) -> Head:
     """Multinomial logistic regression with an L2 penalty, on standardized features."""
     from sklearn.linear_model import LogisticRegression
@@ -59,7 +59,7 @@ def head_part(listing: Examples, share: float, seed: int, unit: str = "") -> Int
 
     Rows that a column marks for training are all taken, if they hold every class.
     """
-    marked = np.flatnonzero(training_rows(listing)[1])
+    marked = np.flatnonzero(training_rows(listing))
     if len(marked) < listing.count and set(listing.labels[marked]) == set(listing.labels):
         return marked
     rows = np.arange(len(listing.labels)) if listing.is_test is None else np.flatnonzero(~listing.is_test)
@@ -72,12 +72,12 @@ def ensure_head(store: Store, recipe: Recipe, listing: Examples, options: ModelO
     """Keep the stored head while it is right for this data and share; otherwise fit a new one."""
     digests = listing.digests or []
     # Each group of copies is one example, which either fits the head or is audited.
-    kept = screen(listing, options.seed, options.unit, options.keep_copies)[0] | training_rows(listing)[1]
+    kept = screen(listing, options.seed, options.unit, options.keep_copies)[0] | training_rows(listing)
     usable = np.flatnonzero(kept)
     part = usable[head_part(listing.take(usable.tolist()), options.head_fraction, options.seed, options.unit)]
     examples = list(zip(digests, listing.labels.tolist(), strict=True))
     allowed = {examples[row] for row in usable if listing.is_test is None or not listing.is_test[row]}
-    if options.unit or training_rows(listing)[0]:
+    if options.unit or training_rows(listing).any():
         # Any other part may cut through a unit, or take rows that were held out.
         allowed = {examples[row] for row in part}
     saved = store.saved_head(recipe, listing.classes)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxcore.errors import InputError, checked_count
+from jaxcore.errors import InputError
 from jaxcore.model.function_model import function_model
 from jaxcore.model.model import Model
 from jaxcore.model.onnx_model import onnx_model
@@ -34,8 +34,6 @@ def _from_code(code: Any, place: str, options: ModelOptions, runtime: str) -> Mo
 
 
 def _load(options: ModelOptions, runtime: str = "") -> Model:
-    if options.batch_size is not None:
-        checked_count("batch_size", options.batch_size)
     if isinstance(options.model, Model):
         return options.model
     if callable(options.model):

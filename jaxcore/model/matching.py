@@ -16,7 +16,8 @@ from jaxcore.model.assumptions import checked
 from jaxcore.model.config import named_classes
 from jaxcore.model.loading import load_model
 from jaxcore.model.model import Model
-from jaxcore.model.options import DEFAULT_MODEL, ModelOptions
+from jaxcore.model.options import ModelOptions
+from jaxcore.settings.table import DEFAULT_MODEL
 
 log = logging.getLogger(__name__)
 NAME_THEM = "Give --class-names, a file with a name on each line, in the order of the model's outputs."

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from jaxcore.data.classes import Classes
-from jaxcore.data.tables.headings import kind_named
+from jaxcore.data.schema.headings import kind_named
 from jaxcore.errors import InputError
 from jaxcore.model.config import named_classes, read_config, read_json
 from jaxcore.model.model import Model

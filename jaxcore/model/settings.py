@@ -4,12 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from jaxcore.errors import InputError, check_choice, checked_count
-from jaxcore.model.options import CHOICES, ESSENTIAL, PREPROCESSING, ModelOptions
+from jaxcore.errors import InputError
+from jaxcore.model.options import ESSENTIAL, PREPROCESSING, ModelOptions
 from jaxcore.recipe import Recipe
-
-# Some of timm's models shrink the image, and get a black border.
-LARGEST_CROP = 1.25
 
 
 def _channels(what: str, values: Any) -> tuple[float, ...]:
@@ -29,12 +26,13 @@ def make_recipe(
 ) -> Recipe:
     flags = {field: value for field in PREPROCESSING if (value := getattr(options, field)) is not None}
     recipe = Recipe(name, weights, 224, 0.95, options.precision, "logits")._replace(**config | flags | more)
-    for field, choices in CHOICES.items():
-        check_choice(field, getattr(recipe, field), choices)
-    if not 0.25 <= recipe.crop <= LARGEST_CROP:
-        raise InputError(f"Model {name}: crop must be from 0.25 to {LARGEST_CROP}, not {recipe.crop!r}.")
+    try:
+        # What a config gives must be what a flag could.
+        ModelOptions(**{field: getattr(recipe, field) for field in (*PREPROCESSING, "precision", "kind")})
+    except InputError as error:
+        raise InputError(f"Model {name}: {error}") from error
     return recipe._replace(
-        size=checked_count("size", recipe.size, most=4096),
+        size=int(recipe.size),
         crop=float(recipe.crop),
         mean=_channels("mean", recipe.mean),
         deviation=_channels("deviation", recipe.deviation),

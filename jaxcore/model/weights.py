@@ -20,8 +20,8 @@ from jaxcore.errors import InputError
 from jaxcore.files import atomic_file, cache_dir
 from jaxcore.model.checkpoint import Checkpoint, locate
 from jaxcore.model.config import AS_A_MODULE, check_plain_resnet50
-from jaxcore.model.options import DEFAULT_MODEL
 from jaxcore.model.resnet import CLASSES, STAGE_DEPTHS, ResNet50
+from jaxcore.settings.table import DEFAULT_MODEL
 
 # What DataParallel, torch.compile, transformers and training scripts put before every name.
 WRAPPERS = re.compile(r"^((module|_orig_mod|resnet|model|backbone|net|base_model)\.)+")

@@ -1,13 +1,15 @@
 """What every format reads, and the sentences and rows that they share."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+from jaxcore.conformal import PREDICTORS
 from jaxcore.display import Table
+from jaxcore.findings import Finding
+from jaxcore.reports.fields import ChangeRow, CheckRow, MethodRow, Summary
 
-Summary = dict[str, Any]
 LISTED_SUBGROUPS = 20
-DIAGNOSTICS = {
+DIAGNOSTICS: dict[Literal["sensitivity", "specificity", "ppv", "npv"], str] = {
     "sensitivity": "Sensitivity",
     "specificity": "Specificity",
     "ppv": "Positive predictive value",
@@ -15,36 +17,54 @@ DIAGNOSTICS = {
 }
 
 
+class Check(NamedTuple):
+    """The gate's answer. `failures` and `remarks` each have a model, an epsilon, a rule and a message."""
+
+    passed: bool
+    message: str
+    failures: list[CheckRow]
+    remarks: list[CheckRow]  # the weak and unproven findings that it was not asked to fail on
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+
+class Resplits(NamedTuple):
+    seeds: list[int]
+    methods: Table[Any]  # each figure's mean, and its deviation as FIGURE_sd
+
+
 class Audits(NamedTuple):
     summaries: list[Summary]  # of the leading method, for each model and ε
-    methods: Table  # every method's figures on the first split
+    findings: list[list[Finding]]  # of each summary
+    methods: Table[MethodRow]  # every method's figures on the first split
     splits: int  # 0 for a saved predictor
     scores_named: bool  # whether the user chose the scores, and so wants to see them all
     date: str | None
-    resplits: dict[str, Any] | None = None  # their seeds, and each method's means
-    changes: Sequence[dict[str, Any]] = ()  # each later model against the first: overall, and beyond luck
+    resplits: Resplits | None = None
+    changes: Sequence[ChangeRow] = ()  # each later model against the first: overall, and beyond luck
 
     @property
-    def table(self) -> Table:
-        return self.resplits["methods"] if self.resplits else self.methods
+    def table(self) -> Table[Any]:
+        return self.resplits.methods if self.resplits else self.methods
 
-    def where(self, one: dict[str, Any]) -> str:
+    def where(self, audit: Summary | CheckRow) -> str:
         """What tells one audit from the others, if there are others."""
-        parts = {"model": one["model"], "epsilon": f"ε = {one['epsilon']:g}"}
-        return ", ".join(
-            text for key, text in parts.items() if len({each[key] for each in self.summaries}) > 1
-        )
+        parts = [audit["model"]] if len({one["model"] for one in self.summaries}) > 1 else []
+        if len({one["epsilon"] for one in self.summaries}) > 1:
+            parts.append(f"ε = {audit['epsilon']:g}")
+        return ", ".join(parts)
 
-    def check_lines(self, check: dict[str, Any]) -> list[str]:
+    def check_lines(self, check: Check) -> list[str]:
         """The gate's message; then its failures or, if it passed, what it let through."""
-        listed = check["failures"] or check["remarks"]
+        listed = check.failures or check.remarks
         return [
-            check["message"],
-            *(": ".join(filter(None, [self.where(one), one["message"]])) for one in listed),
+            check.message,
+            *(": ".join(filter(None, [self.where(row), row["message"]])) for row in listed),
         ]
 
 
-def change_in_words(row: dict[str, Any]) -> str:
+def change_in_words(row: ChangeRow) -> str:
     """A row of a comparison's changes."""
     verdict = "within luck" if row["verdict"] == "within luck" else f"{row['verdict']} beyond luck"
     where = {"all": f"Against {row['against']}", "class": f"For {row['name']}"}.get(
@@ -79,8 +99,8 @@ def outline(s: Summary) -> str:
     )
 
 
-def with_interval(value: float | None, ends: list[float]) -> str:
-    return "–" if value is None else f"{value:.1%} ({ends[0]:.1%} to {ends[1]:.1%})"
+def with_interval(value: float | None, interval: list[float]) -> str:
+    return "–" if value is None else f"{value:.1%} ({interval[0]:.1%} to {interval[1]:.1%})"
 
 
 def merits(s: Summary) -> str:
@@ -100,10 +120,10 @@ def merits(s: Summary) -> str:
     return f"{text} At {limit}, {share} can go without review."
 
 
-def verdict_lines(s: Summary) -> list[str]:
-    """The verdict's own sentence, unless a finding quotes it."""
-    verdict = f"{s['verdict']['answer']}. {s['verdict']['reason']}"
-    return [] if any(one["text"] == verdict for one in s["findings"]) else [verdict]
+def verdict_lines(s: Summary, findings: list[Finding]) -> list[str]:
+    """The verdict's own sentence, unless a finding gives it."""
+    told = any("reason" in one.figures and one.kind == "promise" for one in findings)
+    return [] if told else [f"{s['verdict']['answer']}. {s['verdict']['reason']}"]
 
 
 def subgroup_rows(s: Summary) -> list[list[str]]:
@@ -129,16 +149,13 @@ def subgroup_rows(s: Summary) -> list[list[str]]:
 
 def shift_rows(s: Summary) -> list[list[str]]:
     """A header and a row for each set; or nothing."""
-    rows = [
-        ["Set", "Examples", "Top-1", "Coverage", "Chance allows", "Holds", "Mean size", "Empty", "Test’s p"]
-    ]
-    if s["macro"]:
-        rows[0][3] = "Class mean"
+    figure = PREDICTORS[s["predictor"]].figure_title
+    rows = [["Set", "Examples", "Top-1", figure, "Chance allows", "Holds", "Mean size", "Empty", "Test’s p"]]
     for row in s.get("shifted", ()):
         labelled, p = ["–"] * 4, "–"
         if row["coverage"] is not None:
             band = f"{row['coverage_low']:.1%}–{row['coverage_high']:.1%}"
-            labelled = [f"{row['top1']:.1%}", f"{row['coverage']:.1%}", band, row["answer"]]
+            labelled = [f"{row['top1']:.1%}", f"{row['coverage']:.1%}", band, row["answer"] or ""]
         if row["p_value"] is not None:
             p = ("differs " if row["differs"] else "") + (
                 "<0.001" if row["p_value"] < 0.001 else f"{row['p_value']:.3f}"

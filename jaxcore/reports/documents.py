@@ -6,11 +6,12 @@ from typing import Any
 
 from tabulate import tabulate
 
+from jaxcore.findings import Finding
 from jaxcore.reports import paper
 from jaxcore.reports.audits import (
     DIAGNOSTICS,
     Audits,
-    Summary,
+    Check,
     automation_lines,
     change_lines,
     merits,
@@ -20,6 +21,7 @@ from jaxcore.reports.audits import (
     verdict_lines,
     with_interval,
 )
+from jaxcore.reports.fields import Summary
 from jaxcore.reports.paper import in_markdown
 
 COLOURS = {"broken": "#c0392b", "unproven": "#b35806", "weak": "#b35806", "note": "#1b7837"}
@@ -34,7 +36,7 @@ def _section(title: str, rows: list[list[str]]) -> list[str]:
     return [f"### {title}", "\n".join(f"| {' | '.join(line)} |" for line in lines)]
 
 
-def _summary(s: Summary, date: str) -> list[str]:
+def _summary(s: Summary, findings: list[Finding], date: str) -> list[str]:
     """The Summary page, but for what the audit cannot show."""
     text = in_markdown
     data = f"{s['data']}: " if s["data"] not in (None, s["model"]) else ""
@@ -59,17 +61,14 @@ def _summary(s: Summary, date: str) -> list[str]:
         [one["name"], one["taken_for"], f"{one['count']:,} of {one['test']:,}"] for one in s["confused"]
     ]
     diagnostics = [
-        [one["name"], *(with_interval(*one[key].values()) for key in DIAGNOSTICS)] for one in s["diagnostics"]
+        [one["name"], *(with_interval(**one[key]) for key in DIAGNOSTICS)] for one in s["diagnostics"]
     ]
-    test = s.get("exchangeability", {}).get("message", "")
+    test = s["exchangeability"]["message"] if "exchangeability" in s else ""
     return [
         f"## Does the promise hold for {text(s['model'])}?",
         f"**{text(s['headline'])}**",
-        "\n".join(
-            f"- **{one['level'].capitalize()}:** {text(one['text'] + ' ' + one['remedy'])}"
-            for one in s["findings"]
-        ),
-        text(" ".join([s["promise"], *verdict_lines(s), s["verdict"]["worst"]])),
+        "\n".join(f"- **{one.level.capitalize()}:** {text(one.told())}" for one in findings),
+        text(" ".join([s["promise"], *verdict_lines(s, findings), s["verdict"]["worst"]])),
         text(merits(s)),
         text(" ".join(automation_lines(s))),
         "\n".join(f"- **{name}:** {text(value)}" for name, value in facts.items()),
@@ -84,9 +83,11 @@ def _summary(s: Summary, date: str) -> list[str]:
     ]
 
 
-def markdown(audits: Audits, check: dict[str, Any] | None, date: str) -> str:
-    parts = [part for one in audits.summaries for part in _summary(one, date)]
-    if check:
+def markdown(audits: Audits, check: Check | None, date: str) -> str:
+    parts = [
+        part for pair in zip(audits.summaries, audits.findings, strict=True) for part in _summary(*pair, date)
+    ]
+    if check is not None:
         message, *listed = map(in_markdown, audits.check_lines(check))
         parts.insert(0, "\n".join([f"**{message}**", *(f"- {line}" for line in listed)]))
     if audits.changes:
@@ -98,16 +99,16 @@ def markdown(audits: Audits, check: dict[str, Any] | None, date: str) -> str:
 
 def html(audits: Audits) -> str:
     parts = []
-    for s in audits.summaries:
+    for s, findings in zip(audits.summaries, audits.findings, strict=True):
         colour, where = COLOURS[s["findings"][0]["level"] if s["findings"] else "note"], audits.where(s)
         listed = "".join(
-            f"<li><b>{one['level'].capitalize()}:</b> {escape(one['text'])} {escape(one['remedy'])}</li>"
-            for one in s["findings"]
+            f"<li><b>{one.level.capitalize()}:</b> {escape(one.told(in_python=True))}</li>"
+            for one in findings
         )
         parts.append(
             f'<div style="border-left: 4px solid {colour}; padding-left: 0.8em">'
             f"<p><b>{escape(': '.join(filter(None, [where, s['headline']])))}</b></p><ul>{listed}</ul>"
-            f"<p>{escape(' '.join([*verdict_lines(s), merits(s), *automation_lines(s)]))}</p></div>"
+            f"<p>{escape(' '.join([*verdict_lines(s, findings), merits(s), *automation_lines(s)]))}</p></div>"
         )
     parts += [f"<p>{escape(line)}</p>" for line in change_lines(audits)]
     header, _, blocks = paper.layout(audits.table, paper.one_line)
@@ -116,11 +117,15 @@ def html(audits: Audits) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}{table}</div>'
 
 
-def as_json(audits: Audits, check: dict[str, Any] | None) -> str:
+def as_json(audits: Audits, check: Check | None) -> str:
     """The first audit's fields stand at the top level, which is all there is for one model at one ε."""
-    fields = audits.summaries[0] | {"methods": audits.methods, "check": check}
+    fields = {
+        **audits.summaries[0],
+        "methods": audits.methods,
+        "check": None if check is None else check._asdict(),
+    }
     optional: dict[str, Any] = {
-        "resplits": audits.resplits,
+        "resplits": audits.resplits and audits.resplits._asdict(),
         "audits": audits.summaries if audits.summaries[1:] else None,
     }
     optional["changes"] = list(audits.changes)

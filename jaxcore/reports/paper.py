@@ -1,7 +1,7 @@
 """A comparison's table as text, Markdown or LaTeX. Names stay text in each."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from itertools import groupby
 from typing import Any
 
@@ -10,7 +10,7 @@ from tabulate import SEPARATING_LINE, tabulate
 from jaxcore.conformal import PREDICTORS
 from jaxcore.display import Table
 
-Row = dict[str, Any]
+Row = Mapping[str, Any]  # a `MethodRow`, or its means over re-splits
 # Classes are unequal if the commonest third has this many times the examples of the rarest.
 UNEQUAL = 3
 # A figure's heading, what it is multiplied by, and its decimals.
@@ -87,21 +87,22 @@ def _difference(row: Row) -> str:
     return signed(row[field]) + spread + ends
 
 
-def is_macro(row: Row) -> bool:
-    return bool(row["predictor"]) and PREDICTORS[row["predictor"]].macro
+def promised_figure(row: Row) -> str:
+    """The field of a row that its predictor promises. The model's own sets aim at coverage."""
+    return PREDICTORS[row["predictor"]].figure if row["predictor"] else "coverage"
 
 
-def shows_tails(rows: Table) -> bool:
+def shows_tails(rows: Table[Any]) -> bool:
     """Whether the classes are unequal, or a promise is about their mean."""
-    return rows[0]["imbalance"] >= UNEQUAL or any(map(is_macro, rows))
+    return rows[0]["imbalance"] >= UNEQUAL or any(promised_figure(row) in TAILS for row in rows)
 
 
-def _paired(rows: Table) -> bool:
+def _paired(rows: Table[Any]) -> bool:
     return "size_difference" in rows[0] or any(row["method_difference"] is not None for row in rows)
 
 
 def layout(
-    rows: Table, escape: Callable[[str], str], left_out: tuple[str, ...] = ()
+    rows: Table[Any], escape: Callable[[str], str], left_out: tuple[str, ...] = ()
 ) -> tuple[list[str], list[str], list[list[list[str]]]]:
     """The headings, their alignments, and the cells in blocks between which a rule belongs."""
     several = "size_difference" in rows[0]
@@ -122,7 +123,7 @@ def layout(
     return list(map(escape, headings)), sides, [list(map(cells, block)) for _, block in blocks]
 
 
-def caption(rows: Table, splits: int) -> str:
+def caption(rows: Table[Any], splits: int) -> str:
     first, epsilons = rows[0], dict.fromkeys(str(row["epsilon"]) for row in rows)
     over = f"mean ± standard deviation over {splits:,} splits"
     over = {0: "the predictor as it was saved", 1: "one split"}.get(splits, over)
@@ -137,21 +138,21 @@ def caption(rows: Table, splits: int) -> str:
     return " ".join([*parts, TAILS_MEAN] if shows_tails(rows) else parts)
 
 
-def text(rows: Table, splits: int, left_out: tuple[str, ...] = ()) -> str:
+def text(rows: Table[Any], splits: int, left_out: tuple[str, ...] = ()) -> str:
     headings, sides, blocks = layout(rows, one_line, left_out)
     lines = [line for block in blocks for line in [SEPARATING_LINE, *block]][1:]
     table = tabulate(lines, headings, disable_numparse=True, colalign=sides)
     return f"{one_line(caption(rows, splits))}\n\n{table}"
 
 
-def markdown(rows: Table, splits: int) -> str:
+def markdown(rows: Table[Any], splits: int) -> str:
     headings, sides, blocks = layout(rows, in_markdown)
     lines = [line for block in blocks for line in block]
     table = tabulate(lines, headings, "pipe", disable_numparse=True, colalign=sides)
     return f"{in_markdown(caption(rows, splits))}\n\n{table}"
 
 
-def latex(rows: Table, splits: int) -> str:
+def latex(rows: Table[Any], splits: int) -> str:
     # Papers know NegProb as LAC.
     rows = Table(
         row | {"method": row["method"].replace(",", " (LAC),")} if row["score"] == "negprob" else row

@@ -33,7 +33,7 @@ def draw_against_epsilon(audit: Audit, chance: Chance, title: str, ax: Any = Non
     return ax
 
 
-def draw_methods(rows: Table, ax: Any = None) -> Any:
+def draw_methods(rows: Table[Any], ax: Any = None) -> Any:
     """A point for each row: a colour for each score, and a shape for each predictor. Bars are deviations."""
     ax, handles, names = ax or new_axes(), [], []
     several = {key: len({row[key] for row in rows}) > 1 for key in ("model", "epsilon")}

@@ -1,14 +1,13 @@
 """An audit as text for a terminal: the headline and the findings first, and then the figures."""
 
-from typing import Any
-
 from tabulate import tabulate
 
 from jaxcore.display import Table
+from jaxcore.findings import Finding
 from jaxcore.reports import paper
 from jaxcore.reports.audits import (
     Audits,
-    Summary,
+    Check,
     automation_lines,
     change_lines,
     merits,
@@ -17,6 +16,7 @@ from jaxcore.reports.audits import (
     subgroup_rows,
     verdict_lines,
 )
+from jaxcore.reports.fields import MethodRow, Summary
 from jaxcore.reports.paper import one_line
 
 
@@ -28,30 +28,30 @@ def table(rows: list[list[str]]) -> str:
     return tabulate(body, header, disable_numparse=True, colalign=["left"] + ["right"] * (len(header) - 1))
 
 
-def findings(s: Summary) -> list[str]:
-    """The headline, and a line for each finding."""
-    listed = (f"{one['level'].capitalize()}: {one['text']} {one['remedy']}" for one in s["findings"])
-    return [one_line(line) for line in (s["headline"], *listed)]
+def findings(headline: str, found: list[Finding], in_python: bool = False) -> list[str]:
+    """The headline, and a line for each finding. Its settings are flags, or `in_python` keywords."""
+    listed = (f"{one.level.capitalize()}: {one.told(in_python)}" for one in found)
+    return [one_line(line) for line in (headline, *listed)]
 
 
-def _answer(s: Summary, where: str) -> str:
+def _answer(s: Summary, found: list[Finding], where: str, in_python: bool) -> str:
     title = f"{s['model']}, with {s['method']}" if where.startswith(s["model"]) else s["method"]
-    headline, *listed = findings(s)
-    rest = map(one_line, [*verdict_lines(s), s["verdict"]["worst"], merits(s)])
+    headline, *listed = findings(s["headline"], found, in_python)
+    rest = map(one_line, [*verdict_lines(s, found), s["verdict"]["worst"], merits(s)])
     return "\n".join(
         [one_line(f"Does the promise hold for {title}?"), headline, *(f"  {line}" for line in listed), *rest]
     )
 
 
-def _method_row(row: dict[str, Any]) -> list[str]:
+def _method_row(row: MethodRow) -> list[str]:
     coverage, band, by_chance = f"{row['coverage']:.1%}", "", ""
-    if row["error_low"] is not None:
+    if row["error_low"] is not None and row["error_high"] is not None:
         band, by_chance = (
             f"{1 - row['error_high']:.1%}–{1 - row['error_low']:.1%}",
             f"{row['covgap_by_chance']:.1f}",
         )
-        if paper.is_macro(row):
-            band = f"class mean {band}"
+        if (figure := paper.promised_figure(row)) != "coverage":
+            band = f"{paper.FIGURES[figure][0].removesuffix(' %').lower()} {band}"
         elif not row["error_low"] <= row["error"] <= row["error_high"]:
             coverage = f"{'low' if row['error'] > row['error_high'] else 'high'} {coverage}"
     sizes = f"{row['mean_size']:,.2f}", f"{row['empty']:.1%}"
@@ -88,17 +88,18 @@ def _details(s: Summary, where: str) -> list[str]:
     parts = [table(subgroup_rows(s)), "\n  ".join(map(one_line, automation_lines(s)))]
     if shifts := table(shift_rows(s)):
         parts.append(f"Under shift, for {s['method']}, ε = {s['epsilon']:g}:\n{shifts}")
-    parts.append(s.get("exchangeability", {}).get("message", ""))
+    parts += [s["exchangeability"]["message"]] if "exchangeability" in s else []
     return [f"{one_line(where)}:\n{part}" if where else part for part in parts if part]
 
 
-def report(audits: Audits, check: dict[str, Any] | None) -> str:
-    parts = [_answer(one, audits.where(one)) for one in audits.summaries]
+def report(audits: Audits, check: Check | None, in_python: bool = False) -> str:
+    pairs = zip(audits.summaries, audits.findings, strict=True)
+    parts = [_answer(summary, found, audits.where(summary), in_python) for summary, found in pairs]
     if audits.resplits:
-        parts[0] = f"On the first split, that of --seed {audits.resplits['seeds'][0]}:\n{parts[0]}"
+        parts[0] = f"On the first split, that of --seed {audits.resplits.seeds[0]}:\n{parts[0]}"
     parts += ["\n".join(map(one_line, change_lines(audits)))] if audits.changes else []
     parts.append(f"{outline(audits.summaries[0])}.\n{_methods(audits)}")
     parts += [part for one in audits.summaries for part in _details(one, audits.where(one))]
-    if check:
+    if check is not None:
         parts.append("\n  ".join(map(one_line, audits.check_lines(check))))
     return "\n\n".join(parts)

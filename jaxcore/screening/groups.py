@@ -9,9 +9,10 @@ from jaxtyping import Bool, Int
 from jaxcore.columns import as_units, folded
 from jaxcore.data.examples import Examples, SetAside
 from jaxcore.data.run import Run
-from jaxcore.screening.marks import sources_of, training_rows
+from jaxcore.data.schema.further import training_rows
 from jaxcore.screening.pictures import alike
 from jaxcore.screening.rows import Traces, place_in, repeats, rows_hardly_tie, text_hashes
+from jaxcore.screening.versions import sources_of
 from jaxcore.split import lots
 
 Pairs = Int[np.ndarray, "2 pairs"]
@@ -72,20 +73,19 @@ def _row_pairs(run: Run) -> list[Pairs]:
 
 
 def _components(count: int, pairs: Pairs) -> Int[np.ndarray, " n"]:
-    """For each row, the least row that a chain of pairs links it with."""
-    group = np.arange(count)
-    while not np.array_equal(*(ends := group[pairs])):
-        np.minimum.at(group, ends.max(axis=0), ends.min(axis=0))
-        while not np.array_equal(group, group[group]):
-            group = group[group]
-    return group
+    """Each row's group: the rows that a chain of pairs links it with."""
+    from scipy.sparse import coo_array, csgraph  # slow to import, and most audits have no pairs
+
+    return csgraph.connected_components(
+        coo_array((np.ones(pairs.shape[1]), tuple(pairs)), (count, count)), directed=False
+    )[1]
 
 
 def _in_trained_units(parts: Sequence[Examples], unit: str) -> Bool[np.ndarray, " n"]:
     """Of the first part, the rows of a patient or the like whose other examples trained the model."""
     if not unit:
         return np.zeros(parts[0].count, bool)
-    marked = [(part, np.flatnonzero(training_rows(part)[1])) for part in parts]
+    marked = [(part, np.flatnonzero(training_rows(part))) for part in parts]
     trained = {
         folded(cell) for part, rows in marked if len(rows) for cell in np.take(part.column(unit), rows)
     }
@@ -116,13 +116,15 @@ def screen(
     for role, rows in [*known, (Role.TRAINED, _in_trained_units(parts, unit))]:
         own = np.where(rows, np.minimum(own, role), own)
     roles = np.concatenate([own, *(np.full(part.count, role) for role, part in others)])
-    roles[np.concatenate([training_rows(part)[1] for part in parts])] = Role.TRAINED
+    roles[np.concatenate([training_rows(part) for part in parts])] = Role.TRAINED
     pairs = _picture_pairs(parts) if others or not keep_copies else []
     pairs += _row_pairs(examples) if isinstance(examples, Run) and not keep_copies else []
-    group = _components(len(roles), np.hstack([np.empty((2, 0), int), *pairs]))
+    links = np.hstack([np.empty((2, 0), int), *pairs])
+    links = links[:, links[0] != links[1]]
+    group = _components(len(roles), links) if links.size else np.arange(len(roles))
     if keep_copies:
-        group = np.where(np.isin(group, group[count:]), group, np.arange(len(group)))
-    if (roles[:count] >= Role.OWN).all() and (group == np.arange(len(group))).all():
+        group = np.where(np.isin(group, group[count:]), group, len(group) + np.arange(len(group)))
+    if (roles[:count] >= Role.OWN).all() and not links.size:
         return np.ones(count, bool), []
 
     names = [name for part in parts for name in part.row_names]

@@ -1,7 +1,7 @@
 """A two-sample test of whether new examples are like the calibration examples. It needs no labels."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict, cast
 
 from jaxcore.columns import as_units
 from jaxcore.conformal import Cases, Predictor
@@ -65,22 +65,37 @@ def exchangeability_test(calibration_logits: Any, new_logits: Any, *, units: Any
     return Exchangeability(p_value, distance, *figures, confidence, classes, moved)
 
 
-def difference(test: dict[str, Any]) -> str:
+class BatchResult(TypedDict):
+    """`Exchangeability`, ready for JSON. Where there is no test, the message says why and the rest is None."""
+
+    p_value: float | None
+    distance: float | None
+    calibration_top: float | None
+    new_top: float | None
+    calibration_examples: int | None
+    new_examples: int | None
+    confidence_p_value: float | None
+    classes_p_value: float | None
+    classes: list[Moved] | None
+    differs: bool | None
+    message: str
+
+
+def difference(test: BatchResult) -> str:
     """What moved in a batch that differs, from its `batch_result`."""
-    moved = test["classes_p_value"] is None or test["confidence_p_value"] <= LEVEL / 2
+    moved = test["classes_p_value"] is None or (test["confidence_p_value"] or 0) <= LEVEL / 2
     confidence = {"before": test["calibration_top"], "after": test["new_top"]}
-    return moves_text(confidence if moved else None, test["classes"])
+    return moves_text(confidence if moved else None, test["classes"] or [])
 
 
-def batch_result(fitted: Predictor, logits: Any, units: Any = None) -> dict[str, Any]:
+def batch_result(fitted: Predictor, logits: Any, units: Any = None) -> BatchResult:
     """The test's figures, ready for JSON, with a message that gives the result or says why there is none."""
     try:
         test = exchangeability_test(replace(fitted, columns=None), logits, units=units)
     except InputError as error:
-        return dict.fromkeys((*Exchangeability._fields, "differs")) | {
-            "message": f"No exchangeability test. {error}"
-        }
-    found = test._asdict() | {"differs": test.differs}
+        nothing = dict.fromkeys(BatchResult.__annotations__)
+        return cast(BatchResult, nothing | {"message": f"No exchangeability test. {error}"})
+    found = cast(BatchResult, test._asdict() | {"differs": test.differs, "message": ""})
     p = "p < 0.001" if test.p_value < 0.001 else f"p = {test.p_value:.3f}"
     if test.differs:
         message = (
@@ -97,4 +112,4 @@ def batch_result(fitted: Predictor, logits: Any, units: Any = None) -> dict[str,
         )
     if test.classes_p_value is None:
         message += f" {ONE_WATCH}"
-    return found | {"message": f"Exchangeability test: {message}"}
+    return {**found, "message": f"Exchangeability test: {message}"}

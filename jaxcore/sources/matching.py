@@ -11,6 +11,7 @@ from jaxcore.data.classes import Classes, numbered
 from jaxcore.data.images.sources import name_matcher
 from jaxcore.data.run import Run, told_apart
 from jaxcore.errors import InputError, counted, first_few
+from jaxcore.findings import note
 
 log = logging.getLogger(__name__)
 SAME = "Models are compared on the same examples."
@@ -103,11 +104,9 @@ def matched(runs: dict[str, Run]) -> dict[str, Run]:
     if len(common) < max(run.count for run in runs.values()):
         counts = ", ".join(f"{name} has {run.count:,}" for name, run in runs.items())
         heads = ", besides those that fitted a head" if any(run.head for run in runs.values()) else ""
-        log.warning(
-            "The models are compared on the %s examples that they share: %s%s.",
-            f"{len(common):,}",
-            counts,
-            heads,
+        note(
+            f"The models are compared on the {len(common):,} examples that they share: {counts}{heads}.",
+            *runs,
         )
     for name, kept in zip(runs, map(list, zip(*common, strict=True)), strict=True):
         if kept != list(range(len(runs[name].labels))):
@@ -116,9 +115,8 @@ def matched(runs: dict[str, Run]) -> dict[str, Run]:
         # The same picture with another label was relabelled, and every model must answer to the same truth.
         last = next(reversed(runs))
         if moved := np.any([run.labels != runs[last].labels for run in runs.values()], axis=0).sum():
-            log.warning(
-                "The sources label %s differently, so the labels of %s count.",
-                counted(int(moved), "picture"),
+            note(
+                f"The sources label {counted(int(moved), 'picture')} differently, so the labels of {last} count.",
                 last,
             )
             runs = {name: replace(run, labels=runs[last].labels) for name, run in runs.items()}

@@ -1,8 +1,6 @@
 """The one way from a source to a `Run`."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -14,12 +12,14 @@ from jaxcore.data.images.measures import LOOK
 from jaxcore.data.images.reading import looks_of
 from jaxcore.data.in_memory import run_of_arrays, unlabelled_run, with_meta
 from jaxcore.data.run import Run
+from jaxcore.data.schema.further import with_roles
 from jaxcore.data.source import Held, Source
 from jaxcore.data.store import Store, is_store
 from jaxcore.data.tables.class_names import read_class_names
 from jaxcore.data.tables.dataset import join_parts
 from jaxcore.data.tables.outputs import is_outputs_file, read_dataset, read_if_labelled, read_new_rows
-from jaxcore.errors import InputError, first_few
+from jaxcore.errors import InputError
+from jaxcore.findings import collecting
 from jaxcore.model.options import ModelOptions
 from jaxcore.sources.classifier import Classifier
 from jaxcore.sources.photos import list_photos, run_labelled, run_photos
@@ -37,35 +37,10 @@ def holds_logits_of_images(source: Source) -> bool:
     return isinstance(source.held.outputs, Run) if source.held else is_store(source.path)
 
 
-class _Noting(logging.Handler):
-    def __init__(self) -> None:
-        super().__init__(logging.WARNING)
-        self.notes: list[str] = []
-        self._alone = not logging.getLogger("jaxcore").hasHandlers()
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if getattr(record, "note", True):
-            self.notes.append(record.getMessage())
-        if self._alone and logging.lastResort:
-            logging.lastResort.handle(record)
-
-
-@contextmanager
-def noting() -> Iterator[list[str]]:
-    """The warnings that are given meanwhile, so that they can reach every format as findings."""
-    handler, logger = _Noting(), logging.getLogger("jaxcore")
-    logger.addHandler(handler)
-    try:
-        yield handler.notes
-    finally:
-        logger.removeHandler(handler)
-
-
 def _said(run: Run, place: object) -> Run:
     summary = f"{run.count:,} rows of logits for {len(run.classes.names):,} classes"
-    meta = f"\n  Metadata: {first_few(list(run.meta), 8)}." if run.meta else ""
     # A head's accuracy means nothing until the copies of its own examples are set aside.
-    log.info("Read %s: %s%s.%s", place, summary, "" if run.head else f", top-1 accuracy {run.top1:.1%}", meta)
+    log.info("Read %s: %s%s.", place, summary, "" if run.head else f", top-1 accuracy {run.top1:.1%}")
     return run
 
 
@@ -154,7 +129,7 @@ def open_run(
         labelled: For further examples: whether to read labels, or None to read them if there are any.
         progress: Wraps the loop over the images.
     """
-    with noting() as notes:
+    with collecting() as notes:
         if holds_logits_of_images(source):
             run = _kept(source, like)
             if test := source.test or (source.held and source.held.test_outputs):
@@ -185,4 +160,7 @@ def open_run(
     if source.only_present_classes and not like:
         run = run.only_present_classes()
     run = replace(run, logits=plainly_logits(run.logits))
-    return replace(with_meta(run, source.meta), notes=(*run.notes, *dict.fromkeys(notes)))
+    run = with_roles(with_meta(run, source.meta), source.roles)
+    if run.head_part:
+        run = replace(run, head_part=with_roles(run.head_part, source.roles))
+    return run.with_notes(notes)

@@ -19,6 +19,7 @@ from jaxcore.data.images.sources import ImageFile, find_images, is_image_name
 from jaxcore.data.in_memory import with_meta
 from jaxcore.data.listing import labelled_images
 from jaxcore.data.run import Run
+from jaxcore.data.schema.further import with_roles
 from jaxcore.data.source import Source
 from jaxcore.data.store import Store
 from jaxcore.data.tables.label_files import meta_of
@@ -45,8 +46,9 @@ def _advise(
     classes = np.unique(listing.labels).tolist() if only_present else list(range(len(listing.classes.names)))
     kept = with_ranges(listing.take(rows.tolist()), options)
     counts = calibration_counts(kept, split_dataset(kept, options), options)[:, classes]
-    warned = advice.warn_if_too_small(counts, listing.classes.subset(classes).titles, options)
-    if warned and not only_present and len(set(kept.labels)) < len(classes) / 2:
+    if warning := advice.warning_of_small_classes(counts, listing.classes.subset(classes).titles, options):
+        log.warning("%s", warning)
+    if warning and not only_present and len(set(kept.labels)) < len(classes) / 2:
         log.info("Most classes have no image; --only-present-classes leaves them out of the model's outputs.")
 
 
@@ -61,7 +63,7 @@ def fill_store(
     assert source.store is not None
     Store(source.store).check()
     loaded, listing = suited(load_model(model), listing) if listing else open_images(source, model)
-    listing = with_meta(listing, source.meta)
+    listing = with_roles(with_meta(listing, source.meta), source.roles)
     recipe, new_head = loaded.recipe, loaded.recipe.output == "features"
     if new_head:
         whose = "not the model’s, so they get a head of their own"

@@ -1,5 +1,6 @@
 """One model's source or several, as named runs of the same examples, each with its shifted sets."""
 
+import logging
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -11,19 +12,22 @@ import numpy as np
 
 from jaxcore.analysis.options import Options
 from jaxcore.analysis.parts import split_dataset, with_ranges
-from jaxcore.conformal import Predictor
 from jaxcore.data.run import Run
+from jaxcore.data.schema.further import check_roles, schema_text, with_roles, with_schema
 from jaxcore.data.source import Source
 from jaxcore.data.store import is_store
 from jaxcore.errors import InputError
+from jaxcore.findings import collecting
 from jaxcore.model.options import ModelOptions
 from jaxcore.screening.rows import used_traces
 from jaxcore.sources.classifier import Classifier
 from jaxcore.sources.matching import matched
-from jaxcore.sources.opening import holds_images, noting, open_run
-from jaxcore.sources.screened import Screening, screened
+from jaxcore.sources.opening import holds_images, open_run
+from jaxcore.sources.screened import Checks, refuse_false_confidence, screened
 from jaxcore.sources.shifts import check_shifts, corrupted, open_shifted
 from jaxcore.threads import Progress
+
+log = logging.getLogger(__name__)
 
 
 def named(given: Any) -> tuple[str | None, Any]:
@@ -80,8 +84,7 @@ def _with_shifts(
     run: Run,
     entry: Entry,
     options: Options,
-    screening: Screening,
-    saved: Predictor | None,
+    checks: Checks,
     progress: Progress,
 ) -> Run:
     """The run with the shifted sets that its entry asks for. Their logits are kept in its store."""
@@ -89,49 +92,60 @@ def _with_shifts(
         return run
     source, like = entry.source, Classifier.of_run(run, entry.given_model)
     store = source.path if not source.held and is_store(source.path) else source.store
-    with noting() as notes:
+    with collecting() as notes:
         own = [
             open_shifted(name, replace(one, store=store), run, like, options, progress)
             for name, one in entry.shifted.items()
         ]
-    tests = np.arange(run.count) if saved else split_dataset(run, options).test
-    how, used = replace(screening, corrections=None), saved or used_traces(run, tests)
+    tests = split_dataset(run, options).test
+    how = replace(checks, corrections=())
+    used = options.saved or used_traces(run, tests)
     for place, one in enumerate(own):
         try:
-            own[place] = one if one.labels is None else screened({"": one}, source, how, options, used)[""]
+            own[place] = (
+                one
+                if one.labels is None
+                else screened({"": with_schema(one, options.unit)}, source, how, options, used)[""]
+            )
         except InputError as error:
             raise InputError(f"The shifted set {one.condition}: {error}") from None
     test = run.take(tests.tolist())
     damaged = corrupted(test, like, entry.corrupt, options.seed, replace(source, store=store), progress)
-    return replace(run, shifted=(*damaged, *own), notes=(*run.notes, *dict.fromkeys(notes)))
+    return replace(run, shifted=(*damaged, *own)).with_notes(notes)
 
 
 def ready(
     runs: dict[str, Run],
     entries: list[Entry],
     options: Options,
-    screening: Screening,
+    checks: Checks,
     progress: Progress,
-    saved: Predictor | None = None,
 ) -> dict[str, Run]:
     """Opened runs, matched row for row and screened, each with its shifted sets."""
-    with noting() as notes:
+    with collecting() as notes:
         runs = matched(runs)
-    runs = {name: replace(run, notes=(*run.notes, *notes)) for name, run in runs.items()}
-    runs = screened(runs, entries[0].source, screening, options, saved, progress)
+    source = entries[0].source
+    check_roles(next(iter(runs.values())), source.roles)
+    runs = {
+        name: with_schema(with_roles(run, source.roles), options.unit).with_notes(notes)
+        for name, run in runs.items()
+    }
+    for said in filter(None, dict.fromkeys(map(schema_text, runs.values()))):
+        log.info("%s", said)
+    runs = screened(runs, source, checks, options, options.saved, progress)
     runs = {name: with_ranges(run, options) for name, run in runs.items()}
-    for run in runs.values() if options.unit and not saved else ():
-        split_dataset(run, options)  # The shared split would check only the first model's head.
+    for run in runs.values():
+        refuse_false_confidence(run, options)
+        if options.unit:
+            split_dataset(run, options)  # The shared split would check only the first model's head.
     return {
-        name: _with_shifts(run, entry, options, screening, saved, progress)
+        name: _with_shifts(run, entry, options, checks, progress)
         for (name, run), entry in zip(runs.items(), entries, strict=True)
     }
 
 
-def open_runs(
-    entries: list[Entry], options: Options, progress: Progress, saved: Predictor | None = None
-) -> dict[str, Run]:
-    """Each entry's run by its name. For a `saved` predictor, every example is a test."""
+def open_runs(entries: list[Entry], options: Options, progress: Progress) -> dict[str, Run]:
+    """Each entry's run by its name. For a saved predictor, every example is a test."""
     short = iter(_short_names([one.origin for one in entries if not one.name]))
     names = [one.name or next(short) for one in entries]
     if twice := [name for name in names if names.count(name) > 1]:
@@ -144,7 +158,7 @@ def open_runs(
         check_shifts(entry.source, entry.corrupt, entry.shifted)
     runs = {}
     for name, entry in zip(names, entries, strict=True):
-        like = Classifier.of_predictor(saved, entry.given_model) if saved else None
+        like = Classifier.of_predictor(options.saved, entry.given_model) if options.saved else None
         try:
             run = open_run(entry.source, entry.model, options, like=like, progress=progress)
         except InputError as error:
@@ -153,7 +167,7 @@ def open_runs(
             run = replace(run, about=run.about | {"model": name})
         elif run.recipe:
             name = run.recipe.title
-        if saved:
+        if like:
             run = replace(run, is_test=np.ones(run.count, bool))
         runs[name] = run
     return runs

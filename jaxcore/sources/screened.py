@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool
 
-from jaxcore.analysis.findings.data import SET_ASIDE
+from jaxcore.analysis.findings.data import REASONS
 from jaxcore.analysis.options import Options
 from jaxcore.conformal import Predictor
 from jaxcore.conformal.standing import top_log_odds
@@ -23,12 +23,13 @@ from jaxcore.data.store import Store, is_store
 from jaxcore.data.tables.table import read_table
 from jaxcore.data.tables.text import TEXT_SUFFIXES, suffix
 from jaxcore.errors import InputError, counted
+from jaxcore.findings import collecting, note
 from jaxcore.screening.corrections import corrected
 from jaxcore.screening.groups import Role, screen
+from jaxcore.screening.related import strongest_relation
 from jaxcore.screening.rows import Traces, beyond_chance, place_in, repeats, rows_hardly_tie
-from jaxcore.screening.units import check_no_unit
 from jaxcore.sources.classifier import Classifier
-from jaxcore.sources.opening import holds_images, noting, open_run
+from jaxcore.sources.opening import holds_images, open_run
 from jaxcore.threads import Progress, quietly
 
 log = logging.getLogger(__name__)
@@ -36,11 +37,11 @@ Rows = Bool[np.ndarray, " n"]
 
 
 @dataclass(frozen=True)
-class Screening:
-    trained_on: Source | None = None
-    corrections: Path | None = None
-    keep_copies: bool = False
-    no_unit: bool = False  # the user has said that no column is one
+class Checks:
+    """What the user knows of the examples' past."""
+
+    trained_on: tuple[Source, ...] = ()
+    corrections: tuple[Path, ...] = ()
 
 
 def _named(run: Run, lists: list[list[str]], path: Path) -> Rows:
@@ -50,8 +51,9 @@ def _named(run: Run, lists: list[list[str]], path: Path) -> Rows:
     match = name_matcher(run.names)
     found = max(({one for text in texts for one in match(text)} for texts in lists), key=len)
     if not found:
-        log.warning(
-            "No example has a name from %s. If it spells them otherwise, a leak is missed.", path.name
+        note(
+            f"No example has a name from {path.name}. If it spells them otherwise, a leak is missed.",
+            path.name,
         )
     return np.array([name in found for name in run.names])
 
@@ -76,8 +78,9 @@ def _training(source: Source, run: Run, progress: Progress) -> Iterator[Examples
     if holds_images(source):
         images = find_images(source.path)
         if run.picture_digests is None:
-            log.warning(
-                "Without --images, the pictures of %s are known again only by name.", source.path.name
+            note(
+                f"Without --images, the pictures of {source.path.name} are known again only by name.",
+                source.path.name,
             )
             yield _named(run, [list(images)], source.path)
             return
@@ -89,9 +92,8 @@ def _training(source: Source, run: Run, progress: Progress) -> Iterator[Examples
         else:
             looks = looks_of(list(images.values()), progress)
         if unread := int(np.sum(looks["digest"] == b"")):
-            log.warning(
-                "%s of %s cannot be read, so copies of those stay.",
-                counted(unread, "picture"),
+            note(
+                f"{counted(unread, 'picture')} of {source.path.name} cannot be read, so copies of those stay.",
                 source.path.name,
             )
         yield replace(found, looks=looks)
@@ -122,13 +124,13 @@ def _check_left(run: Run, before: Run) -> None:
         sides[" to calibrate"] = (~run.is_test).sum()
     reasons = Counter(one.reason for one in run.set_aside)
     said = "; ".join(
-        f"{counted(count, 'example')} {SET_ASIDE[reason].why}" for reason, count in reasons.items()
+        f"{counted(count, 'example')} {REASONS[reason].why}" for reason, count in reasons.items()
     )
     for side, left in sides.items():
         if not left:
             raise InputError(
                 f"No example is left{side}, after setting aside {said}. Give examples that the model and the "
-                "calibration have not seen. If a column marks them as training rows wrongly, remove it."
+                "calibration have not seen. If a column marks them wrongly, pass --column NAME=category."
             )
     if reasons:
         log.info(
@@ -139,7 +141,7 @@ def _check_left(run: Run, before: Run) -> None:
 def screened(
     runs: dict[str, Run],
     source: Source,
-    screening: Screening,
+    checks: Checks,
     options: Options,
     used: Predictor | Traces | None = None,
     progress: Progress = quietly,
@@ -147,14 +149,14 @@ def screened(
     """Matched runs, which all lose the same rows. `used` knows examples that calibrated elsewhere."""
     before = run = next(iter(runs.values()))
     rows: Any = np.arange(run.count)
-    if screening.corrections:
-        run, rows = corrected(run, screening.corrections, source)
-        run = _with_rows(run, rows)
-    with noting() as notes:
-        training = list(_training(screening.trained_on, run, progress)) if screening.trained_on else []
+    with collecting() as notes:
+        if checks.corrections:
+            run, rows = corrected(run, checks.corrections, source)
+            run = _with_rows(run, rows)
+        training = [found for given in checks.trained_on for found in _training(given, run, progress)]
         blind = 0 if run.looks is None else np.count_nonzero(run.looks["digest"] == b"")
-        if blind and not screening.keep_copies:
-            log.warning(
+        if blind and not options.keep_copies:
+            note(
                 f"{blind:,} of the {run.count:,} pictures have moved or changed, "
                 "so only exact copies of those "
                 "were looked for. Give their place with --images."
@@ -162,16 +164,26 @@ def screened(
     others = [(Role.TRAINED, one) for one in training if isinstance(one, Examples)]
     others += [(Role.HEAD, one.head_part) for one in runs.values() if one.head_part]
     known = [(Role.TRAINED, one) for one in training if not isinstance(one, Examples)]
-    known += [] if used is None or screening.keep_copies else [(Role.CALIBRATED, _calibrated(run, used))]
-    kept, aside = screen(run, options.seed, options.unit, screening.keep_copies, others, known)
+    known += [] if used is None or options.keep_copies else [(Role.CALIBRATED, _calibrated(run, used))]
+    kept, aside = screen(run, options.seed, options.unit, options.keep_copies, others, known)
     run = replace(_with_rows(run, np.flatnonzero(kept).tolist()), set_aside=(*run.set_aside, *aside))
     _check_left(run, before)
     shared = {name: getattr(run, name) for name in ("labels", "places", "set_aside", "relabelled")}
     left = np.asarray(rows)[kept].tolist()
-    found = {
-        name: replace(run if one is before else _with_rows(one, left), **shared, notes=(*one.notes, *notes))
+    return {
+        name: replace(run if one is before else _with_rows(one, left), **shared).with_notes(notes)
         for name, one in runs.items()
     }
-    for one in () if options.unit or screening.no_unit else found.values():
-        check_no_unit(one, [options.within, *options.by])
-    return found
+
+
+def refuse_false_confidence(run: Run, options: Options) -> None:
+    """A promise with 95% confidence counts every example as independent, so related ones would make it false."""
+    if options.unit or options.no_unit or not (options.delta or options.max_error):
+        return
+    if relation := strongest_relation(run, [options.within, *options.by]):
+        raise InputError(
+            f"Examples with the same {relation.unit} fare alike, as a patient's images do, so these {run.count:,} "
+            f"count as about {run.count / relation.effect:,.0f}, and the confidence of "
+            f"{'--delta' if options.delta else '--max-error'} would be false. Pass --unit {relation.unit}. "
+            "If new examples will have these same values, pass --unit none."
+        )

@@ -12,6 +12,7 @@ from jaxcore.data.images.corruptions import KINDS, SEVERITIES, Corruption
 from jaxcore.data.run import CLEAN, Run
 from jaxcore.data.source import Source
 from jaxcore.errors import InputError, check_choice
+from jaxcore.findings import note
 from jaxcore.sources.classifier import Classifier
 from jaxcore.sources.opening import holds_images, holds_logits_of_images, open_run
 from jaxcore.sources.photos import run_photos
@@ -90,7 +91,5 @@ def open_shifted(
         shared[f"values of {options.unit}"] = set(found.column(options.unit)) & set(run.column(options.unit))
     for what, both in shared.items():
         if both:
-            log.warning(
-                "%s: %d %s are in the audited set too, which can hide a shift.", name, len(both), what
-            )
+            note(f"{name}: {len(both):,} {what} are in the audited set too, which can hide a shift.", name)
     return replace(found, condition=name, edges=run.edges, shifted=(), is_test=None)

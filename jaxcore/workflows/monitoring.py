@@ -1,7 +1,6 @@
 """Watch new examples for a shift from call to call."""
 
 import logging
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +9,15 @@ from filelock import FileLock, Timeout
 
 from jaxcore.conformal import Predictor
 from jaxcore.errors import InputError
+from jaxcore.settings.calls import MonitorSettings
+from jaxcore.settings.keywords import takes
 from jaxcore.shift import Monitor
 from jaxcore.sources.classifier import Classifier
 from jaxcore.sources.opening import holds_images
 from jaxcore.threads import quietly
 from jaxcore.workflows.arrivals import Arrivals, new_photos, new_rows
-from jaxcore.workflows.keywords import takes
-from jaxcore.workflows.predicting import NEW_INPUTS, loaded
-from jaxcore.workflows.request import is_path, source_of
+from jaxcore.workflows.entries import is_path, source_of
+from jaxcore.workflows.predicting import loaded
 
 log = logging.getLogger(__name__)
 
@@ -54,47 +54,37 @@ def _resumed(fitted: Predictor, state: Path, false_alarm: float | None) -> Monit
     return kept
 
 
-@takes(NEW_INPUTS)
-def monitor(
-    fitted: Predictor | str | PathLike[str],
-    inputs: Any,
-    state: str | PathLike[str],
-    *,
-    false_alarm: float | None = None,
-    shuffle: bool = False,
-    count_repeats: bool = False,
-    model: Any = None,
-    **keywords: Any,
-) -> Monitor:
-    """Go on watching for a shift, without labels, as the `monitor` command does.
+def state_of(fitted: Any, state: Any) -> Path:
+    """The monitor's file: as given, or else beside the predictor's."""
+    if state is None and not is_path(fitted):
+        raise InputError("Say which file keeps the monitor between calls, with --state.")
+    return Path(state or Path(fitted).with_suffix(".monitor.npz"))
 
-    Args:
-        fitted: A predictor, or its file.
-        inputs: Images, a folder, a file of outputs, an array or a `Run`; or a list of paths.
-        state: The file that keeps the monitor between calls. A call that fails leaves it unchanged.
-        false_alarm: The chance of ever raising an alarm without a shift. By default 0.01.
-        shuffle: Whether to shuffle each file's rows, if they are not in their order of arrival.
-        count_repeats: Whether to count even the examples that were given before.
-        model: The predictor's model, if it has moved or is code.
+
+@takes(MonitorSettings)
+def monitor(settings: MonitorSettings) -> Monitor:
+    """Go on watching for a shift, without labels, as the `monitor` command does.
 
     Returns:
         The monitor, with its `status`, any `alarm` and `change`, and how many examples this call `added`.
     """
-    fitted, state = loaded(fitted), Path(state)
-    like, progress = Classifier.of_predictor(fitted, model), keywords.get("progress", quietly)
+    fitted = loaded(settings.fitted)
+    state = state_of(settings.fitted, settings.state)
+    like = Classifier.of_predictor(fitted, settings.model)
+    inputs = settings.inputs
     state.parent.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(state.with_name(f".{state.name}.lock")).acquire(timeout=0)
     except Timeout as error:
         raise InputError(f"Another run is using {state}. Nothing was counted; try again later.") from error
     with lock:
-        watcher = _resumed(fitted, state, false_alarm)
+        watcher = _resumed(fitted, state, settings.false_alarm)
         seen, arrivals = set(watcher.seen), []
         for given in inputs if isinstance(inputs, list | tuple) and all(map(is_path, inputs)) else [inputs]:
-            if holds_images(source := source_of(given, keywords)):
-                new = new_photos(source, like, seen, count_repeats, progress)
+            if holds_images(source := source_of(given, settings)):
+                new = new_photos(source, like, seen, settings.count_repeats, settings.progress or quietly)
             else:
-                new = new_rows(source, like, seen, shuffle, count_repeats)
+                new = new_rows(source, like, seen, settings.shuffle, settings.count_repeats)
             if left_out := new.given - (new.run.count if new.run else 0):
                 unreadable = " or cannot be read" if source.skip_unreadable else ""
                 log.warning(

@@ -10,33 +10,26 @@ from typing import Any
 import numpy as np
 
 from jaxcore.columns import find_heading
-from jaxcore.conformal import Predictor, Sureness, one_of
+from jaxcore.conformal import Predictor, Sureness
 from jaxcore.data.run import Run
+from jaxcore.data.schema.further import check_roles
 from jaxcore.data.tables.outputs import is_outputs_file
 from jaxcore.display import Table
 from jaxcore.errors import InputError, TooFewExamples, first_few
+from jaxcore.settings.calls import PredictSettings
+from jaxcore.settings.keywords import takes
 from jaxcore.shift.exchangeability import batch_result
 from jaxcore.sources.classifier import Classifier
 from jaxcore.sources.opening import open_run
 from jaxcore.threads import quietly
 from jaxcore.workflows.answers import Answers
-from jaxcore.workflows.keywords import scorings_of, takes
-from jaxcore.workflows.request import is_path, source_of
+from jaxcore.workflows.entries import is_path, source_of
+from jaxcore.workflows.options import scorings_of
 
 log = logging.getLogger(__name__)
-NEW_INPUTS = (
-    "outputs",
-    "kind",
-    "label_column",
-    "name_column",
-    "encoding",
-    "skip_unreadable",
-    "names",
-    "progress",
-)
 
 
-class Predictions(Table):
+class Predictions(Table[Any]):
     """A row for each example. `about` has the method, any warnings, and a summary with the test for shift."""
 
     about: dict[str, Any]
@@ -48,14 +41,17 @@ def loaded(given: Predictor | str | PathLike[str], score: Any = None) -> Predict
     return Predictor.load(given, scorings_of(score)[0].function if score else None)
 
 
-def _batch(given: Any, like: Classifier, keywords: dict[str, Any]) -> Run:
+def _batch(settings: PredictSettings, like: Classifier) -> Run:
+    given = settings.photos
     first, *more = (
         given if isinstance(given, list | tuple) and given and all(map(is_path, given)) else [given]
     )
     if more and any(is_outputs_file(Path(path)) for path in (first, *more)):
         raise InputError("Give one file of outputs, or any number of images and folders.")
-    source = replace(source_of(first, keywords), more=tuple(map(Path, more)))
-    return open_run(source, like=like, labelled=False, progress=keywords.get("progress", quietly))
+    source = replace(source_of(first, settings), more=tuple(map(Path, more)))
+    run = open_run(source, like=like, labelled=False, progress=settings.progress or quietly)
+    check_roles(run, source.roles)
+    return run
 
 
 def _groups(fitted: Predictor, groups: Any, run: Run) -> Any:
@@ -91,47 +87,21 @@ def _automated(fitted: Predictor, saved: Predictor, run: Run, strata: Any) -> di
     return {"accepted": accepted, "top": np.take(fitted.classes, run.guesses)}
 
 
-@takes(NEW_INPUTS)
-def predict(
-    fitted: Predictor | str | PathLike[str],
-    photos: Any,
-    epsilon: Any = ...,
-    *,
-    alpha: Any = ...,
-    never_empty: bool | None = None,
-    delta: Any = ...,
-    class_epsilon: Any = ...,
-    groups: Any = None,
-    model: Any = None,
-    score: Any = None,
-    lazy: bool = False,
-    **keywords: Any,
-) -> Predictions | Answers:
+@takes(PredictSettings)
+def predict(settings: PredictSettings) -> Predictions | Answers:
     """Give the sets of new examples, as the `predict` command does.
-
-    Args:
-        fitted: A predictor, or its file.
-        photos: An image or a folder, or a list of them; or a file of outputs, an array or a `Run`.
-        epsilon: The error rate. This and the next four default to the predictor's own.
-        alpha: Another name for `epsilon`.
-        never_empty: Whether to always keep the label with the largest p-value.
-        delta: With it, the promise holds with probability 1 − δ, not just on average.
-        class_epsilon: Maps a class, by name or by index, to an ε of its own.
-        groups: Each row's hospital or the like, or one for all, where the inputs have no such column.
-        model: The predictor's model, if it has moved or is code.
-        score: Your own score, if the predictor is a file and uses one.
-        lazy: Whether to make the rows only as they are iterated over, which a large batch needs.
 
     Returns:
         A row for each example: its `name`, `set`, `credibility`, `confidence` and `p_values`; and with
         automation, its `top` label and whether that is `accepted`.
     """
-    saved, epsilon = loaded(fitted, score), one_of(..., epsilon=epsilon, alpha=alpha)
-    aimed = saved.aimed(epsilon=epsilon, never_empty=never_empty, delta=delta, class_epsilon=class_epsilon)
-    run, aimed = _batch(photos, Classifier.of_predictor(saved, model), keywords), replace(aimed, columns=None)
+    saved = loaded(settings.fitted, settings.score)
+    aims = {name: getattr(settings, name) for name in ("epsilon", "never_empty", "delta", "class_epsilon")}
+    aimed = replace(saved.aimed(**aims), columns=None)
+    run = _batch(settings, Classifier.of_predictor(saved, settings.model))
     unit = aimed.method.unit and find_heading(run.meta, aimed.method.unit)
     with warnings.catch_warnings(record=True, action="always") as caught:
-        groups = _groups(aimed, groups, run)
+        groups = _groups(aimed, settings.groups, run)
         sets = np.asarray(aimed.sets(run.logits, names=run.draw_names, groups=groups))
         automated = _automated(aimed, saved, run, strata := aimed.strata_of(groups, run.count))
         test = batch_result(aimed, run.logits, run.meta[unit] if unit else None)
@@ -148,7 +118,7 @@ def predict(
         "never_empty": target.never_empty,
         "delta": target.delta,
         "class_epsilon": {aimed.classes[y]: float(one) for y, one in target.class_epsilon},
-        "warnings": [*run.notes, *cautions],
+        "warnings": [*(one.text for one in run.notes), *cautions],
         "classes": aimed.classes,
         "summary": {
             "examples": run.count,
@@ -157,7 +127,7 @@ def predict(
         },
     }
     answers = Answers(aimed, run, strata, sets, automated, about)
-    if lazy:
+    if settings.lazy:
         return answers
     found = Predictions(answers)
     found.about = about

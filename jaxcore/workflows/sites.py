@@ -7,21 +7,22 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from jaxcore.analysis.fitting import run_study, try_saved
 from jaxcore.analysis.options import Options
+from jaxcore.analysis.study import run_study
 from jaxcore.analysis.summary import audit_date
 from jaxcore.conformal import Predictor
 from jaxcore.data import demos
 from jaxcore.data.run import Run
-from jaxcore.errors import InputError, check_choice
+from jaxcore.errors import InputError
 from jaxcore.export import writing
 from jaxcore.export.rule import check_score
 from jaxcore.export.site import export_site, scaled_down
 from jaxcore.files import SITE_MARKER, cache_dir
 from jaxcore.reports import audits, text
+from jaxcore.settings.calls import BuildSettings, DemoSettings
+from jaxcore.settings.keywords import takes
 from jaxcore.sources.photos import fill_store
 from jaxcore.sources.rivals import Entry
-from jaxcore.workflows.keywords import FURTHER, METHODS, MODEL, READING, SITE, takes
 from jaxcore.workflows.request import Request
 
 log = logging.getLogger(__name__)
@@ -67,6 +68,14 @@ class _Site:
     try_it: bool
     save_predictor: Place | None
 
+    @staticmethod
+    def of(settings: BuildSettings) -> "_Site":
+        out = Path(settings.out)
+        single_file = settings.single_file or out.suffix.lower() in (".html", ".htm")
+        return _Site(
+            out, single_file, settings.title, settings.no_images, settings.try_it, settings.save_predictor
+        )
+
     def check(self, request: Request) -> None:
         """Refuse what cannot work before the long run."""
         out, (entry, *others) = self.out.resolve(), request.entries
@@ -103,9 +112,7 @@ class _Site:
             str(model), callable(model) or bool(re.search(r"^timm:|\.py:", str(model))), entry.model.precision
         )
 
-    def write(
-        self, runs: dict[str, Run], options: Options, entry: Entry, saved: Predictor | None = None
-    ) -> Path:
+    def write(self, runs: dict[str, Run], options: Options, entry: Entry) -> Path:
         run, network = next(iter(runs.values())), None
         if self.try_it:
             from jaxcore.model.to_onnx import network_onnx
@@ -118,12 +125,7 @@ class _Site:
                 "--no-images leaves them out."
             )
         log.info("Building the site.")
-        studies = [
-            try_saved(name, one, options, options.grid(), saved)
-            if saved
-            else run_study(name, one, options, options.grid())
-            for name, one in runs.items()
-        ]
+        studies = [run_study(name, one, options, options.grid()) for name, one in runs.items()]
         export_site(studies, self.out, self.title, not self.no_images, self.single_file, network)
         if self.save_predictor:
             keep_predictor(studies[0].predictor(), self.save_predictor)
@@ -134,96 +136,60 @@ class _Site:
         )
         for study in studies:
             log.info(
-                "%s%s", f"{study.model}: " if studies[1:] else "", "\n  ".join(text.findings(study.summary))
+                "%s%s",
+                f"{study.model}: " if studies[1:] else "",
+                "\n  ".join(text.findings(study.headline, study.findings)),
             )
         return self.out if self.single_file else self.out / "index.html"
 
 
-def _site(out: Place, single_file: bool, *rest: Any) -> _Site:
-    return _Site(Path(out), single_file or Path(out).suffix.lower() in (".html", ".htm"), *rest)
-
-
-@takes(METHODS, SITE, READING, MODEL, FURTHER)
-def build_site(
-    logits: Any,
-    labels: Any = None,
-    out: Place | None = None,
-    *,
-    title: str | None = None,
-    single_file: bool = False,
-    no_images: bool = False,
-    try_it: bool = False,
-    save_predictor: Place | None = None,
-    **keywords: Any,
-) -> Path:
+@takes(BuildSettings)
+def build_site(settings: BuildSettings) -> Path:
     """Audit labelled examples and write the results as a static site, as the `build` command does.
 
-    Args:
-        logits: Any source that `evaluate` takes, or several.
-        labels: The true classes, where the source does not hold them: an array, or a file.
-        out: The site's folder, or one .html file.
-        title: The site's title.
-        single_file: Whether to write one HTML file, whatever `out` is called.
-        no_images: Whether to leave out the pictures, as for data that may not be republished.
-        try_it: Whether to add a page that runs the network on a visitor's photo.
-        save_predictor: A file to save the leading method's predictor in.
-
     Returns:
         The page to open.
     """
-    if out is None:
+    if settings.out is None:
         raise InputError('Say where the site goes, as in build_site("photos", out="my-site").')
-    site = _site(out, single_file, title, no_images, try_it, save_predictor)
-    request = Request.of(logits, keywords | {"labels": labels}, seeded=True)
-    if keywords.get("store") is True and not request.saved:
-        beside = [
-            replace(one, source=replace(one.source, store=Path(f"{out}.store"))) for one in request.entries
-        ]
-        request = replace(request, entries=beside)
+    site = _Site.of(settings)
+    request = Request.of(settings, seeded=True)
+    if settings.store is True and not request.options.saved:  # which stands for a store beside the site
+        store = Path(f"{settings.out}.store")
+        request = replace(
+            request,
+            entries=[replace(one, source=replace(one.source, store=store)) for one in request.entries],
+        )
     site.check(request)
     runs = request.runs()
-    options = scaled_down(request.options, list(runs.values()), keywords)
-    return site.write(runs, options, request.entries[0], request.saved)
+    return site.write(
+        runs, scaled_down(request.options, list(runs.values()), settings.given), request.entries[0]
+    )
 
 
-@takes(METHODS, SITE, ["model", "precision", "corrupt", "progress"])
-def demo(
-    name: str = "fashion-mnist",
-    out: Place = "conformal-lens-demo",
-    *,
-    title: str | None = None,
-    single_file: bool = False,
-    no_images: bool = False,
-    try_it: bool = False,
-    save_predictor: Place | None = None,
-    **keywords: Any,
-) -> Path:
+@takes(DemoSettings)
+def demo(settings: DemoSettings) -> Path:
     """Build a demo's site, as the `demo` command does. The logits are kept in the cache.
-
-    Args:
-        name: "fashion-mnist", which is built in, or "imagenet-v2", which downloads 1.26 GB.
-        out: The site's folder, or one .html file.
-        title: The site's title.
-        single_file: Whether to write one HTML file, whatever `out` is called.
-        no_images: Whether to leave out the pictures.
-        try_it: Whether to add a page that runs the network on a visitor's photo.
-        save_predictor: A file to save the leading method's predictor in.
 
     Returns:
         The page to open.
     """
-    check_choice("demo", name, ("fashion-mnist", "imagenet-v2"))
+    name = settings.name
+    own: dict[str, Any] = {"keep_copies": True}  # a benchmark, in which each class needs all ten images
     if fashion := name == "fashion-mnist":
-        keywords = (
-            {"test_fraction": FASHION_TEST_SHARE, "corrupt": FASHION_CORRUPTIONS} | keywords | FASHION_MODEL
-        )
-        name = f"{name}-{keywords.get('seed', 0)}"  # a store for each seed, as a store keeps its first head
-    else:
-        keywords = keywords | {"keep_copies": True}  # a benchmark, in which each class needs all ten images
+        usual = {"test_fraction": FASHION_TEST_SHARE, "corrupt": FASHION_CORRUPTIONS}
+        own = {key: value for key, value in usual.items() if key not in settings.given} | FASHION_MODEL
+        name = f"{name}-{settings.seed}"  # a store for each seed, as a store keeps its first head
     folder = cache_dir() / "demo"
-    request = Request.of(folder, keywords | {"store": folder / f"{name}.store"})
-    site, (entry,) = _site(out, single_file, title, no_images, try_it, save_predictor), request.entries
+    build = settings.into(
+        BuildSettings, logits=folder, out=settings.out, store=folder / f"{name}.store", **own
+    )
+    request = Request.of(build)
+    site = _Site.of(build)
     site.check(request)
+    entry, *others = request.entries
+    if others:
+        raise InputError("The demo runs one model.")
     examples = demos.fashion_mnist() if fashion else demos.imagenet_v2()
     examples = replace(examples, about=examples.about | ({"settings": FASHION_SETTINGS} if fashion else {}))
     run = fill_store(entry.source, entry.model, request.options, request.progress, examples).load()

@@ -4,7 +4,7 @@ import { el, one, put } from "./dom.js";
 import { loadShard } from "./shards.js";
 import { methodOf } from "./state.js";
 
-/** @typedef {{ text: string, level: string }} Headline */
+/** @typedef {{ lead: string, rest: string, level: string }} Headline */
 /** The colour of each level of finding. @type {By<string>} */
 export const LEVEL_TONES = { broken: "bad", unproven: "model", weak: "model", note: "good" };
 
@@ -13,15 +13,15 @@ export async function loadHeadline(view, model = undefined) {
   return (await loadShard(`headlines-${methodOf(view)}`, model))[view.epsilon];
 }
 
-/** In large type up to its first pause, unless a plain Yes would then stand alone. @param {string} selector @param {Headline} headline */
-export function showHeadline(selector, { text, level }) {
-  const end = level === "note" ? text.search(/, though|$/) : text.length;
+/** @param {string} selector @param {Headline} headline */
+export function showHeadline(selector, { lead, rest, level }) {
   one(selector).className = `answer ${LEVEL_TONES[level]}`;
-  put(`${selector} .headline`, el("strong", {}, text.slice(0, end)), text.slice(end));
+  put(`${selector} .headline`, el("strong", {}, lead), rest);
 }
 
 /** On the pages that do not open with it, and only when it is not green. @param {Headline} headline @param {string} page */
-export function linkHeadline({ text, level }, page) {
+export function linkHeadline({ lead, rest, level }, page) {
+  const text = lead + rest;
   const link = one("#headline-link");
   link.hidden = level === "note" || ["summary", "validity"].includes(page);
   link.className = LEVEL_TONES[level];

@@ -13,8 +13,8 @@ import pytest
 
 import jaxcore
 from jaxcore.analysis.differences import size_differences
-from jaxcore.analysis.fitting import run_study
 from jaxcore.analysis.options import Options
+from jaxcore.analysis.study import run_study
 from jaxcore.data.classes import numbered
 from jaxcore.data.run import Run
 from jaxcore.sources.rivals import _short_names, named

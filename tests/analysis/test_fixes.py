@@ -12,8 +12,8 @@ from scipy.stats import binomtest, fisher_exact
 from sklearn.metrics import average_precision_score, confusion_matrix
 
 import jaxcore
-from jaxcore.analysis.fixes.candidates import candidates
-from jaxcore.analysis.fixes.pool import tail
+from jaxcore.analysis.fixes.misses import tail
+from jaxcore.analysis.fixes.slices import slices_of
 from jaxcore.errors import InputError
 from tests.support import (
     cifar,
@@ -58,7 +58,7 @@ def test_every_row_is_missed_as_a_predictor_of_all_the_others_would_miss_it(pred
             & (np.arange(120) != row)
         )
         expected.append((np.sum(scores[others] >= scores[row]) + 1) / (others.sum() + 1) > 0.25)
-    np.testing.assert_array_equal(study.review.pool(study.lead).steps > 0, expected)
+    np.testing.assert_array_equal(study.population.misses(study.lead).steps > 0, expected)
 
 
 def columns(rows, seed):
@@ -106,7 +106,7 @@ def test_where_nothing_differs_a_slice_is_seldom_reported(kind):
                 predictor="marginal",
                 **how,
             )
-            missed, tried = ~study.lead.outcomes.covered[:, 0], study.review.candidates
+            missed, tried = ~study.lead.outcomes.covered[:, 0], study.population.slices
             tails = [
                 binomtest(missed[one.inside].sum(), one.inside.sum(), 0.1, "greater").pvalue for one in tried
             ]
@@ -127,7 +127,7 @@ def test_columns_that_derive_from_the_outputs_are_no_slices():
     }
     meta |= {"e": labels % 2, "old_loss": np.arange(2000) % 7, "weight": np.arange(2000) % 97}
     study = jaxcore.evaluate(logits, labels, meta=meta, unit="none", **ONE)
-    assert {one.column for one in candidates(study.run, "")} == {"weight"}
+    assert {one.columns for one in slices_of(study.run)} == {("weight",)}
 
 
 def test_all_the_rows_show_a_weak_class_that_the_test_part_cannot():
@@ -290,4 +290,4 @@ def test_a_numeric_column_is_audited_in_ranges_that_a_shifted_set_shares():
     assert (len(ages), len(rows)) == (5, 20)
     (top,) = (value for value in ages if value.endswith("or more"))
     assert ages[top] == np.sum(meta["age"][study.parts.test] >= float(top.split()[0]))
-    assert study.shifted[0].tested.columns["age"].values == (top,)
+    assert study.shifted[0].cohort.columns["age"].values == (top,)

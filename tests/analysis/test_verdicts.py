@@ -1,5 +1,6 @@
 """A verdict says No when the promise fails, seldom when it holds, and neither where it cannot know."""
 
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy.stats import betabinom
 from jaxcore.analysis.verdicts import Answer, Evidence, judge, worst_classes
 from jaxcore.calibration.bins import bin_forecasts, nearly_normal, width_edges
 from jaxcore.calibration.perfect import if_perfect
-from jaxcore.conformal import CLASS_CONDITIONAL, MARGINAL
+from jaxcore.conformal import Method, Scoring, Target
 from tests.support import slow
 
 CLASSES = 5
@@ -24,10 +25,25 @@ def class_conditional(rng, epsilon, n, m, shift=0.0, decimals=6):
     one = betabinom.pmf(np.arange(m + 1), m, cutoff, n + 1 - cutoff) if cutoff else np.eye(m + 1)[0]
     cdf = np.cumsum(np.fft.irfft(np.fft.rfft(one, 2 * CLASSES * m) ** CLASSES))
     low, high = np.searchsorted(cdf[: CLASSES * m], [0.025, 0.975]) / (CLASSES * m)
-    tested, cutoffs = np.full(CLASSES, m), np.full(CLASSES, float(cutoff))
+    tested = np.full(CLASSES, m)
     tails = one[::-1].cumsum()[covered]
     readings = np.where(tails * CLASSES < 0.05, 2, tails < 0.025)
-    return Evidence(epsilon, low, high, tested, covered, readings, cutoffs, CLASSES * n, CLASS_CONDITIONAL)
+    error = 1 - covered.sum() / tested.sum()
+    return Evidence(
+        method=Method(Scoring(), "class-conditional", False, Target(epsilon)),
+        classes=tuple("abcde"),
+        epsilon=epsilon,
+        calibrated=CLASSES * n,
+        total=CLASSES * m,
+        error=error,
+        overall_error=error,
+        low=low,
+        high=high,
+        tested=tested,
+        coverage=covered / m,
+        readings=readings,
+        all_full=not cutoff,
+    )
 
 
 @pytest.mark.parametrize("decimals", [6, 1])
@@ -36,7 +52,7 @@ def test_a_valid_method_seldom_gets_a_no(decimals):
     found = [class_conditional(rng, 0.1, 99, 80, decimals=decimals) for _ in range(400)]
     assert np.mean([judge(one).answer == Answer.NO for one in found]) <= 0.075
     # The naive verdict, No whenever some class is under its target, would cry wolf.
-    assert np.mean([(one.covered < 72).any() for one in found]) > 0.5
+    assert np.mean([(one.coverage < 0.9).any() for one in found]) > 0.5
 
 
 def test_a_shift_gets_a_no_even_in_one_class():
@@ -46,7 +62,7 @@ def test_a_shift_gets_a_no_even_in_one_class():
     verdict = judge(hidden)
     assert (verdict.answer, verdict.worst_class) == (Answer.NO, 0)
     assert "The worst class is <a>, with" in "<a>".join(verdict.worst)
-    marginal = judge(hidden._replace(grouping=MARGINAL))
+    marginal = judge(replace(hidden, method=replace(hidden.method, predictor="marginal")))
     assert marginal.answer == Answer.YES
     assert "promises nothing for a single class" in marginal.worst[1]
 

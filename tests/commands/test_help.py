@@ -6,7 +6,7 @@ import click
 import pytest
 
 from jaxcore.cli import main
-from jaxcore.commands.flags.sections import FIRST, OTHER, SECTIONS
+from jaxcore.commands.flags import FIRST, OTHER
 
 
 def flags_of(command):
@@ -20,17 +20,12 @@ def test_every_flag_stands_once_under_its_concern(name, run):
         title: re.findall(r"^  (-[\w-]+)", text, re.M)
         for title, text in zip(found[1::2], found[2::2], strict=True)
     }
-    assert listed.pop(OTHER) == ["-h"], "a new flag needs a place in SECTIONS"
+    assert listed.pop(OTHER) == ["-h"], "a new flag needs a section"
     assert next(iter(listed)) == FIRST
     assert 3 <= len(listed[FIRST]) <= 13
     assert re.findall(r"^  (-[\w-]+)", run(name, "-h").stdout, re.M) == listed[FIRST]
     assert sorted(flag for flags in listed.values() for flag in flags) == sorted(flags_of(command))
     assert all(one.help for one in command.params if isinstance(one, click.Option))
-
-
-def test_the_sections_name_only_flags_that_exist():
-    known = {flag for command in main.commands.values() for flag in flags_of(command)}
-    assert set(" ".join(SECTIONS.values()).split()) <= known
 
 
 def test_no_command_is_cut_short_in_the_list(run):

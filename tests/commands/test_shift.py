@@ -14,10 +14,11 @@ import jaxcore
 from jaxcore import shift
 from jaxcore.analysis.shift import recalibration, stream
 from jaxcore.cli import main
-from jaxcore.commands.flags.shift import CORRUPTIONS
 from jaxcore.data.images.corruptions import KINDS
 from jaxcore.data.images.decode import decode, model_pixels
 from jaxcore.data.store import Store
+from jaxcore.settings.declaring import declared
+from jaxcore.settings.table import Corrupting
 from tests.support import ROOT, patients, seeded, write_patients
 
 ONE = ("--score", "negprob", "--predictor", "marginal")
@@ -153,7 +154,7 @@ def test_one_hospital_alone_is_flagged_with_the_reason(run):
 
 
 def test_corruptions_are_the_models_outputs_on_damaged_pixels_and_are_stored(run, photos, engine):
-    assert tuple(KINDS) == CORRUPTIONS
+    assert (*KINDS, "all", "none") == declared(Corrupting)["corrupt"].setting.values.parse.choices
     photos(COLOURS, each=10)
     command = ["evaluate", "photos", *ONE, "--test-fraction", 0.3, "--json"]
     plain = json.loads(run(*command).stdout)

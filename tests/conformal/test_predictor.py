@@ -9,8 +9,8 @@ import pytest
 
 import jaxcore
 from jaxcore.conformal import Target, grid, model_outcomes, model_set_sizes
-from jaxcore.conformal.catalogue import Needs
 from jaxcore.conformal.standing import standing
+from jaxcore.scores import Needs
 from tests.support import (
     PREDICTORS,
     SCORES,

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import jaxcore
-from jaxcore.analysis.fitting import run_study
 from jaxcore.analysis.options import Options
+from jaxcore.analysis.study import run_study
 from jaxcore.conformal import exact
 from jaxcore.data.store import Store
 from tests.support import draws, seeded, simulation, slow, tied
@@ -77,7 +77,10 @@ def test_equal_rows_draw_alike_inside_jit():
 def test_a_photo_gets_the_sites_answer_from_python_and_the_command(run, photos, engine):
     settings = ["--score", "aps", "--predictor", "marginal", "--smoothed"]
     run("evaluate", photos(["red", "green", "blue"], each=20), *settings, "--save-predictor", "p")
-    stored, options = Store(Path("photos.store")).load(), Options(["aps"], ["marginal"], smoothed=True)
+    stored, options = (
+        Store(Path("photos.store")).load(),
+        Options(scores=["aps"], predictors=["marginal"], smoothed=True),
+    )
     study = run_study("", stored, options, [exact(0.1)])
     fitted, rows = study.predictor(), study.parts.test
     on_site = next(study.test.batch.blocks(fitted.numerators_of)) / (fitted.group_sizes + 1)

@@ -17,8 +17,7 @@ from jaxcore.data.in_memory import run_of_arrays, with_meta
 from jaxcore.errors import InputError
 from jaxcore.screening import pictures
 from jaxcore.screening.groups import _components
-from jaxcore.screening.marks import sources_of
-from jaxcore.screening.units import check_no_unit
+from jaxcore.screening.versions import sources_of
 from tests.support import ROOT, SHARED, needs_shared, patients, seeded, simulation, slow, tied
 from tests.support.scenes import FLAGS, ONE, picture, write
 

@@ -52,7 +52,7 @@ class StandIn:
         model = self.model(**changes)
 
         def default(flag):
-            paths = click.get_current_context().params.get("paths")
+            paths = click.get_current_context().params.get("logits")
             if isinstance(paths, tuple) and all(map(is_outputs_file, paths)):
                 return [] if flag.multiple else None
             return [model] if flag.multiple else model

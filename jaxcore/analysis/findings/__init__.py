@@ -1,1 +1,1 @@
-"""What is wrong, or worth knowing. A check is one function that yields findings; `checks` lists them all."""
+"""What is wrong, or worth knowing. Each kind of problem is a subclass of `Finding`, and `kinds` lists them."""

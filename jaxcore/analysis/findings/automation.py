@@ -1,85 +1,156 @@
-"""Checks of the rule for automation that would ship with a predictor."""
+"""Findings on the rule for automation that would ship with a predictor."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Self
 
-from jaxcore.analysis.findings.finding import Finding, Level
-from jaxcore.analysis.trial import Trial
+from jaxcore.analysis.automation import Automated
+from jaxcore.analysis.findings.view import LISTED, NAMED, Problem, View
 from jaxcore.errors import first_few
+from jaxcore.findings import Level, Use, Words
+from jaxcore.reports.fields import Accepted
 
 AGAIN = "Do not use this rule. Calibrate it again, on labelled examples like these."
 
 
-def _error(row: dict[str, Any]) -> float:
-    """With units, the worse of the two errors."""
-    return max(row["error"], row["examples_error"])
+def _error(row: Accepted) -> float:
+    """The error among the accepted. With units there are two, and this is the worse."""
+    return max(row["error"] or 0.0, row["examples_error"] or 0.0)
 
 
-def _places(rows: list[dict[str, Any]], most: int) -> str:
-    worst_first = sorted(rows, key=_error, reverse=True)
-    return first_few([f"{row['column']} {row['value']} ({_error(row):.1%})" for row in worst_first], most)
+class OfAutomation(Problem):
+    kind = "automation"
+    on_shifted_sets = True
+    limit: float
+
+    @classmethod
+    def find(cls, view: View) -> Iterator[Self]:
+        return cls.find_in(view.trial.automation) if view.trial.automation else iter(())
+
+    @classmethod
+    def find_in(cls, automated: Automated) -> Iterator[Self]:
+        raise NotImplementedError
+
+    @property
+    def _limit(self) -> str:
+        return f"{100 * self.limit:g}%"
 
 
-def accepted_errors(trial: Trial, step: int) -> Iterator[Finding]:
-    """The error among the accepted cases: overall, and in each value of each audited column."""
-    if not (found := trial.automation):
-        return
-    whole, limit = found.overall, f"{100 * found.rule.max_error:g}%"
-    failed = [row for row in found.by_value if row["exceeded"]]
-    promised = [row for row in failed if row["column"] == found.within]
-    if whole["error"] is None:
-        text = f"Nothing can go without review at {found.aim}."
-        yield Finding("automation", Level.NOTE, text, "More calibration data, or a better model, may help.")
-        return
-    wrong = f"{_error(whole):.1%} of the cases that are accepted without review are wrong"
-    if whole["exceeded"]:
-        text = f"{wrong}. That is over the limit of {limit} by more than luck can explain."
-        yield Finding("automation", Level.BROKEN, text, AGAIN, f"No: {wrong}, where the limit is {limit}.")
-    elif promised:
-        text = f"Accepted cases are wrong beyond the limit of {limit} in {_places(promised, 6)}."
-        headline = (
-            f"No: too many of the cases that are accepted without review are wrong in {_places(promised, 2)}."
+class NothingAccepted(OfAutomation):
+    aim: str
+
+    @classmethod
+    def find_in(cls, automated: Automated) -> Iterator[Self]:
+        if automated.overall["error"] is None:
+            yield cls(limit=automated.rule.max_error, aim=automated.aim)
+
+    def words(self) -> Words:
+        remedy = "More calibration data, or a better model, may help."
+        return Words(f"Nothing can go without review at {self.aim}.", remedy)
+
+
+class TooManyErrors(OfAutomation):
+    level: Level = Level.BROKEN
+    error: float
+
+    @classmethod
+    def find_in(cls, automated: Automated) -> Iterator[Self]:
+        if automated.overall["exceeded"]:
+            yield cls(limit=automated.rule.max_error, error=_error(automated.overall))
+
+    def words(self) -> Words:
+        wrong = f"{self.error:.1%} of the cases that are accepted without review are wrong"
+        text = f"{wrong}. That is over the limit of {self._limit} by more than luck can explain."
+        return Words(text, AGAIN, headline=f"No: {wrong}, where the limit is {self._limit}.")
+
+
+class FewAccepted(OfAutomation):
+    """So few test cases are accepted that twice the limit would pass."""
+
+    level: Level = Level.UNPROVEN
+    error: float
+    highest: float  # the top of the error's interval
+
+    @classmethod
+    def find_in(cls, automated: Automated) -> Iterator[Self]:
+        limit = automated.rule.max_error
+        highest = automated.overall["error_high"] or 0.0
+        if highest >= 2 * limit and not automated.fails:
+            yield cls(limit=limit, error=_error(automated.overall), highest=highest)
+
+    def words(self) -> Words:
+        return Words(
+            f"{self.error:.1%} of the cases that are accepted without review are wrong, but so few were tested "
+            f"that the truth could be {self.highest:.1%}, against a limit of {self._limit}.",
+            "Test on more examples.",
+            headline="Not shown for automation: too few accepted cases were tested.",
         )
-        yield Finding("automation", Level.BROKEN, text, AGAIN, headline)
-    elif whole["error_high"] >= 2 * found.rule.max_error:
-        text = (
-            f"{wrong}, but so few were tested that the truth could be {whole['error_high']:.1%}, "
-            f"against a limit of {limit}."
-        )
-        headline = "Not shown for automation: too few accepted cases were tested."
-        yield Finding("automation", Level.UNPROVEN, text, "Test on more examples.", headline)
-    if others := [row for row in failed if row not in promised]:
-        text = f"Accepted cases are wrong beyond the limit of {limit} in {_places(others, 6)}."
-        remedy = (
-            f"The limit is promised only over all, unless you calibrate with --within {others[0]['column']}."
-        )
-        headline = f"Yes overall, but too many accepted cases are wrong in {_places(others, 2)}."
-        yield Finding("automation", Level.WEAK, text, remedy, headline)
 
 
-def lost_classes(trial: Trial, step: int) -> Iterator[Finding]:
-    """A class with its own ε must not be accepted as another class more often than that."""
-    for row in trial.automation.by_class if trial.automation else ():
-        name, limit = row["name"], f"{100 * row['epsilon']:g}%"
-        remedy = f"Calibrate again with --max-error and --class-epsilon, which guards {name}."
-        if row["exceeded"]:
-            lost = (
-                f"{row['lost']:.1%} of the {name} cases are accepted as another class, "
-                f"where the limit is {limit}"
-            )
-            text = f"{lost}. That is more than luck can explain."
-            yield Finding(
-                "automation", Level.BROKEN, text, AGAIN if row["guarded"] else remedy, f"No: {lost}."
-            )
-        elif not row["guarded"]:
+class ErrorsInSubgroups(OfAutomation):
+    """The limit is broken in a value that has the promise, or weak in one that has not."""
+
+    errors: tuple[float, ...]  # of each subject, the worst first
+    column: str  # of the worst
+
+    @classmethod
+    def find_in(cls, automated: Automated) -> Iterator[Self]:
+        failed = sorted((row for row in automated.by_value if row["exceeded"]), key=_error, reverse=True)
+        promised = [row for row in failed if row["column"] == automated.within]
+        by_level = {
+            Level.BROKEN: [] if automated.overall["exceeded"] else promised,
+            Level.WEAK: [row for row in failed if row not in promised],
+        }
+        for level, rows in by_level.items():
+            if rows:
+                yield cls(
+                    level=level,
+                    subject=tuple(f"{row['column']} {row['value']}" for row in rows),
+                    limit=automated.rule.max_error,
+                    errors=tuple(map(_error, rows)),
+                    column=rows[0]["column"],
+                )
+
+    def words(self) -> Words:
+        places = list(map("{} ({:.1%})".format, self.subject, self.errors))
+        text = f"Accepted cases are wrong beyond the limit of {self._limit} in {first_few(places, LISTED)}."
+        wrong = f"too many accepted cases are wrong in {first_few(places, NAMED)}"
+        if self.level == Level.BROKEN:
+            return Words(text, AGAIN, headline=f"No: {wrong}.")
+        remedy = f"The limit is promised only over all, unless each {self.column} is calibrated by itself."
+        return Words(text, remedy, (Use("within", self.column),), f"Yes overall, but {wrong}.")
+
+
+class LostClass(OfAutomation):
+    """A class with its own ε is accepted as another class more often than that, or nothing keeps it from it."""
+
+    lost: float | None
+    guarded: bool
+
+    @classmethod
+    def find_in(cls, automated: Automated) -> Iterator[Self]:
+        for row in automated.by_class:
+            if row["exceeded"] or not row["guarded"]:
+                level = Level.BROKEN if row["exceeded"] else Level.UNPROVEN
+                yield cls(
+                    level=level,
+                    subject=(row["name"],),
+                    limit=row["epsilon"],
+                    lost=row["lost"],
+                    guarded=row["guarded"],
+                )
+
+    def words(self) -> Words:
+        (name,) = self.subject
+        remedy = f"Calibrate again with both limits, which guards {name}."
+        settings = (Use("max_error", ...), Use("class_epsilon", ...))
+        if self.level == Level.UNPROVEN:
             text = (
-                f"The rule for automation was not made to keep {name} to {limit}, "
+                f"The rule for automation was not made to keep {name} to {self._limit}, "
                 "so it may accept it as another class."
             )
-            yield Finding(
-                "automation",
-                Level.UNPROVEN,
-                text,
-                remedy,
-                f"Not shown for {name}: automation does not guard it.",
-            )
+            return Words(text, remedy, settings, f"Not shown for {name}: automation does not guard it.")
+        lost = f"{self.lost:.1%} of the {name} cases are accepted as another class, where the limit is {self._limit}"
+        text = f"{lost}. That is more than luck can explain."
+        if self.guarded:
+            return Words(text, AGAIN, headline=f"No: {lost}.")
+        return Words(text, remedy, settings, f"No: {lost}.")

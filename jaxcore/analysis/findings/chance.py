@@ -1,15 +1,15 @@
 """Why a model is right no more often than chance: the classes' order, the rows' order, or its inputs."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from jaxtyping import Int
 
-from jaxcore.analysis.findings.finding import Finding, Level
-from jaxcore.analysis.options import Options
+from jaxcore.analysis.findings.view import DataProblem
 from jaxcore.data.run import Run
 from jaxcore.errors import first_few
+from jaxcore.findings import Level, Use, Words
 
 Labels = Int[np.ndarray, " n"]
 
@@ -39,7 +39,7 @@ def _orders(guesses: Labels, labels: Labels, classes: int) -> Iterator[tuple[str
         yield "in another order", linear_sum_assignment(counts.reshape(classes, classes), maximize=True)[1]
 
 
-def _diagnosis(run: Run, guesses: Labels, labels: Labels) -> tuple[str, str]:
+def _diagnosis(run: Run, guesses: Labels, labels: Labels) -> Words:
     """The cause that the data bears out, and what to do about it."""
     titles, classes = run.classes.titles, len(run.classes.names)
 
@@ -51,9 +51,10 @@ def _diagnosis(run: Run, guesses: Labels, labels: Labels) -> tuple[str, str]:
     )
     if mends(order[guesses[1::2]], labels[1::2]):
         accuracy, listed = np.mean(order[guesses] == labels), first_few([titles[y] for y in order], 6)
-        return (
+        return Words(
             f"The outputs seem to be {how}: read as {listed}, they are right {accuracy:.1%} of the time.",
-            "If that is the model's order, give it with --class-names and write the labels as those names.",
+            "If that is the model's order, list the classes in it, and write the labels as those names.",
+            (Use("class_names", ...),),
         )
     moves = {
         "one row down": np.roll(labels, -1),
@@ -63,7 +64,9 @@ def _diagnosis(run: Run, guesses: Labels, labels: Labels) -> tuple[str, str]:
     for how, moved in moves.items():
         if mends(guesses, moved):
             text = f"The labels seem to be listed {how}: mended, they match {np.mean(guesses == moved):.1%}."
-            return text, "Give outputs and labels a column of file names, so that they are matched by name."
+            return Words(
+                text, "Give outputs and labels a column of file names, so that they are matched by name."
+            )
     commonest = int(np.bincount(guesses).argmax())
     if (share := np.mean(guesses == commonest)) >= 0.8:
         text = (
@@ -73,27 +76,46 @@ def _diagnosis(run: Run, guesses: Labels, labels: Labels) -> tuple[str, str]:
     else:
         text = "No other order of the classes does better."
     if run.recipe:
-        return text, f"Check the labels, and that the model was trained on this: {run.recipe.preprocessing}."
-    return (
+        return Words(
+            text, f"Check the labels, and that the model was trained on this: {run.recipe.preprocessing}."
+        )
+    return Words(
         text,
         "Check the model's preprocessing, and that outputs and labels list the examples in one order.",
     )
 
 
-def at_chance(run: Run, options: Options) -> Iterator[Finding]:
+class AtChance(DataProblem):
     """Calibration keeps the promise for a coin too, so accuracy must be above chance on each side."""
-    sides: dict[str, Any] = {"": ...}
-    if run.is_test is not None and not run.is_test.all():
-        sides = {" on the test examples": run.is_test, " on the calibration examples": ~run.is_test}
-    for side, rows in sides.items():
-        guesses, labels = run.guesses[rows], run.labels[rows]
-        above, luck = _above_chance(guesses, labels, len(run.classes.names))
-        if not above:
-            accuracy, (cause, remedy) = np.mean(guesses == labels), _diagnosis(run, guesses, labels)
-            text = f"Top-1 accuracy is {accuracy:.1%}{side}, where chance gives {luck:.1%}. {cause}"
-            headline = (
-                f"Do not trust this audit: the model is right {accuracy:.1%} of the time, "
-                "which is no better than chance."
-            )
-            yield Finding("model", Level.BROKEN, text, remedy, headline)
-            return
+
+    kind = "model"
+    level: Level = Level.BROKEN
+    side: str  # "test" or "calibration", where the user gave both
+    accuracy: float
+    by_chance: float
+    cause: Words
+
+    @classmethod
+    def find_in(cls, run: Run) -> Iterator[Self]:
+        sides: dict[str, Any] = {"": ...}
+        if run.is_test is not None and not run.is_test.all():
+            sides = {"test": run.is_test, "calibration": ~run.is_test}
+        for side, rows in sides.items():
+            guesses = run.guesses[rows]
+            labels = run.labels[rows]
+            above, luck = _above_chance(guesses, labels, len(run.classes.names))
+            if not above:
+                accuracy = float(np.mean(guesses == labels))
+                yield cls(
+                    side=side, accuracy=accuracy, by_chance=luck, cause=_diagnosis(run, guesses, labels)
+                )
+                return
+
+    def words(self) -> Words:
+        side = self.side and f" on the {self.side} examples"
+        return self.cause._replace(
+            text=f"Top-1 accuracy is {self.accuracy:.1%}{side}, where chance gives {self.by_chance:.1%}. "
+            + self.cause.text,
+            headline=f"Do not trust this audit: the model is right {self.accuracy:.1%} of the time, "
+            "which is no better than chance.",
+        )

@@ -1,30 +1,33 @@
-"""Checks of a labelled run that depend on no method: whether the model and the data can be audited at all."""
+"""Findings on a labelled run that depend on no method: whether the model and the data can be audited at all."""
 
 from collections.abc import Iterator
 from itertools import product
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from jaxcore.analysis.findings.finding import Finding, Level
-from jaxcore.analysis.options import Options
+from jaxcore.analysis.findings.view import DataProblem
 from jaxcore.arrays import ZERO_LOGIT
 from jaxcore.calibration.softmax import Sample
 from jaxcore.calibration.temperature import ruled_out
 from jaxcore.data.run import Run
 from jaxcore.errors import counted, first_few
+from jaxcore.findings import Level, Use, Words
 
 # With fewer examples, a good model may well make no mistake.
 FEWEST_FOR_A_MISTAKE = 50
 
 
 class Reason(NamedTuple):
+    """Why examples were set aside."""
+
     kind: str
     why: str
     remedy: str
+    settings: tuple[Use, ...] = ()
 
 
-SET_ASIDE = {
+REASONS = {
     "training": Reason(
         "leakage", "that trained the model, or are like one that did", "Audit on held-out data alone."
     ),
@@ -33,57 +36,94 @@ SET_ASIDE = {
         "labels", "whose copies have another label", "Correct or remove one label of each pair."
     ),
     "copy": Reason(
-        "copies", "as copies of others", "Remove them from the data, or pass --keep-copies for a benchmark."
+        "copies",
+        "as copies of others",
+        "Remove them from the data, or keep them all for a benchmark.",
+        (Use("keep_copies"),),
     ),
     "dropped": Reason("labels", "that the corrections drop", ""),
 }
 
 
-def never_wrong(run: Run, options: Options) -> Iterator[Finding]:
-    if run.count >= FEWEST_FOR_A_MISTAKE and run.top1 == 1:
-        text = (
-            f"The model is right on all {run.count:,} examples, "
-            "so nothing shows what the sets do when it errs."
-        )
-        remedy = "Check that it was not trained on them, and that the labels are not its own answers."
-        yield Finding(
-            "model",
-            Level.UNPROVEN,
-            text,
-            remedy,
-            "Not shown: the model is never wrong here, which is suspect.",
+class NeverWrong(DataProblem):
+    kind = "model"
+    level: Level = Level.UNPROVEN
+    examples: int
+
+    @classmethod
+    def find_in(cls, run: Run) -> Iterator[Self]:
+        if run.count >= FEWEST_FOR_A_MISTAKE and run.top1 == 1:
+            yield cls(examples=run.count)
+
+    def words(self) -> Words:
+        return Words(
+            f"The model is right on all {self.examples:,} examples, so nothing shows what the sets do when it errs.",
+            "Check that it was not trained on them, and that the labels are not its own answers.",
+            headline="Not shown: the model is never wrong here, which is suspect.",
         )
 
 
-def zero_probabilities(run: Run, options: Options) -> Iterator[Finding]:
-    if zeros := np.count_nonzero(ruled_out(Sample(run.logits, run.labels, np.arange(run.count)))):
-        text = (
-            f"{zeros:,} examples give their true label a probability of exactly 0. No temperature changes "
+class ZeroProbabilities(DataProblem):
+    kind = "input"
+    examples: int
+
+    @classmethod
+    def find_in(cls, run: Run) -> Iterator[Self]:
+        rows = np.flatnonzero(ruled_out(Sample(run.logits, run.labels, np.arange(run.count))))
+        if len(rows):
+            yield cls(row_sets=(rows,), examples=len(rows))
+
+    def words(self) -> Words:
+        return Words(
+            f"{self.examples:,} examples give their true label a probability of exactly 0. No temperature changes "
             "that, so it is fitted without them. They stay in every other figure, and dominate NLL, "
-            f"where each counts as a logit of {ZERO_LOGIT:g}."
+            f"where each counts as a logit of {ZERO_LOGIT:g}.",
+            "Give logits, or probabilities that are not rounded.",
         )
-        yield Finding("input", Level.NOTE, text, "Give logits, or probabilities that are not rounded.")
 
 
-def set_aside(run: Run, options: Options) -> Iterator[Finding]:
-    """What screening took out of the run, and out of its shifted sets."""
-    for part, (reason, (kind, why, remedy)) in product((run, *run.shifted), SET_ASIDE.items()):
-        if not part.corruption and (some := [one for one in part.set_aside if one.reason == reason]):
-            names = [
-                one.name + (f" (like {one.original})" if one.original != one.name else "") for one in some
-            ]
-            where = f" of {part.condition}" if part.condition else ""
-            text = f"Set aside {counted(len(some), 'example')}{where} {why}: {first_few(names, 3)}."
-            yield Finding(kind, Level.NOTE, text, remedy)
+class SetAside(DataProblem):
+    """What screening took out of the run, or out of one of its shifted sets."""
+
+    reason: str  # one of `REASONS`
+    originals: tuple[str, ...]  # what each subject copies, which may be itself
+    shifted_set: str
+
+    @property
+    def kind(self) -> str:  # type: ignore[override]
+        return REASONS[self.reason].kind
+
+    @classmethod
+    def find_in(cls, run: Run) -> Iterator[Self]:
+        for part, reason in product((run, *run.shifted), REASONS):
+            if not part.corruption and (some := [one for one in part.set_aside if one.reason == reason]):
+                yield cls(
+                    subject=tuple(one.name for one in some),
+                    reason=reason,
+                    originals=tuple(one.original for one in some),
+                    shifted_set=part.condition,
+                )
+
+    def words(self) -> Words:
+        reason = REASONS[self.reason]
+        pairs = zip(self.subject, self.originals, strict=True)
+        names = [name if name == original else f"{name} (like {original})" for name, original in pairs]
+        where = f" of {self.shifted_set}" if self.shifted_set else ""
+        text = f"Set aside {counted(len(names), 'example')}{where} {reason.why}: {first_few(names, 3)}."
+        return Words(text, reason.remedy, reason.settings)
 
 
-def relabelled(run: Run, options: Options) -> Iterator[Finding]:
-    if run.relabelled:
-        text = f"The corrections changed {counted(len(run.relabelled), 'label')}."
-        remedy = "Labels that were checked only where the model objects flatter that model a little."
-        yield Finding("labels", Level.NOTE, text, remedy)
+class Relabelled(DataProblem):
+    kind = "labels"
 
+    @classmethod
+    def find_in(cls, run: Run) -> Iterator[Self]:
+        if run.relabelled:
+            names = tuple(name for name, _ in run.relabelled)
+            yield cls(subject=names, row_sets=(np.flatnonzero(np.isin(run.row_names, names)),))
 
-def notes(run: Run, options: Options) -> Iterator[Finding]:
-    """What was assumed, skipped or ignored while the run was read."""
-    return (Finding("input", Level.NOTE, text, "") for text in run.notes)
+    def words(self) -> Words:
+        return Words(
+            f"The corrections changed {counted(len(self.subject), 'label')}.",
+            "Labels that were checked only where the model objects flatter that model a little.",
+        )

@@ -1,7 +1,7 @@
 """Labels that are worth a second look, and the classes that a model takes for each other."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -13,6 +13,8 @@ from jaxcore.display import Table
 BLOCK_CELLS = 2_000_000
 # A suspect is a strong one if the suggested class is so many times as probable as its label.
 STRONG_ODDS = 20
+# Two classes are one to the model if it takes this share of each for the other, and so many examples.
+MIXED_SHARE, MIXED_EXAMPLES = 0.2, 5
 
 
 class Suspects(NamedTuple):
@@ -43,12 +45,15 @@ class Suspects(NamedTuple):
         return Suspects(*(one[order] for one in found))
 
     @property
-    def strong(self) -> int:
-        return int(np.count_nonzero(self.of_suggested >= STRONG_ODDS * self.of_label))
+    def strong(self) -> Int[np.ndarray, " some"]:
+        """The rows whose suggested class is far more probable than their label."""
+        return self.rows[self.of_suggested >= STRONG_ODDS * self.of_label]
 
-    def table(self, run: Run) -> Table:
+    def table(self, run: Run) -> Table[Any]:
         """Copies whose labels disagree come first, each with another's label as the suggestion."""
-        titles, names, found = run.classes.titles, run.row_names, Table()
+        titles = run.classes.titles
+        names = run.row_names
+        found: Table[Any] = Table()
         conflicts = [one for one in run.set_aside if one.reason == "conflict"]
         given: dict[str, set[int]] = {one.original: set() for one in conflicts}
         for one in conflicts:
@@ -93,7 +98,19 @@ class Confusions(NamedTuple):
         places = np.flatnonzero((self.back > 0) & (self.label < self.guess))
         return places[np.argsort(-(self.times + self.back)[places], kind="stable")].tolist()
 
-    def table(self, titles: Sequence[str]) -> Table:
+    def mixed_up(self) -> list[tuple[int, int, int]]:
+        """The pairs of classes that are one to the model, each with its mistakes, the most first."""
+        often = self.times >= np.maximum(MIXED_SHARE * self.examples, MIXED_EXAMPLES)
+        pairs = zip(self.label[often].tolist(), self.guess[often].tolist(), strict=True)
+        times = dict(zip(pairs, (self.times + self.back)[often].tolist(), strict=True))
+        mixed = [
+            (first, second, count)
+            for (first, second), count in times.items()
+            if first < second and (second, first) in times
+        ]
+        return sorted(mixed, key=lambda one: -one[2])
+
+    def table(self, titles: Sequence[str]) -> Table[Any]:
         name, taken_for = ([titles[y] for y in one] for one in (self.label, self.guess))
         return Table.of(
             name=name, taken_for=taken_for, count=self.times, examples=self.examples, back=self.back

@@ -34,7 +34,7 @@ def mix_sides(study: Study, score: str, chosen: Bool[np.ndarray, " k"]) -> dict[
 
     `mean` and `variance` are those of a valid class-conditional predictor's coverage.
     """
-    trial, cases = study.trials[f"{score}.{CLASS_CONDITIONAL.name}"], study.test.tested.cases
+    trial, cases = study.trials[f"{score}.{CLASS_CONDITIONAL.name}"], study.test.cohort.cases
     tested, n = trial.audit.class_tested, np.asarray(trial.law.cells.size)[:, None]
     # Each class has a group in each stratum, whose errors are beta-binomial.
     error, cells = np.asarray(trial.law.cutoffs, np.float64) / (n + 1), cases.cells(len(tested))

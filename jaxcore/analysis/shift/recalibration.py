@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Int
 
-from jaxcore.analysis.trials import Trials
+from jaxcore.analysis.exam import Exam
 from jaxcore.conformal import MARGINAL, Batch, Method, Panel, Target
 
 LABELS = (10, 25, 50, 100, 200, 400)
@@ -41,16 +41,16 @@ def recalibrated(
     return found
 
 
-def recalibrations(trials: Trials, seed: int) -> dict[str, list[dict[str, Any]]]:
+def recalibrations(exam: Exam, seed: int) -> dict[str, list[dict[str, Any]]]:
     """What calibrating again on a labelled set gives, by score. One example stands for each unit."""
     methods = {
         one.fitted.scoring.score: Method(one.fitted.scoring, MARGINAL.name, False, Target())
-        for one in trials.methods.values()
+        for one in exam.trials.values()
     }
-    if trials.run.labels is None:
+    if exam.run.labels is None:
         return {score: [] for score in methods}
-    rows = np.sort(np.random.default_rng(seed).permutation(trials.tested.cases.one_a_unit())[:MOST_EXAMPLES])
-    run, every = trials.run.take(rows.tolist()), np.arange(len(rows))
+    rows = np.sort(np.random.default_rng(seed).permutation(exam.cohort.cases.one_a_unit())[:MOST_EXAMPLES])
+    run, every = exam.run.take(rows.tolist()), np.arange(len(rows))
     # Each row is ranked among these same rows, so it needs one draw for both roles.
     names = run.draw_names or list(map(str, every))
     panel = Panel(
@@ -63,4 +63,4 @@ def recalibrations(trials: Trials, seed: int) -> dict[str, list[dict[str, Any]]]
         )
     )
     ranks = {score: np.concatenate([block[score] for block in blocks]).astype(np.int32) for score in fitted}
-    return {score: recalibrated(ranks[score], run.labels, trials.tested.epsilons, seed) for score in fitted}
+    return {score: recalibrated(ranks[score], run.labels, exam.cohort.epsilons, seed) for score in fitted}

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from jaxcore.analysis.trials import Trials
+from jaxcore.analysis.exam import Exam
 from jaxcore.conformal import Predictor
 from jaxcore.shift import AdaptiveEpsilon, Monitor
 
@@ -25,11 +25,11 @@ class Stream(NamedTuple):
         return np.concatenate([clean[self.before], shifted[self.after]])
 
 
-def seeded_stream(clean: Trials, one: Trials, seed: int) -> Stream:
+def seeded_stream(clean: Exam, one: Exam, seed: int) -> Stream:
     """Half the test examples, and then others. No picture comes twice, and one stands for each unit."""
-    rng, rows = np.random.default_rng(seed), clean.tested.cases.one_a_unit()
+    rng, rows = np.random.default_rng(seed), clean.cohort.cases.one_a_unit()
     before, after = np.split(rng.permutation(rows), [len(rows) // 2])
-    after = after if one is clean or one.run.corruption else rng.permutation(one.tested.cases.one_a_unit())
+    after = after if one is clean or one.run.corruption else rng.permutation(one.cohort.cases.one_a_unit())
     return Stream(before[:MOST_EACH], after[:MOST_EACH])
 
 

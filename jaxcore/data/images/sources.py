@@ -1,7 +1,6 @@
 """Image files in a folder or an archive, and finding the one that a table means."""
 
 import hashlib
-import logging
 import os
 import re
 from collections import defaultdict, deque
@@ -14,8 +13,8 @@ from jaxcore.columns import folded
 from jaxcore.data.images.archives import places_in
 from jaxcore.errors import InputError
 from jaxcore.files import SITE_MARKER
+from jaxcore.findings import note
 
-log = logging.getLogger(__name__)
 SUFFIXES = ".jpg, .jpeg, .jpe, .jfif, .png, .webp, .avif, .bmp, .gif, .tif, .tiff, .ppm, .pgm"
 MAX_IMAGE_BYTES = 2**28
 DIGEST_LENGTH = 32
@@ -73,7 +72,7 @@ def _in_folder(root: Path) -> Iterator[tuple[str, ImageFile]]:
     while waiting:
         prefix, path, real = waiting.pop()
         if real in seen:
-            log.warning("Left out %s, a link to a folder that is read already or holds %s.", path, root)
+            note(f"Left out {path}, a link to a folder that is read already or holds {root}.", path)
             continue
         seen.add(real)
         with os.scandir(path) as listing:
@@ -88,7 +87,7 @@ def _in_folder(root: Path) -> Iterator[tuple[str, ImageFile]]:
             elif is_image_name(entry.name):
                 yield prefix + entry.name, ImageFile(entry.path)
             elif entry.is_symlink() and not os.path.exists(entry):
-                log.warning("Left out %s, a link to nothing.", entry.path)
+                note(f"Left out {entry.path}, a link to nothing.", entry.path)
 
 
 def _in_archive(path: Path) -> Iterator[tuple[str, ImageFile]]:

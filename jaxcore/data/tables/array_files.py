@@ -13,9 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxcore.arrays import as_numbers, check_shape
+from jaxcore.data.schema import headings
+from jaxcore.data.schema.headings import LABEL_HEADERS, NAME_HEADERS, NO_NAMES, find_column, flagged
+from jaxcore.data.schema.roles import set_apart
 from jaxcore.data.source import Source
-from jaxcore.data.tables import headings
-from jaxcore.data.tables.headings import LABEL_HEADERS, NAME_HEADERS, NO_NAMES, find_column, flagged
 from jaxcore.errors import InputError, first_few
 from jaxcore.files import check_file
 
@@ -78,7 +79,8 @@ def _pick(shapes: Shapes, read: Callable[[str], np.ndarray], source: Source, lab
             raise InputError(f"More than one group holds {ends[place]!r}. {way}")
         return alike[0]
 
-    keys = [key for key in shapes if labels_only or key != source.outputs]
+    apart = [list(shapes)[place] for place in set_apart([Path(key).name for key in shapes], source.roles)]
+    keys = [key for key in shapes if key not in apart and (labels_only or key != source.outputs)]
     labels = named(LABEL_HEADERS, keys, "--label-column", source.label_column)
     rest, flag = [key for key in keys if key != labels], "--label-column" if labels_only else "--outputs"
     matrices = [key for key in rest if len(shapes[key]) == 2 and shapes[key][1] > 1]
@@ -103,12 +105,13 @@ def _pick(shapes: Shapes, read: Callable[[str], np.ndarray], source: Source, lab
         labels, classes = labels or classes, None  # a class for each row is Keras' word for the labels
     texts = {key: as_texts(key, read(key)) for key in (labels, names, classes) if key}
     meta = {}
-    for key in keys:
+    for key in (*keys, *apart):
         if shapes[key] in (shape[:1], (shape[0], 1)) and key not in (values, *texts):
             with suppress(ValueError):  # pickled objects that nothing needs
                 meta[key.rpartition("/")[2]] = headings.as_meta(as_texts(key, read(key)))
     if labels and not source.label_column and not source.labels:
-        headings.label_column("", [labels, *meta], [texts[labels], *meta.values()])
+        others = {key: cells for key, cells in meta.items() if key not in apart}
+        headings.label_column("", [labels, *others], [texts[labels], *others.values()])
     parts = {role: [key] for role, key in (("outputs", values), ("label", labels), ("name", names)) if key}
     return Outputs(read(values), texts.get(labels), texts.get(names), texts.get(classes), None, meta, parts)
 

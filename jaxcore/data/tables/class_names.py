@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from jaxcore.data.classes import WORDNET_ID, Classes
+from jaxcore.data.schema.headings import LABEL_HEADERS, find_column, heading
 from jaxcore.data.tables.array_files import as_texts, read_arrays
 from jaxcore.data.tables.header import Layout
-from jaxcore.data.tables.headings import LABEL_HEADERS, find_column, heading
 from jaxcore.data.tables.text import SAMPLE_ROWS, Row, read_lines, suffix, text_rows, whole_number
 from jaxcore.errors import InputError
 

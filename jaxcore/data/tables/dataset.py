@@ -8,8 +8,9 @@ import numpy as np
 
 from jaxcore.data.classes import Classes, class_finder, imagenet, loose, numbered, to_indices
 from jaxcore.data.run import Run
+from jaxcore.data.schema.labels import folder_hint
+from jaxcore.data.schema.roles import ColumnRole, Role, Schema
 from jaxcore.data.tables.array_files import TRANSPOSED, Outputs
-from jaxcore.data.tables.roles import folder_hint
 from jaxcore.data.tables.text import whole_number
 from jaxcore.data.tables.values import as_logits, is_single
 from jaxcore.errors import InputError, first_few
@@ -94,6 +95,18 @@ def _check_reading(run: Run, texts: list[str], in_file: list[int] | None, origin
         )
 
 
+def _schema(outputs: Outputs) -> Schema:
+    """The columns that gave the outputs, the labels and the names."""
+    roles = {
+        "outputs": (Role.OUTPUT, "it holds a number for a class"),
+        "label": (Role.LABEL, "it holds the true classes"),
+        "name": (Role.NAME, "it tells the rows apart"),
+    }
+    return tuple(
+        ColumnRole(heading, *roles[part]) for part, found in outputs.parts.items() for heading in found
+    )
+
+
 def say_read(origin: object, outputs: Outputs, kind: str, count: int, result: str = "") -> None:
     heads = outputs.parts.get("outputs", [])
     parts = {**outputs.parts, "metadata": list(outputs.meta)}
@@ -168,7 +181,14 @@ def dataset_of(
         return f"{label_origin}, " + (f"line {lines[row]}" if lines else f"row {row}")
 
     labels = to_indices(texts, classes, where, base, hint)
-    run = Run(logits=logits, labels=labels, classes=classes, names=outputs.names, meta=dict(outputs.meta))
+    run = Run(
+        logits=logits,
+        labels=labels,
+        classes=classes,
+        names=outputs.names,
+        meta=dict(outputs.meta),
+        schema=_schema(outputs),
+    )
     if base is None:
         _check_reading(run, texts, in_file, label_origin)
     say_read(origin, outputs, kind, count, f", top-1 accuracy {np.mean(logits.argmax(axis=1) == labels):.1%}")

@@ -16,6 +16,7 @@ _PICKLE = (
     "numpy.savez({stem!r}, **(d if isinstance(d, dict) else dict(outputs=d)))"
 )
 _PANDAS = "is not read. Convert it in Python: import pandas; pandas.%s.to_csv({stem!r} + '.csv', index=False)"
+EVERY_CLASS = "A set is made from the output of every class, so save them all: a column for each."
 FOREIGN = {
     **dict.fromkeys((".pt", ".pth"), _TORCH),
     **dict.fromkeys((".pkl", ".pickle", ".joblib"), _PICKLE),
@@ -28,9 +29,11 @@ FOREIGN = {
 }
 
 
-def refuse_foreign(path: Path) -> None:
+def refuse_foreign(path: Path, outputs: bool) -> None:
     if way := FOREIGN.get(path.suffix.lower()):
-        raise InputError(f"{path} " + way.format(name=str(path), stem=str(path.with_suffix(""))))
+        # Predictions in JSON usually hold the top classes alone, which no conversion would mend.
+        first = f"{EVERY_CLASS} " if outputs and path.suffix.lower() in (".json", ".jsonl") else ""
+        raise InputError(f"{first}{path} " + way.format(name=str(path), stem=str(path.with_suffix(""))))
 
 
 def refuse_pictures(path: object, column: str) -> NoReturn:

@@ -10,7 +10,7 @@ from itertools import zip_longest
 from statistics import mode
 
 from jaxcore.data.images.sources import is_image_name
-from jaxcore.data.tables.headings import KNOWN_HEADINGS, heading
+from jaxcore.data.schema.headings import KNOWN_HEADINGS, heading
 from jaxcore.data.tables.text import Row, cell_sort
 
 

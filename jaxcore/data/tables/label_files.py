@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 from jaxcore.data.classes import WORDNET_ID, imagenet
 from jaxcore.data.images.sources import find_images, is_image_name, name_matcher
+from jaxcore.data.schema.headings import NO_NAMES, ROW_NUMBERS, as_meta, places
+from jaxcore.data.schema.labels import TICKS, label_columns, labels_in, name_column
+from jaxcore.data.schema.roles import set_apart
 from jaxcore.data.source import Source
 from jaxcore.data.tables.array_files import ARRAY_SUFFIXES, Outputs, as_texts, read_arrays
 from jaxcore.data.tables.devkit import devkit_labels, is_devkit
-from jaxcore.data.tables.headings import NO_NAMES, ROW_NUMBERS, as_meta, places
-from jaxcore.data.tables.roles import TICKS, label_columns, labels_in, name_column
 from jaxcore.data.tables.table import Frame, read_table
 from jaxcore.data.tables.text import Row, read_lines, suffix
 from jaxcore.errors import InputError, first_few
@@ -39,7 +40,8 @@ def meta_of(rows: Sequence[Mapping[str, str]]) -> dict[str, list[str]]:
 
 def _from_table(table: Frame, source: Source, match: Match | None) -> Labels:
     path, titles, sample = table.origin, table.titles, table.sample
-    filled = [c for c in range(len(titles)) if table.headed or any(sample[c])]
+    apart = set_apart(titles, source.roles)
+    filled = [c for c in range(len(titles)) if (table.headed or any(sample[c])) and c not in apart]
     label, wanted = label_columns(table, source.label_column, filled), source.name_column
     free = [c for c in filled if c not in label]
     others = [c for c in free if not ROW_NUMBERS.fullmatch(titles[c])]
@@ -59,6 +61,7 @@ def _from_table(table: Frame, source: Source, match: Match | None) -> Labels:
             f"with one of {first_few([titles[c] for c in others or filled], 8)}, or FIRST:LAST if one-hot."
         )
     others, name = [c for c in others if c not in label], None if wanted == NO_NAMES and not match else name
+    others += apart
     labels, names = labels_in(table, label), None if name is None else table.texts(name)
     if blank := [cells.index("") for cells in (labels, names or []) if "" in cells]:
         raise InputError(f"{table.where(min(blank))} lacks a file or a label.")

@@ -9,17 +9,17 @@ from jaxtyping import Float32
 
 from jaxcore.data.classes import Classes, class_finder, imagenet, numbered
 from jaxcore.data.run import Run
+from jaxcore.data.schema.headings import LABEL_HEADERS, NO_NAMES, heading
+from jaxcore.data.schema.labels import folder_hint, folders_of
+from jaxcore.data.schema.outputs import numbering
+from jaxcore.data.schema.tables import Known, table_outputs
 from jaxcore.data.source import Source
 from jaxcore.data.tables.array_files import ARRAY_SUFFIXES, Outputs, read_arrays
-from jaxcore.data.tables.choice import numbering
 from jaxcore.data.tables.class_names import read_class_names
 from jaxcore.data.tables.dataset import classes_to_test, column_order, dataset_of, join_parts, say_read
 from jaxcore.data.tables.foreign import FOREIGN
-from jaxcore.data.tables.headings import LABEL_HEADERS, NO_NAMES, heading
 from jaxcore.data.tables.label_files import Labels, folder_classes, read_labels, with_labels
-from jaxcore.data.tables.roles import folder_hint, folders_of
 from jaxcore.data.tables.table import PARQUET_SUFFIXES, read_table
-from jaxcore.data.tables.table_outputs import Known, table_outputs
 from jaxcore.data.tables.text import TEXT_SUFFIXES, suffix
 from jaxcore.data.tables.values import as_logits, is_single
 from jaxcore.errors import InputError, first_few

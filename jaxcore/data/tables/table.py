@@ -115,6 +115,17 @@ def _read_text(path: Path, source: Source, spare: Spare | None) -> Frame:
     return table
 
 
+def _from_arrow(column: Any) -> np.ndarray:
+    """PyArrow's own `to_numpy` loses the nulls of categories, and turns large ids with gaps into floats."""
+    import pyarrow as pa
+
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if column.null_count and pa.types.is_integer(column.type):
+        return np.array(column.to_pylist(), object)
+    return column.to_numpy()
+
+
 def _read_parquet(path: Path) -> Frame:
     try:
         import pyarrow as pa
@@ -129,7 +140,7 @@ def _read_parquet(path: Path) -> Frame:
             # Pictures and records are no use here, and may be large.
             types = {field.name: str(field.type) for field in file.schema_arrow}
             read = file.read([name for name in types if not re.search("binary|struct|map", types[name])])
-        table = Frame(path, read.column_names, [column.to_numpy() for column in read.columns])
+        table = Frame(path, read.column_names, list(map(_from_arrow, read.columns)))
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise InputError(f"{path} is damaged, or is not a Parquet file: {error}") from error
     table.pictures = next((name for name in types if "binary" in types[name]), None)
@@ -137,6 +148,6 @@ def _read_parquet(path: Path) -> Frame:
 
 
 def read_table(path: Path, source: Source, spare: Spare | None = None) -> Frame:
-    """Only of a table of labels is it known which row is `spare`."""
-    refuse_foreign(path)
+    """Read a text or Parquet table. `spare` uses the expected row count to find the header."""
+    refuse_foreign(path, outputs=spare is None)
     return _read_parquet(path) if text.suffix(path) in PARQUET_SUFFIXES else _read_text(path, source, spare)

@@ -11,7 +11,7 @@ import io
 import lzma
 import re
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -151,6 +151,6 @@ def csv_line(values: Iterable[Any]) -> str:
     return text.getvalue().removesuffix("\r\n")
 
 
-def csv_text(rows: Sequence[dict[str, Any]]) -> str:
+def csv_text(rows: Sequence[Mapping[str, Any]]) -> str:
     """CSV with a header."""
     return "".join(f"{csv_line(line)}\n" for line in (rows[0], *(row.values() for row in rows)))

@@ -1,6 +1,5 @@
 """What a classifier's outputs are, by one rule for files and for models. What is in doubt is refused."""
 
-import logging
 import re
 from collections.abc import Callable, Sequence
 
@@ -8,12 +7,12 @@ import numpy as np
 from jaxtyping import Bool, Float, Float32, Int
 
 from jaxcore.arrays import as_matrix, as_numbers, checked_logits, logits_from_probabilities
+from jaxcore.data.schema.headings import kind_named
 from jaxcore.data.tables.array_files import MULTI_LABEL, Outputs
-from jaxcore.data.tables.headings import kind_named
 from jaxcore.data.tables.text import whole_number
 from jaxcore.errors import InputError, check_choice
+from jaxcore.findings import note
 
-log = logging.getLogger(__name__)
 KINDS = ("auto", "logits", "probabilities")
 # How far below 0 arithmetic may leave a probability.
 ROUNDING = 1e-6
@@ -115,10 +114,11 @@ def warn_of_second_softmax(logits: Float[np.ndarray, "n k"], origin: object) -> 
     least = 1 - (some - some.min(axis=1, keepdims=True)).sum(axis=1)
     near = min(0.1, len(some) / 400)  # A few rows must come closer, as they could by chance.
     if least.min() > -near / 2 and np.sum(least < near) >= max(4, len(some) / 10):
-        log.warning(
-            "%s: softmax seems to have been applied twice, so no class can get more than %s, and the "
-            "model looks far less sure than it is. Take the outputs from before the second softmax.",
-            *(origin, f"{np.e / (np.e + logits.shape[1] - 1):.1%}"),
+        most = np.e / (np.e + logits.shape[1] - 1)
+        note(
+            f"{origin}: softmax seems to have been applied twice, so no class can get more than {most:.1%}, and "
+            "the model looks far less sure than it is. Take the outputs from before the second softmax.",
+            origin,
         )
 
 

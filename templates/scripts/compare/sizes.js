@@ -71,10 +71,10 @@ export function drawTable(rivals, step) {
   });
   put("#rivals tbody", ...rows);
   const headlines = rivals.map((rival) => {
-    const { text, level } = rival.headline;
+    const { lead, rest, level } = rival.headline;
     const link = viewLink(
       { page: "summary", model: rival.name },
-      level === "note" ? "Yes, the sets keep their promise." : text,
+      level === "note" ? "Yes, the sets keep their promise." : lead + rest,
     );
     return el("li", { class: LEVEL_TONES[level] }, nameOf(rival), " ", link);
   });

@@ -25,7 +25,7 @@ interface Rival {
   audit: Audit;
   sets: SetDetail;
   difference?: Difference;
-  headline: { text: string; level: string };
+  headline: { lead: string; rest: string; level: string };
 }
 
 /** A row of jaxcore/analysis/fixes/changes.py. */

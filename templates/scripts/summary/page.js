@@ -33,9 +33,10 @@ function classRow({ name, test, accuracy, mean_size: size, coverage, verdict }) 
 }
 
 /** @param {SheetAt["findings"][number]} finding */
-function findingItem({ level, text, remedy }) {
+function findingItem({ level, text, remedy, flags }) {
   const tag = el("span", { class: `tag ${level === "note" ? "ink" : LEVEL_TONES[level]}` }, level);
-  return el("li", {}, tag, el("p", {}, text, " ", el("strong", {}, remedy)));
+  const how = flags.length ? [" ", el("small", {}, el("code", {}, flags.join(" ")))] : [];
+  return el("li", {}, tag, el("p", {}, text, " ", el("strong", {}, remedy), ...how));
 }
 
 /** Every value, and the classes within one that are too low. @param {Subgroups} subgroups @param {SubgroupFigures} figures @param {number} step */
@@ -65,10 +66,9 @@ function drawSubgroups(subgroups, figures, step) {
   );
 }
 
-/** Its first sentence is a heading. @param {string} text */
-function unknown(text) {
-  const end = text.indexOf(". ") + 1;
-  return el("li", {}, el("strong", {}, text.slice(0, end)), text.slice(end));
+/** @param {[string, string]} unknown */
+function unknownItem([topic, text]) {
+  return el("li", {}, el("strong", {}, `${topic}.`), " ", text);
 }
 
 /** @param {Sheet} sheet @param {number} step */
@@ -90,7 +90,7 @@ function draw({ method, steps, cannotShow }, step) {
   );
   put("#summary-worst tbody", ...hardest.map(classRow));
   put("#summary-method", `Conformal sets: ${method}, at an error rate ε of ${epsilonText(step)}`);
-  put("#cannot-show", ...cannotShow.map(unknown));
+  put("#cannot-show", ...cannotShow.map(unknownItem));
 }
 
 /** @returns {View} */

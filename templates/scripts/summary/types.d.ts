@@ -1,7 +1,7 @@
 // This page's data, as jaxcore/analysis/summary.py makes it. Only the type checker reads this file.
 
 interface SheetAt {
-  findings: { level: string; text: string; remedy: string }[];
+  findings: { level: string; text: string; remedy: string; flags: string[] }[];
   promise: string;
   coverage: number;
   mean_size: number;
@@ -19,5 +19,5 @@ interface SheetAt {
 interface Sheet {
   method: string;
   steps: SheetAt[];
-  cannotShow: string[];
+  cannotShow: [string, string][];
 }

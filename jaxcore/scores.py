@@ -1,4 +1,4 @@
-"""The scores and predictors by name. The API, the flags and the page all read these tables."""
+"""The built-in scores by name. The API, the flags and the pages all read this table."""
 
 from enum import IntEnum
 from typing import NamedTuple
@@ -36,28 +36,6 @@ SCORES = {
 }
 # What other libraries call them.
 SYNONYMS = {"lac": "negprob", "top-k": "topk", "top_k": "topk"}
-
-
-class Grouping(NamedTuple):
-    """Which calibration examples a label is compared with, and so what its predictor promises."""
-
-    name: str
-    group: str  # what one group is called in a sentence; empty where all examples form one
-    each_class: bool = False  # every class is a group, and so has the promise
-    learned: bool = False  # the groups are found on examples that then do not calibrate
-    macro: bool = False  # the promise is for the mean of the classes' coverages, and not over all examples
-    by_default: bool = True  # or else it runs only when it is named
-
-    @property
-    def title(self) -> str:
-        return self.name.capitalize()
-
-
-CLASS_CONDITIONAL = Grouping("class-conditional", "class", each_class=True)
-MARGINAL = Grouping("marginal", "")
-CLUSTERED = Grouping("clustered", "group", learned=True)
-MACRO = Grouping("macro", "", macro=True, by_default=False)
-PREDICTORS = {one.name: one for one in (CLASS_CONDITIONAL, MARGINAL, CLUSTERED, MACRO)}
 
 
 def score_name(name: object) -> str:

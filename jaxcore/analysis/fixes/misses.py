@@ -1,20 +1,23 @@
 """Which parts of the data a predictor misses more often than luck can explain, judged on all the rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.special import gammaln
 
-from jaxcore.analysis.fixes.candidates import Slice
+from jaxcore.analysis.fixes.slices import Slice, overlap
 from jaxcore.analysis.subgroups import FAMILY_LEVEL
 from jaxcore.analysis.trial import Trial
-from jaxcore.conformal import Panel
+from jaxcore.conformal import Panel, Share
 
 # A slice is reported only if it misses so many times as often as was promised.
 MATERIAL = 1.5
+# The pairs of categories share this much of the false alarms. A pair must be clearly stronger than a single
+# category that it overlaps, to be named in its place.
+PAIRS_SHARE, PAIR_WEIGHT = 0.2, 0.8
 
 
 def tail(
@@ -61,35 +64,43 @@ class _Tally(NamedTuple):
     excess: Float[np.ndarray, "parts e"]
     variance: Float[np.ndarray, "parts e"]
 
+    def coverage(self, part: int, step: int) -> Share:
+        count = int(self.drawn[part].sum())
+        return Share(count - int(self.misses[part, step]), count)
+
 
 @dataclass(frozen=True, eq=False)
-class Pool:
+class Misses:
     """One example of each unit, and whether a predictor misses it at each ε."""
 
     trial: Trial
-    candidates: list[Slice]
-    rows: Int[np.ndarray, " n"]  # in the run of the candidates
+    slices: list[Slice]
+    total: int  # the rows of the run
+    rows: Int[np.ndarray, " n"]  # in that run
     labels: Int[np.ndarray, " n"]
     groups: Int[np.ndarray, " n"]  # the predictor's, numbered from 0
     steps: Int[np.ndarray, " n"]  # each is covered at so many of the first values of ε
+    _weak: dict[int, list[int]] = field(default_factory=dict, init=False)
 
     @staticmethod
-    def of(trial: Trial, panel: Panel | None, candidates: list[Slice]) -> "Pool":
+    def of(trial: Trial, panel: Panel | None, slices: list[Slice]) -> "Misses":
         """With a `panel`, each example is set against all the others. Without, test rows keep their sets."""
         fitted, law = trial.fitted, trial.law
-        rows = (cases := panel.cases if panel else trial.tested.cases).one_a_unit()
+        rows = (cases := panel.cases if panel else trial.cohort.cases).one_a_unit()
         labels, cells = cases.labels[rows], cases.cells(len(fitted.classes))[rows]
         groups = np.asarray(law.cells.of_class)[cells]
         groups = (np.cumsum(np.bincount(groups) > 0) - 1)[groups]  # numbered from 0, without a sort
         if not panel:
-            return Pool(trial, candidates, rows, labels, groups, trial.outcomes.steps[rows].astype(int))
+            return Misses(
+                trial, slices, len(cases.labels), rows, labels, groups, trial.outcomes.steps[rows].astype(int)
+            )
         p_values, levels, places = panel.pooled(trial.name, rows, groups), trial.rates, labels
-        if fitted.method.target.delta or fitted.method.grouping.macro:  # these cut lower than at ε
+        if not trial.promise.cuts_at_epsilon(trial.target):
             levels, places = np.asarray(law.cutoffs, float) / (np.asarray(law.cells.size)[:, None] + 1), cells
         steps = _levels_below(p_values, levels, places)
         if fitted.method.target.never_empty:
             steps[panel.guesses[rows] == labels] = levels.shape[1]
-        return Pool(trial, candidates, rows, labels, groups, steps)
+        return Misses(trial, slices, len(cases.labels), rows, labels, groups, steps)
 
     def _misses(
         self, part: Int[np.ndarray, " some"], parts: int, steps: Int[np.ndarray, " some"]
@@ -126,11 +137,11 @@ class Pool:
 
     @cached_property
     def _slices(self) -> _Tally:
-        inside = np.array([one.inside[self.rows] for one in self.candidates], bool).reshape(
-            -1, len(self.rows)
-        )
-        part, places = np.nonzero(inside)
-        return self._tally(part, places, len(inside))
+        place_of_row = np.full(self.total, -1)
+        place_of_row[self.rows] = np.arange(len(self.rows))
+        places = place_of_row[np.concatenate([np.zeros(0, int), *(one.rows for one in self.slices)])]
+        part = np.repeat(np.arange(len(self.slices)), [len(one.rows) for one in self.slices])
+        return self._tally(part[places >= 0], places[places >= 0], len(self.slices))
 
     @cached_property
     def _classes(self) -> _Tally:
@@ -146,48 +157,51 @@ class Pool:
         bound = np.exp(-(excess**2) / (2 * variance + 2 * excess / 3))
         return bool(bound < level or self._tail(found, part, step) < level)
 
-    def _suspicious(self, found: _Tally, step: int, times: float) -> list[int]:
+    def _suspicious(self, found: _Tally, step: int, times: float, weights: Any = 1) -> list[int]:
         """The parts that miss `times` as often as promised, and more than the rest, the strongest first."""
         misses, promised, excess, variance = (one[:, step] for one in found[1:])
         strength = excess / np.sqrt(np.maximum(variance, 1e-12))
         parts = np.flatnonzero(
             (misses >= times * promised) & (misses > promised) & (excess > 1e-6) & (strength > 1.5)
         )
-        return parts[np.argsort(-strength[parts].round(9), kind="stable")].tolist()
+        return parts[np.argsort(-(weights * strength)[parts].round(9), kind="stable")].tolist()
+
+    @cached_property
+    def _is_pair(self) -> Bool[np.ndarray, " slices"]:
+        return np.array([len(one.columns) > 1 for one in self.slices], bool)
+
+    def _level(self, part: int) -> float:
+        """One slice's chance of a false alarm. The many pairs share a fifth, and so hardly weaken the rest."""
+        pairs = int(self._is_pair.sum())
+        if self._is_pair[part]:
+            return FAMILY_LEVEL * PAIRS_SHARE / pairs
+        return FAMILY_LEVEL * (1 - PAIRS_SHARE if pairs else 1) / (len(self.slices) - pairs)
 
     def weak_slices(self, step: int) -> list[int]:
-        """Places among the candidates, the strongest first. Of overlapping slices, only the strongest."""
-        weak: list[int] = []
-        for part in self._suspicious(self._slices, step, MATERIAL):
-            new = not any(overlap(*(self.candidates[at].inside for at in (part, one))) for one in weak)
-            if new and self._unlucky(self._slices, part, step, FAMILY_LEVEL / len(self.candidates)):
-                weak.append(part)
-        return weak
+        """Places among the slices, the strongest first. Of overlapping slices, only the strongest."""
+        if step not in self._weak:
+            weak = self._weak[step] = []
+            for part in self._suspicious(
+                self._slices, step, MATERIAL, np.where(self._is_pair, PAIR_WEIGHT, 1)
+            ):
+                rows = self.slices[part].rows
+                new = not any(overlap(rows, self.slices[stronger].rows, self.total) for stronger in weak)
+                if new and self._unlucky(self._slices, part, step, self._level(part)):
+                    weak.append(part)
+        return self._weak[step]
 
     def weak_classes(self, step: int) -> list[int]:
-        """The classes that are too low, the strongest first. The level leaves room for the test part's."""
-        level = FAMILY_LEVEL / 2 / int(self._classes.drawn.any(axis=1).sum())
-        return [
-            y
-            for y in self._suspicious(self._classes, step, 1)
-            if self._unlucky(self._classes, y, step, level)
-        ]
+        """The classes that are too low, the strongest first."""
+        level = FAMILY_LEVEL / int(self._classes.drawn.any(axis=1).sum())
+        suspicious = self._suspicious(self._classes, step, 1)
+        return [label for label in suspicious if self._unlucky(self._classes, label, step, level)]
 
     def p_value(self, part: int, step: int) -> float:
         """The chance that one slice, taken alone, would miss so often by luck."""
         return self._tail(self._slices, part, step)
 
-    def slice_coverage(self, part: int, step: int) -> tuple[int, int]:
-        """How many of a slice's examples are covered, and how many it has."""
-        count = int(self._slices.drawn[part].sum())
-        return count - int(self._slices.misses[part, step]), count
+    def slice_coverage(self, part: int, step: int) -> Share:
+        return self._slices.coverage(part, step)
 
-    def class_coverage(self, label: int, step: int) -> tuple[int, int]:
-        count = int(self._classes.drawn[label].sum())
-        return count - int(self._classes.misses[label, step]), count
-
-
-def overlap(first: Bool[np.ndarray, " n"], second: Bool[np.ndarray, " n"]) -> bool:
-    """Whether two slices share half of the smaller, and more than unrelated ones would."""
-    shared, (less, more) = np.count_nonzero(first & second), sorted(map(np.count_nonzero, (first, second)))
-    return bool(shared >= less * max(0.5, (1 + 2 * more / len(first)) / 3))
+    def class_coverage(self, label: int, step: int) -> Share:
+        return self._classes.coverage(label, step)

@@ -42,6 +42,15 @@ def heading(text: str) -> str:
     return re.sub(r"[\W_]", "", folded(text))
 
 
+def words_of(text: str) -> list[str]:
+    """A heading's or a value's whole words, in lower case.
+
+    >>> words_of("StudyInstanceUID"), words_of("is_train2")
+    (['study', 'instance', 'uid'], ['is', 'train', '2'])
+    """
+    return re.findall(r"[^\W\d_]+|\d+", folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)))
+
+
 def find_column(titles: Sequence[str], headers: Sequence[str]) -> int | None:
     names = [heading(title) for title in titles]
     return next((names.index(header) for header in headers if header in names), None)
@@ -65,12 +74,12 @@ def families(titles: dict[int, str]) -> dict[str, dict[int, str]]:
     return found
 
 
-def places(titles: Sequence[str], wanted: str) -> list[int]:
-    """The columns that a heading, a pattern, a position from 1 or a range FIRST:LAST means."""
+def places(titles: Sequence[str], wanted: str, by_number: bool = True) -> list[int]:
+    """The columns that a heading, a pattern or a range FIRST:LAST means; or `by_number`, a position from 1."""
     for same in (str.__eq__, fnmatchcase, lambda title, text: fnmatchcase(folded(title), folded(text))):
         if found := [column for column, title in enumerate(titles) if same(title, wanted)]:
             return found
-    if wanted.isdecimal() and 1 <= int(wanted) <= len(titles):
+    if by_number and wanted.isdecimal() and 1 <= int(wanted) <= len(titles):
         return [int(wanted) - 1]
     ends = [places(titles, end.strip()) for end in wanted.split(":", 1)] if ":" in wanted else []
     return list(range(ends[0][0], ends[1][0] + 1)) if ends and all(ends) else []

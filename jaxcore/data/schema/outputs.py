@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxcore.data.classes import Classes, class_finder, loose
-from jaxcore.data.tables.headings import families, heading, kind_named
+from jaxcore.data.schema.headings import families, heading, kind_named
 from jaxcore.data.tables.text import whole_number
 from jaxcore.errors import InputError, first_few
 

@@ -7,12 +7,14 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxcore.data.classes import Classes, loose
+from jaxcore.data.schema import headings
+from jaxcore.data.schema.headings import NO_NAMES, ROW_NUMBERS, as_meta, families, flagged, heading
+from jaxcore.data.schema.labels import folders_of, label_columns, labels_in, name_column
+from jaxcore.data.schema.outputs import TELLING_ROWS, choose_outputs, numbering
+from jaxcore.data.schema.roles import set_apart
 from jaxcore.data.source import Source
-from jaxcore.data.tables import headings, roles
 from jaxcore.data.tables.array_files import TRANSPOSED, Outputs
-from jaxcore.data.tables.choice import TELLING_ROWS, choose_outputs, numbering
-from jaxcore.data.tables.foreign import refuse_pictures
-from jaxcore.data.tables.headings import NO_NAMES, ROW_NUMBERS, as_meta, families, flagged, heading
+from jaxcore.data.tables.foreign import EVERY_CLASS, refuse_pictures
 from jaxcore.data.tables.table import Frame
 from jaxcore.data.tables.text import number, whole_number
 from jaxcore.errors import InputError, first_few
@@ -44,7 +46,7 @@ def _guess_label(table: Frame, free: list[int], name: int | None, needed: bool) 
     guesses = [c for c in possible if sorts[c] == "text"] or possible
     # Words that head the outputs are labels, in a column or as the folders of the rows' paths.
     classes = {loose(title) for title in _class_names([table.titles[c] for c in fractions])}
-    worded = {c: roles.folders_of(sample[c]) or sample[c] for c in (*guesses, name) if c is not None}
+    worded = {c: folders_of(sample[c]) or sample[c] for c in (*guesses, name) if c is not None}
     guesses = [c for c in worded if sorts[c] == "text" and {*map(loose, worded[c])} <= classes] or guesses
     if len(guesses) > 1 and needed:
         raise InputError(
@@ -102,6 +104,21 @@ def _check_whole_output(origin: object, titles: list[str], values: Float[np.ndar
         )
 
 
+def _refuse_top_classes(table: Frame) -> None:
+    """Refuse a table that has only each row's best few classes, each beside its probability."""
+    shares = [c for c, sort in enumerate(table.sorts) if sort == "fraction"]
+    if not shares or "packed" in table.sorts or len(table.sample[0]) < TELLING_ROWS:
+        return
+    values = np.array([[number(cell) for cell in table.sample[c]] for c in shares], float).T
+    ranked = ((values >= 0) & (values <= 1)).all() and (values[:, 1:] <= values[:, :-1]).all()
+    # The classes stand in the columns before their probabilities, and change from row to row.
+    beside = [set(table.sample[c - 1]) for c in shares if c and table.sorts[c - 1] in ("text", "whole")]
+    several = len(beside) == len(shares) and all(len(classes) > 2 for classes in beside)
+    predicted = len(shares) > 1 or headings.ANSWER.search(table.titles[shares[0] - 1])
+    if ranked and several and predicted:
+        raise InputError(f"{table.origin} has only each example's top classes. {EVERY_CLASS}")
+
+
 def _check_totals(table: Frame, values: Float[np.ndarray, "n k"], names: list[str]) -> None:
     """Without labels, nothing else would tell a spreadsheet's row of totals from an example."""
     # Among names that are words, "total" may be one more.
@@ -121,25 +138,28 @@ def table_outputs(table: Frame, source: Source, known: Known, labelled: bool) ->
     """A table that is `labelled` must hold its own labels."""
     origin, titles, sorts = table.origin, table.titles, table.sorts
     chosen = flagged(origin, titles, "--outputs", source.outputs, several=True) if source.outputs else []
+    if not chosen:
+        _refuse_top_classes(table)
     hinted = sorts.count("fraction") > 1 or ("fraction" in sorts and families(dict(enumerate(titles))))
     if table.pictures and not (chosen or hinted or "packed" in sorts):
         refuse_pictures(origin, table.pictures)
     # A class may be called "target" or "file": its column holds fractions.
+    apart = set_apart(titles, source.roles)
     taken = chosen if len(chosen) < len(titles) else []
-    plain = [c for c, sort in enumerate(sorts) if sort in ("text", "whole") and c not in taken]
+    plain = [c for c, sort in enumerate(sorts) if sort in ("text", "whole") and c not in (*taken, *apart)]
     wanted = source.name_column
     if source.labels:  # The flags are about that file, unless this one has such columns too.
         label = [c for c in plain if titles[c] == source.label_column][:1]
         wanted = wanted if wanted in (*titles, NO_NAMES) else None
     else:
-        label = roles.label_columns(table, source.label_column, plain)
-    name = roles.name_column(table, wanted, [c for c in plain if c not in label])
+        label = label_columns(table, source.label_column, plain)
+    name = name_column(table, wanted, [c for c in plain if c not in label])
     if chosen and not (chosen := [c for c in chosen if c not in (*label, name)]):
         raise InputError(f"{origin}: --outputs names only the column of the label or the name.")
     # A column with no heading holds the row numbers of pandas or R, or nothing.
     used = [c for c, title in enumerate(titles) if not ROW_NUMBERS.fullmatch(title) or sorts[c] == "fraction"]
     used = [c for c in used if table.headed or any(table.sample[c])]
-    spare = {*label, name, *(c for c in plain if BESIDE.fullmatch(heading(titles[c])))}
+    spare = {*label, name, *apart, *(c for c in plain if BESIDE.fullmatch(heading(titles[c])))}
     free = [c for c in used if c not in spare and not CONFIDENCE.fullmatch(heading(titles[c]))]
     if not label and (labelled or not table.headed):
         label = _guess_label(table, [c for c in free if c not in chosen], name, labelled)
@@ -151,8 +171,8 @@ def table_outputs(table: Frame, source: Source, known: Known, labelled: bool) ->
     numbers = chosen or packed or [c for c in free if sorts[c] != "packed"]
     if not numbers:
         raise InputError(f"{origin} needs a column of numbers for each class. --outputs can name them.")
-    values, own = np.hstack([table.numbers(c) for c in numbers]), roles.labels_in(table, label)
-    labels = known(len(values)) or roles.folders_of(own) or own
+    values, own = np.hstack([table.numbers(c) for c in numbers]), labels_in(table, label)
+    labels = known(len(values)) or folders_of(own) or own
     if not chosen and not packed:
         places = choose_outputs(origin, [titles[c] for c in numbers], values, labels)
         if len(places) < len(numbers):

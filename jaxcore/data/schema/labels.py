@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from jaxcore.data.images.sources import is_image_name
+from jaxcore.data.schema.headings import NAME_HEADERS, NO_NAMES, find_column, flagged, label_column
 from jaxcore.data.tables.array_files import Outputs
-from jaxcore.data.tables.headings import NAME_HEADERS, NO_NAMES, find_column, flagged, label_column
 from jaxcore.data.tables.table import Frame
 from jaxcore.errors import InputError, first_few
 

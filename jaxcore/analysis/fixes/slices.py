@@ -1,0 +1,128 @@
+"""The slices that are tried. They are fixed without labels or outputs, so that trying them is a fair test."""
+
+from collections.abc import Iterator
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from jaxcore.columns import Column
+from jaxcore.data.images.measures import MEASURES
+from jaxcore.data.run import Run
+from jaxcore.data.schema.further import columns_with
+from jaxcore.data.schema.roles import BY_THE_USER, Role
+
+SHARES = {0.1: "tenth", 0.05: "5%", 0.25: "quarter"}
+FEWEST_EXAMPLES = 5
+# Every value of a column with so few is tried. Of a column with more, only those with this share of the rows.
+FEW_VALUES, FEW_FRACTIONS, COMMON = 50, 20, 0.01
+# The columns with the fewest values are tried in pairs, where those make no more than so many combinations.
+MOST_PAIRED, MOST_COMBINATIONS = 12, 400
+
+
+class Slice(NamedTuple):
+    name: str  # as it stands in a sentence, such as "the darkest tenth"
+    rows: Int[np.ndarray, " some"]  # ascending
+    columns: tuple[str, ...] = ()
+    values: tuple[str, ...] = ()  # where it is one value of each column
+    measure: str = ""  # of the pictures, in place of a column
+    hidden: bool = False  # whether a site keeps its values to itself
+
+    @property
+    def condition(self) -> str:
+        """As in "camera = a and lamp = v"; empty unless it is of values."""
+        return " and ".join(map("{} = {}".format, self.columns, self.values))
+
+    def without_values(self) -> "Slice":
+        """For a site, which holds no column's values unless a flag names that column."""
+        noun = "columns" if self.columns[1:] else "column"
+        return self._replace(name=f"part of the {noun} {' and '.join(self.columns)}", values=(), hidden=True)
+
+
+class _End(NamedTuple):
+    """The lowest or highest share of some values."""
+
+    high: bool
+    share: str  # in words
+    edge: float  # the value nearest the middle
+    rows: Int[np.ndarray, " some"]
+
+
+def _ends(values: Float[np.ndarray, " n"]) -> Iterator[_End]:
+    known = np.isfinite(values)
+    for high in (False, True) if known.any() else ():
+        signed = -values if high else values
+        for share, words in SHARES.items():
+            edge = np.quantile(signed[known], share, method="inverted_cdf")
+            # Ties stay together: inside, unless they would make it the larger part.
+            inside = signed <= edge if np.mean(signed[known] <= edge) <= 0.5 else signed < edge
+            if len(rows := np.flatnonzero(known & inside)):
+                held = len(rows) / known.sum()
+                words = words if abs(held - share) < 0.15 * share else f"{100 * held:.2g}%"
+                yield _End(high, words, float(values[rows[signed[rows].argmax()]]), rows)
+
+
+def _of_values(columns: dict[str, Column], fewest: float) -> Iterator[Slice]:
+    """A slice for each value of one column, or each combination of several, that has at least `fewest` rows."""
+    shape = [len(column.values) for column in columns.values()]
+    cells = np.ravel_multi_index([column.codes for column in columns.values()], shape)
+    order = np.argsort(cells, kind="stable")
+    counts = np.bincount(cells)
+    ends = counts.cumsum()
+    for cell in np.flatnonzero(counts >= max(fewest, 1)):
+        codes = np.unravel_index(cell, shape)
+        values = tuple(column.values[code] for column, code in zip(columns.values(), codes, strict=True))
+        found = Slice("", order[ends[cell] - counts[cell] : ends[cell]], tuple(columns), values)
+        yield found._replace(name=f"the rows where {found.condition}")
+
+
+def _of_numbers(name: str, numbers: Float[np.ndarray, " n"]) -> Iterator[Slice]:
+    """The rows without a number, and those at either end."""
+    yield Slice(f"the rows without {name}", np.flatnonzero(~np.isfinite(numbers)), (name,))
+    for end in _ends(numbers):
+        which, bound = ("highest", "more") if end.high else ("lowest", "less")
+        yield Slice(f"the {which} {end.share} by {name} ({end.edge:.6g} or {bound})", end.rows, (name,))
+
+
+def _of_columns(run: Run) -> Iterator[Slice]:
+    """Whole numbers may be codes or amounts, so they are tried as both, unless the user has said which."""
+    said = {one.heading: one.role for one in run.schema if one.why == BY_THE_USER}
+    categories = {}
+    for name, column in sorted(columns_with(run, Role.CATEGORY, Role.MEASURE, Role.SPLIT).items()):
+        numbers = None if said.get(name) == Role.CATEGORY else column.numbers()
+        few = FEW_VALUES if numbers is None or not (np.nan_to_num(numbers) % 1).any() else FEW_FRACTIONS
+        if numbers is None or (len(column.values) <= few and said.get(name) != Role.MEASURE):
+            categories[name] = column
+            yield from _of_values({name: column}, COMMON * run.count if len(column.values) > few else 0)
+        if numbers is not None and len(column.values) > 2:
+            yield from _of_numbers(name, numbers)
+    # In an order that no heading changes.
+    paired = sorted(
+        categories, key=lambda name: (len(categories[name].values), categories[name].codes.tobytes())
+    )
+    for names in combinations(sorted(paired[:MOST_PAIRED]), 2):
+        first, second = (categories[name] for name in names)
+        if len(first.values) * len(second.values) <= MOST_COMBINATIONS:
+            yield from _of_values({name: categories[name] for name in names}, FEWEST_EXAMPLES)
+
+
+def slices_of(run: Run) -> list[Slice]:
+    """The ends of each measure, of the pictures or in a column; each category; and each pair of categories."""
+    of_pictures = [
+        Slice(f"the {MEASURES[name][end.high].format(end.share)}", end.rows, measure=name)
+        for name, values in run.measures.items()
+        for end in _ends(values)
+    ]
+    distinct: dict[bytes, Slice] = {}
+    for one in (*of_pictures, *_of_columns(run)):
+        if FEWEST_EXAMPLES <= len(one.rows) <= run.count - FEWEST_EXAMPLES:
+            distinct.setdefault(one.rows.tobytes(), one)
+    return list(distinct.values())
+
+
+def overlap(first: Int[np.ndarray, " a"], second: Int[np.ndarray, " b"], total: int) -> bool:
+    """Whether two sets of rows, among `total`, share half of the smaller, and more than unrelated ones would."""
+    shared = len(np.intersect1d(first, second, assume_unique=True))
+    fewer, more = sorted((len(first), len(second)))
+    return shared >= fewer * max(0.5, (1 + 2 * more / total) / 3)

@@ -1,0 +1,1 @@
+"""Every setting, declared once. A flag, a keyword and the help of both are made from that declaration."""

@@ -1,0 +1,116 @@
+"""From the settings that a user gave to the options of an audit."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from jaxcore.analysis.options import Options
+from jaxcore.conformal import Predictor, Scoring
+from jaxcore.data.class_counts import class_counts_from
+from jaxcore.data.schema.roles import Role, roles_from
+from jaxcore.errors import InputError
+from jaxcore.settings.calls import AuditSettings, flag_of
+from jaxcore.settings.declaring import declared
+from jaxcore.settings.table import Methods
+from jaxcore.user_code import load_function
+
+# What a saved predictor leaves open. Any other setting of the methods would split or calibrate.
+OPEN = {"epsilon", "never_empty", "delta", "class_epsilon", "scores", "unit", "within", "by", "date"}
+OPEN |= {"num_bins", "keep_copies"}
+
+
+def several(given: Any) -> tuple[Any, ...]:
+    """One value or a list of them, as a tuple without repeats."""
+    return tuple(dict.fromkeys([given] if isinstance(given, str) or callable(given) else given))
+
+
+def scorings_of(given: Any) -> tuple[Scoring, ...]:
+    """From names, functions, `file.py:function`, or a dictionary of those by name."""
+    pairs = given.items() if isinstance(given, Mapping) else ((None, score) for score in several(given))
+    found = []
+    for name, score in pairs:
+        score = load_function(score) if isinstance(score, str) and ".py:" in score else score
+        if name is not None and not callable(score) and name != score:
+            raise InputError(f"Only a function can be given a name of its own, and {score!r} is none.")
+        found.append(Scoring.of(score, None if name is None else str(name)))
+    # Such names as "a=1" and "a=-1" come to one id.
+    ids = [scoring.score.lower() for scoring in found]
+    return tuple(
+        replace(scoring, score=f"{scoring.score}_{place + 1}")
+        if scoring.title and ids.count(ids[place]) > 1
+        else scoring
+        for place, scoring in enumerate(found)
+    )
+
+
+def _class_epsilon(given: Any) -> dict[Any, Any]:
+    """From a dictionary, or from pairs as the flag gives them."""
+    rates: dict[Any, Any] = {}
+    for name, rate in given.items() if isinstance(given, Mapping) else given:
+        if rates.setdefault(name, rate) != rate:
+            raise InputError(f"Class {name} is given two values of ε.")
+    return rates
+
+
+def unit_of(unit: str, column: Any) -> str:
+    """The column of units, from --unit or from --column; or "" if there is none."""
+    units = {name for name, role in roles_from(column).items() if role == Role.UNIT} | ({unit} - {""})
+    if len(units) > 1:
+        raise InputError(
+            f"Examples can have one unit, and both {' and '.join(sorted(units))} are given as it."
+        )
+    return "" if unit.casefold() == "none" else next(iter(units), "")
+
+
+def options_of(settings: AuditSettings) -> Options:
+    """Where several values are allowed, a keyword may hold just one."""
+    read: dict[str, Any] = {
+        "scores": scorings_of(settings.scores),
+        "unit": unit_of(settings.unit, settings.column),
+        "no_unit": settings.unit.casefold() == "none",
+    }
+    for name in settings.given & {"predictors", "by", "show_columns"}:
+        read[name] = several(getattr(settings, name))
+    if settings.class_epsilon:
+        read["class_epsilon"] = _class_epsilon(settings.class_epsilon)
+    if settings.class_counts is not None:
+        read["class_counts"] = class_counts_from(
+            settings.class_counts, settings.encoding, settings.label_base
+        )
+    return settings.into(Options, **read)
+
+
+def frozen_options(settings: AuditSettings, seeded: bool) -> Options:
+    """The options that a saved predictor stands for. What would change the predictor is refused.
+
+    `seeded` says that the seed still matters, as it does for a site's sample or for corruptions.
+    """
+    options = options_of(settings)
+    functions = [scoring.function for scoring in options.scores if scoring.function]
+    saved = settings.load_predictor
+    if not isinstance(saved, Predictor):
+        saved = Predictor.load(saved, functions[0] if functions else None)
+    fixed = [name for name in declared(Methods) if name not in OPEN and not (name == "seed" and seeded)]
+    refused = settings.changed([*fixed, "test", "only_present_classes"])
+    refused += ["scores"] if len(functions) < len(options.scores) else []
+    refused += ["within"] if settings.within and not saved.strata else []
+    if refused:
+        raise InputError(
+            f"--load-predictor audits the predictor as it is, so {flag_of(refused[0])} does not apply."
+        )
+    aims = settings.given & {"epsilon", "never_empty", "delta", "class_epsilon"}
+    saved = saved.aimed(**{name: getattr(options, name) for name in aims})
+    method = saved.method
+    return options.into(
+        Options,
+        **vars(method.target) | {"class_epsilon": dict(method.target.class_epsilon)},
+        saved=saved,
+        scores=[saved.scoring],
+        predictors=[method.predictor],
+        smoothed=method.smoothed,
+        randomized=saved.scoring.randomized,
+        temperature=saved.scoring.temperature,
+        within=options.within or method.within,
+        unit="" if options.no_unit else options.unit or method.unit,
+        max_error=saved.automation and saved.automation.max_error,
+    )
