@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 class Level(StrEnum):
-    """From the worst down."""
+    """How serious a finding is, from the worst down."""
 
     BROKEN = "broken"  # a promise fails, or the audit cannot be trusted
     UNPROVEN = "unproven"  # a promise has too little evidence
@@ -53,11 +53,11 @@ class Use(NamedTuple):
 
 
 class Words(NamedTuple):
-    """All that is said of a finding."""
+    """The sentences of a finding."""
 
     text: str  # the evidence
     remedy: str = ""  # a sentence for anyone, without flags
-    settings: tuple[Use, ...] = ()  # what does that
+    settings: tuple[Use, ...] = ()  # those that carry out the remedy
     headline: str = ""  # one sentence, for when this is the worst finding. A note has none
     falls_short: str = ""  # where coverage is weak, as in "for cat (74%)"
 
@@ -79,7 +79,7 @@ class FindingFields(TypedDict):
 class Finding:
     """Something that is wrong, or worth knowing.
 
-    Each kind of problem is a subclass. Its further fields are its `figures`, and `words` is made from those.
+    Each kind of problem is a subclass, whose own fields are its `figures`. Its `words` are made from those.
 
     Attributes:
         kind: What it concerns, such as "promise", "class" or "slice".
@@ -91,6 +91,7 @@ class Finding:
 
     kind: ClassVar[str]
     about_input: ClassVar[bool] = False  # whether the JSON lists it among the `warnings` too
+    states_verdict: ClassVar[bool] = False  # whether its text gives the verdict's answer and reason
     level: Level = Level.NOTE
     subject: tuple[str, ...] = ()
     row_sets: tuple[Int[np.ndarray, " _"], ...] = field(default=(), compare=False)  # joined in `rows`
@@ -111,12 +112,15 @@ class Finding:
     @property
     def figures(self) -> dict[str, Any]:
         """The numbers and names that its words are made from."""
-        return {one.name: getattr(self, one.name) for one in fields(self)[len(fields(Finding)) :]}
+        added_by_subclass = fields(self)[len(fields(Finding)) :]
+        return {figure.name: getattr(self, figure.name) for figure in added_by_subclass}
 
     @cached_property
     def _words(self) -> Words:
+        """`words`, led by the shifted set and the audit that the finding belongs to."""
         words = self.words()
-        text, headline = words.text, words.headline
+        text = words.text
+        headline = words.headline
         if self.condition:
             text = f"On {self.condition}: {text}"
             headline = headline and f"On {self.condition}, {headline[0].lower()}{headline[1:]}"
@@ -147,8 +151,8 @@ class Finding:
 
     def told(self, in_python: bool = False) -> str:
         """The evidence and the remedy, with its settings as flags or as keywords."""
-        how = ", ".join(one.keyword for one in self.settings)
-        how = how if in_python else " ".join(one.flag for one in self.settings)
+        keywords = ", ".join(setting.keyword for setting in self.settings)
+        how = keywords if in_python else " ".join(setting.flag for setting in self.settings)
         remedy = f"{self.remedy.removesuffix('.')} ({how})." if how else self.remedy
         return f"{self.text} {remedy}".strip()
 
@@ -159,7 +163,7 @@ class Finding:
             "subject": list(self.subject),
             "text": self.text,
             "remedy": self.remedy,
-            "flags": [one.flag for one in self.settings],
+            "flags": [setting.flag for setting in self.settings],
             "headline": self.headline,
         }
 
@@ -182,16 +186,16 @@ _notes: ContextVar[list[InputNote] | None] = ContextVar("notes", default=None)
 
 
 def note(message: str, *subject: object) -> None:
-    """Warn now, as a long run may follow, and hand the note to the `collecting` that is under way."""
+    """Log a warning now, since a long run may follow. Inside `collecting`, also keep it as a finding."""
     log.warning("%s", message)
-    found = InputNote(message=message, subject=tuple(map(str, subject)))
-    if (notes := _notes.get()) is not None and found not in notes:
-        notes.append(found)
+    finding = InputNote(message=message, subject=tuple(map(str, subject)))
+    if (notes := _notes.get()) is not None and finding not in notes:
+        notes.append(finding)
 
 
 @contextmanager
 def collecting() -> Iterator[list[InputNote]]:
-    """The notes that are made meanwhile, for a run to keep."""
+    """Yield a list that receives each distinct `note` made inside the block."""
     notes: list[InputNote] = []
     token = _notes.set(notes)
     try:

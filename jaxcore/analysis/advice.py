@@ -16,10 +16,10 @@ TOO_MANY_LABELS = 0.1
 
 
 def lead_predictor(counts: Int[np.ndarray, "strata k"], options: Options) -> str:
-    """The first that was named; or class-conditional, unless too many labels would be in every set."""
-    short = np.mean(counts < options.target().needed(options.epsilon))
+    """Choose the predictor that leads: the first, unless it is a default that small classes would spoil."""
+    too_small = np.mean(counts < options.target().needed(options.epsilon))
     chosen = options.predictors or options.class_epsilon
-    return MARGINAL.name if short > TOO_MANY_LABELS and not chosen else options.predictor_names[0]
+    return MARGINAL.name if too_small > TOO_MANY_LABELS and not chosen else options.predictor_names[0]
 
 
 def smallest_epsilon(count: int, delta: float | None) -> float:
@@ -40,7 +40,7 @@ def small_classes(
 def warning_of_small_classes(
     counts: Int[np.ndarray, "strata k"], titles: Sequence[str], options: Options
 ) -> str:
-    """For before a long run: the classes that are too small, by size, with the least ε that each supports."""
+    """List the classes that are too small, with the least ε that each supports. Empty if there are none."""
     if not (shortfall := small_classes(counts, titles, options)):
         return ""
     lines = [str(shortfall)]

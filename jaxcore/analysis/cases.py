@@ -8,17 +8,20 @@ from jaxtyping import Int
 
 from jaxcore.analysis.parts import sample
 from jaxcore.analysis.study import Study
-from jaxcore.analysis.verdicts import worst_classes
+from jaxcore.analysis.subgroups import members
 from jaxcore.calibration.softmax import leading
 from jaxcore.split import lots
 
-WORST_CLASSES, MISSES_EACH, MISSES_SHARE = 10, 12, 0.25
-CONFIDENT, CLOSE_SECOND = 0.75, 0.5
+WORST_GROUPS = 10  # so many classes, and so many subgroups, have some of their misses shown
+MISSES_EACH = 12
+MISSES_SHARE = 0.25  # of the examples that are shown
+CONFIDENT = 0.75  # the top probability of a mistake that counts as confident
+CLOSE_SECOND = 0.5  # an example is ambiguous if its second probability is this share of its first
 SHORT_SET = 10
 
 
 class SetCases(NamedTuple):
-    """At each ε, a place among the shown examples, or −1 where none is telling."""
+    """At each ε, the shown example with the largest set and one with an empty set, or −1 for none."""
 
     largest: Int[np.ndarray, " e"]
     empty: Int[np.ndarray, " e"]
@@ -30,19 +33,21 @@ def sampled(names: list[str], rows: Int[np.ndarray, " n"], seed: int) -> Int[np.
 
 
 def _worst_misses(study: Study, order: Int[np.ndarray, " test"]) -> list[int]:
-    """Misses of each method's worst subgroups and classes, the worst and the leading method first."""
-    tested, step, found = study.test.cohort, study.step, []
-    labels = tested.cases.labels[order]
+    """Test examples that each method misses in its worst subgroups and classes, the worst groups first."""
+    cohort = study.test.cohort
+    labels = cohort.cases.labels
+    step = study.step
+    by_rank: list[list[int]] = [[] for _ in range(WORST_GROUPS)]
     for trial in study.trials.values():
-        missed, e = trial.outcomes.steps[order] <= step, trial.evidence[step]
+        missed = order[trial.outcomes.steps[order] <= step]
         if subgroups := trial.subgroups:
-            for rank, part in enumerate(subgroups.order(step)[:WORST_CLASSES].tolist()):
-                inside = subgroups.holds(part, tested.columns, tested.cases.labels)[order]
-                found.append((rank, order[missed & inside][:MISSES_EACH].tolist()))
-        worst = worst_classes(trial.audit.class_coverage[:, step], e.tested, e.readings, e.rates)
-        for rank, label in enumerate(worst[:WORST_CLASSES]):
-            found.append((rank, order[missed & (labels == label)][:MISSES_EACH].tolist()))
-    return list(dict.fromkeys(place for _, some in sorted(found, key=lambda one: one[0]) for place in some))
+            for rank, place in enumerate(subgroups.order(step)[:WORST_GROUPS].tolist()):
+                column, value, label = subgroups.key(place)
+                inside = members(cohort.columns[column], labels, value, label)
+                by_rank[rank] += missed[inside[missed]][:MISSES_EACH].tolist()
+        for rank, label in enumerate(trial.evidence[step].worst_classes[:WORST_GROUPS]):
+            by_rank[rank] += missed[labels[missed] == label][:MISSES_EACH].tolist()
+    return list(dict.fromkeys(place for places in by_rank for place in places))
 
 
 def shown_places(study: Study, wanted: Sequence[int] = ()) -> Int[np.ndarray, " shown"]:
@@ -55,15 +60,13 @@ def shown_places(study: Study, wanted: Sequence[int] = ()) -> Int[np.ndarray, " 
 
 def first_examples(study: Study, shown: Int[np.ndarray, " shown"]) -> tuple[int, dict[str, int]]:
     """The example to open on, and the model's surest mistake and closest call, if it has them."""
-    (size, covered), (own_size, own_covered) = (
-        [one[shown] for one in study.test.sets[name].outcomes.at(study.step)]
-        for name in (study.lead.name, "model")
-    )
+    size, covered = (values[shown] for values in study.lead.outcomes.at(study.step))
+    model_size, model_covered = (values[shown] for values in study.test.sets["model"].outcomes.at(study.step))
     top, second = np.asarray(leading(sample(study.run, study.parts.test[shown]), 1.0, 2).probabilities).T
     # Best: only the conformal set holds the truth, and both are short. Next: it holds, and they differ most.
     telling = covered & (size <= SHORT_SET)
-    rescued = telling & ~own_covered
-    dullness = np.where(rescued, np.abs(size - 2.5) + own_size, -np.abs(size - own_size.astype(int)))
+    rescued = telling & ~model_covered
+    dullness = np.where(rescued, np.abs(size - 2.5) + model_size, -np.abs(size - model_size.astype(int)))
     opening = np.lexsort([-top, dullness, ~telling, ~rescued])[0]
     test = study.test.run
     merits = {
@@ -76,9 +79,8 @@ def first_examples(study: Study, shown: Int[np.ndarray, " shown"]) -> tuple[int,
 def set_cases(study: Study, name: str, shown: Int[np.ndarray, " shown"]) -> SetCases:
     sizes = study.test.sets[name].outcomes.sizes[shown]
     stands_out = sizes.max(axis=0) > np.maximum(sizes.min(axis=0), 1)
-    return SetCases(
-        np.where(stands_out, sizes.argmax(axis=0), -1), np.where(sizes.all(axis=0), -1, sizes.argmin(axis=0))
-    )
+    largest = np.where(stands_out, sizes.argmax(axis=0), -1)
+    return SetCases(largest, empty=np.where(sizes.all(axis=0), -1, sizes.argmin(axis=0)))
 
 
 def both_covered(study: Study, first: str, second: str) -> Int[np.ndarray, " e"]:

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool, Float
 
+from jaxcore.analysis.automation import Automated
+from jaxcore.analysis.caching import cached_method
 from jaxcore.columns import Column
-from jaxcore.conformal import Cases, Share, Sureness, tally
+from jaxcore.conformal import Automation, Cases, Chance, Share, Sureness, Target, tally
 from jaxcore.data.run import Run
 from jaxcore.reports.fields import Estimate
 
@@ -21,13 +23,13 @@ class Cohort:
     columns: dict[str, Column]  # those whose subgroups are audited
     epsilons: list[Fraction]
     random_split: bool  # whether these were split off at random from the calibration examples
-    shared: dict[Any, Any] = field(default_factory=dict, init=False)  # results that several trials need
+    chances: dict[Any, tuple[Chance, list[Any]]] = field(default_factory=dict, init=False)  # by a law's key
 
     def share(self, hits: Bool[np.ndarray, " n"], among: Any = ...) -> Estimate:
         """The share of some examples that are hits, with a 95% interval that allows for units."""
         units = self.cases.units
-        found = Share.of(hits[among], None if units is None else units[among])
-        return {"value": found.value, "interval": found.interval()}
+        share = Share.of(hits[among], None if units is None else units[among])
+        return {"value": share.value, "interval": share.interval()}
 
     @cached_property
     def class_accuracy(self) -> Float[np.ndarray, " k"]:
@@ -38,8 +40,13 @@ class Cohort:
         tested, totals = tally(values, self.cases, self.cases.labels, len(self.run.classes.names))
         return totals / np.maximum(tested, 1)[:, None]
 
+    @cached_method
     def sureness(self, guarded: tuple[int, ...] = ()) -> Sureness:
         """What a rule for automation reads of each example, if it guards these classes."""
-        if guarded not in self.shared:
-            self.shared[guarded] = Sureness.of(self.run.logits, guarded)
-        return self.shared[guarded]
+        return Sureness.of(self.run.logits, guarded)
+
+    @cached_method
+    def automated(self, rule: Automation, within: str, target: Target, classes: tuple[str, ...]) -> Automated:
+        """What a rule for automation does to these examples."""
+        sureness = self.sureness(tuple(guard.label for guard in rule.guards))
+        return Automated(rule, sureness, self.cases, self.columns, within, target, classes)

@@ -1,13 +1,15 @@
 """Several models at several ε, on one shared split or on many."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from jaxcore.analysis.differences import METHOD_FIELDS, size_differences
+from jaxcore.analysis.differences import size_differences
 from jaxcore.analysis.findings.kinds import worst_first
 from jaxcore.analysis.fixes.changes import changes, telling
 from jaxcore.analysis.fixes.labels import Suspects
@@ -20,7 +22,7 @@ from jaxcore.display import Table
 from jaxcore.errors import InputError, check_choice, checked_count
 from jaxcore.findings import Finding, Level
 from jaxcore.reports.audits import Audits, Resplits
-from jaxcore.reports.fields import ChangeRow, MethodRow, SliceRow
+from jaxcore.reports.fields import ChangeRow, ConfusionRow, MethodRow, SliceRow, SuspectRow
 from jaxcore.threads import Progress, map_ahead, quietly
 
 MAX_RESPLITS = 2000
@@ -33,65 +35,73 @@ Studies = dict[str, list[Study]]  # by model, and then for each ε as they were 
 
 
 def _resplit(earlier: Study, by_epsilon: list[Options]) -> list[Study]:
-    model, run = earlier.model, earlier.run
+    """Study an `earlier` study's run again, once for each of the options, which have another seed."""
+    again = partial(run_study, earlier.model, earlier.run, earlier=earlier)
     if by_epsilon[0].tuned_scores:
-        return [run_study(model, run, one, [exact(one.epsilon)], earlier) for one in by_epsilon]
+        return [again(options, [exact(options.epsilon)]) for options in by_epsilon]
     # One pass serves every ε, unless λ depends on it.
-    whole = run_study(model, run, by_epsilon[0], sorted(exact(one.epsilon) for one in by_epsilon), earlier)
-    return [replace(whole, options=one) for one in by_epsilon]
+    study = again(by_epsilon[0], sorted(exact(options.epsilon) for options in by_epsilon))
+    return [replace(study, options=options) for options in by_epsilon]
+
+
+def _rows_of_rivals(rivals: Sequence[Study], judged: bool) -> Iterator[MethodRow]:
+    """A row for each method and model at one ε, with each later model's set size against the first's."""
+    first = rivals[0]
+    differences = size_differences([study.test for study in rivals]) if judged else None
+    for name, sets in first.sets.items():
+        baseline = sets.audit.mean_size[first.step]
+        for place, study in enumerate(rivals):
+            row = study.row(study.sets[name], study.step, judged)
+            row["size_difference"] = float(row["mean_size"] - baseline) if place else None
+            row["difference_low"] = row["difference_high"] = None
+            if differences and place:
+                _, row["difference_low"], row["difference_high"] = differences[place][0][name].at(study.step)
+            yield row
 
 
 def _rows(studies: Studies, judged: bool = True) -> Table[MethodRow]:
     """A row for each ε, then method, then model, so that the rows to compare are neighbours."""
     rows: Table[MethodRow] = Table()
     for first, *others in zip(*studies.values(), strict=True):
-        if not others and judged:
-            rows += first.table()
-            continue
-        differences = size_differences([study.test for study in (first, *others)]) if judged else None
-        for name in first.sets:
-            baseline = first.sets[name].audit.mean_size[first.step]
-            for place, study in enumerate([first, *others]):
-                row = study.row(study.sets[name], study.step, judged)
-                if others:
-                    ends = (
-                        differences[place][0][name].at(study.step)[1:]
-                        if differences and place
-                        else (None, None)
-                    )
-                    row["size_difference"] = float(row["mean_size"] - baseline) if place else None
-                    row["difference_low"], row["difference_high"] = ends
-                rows.append(row)
+        if others:
+            rows += _rows_of_rivals([first, *others], judged)
+        else:
+            rows += (first.row(sets, first.step, judged) for sets in first.sets.values())
     return rows
 
 
-def _key(row: MethodRow) -> tuple[Any, ...]:
-    return row["epsilon"], row["method"], row["model"]
+def _mean_row(rows: list[Any], lead_rows: list[Any]) -> dict[str, Any]:
+    """Average one method's `rows` over the splits. `lead_rows` are those of the leading method."""
+    first = rows[0]
+    mean = {field: first[field] for field in ("model", "method", "score", "predictor", "epsilon")}
+    for field in filter(first.__contains__, AVERAGED):
+        values = None if first[field] is None else [row[field] for row in rows]
+        mean[field] = values and float(np.mean(values))
+        mean[f"{field}_sd"] = values and float(np.std(values, ddof=1))
+    if "size_difference" in first:
+        differences = [row["size_difference"] for row in rows]
+        ends = (None, None) if None in differences else np.quantile(differences, [0.025, 0.975]).tolist()
+        mean["difference_low"], mean["difference_high"] = ends
+    larger = [row["mean_size"] - lead["mean_size"] for row, lead in zip(rows, lead_rows, strict=True)]
+    figures = np.mean(larger), *np.quantile(larger, [0.025, 0.975]), np.std(larger, ddof=1)
+    for suffix, value in zip(("", "_low", "_high", "_sd"), figures, strict=True):
+        mean[f"method_difference{suffix}"] = None if first["method_difference"] is None else float(value)
+    return mean
 
 
 def _averaged(splits: list[Table[MethodRow]]) -> Table[Any]:
     """A row for each method: each figure's mean over the splits, and its deviation as FIGURE_sd."""
-    keyed: list[dict[Any, Any]] = [{_key(row): row for row in split} for split in splits]
-    rows: Table[Any] = Table()
-    leads: dict[Any, Any] = {}
-    for key, first in keyed[0].items():
-        # Which predictor leads can change with the split, and with it the order of the rows.
-        same = [split[key] for split in keyed]
-        row = {field: first[field] for field in ("model", "method", "score", "predictor", "epsilon")}
-        for field in filter(first.__contains__, AVERAGED):
-            values = None if first[field] is None else [one[field] for one in same]
-            row[field] = values and float(np.mean(values))
-            row[f"{field}_sd"] = values and float(np.std(values, ddof=1))
-        if "size_difference" in row:
-            ends = np.quantile(values, [0.025, 0.975]).tolist() if values else (None, None)
-            row["difference_low"], row["difference_high"] = ends
-        lead = leads.setdefault((first["epsilon"], first["model"]), key)
-        larger = [split[key]["mean_size"] - split[lead]["mean_size"] for split in keyed]
-        figures = np.mean(larger), *np.quantile(larger, [0.025, 0.975]), np.std(larger, ddof=1)
-        for field, value in zip((*METHOD_FIELDS, "method_difference_sd"), figures, strict=True):
-            row[field] = None if first["method_difference"] is None else float(value)
-        rows.append(row)
-    return rows
+    # Which predictor leads can change with the split, and with it the order of the rows.
+    by_method = defaultdict(list)
+    for row in chain(*splits):
+        by_method[row["epsilon"], row["model"], row["method"]].append(row)
+    leads: dict[tuple[float, str], list[MethodRow]] = {}  # the first method of each ε and model
+    return Table(_mean_row(rows, leads.setdefault(key[:2], rows)) for key, rows in by_method.items())
+
+
+def suspects_of(studies: Sequence[Study]) -> Suspects:
+    """The labels to check, by the mean probabilities of several models on the same examples."""
+    return Suspects.of([(study.run, study.fitting.best_temperature) for study in studies])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -107,25 +117,24 @@ class Comparison(Results):
         return [study for studies in self.studies.values() for study in studies]
 
     def _name_of(self, study: Study) -> str:
-        """What tells a study from the others."""
-        parts = [study.model] if len(self.studies) > 1 else []
+        """The model, the ε or both: whichever tells a study from the others."""
+        names = [study.model] if len(self.studies) > 1 else []
         if len(self.studies[study.model]) > 1:
-            parts.append(f"ε = {study.options.epsilon}")
-        return ", ".join(parts)
+            names.append(f"ε = {study.options.epsilon}")
+        return ", ".join(names)
 
     @property
     def findings(self) -> list[Finding]:
         """The findings of every model at every ε on the first split, the worst first."""
         return worst_first(
-            replace(one, audit=self._name_of(study)) for study in self._all for one in study.findings
+            replace(finding, audit=self._name_of(study)) for study in self._all for finding in study.findings
         )
 
     @property
     def headline(self) -> str:
         """The headline of the model and ε that have the worst finding."""
-        worst = min(
-            self._all, key=lambda study: (study.findings[0].level if study.findings else Level.NOTE).rank
-        )
+        levels = [study.findings[0].level if study.findings else Level.NOTE for study in self._all]
+        worst = self._all[np.argmin([level.rank for level in levels])]
         return ": ".join(filter(None, [self._name_of(worst), worst.headline]))
 
     def _first_study(self, model: str) -> Study:
@@ -141,21 +150,22 @@ class Comparison(Results):
         """
         if len(names := list(self.studies)) < 2:
             raise InputError("Changes are between two models, and there is only one.")
-        earlier, later = self._first_study(before or names[0]), self._first_study(after or names[-1])
+        earlier = self._first_study(before or names[0])
+        later = self._first_study(after or names[-1])
         return changes(earlier.population, later.population, len(names) - 1)
 
     def slices(self, model: str | None = None) -> Table[SliceRow]:
         """The weak slices of a `model`, by default the last, at the first ε."""
         return self._first_study(model or list(self.studies)[-1]).slices()
 
-    def confusions(self, model: str | None = None) -> Table[Any]:
+    def confusions(self, model: str | None = None) -> Table[ConfusionRow]:
         """The classes that a `model`, by default the last, takes for each other."""
         return self._first_study(model or list(self.studies)[-1]).confusions()
 
-    def suspects(self) -> Table[Any]:
+    def suspects(self) -> Table[SuspectRow]:
         """Labels to check, the most suspect first, by all the models' mean probabilities."""
-        fittings = [first.fitting for first, *_ in self.studies.values()]
-        return Suspects.of([(one.run, one.best_temperature) for one in fittings]).table(fittings[0].run)
+        studies = [first for first, *_ in self.studies.values()]
+        return suspects_of(studies).table(studies[0].run)
 
     @cached_property
     def _changes(self) -> Table[ChangeRow]:
@@ -172,19 +182,15 @@ class Comparison(Results):
 
     def audits(self) -> Audits:
         """All that the formats read."""
-        first = (
-            self._all[0]
-            .audits()
-            ._replace(
-                summaries=[study.summary for study in self._all],
-                findings=[study.findings for study in self._all],
-                methods=self.splits[0],
-                changes=self._changes,
-            )
+        audits = self._all[0].audits()
+        if self.splits[1:]:
+            audits = audits._replace(splits=len(self.splits), resplits=Resplits(self.seeds, self.table()))
+        return audits._replace(
+            summaries=[study.summary for study in self._all],
+            findings=[study.findings for study in self._all],
+            methods=self.splits[0],
+            changes=self._changes,
         )
-        if not self.splits[1:]:
-            return first
-        return first._replace(splits=len(self.splits), resplits=Resplits(self.seeds, self.table()))
 
 
 def check_resplits(count: int | None, own_test: bool) -> None:
@@ -206,17 +212,17 @@ def compare(
 ) -> Comparison:
     """Audit matched runs. Each re-split fits everything anew."""
     check_resplits(resplits, next(iter(runs.values())).is_test is not None)
-    distinct = {exact(one): one for one in epsilons or [options.epsilon]}
-    by_epsilon = [replace(options, epsilon=one) for one in distinct.values()]
-
-    def again(seed: int) -> Table[MethodRow]:
-        seeded = [replace(one, seed=seed) for one in by_epsilon]
-        return _rows({model: _resplit(found[0], seeded) for model, found in studies.items()}, judged=False)
-
+    distinct = {exact(epsilon): epsilon for epsilon in epsilons or [options.epsilon]}
+    by_epsilon = [replace(options, epsilon=epsilon) for epsilon in distinct.values()]
     studies = {
         model: [run_study(model, run, one, [exact(one.epsilon)]) for one in by_epsilon]
         for model, run in runs.items()
     }
+
+    def again(seed: int) -> Table[MethodRow]:
+        seeded = [replace(one, seed=seed) for one in by_epsilon]
+        return _rows({model: _resplit(first, seeded) for model, (first, *_) in studies.items()}, judged=False)
+
     seeds = np.random.default_rng(options.seed).integers(2**32, size=(resplits or 1) - 1).tolist()
     others = progress(map_ahead(again, seeds, 2, workers=2), len(seeds), "Re-splitting") if seeds else ()
     return Comparison(studies, [_rows(studies), *others], [options.seed, *seeds])

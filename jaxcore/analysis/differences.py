@@ -15,12 +15,11 @@ from jaxcore.analysis.exam import Exam
 from jaxcore.analysis.trial import Sets, Trial
 from jaxcore.conformal import Predictor, Scored
 
-LEVEL = 0.95
-METHOD_FIELDS = ("method_difference", "method_difference_low", "method_difference_high")
+CONFIDENCE = 0.95
 
 
 class Difference(NamedTuple):
-    """In mean set size, at each ε."""
+    """A difference in mean set size at each ε, with its interval."""
 
     mean: Float[np.ndarray, " e"]
     low: Float[np.ndarray, " e"]
@@ -31,9 +30,9 @@ class Difference(NamedTuple):
 
 
 class NumeratorSlots(NamedTuple):
-    """A slot for each numerator that each group can give, from 0 to n + 1, with the groups end to end."""
+    """The layout of one histogram of p-values' numerators: 0 to n + 1 for each group, end to end."""
 
-    cell: Int[np.ndarray, " groups"]  # one of each group's strata and classes
+    cell: Int[np.ndarray, " groups"]  # a stratum and class that belongs to each group
     size: Int[np.ndarray, " groups"]
     first: Int[np.ndarray, "strata k"]  # the first slot of each label's group
 
@@ -42,31 +41,33 @@ class NumeratorSlots(NamedTuple):
         cells = fitted.groups.cells()
         _, cell, group = np.unique(cells.of_class, return_index=True, return_inverse=True)
         size = np.asarray(cells.size)[cell]
-        return NumeratorSlots(
-            cell, size, ((size + 2).cumsum() - size - 2)[group].reshape(-1, len(fitted.classes))
-        )
+        starts = (size + 2).cumsum() - size - 2
+        return NumeratorSlots(cell, size, starts[group].reshape(-1, len(fitted.classes)))
 
 
 def _size_deviations(exam: Exam) -> dict[str, Float[np.ndarray, "groups e"]]:
     """For each method: how far one standard deviation of each group's threshold moves the mean size."""
-    fitted, cases, done = exam.batch.fitted, exam.cohort.cases, 0
-    slots = {name: NumeratorSlots.of(one) for name, one in fitted.items()}
-    counts = {name: np.zeros((one.size + 2).sum()) for name, one in slots.items()}
-    weights, count = cases.weights(), len(cases.one_a_unit())
+    fitted = exam.batch.fitted
+    cases = exam.cohort.cases
+    weights = cases.weights()
+    slots = {name: NumeratorSlots.of(predictor) for name, predictor in fitted.items()}
+    counts = {name: np.zeros((layout.size + 2).sum()) for name, layout in slots.items()}
 
-    def numerators(block: Scored) -> dict[str, Any]:
+    def numerators_in(block: Scored) -> dict[str, np.ndarray]:
         return {name: np.ceil(one.numerators_of(block)).astype(np.int32) for name, one in fitted.items()}
 
-    for block in exam.batch.blocks(numerators):
+    rows = slice(0, 0)
+    for block in exam.batch.blocks(numerators_in):
         height, width = block[exam.lead.name].shape
-        rows = slice(done, done := done + height)
-        each = None if weights is None else np.repeat(weights[rows], width)
-        for name, found in block.items():
-            places = found + slots[name].first[0 if cases.strata is None else cases.strata[rows]]
-            counts[name] += np.bincount(places.ravel(), each, len(counts[name]))
+        rows = slice(rows.stop, rows.stop + height)
+        label_weights = None if weights is None else np.repeat(weights[rows], width)
+        for name, numerators in block.items():
+            places = numerators + slots[name].first[0 if cases.strata is None else cases.strata[rows]]
+            counts[name] += np.bincount(places.ravel(), label_weights, len(counts[name]))
+    tested = len(cases.one_a_unit())
     deviations = {}
     for name, (cell, _, first) in slots.items():
-        left_out = counts[name].cumsum() / count
+        left_out = counts[name].cumsum() / tested  # rises by the labels that each cut takes from a set
         low, high = (
             np.interp(first.ravel()[cell, None] + rank[cell], np.arange(len(left_out)), left_out)
             for rank in exam.trials[name].law.cutoff_range()
@@ -75,14 +76,14 @@ def _size_deviations(exam: Exam) -> dict[str, Float[np.ndarray, "groups e"]]:
     return deviations
 
 
-def _likeness(first: Any, second: Any) -> Float[np.ndarray, " e"]:
-    """The correlation of two models' misses, and so of their thresholds."""
-    a, b = (np.asarray(covered) - np.mean(covered, axis=0) for covered in (first, second))
+def _likeness(first: Sets, second: Sets) -> Float[np.ndarray, " e"]:
+    """The correlation of the misses of two kinds of set, and so of their thresholds."""
+    a, b = (sets.outcomes.covered - np.mean(sets.outcomes.covered, axis=0) for sets in (first, second))
     scale = np.sqrt((a * a).sum(axis=0) * (b * b).sum(axis=0))
     return (a * b).sum(axis=0) / np.maximum(scale, 1e-300)
 
 
-def _by_unit(units: Any, values: Float[np.ndarray, "test e"]) -> Float[np.ndarray, "units e"]:
+def _unit_means(units: Any, values: Float[np.ndarray, "test e"]) -> Float[np.ndarray, "units e"]:
     if units is None:
         return values
     _, unit, counts = np.unique(units, return_inverse=True, return_counts=True)
@@ -90,17 +91,19 @@ def _by_unit(units: Any, values: Float[np.ndarray, "test e"]) -> Float[np.ndarra
 
 
 def _difference(ours: Sets, theirs: Sets, our_deviations: Any, their_deviations: Any) -> Difference:
-    paired = _by_unit(ours.cohort.cases.units, np.asarray(ours.outcomes.sizes, float) - theirs.outcomes.sizes)
-    count, mean = len(paired), paired.mean(axis=0)
-    if count == 1:
+    """Our mean set size less theirs. The deviations are from `_size_deviations`, or None for model sets."""
+    larger = np.asarray(ours.outcomes.sizes, float) - theirs.outcomes.sizes
+    paired = _unit_means(ours.cohort.cases.units, larger)
+    count = len(paired)
+    mean = paired.mean(axis=0)
+    if count == 1:  # Nothing is known but that a set has at most every label.
         return Difference(mean, *(np.full_like(mean, sign * len(ours.rates)) for sign in (-1, 1)))
     variance = paired.var(axis=0, ddof=1) / count
     variance += sum((one**2).sum(axis=0) for one in (our_deviations, their_deviations) if one is not None)
     # Other thresholds count as independent, which widens the interval.
     if isinstance(ours, Trial) and isinstance(theirs, Trial) and ours.law.moves_with(theirs.law):
-        likeness = _likeness(ours.outcomes.covered, theirs.outcomes.covered)
-        variance -= 2 * likeness * (our_deviations * their_deviations).sum(axis=0)
-    margin = special.stdtrit(count - 1, (1 + LEVEL) / 2) * np.sqrt(np.maximum(variance, 0))
+        variance -= 2 * _likeness(ours, theirs) * (our_deviations * their_deviations).sum(axis=0)
+    margin = special.stdtrit(count - 1, (1 + CONFIDENCE) / 2) * np.sqrt(np.maximum(variance, 0))
     return Difference(mean, mean - margin, mean + margin)
 
 

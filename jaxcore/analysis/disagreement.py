@@ -17,19 +17,19 @@ def distances(studies: Sequence[Study], places: Int[np.ndarray, " n"]) -> Float[
     """The largest total variation between two models' probabilities: 0 if they agree, and at most 1."""
 
     def of_block(*logits: Float[np.ndarray, "rows k"]) -> Float[np.ndarray, " rows"]:
-        pairs = combinations((softmax(np.float64(one), axis=1) for one in logits), 2)
+        pairs = combinations((softmax(np.float64(model), axis=1) for model in logits), 2)
         return np.max([np.abs(first - second).sum(axis=1) / 2 for first, second in pairs], axis=0)
 
-    return map_blocks(of_block, *(one.run.logits for one in studies), rows=studies[0].parts.test[places])
+    return map_blocks(of_block, *(study.run.logits for study in studies), rows=studies[0].parts.test[places])
 
 
 def most_different(studies: Sequence[Study]) -> list[int]:
-    """Places among the test examples that a site's sample must keep: by probabilities, and by set size."""
+    """The test examples on which the models differ most, in probabilities and in set size by turns."""
     if len(studies) < 2:
         return []
     first = studies[0]
-    sizes = np.array([one.trials[first.lead.name].outcomes.sizes[:, first.step] for one in studies])
+    sizes = np.array([study.trials[first.lead.name].outcomes.sizes[:, first.step] for study in studies])
     measures = distances(studies, np.arange(len(first.parts.test))), np.ptp(sizes.astype(int), axis=0)
     in_turn = zip(*(np.argsort(-measure, kind="stable").tolist() for measure in measures), strict=True)
-    found = dict.fromkeys(place for places in in_turn for place in places)
-    return list(found)[: int(KEPT_SHARE * first.options.max_images)]
+    ranked = dict.fromkeys(place for places in in_turn for place in places)
+    return list(ranked)[: int(KEPT_SHARE * first.options.max_images)]

@@ -33,7 +33,7 @@ class Curves(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Exam:
-    """Without labels, only the sets' sizes and the exchangeability test mean anything."""
+    """Each predictor's trial on one run. Without labels, only sizes and exchangeability mean anything."""
 
     cohort: Cohort
     batch: Batch
@@ -61,7 +61,8 @@ class Exam:
         batch = Batch(fitted, run.logits, names, strata)
         outcomes = batch.outcomes(labels, epsilons, temperatures)
         trials = {
-            name: Trial(name, one.method.title, cohort, outcomes[name], one) for name, one in fitted.items()
+            name: Trial(name, predictor.method.title, cohort, outcomes[name], predictor)
+            for name, predictor in fitted.items()
         }
         model_sets = {name: Sets(name, MODEL_SETS[name], cohort, outcomes[name]) for name in temperatures}
         return Exam(cohort, batch, trials, model_sets)
@@ -118,6 +119,8 @@ class Exam:
         return Curves(audit.mean_size, audit.empty, (1 - trial.judged_error).round(12), *band, answers)
 
     def shift_row(self, name: str, step: int) -> ShiftRow:
+        """This set's row in the table of shifts, under one method at one step of ε."""
+
         def at_step(curve: Float[np.ndarray, " e"] | None) -> float | None:
             return None if curve is None else float(curve[step])
 

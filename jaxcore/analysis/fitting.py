@@ -1,27 +1,20 @@
 """Where a study's predictors come from: calibration on a split of its run, or a file that was saved."""
 
 import logging
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from jaxtyping import Int
 
 from jaxcore.analysis import advice
+from jaxcore.analysis.caching import cached_method
 from jaxcore.analysis.options import Options
-from jaxcore.analysis.parts import (
-    Parts,
-    calibration_counts,
-    column,
-    draw_names,
-    sample,
-    split_dataset,
-    units_of,
-)
+from jaxcore.analysis.parts import Parts, calibration_counts, column, sample, split_dataset, units_of
 from jaxcore.calibration.report import Report, before_and_after, measure
 from jaxcore.calibration.temperature import TemperatureFit, fit_sample
 from jaxcore.conformal import Automation, Method, Panel, Predictor, Sureness, fit_automation, tuned
-from jaxcore.data.run import Run
+from jaxcore.data.run import Run, told_apart
 from jaxcore.screening.rows import used_traces
 
 log = logging.getLogger(__name__)
@@ -29,17 +22,16 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, eq=False)
 class Fitting:
-    """Every method, calibrated on a split. `FrozenFitting` answers the same questions for a saved predictor."""
+    """Every method, calibrated on a split. `FrozenFitting` takes its place for a saved predictor."""
 
     run: Run
     parts: Parts
     predictors: dict[str, Predictor]  # by their methods' ids; the first leads
     report: Report  # on the probabilities, before and after temperature scaling
     panel: Panel | None  # every example's scores
-    _rules: dict[float, Automation] = field(default_factory=dict, init=False)
 
     splits = 1
-    model_sets = ("model", "scaled")  # those that are worth a row of a table
+    model_sets = ("model", "scaled")  # the model's own sets that a table lists
 
     @property
     def lead(self) -> Predictor:
@@ -57,7 +49,7 @@ class Fitting:
 
     @cached_property
     def best_temperature(self) -> float:
-        """A temperature that makes the probabilities fit to judge labels by."""
+        """The temperature at which to judge labels. Unlike `temperature`, there always is one."""
         return self.report.fit.temperature
 
     @cached_property
@@ -75,25 +67,18 @@ class Fitting:
 
     @cached_property
     def _sureness(self) -> Sureness:
-        return Sureness.of(
-            self.run.logits, dict(self.lead.method.target.class_epsilon), self.parts.calibration
-        )
+        guarded = dict(self.lead.method.target.class_epsilon)
+        return Sureness.of(self.run.logits, guarded, self.parts.calibration)
 
+    @cached_method
     def rule_at(self, max_error: float) -> Automation | None:
-        """The rule for automation at this limit, from the calibration part alone."""
-        if max_error not in self._rules and self.panel:
-            lead = self.lead
-            cases = self.panel.cases.take(self.parts.calibration)
-            self._rules[max_error] = fit_automation(
-                self._sureness,
-                cases,
-                len(lead.classes),
-                lead.strata,
-                max_error,
-                lead.method.target,
-                self.panel.seed,
-            )
-        return self._rules.get(max_error)
+        """Fit a rule for automation at this limit on the calibration part. A saved predictor has none."""
+        if not (panel := self.panel):
+            return None
+        cases = panel.cases.take(self.parts.calibration)
+        classes = len(self.lead.classes)
+        target = self.lead.method.target
+        return fit_automation(self._sureness, cases, classes, self.lead.strata, max_error, target, panel.seed)
 
     def to_keep(self, name: str) -> Predictor:
         """A method's predictor for the user, with its model and what it must remember of these examples."""
@@ -108,7 +93,7 @@ class Fitting:
 
 @dataclass(frozen=True, eq=False)
 class FrozenFitting(Fitting):
-    """A saved predictor, as it is. Every example tests, and gets the very set that `predict` would give it."""
+    """A saved predictor, as it is. Every example tests, and gets the set that `predict` would give it."""
 
     saved: Predictor
 
@@ -137,34 +122,32 @@ class FrozenFitting(Fitting):
 
 def calibration_report(run: Run, parts: Parts, options: Options) -> Report:
     """The temperature is fitted on the calibration part, and judged on the test part."""
-    return before_and_after(
-        sample(run, parts.calibration), sample(run, parts.test), options.num_bins, options.seed
-    )
+    calibration = sample(run, parts.calibration)
+    return before_and_after(calibration, sample(run, parts.test), options.num_bins, options.seed)
 
 
-def _tuned_methods(run: Run, parts: Parts, options: Options, lead: str, level: int) -> list[Method]:
+def _tuned_methods(run: Run, parts: Parts, options: Options, lead: str, loudness: int) -> list[Method]:
     """The methods, with any temperature, λ or class mix that was to be fitted on the tuning part."""
-    part = sample(run, parts.tuning)
+    tuning = sample(run, parts.tuning)
     source = f"from {len(parts.tuning):,} examples"
     temperature = options.temperature
     if temperature == "fit":
-        temperature, _, message, _ = fit_sample(part)
-        log.log(level, "Conformal scores use T = %.4f, %s. %s", temperature, source, message)
+        temperature, _, message, _ = fit_sample(tuning)
+        log.log(loudness, "Conformal scores use T = %.4f, %s. %s", temperature, source, message)
     methods = options.methods(temperature, [lead], run.classes.titles)
     scorings = {method.scoring.score: method.scoring for method in methods}
     if (counts := options.training_counts(run)) is not None:
         scorings = {name: scoring.with_counts(counts, len(counts)) for name, scoring in scorings.items()}
     for name in options.tuned_scores:
-        scoring = scorings[name] = tuned(
-            scorings[name], part, options.epsilon, options.seed, options.k_reg is None
-        )
+        scoring = tuned(scorings[name], tuning, options.epsilon, options.seed, options.k_reg is None)
+        scorings[name] = scoring
         if scoring.prior:
-            log.log(level, "PAS estimates the class mix %s. --class-counts gives the true one.", source)
+            log.log(loudness, "PAS estimates the class mix %s. --class-counts gives the true one.", source)
             continue
         chosen = f"λ = {scoring.lam:g}"
         if "k_reg" in scoring.kind.settings:
             chosen += f" and k_reg = {scoring.k_reg}"
-        log.log(level, "At ε = %s, %s uses %s, %s.", options.epsilon, scoring.kind.title, chosen, source)
+        log.log(loudness, "At ε = %s, %s uses %s, %s.", options.epsilon, scoring.kind.title, chosen, source)
     return [replace(method, scoring=scorings[method.scoring.score]) for method in methods]
 
 
@@ -178,8 +161,17 @@ def _frozen(run: Run, parts: Parts, options: Options, saved: Predictor) -> Froze
     return FrozenFitting(run, parts, predictors, Report(no_fit, as_it_is, as_it_is), None, saved)
 
 
+def _draw_names(run: Run, parts: Parts) -> list[str] | None:
+    """The names that seed each example's u and τ. Test examples get the draws that they would get alone."""
+    if not run.digests:
+        return run.names
+    order = np.append(parts.test, np.setdiff1d(np.arange(run.count), parts.test))
+    names = told_apart([run.digests[row] for row in order])
+    return [names[place] for place in np.argsort(order)]
+
+
 def fitting_of(run: Run, options: Options, earlier: Fitting | None = None) -> Fitting:
-    """Split a run and calibrate every method. With an `earlier` fitting this is a re-split, which says nothing."""
+    """Split a run and calibrate every method. A re-split passes the `earlier` fitting, and logs nothing."""
     parts = split_dataset(run, options)
     if options.saved:
         return _frozen(run, parts, options, options.saved)
@@ -192,7 +184,7 @@ def fitting_of(run: Run, options: Options, earlier: Fitting | None = None) -> Fi
         run.classes.titles,
         parts.calibration,
         parts.test,
-        draw_names(run, parts),
+        _draw_names(run, parts),
         options.seed,
         column(run, options.within),
         units and units.codes,
@@ -202,5 +194,6 @@ def fitting_of(run: Run, options: Options, earlier: Fitting | None = None) -> Fi
     fitting = Fitting(run, parts, dict(panel.fitted), calibration_report(run, parts, options), panel)
     if options.max_error and not earlier:
         rule = fitting.rule_at(options.max_error)
-        fitting.predictors.update({name: replace(one, automation=rule) for name, one in panel.fitted.items()})
+        for name, fitted in panel.fitted.items():
+            fitting.predictors[name] = replace(fitted, automation=rule)
     return fitting

@@ -11,7 +11,7 @@ RULES = {"promise": "verdict", "class": "classes", "subgroup": "groups", "slice"
 
 
 def _beside(value: float, limit: float, decimals: int, kind: str) -> str:
-    """A value, with enough decimals to tell it from the limit."""
+    """Format a value as this `kind` ("f" or "%"), with enough decimals to tell it from the limit."""
     while decimals < 8 and f"{value:.{decimals}{kind}}" == f"{limit:.{decimals}{kind}}":
         decimals += 1
     return f"{value:,.{decimals}{kind}}"
@@ -25,24 +25,24 @@ def _fails_on(finding: Finding, limits: Limits) -> bool:
 
 def _past_limits(summary: Summary, limits: Limits) -> dict[str, str]:
     """A message for each limit that is not met, by its rule."""
-    found = {}
+    messages = {}
     if limits.max_size is not None and summary["mean_size"] > limits.max_size:
         shown = _beside(summary["mean_size"], limits.max_size, 2, "f")
-        found["size"] = f"The mean size is {shown}, over {limits.max_size:g}."
+        messages["size"] = f"The mean size is {shown}, over {limits.max_size:g}."
     if limits.min_accuracy is not None and summary["top1"] < limits.min_accuracy:
         shown = _beside(summary["top1"], limits.min_accuracy, 1, "%")
-        found["accuracy"] = f"Top-1 accuracy is {shown}, under {100 * limits.min_accuracy:g}%."
-    return found
+        messages["accuracy"] = f"Top-1 accuracy is {shown}, under {100 * limits.min_accuracy:g}%."
+    return messages
 
 
 def check_models(limits: Limits, models: int) -> None:
-    """Refuse limits that so many `models` cannot be held to. A command asks before its long run too."""
+    """Refuse --no-worse for a single model. A command calls this before its long run too."""
     if limits.no_worse and models < 2:
         raise InputError("--no-worse compares later models with the first, so give two or more.")
 
 
-def judge(audits: Audits, limits: Limits) -> Check:
-    """Every model must pass at every ε."""
+def check_audits(audits: Audits, limits: Limits) -> Check:
+    """Hold every model, at every ε, to its findings and to the user's limits."""
     check_models(limits, len({summary["model"] for summary in audits.summaries}))
     failures: list[CheckRow] = []
     remarks: list[CheckRow] = []
@@ -55,20 +55,16 @@ def judge(audits: Audits, limits: Limits) -> Check:
         if limits.check_groups and not summary["subgroups"] and not summary["slices_tried"]:
             raise InputError("--check-groups needs pictures or a column to audit: give --by or --within.")
         audit = summary["model"], summary["epsilon"]
-        for one in findings:
-            if one.level != Level.NOTE:
-                add(_fails_on(one, limits), *audit, RULES.get(one.kind, one.kind), one.headline)
+        for finding in findings:
+            if finding.level != Level.NOTE:
+                rule = RULES.get(finding.kind, finding.kind)
+                add(_fails_on(finding, limits), *audit, rule, finding.headline)
         for rule, message in _past_limits(summary, limits).items():
             add(True, *audit, rule, message)
     for change in audits.changes:
         if change["verdict"] == "worse" and change["scope"] != "class":
-            add(
-                limits.no_worse,
-                change["model"],
-                audits.summaries[0]["epsilon"],
-                "worse",
-                change_in_words(change),
-            )
+            epsilon = audits.summaries[0]["epsilon"]
+            add(limits.no_worse, change["model"], epsilon, "worse", change_in_words(change))
     if failures:
         return Check(False, "Check failed.", failures, remarks)
     but = f", but with {counted(len(remarks), 'finding')} that it was not asked to fail on" if remarks else ""

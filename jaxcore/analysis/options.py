@@ -28,7 +28,7 @@ GRID_STEPS = (100, 200, 400, 500, 1000)
 
 
 class Options(Methods, Pages):
-    """The settings of an audit and of its site, with those that name files or functions read already."""
+    """The settings of an audit and of its site. Any files and functions that they name are loaded."""
 
     saved: Predictor | None = None  # to audit as it is, in place of calibrating
     no_unit: bool = False  # whether the user has said that no column is one
@@ -44,28 +44,28 @@ class Options(Methods, Pages):
     @property
     def scorings(self) -> list[Scoring]:
         """The scores in use, before they get their settings."""
-        usual = [name for name, one in SCORES.items() if one.by_default]
+        usual = [name for name, score in SCORES.items() if score.by_default]
         return [Scoring.of(score) for score in self.scores or usual]
 
     @property
     def predictor_names(self) -> list[str]:
         """The predictors in use. By default, all that can keep what is asked."""
-        usual = [one for one in PREDICTORS.values() if one.by_default]
-        return list(self.predictors) or [
-            one.name for one in usual if one.each_class or not self.class_epsilon
-        ]
+        if self.predictors:
+            return list(self.predictors)
+        usual = [promise for promise in PREDICTORS.values() if promise.by_default]
+        return [promise.name for promise in usual if promise.each_class or not self.class_epsilon]
 
     @property
-    def lambdas(self) -> dict[str, Any]:
+    def lambdas(self) -> dict[str, float | str | None]:
         return {"raps": self.raps_lambda, "saps": self.saps_lambda}
 
     @property
     def tuned_scores(self) -> list[str]:
         """The scores in use whose λ, or whose class mix, is to be fitted."""
         return [
-            one.score
-            for one in self.scorings
-            if self.lambdas.get(one.score) == "fit" or (one.lacks_prior and self.class_counts is None)
+            scoring.score
+            for scoring in self.scorings
+            if self.lambdas.get(scoring.score) == "fit" or (scoring.lacks_prior and self.class_counts is None)
         ]
 
     def training_counts(self, run: Run) -> Float[np.ndarray, " k"] | None:
@@ -77,21 +77,21 @@ class Options(Methods, Pages):
     def target(self, classes: Sequence[str] = ()) -> Target:
         """What the sets aim at. Until the `classes` are known, those with their own ε are just numbered."""
         given = self.class_epsilon or {}
-        own = class_targets(given, classes) if classes else list(enumerate(given.values()))
-        return Target(self.epsilon, self.never_empty, self.delta, own)
+        rates = class_targets(given, classes) if classes else list(enumerate(given.values()))
+        return Target(self.epsilon, self.never_empty, self.delta, rates)
 
     def methods(
         self, temperature: Any, lead: Sequence[str] = (), classes: Sequence[str] = ()
     ) -> list[Method]:
-        """Every score with every predictor, and first with those in `lead`."""
+        """Pair every score with every predictor. The predictors in `lead` come first."""
         scorings: dict[str, Scoring] = {}
-        for one in self.scorings:
-            given = {"lam": self.lambdas.get(one.score), "k_reg": self.k_reg}
+        for scoring in self.scorings:
+            given = {"lam": self.lambdas.get(scoring.score), "k_reg": self.k_reg}
             settings: Any = {name: value for name, value in given.items() if value not in (None, "fit")}
-            one = replace(one, randomized=self.randomized, temperature=temperature, **settings)
-            if scorings.setdefault(one.score.lower(), one) != one:
+            scoring = replace(scoring, randomized=self.randomized, temperature=temperature, **settings)
+            if scorings.setdefault(scoring.score.lower(), scoring) != scoring:
                 raise InputError(
-                    f"Two different scores are called {one.score}. Give each function its own name, "
+                    f"Two different scores are called {scoring.score}. Give each function its own name, "
                     'as in scores={"low": f, "high": g}.'
                 )
         return [

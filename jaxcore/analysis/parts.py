@@ -12,7 +12,7 @@ from jaxcore.calibration.softmax import Sample
 from jaxcore.columns import Column, as_column, as_units, find_heading, folded
 from jaxcore.conformal import Cases
 from jaxcore.data.examples import Examples
-from jaxcore.data.run import Run, told_apart
+from jaxcore.data.run import Run
 from jaxcore.errors import InputError, first_few
 from jaxcore.split import TUNING_SHARE, choose_part, default_test_share
 
@@ -25,45 +25,45 @@ class Parts(NamedTuple):
 
     calibration: Int[np.ndarray, " calibration"]
     test: Int[np.ndarray, " test"]
-    # Fits a temperature, and then calibrates nothing; or fits only λ, and still calibrates the other scores.
+    # These calibrate no score that they tuned: none at all if they fitted a temperature.
     tuning: Int[np.ndarray, " tuning"]
 
 
 def column(examples: Examples, name: str) -> Column | None:
+    """A column of the examples, cut into ranges if it has edges. None if the name is empty."""
     if not name:
         return None
-    found, edges = as_column(name, examples.column(name), examples.count), examples.edges.get(folded(name))
-    return in_ranges(name, found, edges) if edges else found
+    values = as_column(name, examples.column(name), examples.count)
+    edges = examples.edges.get(folded(name))
+    return in_ranges(name, values, edges) if edges else values
 
 
 def with_ranges(examples: Some, options: Options) -> Some:
-    """With the edges of the numeric columns of `by`, which then hold for every part of these examples."""
+    """Fix the ranges in which the numeric columns of `by` are audited, so that every part shares them."""
     if not options.by:
         return examples
-    exact = {folded(options.within), folded(options.unit)}
-    return replace(
-        examples, edges=edges_of(examples, [name for name in options.by if folded(name) not in exact])
-    )
+    names = [name for name in options.by if folded(name) not in map(folded, (options.within, options.unit))]
+    return replace(examples, edges=edges_of(examples, names))
 
 
 def audited_columns(examples: Examples, options: Options) -> dict[str, Column]:
     """The columns whose subgroups are audited. A shifted set may lack those of `by`."""
     shifted = isinstance(examples, Run) and examples.condition
     by = [name for name in options.by if not shifted or find_heading(examples.meta, name)]
-    found = {name: one for name in (options.within, *by) if (one := column(examples, name))}
-    for name, one in found.items():
-        if len(one.values) > MAX_VALUES:
+    columns = {name: cells for name in (options.within, *by) if (cells := column(examples, name))}
+    for name, (values, _) in columns.items():
+        if len(values) > MAX_VALUES:
             raise InputError(
-                f"The column {name} has {len(one.values):,} values, and the limit for --by and --within is "
+                f"The column {name} has {len(values):,} values, and the limit for --by and --within is "
                 f"{MAX_VALUES:,}. If they are patients or the like, pass --unit {name}."
             )
-    return found
+    return columns
 
 
 def named_columns(examples: Examples, options: Options) -> dict[str, Column]:
     """Every column that an option names."""
     names = options.unit, options.within, *options.by, *options.show_columns
-    return {name: one for name in names if (one := column(examples, name))}
+    return {name: cells for name in names if (cells := column(examples, name))}
 
 
 def units_of(examples: Examples, options: Options) -> Column | None:
@@ -73,7 +73,7 @@ def units_of(examples: Examples, options: Options) -> Column | None:
 
 
 def _check_sides(examples: Examples, units: Column, name: str) -> None:
-    """No unit may lie on two sides of a split that was made elsewhere."""
+    """Refuse a unit that lies on both sides of the user's own split, or that also fitted a stored head."""
     if examples.is_test is not None:
         both = np.intersect1d(units.codes[examples.is_test], units.codes[~examples.is_test])
         if shared := [units.values[code] for code in both]:
@@ -91,7 +91,10 @@ def _check_sides(examples: Examples, units: Column, name: str) -> None:
 
 
 def split_dataset(examples: Examples, options: Options) -> Parts:
-    labels, units, is_test = examples.labels, units_of(examples, options), examples.is_test
+    """Split the examples by their seeded names, keeping each unit whole. The user's own test set stays."""
+    labels = examples.labels
+    units = units_of(examples, options)
+    is_test = examples.is_test
     for read in (audited_columns, named_columns):
         read(examples, options)  # to fail before any long run
     if is_test is not None and is_test.all():  # as for a saved predictor
@@ -100,11 +103,10 @@ def split_dataset(examples: Examples, options: Options) -> Parts:
         _check_sides(examples, units, options.unit)
 
     def choose(rows: Int[np.ndarray, " n"], share: float, purpose: str) -> np.ndarray:
-        every = examples.row_names
-        names = units.values if units else [every[row] for row in rows.tolist()]
-        return choose_part(
-            names, labels[rows], share, options.seed, purpose, units=units and units.codes[rows]
-        )
+        row_names = examples.row_names
+        names = units.values if units else [row_names[row] for row in rows.tolist()]
+        codes = units and units.codes[rows]
+        return choose_part(names, labels[rows], share, options.seed, purpose, units=codes)
 
     if is_test is None:
         share = options.test_fraction or default_test_share(len(labels), len(examples.classes.names))
@@ -114,9 +116,8 @@ def split_dataset(examples: Examples, options: Options) -> Parts:
     rest = np.flatnonzero(~is_test)
     fits = options.temperature == "fit" or options.tuned_scores
     tunes = choose(rest, TUNING_SHARE, "tuning") if fits else np.zeros(len(rest), bool)
-    parts = Parts(
-        rest[~tunes] if options.temperature == "fit" else rest, np.flatnonzero(is_test), rest[tunes]
-    )
+    calibration = rest[~tunes] if options.temperature == "fit" else rest
+    parts = Parts(calibration, np.flatnonzero(is_test), rest[tunes])
     if tunes.all() or not len(parts.test) or (fits and not tunes.any()):
         whole = f"{len(units.values):,} values of {options.unit}" if units else f"{len(labels):,}"
         raise InputError(
@@ -128,19 +129,11 @@ def split_dataset(examples: Examples, options: Options) -> Parts:
 
 def calibration_counts(examples: Examples, parts: Parts, options: Options) -> Int[np.ndarray, "values k"]:
     """Each class's calibration examples, or units, for each value of `within` or else in one row."""
-    within, units = column(examples, options.within), units_of(examples, options)
+    within = column(examples, options.within)
+    units = units_of(examples, options)
     cases = Cases(examples.labels, within and within.codes, units and units.codes).take(parts.calibration)
     return cases.class_counts(len(examples.classes.names), len(within.values) if within else 0)
 
 
-def draw_names(run: Run, parts: Parts) -> list[str] | None:
-    """What decides each example's u and τ. Test examples get the draws that they would get alone."""
-    if not run.digests:
-        return run.names
-    order = np.append(parts.test, np.setdiff1d(np.arange(run.count), parts.test))
-    names = told_apart([run.digests[row] for row in order])
-    return [names[place] for place in np.argsort(order)]
-
-
-def sample(dataset: Run, rows: Int[np.ndarray, " n"]) -> Sample:
-    return Sample(dataset.logits, dataset.labels, rows)
+def sample(run: Run, rows: Int[np.ndarray, " n"]) -> Sample:
+    return Sample(run.logits, run.labels, rows)

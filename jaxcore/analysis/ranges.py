@@ -14,7 +14,7 @@ RANGES = 5
 
 def edges_of(examples: Examples, names: Iterable[str]) -> dict[str, list[float]]:
     """For each of these columns that holds a measurement: the values that cut it into about equal parts."""
-    found = {}
+    edges = {}
     categories = columns_with(examples, Role.CATEGORY)
     for name in names:
         column = as_column(name, examples.column(name), examples.count)
@@ -26,12 +26,12 @@ def edges_of(examples: Examples, names: Iterable[str]) -> dict[str, list[float]]
             # Rounded to a tenth of the least gap, so that they read well.
             gap = np.diff(np.unique([numbers.min(), *cuts])).min()
             decimals = 1 - int(np.floor(np.log10(gap)))
-            found[folded(name)] = sorted({round(float(cut), decimals) for cut in cuts})
-    return found
+            edges[folded(name)] = sorted({round(float(cut), decimals) for cut in cuts})
+    return edges
 
 
 def in_ranges(name: str, column: Column, edges: list[float]) -> Column:
-    """Each range holds its lower edge.
+    """Replace each number by the name of its range. A range holds its lower edge.
 
     >>> in_ranges("age", as_column("age", [7, 30, 41.5, 60, ""], 5), [30, 60]).values
     ('(blank)', '30 to under 60', '60 or more', 'under 30')

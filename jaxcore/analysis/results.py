@@ -17,6 +17,8 @@ FORMATS = ("text", "json", "csv", "markdown", "latex")
 
 
 class Results(ABC):
+    """A subclass gives its `table` and its `audits`, from which the rest is made."""
+
     @abstractmethod
     def table(self) -> Table[Any]: ...
 
@@ -26,7 +28,7 @@ class Results(ABC):
     @method_takes(Limits)
     def check(self, limits: Limits) -> Check:
         """The gate for CI, which fails on any broken finding. Its answer has `passed` and `failures`."""
-        return gate.judge(self.audits(), limits)
+        return gate.check_audits(self.audits(), limits)
 
     def report(self, format: str = "text", check: Check | None = None) -> str:
         """What the `evaluate` command prints.

@@ -26,7 +26,17 @@ from jaxcore.display import Table
 from jaxcore.errors import check_choice
 from jaxcore.findings import Finding
 from jaxcore.reports.audits import Audits
-from jaxcore.reports.fields import ClassRow, MethodRow, ModelFigures, ShiftRow, SliceRow, SubgroupRow, Summary
+from jaxcore.reports.fields import (
+    ClassRow,
+    ConfusionRow,
+    MethodRow,
+    ModelFigures,
+    ShiftRow,
+    SliceRow,
+    SubgroupRow,
+    Summary,
+    SuspectRow,
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,7 +48,7 @@ class Study(Results):
     fitting: Fitting
     test: Exam
     shifted: tuple[Exam, ...]
-    shown_columns: Collection[str] | None = None  # on a site, only these may have their values told
+    shown_columns: Collection[str] | None = None  # on a site, only these may have their values shown
 
     @property
     def run(self) -> Run:
@@ -89,13 +99,12 @@ class Study(Results):
     def thirds(self) -> Thirds:
         """The commonest and rarest classes: in training if that is known, or else among the labels."""
         counts = self.options.training_counts(self.run)
-        return Thirds.of(
-            self.fitting.label_counts() if counts is None else counts, self.lead.audit.class_tested
-        )
+        counts = self.fitting.label_counts() if counts is None else counts
+        return Thirds.of(counts, self.lead.audit.class_tested)
 
     @cached_property
     def population(self) -> Population:
-        """Where `slices`, `suspects` and `confusions` come from."""
+        """The examples on which slices, classes and labels are judged."""
         return Population(self.fitting, self.test, self.options, self.shown_columns)
 
     @cached_property
@@ -106,11 +115,11 @@ class Study(Results):
         """The slices that a `method`, by default the leading one, covers less than chance allows."""
         return self.population.slice_table(self.trial(method), self.step)
 
-    def suspects(self) -> Table[Any]:
+    def suspects(self) -> Table[SuspectRow]:
         """Labels to check, the most suspect first. Each row has a `name`, a `label` and a `suggested` one."""
         return self.population.suspects.table(self.run)
 
-    def confusions(self) -> Table[Any]:
+    def confusions(self) -> Table[ConfusionRow]:
         """How often each class is taken for each other one, and `back`; the commonest pair first."""
         return self.population.confusions.table(self.run.classes.titles)
 
@@ -130,7 +139,7 @@ class Study(Results):
 
     @cached_property
     def model_figures(self) -> ModelFigures:
-        """What does not depend on the method. ECE is the top label's."""
+        """Accuracy and calibration, which do not depend on the method. ECE is the top label's."""
         report = self.fitting.report
         temperature = self.fitting.temperature
         return {
@@ -143,7 +152,7 @@ class Study(Results):
 
     @cached_property
     def _against_lead(self) -> dict[str, Difference]:
-        """It takes another pass over the logits, so it is only for methods that were named."""
+        """Each method's set size against the lead's. It is slow, so is only for methods that were named."""
         return against_lead(self.test) if self.options.scores or self.options.predictors else {}
 
     def row(self, sets: Sets, step: int, judged: bool = True) -> MethodRow:
@@ -173,14 +182,14 @@ class Study(Results):
             row["calibration"] = row["smallest_epsilon"] = None
             if counts is not None:
                 row["calibration"] = int(counts[:, label].sum())
-                row["smallest_epsilon"] = advice.smallest_epsilon(
-                    int(counts[:, label].min()), self.options.delta
-                )
+                fewest = int(counts[:, label].min())
+                row["smallest_epsilon"] = advice.smallest_epsilon(fewest, self.options.delta)
         return rows
 
     def subgroup_table(self, method: str | None = None) -> Table[SubgroupRow]:
         """Coverage in each subgroup, the worst first, under a `method` or the leading one."""
-        return self.trial(method).subgroup_table(self.step)
+        trial = self.trial(method)
+        return trial.subgroups.table(self.step, trial.fitted.classes) if trial.subgroups else Table()
 
     def shift_table(self, method: str | None = None) -> Table[ShiftRow]:
         """A row for the test part and for each shifted set, under a `method` or the leading one."""
@@ -198,8 +207,8 @@ class Study(Results):
 
         trial = self.trial(method)
         epsilons = replace(self.options, epsilon=0.1).grid()
-        whole = Exam.of({trial.name: trial.fitted}, self.test.run, self.options, epsilons, {}).lead
-        return draw_against_epsilon(whole.audit, whole.chance, trial.title, ax)
+        on_grid = Exam.of({trial.name: trial.fitted}, self.test.run, self.options, epsilons, {}).lead
+        return draw_against_epsilon(on_grid.audit, on_grid.chance, trial.title, ax)
 
     @cached_property
     def summary(self) -> Summary:
@@ -233,7 +242,7 @@ class Study(Results):
             "confused": summary.confused_pairs(self.test.run),
             "smallest_sets": smallest.title if smallest else None,
             "cannot_show": [f"{topic}. {text}" for topic, text in summary.cannot_show(lead).items()],
-            "warnings": [one.told() for one in self.findings if one.about_input],
+            "warnings": [finding.told() for finding in self.findings if finding.about_input],
             "columns": [{"name": name, "role": str(role), "why": why} for name, role, why in run.schema],
             "classes": self.class_table(),
             "subgroups": self.subgroup_table(),
@@ -265,14 +274,13 @@ class Study(Results):
 def run_study(
     model: str, run: Run, options: Options, epsilons: list[Fraction], earlier: Study | None = None
 ) -> Study:
-    """Fit every method, and try each at `epsilons`. An `earlier` study makes this a re-split, without shifts."""
+    """Fit every method, and try each at `epsilons`. A re-split of an `earlier` study skips shifted sets."""
     fitting = fitting_of(run, options, earlier.fitting if earlier else None)
     predictors = fitting.predictors
     rows = fitting.parts.test
     tested = run if len(rows) == run.count else run.take(rows.tolist())
     temperatures = {"model": 1.0, "scaled": fitting.report.fit.temperature}
     test = Exam.of(predictors, tested, options, epsilons, temperatures, fitting.split == "random")
-    shifted = [
-        Exam.of(predictors, one, options, epsilons, {"model": 1.0}) for one in run.shifted if not earlier
-    ]
-    return Study(model, options, fitting, test, tuple(shifted))
+    shifted_runs = () if earlier else run.shifted
+    shifted = tuple(Exam.of(predictors, one, options, epsilons, {"model": 1.0}) for one in shifted_runs)
+    return Study(model, options, fitting, test, shifted)

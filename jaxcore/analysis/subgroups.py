@@ -13,8 +13,8 @@ from jaxcore.conformal import Cases, Predictor, tally
 from jaxcore.display import Table
 from jaxcore.reports.fields import SubgroupRow
 
-# How unlikely a subgroup's errors must be: alone, and among all that are tried (Bonferroni).
-SINGLE_LEVEL, FAMILY_LEVEL = 0.025, 0.05
+SINGLE_ALARM_RATE = 0.025  # how often luck makes one given class or subgroup "low"
+FAMILY_ALARM_RATE = 0.05  # how often luck makes any of those that are tried "too low" (Bonferroni)
 READINGS = ("within chance", "low", "too low")
 WITHIN_CHANCE, LOW, TOO_LOW = range(3)
 ALL_CLASSES = -1
@@ -25,55 +25,76 @@ class Subgroups(NamedTuple):
 
     column: list[str]
     value: list[str]
-    label: Int[np.ndarray, " parts"]  # or `ALL_CLASSES`
-    tested: Int[np.ndarray, " parts"]
-    covered: Float[np.ndarray, "parts e"]
-    tails: Float[np.ndarray, "parts e"]  # the chance of as many errors, were it covered as its groups are
-    spare: Float[np.ndarray, "parts e"]  # how many more were covered than its classes' targets come to
-    readings: Int[np.ndarray, "parts e"]
+    label: Int[np.ndarray, " g"]  # or `ALL_CLASSES`
+    tested: Int[np.ndarray, " g"]
+    covered: Float[np.ndarray, "g e"]
+    tails: Float[np.ndarray, "g e"]  # the chance of as many errors, were it covered as its groups are
+    spare: Float[np.ndarray, "g e"]  # how many more were covered than its classes' targets come to
+    readings: Int[np.ndarray, "g e"]
 
-    def order(self, step: int) -> Int[np.ndarray, " parts"]:
+    @property
+    def is_whole(self) -> Bool[np.ndarray, " g"]:
+        """Which subgroups are a whole value, and not one class within it."""
+        return self.label == ALL_CLASSES
+
+    def key(self, place: int) -> tuple[str, str, int]:
+        """The column, value and label that define a subgroup."""
+        return self.column[place], self.value[place], int(self.label[place])
+
+    def name(self, place: int, titles: Sequence[str]) -> str:
+        """A subgroup in words, such as "hospital West" or "benign in hospital West"."""
+        column, value, label = self.key(place)
+        return f"{column} {value}" if label == ALL_CLASSES else f"{titles[label]} in {column} {value}"
+
+    def coverage(self, place: int, step: int) -> float:
+        return float(self.covered[place, step] / self.tested[place])
+
+    def order(self, step: int) -> Int[np.ndarray, " g"]:
         """The worst first: by reading, and then by shortfall. Of those that are low, whole values lead."""
         readings = self.readings[:, step]
-        later = (self.label != ALL_CLASSES) & (readings != WITHIN_CHANCE)
+        later = ~self.is_whole & (readings != WITHIN_CHANCE)
         return np.lexsort([-self.tested, (self.spare[:, step] / self.tested).round(9), later, -readings])
 
-    def name(self, part: int, titles: Sequence[str]) -> str:
-        """A subgroup in words, such as "hospital West" or "benign in hospital West"."""
-        whole = f"{self.column[part]} {self.value[part]}"
-        return whole if self.label[part] == ALL_CLASSES else f"{titles[self.label[part]]} in {whole}"
-
-    def holds(
-        self, part: int, columns: dict[str, Column], labels: Int[np.ndarray, " n"]
-    ) -> Bool[np.ndarray, " n"]:
-        """Which examples belong to one subgroup."""
-        (values, codes), label = columns[self.column[part]], self.label[part]
-        return (codes == values.index(self.value[part])) & ((labels == label) | (label == ALL_CLASSES))
+    def without_repeats(self, places: list[int]) -> list[int]:
+        """Leave out each class within a value, where `places` has that whole value too."""
+        keys = {self.key(place): place for place in places}
+        return [
+            place
+            for (column, value, label), place in keys.items()
+            if label == ALL_CLASSES or (column, value, ALL_CLASSES) not in keys
+        ]
 
     def table(self, step: int, titles: Sequence[str]) -> Table[SubgroupRow]:
-        rows = self.order(step)
-        tested, covered = self.tested[rows], self.covered[rows, step]
+        order = self.order(step)
+        tested = self.tested[order]
+        covered = self.covered[order, step]
         low, high = binomial_interval(np.rint(covered).astype(int), tested)
         return Table.of(
-            column=[self.column[row] for row in rows],
-            value=[self.value[row] for row in rows],
-            label=[None if label == ALL_CLASSES else titles[label] for label in self.label[rows]],
+            column=[self.column[place] for place in order],
+            value=[self.value[place] for place in order],
+            label=[None if label == ALL_CLASSES else titles[label] for label in self.label[order]],
             test=tested,
             coverage=covered / tested,
             low=low,
             high=high,
-            verdict=np.take(READINGS, self.readings[rows, step]),
+            verdict=np.take(READINGS, self.readings[order, step]),
         )
 
 
-def readings_of(
-    tails: Float[np.ndarray, "parts e"], parts: int, spare: Float[np.ndarray, "parts e"]
-) -> Int[np.ndarray, "parts e"]:
-    """Places in `READINGS`: low for one part, or too low even among this many.
+def members(column: Column, labels: Int[np.ndarray, " n"], value: str, label: int) -> Bool[np.ndarray, " n"]:
+    """Which examples have this `value` in the column, and this `label` unless it is `ALL_CLASSES`."""
+    return (column.codes_among([value]) == 0) & ((labels == label) | (label == ALL_CLASSES))
 
-    `spare` is how many more were covered than was promised. Cautious sets can keep the promise unluckily.
+
+def readings_of(
+    tails: Float[np.ndarray, "g e"], tried: int, spare: Float[np.ndarray, "g e"]
+) -> Int[np.ndarray, "g e"]:
+    """Judge classes or subgroups by the chance of their errors, as places in `READINGS`.
+
+    One is "low" if luck seldom explains it alone, and "too low" if that holds even among all those `tried`.
+    `spare` is how many more were covered than promised: one that keeps its promise is never low.
     """
-    return np.where(tails * parts < FAMILY_LEVEL, TOO_LOW, tails < SINGLE_LEVEL) * (spare < -1e-6)
+    return np.where(tails * tried < FAMILY_ALARM_RATE, TOO_LOW, tails < SINGLE_ALARM_RATE) * (spare < -1e-6)
 
 
 def subgroups(
@@ -84,15 +105,17 @@ def subgroups(
     epsilons: list[Fraction],
 ) -> Subgroups:
     """Coverage in every subgroup. Each column's values, and its classes, share the false alarms equally."""
-    law, classes, families = fitted.law(epsilons), len(fitted.classes), []
-    due = 1 - fitted.method.target.by_class(epsilons, classes)[cases.labels]
+    law = fitted.law(epsilons)
+    classes = len(fitted.classes)
+    promised = 1 - fitted.method.target.by_class(epsilons, classes)[cases.labels]
+    families = []
     for name, (values, codes) in columns.items():
         for labels in (ALL_CLASSES, cases.labels):
-            present, part = np.unique(codes * (classes + 1) + labels - ALL_CLASSES, return_inverse=True)
-            tested, hits = tally(covered, cases, part, len(present))
-            tails = law.tails(cases, classes, part, np.rint(hits).astype(int))
+            present, subgroup = np.unique(codes * (classes + 1) + labels - ALL_CLASSES, return_inverse=True)
+            tested, hits = tally(covered, cases, subgroup, len(present))
+            tails = law.tails(cases, classes, subgroup, np.rint(hits).astype(int))
             code, label = np.divmod(present, classes + 1)
-            spare = hits - tally(due, cases, part, len(present))[1]
+            spare = hits - tally(promised, cases, subgroup, len(present))[1]
             readings = readings_of(tails, 2 * len(columns) * len(present), spare)
             named = np.array([name] * len(code), object), np.array(values, object)[code]
             families.append((*named, label + ALL_CLASSES, tested, hits, tails, spare, readings))

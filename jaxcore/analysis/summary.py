@@ -9,7 +9,7 @@ import numpy as np
 from jaxcore.analysis.fixes.labels import Confusions
 from jaxcore.analysis.subgroups import TOO_LOW
 from jaxcore.analysis.trial import Trial
-from jaxcore.analysis.verdicts import Evidence, worst_classes
+from jaxcore.analysis.verdicts import Evidence
 from jaxcore.conformal import Automation
 from jaxcore.data.run import Run
 from jaxcore.errors import InputError, counted, first_few
@@ -20,13 +20,15 @@ LISTED = 5
 ALWAYS_UNKNOWN = {
     "Other data": "The promise holds only for new examples that are like these: another camera, place or "
     "season can break it without warning.",
-    "Any one answer": "The promise is an average over many examples, not the chance that a given set is right.",
-    "Faults in the data": "Wrong labels, or training examples that nothing marked, distort every figure here.",
+    "Any one answer": "The promise is an average over many examples, not the chance that a given set is "
+    "right.",
+    "Faults in the data": "Wrong labels, or training examples that nothing marked, distort every figure "
+    "here.",
 }
 
 
 def audit_date(given: date | str | None) -> str | None:
-    """As given, or as reproducible builds set it. Never the clock's, so that a site's bytes repeat."""
+    """The `given` date, or else that of SOURCE_DATE_EPOCH. Never today's, so that a site's bytes repeat."""
     epoch = os.environ.get("SOURCE_DATE_EPOCH")
     try:
         if given:
@@ -46,25 +48,24 @@ def confused_pairs(run: Run) -> list[ConfusedPair]:
     ]
 
 
+def _diagnostics_of(trial: Trial, label: int) -> Diagnostics:
+    cohort = trial.cohort
+    has = cohort.run.labels == label
+    called = cohort.run.guesses == label
+    right = has == called
+    return {
+        "name": trial.fitted.classes[label],
+        "sensitivity": cohort.share(right, has),
+        "specificity": cohort.share(right, ~has),
+        "ppv": cohort.share(right, called),
+        "npv": cohort.share(right, ~called),
+    }
+
+
 def diagnostics(trial: Trial) -> list[Diagnostics]:
     """How well the top label finds each class with its own ε, or else the second of two classes."""
-    cohort = trial.cohort
-    titles = trial.fitted.classes
-    rows: list[Diagnostics] = []
-    for label in dict(trial.target.class_epsilon) or ([1] if len(titles) == 2 else []):
-        has = cohort.run.labels == label
-        called = cohort.run.guesses == label
-        right = has == called
-        rows.append(
-            {
-                "name": titles[label],
-                "sensitivity": cohort.share(right, has),
-                "specificity": cohort.share(right, ~has),
-                "ppv": cohort.share(right, called),
-                "npv": cohort.share(right, ~called),
-            }
-        )
-    return rows
+    labels = dict(trial.target.class_epsilon) or ([1] if len(trial.fitted.classes) == 2 else [])
+    return [_diagnostics_of(trial, label) for label in labels]
 
 
 def cannot_show(trial: Trial) -> dict[str, str]:
@@ -87,12 +88,9 @@ def promise_in_words(trial: Trial, step: int) -> str:
     scope = method.promise.scope
     if method.within:
         scope += f", in each {method.within}"
-    own = [
-        f"{float(100 * (1 - rate)):g} for {trial.fitted.classes[y]}"
-        for y, rate in method.target.class_epsilon
-    ]
-    if own:
-        scope += f" ({first_few(own, 3)})"
+    if rates := method.target.class_epsilon:
+        by_class = [f"{float(100 * (1 - rate)):g} for {trial.fitted.classes[label]}" for label, rate in rates]
+        scope += f" ({first_few(by_class, 3)})"
     cases = float(100 * (1 - trial.cohort.epsilons[step]))
     sentences = [
         "For each case the model gives a set: a short list of possible answers.",
@@ -107,6 +105,7 @@ def promise_in_words(trial: Trial, step: int) -> str:
 
 
 def automation_fields(trial: Trial, step: int, rule: Automation | None) -> AutomationFields | None:
+    """A rule for automation and its results, beside those of the sets of one label."""
     if rule is None:
         return None
     automated = trial.under(rule)
@@ -142,14 +141,12 @@ def headline(findings: list[Finding], evidence: Evidence) -> Headline:
     """The worst finding's sentence, or a Yes that says how little it shows."""
     if findings and (worst := findings[0]).level != Level.NOTE:
         # A want of evidence must not hide a failure that the data does show.
-        places = (one.falls_short for one in findings if worst.level == Level.UNPROVEN)
+        places = (finding.falls_short for finding in findings if worst.level == Level.UNPROVEN)
         place = next(filter(None, places), "")
         return Headline(worst.headline + (place and f" Coverage also falls short {place}."), "", worst.level)
     if evidence.random_split:
-        caveat = (
-            ", though after a random split that would hold for any model, and shows nothing about other data."
-        )
-        return Headline("Yes, the sets keep their promise", caveat, Level.NOTE)
+        caveat = "after a random split that would hold for any model, and shows nothing about other data."
+        return Headline("Yes, the sets keep their promise", f", though {caveat}", Level.NOTE)
     tested = counted(evidence.total, f"test {evidence.method.noun}")
     return Headline(f"Yes, the sets keep their promise on these {tested}.", "", Level.NOTE)
 
@@ -160,17 +157,16 @@ def at_epsilon(trial: Trial, step: int, findings: list[Finding]) -> AtEpsilon:
     verdict = trial.verdicts[step]
     evidence = trial.evidence[step]
     tested = evidence.tested
-    worst = worst_classes(evidence.coverage, tested, evidence.readings, evidence.rates)
     # Calibration evens out coverage, so a hard class shows in its accuracy and its sets' size.
-    hardest = np.lexsort(
-        [-tested, -trial.class_sizes[:, step], trial.cohort.class_accuracy, evidence.readings != TOO_LOW]
-    )
+    sizes = trial.class_sizes[:, step]
+    hardest = np.lexsort([-tested, -sizes, trial.cohort.class_accuracy, evidence.readings != TOO_LOW])
+    hardest = hardest[tested[hardest] > 0]
     worst_name = "" if verdict.worst_class is None else evidence.classes[verdict.worst_class]
     singleton_error = trial.singletons(step).error
     return {
         "epsilon": evidence.epsilon,
         "headline": str(headline(findings, evidence)),
-        "findings": [one.as_fields() for one in findings],
+        "findings": [finding.as_fields() for finding in findings],
         "promise": promise_in_words(trial, step),
         "verdict": {
             "answer": str(verdict.answer),
@@ -184,6 +180,6 @@ def at_epsilon(trial: Trial, step: int, findings: list[Finding]) -> AtEpsilon:
         "singletons": float(audit.singletons[step]),
         "empty": float(audit.empty[step]),
         "singletons_right": None if singleton_error is None else 1 - singleton_error,
-        "worst_classes": [trial.class_row(y, step) for y in worst[:LISTED].tolist()],
-        "hardest_classes": [trial.class_row(y, step) for y in hardest[tested[hardest] > 0][:LISTED].tolist()],
+        "worst_classes": [trial.class_row(label, step) for label in evidence.worst_classes[:LISTED]],
+        "hardest_classes": [trial.class_row(label, step) for label in hardest[:LISTED].tolist()],
     }

@@ -1,9 +1,9 @@
 """How common and rare classes are covered."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
-from jaxtyping import Int, Num
+from jaxtyping import Float, Int, Num
 
 from jaxcore.conformal import Audit
 from jaxcore.reports.fields import TailFigures
@@ -15,25 +15,27 @@ class Thirds(NamedTuple):
 
     common: Int[np.ndarray, " third"]
     rare: Int[np.ndarray, " third"]
-    imbalance: float  # how many times the examples of the rarest the commonest have
+    imbalance: float  # the commonest third's examples, divided by the rarest third's
 
     @staticmethod
     def of(counts: Num[np.ndarray, " k"], tested: Int[np.ndarray, " k"]) -> "Thirds":
-        """Of classes with equal counts, the later is taken as the rarer.
+        """Rank the `tested` classes by their `counts`. Of equal classes, the later counts as rarer.
 
         >>> Thirds.of(np.array([5, 80, 1, 10]), tested=np.array([2, 2, 0, 2]))
         Thirds(common=array([1]), rare=array([0]), imbalance=16.0)
         """
         order = np.argsort(-counts.astype(float), kind="stable")
         order = order[tested[order] > 0]
-        common, rare = order[: max(len(order) // 3, 1)], order[-max(len(order) // 3, 1) :]
+        third = max(len(order) // 3, 1)
+        common = order[:third]
+        rare = order[-third:]
         return Thirds(common, rare, float(counts[common].sum() / counts[rare].sum()))
 
     @property
     def unequal(self) -> bool:
         return self.imbalance >= UNEQUAL
 
-    def figures(self, audit: Audit, steps: int | slice = slice(None)) -> dict[str, Any]:
+    def curves(self, audit: Audit, steps: slice = slice(None)) -> dict[str, Float[np.ndarray, " e"]]:
         """At each ε, means over tested classes, in which every class weighs alike."""
         tested = audit.class_coverage[audit.class_tested > 0, steps]
         return {
@@ -44,12 +46,6 @@ class Thirds(NamedTuple):
         }
 
     def at(self, audit: Audit, step: int) -> TailFigures:
-        """`figures` at one step of ε."""
-        curves = self.figures(audit, step)
-        return {
-            "macro_coverage": float(curves["macro_coverage"]),
-            "common_coverage": float(curves["common_coverage"]),
-            "rare_coverage": float(curves["rare_coverage"]),
-            "under_half": float(curves["under_half"]),
-            "imbalance": self.imbalance,
-        }
+        """The `curves` at one step of ε, and the imbalance."""
+        figures = {name: curve.item() for name, curve in self.curves(audit, slice(step, step + 1)).items()}
+        return cast(TailFigures, figures | {"imbalance": self.imbalance})

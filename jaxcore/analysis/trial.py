@@ -9,15 +9,7 @@ from jaxtyping import Bool, Float, Int
 
 from jaxcore.analysis.automation import Automated, weighed
 from jaxcore.analysis.cohort import Cohort
-from jaxcore.analysis.subgroups import (
-    ALL_CLASSES,
-    FAMILY_LEVEL,
-    READINGS,
-    TOO_LOW,
-    Subgroups,
-    readings_of,
-    subgroups,
-)
+from jaxcore.analysis.subgroups import FAMILY_ALARM_RATE, READINGS, TOO_LOW, Subgroups, readings_of, subgroups
 from jaxcore.analysis.verdicts import SLACK, Evidence, Verdict, judge, subgroups_sentence
 from jaxcore.conformal import (
     CLUSTERED,
@@ -34,12 +26,11 @@ from jaxcore.conformal import (
     tally,
     theory_bars,
 )
-from jaxcore.display import Table
-from jaxcore.reports.fields import ClassRow, SetFigures, SubgroupRow
+from jaxcore.reports.fields import ClassRow, SetFigures
 
 
 class Strata(NamedTuple):
-    """The values that were each calibrated by themselves, such as hospitals, in the test."""
+    """The test results of each value that was calibrated by itself, such as each hospital."""
 
     tested: Int[np.ndarray, " strata"]
     error: Float[np.ndarray, "strata e"]
@@ -57,7 +48,7 @@ class Singletons(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Sets:
-    """Any kind of set on tested examples, at each ε. The model's own sets are no more than this."""
+    """One kind of set on tested examples, at each ε: the model's own sets, or those of a `Trial`."""
 
     name: str
     title: str
@@ -78,7 +69,7 @@ class Sets:
         return audit_cases(self.outcomes, self.cohort.cases, self.cohort.epsilons, self.rates)
 
     def figures(self, step: int, judged: bool = True) -> SetFigures:
-        """The audit at one ε, as plain values. What is `judged` against chance takes longer."""
+        """The audit at one ε, as plain values. A trial that is `judged` adds what chance allows."""
         audit = self.audit
         return {
             "method": self.title,
@@ -121,14 +112,14 @@ class Trial(Sets):
         return self.fitted.law(self.cohort.epsilons)
 
     @cached_property
-    def _by_chance(self) -> tuple[Chance, list[dict[str, Any]]]:
-        """`chance` and `theory`. Most methods share their law, and so these."""
-        shared = self.cohort.shared
-        if (key := self.law.key) not in shared:
+    def _by_chance(self) -> tuple[Chance, list[Any]]:
+        """`chance` and `theory`, which are computed once for all the methods that have the same law."""
+        chances = self.cohort.chances
+        if (key := self.law.key) not in chances:
             chance = self.law.chance(self.cohort.cases, self.rates)
             # The whole distribution is too large to keep.
-            shared[key] = chance._replace(pmf=np.empty((len(chance.pmf), 0))), theory_bars(chance.pmf)
-        return shared[key]
+            chances[key] = chance._replace(pmf=np.empty((len(chance.pmf), 0))), theory_bars(chance.pmf)
+        return chances[key]
 
     @property
     def chance(self) -> Chance:
@@ -136,8 +127,8 @@ class Trial(Sets):
         return self._by_chance[0]
 
     @property
-    def theory(self) -> list[dict[str, Any]]:
-        """At each ε, the distribution of a valid predictor's errors, as bars."""
+    def theory(self) -> list[Any]:
+        """At each ε, the distribution of a valid predictor's errors, as bars for a page to draw."""
         return self._by_chance[1]
 
     @cached_property
@@ -157,9 +148,8 @@ class Trial(Sets):
     def low_classes(self, step: int) -> list[int]:
         """The classes that these examples show to be too low, the furthest under their target first."""
         low = np.flatnonzero(self.readings[:, step] == TOO_LOW)
-        return low[
-            np.argsort(self.audit.class_coverage[low, step] + self.rates[low, step], kind="stable")
-        ].tolist()
+        against_target = self.audit.class_coverage[low, step] + self.rates[low, step]
+        return low[np.argsort(against_target, kind="stable")].tolist()
 
     @cached_property
     def class_sizes(self) -> Float[np.ndarray, "k e"]:
@@ -178,17 +168,17 @@ class Trial(Sets):
         assert cases.strata is not None
         count = len(self.fitted.strata) + 1  # the last stands for the values that calibration never saw
         tested, missed = tally(~self.outcomes.covered, cases, cases.strata, count)
-        due = tally(self.rates[cases.labels], cases, cases.strata, count)[1]
+        promised = tally(self.rates[cases.labels], cases, cases.strata, count)[1]
         totals = np.maximum(tested, 1)[:, None]
         error, low, high = self.law.by_stratum(cases, self.outcomes.covered, missed / totals)
-        return Strata(*(one[:-1] for one in (tested, error, low, high, due / totals)))
+        return Strata(*(figure[:-1] for figure in (tested, error, low, high, promised / totals)))
 
     @cached_property
     def failed_means(self) -> Bool[np.ndarray, "strata e"]:
         """The strata whose promised mean over the classes fails by more than luck can explain."""
         if not (count := len(self.fitted.strata)):
             return np.zeros((0, len(self.cohort.epsilons)), bool)
-        highest = self.law.highest_means(self.cohort.cases, FAMILY_LEVEL / count)
+        highest = self.law.highest_means(self.cohort.cases, FAMILY_ALARM_RATE / count)
         return self.strata.error > np.atleast_1d(highest)[:count] + SLACK
 
     @cached_property
@@ -201,12 +191,12 @@ class Trial(Sets):
 
     def failed_subgroups(self, step: int, promised: bool) -> list[int]:
         """The subgroups that are too low, the worst first: those that have the promise, or the others."""
-        if not (found := self.subgroups):
+        if not (groups := self.subgroups):
             return []
-        has_promise = np.equal(found.column, self.fitted.method.within)
-        has_promise &= self.promise.holds_within(found.label != ALL_CLASSES)
-        failed = (found.readings[:, step] == TOO_LOW) & (has_promise == promised)
-        order = found.order(step)
+        has_promise = np.equal(groups.column, self.fitted.method.within)
+        has_promise &= self.promise.holds_within(~groups.is_whole)
+        failed = (groups.readings[:, step] == TOO_LOW) & (has_promise == promised)
+        order = groups.order(step)
         return order[failed[order]].tolist()
 
     @cached_property
@@ -235,9 +225,7 @@ class Trial(Sets):
                 readings=self.readings[:, step],
                 all_full=not cutoffs[..., step].any(),
                 shortfall=fitted.shortfall(epsilon) if (cutoffs[..., step] < 1).any() else None,
-                failed_within=bool(
-                    self.failed_subgroups(step, promised=True) or self.failed_means[:, step].any()
-                ),
+                failed_within=bool(self.failed_subgroups(step, True) or self.failed_means[:, step].any()),
                 random_split=cohort.random_split,
                 unclustered=unclustered,
             )
@@ -247,27 +235,14 @@ class Trial(Sets):
     @cached_property
     def verdicts(self) -> list[Verdict]:
         """Whether the sets keep their promise, at each ε."""
-        found = self.subgroups
         return [
-            judge(evidence)._replace(subgroups=subgroups_sentence(found, step, self.fitted) if found else "")
+            judge(evidence)._replace(subgroups=subgroups_sentence(self.subgroups, step, self.fitted.classes))
             for step, evidence in enumerate(self.evidence)
         ]
 
     def under(self, rule: Automation) -> Automated:
         """What a rule for automation does to these examples."""
-        cohort = self.cohort
-        if rule not in cohort.shared:
-            sure = cohort.sureness(tuple(guard.label for guard in rule.guards))
-            cohort.shared[rule] = Automated(
-                rule,
-                sure,
-                cohort.cases,
-                cohort.columns,
-                self.fitted.method.within,
-                self.target,
-                self.fitted.classes,
-            )
-        return cohort.shared[rule]
+        return self.cohort.automated(rule, self.fitted.method.within, self.target, self.fitted.classes)
 
     @property
     def automation(self) -> Automated | None:
@@ -305,7 +280,3 @@ class Trial(Sets):
             "mean_size": float(self.class_sizes[label, step]) if tested else None,
             "verdict": READINGS[self.readings[label, step]] if tested else "untested",
         }
-
-    def subgroup_table(self, step: int) -> Table[SubgroupRow]:
-        """Coverage in each subgroup, the worst first."""
-        return self.subgroups.table(step, self.fitted.classes) if self.subgroups else Table()

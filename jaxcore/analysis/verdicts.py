@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from jaxcore.analysis.subgroups import ALL_CLASSES, LOW, TOO_LOW, WITHIN_CHANCE, Subgroups
-from jaxcore.conformal import Method, Predictor, Shortfall
+from jaxcore.analysis.subgroups import LOW, TOO_LOW, WITHIN_CHANCE, Subgroups
+from jaxcore.conformal import Method, Shortfall
 from jaxcore.conformal.chance import central_counts, error_pmf
 from jaxcore.errors import counted, first_few
 
@@ -25,7 +25,7 @@ class Answer(StrEnum):
 
 
 class Verdict(NamedTuple):
-    """One method at one ε."""
+    """Whether one method keeps its promise at one ε, and why."""
 
     answer: Answer
     reason: str
@@ -44,7 +44,7 @@ class Evidence:
     epsilon: float
     calibrated: int
     total: int  # tested
-    error: float  # that the promise is about
+    error: float  # the rate that the promise is about
     overall_error: float
     low: float  # the error rates that chance allows
     high: float
@@ -78,16 +78,11 @@ class Evidence:
         """Whether ε is 0 or 1, where any sets keep the promise."""
         return self.epsilon in (0, 1) and not self.method.target.class_epsilon
 
-
-def worst_classes(
-    coverage: Float[np.ndarray, " k"],
-    tested: Int[np.ndarray, " k"],
-    readings: Int[np.ndarray, " k"],
-    rates: Any = 0,
-) -> Int[np.ndarray, " missed"]:
-    """The classes with a miss: first those that are too low, then by the distance under their own target."""
-    order = np.lexsort([-tested, (coverage + rates).round(9), readings != TOO_LOW])
-    return order[((coverage < 1) & (tested > 0))[order]]
+    @property
+    def worst_classes(self) -> list[int]:
+        """The classes with a miss: first those that are too low, then by the distance under their target."""
+        order = np.lexsort([-self.tested, (self.coverage + self.rates).round(9), self.readings != TOO_LOW])
+        return order[((self.coverage < 1) & (self.tested > 0))[order]].tolist()
 
 
 def could_hide(error: Any, low: Any, high: Any, promised: Any) -> Any:
@@ -107,11 +102,12 @@ def too_few_to_tell(calibrated: int, tested: int, rate: float) -> bool:
 
 
 def _why_low(evidence: Evidence, odds: int) -> str:
+    """The likely cause of a low coverage, which luck gives only 1 time in `odds`."""
     cause = (
         "The split was random, so suspect bad luck or related examples."
         if evidence.random_split
-        else "The test examples are probably not exchangeable with the calibration examples: look for a shift, "
-        "such as another camera, site or season."
+        else "The test examples are probably not exchangeable with the calibration examples: look for a "
+        "shift, such as another camera, site or season."
     )
     return f"A valid method does that at most 1 time in {odds}. {cause}"
 
@@ -125,7 +121,8 @@ def _overall_answer(evidence: Evidence) -> tuple[Answer, str]:
         below = f"That meets the promise, but is less than chance allows such cautious sets {band}."
         return Answer.YES, f"{below} {_why_low(evidence, 40)}"
     if could_hide(evidence.error, evidence.low, evidence.high, evidence.promised):
-        sizes = f"{counted(evidence.calibrated, f'calibration {evidence.method.noun}')} and {evidence.total:,} to test"
+        calibrated = counted(evidence.calibrated, f"calibration {evidence.method.noun}")
+        sizes = f"{calibrated} and {evidence.total:,} to test"
         return Answer.TOO_FEW, f"With {sizes}, chance allows so much {band} that a failure could hide in it."
     if evidence.error < evidence.low - SLACK:
         causes = "Tied scores, easier test examples or luck can do that."
@@ -134,31 +131,28 @@ def _overall_answer(evidence: Evidence) -> tuple[Answer, str]:
 
 
 def _answer(evidence: Evidence) -> tuple[Answer, str]:
+    """The answer and its reason, given any promise to each class or to each value of a column too."""
     method = evidence.method
     if evidence.is_trivial:
         why = "1 every set may be wrong" if evidence.epsilon else "0 every set has every label"
         return Answer.YES, f"But it says nothing: at ε = {why}."
     if evidence.all_full:
-        return (
-            Answer.TOO_FEW,
-            f"Every set has all {len(evidence.classes):,} labels, so there is nothing to test.",
-        )
+        labels = len(evidence.classes)
+        return Answer.TOO_FEW, f"Every set has all {labels:,} labels, so there is nothing to test."
     failed = int((evidence.readings == TOO_LOW).sum()) if method.promise.each_class else 0
     if evidence.failed_overall or not (failed or evidence.failed_within):
         return _overall_answer(evidence)
     each = "class" if failed else method.within
     which = f"{counted(failed, 'class')} {'is' if failed == 1 else 'are'}" if failed else "one is"
-    return Answer.NO, (
-        f"But the promise is for each {each}, and {which} covered less than chance allows. {_why_low(evidence, 20)}"
-    )
+    reason = f"But the promise is for each {each}, and {which} covered less than chance allows."
+    return Answer.NO, f"{reason} {_why_low(evidence, 20)}"
 
 
 def _worst(evidence: Evidence) -> tuple[int | None, tuple[str, str]]:
     """The worst class, and the words before and after its name."""
-    ranked = worst_classes(evidence.coverage, evidence.tested, evidence.readings, evidence.rates)
-    if not len(ranked):
+    if not (ranked := evidence.worst_classes):
         return None, ("No example of any class was missed.", "")
-    label = int(ranked[0])
+    label = ranked[0]
     coverage = evidence.coverage[label]
     tested = evidence.tested[label]
     judgement = {
@@ -174,62 +168,62 @@ def _worst(evidence: Evidence) -> tuple[int | None, tuple[str, str]]:
 
 
 def remarks(evidence: Evidence) -> list[str]:
-    """Where the promise is narrower than its settings suggest."""
+    """A sentence for each way in which the promise is narrower than its settings suggest."""
     method = evidence.method
-    found = []
+    lines = []
     if evidence.unclustered:
-        found.append(
+        lines.append(
             "No separate clusters were formed, as the classes are too small, so the promise is marginal."
         )
     if method.target.delta and (method.within or method.promise.group):
-        found.append(
+        lines.append(
             "The confidence is for each group by itself. For all groups at once, divide δ by their number."
         )
-    return found
+    return lines
 
 
 def judge(evidence: Evidence) -> Verdict:
+    """Put the evidence into words: what was measured, what was promised, and the answer."""
     method = evidence.method
     answer, why = _answer(evidence)
     promised = f"{100 * (1 - evidence.epsilon):g}% is promised"
-    if own_rates := method.target.class_epsilon:
-        own = [f"{float(100 * (1 - rate)):g}% for {evidence.classes[label]}" for label, rate in own_rates]
-        promised += f" ({first_few(own, 3)})"
+    if rates := method.target.class_epsilon:
+        by_class = [f"{float(100 * (1 - rate)):g}% for {evidence.classes[label]}" for label, rate in rates]
+        promised += f" ({first_few(by_class, 3)})"
     if method.target.delta:
         promised += f" with {100 * (1 - method.target.delta):g}% confidence"
     tested = counted(evidence.total, f"test {method.noun}")
     if method.unit:
         tested += f" (by {method.unit}, weighed equally)"
     over = method.promise.measured_over(tested, int(np.count_nonzero(evidence.tested)), method.within)
-    measured = (
-        f"At ε = {evidence.epsilon:g}, the conformal sets hold the truth for {1 - evidence.error:.1%} {over}"
-    )
+    measured = f"At ε = {evidence.epsilon:g}, the conformal sets hold the truth for {1 - evidence.error:.1%}"
     caveat = method.promise.caveat(method.noun, 1 - evidence.overall_error)
-    caution = [*remarks(evidence), *([str(evidence.shortfall)] if evidence.shortfall else [])]
-    return Verdict(
-        answer, f"{measured}, where {promised}. {why} {caveat}".strip(), *_worst(evidence), " ".join(caution)
-    )
+    reason = f"{measured} {over}, where {promised}. {why} {caveat}".strip()
+    cautions = remarks(evidence) + ([str(evidence.shortfall)] if evidence.shortfall else [])
+    return Verdict(answer, reason, *_worst(evidence), " ".join(cautions))
 
 
-def subgroups_sentence(found: Subgroups, step: int, fitted: Predictor) -> str:
-    def described(part: int) -> str:
-        share = found.covered[part, step] / found.tested[part]
-        return f"{found.name(part, fitted.classes)} ({share:.1%} of {found.tested[part]:,})"
+def subgroups_sentence(subgroups: Subgroups | None, step: int, titles: tuple[str, ...]) -> str:
+    """Name the subgroups that are too low; or else those that are low; or else the lowest."""
+    if not subgroups:
+        return ""
 
-    order, columns = found.order(step).tolist(), " and ".join(dict.fromkeys(found.column))
-    failed = [part for part in order if found.readings[part, step] == TOO_LOW]
-    low = [part for part in order if found.readings[part, step] == LOW and found.label[part] == ALL_CLASSES]
-    if low and not failed:
+    def described(place: int) -> str:
+        name = subgroups.name(place, titles)
+        return f"{name} ({subgroups.coverage(place, step):.1%} of {subgroups.tested[place]:,})"
+
+    order = subgroups.order(step)
+    readings = subgroups.readings[order, step]
+    if failed := order[readings == TOO_LOW].tolist():
+        listed = first_few(list(map(described, failed)), 4)
+        return f"Covered less than chance allows, among {len(order):,} subgroups: {listed}."
+    if low := order[(readings == LOW) & subgroups.is_whole[order]].tolist():
         return (
-            f"Coverage is low in {first_few([described(part) for part in low], 4)}. Among {len(order):,} "
+            f"Coverage is low in {first_few(list(map(described, low)), 4)}. Among {len(order):,} "
             "subgroups that could still be luck, so test more of its examples before you rely on it."
         )
-    if not failed:
-        whole = np.flatnonzero(found.label == ALL_CLASSES)
-        lowest = int(whole[np.argmin(found.covered[whole, step] / found.tested[whole])])
-        return (
-            f"By {columns}, luck can explain all {len(order):,} subgroups; the lowest is "
-            f"{described(lowest)}. A small subgroup can hide a failure."
-        )
-    listed = first_few([described(part) for part in failed], 4)
-    return f"Covered less than chance allows, among {len(order):,} subgroups: {listed}."
+    lowest = min(np.flatnonzero(subgroups.is_whole).tolist(), key=lambda at: subgroups.coverage(at, step))
+    return (
+        f"By {' and '.join(dict.fromkeys(subgroups.column))}, luck can explain all {len(order):,} subgroups; "
+        f"the lowest is {described(lowest)}. A small subgroup can hide a failure."
+    )

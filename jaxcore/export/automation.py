@@ -15,10 +15,10 @@ LIMITS = (0.01, 0.02, 0.05, 0.1, 0.2)
 
 
 def rules_of(study: Study) -> list[Automation]:
-    """The rules that a reader may choose from, out of one family of tests, or a saved predictor's own."""
-    if not (own := study.automation):
+    """The rules that a reader may choose from: one for each limit, or else a saved predictor's own."""
+    if not (usual := study.automation):
         return []
-    return list(filter(None, map(study.fitting.rule_at, sorted({*LIMITS, own.max_error})))) or [own]
+    return list(filter(None, map(study.fitting.rule_at, sorted({*LIMITS, usual.max_error})))) or [usual]
 
 
 def _log_doubt(log_odds: float) -> float | None:
@@ -27,14 +27,15 @@ def _log_doubt(log_odds: float) -> float | None:
 
 
 def _rule(study: Study, rule: Automation) -> dict[str, Any]:
-    found = study.lead.under(rule)
-    about = {"limit": rule.max_error, "delta": rule.delta, "logDoubts": list(map(_log_doubt, rule.log_odds))}
+    automated = study.lead.under(rule)
     return {
-        **about,
-        **found.overall,
-        "values": found.by_value,
-        "classes": found.by_class,
-        "guards": found.guard_steps(),
+        "limit": rule.max_error,
+        "delta": rule.delta,
+        "logDoubts": list(map(_log_doubt, rule.log_odds)),
+        **automated.overall,
+        "values": automated.by_value,
+        "classes": automated.by_class,
+        "guards": automated.guard_steps(),
     }
 
 
@@ -43,9 +44,8 @@ def automation_shard(study: Study) -> dict[str, Any]:
     return {"share": share, "error": error, "rules": [_rule(study, rule) for rule in rules_of(study)]}
 
 
-def curve_csv(study: Study, model: str) -> bytes:
+def curve_csv(study: Study) -> bytes:
     log_odds, share, error = risk_curve(study.test.cohort.sureness(), study.test.cohort.cases)
     lowest = special.expit(log_odds.astype(float))
-    return csv_text(
-        Table.of(lowest_probability=lowest, accepted=share, error=error, model=[model] * len(share))
-    ).encode()
+    rows = Table.of(lowest_probability=lowest, accepted=share, error=error, model=[study.model] * len(share))
+    return csv_text(rows).encode()

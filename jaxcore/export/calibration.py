@@ -8,32 +8,31 @@ from jaxcore.calibration.report import AtTemperature
 from jaxcore.export.page import Build, Page
 
 
-def _diagram(found: Reliability) -> dict[str, Any]:
-    low, high = found.intervals()
-    return {**found._asdict(), "low": low, "high": high, "ece": found.ece, "mce": found.mce}
+def _diagram(bins: Reliability) -> dict[str, Any]:
+    low, high = bins.intervals()
+    return {**bins._asdict(), "low": low, "high": high, "ece": bins.ece, "mce": bins.mce}
+
+
+def _figures(at: AtTemperature) -> dict[str, Any]:
+    diagrams = {name: _diagram(bins) for name, bins in at.readings.items()}
+    return {"nll": at.nll, "brier": at.brier, "readings": diagrams}
 
 
 def _if_perfect(at: AtTemperature) -> dict[str, Any]:
-    return {name: {**found._asdict(), "distinct": found.distinct} for name, found in at.if_perfect.items()}
+    return {name: {**ece._asdict(), "distinct": ece.distinct} for name, ece in at.if_perfect.items()}
 
 
 def page(build: Build) -> Page | None:
     if build.study.fitting.temperature is None:
         return None
-    report, (values, grid, fitting_nll) = build.study.fitting.report, temperature_grid(build.study)
+    report = build.study.fitting.report
+    values, grid, fitting_nll = temperature_grid(build.study)
     shard = {
         "fitted": report.fit.success,
         "fittingNll": fitting_nll,
         "eceIntervals": {stage: at.ece_intervals for stage, at in report.stages.items()},
         "ifPerfect": {stage: _if_perfect(at) for stage, at in report.stages.items()},
-        "grid": [
-            {
-                "nll": at.nll,
-                "brier": at.brier,
-                "readings": {name: _diagram(found) for name, found in at.readings.items()},
-            }
-            for at in grid
-        ],
+        "grid": list(map(_figures, grid)),
     }
     slider = {"values": values, "before": values.index(1.0), "after": values.index(report.fit.temperature)}
     plots = report.figures() if build.study.options.plots else {}

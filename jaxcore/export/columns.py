@@ -12,12 +12,12 @@ from jaxtyping import Int
 from jaxcore.analysis.exam import Exam
 from jaxcore.analysis.parts import named_columns
 from jaxcore.analysis.study import Study
-from jaxcore.columns import find_heading
+from jaxcore.columns import Column, find_heading
 from jaxcore.data.run import Run
 
 
 def public_name(name: str) -> str:
-    """An absolute path would tell of its maker's machine."""
+    """Cut an absolute path to its last part, so that a site tells nothing of its maker's machine."""
     is_absolute = re.match(r"[/\\~]|[A-Za-z]:[/\\]|file:", name)
     return re.split(r"[/\\]", name.rstrip("/\\"))[-1] if is_absolute else name
 
@@ -28,32 +28,32 @@ def public_names(names: Sequence[str]) -> dict[str, str]:
     >>> list(public_names(["/home/ann/cat/1.jpg", "/home/ann/dog/1.jpg", "/mnt/2.jpg", "a/b.jpg"]).values())
     ['cat/1.jpg', 'dog/1.jpg', '2.jpg', 'a/b.jpg']
     """
-    found = {name: public_name(name) for name in names}
-    parts = {name: re.split(r"[/\\]", name) for name, short in found.items() if short != name}
-    for depth in range(2, max(map(len, parts.values()), default=0)):
-        counts = Counter(found.values())
-        found |= {name: "/".join(some[-depth:]) for name, some in parts.items() if counts[found[name]] > 1}
-    return found
+    public = {name: public_name(name) for name in names}
+    paths = {name: re.split(r"[/\\]", name) for name, short in public.items() if short != name}
+    for depth in range(2, max(map(len, paths.values()), default=0)):
+        counts = Counter(public.values())
+        public |= {name: "/".join(path[-depth:]) for name, path in paths.items() if counts[public[name]] > 1}
+    return public
 
 
 def public_example_names(run: Run) -> dict[str, str]:
-    """`public_names` of a run's rows, of what was set aside, and of what that copies."""
-    return public_names(
-        [*run.row_names, *(name for one in run.set_aside for name in (one.name, one.original))]
-    )
+    """`public_names` of a run's rows, of the examples that were set aside, and of their originals."""
+    set_aside = (name for example in run.set_aside for name in (example.name, example.original))
+    return public_names([*run.row_names, *set_aside])
 
 
 def _public_values(values: Sequence[str]) -> dict[str, str]:
-    """Paths that end alike are numbered, so that they stay apart."""
-    taken, found = {value.casefold(): 1 for value in values}, {}
+    """The `public_name` of each of a column's values. Paths that end alike are numbered to stay apart."""
+    taken = {value.casefold(): 1 for value in values}
+    public = {}
     for value in values:
         name = last = public_name(value)
         while name != value and name.casefold() in taken:
             taken[last.casefold()] += 1
             name = f"{last} ({taken[last.casefold()]})"
         taken.setdefault(name.casefold(), 1)
-        found[value] = name
-    return found
+        public[value] = name
+    return public
 
 
 def without_paths(text: str) -> str:
@@ -71,37 +71,36 @@ def without_paths(text: str) -> str:
 
 
 def _renamed(exam: Exam, public: dict[str, dict[str, str]], within: str) -> Exam:
+    """The exam with `public` names for its columns' values, and for the values calibrated `within`."""
+
     def spelt(column: str, values: Sequence[str]) -> tuple[str, ...]:
         return tuple(public[column].get(value, public_name(value)) for value in values)
 
-    columns = {
-        name: one._replace(values=spelt(name, one.values)) for name, one in exam.cohort.columns.items()
-    }
+    audited = exam.cohort.columns
+    columns = {name: Column(spelt(name, values), codes) for name, (values, codes) in audited.items()}
     cohort = replace(exam.cohort, columns=columns)
     trials = {}
     for name, trial in exam.trials.items():
-        strata, rule = spelt(within, trial.fitted.strata) if within else (), trial.fitted.automation
+        strata = spelt(within, trial.fitted.strata) if within else ()
+        rule = trial.fitted.automation
         fitted = replace(trial.fitted, strata=strata, automation=rule and replace(rule, strata=strata))
         trials[name] = replace(trial, cohort=cohort, fitted=fitted)
     return replace(exam, cohort=cohort, trials=trials)
 
 
-def _without_paths(run: Run) -> Run:
+def _public_run(run: Run) -> Run:
+    """The run without absolute paths in its notes, in what it set aside, or in those of its shifted sets."""
     names = public_example_names(run) if run.set_aside else {}
     aside = tuple(one._replace(name=names[one.name], original=names[one.original]) for one in run.set_aside)
-    notes = tuple(
-        replace(note, message=without_paths(note.message), subject=tuple(map(public_name, note.subject)))
-        for note in run.notes
-    )
-    return replace(run, notes=notes, set_aside=aside)
+    notes = tuple(replace(note, message=without_paths(note.message)) for note in run.notes)
+    return replace(run, notes=notes, set_aside=aside, shifted=tuple(map(_public_run, run.shifted)))
 
 
 def published(study: Study) -> Study:
     """The same study, without absolute paths or the values of unnamed columns. Pages are made from it."""
-    columns, within = named_columns(study.run, study.options), study.options.within
-    public = {name: _public_values(one.values) for name, one in columns.items()}
-    run = _without_paths(study.run)
-    run = replace(run, shifted=tuple(map(_without_paths, run.shifted)))
+    columns = named_columns(study.run, study.options)
+    public = {name: _public_values(column.values) for name, column in columns.items()}
+    run = _public_run(study.run)
     study = replace(study, fitting=replace(study.fitting, run=run), shown_columns=list(columns))
     if all(old == new for names in public.values() for old, new in names.items()):
         return study
@@ -109,27 +108,29 @@ def published(study: Study) -> Study:
         find_heading(run.meta, name) or name: [public[name][values[code]] for code in codes]
         for name, (values, codes) in columns.items()
     }
-    test, *shifted = (_renamed(exam, public, within) for exam in (study.test, *study.shifted))
+    test, *shifted = (_renamed(exam, public, study.options.within) for exam in (study.test, *study.shifted))
     predictors = {name: trial.fitted for name, trial in test.trials.items()}
     fitting = replace(study.fitting, run=replace(run, meta=run.meta | meta), predictors=predictors)
     return replace(study, fitting=fitting, test=test, shifted=tuple(shifted))
 
 
 def _shown_columns(study: Study, shown: Int[np.ndarray, " shown"]) -> list[dict[str, Any]]:
-    """Only the columns that the options name, as any other may be private."""
-    found = []
+    """The shown examples' values in the columns that the options name. Any other column may be private."""
+    columns = []
     for name, (values, codes) in named_columns(study.run, study.options).items():
+        audited = name in study.test.cohort.columns
+        tested = codes[study.parts.test]
         # The table of subgroups lists every tested value of an audited column.
-        audited, tested = name in study.test.cohort.columns, codes[study.parts.test]
         used = np.unique(tested if audited else tested[shown])
         listed = {"values": [values[code] for code in used], "codes": np.searchsorted(used, tested[shown])}
-        found.append({"name": name, "audited": audited, **listed})
-    return found
+        columns.append({"name": name, "audited": audited, **listed})
+    return columns
 
 
 def promise_settings(study: Study, shown: Int[np.ndarray, " shown"]) -> dict[str, Any]:
-    """For scripts/promise.js."""
-    target, strata = study.lead.target, study.test.cohort.cases.strata
+    """What scripts/promise.js needs to know of units, groups and targets."""
+    target = study.lead.target
+    strata = study.test.cohort.cases.strata
     return {
         "unit": study.options.unit,
         "testedUnits": len(study.test.cohort.cases.one_a_unit()),

@@ -16,24 +16,21 @@ def _weak(build: Build) -> set[str]:
 
 
 def _shards(build: Build) -> Shards:
-    models = [{**one.model_figures, "guesses": one.test.run.guesses[build.shown]} for one in build.studies]
-    differences = [
-        [{name: found._asdict() for name, found in by_method.items()} for by_method in earlier]
-        for earlier in size_differences([study.test for study in build.studies])
+    """Each model is set against each one before it. The page turns a pair round by itself."""
+    studies = build.studies
+    wanted = _weak(build)
+    populations = [study.population for study in studies]
+    pairs = [
+        [telling(changes(earlier, later, len(studies) - 1), wanted) for earlier in populations[:place]]
+        for place, later in enumerate(populations)
     ]
-    # Each model against each one before it. The page turns a pair round by itself.
-    populations, weak = [one.population for one in build.studies], _weak(build)
-    yield (
-        "compare-changes",
-        [
-            [telling(changes(earlier, later, len(populations) - 1), weak) for earlier in populations[:place]]
-            for place, later in enumerate(populations)
-        ],
-    )
-    yield (
-        "compare",
-        {"models": models, "differences": differences, "distances": distances(build.studies, build.shown)},
-    )
+    yield "compare-changes", pairs
+    models = [{**study.model_figures, "guesses": study.test.run.guesses[build.shown]} for study in studies]
+    sizes = [
+        [{name: difference._asdict() for name, difference in by_method.items()} for by_method in earlier]
+        for earlier in size_differences([study.test for study in studies])
+    ]
+    yield "compare", {"models": models, "differences": sizes, "distances": distances(studies, build.shown)}
 
 
 def page(build: Build) -> Page | None:

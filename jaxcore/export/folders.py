@@ -17,7 +17,8 @@ from jaxcore.data.images.sources import digest
 from jaxcore.files import cache_dir
 
 log = logging.getLogger(__name__)
-AT_FDCWD, RENAME_EXCHANGE = -100, 2
+AT_FDCWD = -100
+RENAME_EXCHANGE = 2
 
 
 def _exchange(first: Path, second: Path) -> bool:
@@ -31,9 +32,10 @@ def _exchange(first: Path, second: Path) -> bool:
 def _keep_additions(old: Path, new: Path, ours: Callable[[Path], bool]) -> None:
     """Give the new site all that the user put in the old one, such as CNAME, .git or data/logits.npz."""
     for path in sorted(old.iterdir()):
-        is_folder, place = path.is_dir() and not path.is_symlink(), new / path.name
+        is_folder = path.is_dir() and not path.is_symlink()
         if not is_folder and ours(path):
             continue
+        place = new / path.name
         while os.path.lexists(place) and not (is_folder and place.is_dir()):
             place = place.with_stem(f"{place.stem}.yours")
             log.warning("The build needs the name %s, so your version is now %s.", path, place.name)
@@ -52,7 +54,9 @@ def _keep_additions(old: Path, new: Path, ours: Callable[[Path], bool]) -> None:
 
 
 def _remove(folder: Path) -> None:
-    def read_only(function: Any, path: str, error: Any) -> None:
+    """Delete a folder if it exists, read-only files included."""
+
+    def unlock_and_retry(function: Any, path: str, error: Any) -> None:
         # Windows deletes no read-only file, and Git's objects are so. Elsewhere the folder's mode decides.
         locked = Path(path) if sys.platform == "win32" else Path(path).parent
         with suppress(OSError):
@@ -61,7 +65,7 @@ def _remove(folder: Path) -> None:
                 (os.rmdir if os.path.isdir(path) else os.unlink)(path)
 
     if folder.exists():
-        shutil.rmtree(folder, onerror=read_only)
+        shutil.rmtree(folder, onerror=unlock_and_retry)
 
 
 def replace_folder(

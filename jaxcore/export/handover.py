@@ -19,7 +19,7 @@ from jaxcore.files import atomic_file
 
 log = logging.getLogger(__name__)
 PHOTO_FILES = ("README.md", "predict.py", "conformal_photos.py")
-# What frees this package's own decoder from the package, so that a photo gets the very same pixels.
+# Edits that make this package's decoder run by itself, so that an exported photo gets the same pixels.
 STANDALONE = {
     "import io\n": "from __future__ import annotations\n\nimport io\n",
     "from jaxtyping import UInt8\n": "",
@@ -33,16 +33,14 @@ def _earlier_files(out: Path) -> list[str]:
         earlier = json.loads((out / "rule.json").read_bytes())
         if earlier["format"] != FORMAT:
             return []
-        return [
-            "rule.json",
-            *([NETWORK_FILE, *earlier["model"].get("files", ())] if earlier["model"] else []),
-        ]
+        network = [NETWORK_FILE, *earlier["model"].get("files", ())] if earlier["model"] else []
+        return ["rule.json", *network]
     except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
         return []
 
 
-def check_folder(out: Path, with_network: bool) -> None:
-    """Only an earlier export's files are replaced."""
+def _check_out(out: Path, with_network: bool) -> None:
+    """Refuse a folder in which the export would overwrite a file that no earlier export wrote."""
     if out.is_file():
         raise InputError(f"{out} is a file. --out names a folder.")
     ours = _earlier_files(out)
@@ -54,6 +52,7 @@ def check_folder(out: Path, with_network: bool) -> None:
 
 
 def _photo_files(fitted: Predictor) -> dict[str, bytes]:
+    """The README, the script that answers for photos, and its decoder."""
     decoder = (files("jaxcore.data.images") / "decode.py").read_text("utf-8")
     for line, replacement in STANDALONE.items():
         decoder = decoder.replace(line, replacement, 1)
@@ -64,6 +63,7 @@ def _photo_files(fitted: Predictor) -> dict[str, bytes]:
 def write_rule(
     rule: dict[str, Any], out: Path, network: bytes | None, more: dict[str, bytes] | None = None
 ) -> list[Path]:
+    """Write a rule, its two readers, any network and `more` files into `out`, and return their paths."""
     contents = {
         **({NETWORK_FILE: network} if network else {}),
         **(more or {}),
@@ -77,20 +77,22 @@ def write_rule(
         # The working directory must stay where it is, so its files are replaced once all are on disk.
         with ExitStack() as stack:
             for name, content in contents.items():
-                (file := stack.enter_context(atomic_file(out / name))).write(content)
+                file = stack.enter_context(atomic_file(out / name))
+                file.write(content)
                 file.flush()
         for name in stale:
             (out / name).unlink(missing_ok=True)
     else:
-        ours = {*contents, *stale}
-        replace_folder(out, contents.items(), lambda old: {old / name for name in ours}.__contains__)
+        ours = {out.resolve() / name for name in (*contents, *stale)}
+        replace_folder(out, contents.items(), lambda _: ours.__contains__)
     return [out / name for name in reversed(contents)]
 
 
 def export_rule(fitted: Predictor, out: Path, onnx: bool, model: Any) -> list[Path]:
-    """What `Predictor.export` does."""
-    rule, network, more = rule_of(fitted, onnx), None, None
-    check_folder(out, onnx)
+    """Write a predictor as a rule in the folder `out`; with `onnx`, its network and a script too."""
+    rule = rule_of(fitted, onnx)
+    network = more = None
+    _check_out(out, onnx)
     if onnx:
         from jaxcore.model.to_onnx import network_onnx  # ONNX is an extra
 

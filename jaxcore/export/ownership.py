@@ -21,7 +21,7 @@ PICTURES = re.compile(r"data/[^/]*pictures-[^/]*\.js")
 
 
 def checksum(content: bytes) -> int:
-    """Blind to line ends, which Git may change."""
+    """A file's CRC, ignoring the line ends that Git may change."""
     return zlib.crc32(content.replace(b"\r", b""))
 
 
@@ -34,7 +34,7 @@ def _is_shard(name: str, path: Path) -> bool:
 
 
 def written_by_a_build(site: Path) -> Callable[[Path], bool]:
-    """A file that was changed since counts as the user's."""
+    """Make a test of whether a build wrote a file of this site. One that was changed since is the user's."""
     try:
         listed = dict(json.loads((site / SITE_MARKER).read_bytes())["files"])
     except (FileNotFoundError, ValueError, LookupError, TypeError):

@@ -36,5 +36,5 @@ class Edition(NamedTuple):
     """One model's pages."""
 
     pages: dict[str, Page]
-    context: dict[str, Any]
-    settings: dict[str, Any]
+    context: dict[str, Any]  # for all its templates
+    settings: dict[str, Any]  # for all its scripts

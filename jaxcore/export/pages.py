@@ -11,7 +11,7 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from jaxcore.export import calibration, compare, explore, fix, notes, shift, summary, try_it, validity
+from jaxcore.export import calibration, compare, explore, fix, shift, summary, try_it, validity
 from jaxcore.export.page import TEMPLATES, Build, Edition, Page
 from jaxcore.export.shards import encode_shard
 from jaxcore.threads import map_ahead
@@ -26,7 +26,7 @@ PAGES: dict[str, Callable[[Build], Page | None]] = {
     "fix": fix.page,
     "summary": summary.page,
     "try-it": try_it.page,
-    "notes": notes.page,
+    "notes": lambda _: Page("Notes"),  # whose text is all in the templates
 }
 FILES = {name: f"{name}.html" for name in PAGES} | {"explore": "index.html"}
 GENERATOR = b'<meta name="generator" content="Conformal Lens">'
@@ -41,6 +41,7 @@ Files = Iterable[tuple[str, bytes]]
 
 
 def templates_digest() -> str:
+    """A hash of all the templates, which tells whether a site was built from these."""
     digest = hashlib.sha256()
     for name in _environment().list_templates(filter_func=lambda name: "/." not in f"/{name}"):
         digest.update(name.encode() + (TEMPLATES / name).read_bytes())
@@ -73,30 +74,30 @@ def _data_uri(name: str, content: bytes) -> str:
     return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def _joined(pages: dict[str, Page], part: str) -> dict[str, Any]:
-    return {key: value for page in pages.values() for key, value in getattr(page, part).items()}
+def _joined(pages: dict[str, Page], field: str) -> dict[str, Any]:
+    """Merge the `files`, the `context` or the `settings` of all the pages."""
+    return {key: value for page in pages.values() for key, value in getattr(page, field).items()}
 
 
 def _numbered(path: str, place: int) -> str:
-    """The first model's files have plain names, as those of a site with one model do."""
+    """Put a model's number before the name of its file. The first model's files keep their plain names."""
     folder, slash, name = path.rpartition("/")
     return f"{folder}{slash}{place + 1}-{name}" if place else path
 
 
 def _render(editions: list[Edition], link: Callable[[str, bytes], str], **frame: Any) -> Iterator[bytes]:
-    """The first model's text, with each other's in a <template> for scripts/models.js to swap in."""
+    """Render the first model's text, with each other's in a <template> for scripts/models.js to swap in."""
     template = _environment().get_template("site.html")
 
     def variables(place: int) -> dict[str, Any]:
         pages, context, _ = editions[place]
-        links = {path: link(_numbered(path, place), one) for path, one in _joined(pages, "files").items()}
-        return (
-            context | _joined(pages, "context") | frame | {"pages": pages, "links": links, "shared": SHARED}
-        )
+        files = _joined(pages, "files")
+        links = {path: link(_numbered(path, place), content) for path, content in files.items()}
+        return dict(context | _joined(pages, "context") | frame, pages=pages, links=links, shared=SHARED)
 
     others = (
-        (own["title"], "".join(template.blocks["text"](template.new_context(own))))
-        for own in map(variables, range(1, len(editions)))
+        (other["title"], "".join(template.blocks["text"](template.new_context(other))))
+        for other in map(variables, range(1, len(editions)))
     )
     return (piece.encode() for piece in template.generate(variables(0), other_texts=others))
 
@@ -110,10 +111,8 @@ def pages_of(build: Build) -> dict[str, Page]:
 
 
 def _shards(editions: list[Edition]) -> Iterator[tuple[str, Any]]:
-    yield (
-        "fonts",
-        {span: _data_uri(name, (TEMPLATES / name).read_bytes()) for span, name in CHART_FONTS.items()},
-    )
+    fonts = {span: _data_uri(name, (TEMPLATES / name).read_bytes()) for span, name in CHART_FONTS.items()}
+    yield "fonts", fonts
     for place, (pages, _, settings) in enumerate(editions):
         site = [("site", settings | _joined(pages, "settings"))]
         for name, content in chain(site, *(page.shards for page in pages.values())):
@@ -131,27 +130,21 @@ def folder_files(editions: list[Edition]) -> Files:
     yield from ((f"assets/{name}", content) for name, content in _assets().items())
     for place, edition in enumerate(editions):
         for plain, content in _joined(edition.pages, "files").items():
-            yield (path := _numbered(plain, place)), content
+            path = _numbered(plain, place)
+            yield path, content
             if path.startswith("downloads/"):
                 yield _shard_file((f"download-{Path(path).name}", content))
     for name in editions[0].pages:
-        yield (
-            FILES[name],
-            b"".join(_render(editions, lambda path, _: path, held=[name], files=FILES, inline={})),
-        )
+        pieces = _render(editions, lambda path, _: path, held=[name], files=FILES, inline={})
+        yield FILES[name], b"".join(pieces)
 
 
 def single_file(editions: list[Edition], shards: Files) -> Iterator[bytes]:
     """All the pages, assets and shards in one document, a piece at a time."""
-    assets, pages = _assets(), editions[0].pages
+    assets = _assets()
     inline = {name: content.decode() for name, content in assets.items() if not name.endswith(".woff2")}
     for name in assets.keys() - inline.keys():
         inline["lens.css"] = inline["lens.css"].replace(name, _data_uri(name, assets[name]))
-    return _render(
-        editions,
-        _data_uri,
-        held=list(pages),
-        files=dict.fromkeys(pages, ""),
-        inline=inline,
-        shards=((Path(name).stem, content.decode()) for name, content in shards),
-    )
+    links = dict.fromkeys(editions[0].pages, "")
+    scripts = ((Path(name).stem, content.decode()) for name, content in shards)
+    return _render(editions, _data_uri, held=list(links), files=links, inline=inline, shards=scripts)

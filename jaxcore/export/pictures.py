@@ -15,10 +15,12 @@ from jaxcore.errors import InputError
 from jaxcore.threads import map_ahead
 
 log = logging.getLogger(__name__)
-CALIBRATION_SIDE, REVIEW_SIDE = 112, 192
+CALIBRATION_SIDE = 112
+REVIEW_SIDE = 192
 
 
 def _picture(image: ImageFile, known: str | None, side: int) -> bytes:
+    """A thumbnail of an image, which must still have its `known` digest."""
     try:
         content = image.read()
         if known and digest(content) != known:
@@ -31,11 +33,12 @@ def _picture(image: ImageFile, known: str | None, side: int) -> bytes:
 
 
 def _file(run: Run, row: int) -> tuple[ImageFile, str | None]:
+    """A row's image, and its digest if that is known."""
     return (run.images or [])[row], run.digests[row] if run.digests else None
 
 
 def small_picture(image: ImageFile, known: str | None, side: int = REVIEW_SIDE) -> bytes | None:
-    """None if the file is missing, or no longer has its `known` digest."""
+    """A thumbnail, or None if the file is missing or no longer has its `known` digest."""
     try:
         return _picture(image, known, side)
     except InputError:
@@ -47,13 +50,13 @@ def pictures_of(run: Run, rows: Int[np.ndarray, " n"]) -> list[bytes]:
 
 
 def calibration_pictures(run: Run, rows: Int[np.ndarray, " n"], options: Options) -> dict[int, bytes]:
-    """By row, for a seeded sample of these examples. A site can do without any that is missing or changed."""
+    """Thumbnails of a seeded sample of these rows, by row. Missing or changed images are left out."""
     chosen = sorted(rows[sampled(run.row_names, rows, options.seed)[: options.max_images]].tolist())
     made = map_ahead(lambda row: small_picture(*_file(run, row), CALIBRATION_SIDE), chosen)
-    found = {row: one for row, one in zip(chosen, made, strict=True) if one}
-    if lost := len(chosen) - len(found):
+    pictures = {row: picture for row, picture in zip(chosen, made, strict=True) if picture}
+    if lost := len(chosen) - len(pictures):
         log.info("%s calibration images are missing or changed, so the site leaves them out.", f"{lost:,}")
-    return found
+    return pictures
 
 
 def per_shard(pictures: list[bytes], shard_bytes: int) -> int:
@@ -62,4 +65,5 @@ def per_shard(pictures: list[bytes], shard_bytes: int) -> int:
 
 
 def runs(count: int, size: int) -> Iterator[tuple[int, slice]]:
+    """Cut `count` items into consecutive slices of this `size`, each with its number."""
     return enumerate(slice(start, start + size) for start in range(0, count, size or 1))

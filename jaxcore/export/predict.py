@@ -26,12 +26,14 @@ WORD = 2**32 - 1
 def _fold_in(key: list[int], word: int) -> list[int]:
     """JAX's `fold_in`: Threefry-2x32 with 20 rounds (Salmon et al. 2011)."""
     keys = [*key, key[0] ^ key[1] ^ 0x1BD11BDA]
-    x, y = keys[0], (word + keys[1]) & WORD
+    x = keys[0]
+    y = (word + keys[1]) & WORD
     for step in range(1, 6):
         for turn in (13, 15, 26, 6) if step % 2 else (17, 29, 16, 24):
             x = (x + y) & WORD
             y = ((y << turn | y >> 32 - turn) & WORD) ^ x
-        x, y = (x + keys[step % 3]) & WORD, (y + keys[(step + 1) % 3] + step) & WORD
+        x = (x + keys[step % 3]) & WORD
+        y = (y + keys[(step + 1) % 3] + step) & WORD
     return [x, y]
 
 
@@ -57,7 +59,8 @@ def predict(photos: Iterable[str | Path], group: str | None = None) -> Iterator[
             if rule.groups
             else "This rule was calibrated without groups, so --group does not apply."
         )
-    model, network = rule.model, (HERE / rule.model["file"]).read_bytes()
+    model = rule.model
+    network = (HERE / model["file"]).read_bytes()
     if hashlib.sha256(network).hexdigest() != model["sha256"]:
         raise ValueError(f"{model['file']} is damaged, or is not the network that was calibrated.")
     session = onnxruntime.InferenceSession(network, providers=["CPUExecutionProvider"])
@@ -72,7 +75,8 @@ def predict(photos: Iterable[str | Path], group: str | None = None) -> Iterator[
         digest = hashlib.sha256(content).hexdigest()[:32]
         draws = _draws(model["seed"], f"{digest} {copies[digest]}" if copies[digest] else digest)
         copies[digest] += 1
-        (p,), (inside,) = (ask(logits, groups=group, **draws) for ask in (rule.p_values, rule.sets))
+        (p,) = rule.p_values(logits, groups=group, **draws)
+        (inside,) = rule.sets(logits, groups=group, **draws)
         labels = [y for y in np.lexsort((-logits[0], -p)).tolist() if inside[y]]
         members = [{"class": y, "name": rule.classes[y], "p_value": float(p[y])} for y in labels]
         answer = {"name": str(photo), "set": members, "p_values": p.tolist()}
@@ -83,7 +87,7 @@ def predict(photos: Iterable[str | Path], group: str | None = None) -> Iterator[
 
 
 def _text(answer: dict[str, Any]) -> str:
-    lines = [f"p = {one['p_value']:.4f}  {one['name']}" for one in answer["set"]]
+    lines = [f"p = {label['p_value']:.4f}  {label['name']}" for label in answer["set"]]
     lines = lines or ["empty set: no label fits"]
     if "accepted" in answer:
         lines.insert(0, f"accepted as {answer['top']}" if answer["accepted"] else "for review")

@@ -14,27 +14,22 @@ def _percent(share: Any) -> str:
 
 
 def _promise(fitted: Predictor) -> list[str]:
-    method, target = fitted.method, fitted.method.target
-    often = f"at least {_percent(1 - target.epsilon)} of the time"
+    """The promise, as a sentence for each of its terms."""
+    method = fitted.method
+    target = method.target
+    holds = f"holds the true label at least {_percent(1 - target.epsilon)} of the time"
+    lines = [f"The set {holds}, {method.promise.scope}. A single class may get much less."]
     if method.promise.each_class:
-        lines = [f"For each class, the set holds the true label {often}."]
-    else:
-        lines = [
-            f"The set holds the true label {often}, {method.promise.scope}. A single class may get much less."
-        ]
-    lines += [
-        f"For {fitted.classes[y]}, the promise is {_percent(1 - one)} instead."
-        for y, one in target.class_epsilon
-    ]
+        lines = [f"For each class, the set {holds}."]
+    for label, rate in target.class_epsilon:
+        lines.append(f"For {fitted.classes[label]}, the promise is {_percent(1 - rate)} instead.")
     if fitted.strata:
         group = "group" if method.within == "groups" else method.within
-        lines.append(
-            f"This holds within each {group}: {', '.join(fitted.strata)}. Any other gets every label."
-        )
+        values = ", ".join(fitted.strata)
+        lines.append(f"This holds within each {group}: {values}. Any other gets every label.")
     if method.unit:
-        lines.append(
-            f"It is for a random photo of a new {'unit' if method.unit == 'units' else method.unit}."
-        )
+        unit = "unit" if method.unit == "units" else method.unit
+        lines.append(f"It is for a random photo of a new {unit}.")
     lines.append(
         f"It holds with probability {_percent(1 - target.delta)} over the choice of calibration photos."
         if target.delta
@@ -55,6 +50,7 @@ def _promise(fitted: Predictor) -> list[str]:
 
 
 def _classes(fitted: Predictor) -> list[str]:
+    """The lines of a table of the classes' calibration counts, or of a list if those are unknown."""
     if fitted.class_counts is None:
         return [f"- {in_markdown(title)}" for title in fitted.classes]
     rows = zip(fitted.classes, np.sum(fitted.class_counts, axis=0).tolist(), strict=True)
@@ -64,7 +60,8 @@ def _classes(fitted: Predictor) -> list[str]:
 
 def readme(fitted: Predictor) -> str:
     assert fitted.recipe is not None
-    method, photos = fitted.method, "photos"
+    method = fitted.method
+    photos = "photos"
     if fitted.examples or not method.unit:
         photos = counted(fitted.examples or fitted.compared, "labelled photo")
     units = f" from {counted(fitted.units, 'unit')}" if fitted.units else ""

@@ -12,17 +12,17 @@ def _shards(study: Study) -> Shards:
         sheets = []
         for step, evidence in enumerate(trial.evidence):
             findings = study.findings_of(trial, step)
-            at = at_epsilon(trial, step, findings)
+            fields = at_epsilon(trial, step, findings)
             headlines.append(headline(findings, evidence)._asdict())
             sheets.append(
                 {
                     # A subject may list a thousand classes, which the sheet does not show.
-                    "findings": [{**one, "subject": []} for one in at["findings"]],
-                    "promise": at["promise"],
-                    "coverage": at["coverage"],
-                    "mean_size": at["mean_size"],
-                    "empty": at["empty"],
-                    "hardest_classes": at["hardest_classes"],
+                    "findings": [{**finding, "subject": []} for finding in fields["findings"]],
+                    "promise": fields["promise"],
+                    "coverage": fields["coverage"],
+                    "mean_size": fields["mean_size"],
+                    "empty": fields["empty"],
+                    "hardest_classes": fields["hardest_classes"],
                 }
             )
         yield f"headlines-{name}", headlines
@@ -31,6 +31,5 @@ def _shards(study: Study) -> Shards:
 
 
 def page(build: Build) -> Page:
-    return Page(
-        "Summary", _shards(build.study), context={"diagnostics": DIAGNOSTICS, "with_interval": with_interval}
-    )
+    context = {"diagnostics": DIAGNOSTICS, "with_interval": with_interval}
+    return Page("Summary", _shards(build.study), context=context)

@@ -20,10 +20,10 @@ RARE_SHARE = 0.05
 
 
 def _runtime() -> dict[str, bytes]:
-    """What build/vendor_runtime.py packed."""
+    """The files of ONNX Runtime Web and its notices, as build/vendor_runtime.py packed them."""
     packed = files("jaxcore.export") / "assets" / "onnxruntime-web.tar.xz"
     with packed.open("rb") as file, tarfile.open(fileobj=file) as archive:
-        return {one.name: content.read() for one in archive if (content := archive.extractfile(one))}
+        return {entry.name: content.read() for entry in archive if (content := archive.extractfile(entry))}
 
 
 def _least_sure(study: Study) -> Float[np.ndarray, " few"]:
@@ -33,7 +33,8 @@ def _least_sure(study: Study) -> Float[np.ndarray, " few"]:
 
 
 def page(build: Build) -> Page | None:
-    study, recipe = build.study, build.study.run.recipe
+    study = build.study
+    recipe = study.run.recipe
     if not build.network or not recipe:
         return None
     notices = _runtime()

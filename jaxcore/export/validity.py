@@ -8,41 +8,42 @@ from jaxtyping import Int
 
 from jaxcore.analysis.details import class_intervals
 from jaxcore.analysis.study import Study
+from jaxcore.analysis.subgroups import ALL_CLASSES
 from jaxcore.analysis.trial import Trial
 from jaxcore.data.tables.text import csv_text
 from jaxcore.export.automation import automation_shard, curve_csv, rules_of
+from jaxcore.export.columns import public_name
 from jaxcore.export.page import Build, Page, Shards
-from jaxcore.export.subgroups import subgroup_shards
 
 CURVES = ("coverage", "error", "mean_size", "empty", "singletons", "covgap", "sscv")
+CHANCE_CURVES = ("error", "low", "high", "covgap")
 
 
 def _overview(study: Study) -> dict[str, Any]:
+    """Every method's curves over ε, and what is known of each class under any method."""
     methods = {}
     for name, sets in study.sets.items():
         trial = study.trials.get(name)
         methods[name] = {
             "title": sets.title,
             **{field: getattr(sets.audit, field) for field in CURVES},
-            **study.thirds.figures(sets.audit),
+            **study.thirds.curves(sets.audit),
             "judged_error": trial.judged_error if trial else sets.audit.error,
             "answers": trial and [verdict.answer for verdict in trial.verdicts],
-            "chance": trial
-            and {field: getattr(trial.chance, field) for field in ("error", "low", "high", "covgap")},
+            "chance": trial and {field: getattr(trial.chance, field) for field in CHANCE_CURVES},
         }
-    lead, cases, counts = study.lead, study.test.cohort.cases, study.fitting.class_counts
+    cases = study.test.cohort.cases
+    counts = study.fitting.class_counts
+    smallest = [row["smallest_epsilon"] for row in study.summary["classes"]]
+    class_weights = np.bincount(cases.labels, cases.weights(), len(study.lead.rates))
     return {
         "methods": methods,
         "calibrated": None if counts is None else counts.sum(axis=0),
         "fewest": None if counts is None else counts.min(axis=0),
-        "smallest": None
-        if counts is None
-        else np.array([row["smallest_epsilon"] for row in study.summary["classes"]]),
+        "smallest": None if counts is None else np.array(smallest),
         "accuracy": study.test.cohort.class_accuracy,
-        "promised": np.average(
-            lead.rates, axis=0, weights=np.bincount(cases.labels, cases.weights(), len(lead.rates))
-        ),
-        "intervals": class_intervals(lead.audit.class_tested),
+        "promised": np.average(study.lead.rates, axis=0, weights=class_weights),
+        "intervals": class_intervals(study.lead.audit.class_tested),
     }
 
 
@@ -59,52 +60,70 @@ def _detail(study: Study, trial: Trial) -> dict[str, Any]:
     }
 
 
-def validity_shards(study: Study, shown: Int[np.ndarray, " shown"]) -> Shards:
+def _subgroup_shards(study: Study) -> Shards:
+    """Which subgroups there are, and then their figures under each method."""
+    for name, trial in study.trials.items():
+        if not (groups := trial.subgroups):
+            return
+        if trial is study.lead:
+            named = {"column": groups.column, "value": groups.value, "label": groups.label - ALL_CLASSES}
+            yield "subgroups", named | {"tested": groups.tested, "intervals": class_intervals(groups.tested)}
+        figures = {
+            "covered": np.rint(groups.covered).astype(int),
+            "weighed": groups.covered if study.options.unit else None,
+            "readings": groups.readings,
+            "order": np.array([groups.order(step) for step in range(len(study.epsilons))]),
+        }
+        yield f"subgroups-{name}", figures
+
+
+def _shards(study: Study, shown: Int[np.ndarray, " shown"]) -> Shards:
     yield "validity", _overview(study)
     yield "automation", automation_shard(study)
-    yield from subgroup_shards(study)
+    yield from _subgroup_shards(study)
     for name, sets in study.test.sets.items():
-        detail = _detail(study, sets) if isinstance(sets, Trial) else {}
-        yield (
-            f"validity-{name}",
-            {"sizes": sets.outcomes.sizes[shown], "coveredSteps": sets.outcomes.steps[shown]} | detail,
-        )
+        outcomes = {"sizes": sets.outcomes.sizes[shown], "coveredSteps": sets.outcomes.steps[shown]}
+        yield f"validity-{name}", outcomes | (_detail(study, sets) if isinstance(sets, Trial) else {})
 
 
-def validity_downloads(study: Study) -> dict[str, bytes]:
+def _downloads(study: Study) -> dict[str, bytes]:
+    summary = study.summary
     listed = list(study.sets.values())
     methods = [
-        {"model": study.model, **one.figures(step), **study.thirds.at(one.audit, step)}
-        for one in listed
+        {"model": study.model, **sets.figures(step), **study.thirds.at(sets.audit, step)}
+        for sets in listed
         for step in range(len(study.epsilons))
     ]
     by_class = [
         {"class": label, **row, "epsilon": float(study.lead.rates[label, study.step])}
-        | {f"covered {one.name}": int(one.audit.class_covered[label, study.step]) for one in listed}
+        | {f"covered {sets.name}": int(sets.audit.class_covered[label, study.step]) for sets in listed}
         | {"model": study.model, "method": study.lead.title}
-        for label, row in enumerate(study.summary["classes"])
+        for label, row in enumerate(summary["classes"])
     ]
+    # A subject may be an absolute path, and even the heading of a column that no flag names may be private.
+    findings = [{**one, "subject": list(map(public_name, one["subject"]))} for one in summary["findings"]]
+    columns = [column for column in summary["columns"] if study.population.may_show(column["name"])]
+    fields = {**summary, "findings": findings, "columns": columns, "methods": methods}
     return {
-        "downloads/validity.json": json.dumps({**study.summary, "methods": methods}).encode(),
+        "downloads/validity.json": json.dumps(fields).encode(),
         "downloads/validity.csv": csv_text(methods).encode(),
         "downloads/classes.csv": csv_text(by_class).encode(),
-        "downloads/risk-coverage.csv": curve_csv(study, study.model),
+        "downloads/risk-coverage.csv": curve_csv(study),
     }
 
 
 def page(build: Build) -> Page:
     study = build.study
-    limits, rule = [one.max_error for one in rules_of(study)], study.automation
-    macro = sorted(
-        {trial.promise.name for trial in study.trials.values() if trial.promise.figure != "coverage"}
-    )
+    limits = [rule.max_error for rule in rules_of(study)]
+    promises = {trial.promise for trial in study.trials.values()}
+    macro = sorted(promise.name for promise in promises if promise.figure != "coverage")
+    tails = bool(macro) or study.thirds.unequal
     settings = {
         "limits": limits,
-        "maxError": rule and rule.max_error,
+        "maxError": study.automation and study.automation.max_error,
         "subgroups": len(study.summary["subgroups"]),
         "macro": macro,
-        "tails": bool(macro) or study.thirds.unequal,
+        "tails": tails,
     }
-    context: dict[str, Any] = {"limits": {limit: f"{100 * limit:g}%" for limit in limits}}
-    context |= {name: settings[name] for name in ("macro", "tails")}
-    return Page("Validity", validity_shards(study, build.shown), validity_downloads(study), context, settings)
+    context = {"limits": {limit: f"{100 * limit:g}%" for limit in limits}, "macro": macro, "tails": tails}
+    return Page("Validity", _shards(study, build.shown), _downloads(study), context, settings)

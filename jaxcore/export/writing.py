@@ -16,6 +16,7 @@ GITHUB_PAGES_BYTES = 10**9
 
 
 def check_target(out: Path, single_file: bool) -> None:
+    """Refuse a place where a site cannot go, or where it would replace what no build wrote."""
     check_writable(out)
     if out.suffix.lower() == ".pdf" and not out.is_dir():
         raise InputError(f"{out}: a site is a folder or an .html file. For a PDF, print it from a browser.")
@@ -50,11 +51,15 @@ def write_file(out: Path, pieces: Iterable[bytes]) -> None:
 
 
 def write_folder(out: Path, files: Files) -> None:
+    """Replace the site at `out`, and list its files in a marker so that the next build knows them."""
+
     def with_marker() -> Files:
-        written, size = {}, 0
+        written = {}
+        size = 0
         for name, content in files:
             yield name, content
-            written[name], size = checksum(content), size + len(content)
+            written[name] = checksum(content)
+            size += len(content)
         marker = {"templates": templates_digest(), "files": written}
         yield SITE_MARKER, json.dumps(marker, indent=0, sort_keys=True).encode() + b"\n"
         _warn_of_size(out, size)

@@ -1,6 +1,7 @@
 """What every format reads, and the sentences and rows that they share."""
 
 from collections.abc import Sequence
+from itertools import groupby, islice
 from typing import Any, Literal, NamedTuple
 
 from jaxcore.conformal import PREDICTORS
@@ -49,86 +50,74 @@ class Audits(NamedTuple):
         return self.resplits.methods if self.resplits else self.methods
 
     def where(self, audit: Summary | CheckRow) -> str:
-        """What tells one audit from the others, if there are others."""
-        parts = [audit["model"]] if len({one["model"] for one in self.summaries}) > 1 else []
-        if len({one["epsilon"] for one in self.summaries}) > 1:
-            parts.append(f"ε = {audit['epsilon']:g}")
-        return ", ".join(parts)
+        """The model, the ε or both: whichever tells one audit from the others. Empty if it is alone."""
+        names = [audit["model"]] if len({summary["model"] for summary in self.summaries}) > 1 else []
+        if len({summary["epsilon"] for summary in self.summaries}) > 1:
+            names.append(f"ε = {audit['epsilon']:g}")
+        return ", ".join(names)
 
     def check_lines(self, check: Check) -> list[str]:
         """The gate's message; then its failures or, if it passed, what it let through."""
-        listed = check.failures or check.remarks
-        return [
-            check.message,
-            *(": ".join(filter(None, [self.where(row), row["message"]])) for row in listed),
-        ]
+        rows = check.failures or check.remarks
+        return [check.message, *(": ".join(filter(None, [self.where(row), row["message"]])) for row in rows)]
 
 
 def change_in_words(row: ChangeRow) -> str:
-    """A row of a comparison's changes."""
+    """A sentence on what one model fixes and breaks, against another."""
     verdict = "within luck" if row["verdict"] == "within luck" else f"{row['verdict']} beyond luck"
-    where = {"all": f"Against {row['against']}", "class": f"For {row['name']}"}.get(
-        row["scope"], f"In {row['name']}"
-    )
+    openings = {"all": f"Against {row['against']}", "class": f"For {row['name']}"}
+    opening = openings.get(row["scope"], f"In {row['name']}")
     return (
-        f"{where}, {row['model']} fixes {row['fixed']:,} of {row['examples']:,} examples and breaks "
-        f"{row['broken']:,}: "
-        f"accuracy goes from {row['before']:.1%} to {row['after']:.1%}, which is {verdict}."
+        f"{opening}, {row['model']} fixes {row['fixed']:,} of {row['examples']:,} examples and breaks "
+        f"{row['broken']:,}: accuracy goes from {row['before']:.1%} to {row['after']:.1%}, "
+        f"which is {verdict}."
     )
 
 
 def change_lines(audits: Audits) -> list[str]:
     """For each later model: the change overall, and its strongest few elsewhere."""
-    models = dict.fromkeys(row["model"] for row in audits.changes)
-    return [
-        change_in_words(row)
-        for name in models
-        for row in [one for one in audits.changes if one["model"] == name][:5]
-    ]
+    by_model = groupby(audits.changes, lambda row: row["model"])
+    return [change_in_words(row) for _, rows in by_model for row in islice(rows, 5)]
 
 
-def outline(s: Summary) -> str:
-    units = (
-        f", of {s['calibration_units']:,} and {s['test_units']:,} units"
-        if s["calibration_units"] and s["unit"]
-        else ""
-    )
-    return (
-        f"{len(s['classes']):,} classes; "
-        f"{s['calibration_examples']:,} calibration and {s['test_examples']:,} test examples{units}"
-    )
+def outline(summary: Summary) -> str:
+    """The size of an audit, as in "3 classes; 800 calibration and 200 test examples"."""
+    sizes = f"{summary['calibration_examples']:,} calibration and {summary['test_examples']:,} test examples"
+    if summary["calibration_units"] and summary["unit"]:
+        sizes += f", of {summary['calibration_units']:,} and {summary['test_units']:,} units"
+    return f"{len(summary['classes']):,} classes; {sizes}"
 
 
 def with_interval(value: float | None, interval: list[float]) -> str:
     return "–" if value is None else f"{value:.1%} ({interval[0]:.1%} to {interval[1]:.1%})"
 
 
-def merits(s: Summary) -> str:
+def merits(summary: Summary) -> str:
     """What tells models apart, as coverage does not: accuracy, set size, and how much can be automated."""
     text = (
-        f"Top-1 accuracy is {with_interval(s['top1'], s['top1_interval'])}, "
-        f"and a set has {s['mean_size']:,.2f} labels on average."
+        f"Top-1 accuracy is {with_interval(summary['top1'], summary['top1_interval'])}, "
+        f"and a set has {summary['mean_size']:,.2f} labels on average."
     )
-    if not (rule := s["automation"]):
+    if not (rule := summary["automation"]):
         return text
     limit = f"an error of at most {100 * rule['max_error']:g}%"
     if rule["exceeded"]:
-        return (
-            f"{text} A rule for {limit} fails here: {rule['examples_error']:.1%} of what it accepts is wrong."
-        )
+        wrong = f"{rule['examples_error']:.1%} of what it accepts is wrong"
+        return f"{text} A rule for {limit} fails here: {wrong}."
     share = f"{rule['examples_accepted']:.1%} of the cases" if rule["accepted"] else "no case"
     return f"{text} At {limit}, {share} can go without review."
 
 
-def verdict_lines(s: Summary, findings: list[Finding]) -> list[str]:
+def verdict_lines(summary: Summary, findings: list[Finding]) -> list[str]:
     """The verdict's own sentence, unless a finding gives it."""
-    told = any("reason" in one.figures and one.kind == "promise" for one in findings)
-    return [] if told else [f"{s['verdict']['answer']}. {s['verdict']['reason']}"]
+    if any(finding.states_verdict and not finding.condition for finding in findings):
+        return []
+    return [f"{summary['verdict']['answer']}. {summary['verdict']['reason']}"]
 
 
-def subgroup_rows(s: Summary) -> list[list[str]]:
-    """A header; every value, and those classes within a value that are low; or nothing."""
-    found = [row for row in s["subgroups"] if not row["label"] or row["verdict"] != "within chance"]
+def subgroup_rows(summary: Summary) -> list[list[str]]:
+    """The cells of a table of subgroups, header first: every value, and the low classes within them."""
+    listed = [row for row in summary["subgroups"] if not row["label"] or row["verdict"] != "within chance"]
     rows = [
         [
             f"{row['column']} {row['value']}" + (f", {row['label']}" if row["label"] else ""),
@@ -137,50 +126,40 @@ def subgroup_rows(s: Summary) -> list[list[str]]:
             f"{row['low']:.1%}–{row['high']:.1%}",
             row["verdict"],
         ]
-        for row in found[:LISTED_SUBGROUPS]
+        for row in listed[:LISTED_SUBGROUPS]
     ]
-    if rest := len(found) - len(rows):
+    if rest := len(listed) - len(rows):
         rows.append([f"and {rest:,} more, which the JSON lists", "", "", "", ""])
-    return rows and [
-        ["Subgroup", "Units" if s["unit"] else "Tested", "Coverage", "95% interval", "Verdict"],
-        *rows,
-    ]
+    header = ["Subgroup", "Units" if summary["unit"] else "Tested", "Coverage", "95% interval", "Verdict"]
+    return [header, *rows] if rows else []
 
 
-def shift_rows(s: Summary) -> list[list[str]]:
-    """A header and a row for each set; or nothing."""
-    figure = PREDICTORS[s["predictor"]].figure_title
+def shift_rows(summary: Summary) -> list[list[str]]:
+    """The cells of the table of shifted sets, header first. Empty if there are none."""
+    figure = PREDICTORS[summary["predictor"]].figure_title
     rows = [["Set", "Examples", "Top-1", figure, "Chance allows", "Holds", "Mean size", "Empty", "Test’s p"]]
-    for row in s.get("shifted", ()):
-        labelled, p = ["–"] * 4, "–"
+    for row in summary.get("shifted", ()):
+        labelled = ["–"] * 4
+        test = "–"
         if row["coverage"] is not None:
             band = f"{row['coverage_low']:.1%}–{row['coverage_high']:.1%}"
             labelled = [f"{row['top1']:.1%}", f"{row['coverage']:.1%}", band, row["answer"] or ""]
         if row["p_value"] is not None:
-            p = ("differs " if row["differs"] else "") + (
-                "<0.001" if row["p_value"] < 0.001 else f"{row['p_value']:.3f}"
-            )
-        rows.append(
-            [
-                row["title"],
-                f"{row['examples']:,}",
-                *labelled,
-                f"{row['mean_size']:,.2f}",
-                f"{row['empty']:.1%}",
-                p,
-            ]
-        )
+            test = "<0.001" if row["p_value"] < 0.001 else f"{row['p_value']:.3f}"
+            test = f"differs {test}" if row["differs"] else test
+        sizes = f"{row['mean_size']:,.2f}", f"{row['empty']:.1%}"
+        rows.append([row["title"], f"{row['examples']:,}", *labelled, *sizes, test])
     return rows if rows[1:] else []
 
 
-def automation_lines(s: Summary) -> list[str]:
-    """The rule that ships and what it did, under a first line that gives its aim; or nothing."""
-    if not (rule := s["automation"]) or not rule["ships"]:
+def automation_lines(summary: Summary) -> list[str]:
+    """Sentences on the rule that ships: its aim, its steps and its results. Empty if none ships."""
+    if not (rule := summary["automation"]) or not rule["ships"]:
         return []
     lines = [f"Automation at {rule['aim']}:", *rule["steps"], *rule["results"]]
     if rule["singletons"]:
         lines.append(
-            f"The sets of one label at ε = {s['epsilon']:g} are {rule['singletons']:.1%} of the cases, "
-            f"and {rule['singleton_error']:.1%} of those are wrong. Nothing bounds that by ε."
+            f"The sets of one label at ε = {summary['epsilon']:g} are {rule['singletons']:.1%} of the "
+            f"cases, and {rule['singleton_error']:.1%} of those are wrong. Nothing bounds that by ε."
         )
     return lines

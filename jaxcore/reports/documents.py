@@ -2,7 +2,6 @@
 
 import json
 from html import escape
-from typing import Any
 
 from tabulate import tabulate
 
@@ -36,49 +35,49 @@ def _section(title: str, rows: list[list[str]]) -> list[str]:
     return [f"### {title}", "\n".join(f"| {' | '.join(line)} |" for line in lines)]
 
 
-def _summary(s: Summary, findings: list[Finding], date: str) -> list[str]:
+def _summary(summary: Summary, findings: list[Finding], date: str) -> list[str]:
     """The Summary page, but for what the audit cannot show."""
     text = in_markdown
-    data = f"{s['data']}: " if s["data"] not in (None, s["model"]) else ""
+    data = f"{summary['data']}: " if summary["data"] not in (None, summary["model"]) else ""
     facts = {
-        "Model": s["model"],
-        "Data": data + outline(s),
+        "Model": summary["model"],
+        "Data": data + outline(summary),
         "Date": date,
-        "Method": f"{s['method']}, ε = {s['epsilon']:g}",
+        "Method": f"{summary['method']}, ε = {summary['epsilon']:g}",
     }
     classes = [
         [
-            one["name"],
-            f"{one['test']:,}",
-            f"{one['accuracy']:.1%}",
-            f"{one['mean_size']:,.2f}",
-            f"{one['coverage']:.1%}",
-            one["verdict"],
+            row["name"],
+            f"{row['test']:,}",
+            f"{row['accuracy']:.1%}",
+            f"{row['mean_size']:,.2f}",
+            f"{row['coverage']:.1%}",
+            row["verdict"],
         ]
-        for one in s["hardest_classes"]
+        for row in summary["hardest_classes"]
     ]
     confused = [
-        [one["name"], one["taken_for"], f"{one['count']:,} of {one['test']:,}"] for one in s["confused"]
+        [row["name"], row["taken_for"], f"{row['count']:,} of {row['test']:,}"] for row in summary["confused"]
     ]
     diagnostics = [
-        [one["name"], *(with_interval(**one[key]) for key in DIAGNOSTICS)] for one in s["diagnostics"]
+        [row["name"], *(with_interval(**row[key]) for key in DIAGNOSTICS)] for row in summary["diagnostics"]
     ]
-    test = s["exchangeability"]["message"] if "exchangeability" in s else ""
+    test = summary["exchangeability"]["message"] if "exchangeability" in summary else ""
     return [
-        f"## Does the promise hold for {text(s['model'])}?",
-        f"**{text(s['headline'])}**",
+        f"## Does the promise hold for {text(summary['model'])}?",
+        f"**{text(summary['headline'])}**",
         "\n".join(f"- **{one.level.capitalize()}:** {text(one.told())}" for one in findings),
-        text(" ".join([s["promise"], *verdict_lines(s, findings), s["verdict"]["worst"]])),
-        text(merits(s)),
-        text(" ".join(automation_lines(s))),
+        text(" ".join([summary["promise"], *verdict_lines(summary, findings), summary["verdict"]["worst"]])),
+        text(merits(summary)),
+        text(" ".join(automation_lines(summary))),
         "\n".join(f"- **{name}:** {text(value)}" for name, value in facts.items()),
-        *_section("Subgroups", subgroup_rows(s)),
+        *_section("Subgroups", subgroup_rows(summary)),
         *_section(
             "Hardest classes", [["Class", "Tested", "Accuracy", "Set size", "Coverage", "Reading"], *classes]
         ),
         *_section("The first guess as a test", [["For", *DIAGNOSTICS.values()], *diagnostics]),
         *_section("Most confused pairs", [["True class", "Taken for", "Examples"], *confused]),
-        *_section("Shift", shift_rows(s)),
+        *_section("Shift", shift_rows(summary)),
         text(test),
     ]
 
@@ -92,23 +91,24 @@ def markdown(audits: Audits, check: Check | None, date: str) -> str:
         parts.insert(0, "\n".join([f"**{message}**", *(f"- {line}" for line in listed)]))
     if audits.changes:
         parts += ["## Before and after", "\n".join(f"- {in_markdown(line)}" for line in change_lines(audits))]
-    unknown = dict.fromkeys(line for one in audits.summaries for line in one["cannot_show"])
+    unknown = dict.fromkeys(line for summary in audits.summaries for line in summary["cannot_show"])
     parts += ["## What this audit cannot show", "\n".join(f"- {in_markdown(line)}" for line in unknown)]
     return "\n\n".join(filter(None, [*parts, "## Every figure", paper.markdown(audits.table, audits.splits)]))
 
 
 def html(audits: Audits) -> str:
     parts = []
-    for s, findings in zip(audits.summaries, audits.findings, strict=True):
-        colour, where = COLOURS[s["findings"][0]["level"] if s["findings"] else "note"], audits.where(s)
+    for summary, findings in zip(audits.summaries, audits.findings, strict=True):
+        colour = COLOURS[findings[0].level if findings else "note"]
+        headline = ": ".join(filter(None, [audits.where(summary), summary["headline"]]))
+        figures = " ".join([*verdict_lines(summary, findings), merits(summary), *automation_lines(summary)])
         listed = "".join(
             f"<li><b>{one.level.capitalize()}:</b> {escape(one.told(in_python=True))}</li>"
             for one in findings
         )
         parts.append(
             f'<div style="border-left: 4px solid {colour}; padding-left: 0.8em">'
-            f"<p><b>{escape(': '.join(filter(None, [where, s['headline']])))}</b></p><ul>{listed}</ul>"
-            f"<p>{escape(' '.join([*verdict_lines(s, findings), merits(s), *automation_lines(s)]))}</p></div>"
+            f"<p><b>{escape(headline)}</b></p><ul>{listed}</ul><p>{escape(figures)}</p></div>"
         )
     parts += [f"<p>{escape(line)}</p>" for line in change_lines(audits)]
     header, _, blocks = paper.layout(audits.table, paper.one_line)
@@ -124,9 +124,9 @@ def as_json(audits: Audits, check: Check | None) -> str:
         "methods": audits.methods,
         "check": None if check is None else check._asdict(),
     }
-    optional: dict[str, Any] = {
+    optional = {
         "resplits": audits.resplits and audits.resplits._asdict(),
         "audits": audits.summaries if audits.summaries[1:] else None,
+        "changes": audits.changes,
     }
-    optional["changes"] = list(audits.changes)
     return json.dumps(fields | {name: value for name, value in optional.items() if value}, indent=1)

@@ -1,4 +1,4 @@
-"""The plain values that the JSON holds, and that every report and the gate read. docs/formats.md explains each."""
+"""The plain values that the JSON holds, and that the reports and the gate read. See docs/formats.md."""
 
 from typing import NotRequired, TypedDict
 
@@ -96,6 +96,22 @@ class SliceRow(TypedDict):
     accuracy_interval: list[float] | None
     accuracy_elsewhere: float | None
     p_value: float | None
+
+
+class SuspectRow(TypedDict):
+    name: str
+    label: str
+    suggested: str
+    probability: float | None  # None for a copy whose labels disagree
+    suggested_probability: float | None
+
+
+class ConfusionRow(TypedDict):
+    name: str
+    taken_for: str
+    count: int
+    examples: int
+    back: int
 
 
 class ChangeRow(TypedDict):

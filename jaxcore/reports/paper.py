@@ -48,7 +48,8 @@ def one_line(text: str) -> str:
 
 
 def in_latex(text: str) -> str:
-    r"""
+    r"""Escape text for LaTeX.
+
     >>> print(in_latex("res_50 & 5%--"))
     res\_50 \& 5\%-{}-
     """
@@ -56,7 +57,8 @@ def in_latex(text: str) -> str:
 
 
 def in_markdown(text: str) -> str:
-    r"""
+    r"""Escape text for Markdown.
+
     >>> print(in_markdown("<b>a|b_c"))
     \<b\>a\|b\_c
     """
@@ -64,7 +66,7 @@ def in_markdown(text: str) -> str:
 
 
 def signed(value: float, exact_sign: bool = False) -> str:
-    """With two decimals; or with `exact_sign`, with as many as it takes to tell the value from 0."""
+    """Format a value with its sign and two decimals, or with `exact_sign` enough to tell it from 0."""
     decimals = next((d for d in range(2, 7) if not exact_sign or abs(value) < 1e-7 or round(value, d)), 7)
     return f"{value:+z,.{decimals}f}".replace("-", "−")
 
@@ -76,10 +78,11 @@ def _figure(row: Row, field: str) -> str:
 
 
 def _difference(row: Row) -> str:
-    """From the first model if there are several, or else from the first method."""
-    field, prefix = (
-        ("size_difference", "difference") if "size_difference" in row else ("method_difference",) * 2
-    )
+    """The cell of a row's set size against the first model's, or with one model the first method's."""
+    field = prefix = "method_difference"
+    if "size_difference" in row:
+        field = "size_difference"
+        prefix = "difference"
     if row[field] is None:
         return ""
     spread = f" ± {row[f'{field}_sd']:,.2f}" if f"{field}_sd" in row else ""
@@ -97,7 +100,7 @@ def shows_tails(rows: Table[Any]) -> bool:
     return rows[0]["imbalance"] >= UNEQUAL or any(promised_figure(row) in TAILS for row in rows)
 
 
-def _paired(rows: Table[Any]) -> bool:
+def _has_differences(rows: Table[Any]) -> bool:
     return "size_difference" in rows[0] or any(row["method_difference"] is not None for row in rows)
 
 
@@ -110,7 +113,8 @@ def layout(
     if len({row["epsilon"] for row in rows}) > 1:
         names = {"ε": "epsilon"} | names
     left_out += ("empty", "sscv") if several else ("top1", "ece")
-    left_out, paired = left_out + (() if shows_tails(rows) else TAILS), _paired(rows)
+    left_out += () if shows_tails(rows) else TAILS
+    paired = _has_differences(rows)
     fields = [field for field in FIGURES if field not in left_out]
     headings = [*names, *(FIGURES[field][0] for field in fields), *(["Δ size (95%)"] if paired else [])]
 
@@ -124,18 +128,20 @@ def layout(
 
 
 def caption(rows: Table[Any], splits: int) -> str:
-    first, epsilons = rows[0], dict.fromkeys(str(row["epsilon"]) for row in rows)
+    """Say what a table shows: its ε, its splits, and what its less usual columns mean."""
+    first = rows[0]
+    several = "size_difference" in first
+    epsilons = dict.fromkeys(str(row["epsilon"]) for row in rows)
     over = f"mean ± standard deviation over {splits:,} splits"
     over = {0: "the predictor as it was saved", 1: "one split"}.get(splits, over)
-    parts, several = [f"ε = {', '.join(epsilons)}; {over}."], "size_difference" in first
+    sentences = [f"ε = {', '.join(epsilons)}; {over}."]
     if not several:
-        parts.append(f"Accuracy {_figure(first, 'top1')}%, ECE {_figure(first, 'ece')}%.")
-    if _paired(rows):
+        sentences.append(f"Accuracy {_figure(first, 'top1')}%, ECE {_figure(first, 'ece')}%.")
+    if _has_differences(rows):
         ends = "the range of 95% of the splits" if splits > 1 else "its paired 95% interval"
-        parts.append(
-            f"Δ size is the mean size less that of {first['model' if several else 'method']}, with {ends}."
-        )
-    return " ".join([*parts, TAILS_MEAN] if shows_tails(rows) else parts)
+        baseline = first["model" if several else "method"]
+        sentences.append(f"Δ size is the mean size less that of {baseline}, with {ends}.")
+    return " ".join([*sentences, TAILS_MEAN] if shows_tails(rows) else sentences)
 
 
 def text(rows: Table[Any], splits: int, left_out: tuple[str, ...] = ()) -> str:

@@ -35,7 +35,9 @@ def draw_against_epsilon(audit: Audit, chance: Chance, title: str, ax: Any = Non
 
 def draw_methods(rows: Table[Any], ax: Any = None) -> Any:
     """A point for each row: a colour for each score, and a shape for each predictor. Bars are deviations."""
-    ax, handles, names = ax or new_axes(), [], []
+    ax = ax or new_axes()
+    handles = []
+    names = []
     several = {key: len({row[key] for row in rows}) > 1 for key in ("model", "epsilon")}
     colours = list(dict.fromkeys((row["model"], row["score"]) for row in rows))
     shapes = list(dict.fromkeys(row["predictor"] for row in rows))
@@ -55,9 +57,7 @@ def draw_methods(rows: Table[Any], ax: Any = None) -> Any:
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     ax.yaxis.set_major_formatter("{x:g}")
     ax.yaxis.set_minor_formatter(LogFormatter(minor_thresholds=(2, 0.5)))
-    legend = ax.legend(
-        handles, names, loc="upper left", bbox_to_anchor=(1, 1), fontsize="small", frameon=False
-    )
-    for text in legend.get_texts():
+    ax.legend(handles, names, loc="upper left", bbox_to_anchor=(1, 1), fontsize="small", frameon=False)
+    for text in ax.get_legend().get_texts():
         text.set_parse_math(False)
     return ax

@@ -1,1 +1,1 @@
-"""What is wrong, or worth knowing. Each kind of problem is a subclass of `Finding`, and `kinds` lists them."""
+"""What is wrong, or worth knowing. Each kind of problem is a subclass of `Finding`, listed in `kinds`."""

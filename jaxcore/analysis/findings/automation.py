@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from typing import Self
 
-from jaxcore.analysis.automation import Automated
 from jaxcore.analysis.findings.view import LISTED, NAMED, Problem, View
 from jaxcore.errors import first_few
 from jaxcore.findings import Level, Use, Words
 from jaxcore.reports.fields import Accepted
 
-AGAIN = "Do not use this rule. Calibrate it again, on labelled examples like these."
+CALIBRATE_AGAIN = "Do not use this rule. Calibrate it again, on labelled examples like these."
 
 
 def _error(row: Accepted) -> float:
@@ -22,14 +21,6 @@ class OfAutomation(Problem):
     on_shifted_sets = True
     limit: float
 
-    @classmethod
-    def find(cls, view: View) -> Iterator[Self]:
-        return cls.find_in(view.trial.automation) if view.trial.automation else iter(())
-
-    @classmethod
-    def find_in(cls, automated: Automated) -> Iterator[Self]:
-        raise NotImplementedError
-
     @property
     def _limit(self) -> str:
         return f"{100 * self.limit:g}%"
@@ -39,8 +30,8 @@ class NothingAccepted(OfAutomation):
     aim: str
 
     @classmethod
-    def find_in(cls, automated: Automated) -> Iterator[Self]:
-        if automated.overall["error"] is None:
+    def find(cls, view: View) -> Iterator[Self]:
+        if (automated := view.trial.automation) and automated.overall["error"] is None:
             yield cls(limit=automated.rule.max_error, aim=automated.aim)
 
     def words(self) -> Words:
@@ -53,14 +44,14 @@ class TooManyErrors(OfAutomation):
     error: float
 
     @classmethod
-    def find_in(cls, automated: Automated) -> Iterator[Self]:
-        if automated.overall["exceeded"]:
+    def find(cls, view: View) -> Iterator[Self]:
+        if (automated := view.trial.automation) and automated.overall["exceeded"]:
             yield cls(limit=automated.rule.max_error, error=_error(automated.overall))
 
     def words(self) -> Words:
         wrong = f"{self.error:.1%} of the cases that are accepted without review are wrong"
         text = f"{wrong}. That is over the limit of {self._limit} by more than luck can explain."
-        return Words(text, AGAIN, headline=f"No: {wrong}, where the limit is {self._limit}.")
+        return Words(text, CALIBRATE_AGAIN, headline=f"No: {wrong}, where the limit is {self._limit}.")
 
 
 class FewAccepted(OfAutomation):
@@ -71,7 +62,9 @@ class FewAccepted(OfAutomation):
     highest: float  # the top of the error's interval
 
     @classmethod
-    def find_in(cls, automated: Automated) -> Iterator[Self]:
+    def find(cls, view: View) -> Iterator[Self]:
+        if not (automated := view.trial.automation):
+            return
         limit = automated.rule.max_error
         highest = automated.overall["error_high"] or 0.0
         if highest >= 2 * limit and not automated.fails:
@@ -79,21 +72,23 @@ class FewAccepted(OfAutomation):
 
     def words(self) -> Words:
         return Words(
-            f"{self.error:.1%} of the cases that are accepted without review are wrong, but so few were tested "
-            f"that the truth could be {self.highest:.1%}, against a limit of {self._limit}.",
+            f"{self.error:.1%} of the cases that are accepted without review are wrong, but so few were "
+            f"tested that the truth could be {self.highest:.1%}, against a limit of {self._limit}.",
             "Test on more examples.",
             headline="Not shown for automation: too few accepted cases were tested.",
         )
 
 
 class ErrorsInSubgroups(OfAutomation):
-    """The limit is broken in a value that has the promise, or weak in one that has not."""
+    """The limit is exceeded in some values of a column: broken where it was promised, and otherwise weak."""
 
     errors: tuple[float, ...]  # of each subject, the worst first
     column: str  # of the worst
 
     @classmethod
-    def find_in(cls, automated: Automated) -> Iterator[Self]:
+    def find(cls, view: View) -> Iterator[Self]:
+        if not (automated := view.trial.automation):
+            return
         failed = sorted((row for row in automated.by_value if row["exceeded"]), key=_error, reverse=True)
         promised = [row for row in failed if row["column"] == automated.within]
         by_level = {
@@ -115,24 +110,23 @@ class ErrorsInSubgroups(OfAutomation):
         text = f"Accepted cases are wrong beyond the limit of {self._limit} in {first_few(places, LISTED)}."
         wrong = f"too many accepted cases are wrong in {first_few(places, NAMED)}"
         if self.level == Level.BROKEN:
-            return Words(text, AGAIN, headline=f"No: {wrong}.")
+            return Words(text, CALIBRATE_AGAIN, headline=f"No: {wrong}.")
         remedy = f"The limit is promised only over all, unless each {self.column} is calibrated by itself."
         return Words(text, remedy, (Use("within", self.column),), f"Yes overall, but {wrong}.")
 
 
 class LostClass(OfAutomation):
-    """A class with its own ε is accepted as another class more often than that, or nothing keeps it from it."""
+    """A class with its own ε is accepted as another class too often, or the rule does not guard it."""
 
-    lost: float | None
+    lost: float | None  # the share of the class that is accepted as another
     guarded: bool
 
     @classmethod
-    def find_in(cls, automated: Automated) -> Iterator[Self]:
-        for row in automated.by_class:
+    def find(cls, view: View) -> Iterator[Self]:
+        for row in view.trial.automation.by_class if view.trial.automation else ():
             if row["exceeded"] or not row["guarded"]:
-                level = Level.BROKEN if row["exceeded"] else Level.UNPROVEN
                 yield cls(
-                    level=level,
+                    level=Level.BROKEN if row["exceeded"] else Level.UNPROVEN,
                     subject=(row["name"],),
                     limit=row["epsilon"],
                     lost=row["lost"],
@@ -149,8 +143,9 @@ class LostClass(OfAutomation):
                 "so it may accept it as another class."
             )
             return Words(text, remedy, settings, f"Not shown for {name}: automation does not guard it.")
-        lost = f"{self.lost:.1%} of the {name} cases are accepted as another class, where the limit is {self._limit}"
+        lost = f"{self.lost:.1%} of the {name} cases are accepted as another class"
+        lost += f", where the limit is {self._limit}"
         text = f"{lost}. That is more than luck can explain."
         if self.guarded:
-            return Words(text, AGAIN, headline=f"No: {lost}.")
+            return Words(text, CALIBRATE_AGAIN, headline=f"No: {lost}.")
         return Words(text, remedy, settings, f"No: {lost}.")

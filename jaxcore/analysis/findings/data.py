@@ -1,4 +1,4 @@
-"""Findings on a labelled run that depend on no method: whether the model and the data can be audited at all."""
+"""Findings on a labelled run that depend on no method: whether the model and the data can be audited."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -57,7 +57,8 @@ class NeverWrong(DataProblem):
 
     def words(self) -> Words:
         return Words(
-            f"The model is right on all {self.examples:,} examples, so nothing shows what the sets do when it errs.",
+            f"The model is right on all {self.examples:,} examples, "
+            "so nothing shows what the sets do when it errs.",
             "Check that it was not trained on them, and that the labels are not its own answers.",
             headline="Not shown: the model is never wrong here, which is suspect.",
         )
@@ -75,8 +76,8 @@ class ZeroProbabilities(DataProblem):
 
     def words(self) -> Words:
         return Words(
-            f"{self.examples:,} examples give their true label a probability of exactly 0. No temperature changes "
-            "that, so it is fitted without them. They stay in every other figure, and dominate NLL, "
+            f"{self.examples:,} examples give their true label a probability of exactly 0. No temperature "
+            "changes that, so it is fitted without them. They stay in every other figure, and dominate NLL, "
             f"where each counts as a logit of {ZERO_LOGIT:g}.",
             "Give logits, or probabilities that are not rounded.",
         )
@@ -95,13 +96,14 @@ class SetAside(DataProblem):
 
     @classmethod
     def find_in(cls, run: Run) -> Iterator[Self]:
-        for part, reason in product((run, *run.shifted), REASONS):
-            if not part.corruption and (some := [one for one in part.set_aside if one.reason == reason]):
+        for screened, reason in product((run, *run.shifted), REASONS):
+            examples = [example for example in screened.set_aside if example.reason == reason]
+            if examples and not screened.corruption:
                 yield cls(
-                    subject=tuple(one.name for one in some),
+                    subject=tuple(example.name for example in examples),
                     reason=reason,
-                    originals=tuple(one.original for one in some),
-                    shifted_set=part.condition,
+                    originals=tuple(example.original for example in examples),
+                    shifted_set=screened.condition,
                 )
 
     def words(self) -> Words:

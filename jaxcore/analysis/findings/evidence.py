@@ -32,12 +32,12 @@ class UncalibratedValues(Problem):
                 yield cls(subject=tuple(values[code] for code in unseen), column=within)
 
     def words(self) -> Words:
-        column = self.column
+        named = first_few(self.subject, NAMED)
         return Words(
-            f"No calibration example is from {column} {first_few(self.subject, LISTED)}, "
+            f"No calibration example is from {self.column} {first_few(self.subject, LISTED)}, "
             "so those sets have every label.",
-            f"Calibrate on examples from each {column}.",
-            headline=f"Not shown in {column} {first_few(self.subject, NAMED)}, where every set has every label.",
+            f"Calibrate on examples from each {self.column}.",
+            headline=f"Not shown in {self.column} {named}, where every set has every label.",
         )
 
 
@@ -81,12 +81,11 @@ class SmallClasses(Problem):
 
     @classmethod
     def find(cls, view: View) -> Iterator[Self]:
-        population = view.population
-        options = population.options
+        options = view.population.options
+        counts = view.population.fitting.class_counts
         trial = view.trial
-        counts = population.fitting.class_counts
-        chosen = trial is population.exam.lead and view.evidence.epsilon == float(options.epsilon)
-        if not chosen or trial.promise.each_class or counts is None:
+        is_chosen = trial is view.population.exam.lead and view.evidence.epsilon == float(options.epsilon)
+        if not is_chosen or trial.promise.each_class or counts is None:
             return
         if shortfall := small_classes(counts, trial.fitted.classes, options):
             yield cls(subject=shortfall.names, shortfall=shortfall, lead=trial.promise.name)
@@ -127,13 +126,13 @@ class BarelyTestedClass(Problem):
 
     def words(self) -> Words:
         (name,) = self.subject
-        text = f"{name} is promised {100 * self.promised:g}%, and has {counted(self.tested, f'test {self.noun}')}."
+        tested = counted(self.tested, f"test {self.noun}")
+        text = f"{name} is promised {100 * self.promised:g}%, and has {tested}."
+        lack = "no test example"
         if self.tested:
             text += f" Chance would let it pass at {self.lowest_passing:.1%}."
-        headline = (
-            f"Not shown for {name}: it has {'too few test examples' if self.tested else 'no test example'}."
-        )
-        return Words(text, f"Test on more examples of {name}.", headline=headline)
+            lack = "too few test examples"
+        return Words(text, f"Test on more examples of {name}.", (), f"Not shown for {name}: it has {lack}.")
 
 
 class UntestedClasses(Problem):
@@ -146,26 +145,24 @@ class UntestedClasses(Problem):
     @classmethod
     def find(cls, view: View) -> Iterator[Self]:
         evidence = view.evidence
-        # Other findings speak of these.
-        told = set(dict(evidence.method.target.class_epsilon))
+        # Other findings report the classes that have their own ε, or are in every set.
+        reported = set(dict(evidence.method.target.class_epsilon))
         if evidence.shortfall and evidence.shortfall.names:
-            told.update(evidence.shortfall.labels)
-        untested = [label for label in np.flatnonzero(evidence.tested == 0).tolist() if label not in told]
+            reported.update(evidence.shortfall.labels)
+        untested = [label for label in np.flatnonzero(evidence.tested == 0).tolist() if label not in reported]
         classes = len(evidence.classes)
         excused = view.trial.promise.excuses_untested(len(untested) / classes, evidence.epsilon)
         if untested and excused is not None and not evidence.all_full:
-            yield cls(
-                level=Level.NOTE if excused else Level.UNPROVEN, subject=view.names(untested), classes=classes
-            )
+            level = Level.NOTE if excused else Level.UNPROVEN
+            yield cls(level=level, subject=view.names(untested), classes=classes)
 
     def words(self) -> Words:
-        text = (
-            f"The promise counts every class, and {len(self.subject):,} of {self.classes:,} have no test "
-            f"example: {first_few(self.subject, LISTED)}."
-        )
         headline = f"Not shown for {first_few(self.subject, NAMED)}, with no test example."
         return Words(
-            text, "Test on examples of every class.", headline="" if self.level == Level.NOTE else headline
+            f"The promise counts every class, and {len(self.subject):,} of {self.classes:,} have no test "
+            f"example: {first_few(self.subject, LISTED)}.",
+            "Test on examples of every class.",
+            headline="" if self.level == Level.NOTE else headline,
         )
 
 
@@ -184,13 +181,12 @@ class BarelyTestedValues(Problem):
         method = view.evidence.method
         if not method.within:
             return
-        tested, *figures = view.trial.strata
-        thin = np.flatnonzero(could_hide(*(one[:, view.step] for one in figures)) | (tested == 0))
-        if len(thin):
-            values = tuple(view.trial.fitted.strata[at] for at in thin)
-            yield cls(
-                subject=values, column=method.within, tested=tuple(tested[thin].tolist()), noun=method.noun
-            )
+        tested, *curves = view.trial.strata
+        too_few = np.flatnonzero(could_hide(*(curve[:, view.step] for curve in curves)) | (tested == 0))
+        if len(too_few):
+            values = tuple(view.trial.fitted.strata[stratum] for stratum in too_few)
+            counts = tuple(tested[too_few].tolist())
+            yield cls(subject=values, column=method.within, tested=counts, noun=method.noun)
 
     def words(self) -> Words:
         column = self.column
@@ -214,9 +210,8 @@ class RelatedExamples(Problem):
         if not (relation := view.population.relation):
             return
         evidence = view.evidence
-        calibrated, tested = (
-            round(count / relation.effect) for count in (evidence.calibrated, evidence.total)
-        )
+        calibrated = round(evidence.calibrated / relation.effect)
+        tested = round(evidence.total / relation.effect)
         examples = view.population.fitting.run.count
         yield cls(
             level=Level.UNPROVEN if too_few_to_tell(calibrated, tested, evidence.promised) else Level.NOTE,

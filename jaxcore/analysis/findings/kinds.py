@@ -1,4 +1,4 @@
-"""Every kind of finding, and the one list of findings that the headline, the gate and all the formats read."""
+"""Every kind of finding, and the one list of findings that the headline, the gate and the formats read."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -45,22 +45,23 @@ KINDS: tuple[type[Problem], ...] = (
 
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:
-    """By level. What makes the whole audit void comes before its results."""
+    """Sort by level. A model at chance comes first, as it makes every other result void."""
     return sorted(findings, key=lambda one: (one.level.rank, not isinstance(one, chance.AtChance)))
 
 
 def findings_in(view: View) -> list[Finding]:
-    """A labelled shifted set of the user's is judged as the test set is. Corruptions are made up, so are not."""
-    found: list[Finding] = [one for kind in KINDS for one in kind.find(view)]
+    """All the findings of a view, the worst first. The user's labelled shifted sets are judged too."""
+    findings: list[Finding] = [finding for kind in KINDS for finding in kind.find(view)]
     for population in view.shifted:
         exam = population.exam
-        if exam.run.labels is not None and not exam.run.corruption:
-            there = View(population, exam.trials[view.trial.name], view.step, view.thirds)
-            theirs = [one for kind in KINDS if kind.on_shifted_sets for one in kind.find(there)]
-            found += [replace(one, condition=exam.name) for one in theirs if one.level != Level.NOTE]
-    return worst_first([*found, *view.population.fitting.run.notes])
+        if exam.run.labels is None or exam.run.corruption:  # a corruption is made up, so only gets a note
+            continue
+        shifted_view = View(population, exam.trials[view.trial.name], view.step, view.thirds)
+        shifted = [finding for kind in KINDS if kind.on_shifted_sets for finding in kind.find(shifted_view)]
+        findings += [replace(one, condition=exam.name) for one in shifted if one.level != Level.NOTE]
+    return worst_first([*findings, *view.population.fitting.run.notes])
 
 
 def findings_of_data(run: Run) -> list[Finding]:
-    """Those that depend on no method."""
-    return [one for kind in KINDS if issubclass(kind, DataProblem) for one in kind.find_in(run)]
+    """The findings of a labelled run that depend on no method and no ε."""
+    return [finding for kind in KINDS if issubclass(kind, DataProblem) for finding in kind.find_in(run)]

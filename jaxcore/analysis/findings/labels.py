@@ -9,7 +9,7 @@ from jaxcore.analysis.fixes.labels import STRONG_ODDS
 from jaxcore.errors import first_few
 from jaxcore.findings import Use, Words
 
-# Fewer strong suspects than this share are what any model leaves.
+# Any model leaves a few strong suspects, so they are reported only from this share of the examples.
 MANY_SUSPECTS = 0.005
 
 
@@ -20,9 +20,9 @@ class SuspectLabels(Problem):
 
     @classmethod
     def find(cls, view: View) -> Iterator[Self]:
-        examples = view.population.fitting.run.count
         if any(AtChance.find(view)):
             return
+        examples = view.population.fitting.run.count
         rows = view.population.suspects.strong
         if len(rows) >= max(MANY_SUSPECTS * examples, 3):
             yield cls(row_sets=(rows,), suspects=len(rows), examples=examples)
@@ -30,7 +30,8 @@ class SuspectLabels(Problem):
     def words(self) -> Words:
         return Words(
             f"{self.suspects:,} labels of {self.examples:,} are suspect, as the model finds another class "
-            f"{STRONG_ODDS} times as probable. Most such are its own mistakes, but wrong labels enlarge every set.",
+            f"{STRONG_ODDS} times as probable. Most such are its own mistakes, "
+            "but wrong labels enlarge every set.",
             "Review them on a site's Fix page, and audit again with the file that it saves.",
             (Use("corrections", ...),),
         )
@@ -53,9 +54,7 @@ class MixedUpClasses(Problem):
             yield cls(subject=view.names(labels), row_sets=view.class_rows(labels), pairs=pairs)
 
     def words(self) -> Words:
-        pairs = first_few(
-            [f"{first} and {second} ({times:,} times)" for first, second, times in self.pairs], 3
-        )
+        pairs = first_few(["{} and {} ({:,} times)".format(*pair) for pair in self.pairs], 3)
         return Words(
             f"The model takes these for each other in a fifth of their examples or more: {pairs}.",
             "Check that their labels mean different things, or merge them.",

@@ -6,13 +6,14 @@ from typing import Self
 import numpy as np
 
 from jaxcore.analysis.findings.view import Covered, Problem, View, briefly
-from jaxcore.analysis.subgroups import ALL_CLASSES
 from jaxcore.analysis.verdicts import Answer, remarks
 from jaxcore.conformal import Promise, Shortfall
 from jaxcore.findings import Level, Use, Words
 
 
 class OfThePromise(Problem):
+    """A finding on the promise itself. In a shifted set, its kind is "shift"."""
+
     on_shifted_sets = True
 
     @property
@@ -31,6 +32,7 @@ def remedy_for(shortfall: Shortfall) -> tuple[str, tuple[Use, ...]]:
 class PromiseFails(OfThePromise):
     """The verdict is No: overall, or else for the classes or subgroups in `failed`."""
 
+    states_verdict = True
     level: Level = Level.BROKEN
     coverage: float
     promised: float
@@ -51,26 +53,25 @@ class PromiseFails(OfThePromise):
         row_sets: tuple[np.ndarray, ...] = ()
         in_values = True
         if evidence.failed_overall:
-            pass
+            pass  # No single class or subgroup is to blame.
         elif trial.promise.each_class and (labels := trial.low_classes(step)):
             failed = tuple(
-                Covered(evidence.classes[y], float(evidence.coverage[y]), int(evidence.tested[y]))
-                for y in labels
+                Covered(evidence.classes[label], float(evidence.coverage[label]), int(evidence.tested[label]))
+                for label in labels
             )
             row_sets = view.class_rows(labels)
             in_values = False
-        elif trial.subgroups and (parts := trial.failed_subgroups(step, promised=True)):
-            failed, row_sets = view.subgroups(parts)
-            in_values = bool(trial.subgroups.label[parts[0]] == ALL_CLASSES)
+        elif trial.subgroups and (places := trial.failed_subgroups(step, promised=True)):
+            failed, row_sets = view.subgroups(places)
+            in_values = bool(trial.subgroups.is_whole[places[0]])
         else:
-            strata = trial.strata
             names = [f"{evidence.method.within} {value}" for value in trial.fitted.strata]
             failed = tuple(
-                Covered(names[at], float(1 - strata.error[at, step]), int(strata.tested[at]))
+                Covered(names[at], float(1 - trial.strata.error[at, step]), int(trial.strata.tested[at]))
                 for at in np.flatnonzero(trial.failed_means[:, step])
             )
         yield cls(
-            subject=tuple(part.name for part in failed),
+            subject=tuple(group.name for group in failed),
             row_sets=row_sets,
             coverage=1 - evidence.error,
             promised=1 - evidence.promised,
@@ -99,6 +100,7 @@ class PromiseFails(OfThePromise):
 class PromiseUntold(OfThePromise):
     """The verdict is "Too few to tell", or a Yes at an ε of 0 or 1, which says nothing."""
 
+    states_verdict = True
     level: Level = Level.UNPROVEN
     answer: Answer
     reason: str  # the verdict's
@@ -138,7 +140,7 @@ class Caution(OfThePromise):
 
 
 class MixedClusters(OfThePromise):
-    """Predictors of formats 1 and 2 compare rare classes with all examples, and the others with a cluster."""
+    """A clustered predictor saved in format 1 or 2, which compares its rare classes with all examples."""
 
     @classmethod
     def find(cls, view: View) -> Iterator[Self]:

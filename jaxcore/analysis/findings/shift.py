@@ -12,7 +12,7 @@ from jaxcore.shift.exchangeability import BatchResult, difference
 
 
 class OutputsDiffer(Problem):
-    """The test without labels tells a set from the calibration examples, where no verdict of No says more."""
+    """A set's outputs differ from those of calibration, and no verdict of No says so already."""
 
     kind = "shift"
     test: BatchResult = field(hash=False)
@@ -28,28 +28,24 @@ class OutputsDiffer(Problem):
                 yield cls(subject=(name,), test=exam.exchangeability, labelled=exam.run.labels is not None)
 
     def words(self) -> Words:
-        return Words(
-            f"On {self.subject[0]}, the outputs differ from those in calibration: {difference(self.test)}.",
-            "Audit again as the data changes."
-            if self.labelled
-            else "Label some of them, to see if the promise holds.",
-        )
+        text = f"On {self.subject[0]}, the outputs differ from those in calibration: {difference(self.test)}."
+        if self.labelled:
+            return Words(text, "Audit again as the data changes.")
+        return Words(text, "Label some of them, to see if the promise holds.")
 
 
 class FailsWhenCorrupted(Problem):
-    """Corruptions are made up, so a failure under one is only noted."""
+    """The promise fails on corrupted images. Those are made up, so this is only a note."""
 
     kind = "shift"
     tried: int
 
     @classmethod
     def find(cls, view: View) -> Iterator[Self]:
-        damaged = [one.exam for one in view.shifted if one.exam.run.corruption]
-        failed = [
-            exam for exam in damaged if exam.trials[view.trial.name].verdicts[view.step].answer == Answer.NO
-        ]
-        if failed:
-            yield cls(subject=tuple(exam.title for exam in failed), tried=len(damaged))
+        exams = [population.exam for population in view.shifted if population.exam.run.corruption]
+        answers = {exam.title: exam.trials[view.trial.name].verdicts[view.step].answer for exam in exams}
+        if failed := tuple(title for title, answer in answers.items() if answer == Answer.NO):
+            yield cls(subject=failed, tried=len(exams))
 
     def words(self) -> Words:
         return Words(

@@ -8,7 +8,6 @@ import numpy as np
 from jaxtyping import Int
 
 from jaxcore.analysis.fixes.population import Population
-from jaxcore.analysis.subgroups import ALL_CLASSES
 from jaxcore.analysis.tails import Thirds
 from jaxcore.analysis.trial import Trial
 from jaxcore.analysis.verdicts import Evidence
@@ -16,8 +15,8 @@ from jaxcore.data.run import Run
 from jaxcore.errors import first_few
 from jaxcore.findings import Finding
 
-# So many names stand in a headline, and so many in the evidence.
-NAMED, LISTED = 2, 6
+NAMED = 2  # the most names in a headline
+LISTED = 6  # the most names in a finding's text
 
 
 class Covered(NamedTuple):
@@ -28,14 +27,14 @@ class Covered(NamedTuple):
     tested: int
 
 
-def briefly(parts: Sequence[Covered]) -> str:
-    """For a headline, as in "cat (74%), dog (80%) and 3 more"."""
-    return first_few([f"{part.name} ({part.coverage:.0%})" for part in parts], NAMED)
+def briefly(groups: Sequence[Covered]) -> str:
+    """List classes or subgroups for a headline, as in "cat (74%), dog (80%) and 3 more"."""
+    return first_few([f"{group.name} ({group.coverage:.0%})" for group in groups], NAMED)
 
 
-def in_full(parts: Sequence[Covered]) -> str:
-    """For the evidence, as in "cat (74.3% of 498)"."""
-    return first_few([f"{part.name} ({part.coverage:.1%} of {part.tested:,})" for part in parts], LISTED)
+def in_full(groups: Sequence[Covered]) -> str:
+    """List classes or subgroups for a finding's text, as in "cat (74.3% of 498)"."""
+    return first_few([f"{group.name} ({group.coverage:.1%} of {group.tested:,})" for group in groups], LISTED)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +45,7 @@ class View:
     trial: Trial
     step: int
     thirds: Thirds
-    shifted: tuple[Population, ...] = ()
+    shifted: tuple[Population, ...] = ()  # of each shifted set
 
     @property
     def evidence(self) -> Evidence:
@@ -56,30 +55,19 @@ class View:
         return tuple(self.trial.fitted.classes[label] for label in labels)
 
     def class_rows(self, labels: Iterable[int]) -> tuple[Int[np.ndarray, " _"], ...]:
-        population = self.population
-        return tuple(population.audited_rows(population.class_rows[label]) for label in labels)
+        return tuple(self.population.audited_rows(self.population.class_rows[label]) for label in labels)
 
-    def subgroups(
-        self, parts: Sequence[int]
-    ) -> tuple[tuple[Covered, ...], tuple[Int[np.ndarray, " _"], ...]]:
-        """The coverage and the rows of some subgroups. A value that is among them whole hides its classes."""
-        found = self.trial.subgroups
-        assert found is not None
-        wholes = {(found.column[at], found.value[at]) for at in parts if found.label[at] == ALL_CLASSES}
-        parts = [
-            at
-            for at in parts
-            if found.label[at] == ALL_CLASSES or (found.column[at], found.value[at]) not in wholes
-        ]
-        coverage = found.covered[:, self.step] / found.tested
-        classes = self.trial.fitted.classes
-        covered = (
-            Covered(found.name(at, classes), float(coverage[at]), int(found.tested[at])) for at in parts
-        )
-        population = self.population
-        return tuple(covered), tuple(
-            population.audited_rows(population.subgroup_rows(found, at)) for at in parts
-        )
+    def subgroups(self, places: list[int]) -> tuple[tuple[Covered, ...], tuple[Int[np.ndarray, " _"], ...]]:
+        """The coverage and the rows of some subgroups, leaving out the classes of a value that is listed."""
+        subgroups = self.trial.subgroups
+        assert subgroups is not None
+        covered = []
+        rows = []
+        for place in subgroups.without_repeats(places):
+            name = subgroups.name(place, self.trial.fitted.classes)
+            covered.append(Covered(name, subgroups.coverage(place, self.step), int(subgroups.tested[place])))
+            rows.append(self.population.audited_rows(self.population.subgroup_rows(*subgroups.key(place))))
+        return tuple(covered), tuple(rows)
 
 
 class Problem(Finding):
@@ -103,7 +91,4 @@ class DataProblem(Problem):
 
     @classmethod
     def find(cls, view: View) -> Iterator[Self]:
-        shared = view.population.shared
-        if cls not in shared:
-            shared[cls] = list(cls.find_in(view.population.fitting.run))
-        return iter(shared[cls])
+        return iter(view.population.found_once(cls.find_in))

@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxcore.analysis.advice import TOO_MANY_LABELS
 from jaxcore.analysis.findings.view import Covered, Problem, View, briefly, in_full
-from jaxcore.analysis.subgroups import ALL_CLASSES, LOW
+from jaxcore.analysis.subgroups import LOW
 from jaxcore.columns import folded
 from jaxcore.conformal import CLASS_CONDITIONAL, MACRO, MARGINAL, Promise
 from jaxcore.errors import counted
@@ -17,16 +17,16 @@ MOST_SLICES = 3
 
 
 def _but_not(promise: Promise, place: str, text: str, remedy: str, *settings: Use) -> Words:
-    """The words of a weak part, where `place` is as in "for cat (74%)"."""
+    """Words with the headline "Yes overall, but not …", where `place` is as in "for cat (74%)"."""
     return Words(text, remedy, settings, f"Yes {promise.overall}, but not {place}.", place)
 
 
 class WeakSubgroups(Problem):
-    """Subgroups are covered less than chance allows; or as a note, low in a way that could be luck."""
+    """Subgroups are covered less than chance allows. If luck could explain it, this is only a note."""
 
     kind = "subgroup"
     on_shifted_sets = True
-    parts: tuple[Covered, ...]
+    covered: tuple[Covered, ...]  # of each subject
     tried: int
     column: str  # of the worst
     one_class: bool  # whether the worst is one class within a value
@@ -36,44 +36,43 @@ class WeakSubgroups(Problem):
     @classmethod
     def find(cls, view: View) -> Iterator[Self]:
         trial = view.trial
-        if not (found := trial.subgroups):
+        if not (subgroups := trial.subgroups):
             return
         failed = trial.failed_subgroups(view.step, promised=False)
-        low = np.flatnonzero((found.readings[:, view.step] == LOW) & (found.label == ALL_CLASSES)).tolist()
+        low = np.flatnonzero((subgroups.readings[:, view.step] == LOW) & subgroups.is_whole).tolist()
         if places := failed or low:
-            parts, row_sets = view.subgroups(places)
+            covered, row_sets = view.subgroups(places)
             yield cls(
                 level=Level.WEAK if failed else Level.NOTE,
-                subject=tuple(part.name for part in parts),
+                subject=tuple(group.name for group in covered),
                 row_sets=row_sets,
-                parts=parts,
-                tried=len(found.label),
-                column=found.column[places[0]],
-                one_class=bool(found.label[places[0]] != ALL_CLASSES),
+                covered=covered,
+                tried=len(subgroups.label),
+                column=subgroups.column[places[0]],
+                one_class=not subgroups.is_whole[places[0]],
                 within=trial.fitted.method.within,
                 promise=trial.promise,
             )
 
     def words(self) -> Words:
         if self.level == Level.NOTE:
-            return Words(
-                f"Coverage is low in {in_full(self.parts)}. Among {self.tried:,} subgroups that could be luck.",
-                "Test more of those examples before you rely on them.",
-            )
+            luck = f"Among {self.tried:,} subgroups that could be luck."
+            remedy = "Test more of those examples before you rely on them."
+            return Words(f"Coverage is low in {in_full(self.covered)}. {luck}", remedy)
         settings = [] if self.column == self.within else [Use("within", self.column)]
         if not self.promise.holds_within(np.array([self.one_class])).all():
             settings.append(Use("predictor", (CLASS_CONDITIONAL if self.one_class else MARGINAL).name))
         return _but_not(
             self.promise,
-            f"{'for' if self.one_class else 'in'} {briefly(self.parts)}",
-            f"Covered less than chance allows: {in_full(self.parts)}.",
+            f"{'for' if self.one_class else 'in'} {briefly(self.covered)}",
+            f"Covered less than chance allows: {in_full(self.covered)}.",
             "Nothing is promised there, unless each is calibrated by itself.",
             *settings,
         )
 
 
 def _weak_slices(view: View) -> list[int]:
-    """The strongest few, as places among the population's slices."""
+    """The few slices that are missed most clearly, as places among the population's slices."""
     population = view.population
     return population.misses(view.trial).weak_slices(view.step)[:MOST_SLICES] if population.slices else []
 
@@ -97,22 +96,22 @@ class WeakSlice(Problem):
     def find(cls, view: View) -> Iterator[Self]:
         population = view.population
         trial = view.trial
-        told = set()  # by the findings on subgroups
+        reported = set()  # the values that the findings on subgroups name already
         if subgroups := trial.subgroups:
             failed = trial.failed_subgroups(view.step, True) + trial.failed_subgroups(view.step, False)
-            whole = [at for at in failed if subgroups.label[at] == ALL_CLASSES]
-            told = {(folded(subgroups.column[at]), subgroups.value[at]) for at in whole}
-        for part in _weak_slices(view):
-            one = population.slices[part]
-            if one.hidden or (*map(folded, one.columns), *one.values) in told:
+            whole = [place for place in failed if subgroups.is_whole[place]]
+            reported = {(folded(subgroups.column[place]), subgroups.value[place]) for place in whole}
+        for place in _weak_slices(view):
+            weak = population.slices[place]
+            if weak.hidden or (*map(folded, weak.columns), *weak.values) in reported:
                 continue
-            covered = population.misses(trial).slice_coverage(part, view.step)
-            accuracy = population.slice_accuracy(part)
+            covered = population.misses(trial).slice_coverage(place, view.step)
+            accuracy = population.slice_accuracy(place)
             yield cls(
-                subject=one.columns or (one.measure,),
-                row_sets=(population.audited_rows(one.rows),),
-                name=one.name,
-                where=one.condition,
+                subject=weak.columns or (weak.measure,),
+                row_sets=(population.audited_rows(weak.rows),),
+                name=weak.name,
+                where=weak.where,
                 coverage=covered.value or 0.0,
                 promised=1 - view.evidence.promised,
                 tested=int(covered.trials),
@@ -131,13 +130,11 @@ class WeakSlice(Problem):
         )
         place += f" ({self.coverage:.0%})"
         if self.where and len(self.subject) == 1:
-            remedy = (
-                f"Train on more examples like those, or calibrate each value of {self.subject[0]} by itself."
-            )
-            return _but_not(self.promise, place, text, remedy, Use("within", self.subject[0]))
-        return _but_not(
-            self.promise, place, text, "Train on more examples like those, or send such cases for review."
-        )
+            (column,) = self.subject
+            remedy = f"Train on more examples like those, or calibrate each value of {column} by itself."
+            return _but_not(self.promise, place, text, remedy, Use("within", column))
+        remedy = "Train on more examples like those, or send such cases for review."
+        return _but_not(self.promise, place, text, remedy)
 
 
 class HiddenSlice(Problem):
@@ -150,14 +147,10 @@ class HiddenSlice(Problem):
 
     @classmethod
     def find(cls, view: View) -> Iterator[Self]:
-        weak = (view.population.slices[part] for part in _weak_slices(view))
-        return iter(
-            dict.fromkeys(
-                cls(subject=one.columns, name=one.name, promise=view.trial.promise)
-                for one in weak
-                if one.hidden
-            )
-        )
+        slices = (view.population.slices[place] for place in _weak_slices(view))
+        # Without their values, the slices of one column have one name, and make one finding.
+        for name, columns in {weak.name: weak.columns for weak in slices if weak.hidden}.items():
+            yield cls(subject=columns, name=name, promise=view.trial.promise)
 
     def words(self) -> Words:
         return _but_not(
@@ -175,7 +168,7 @@ class WeakClasses(Problem):
     kind = "class"
     on_shifted_sets = True
     level: Level = Level.WEAK
-    parts: tuple[Covered, ...]
+    covered: tuple[Covered, ...]  # of each subject
     all_rows: bool  # whether every row was judged, and not just the test rows
     promise: Promise
 
@@ -188,7 +181,7 @@ class WeakClasses(Problem):
             yield cls(
                 subject=names,
                 row_sets=view.class_rows(weak),
-                parts=tuple(Covered(name, share.value or 0.0, int(share.trials)) for name, share in shares),
+                covered=tuple(Covered(name, share.value or 0.0, int(share.trials)) for name, share in shares),
                 all_rows=view.population.panel is not None,
                 promise=trial.promise,
             )
@@ -197,9 +190,10 @@ class WeakClasses(Problem):
         covered = "Over all the rows, covered" if self.all_rows else "Covered"
         return _but_not(
             self.promise,
-            f"for {briefly(self.parts)}",
-            f"{covered} less than chance allows: {in_full(self.parts)}.",
-            f"The {self.promise.name} predictor promises nothing for a single class; the class-conditional one does.",
+            f"for {briefly(self.covered)}",
+            f"{covered} less than chance allows: {in_full(self.covered)}.",
+            f"The {self.promise.name} predictor promises nothing for a single class; "
+            "the class-conditional one does.",
             Use("predictor", CLASS_CONDITIONAL.name),
         )
 
@@ -239,9 +233,11 @@ class LongTail(Problem):
             )
 
     def words(self) -> Words:
-        text = (
-            f"The classes have a long tail: the commonest third has {self.imbalance:,.0f} times the examples of "
-            f"the rarest, and {self.small:,} of {self.classes:,} are too small for a promise of their own. These "
-            f"sets cover the rarest third at {self.rare_coverage:.1%}, with {self.mean_size:,.2f} labels on average."
+        return Words(
+            f"The classes have a long tail: the commonest third has {self.imbalance:,.0f} times the examples "
+            f"of the rarest, and {self.small:,} of {self.classes:,} are too small for a promise of their "
+            f"own. These sets cover the rarest third at {self.rare_coverage:.1%}, "
+            f"with {self.mean_size:,.2f} labels on average.",
+            "Try the methods that are made for rare classes and small sets.",
+            self.better,
         )
-        return Words(text, "Try the methods that are made for rare classes and small sets.", self.better)

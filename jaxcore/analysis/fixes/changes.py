@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from scipy import special
 from jaxcore.analysis.fixes.population import Population
 from jaxcore.analysis.fixes.slices import overlap
 from jaxcore.analysis.parts import column
-from jaxcore.analysis.subgroups import FAMILY_LEVEL
+from jaxcore.analysis.subgroups import FAMILY_ALARM_RATE
 from jaxcore.columns import folded
 from jaxcore.display import Table
 from jaxcore.reports.fields import ChangeRow
@@ -19,39 +20,42 @@ from jaxcore.reports.fields import ChangeRow
 SAME = "within luck"
 
 
-class _Part(NamedTuple):
-    scope: str
+class _Subset(NamedTuple):
+    """Some examples on which two models are compared."""
+
+    scope: str  # "all", "subgroup", "slice" or "class"
     name: str
     rows: Int[np.ndarray, " some"]
-    hidden: bool = False  # whether a site keeps its figures to itself
+    hidden: bool = False  # whether a site leaves out its figures
 
     @property
     def family(self) -> str:
-        """The parts that share one chance of a false verdict."""
+        """The subsets of a family share one chance of a false verdict."""
         return "slice" if self.scope == "subgroup" else self.scope
 
 
-def _parts(population: Population) -> Iterator[_Part]:
+def _subsets(population: Population) -> Iterator[_Subset]:
     run = population.run
     audited = population.exam.cohort.columns
-    yield _Part("all", "all the examples", np.arange(run.count))
+    yield _Subset("all", "all the examples", np.arange(run.count))
     for name in audited:
         values, codes = column(run, name) or ((), None)
         for code, value in enumerate(values):
-            yield _Part("subgroup", f"{name} {value}", np.flatnonzero(codes == code))
-    for one in population.slices:
-        is_subgroup = one.values and folded(one.columns[0]) in map(folded, audited)
+            yield _Subset("subgroup", f"{name} {value}", np.flatnonzero(codes == code))
+    for tried in population.slices:
+        is_subgroup = tried.values and folded(tried.columns[0]) in map(folded, audited)
         # Pairs of categories are so many that they would blunt the test of every other slice.
-        if len(one.columns) < 2 and not is_subgroup:
-            yield _Part("slice", one.name, one.rows, one.hidden)
+        if not tried.is_pair and not is_subgroup:
+            yield _Subset("slice", tried.name, tried.rows, tried.hidden)
     for title, rows in zip(run.classes.titles, population.class_rows, strict=True):
         if len(rows):
-            yield _Part("class", title, rows)
+            yield _Subset("class", title, rows)
 
 
 def sign_test(gains: Int[np.ndarray, " n"]) -> float:
     """The two-sided chance of so uneven a count of gains and losses (McNemar 1947), exactly."""
-    up, down = int(np.sum(gains > 0)), int(np.sum(gains < 0))
+    up = int(np.sum(gains > 0))
+    down = int(np.sum(gains < 0))
     return min(1.0, 2 * float(special.bdtr(min(up, down), up + down, 0.5))) if up + down else 1.0
 
 
@@ -61,54 +65,51 @@ def changes(before: Population, after: Population, comparisons: int = 1) -> Tabl
     The slices and subgroups share one chance of 5% of a false verdict, the classes share another, and all the
     examples have a third. Each is divided among so many `comparisons`.
     """
-    was_right, is_right = (one.run.guesses == one.run.labels for one in (before, after))
-    gain = is_right.astype(int) - was_right
-    parts = list(_parts(before))
-    family_sizes = Counter(part.family for part in parts)
+    was_right = before.run.guesses == before.run.labels
+    is_right = after.run.guesses == after.run.labels
+    gains = is_right.astype(int) - was_right
+    subsets = list(_subsets(before))
+    family_sizes = Counter(subset.family for subset in subsets)
     table: Table[ChangeRow] = Table()
-    moved: list[tuple[float, ChangeRow, _Part]] = []
-    for part in parts:
-        rows = part.rows
-        votes = (
-            gain[rows] if before.units is None else np.bincount(before.units[rows], gain[rows]).astype(int)
-        )
+    changed_slices: list[tuple[float, ChangeRow, _Subset]] = []
+    for subset in subsets:
+        rows = subset.rows
+        votes = gains[rows]
+        if before.units is not None:
+            votes = np.bincount(before.units[rows], votes).astype(int)
         p_value = sign_test(votes)
         verdict = SAME
-        if p_value * family_sizes[part.family] * comparisons < FAMILY_LEVEL:
+        if p_value * family_sizes[subset.family] * comparisons < FAMILY_ALARM_RATE:
             verdict = "better" if np.sign(votes).sum() > 0 else "worse"
-        told = not part.hidden
-        if not told and verdict == SAME:
-            continue
-        table.append(
-            {
-                "scope": part.scope,
-                "name": part.name,
-                "examples": len(rows) if told else None,
-                "fixed": int(np.sum(gain[rows] > 0)) if told else None,
-                "broken": int(np.sum(gain[rows] < 0)) if told else None,
-                "before": float(was_right[rows].mean()) if told else None,
-                "after": float(is_right[rows].mean()) if told else None,
-                "p_value": p_value if told else None,
-                "verdict": verdict,
-                "overlaps": None,
-            }
-        )
-        if part.family == "slice" and verdict != SAME:
-            moved.append((p_value, table[-1], part))
-    moved.sort(key=lambda one: one[0])
-    for place, (_, row, part) in enumerate(moved):
-        stronger = (
-            other.name
-            for _, other_row, other in moved[:place]
-            if other_row["verdict"] == row["verdict"] and overlap(part.rows, other.rows, len(gain))
-        )
-        row["overlaps"] = next(stronger, None)
+        shown = not subset.hidden
+        row: ChangeRow = {
+            "scope": subset.scope,
+            "name": subset.name,
+            "examples": len(rows) if shown else None,
+            "fixed": int(np.sum(gains[rows] > 0)) if shown else None,
+            "broken": int(np.sum(gains[rows] < 0)) if shown else None,
+            "before": float(was_right[rows].mean()) if shown else None,
+            "after": float(is_right[rows].mean()) if shown else None,
+            "p_value": p_value if shown else None,
+            "verdict": verdict,
+            "overlaps": None,
+        }
+        if shown or verdict != SAME:
+            table.append(row)
+        if subset.family == "slice" and verdict != SAME:
+            changed_slices.append((p_value, row, subset))
+    changed_slices.sort(key=itemgetter(0))
+    for place, (_, row, subset) in enumerate(changed_slices):
+        for _, stronger_row, stronger in changed_slices[:place]:
+            if stronger_row["verdict"] == row["verdict"] and overlap(subset.rows, stronger.rows, len(gains)):
+                row["overlaps"] = stronger.name
+                break
     return table
 
 
 def telling(rows: Table[ChangeRow], wanted: Collection[str] = ()) -> Table[ChangeRow]:
-    """The first row, and others that are `wanted`, or beyond luck and overlap no stronger. Worse first."""
-    rest = [
+    """Keep the overall row, those that are `wanted`, and real changes that repeat no other. Worse first."""
+    kept = [
         row for row in rows[1:] if (row["verdict"] != SAME and not row["overlaps"]) or row["name"] in wanted
     ]
-    return Table([rows[0], *sorted(rest, key=lambda row: (row["verdict"] != "worse", row["p_value"] or 0))])
+    return Table([rows[0], *sorted(kept, key=lambda row: (row["verdict"] != "worse", row["p_value"] or 0))])

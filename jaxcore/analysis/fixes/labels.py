@@ -1,7 +1,8 @@
 """Labels that are worth a second look, and the classes that a model takes for each other."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -9,12 +10,14 @@ from jaxtyping import Float, Int
 from jaxcore.calibration.softmax import Sample, probabilities
 from jaxcore.data.run import Run
 from jaxcore.display import Table
+from jaxcore.reports.fields import ConfusionRow, SuspectRow
 
 BLOCK_CELLS = 2_000_000
 # A suspect is a strong one if the suggested class is so many times as probable as its label.
 STRONG_ODDS = 20
-# Two classes are one to the model if it takes this share of each for the other, and so many examples.
-MIXED_SHARE, MIXED_EXAMPLES = 0.2, 5
+# Two classes are mixed up if at least this share of each, and so many examples, are taken for the other.
+MIXED_SHARE = 0.2
+MIXED_EXAMPLES = 5
 
 
 class Suspects(NamedTuple):
@@ -22,54 +25,51 @@ class Suspects(NamedTuple):
 
     rows: Int[np.ndarray, " n"]
     suggested: Int[np.ndarray, " n"]
-    of_label: Float[np.ndarray, " n"]
+    of_label: Float[np.ndarray, " n"]  # the probability
     of_suggested: Float[np.ndarray, " n"]
 
     @staticmethod
     def of(models: Sequence[tuple[Run, float]]) -> "Suspects":
-        """From matched runs, each with its temperature. Their probabilities are averaged."""
-        labels, width = models[0][0].labels, models[0][0].logits.shape[1]
+        """Find them by the mean probabilities of matched runs, each of which comes with its temperature."""
+        first_run = models[0][0]
+        labels = first_run.labels
         doubted = np.flatnonzero(np.any([run.guesses != labels for run, _ in models], axis=0))
         blocks = [(np.zeros(0, int), np.zeros(0, int), np.zeros(0), np.zeros(0))]
-        for start in range(0, len(doubted), step := max(BLOCK_CELLS // width, 1)):
-            rows = doubted[start : start + step]
-            mean = np.mean(
-                [probabilities(Sample(run.logits, labels, rows), one) for run, one in models], axis=0
-            )
-            blocks.append(
-                (rows, mean.argmax(axis=1), mean[np.arange(len(rows)), labels[rows]], mean.max(axis=1))
-            )
-        found = Suspects(*map(np.concatenate, zip(*blocks, strict=True)))
-        order = np.argsort(found.of_label, kind="stable")
-        order = order[(found.of_suggested > found.of_label)[order]]
-        return Suspects(*(one[order] for one in found))
+        height = max(BLOCK_CELLS // first_run.logits.shape[1], 1)
+        for start in range(0, len(doubted), height):
+            rows = doubted[start : start + height]
+            by_model = [probabilities(Sample(run.logits, labels, rows), heat) for run, heat in models]
+            mean = np.mean(by_model, axis=0)
+            of_label = mean[np.arange(len(rows)), labels[rows]]
+            blocks.append((rows, mean.argmax(axis=1), of_label, mean.max(axis=1)))
+        suspects = Suspects(*map(np.concatenate, zip(*blocks, strict=True)))
+        order = np.argsort(suspects.of_label, kind="stable")
+        order = order[(suspects.of_suggested > suspects.of_label)[order]]
+        return Suspects(*(values[order] for values in suspects))
 
     @property
     def strong(self) -> Int[np.ndarray, " some"]:
         """The rows whose suggested class is far more probable than their label."""
         return self.rows[self.of_suggested >= STRONG_ODDS * self.of_label]
 
-    def table(self, run: Run) -> Table[Any]:
-        """Copies whose labels disagree come first, each with another's label as the suggestion."""
+    def table(self, run: Run) -> Table[SuspectRow]:
+        """A row for each. Copies whose labels disagree come first, with a copy's label as the suggestion."""
         titles = run.classes.titles
         names = run.row_names
-        found: Table[Any] = Table()
-        conflicts = [one for one in run.set_aside if one.reason == "conflict"]
-        given: dict[str, set[int]] = {one.original: set() for one in conflicts}
-        for one in conflicts:
-            given[one.original].add(one.label)
-        for one in conflicts:
-            other = min(given[one.original] - {one.label})
-            row = {"name": one.name, "label": titles[one.label], "suggested": titles[other]}
-            found.append(row | {"probability": None, "suggested_probability": None})
-        found += Table.of(
-            name=[names[row] for row in self.rows],
-            label=[titles[y] for y in run.labels[self.rows]],
-            suggested=[titles[y] for y in self.suggested],
-            probability=self.of_label,
-            suggested_probability=self.of_suggested,
+        conflicts = [example for example in run.set_aside if example.reason == "conflict"]
+        labels_of = defaultdict(set)
+        for example in conflicts:
+            labels_of[example.original].add(example.label)
+        labels = [*(example.label for example in conflicts), *run.labels[self.rows]]
+        others = [min(labels_of[example.original] - {example.label}) for example in conflicts]
+        unknown = [None] * len(conflicts)
+        return Table.of(
+            name=[example.name for example in conflicts] + [names[row] for row in self.rows],
+            label=[titles[label] for label in labels],
+            suggested=[titles[label] for label in (*others, *self.suggested)],
+            probability=unknown + self.of_label.tolist(),
+            suggested_probability=unknown + self.of_suggested.tolist(),
         )
-        return found
 
 
 class Confusions(NamedTuple):
@@ -83,15 +83,16 @@ class Confusions(NamedTuple):
 
     @staticmethod
     def of(run: Run) -> "Confusions":
-        classes, wrong, sizes = len(run.classes.names), run.guesses != run.labels, np.bincount(run.labels)
-        pairs, times = np.unique(
-            run.labels[wrong].astype(np.int64) * classes + run.guesses[wrong], return_counts=True
-        )
+        classes = len(run.classes.names)
+        sizes = np.bincount(run.labels)
+        cells = run.labels.astype(np.int64) * classes + run.guesses
+        pairs, times = np.unique(cells[run.guesses != run.labels], return_counts=True)
         label, guess = np.divmod(pairs, classes)
-        at = pairs.searchsorted(guess * classes + label).clip(max=max(len(pairs) - 1, 0))
-        back = np.where(pairs[at] == guess * classes + label, times[at], 0)
+        reverse = guess * classes + label
+        places = pairs.searchsorted(reverse).clip(max=max(len(pairs) - 1, 0))
+        back = np.where(pairs[places] == reverse, times[places], 0)
         order = np.lexsort([sizes[label], -times])
-        return Confusions(*(one[order] for one in (label, guess, times, back, sizes[label])))
+        return Confusions(*(values[order] for values in (label, guess, times, back, sizes[label])))
 
     def both_ways(self) -> list[int]:
         """The places of the pairs that are confused in both directions, each once, the commonest first."""
@@ -99,19 +100,14 @@ class Confusions(NamedTuple):
         return places[np.argsort(-(self.times + self.back)[places], kind="stable")].tolist()
 
     def mixed_up(self) -> list[tuple[int, int, int]]:
-        """The pairs of classes that are one to the model, each with its mistakes, the most first."""
+        """The pairs of classes that are often taken for each other, each with its mistakes, most first."""
         often = self.times >= np.maximum(MIXED_SHARE * self.examples, MIXED_EXAMPLES)
         pairs = zip(self.label[often].tolist(), self.guess[often].tolist(), strict=True)
-        times = dict(zip(pairs, (self.times + self.back)[often].tolist(), strict=True))
-        mixed = [
-            (first, second, count)
-            for (first, second), count in times.items()
-            if first < second and (second, first) in times
-        ]
-        return sorted(mixed, key=lambda one: -one[2])
+        mistakes = dict(zip(pairs, (self.times + self.back)[often].tolist(), strict=True))
+        mixed = [(a, b, count) for (a, b), count in mistakes.items() if a < b and (b, a) in mistakes]
+        return sorted(mixed, key=lambda pair: -pair[2])
 
-    def table(self, titles: Sequence[str]) -> Table[Any]:
-        name, taken_for = ([titles[y] for y in one] for one in (self.label, self.guess))
-        return Table.of(
-            name=name, taken_for=taken_for, count=self.times, examples=self.examples, back=self.back
-        )
+    def table(self, titles: Sequence[str]) -> Table[ConfusionRow]:
+        name = [titles[label] for label in self.label]
+        other = [titles[label] for label in self.guess]
+        return Table.of(name=name, taken_for=other, count=self.times, examples=self.examples, back=self.back)

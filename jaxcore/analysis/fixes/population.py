@@ -1,13 +1,14 @@
-"""The examples on which weak parts are judged: all of them after a random split, and otherwise the test rows."""
+"""The examples on which slices, classes and labels are judged."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Int
 
+from jaxcore.analysis.caching import cached_method
 from jaxcore.analysis.exam import Exam
 from jaxcore.analysis.fitting import Fitting
 from jaxcore.analysis.fixes.labels import Confusions, Suspects
@@ -15,7 +16,7 @@ from jaxcore.analysis.fixes.misses import Misses
 from jaxcore.analysis.fixes.slices import Slice, slices_of
 from jaxcore.analysis.options import Options
 from jaxcore.analysis.parts import column
-from jaxcore.analysis.subgroups import ALL_CLASSES, Subgroups
+from jaxcore.analysis.subgroups import members
 from jaxcore.analysis.trial import Trial
 from jaxcore.columns import find_heading
 from jaxcore.conformal import Panel, Share
@@ -32,11 +33,12 @@ class SliceAccuracy(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Population:
+    """All the rows after a random split; otherwise the test rows, or those of a shifted set."""
+
     fitting: Fitting
     exam: Exam  # of the test part, or of a shifted set
     options: Options
-    shown: Collection[str] | None  # for a site, the columns whose values may be told
-    shared: dict[Any, Any] = field(default_factory=dict, init=False)  # results that several trials need
+    shown_columns: Collection[str] | None  # on a site, only these may have their values shown
 
     @property
     def panel(self) -> Panel | None:
@@ -52,7 +54,7 @@ class Population:
         return (self.panel or self.exam.cohort).cases.units
 
     def audited_rows(self, rows: Int[np.ndarray, " some"]) -> Int[np.ndarray, " some"]:
-        """Some of these rows, as rows of the study's whole run or of the shifted set."""
+        """Renumber some of these rows as rows of the study's whole run. A shifted set keeps its numbers."""
         return rows if self.panel or self.run.condition else self.fitting.parts.test[rows]
 
     @cached_property
@@ -61,27 +63,26 @@ class Population:
         counts = np.bincount(self.run.labels, minlength=len(self.run.classes.names))
         return np.split(np.argsort(self.run.labels, kind="stable"), counts.cumsum()[:-1])
 
-    def subgroup_rows(self, subgroups: Subgroups, part: int) -> Int[np.ndarray, " some"]:
-        """The rows of one of the `subgroups`."""
-        name, value, label = key = subgroups.column[part], subgroups.value[part], subgroups.label[part]
-        if key not in self.shared:
-            values, codes = column(self.run, name) or ((), None)
-            inside = codes == values.index(value) if value in values else np.zeros(self.run.count, bool)
-            self.shared[key] = np.flatnonzero(inside & ((self.run.labels == label) | (label == ALL_CLASSES)))
-        return self.shared[key]
+    @cached_method
+    def subgroup_rows(self, name: str, value: str, label: int) -> Int[np.ndarray, " some"]:
+        """The rows with this `value` in a column, and this `label` unless it is `ALL_CLASSES`."""
+        cells = column(self.run, name)
+        assert cells is not None
+        return np.flatnonzero(members(cells, self.run.labels, value, label))
+
+    def may_show(self, name: str) -> bool:
+        """Whether a column's values may be shown."""
+        return self.shown_columns is None or bool(find_heading(self.shown_columns, name))
 
     @cached_property
     def slices(self) -> list[Slice]:
-        """All that are tried."""
-
-        def may_tell(one: Slice) -> bool:
-            return self.shown is None or all(find_heading(self.shown, name) for name in one.columns)
-
-        return [one if may_tell(one) else one.without_values() for one in slices_of(self.run)]
+        """All the slices that are tried."""
+        tried = slices_of(self.run)
+        return [one if all(map(self.may_show, one.columns)) else one.without_values() for one in tried]
 
     @cached_property
     def suspects(self) -> Suspects:
-        """Among all the study's rows."""
+        """The labels to check, among all the study's rows."""
         return Suspects.of([(self.fitting.run, self.fitting.best_temperature)])
 
     @cached_property
@@ -96,53 +97,51 @@ class Population:
             return None
         return strongest_relation(self.fitting.run, [options.within, *options.by])
 
+    @cached_method
+    def found_once(self, find: Callable[[Run], Iterable[Any]]) -> list[Any]:
+        """What a function finds in the study's whole run. It is not called again for each method and ε."""
+        return list(find(self.fitting.run))
+
+    @cached_method
     def misses(self, trial: Trial) -> Misses:
-        if trial.name not in self.shared:
-            self.shared[trial.name] = Misses.of(trial, self.panel, self.slices)
-        return self.shared[trial.name]
+        return Misses.of(trial, self.panel, self.slices)
 
     def weak_classes(self, trial: Trial, step: int) -> dict[int, Share]:
         """The coverage of each class that is covered less than chance allows, the lowest first."""
         if self.panel:
-            misses = self.misses(trial)
-            found = {label: misses.class_coverage(label, step) for label in misses.weak_classes(step)}
-            return dict(sorted(found.items(), key=lambda pair: pair[1].hits / pair[1].trials))
+            weak = self.misses(trial).weak_classes(step)
+            return dict(sorted(weak.items(), key=lambda pair: pair[1].hits / pair[1].trials))
         tested = trial.audit.class_tested
-        coverage = trial.audit.class_coverage[:, step]
-        return {y: Share(float(coverage[y] * tested[y]), int(tested[y])) for y in trial.low_classes(step)}
+        covered = trial.audit.class_coverage[:, step] * tested
+        return {label: Share(float(covered[label]), int(tested[label])) for label in trial.low_classes(step)}
 
-    def slice_accuracy(self, part: int) -> SliceAccuracy:
-        if (key := (SliceAccuracy, part)) not in self.shared:
-            inside = np.zeros(self.run.count, bool)
-            inside[self.slices[part].rows] = True
-            right = self.run.guesses == self.run.labels
-            units = self.units
-            shares = (
-                Share.of(right[rows], None if units is None else units[rows]) for rows in (inside, ~inside)
-            )
-            self.shared[key] = SliceAccuracy(*shares)
-        return self.shared[key]
+    @cached_method
+    def slice_accuracy(self, place: int) -> SliceAccuracy:
+        inside = np.zeros(self.run.count, bool)
+        inside[self.slices[place].rows] = True
+        right = self.run.guesses == self.run.labels
+        units = self.units
+        shares = (Share.of(right[rows], None if units is None else units[rows]) for rows in (inside, ~inside))
+        return SliceAccuracy(*shares)
+
+    def _slice_row(self, misses: Misses, place: int, step: int) -> SliceRow:
+        weak = self.slices[place]
+        shown = not weak.hidden
+        covered = misses.slice_coverage(place, step)
+        accuracy = self.slice_accuracy(place)
+        return {
+            "name": weak.name,
+            "column": " and ".join(weak.columns) or None,
+            "examples": len(weak.rows) if shown else None,
+            "coverage": covered.value if shown else None,
+            "coverage_interval": covered.interval() if shown else None,
+            "accuracy": accuracy.inside.value if shown else None,
+            "accuracy_interval": accuracy.inside.interval() if shown else None,
+            "accuracy_elsewhere": accuracy.elsewhere.value if shown else None,
+            "p_value": misses.slice_p_value(place, step) if shown else None,
+        }
 
     def slice_table(self, trial: Trial, step: int) -> Table[SliceRow]:
-        """The weak slices, the strongest first."""
+        """The weak slices, the clearest first."""
         misses = self.misses(trial)
-        table: Table[SliceRow] = Table()
-        for part in misses.weak_slices(step):
-            one = self.slices[part]
-            told = not one.hidden
-            covered = misses.slice_coverage(part, step)
-            accuracy = self.slice_accuracy(part)
-            table.append(
-                {
-                    "name": one.name,
-                    "column": " and ".join(one.columns) or None,
-                    "examples": len(one.rows) if told else None,
-                    "coverage": covered.value if told else None,
-                    "coverage_interval": covered.interval() if told else None,
-                    "accuracy": accuracy.inside.value if told else None,
-                    "accuracy_interval": accuracy.inside.interval() if told else None,
-                    "accuracy_elsewhere": accuracy.elsewhere.value if told else None,
-                    "p_value": misses.p_value(part, step) if told else None,
-                }
-            )
-        return table
+        return Table(self._slice_row(misses, place, step) for place in misses.weak_slices(step))

@@ -1,4 +1,4 @@
-"""The slices that are tried. They are fixed without labels or outputs, so that trying them is a fair test."""
+"""The slices that are tried. No label or output has a say in them, so that trying them is a fair test."""
 
 from collections.abc import Iterator
 from itertools import combinations
@@ -15,10 +15,12 @@ from jaxcore.data.schema.roles import BY_THE_USER, Role
 
 SHARES = {0.1: "tenth", 0.05: "5%", 0.25: "quarter"}
 FEWEST_EXAMPLES = 5
-# Every value of a column with so few is tried. Of a column with more, only those with this share of the rows.
-FEW_VALUES, FEW_FRACTIONS, COMMON = 50, 20, 0.01
-# The columns with the fewest values are tried in pairs, where those make no more than so many combinations.
-MOST_PAIRED, MOST_COMBINATIONS = 12, 400
+# Every value of a column with so few is tried. Of a column with more, only the common ones are.
+FEW_VALUES = 50
+FEW_FRACTIONS = 20  # where the values are numbers, and not all whole
+COMMON = 0.01  # as a share of the rows
+MOST_PAIRED = 12  # so many columns, those with the fewest values, are tried in pairs
+MOST_COMBINATIONS = 400  # of the values of two columns
 
 
 class Slice(NamedTuple):
@@ -27,16 +29,20 @@ class Slice(NamedTuple):
     columns: tuple[str, ...] = ()
     values: tuple[str, ...] = ()  # where it is one value of each column
     measure: str = ""  # of the pictures, in place of a column
-    hidden: bool = False  # whether a site keeps its values to itself
+    hidden: bool = False  # whether a site leaves out its values and figures
 
     @property
-    def condition(self) -> str:
+    def is_pair(self) -> bool:
+        return len(self.columns) > 1
+
+    @property
+    def where(self) -> str:
         """As in "camera = a and lamp = v"; empty unless it is of values."""
         return " and ".join(map("{} = {}".format, self.columns, self.values))
 
     def without_values(self) -> "Slice":
-        """For a site, which holds no column's values unless a flag names that column."""
-        noun = "columns" if self.columns[1:] else "column"
+        """The slice as a site may show it, if no flag names its columns."""
+        noun = "columns" if self.is_pair else "column"
         return self._replace(name=f"part of the {noun} {' and '.join(self.columns)}", values=(), hidden=True)
 
 
@@ -50,6 +56,7 @@ class _End(NamedTuple):
 
 
 def _ends(values: Float[np.ndarray, " n"]) -> Iterator[_End]:
+    """Yield the lowest and the highest rows of the finite values, for each of `SHARES`."""
     known = np.isfinite(values)
     for high in (False, True) if known.any() else ():
         signed = -values if high else values
@@ -64,7 +71,7 @@ def _ends(values: Float[np.ndarray, " n"]) -> Iterator[_End]:
 
 
 def _of_values(columns: dict[str, Column], fewest: float) -> Iterator[Slice]:
-    """A slice for each value of one column, or each combination of several, that has at least `fewest` rows."""
+    """A slice for each value of one column, or combination of several, that has at least `fewest` rows."""
     shape = [len(column.values) for column in columns.values()]
     cells = np.ravel_multi_index([column.codes for column in columns.values()], shape)
     order = np.argsort(cells, kind="stable")
@@ -73,8 +80,8 @@ def _of_values(columns: dict[str, Column], fewest: float) -> Iterator[Slice]:
     for cell in np.flatnonzero(counts >= max(fewest, 1)):
         codes = np.unravel_index(cell, shape)
         values = tuple(column.values[code] for column, code in zip(columns.values(), codes, strict=True))
-        found = Slice("", order[ends[cell] - counts[cell] : ends[cell]], tuple(columns), values)
-        yield found._replace(name=f"the rows where {found.condition}")
+        unnamed = Slice("", order[ends[cell] - counts[cell] : ends[cell]], tuple(columns), values)
+        yield unnamed._replace(name=f"the rows where {unnamed.where}")
 
 
 def _of_numbers(name: str, numbers: Float[np.ndarray, " n"]) -> Iterator[Slice]:
@@ -86,8 +93,11 @@ def _of_numbers(name: str, numbers: Float[np.ndarray, " n"]) -> Iterator[Slice]:
 
 
 def _of_columns(run: Run) -> Iterator[Slice]:
-    """Whole numbers may be codes or amounts, so they are tried as both, unless the user has said which."""
-    said = {one.heading: one.role for one in run.schema if one.why == BY_THE_USER}
+    """Yield the slices of each column, and then those of each pair of categorical columns.
+
+    A few whole numbers may be codes or amounts, so they are tried as both, unless the user has said which.
+    """
+    said = {heading: role for heading, role, why in run.schema if why == BY_THE_USER}
     categories = {}
     for name, column in sorted(columns_with(run, Role.CATEGORY, Role.MEASURE, Role.SPLIT).items()):
         numbers = None if said.get(name) == Role.CATEGORY else column.numbers()
@@ -97,32 +107,30 @@ def _of_columns(run: Run) -> Iterator[Slice]:
             yield from _of_values({name: column}, COMMON * run.count if len(column.values) > few else 0)
         if numbers is not None and len(column.values) > 2:
             yield from _of_numbers(name, numbers)
-    # In an order that no heading changes.
-    paired = sorted(
-        categories, key=lambda name: (len(categories[name].values), categories[name].codes.tobytes())
-    )
-    for names in combinations(sorted(paired[:MOST_PAIRED]), 2):
-        first, second = (categories[name] for name in names)
-        if len(first.values) * len(second.values) <= MOST_COMBINATIONS:
-            yield from _of_values({name: categories[name] for name in names}, FEWEST_EXAMPLES)
+    # Ties are broken by the values, so that renaming a column changes nothing.
+    ranks = {name: (len(values), codes.tobytes()) for name, (values, codes) in categories.items()}
+    paired = sorted(ranks, key=ranks.__getitem__)[:MOST_PAIRED]
+    for first, second in combinations(sorted(paired), 2):
+        if len(categories[first].values) * len(categories[second].values) <= MOST_COMBINATIONS:
+            yield from _of_values({first: categories[first], second: categories[second]}, FEWEST_EXAMPLES)
 
 
 def slices_of(run: Run) -> list[Slice]:
-    """The ends of each measure, of the pictures or in a column; each category; and each pair of categories."""
+    """All the slices: the ends of each measure or numeric column, each category, and pairs of categories."""
     of_pictures = [
         Slice(f"the {MEASURES[name][end.high].format(end.share)}", end.rows, measure=name)
         for name, values in run.measures.items()
         for end in _ends(values)
     ]
     distinct: dict[bytes, Slice] = {}
-    for one in (*of_pictures, *_of_columns(run)):
-        if FEWEST_EXAMPLES <= len(one.rows) <= run.count - FEWEST_EXAMPLES:
-            distinct.setdefault(one.rows.tobytes(), one)
+    for candidate in (*of_pictures, *_of_columns(run)):
+        if FEWEST_EXAMPLES <= len(candidate.rows) <= run.count - FEWEST_EXAMPLES:
+            distinct.setdefault(candidate.rows.tobytes(), candidate)
     return list(distinct.values())
 
 
 def overlap(first: Int[np.ndarray, " a"], second: Int[np.ndarray, " b"], total: int) -> bool:
-    """Whether two sets of rows, among `total`, share half of the smaller, and more than unrelated ones would."""
+    """Whether two sets among `total` rows share half of the smaller, and more than unrelated sets would."""
     shared = len(np.intersect1d(first, second, assume_unique=True))
     fewer, more = sorted((len(first), len(second)))
     return shared >= fewer * max(0.5, (1 + 2 * more / total) / 3)

@@ -1,6 +1,5 @@
 """All that the Shift page shows of one set."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,78 +7,55 @@ from jaxtyping import Float, Int
 
 from jaxcore.analysis.exam import Exam
 from jaxcore.analysis.shift import specimens
-from jaxcore.analysis.shift.recalibration import recalibrations
-from jaxcore.analysis.shift.stream import adapted, adaptive_bounds, seeded_stream, watched
+from jaxcore.analysis.shift.stream import GAMMA, adapted, seeded_stream, watched
 from jaxcore.conformal import Scored
+from jaxcore.shift import AdaptiveEpsilon
 
 
-class Details:
-    """`shown` are the rows that are seen one by one. `clean` is the test part's, unless these are."""
+def _p_values(exam: Exam, name: str, rows: Int[np.ndarray, " some"]) -> Float[np.ndarray, "some k"]:
+    """One method's p-values for some rows. They are float64, so that one that equals ε compares as equal."""
+    fitted = exam.trials[name].fitted
 
-    def __init__(
-        self, exam: Exam, shown: Int[np.ndarray, " few"], seed: int, clean: "Details | None" = None
-    ) -> None:
-        self.exam, self.run, self.shown, self.seed, self.clean = (
-            exam,
-            exam.run,
-            shown,
-            seed,
-            clean or self,
-        )
-        self.stream = seeded_stream(self.clean.exam, exam, seed)
+    def of_block(block: Scored) -> Any:
+        sizes = np.asarray(fitted.groups.of_rows(block.strata).size)
+        return np.float64(fitted.numerators_of(block)) / (sizes + 1)
 
-    @cached_property
-    def recalibrations(self) -> dict[str, list[dict[str, Any]]]:
-        return recalibrations(self.exam, self.seed)
+    return np.concatenate(list(exam.batch.blocks(of_block, rows=rows, only=name)))
 
-    def overview(self) -> dict[str, Any]:
-        """The figures that no method changes."""
-        exam, run = self.exam, self.run
-        logits = self.stream.of(self.clean.run.logits, run.logits)
-        return {
-            **exam.outline(),
-            "wording": run.corruption and run.corruption.wording,
-            "truths": None if run.labels is None else run.labels[self.shown],
-            "model": exam.curves("model")._asdict(),
-            "specimens": specimens.listed(run, self.shown, None, exam.model_sets["model"].outcomes),
-            "change": len(self.stream.before),
-            "bounds": adaptive_bounds(len(logits), exam.cohort.epsilons),
-            **watched(exam.lead.fitted, logits, self.seed),
-        }
 
-    def p_values(self, name: str, rows: Int[np.ndarray, " some"]) -> Float[np.ndarray, "some k"]:
-        """In float64, so that a p-value that equals ε compares as equal."""
-        fitted = self.exam.trials[name].fitted
+def overview(clean: Exam, exam: Exam, shown: Int[np.ndarray, " few"], seed: int) -> dict[str, Any]:
+    """The figures of an `exam` that no method changes. `shown` are its rows that are seen one by one."""
+    run = exam.run
+    stream = seeded_stream(clean, exam, seed)
+    logits = stream.joined(clean.run.logits, run.logits)
+    adaptive = (AdaptiveEpsilon(float(rate), float(GAMMA), len(logits)) for rate in exam.cohort.epsilons)
+    return {
+        **exam.outline(),
+        "wording": run.corruption and run.corruption.wording,
+        "truths": None if run.labels is None else run.labels[shown],
+        "model": exam.curves("model")._asdict(),
+        "specimens": specimens.listed(run, shown, None, exam.model_sets["model"].outcomes),
+        "change": len(stream.before),
+        "bounds": [one.bound for one in adaptive],
+        **watched(exam.lead.fitted, logits, seed),
+    }
 
-        def of_block(block: Scored) -> Any:
-            return np.float64(fitted.numerators_of(block)) / (
-                np.asarray(fitted.groups.of_rows(block.strata).size) + 1
-            )
 
-        return np.concatenate(list(self.exam.batch.blocks(of_block, rows=rows, only=name)))
-
-    def under(self, name: str) -> dict[str, Any]:
-        """One method's figures."""
-        run, stream, outcomes = self.run, self.stream, self.exam.trials[name].outcomes
-        listed = specimens.listed(run, self.shown, self.p_values(name, self.shown), outcomes)
-        found = self.exam.curves(name)._asdict() | {"specimens": listed, "stream": None}
-        if run.labels is None:
-            return found
-        p_values = np.concatenate(
-            [self.clean.p_values(name, stream.before), self.p_values(name, stream.after)]
-        )
-        missed, sizes = adapted(
-            p_values, stream.of(self.clean.run.labels, run.labels), self.exam.cohort.epsilons
-        )
+def under(name: str, clean: Exam, exam: Exam, shown: Int[np.ndarray, " few"], seed: int) -> dict[str, Any]:
+    """The figures of an `exam` under one method, with a stream that turns from the `clean` examples to it."""
+    run = exam.run
+    outcomes = exam.trials[name].outcomes
+    listed = specimens.listed(run, shown, _p_values(exam, name, shown), outcomes)
+    figures = exam.curves(name)._asdict() | {"specimens": listed, "stream": None}
+    if run.labels is not None:
+        stream = seeded_stream(clean, exam, seed)
+        p_values = np.vstack([_p_values(clean, name, stream.before), _p_values(exam, name, stream.after)])
+        missed, sizes = adapted(p_values, stream.joined(clean.run.labels, run.labels), exam.cohort.epsilons)
         after = slice(len(stream.before), None)
-        return found | {
-            "stream": {
-                # Sets are nested, so the first step of ε that misses says it all.
-                "missedFrom": stream.of(self.clean.exam.trials[name].outcomes.steps, outcomes.steps),
-                "adaptiveMissed": np.packbits(missed.T, axis=1),
-                "adaptive": {
-                    "coverage": 1 - missed[after].mean(axis=0),
-                    "mean_size": sizes[after].mean(axis=0),
-                },
-            }
+        figures["stream"] = {
+            # Sets are nested, so the first step of ε that misses says it all.
+            "missedFrom": stream.joined(clean.trials[name].outcomes.steps, outcomes.steps),
+            "adaptiveMissed": np.packbits(missed.T, axis=1),
+            "adaptive": {"coverage": 1 - missed[after].mean(axis=0), "mean_size": sizes[after].mean(axis=0)},
         }
+    return figures

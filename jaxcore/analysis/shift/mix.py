@@ -10,23 +10,28 @@ from jaxcore.conformal import CLASS_CONDITIONAL, MARGINAL
 
 COMPARED = (MARGINAL.name, CLASS_CONDITIONAL.name)
 # A class is offered by itself if it has this many test examples, and is among this many of the hardest.
-FEWEST_TESTED, MOST_OFFERED = 10, 40
+FEWEST_TESTED = 10
+MOST_OFFERED = 40
 # With fewer calibration examples, a class that seems hard is merely unlucky.
 FEWEST_TO_RANK = 10
 
 
 def class_choices(study: Study) -> dict[str, Bool[np.ndarray, " k"]]:
-    """The classes that may grow: the hardest fifth, and single ones. The test labels take no part in that."""
-    run, rows, tested = study.run, study.parts.calibration, study.lead.audit.class_tested
-    right, counts = (
-        np.bincount(run.labels[rows], one, len(tested)) for one in ((run.guesses == run.labels)[rows], None)
-    )
+    """The classes that a reader may make commoner: the hardest fifth, and single ones, by their label.
+
+    Hardness is judged on the calibration part, so that the test labels have no say in the choice.
+    """
+    labels = study.run.labels[study.parts.calibration]
+    tested = study.lead.audit.class_tested
+    right = np.bincount(labels, study.run.guesses[study.parts.calibration] == labels, len(tested))
+    counts = np.bincount(labels, minlength=len(tested))
     order = np.argsort((right + 1) / (counts + 2), kind="stable")
-    order, classes = order[tested[order] > 0], np.arange(len(tested))
-    singles = order[tested[order] >= FEWEST_TESTED][:MOST_OFFERED] if len(order) > 1 else order[:0]
-    choices = {str(label): classes == label for label in singles}
+    order = order[tested[order] > 0]
+    classes = np.arange(len(tested))
     ranked = order[counts[order] >= FEWEST_TO_RANK]
-    return ({"hardest": np.isin(classes, ranked[: len(ranked) // 5])} if len(ranked) >= 10 else {}) | choices
+    hardest = {"hardest": np.isin(classes, ranked[: len(ranked) // 5])} if len(ranked) >= 10 else {}
+    singles = order[tested[order] >= FEWEST_TESTED][:MOST_OFFERED] if len(order) > 1 else order[:0]
+    return hardest | {str(label): classes == label for label in singles}
 
 
 def mix_sides(study: Study, score: str, chosen: Bool[np.ndarray, " k"]) -> dict[str, Any]:
@@ -34,21 +39,22 @@ def mix_sides(study: Study, score: str, chosen: Bool[np.ndarray, " k"]) -> dict[
 
     `mean` and `variance` are those of a valid class-conditional predictor's coverage.
     """
-    trial, cases = study.trials[f"{score}.{CLASS_CONDITIONAL.name}"], study.test.cohort.cases
-    tested, n = trial.audit.class_tested, np.asarray(trial.law.cells.size)[:, None]
+    trial = study.trials[f"{score}.{CLASS_CONDITIONAL.name}"]
+    cases = study.test.cohort.cases
+    tested = trial.audit.class_tested
+    sides = chosen, ~chosen
     # Each class has a group in each stratum, whose errors are beta-binomial.
-    error, cells = np.asarray(trial.law.cutoffs, np.float64) / (n + 1), cases.cells(len(tested))
-    in_cell = np.bincount(cells, cases.weights(cases.labels), len(n))[:, None]
+    n = np.asarray(trial.law.cells.size)[:, None]
+    error = np.asarray(trial.law.cutoffs, np.float64) / (n + 1)
+    in_cell = np.bincount(cases.cells(len(tested)), cases.weights(cases.labels), len(n))[:, None]
 
     def per_example(by_cell: np.ndarray, power: int = 1) -> Float[np.ndarray, "2 e"]:
         by_class = by_cell.reshape(-1, len(tested), by_cell.shape[1]).sum(axis=0)
-        return np.stack(
-            [by_class[side].sum(axis=0) / tested[side].sum() ** power for side in (chosen, ~chosen)]
-        )
+        return np.stack([by_class[side].sum(axis=0) / tested[side].sum() ** power for side in sides])
 
     return {
         **{name: per_example(study.trials[f"{score}.{name}"].audit.class_covered) for name in COMPARED},
-        "tested": [float(tested[side].sum()) for side in (chosen, ~chosen)],
+        "tested": [float(tested[side].sum()) for side in sides],
         "calibrated": int(np.max(study.trials[f"{score}.{MARGINAL.name}"].law.cells.size)),
         "mean": per_example(in_cell * (1 - error)),
         "variance": per_example(in_cell * error * (1 - error) * (n + 1 + in_cell) / (n + 2), 2),

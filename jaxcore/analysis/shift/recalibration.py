@@ -20,47 +20,48 @@ def recalibrated(
 ) -> list[dict[str, Any]]:
     """Plain marginal sets at each ε, over `DRAWS` choices of the examples that calibrate.
 
-    `ranks` are the numerators among all n true scores. They hold all that any choice needs of the order.
+    `ranks` are the p-values' numerators when all n examples calibrate, from which any choice's sets follow.
     """
-    n, rng, found = len(labels), np.random.default_rng(seed), []
-    rows, own = np.arange(n), ranks[np.arange(n), labels]
-    counts = np.bincount((rows[:, None] * (n + 3) + ranks).ravel(), minlength=n * (n + 3)).reshape(n, n + 3)
+    n = len(labels)
+    rng = np.random.default_rng(seed)
+    true_ranks = ranks[np.arange(n), labels]
+    ascending = np.sort(true_ranks)
+    # For each example, how many of its labels have at least each rank.
+    counts = np.stack([np.bincount(row, minlength=n + 3) for row in ranks])
     at_least = counts[:, ::-1].cumsum(axis=1)[:, ::-1]
-    in_all, sorted_own = at_least.sum(axis=0), np.sort(own)
+    in_all = at_least.sum(axis=0)
+    results = []
     for m in (m for m in LABELS if 2 * m <= n):
-        cutoffs, coverage, size = [int(epsilon * (m + 1)) for epsilon in epsilons], [], []
+        cutoffs = [int(epsilon * (m + 1)) for epsilon in epsilons]
+        coverage = []
+        size = []
         for _ in range(DRAWS):
             chosen = rng.choice(n, m, replace=False)
-            ordered = np.sort(own[chosen])
-            least = np.concatenate([[0], ordered, [n + 2]])[cutoffs]
-            coverage.append(1 - (sorted_own.searchsorted(least) - ordered.searchsorted(least)) / (n - m))
+            calibrating = np.sort(true_ranks[chosen])
+            least = np.concatenate([[0], calibrating, [n + 2]])[cutoffs]  # the least rank that a set holds
+            coverage.append(1 - (ascending.searchsorted(least) - calibrating.searchsorted(least)) / (n - m))
             size.append((in_all[least] - at_least[chosen[:, None], least].sum(axis=0)) / (n - m))
         low, high = np.quantile(coverage, [0.05, 0.95], axis=0)
         means = {"coverage": np.mean(coverage, axis=0), "mean_size": np.mean(size, axis=0)}
-        found.append({"labelled": m, "judged": n - m, "low": low, "high": high, **means})
-    return found
+        results.append({"labelled": m, "judged": n - m, "low": low, "high": high, **means})
+    return results
 
 
 def recalibrations(exam: Exam, seed: int) -> dict[str, list[dict[str, Any]]]:
     """What calibrating again on a labelled set gives, by score. One example stands for each unit."""
-    methods = {
-        one.fitted.scoring.score: Method(one.fitted.scoring, MARGINAL.name, False, Target())
-        for one in exam.trials.values()
-    }
+    scorings = {trial.fitted.scoring.score: trial.fitted.scoring for trial in exam.trials.values()}
     if exam.run.labels is None:
-        return {score: [] for score in methods}
+        return {score: [] for score in scorings}
     rows = np.sort(np.random.default_rng(seed).permutation(exam.cohort.cases.one_a_unit())[:MOST_EXAMPLES])
-    run, every = exam.run.take(rows.tolist()), np.arange(len(rows))
+    run = exam.run.take(rows.tolist())
+    every = np.arange(len(rows))
     # Each row is ranked among these same rows, so it needs one draw for both roles.
     names = run.draw_names or list(map(str, every))
-    panel = Panel(
-        list(methods.values()), run.logits, run.labels, run.classes.titles, every, every, names, seed
-    )
-    fitted = {score: panel.fitted[method.id] for score, method in methods.items()}
-    blocks = list(
-        Batch(fitted, run.logits, names).blocks(
-            lambda block: {s: one.numerators_of(block) for s, one in fitted.items()}
-        )
-    )
-    ranks = {score: np.concatenate([block[score] for block in blocks]).astype(np.int32) for score in fitted}
-    return {score: recalibrated(ranks[score], run.labels, exam.cohort.epsilons, seed) for score in fitted}
+    methods = [Method(scoring, MARGINAL.name, False, Target()) for scoring in scorings.values()]
+    panel = Panel(methods, run.logits, run.labels, run.classes.titles, every, every, names, seed)
+    results = {}
+    for fitted in panel.fitted.values():
+        blocks = Batch({"": fitted}, run.logits, names).blocks(fitted.numerators_of)
+        ranks = np.concatenate(list(blocks)).astype(np.int32)
+        results[fitted.scoring.score] = recalibrated(ranks, run.labels, exam.cohort.epsilons, seed)
+    return results

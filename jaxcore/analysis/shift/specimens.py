@@ -13,8 +13,8 @@ SPECIMENS = 12
 LISTED = 5
 
 
-def seeded_rows(one: Run, seed: int) -> Int[np.ndarray, " few"]:
-    return np.random.default_rng(seed).permutation(len(one.logits))[:SPECIMENS]
+def seeded_rows(run: Run, seed: int) -> Int[np.ndarray, " few"]:
+    return np.random.default_rng(seed).permutation(run.count)[:SPECIMENS]
 
 
 def telling_rows(clean: Run, corrupted: list[Run], seed: int) -> Int[np.ndarray, " few"]:
@@ -22,28 +22,26 @@ def telling_rows(clean: Run, corrupted: list[Run], seed: int) -> Int[np.ndarray,
     rows = seeded_rows(clean, seed)
     if not corrupted:
         return rows
-    wrong = [one.guesses != clean.labels for one in (clean, *corrupted)]
-    weights = [
-        -len(wrong),
-        *(1 if one.corruption and one.corruption.severity > 1 else -1 for one in corrupted),
-    ]
+    wrong = [run.guesses != clean.labels for run in (clean, *corrupted)]
+    severe = [1 if run.corruption and run.corruption.severity > 1 else -1 for run in corrupted]
+    weights = [-len(wrong), *severe]
     first = int(np.dot(weights, wrong).argmax())
     return np.append(first, rows[rows != first])[:SPECIMENS]
 
 
 def listed(
-    one: Run, rows: Int[np.ndarray, " few"], p_values: Float[np.ndarray, "few k"] | None, outcomes: Nested
+    run: Run, rows: Int[np.ndarray, " few"], p_values: Float[np.ndarray, "few k"] | None, outcomes: Nested
 ) -> list[dict[str, Any]]:
-    """By p-value, or else by probability. The true label is always listed, if need be as the last."""
-    found = []
+    """Each row's first few labels, by p-value or else by probability. The true label is always listed."""
+    specimens = []
     for place, row in enumerate(rows):
-        logits = one.logits[row].astype(np.float64)
+        logits = run.logits[row].astype(np.float64)
         values = softmax(logits) if p_values is None else p_values[place]
         order = np.lexsort([-logits, -values])
         places = np.arange(min(LISTED, len(order)))
-        if one.labels is not None:
-            places[-1] = max(places[-1], np.argmax(order == one.labels[row]))
+        if run.labels is not None:
+            places[-1] = max(places[-1], np.argmax(order == run.labels[row]))
         lists = {"places": places, "labels": order[places], "values": values[order[places]]}
-        holds = None if one.labels is None else np.arange(outcomes.sizes.shape[1]) < outcomes.steps[row]
-        found.append({**lists, "sizes": outcomes.sizes[row], "holds": holds})
-    return found
+        holds = None if run.labels is None else np.arange(outcomes.sizes.shape[1]) < outcomes.steps[row]
+        specimens.append({**lists, "sizes": outcomes.sizes[row], "holds": holds})
+    return specimens
