@@ -9,7 +9,7 @@ from jaxtyping import Bool, Float, Int
 from scipy.special import gammaln
 
 from jaxcore.analysis.caching import cached_method
-from jaxcore.analysis.fixes.slices import Slice, overlap
+from jaxcore.analysis.fixes.slices import Slice
 from jaxcore.analysis.subgroups import FAMILY_ALARM_RATE
 from jaxcore.analysis.trial import Trial
 from jaxcore.conformal import Panel, Share
@@ -166,11 +166,10 @@ class Misses:
 
     @cached_method
     def weak_slices(self, step: int) -> list[int]:
-        """The places of the slices that are missed too often, the clearest first. None overlaps another."""
+        """The places of the slices that are missed too often, the clearest first. None repeats another."""
         weak: list[int] = []
         for place in self._of_slices.suspicious(step, MATERIAL, np.where(self._is_pair, PAIR_WEIGHT, 1)):
-            rows = self.slices[place].rows
-            is_new = not any(overlap(rows, self.slices[clearer].rows, self.total) for clearer in weak)
+            is_new = not any(self.slices[place].repeats(self.slices[other], self.total) for other in weak)
             if is_new and self._beyond_luck(self._of_slices, place, step, self._alarm_rate(place)):
                 weak.append(place)
         return weak

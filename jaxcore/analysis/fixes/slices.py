@@ -40,6 +40,13 @@ class Slice(NamedTuple):
         """As in "camera = a and lamp = v"; empty unless it is of values."""
         return " and ".join(map("{} = {}".format, self.columns, self.values))
 
+    def repeats(self, clearer: "Slice", total: int) -> bool:
+        """Whether a `clearer` weak slice, among `total` rows, explains why this one is weak."""
+        # If camera a is weak under lamp v, it also looks weak at every desk, where some lamps are v.
+        if self.is_pair and set(self.columns) & set(clearer.columns):
+            return bool(np.isin(self.rows, clearer.rows).any())
+        return overlap(self.rows, clearer.rows, total)
+
     def without_values(self) -> "Slice":
         """The slice as a site may show it, if no flag names its columns."""
         noun = "columns" if self.is_pair else "column"
