@@ -3,8 +3,12 @@
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import jaxcore
+from jaxcore.analysis.findings.automation import ErrorsInSubgroups, LostClass, TooManyErrors
+from jaxcore.analysis.findings.evidence import BarelyTestedClass
+from tests.analysis.conftest import of_kind
 from tests.support import cifar, needs_shared, seeded, simulation, slow
 from tests.support.readers import load  # noqa: F401
 
@@ -119,7 +123,9 @@ def test_a_rule_that_fails_fails_the_gate_and_saves_nothing(run):
     study = jaxcore.evaluate(
         "old.npz", test="new.npz", score="lac", predictor="marginal", epsilon=0.6, max_error=0.02
     )
-    assert [one[:2] for one in study.findings if one.level == "broken"][-1] == ("automation", "broken")
+    (finding,) = of_kind(study, TooManyErrors)
+    assert (finding.kind, finding.level, finding.limit) == ("automation", "broken", 0.02)
+    assert finding.error == pytest.approx(error_of(study.automation, logits, labels))
     run(*flags, "--max-error", 0.02, "--check", "--save-predictor", "p.npz", fails="p.npz was not written")
     assert not Path("p.npz").exists()
     saved = jaxcore.evaluate("new.npz", load_predictor=study.predictor())
@@ -132,7 +138,7 @@ def test_every_audited_column_is_checked():
     meta = {"sex": rows // 7 % 2, "hospital": np.where(rows % 20 == 0, "West", "North")}
     study = jaxcore.evaluate(logits, labels, meta=meta, by=["sex", "hospital"], max_error=0.05, score="lac")
     (weak,) = (one for one in study.findings if one.kind == "automation")
-    assert (weak.level, "hospital West" in weak.text) == ("weak", True)
+    assert (type(weak), weak.level, weak.subject) == (ErrorsInSubgroups, "weak", ("hospital West",))
     assert (study.check().passed, study.check(check_groups=True).passed) == (True, False)
 
 
@@ -140,6 +146,16 @@ def test_a_costly_class_without_a_test_case_is_unproven():
     (logits, labels), (new, truth) = scans(6000, 0), scans(1000, 1)
     tests = {"test": new[truth != 2], "test_labels": truth[truth != 2]}
     study = jaxcore.evaluate(logits, labels, class_names=CLASSES, class_epsilon={"malignant": 0.02}, **tests)
-    assert study.headline == "Not shown for malignant: it has no test example."
+    worst = study.findings[0]
+    assert (type(worst), worst.subject, worst.tested) == (BarelyTestedClass, ("malignant",), 0)
     assert (study.check().passed, study.check(require_yes=True).passed) == (True, False)
-    assert study.check().remarks[0]["message"] == study.headline
+    assert study.check().remarks[0]["message"] == worst.headline
+
+
+def test_a_guarded_class_that_is_accepted_as_another_is_broken():
+    logits, labels = scans(3000, 1, clarity=(4, 4, 0))
+    how = {"class_epsilon": {"malignant": 0.02}, "max_error": 0.05, "class_names": CLASSES, "score": "lac"}
+    study = jaxcore.evaluate(*scans(6000, 0), test=logits, test_labels=labels, **how)
+    (finding,) = of_kind(study, LostClass)
+    assert (finding.level, finding.subject, finding.guarded) == ("broken", ("malignant",), True)
+    assert finding.lost == pytest.approx(lost(study.automation, logits, labels))

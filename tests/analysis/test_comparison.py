@@ -5,18 +5,12 @@ import io
 import json
 import shutil
 import subprocess
-from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import jaxcore
-from jaxcore.analysis.differences import size_differences
-from jaxcore.analysis.options import Options
-from jaxcore.analysis.study import run_study
-from jaxcore.data.classes import numbered
-from jaxcore.data.run import Run
 from jaxcore.sources.rivals import _short_names, named
 from tests.support import cifar, needs_shared, seeded, slow
 
@@ -137,8 +131,12 @@ def test_every_epsilon_counts(pair, run):
     rows = json.loads(pair("a.npz", "--epsilon", 0.2, "--alpha", 0.05, "--json"))["methods"]
     alone = [json.loads(pair("a.npz", "--epsilon", one, "--json"))["methods"] for one in (0.2, 0.05)]
     assert rows == alone[0] + alone[1]
-    assert pair("a.npz", "--epsilon", 0.2, "--epsilon", 0.05).count("Does the promise hold") == 2
-    assert "only 0.05 is used" in run("build", "--epsilon", 0.2, "--epsilon", 0.05, fails="Missing").stderr
+    audits = json.loads(pair("a.npz", "--epsilon", 0.2, "--epsilon", 0.05, "--json"))["audits"]
+    assert [audit["epsilon"] for audit in audits] == [0.2, 0.05]
+    text = pair("a.npz", "--epsilon", 0.2, "--epsilon", 0.05)
+    assert all(audit["verdict"]["reason"] in text for audit in audits)
+    refused = run("build", "a.npz", "--out", "site.pdf", "--epsilon", 0.2, "--epsilon", 0.05, fails="PDF")
+    assert "only 0.05 is used" in refused.stderr
 
 
 @slow
@@ -166,44 +164,14 @@ def test_a_resplit_is_a_whole_study_of_its_own():
     assert found.table()[0]["mean_size_sd"] > 0
 
 
-def difference_on(models, labels, tests, meta=None, **options):
-    """Each predictor's difference and paired sizes, with the last rows as the test set."""
-    options = Options(scores=["negprob"], predictors=["marginal", "class-conditional"], **options)
-    is_test = np.arange(len(labels)) >= len(labels) - tests
-    runs = [
-        Run(logits=one, labels=labels, classes=numbered(12), is_test=is_test, meta=meta or {})
-        for one in models
-    ]
-    a, b = (run_study("", one, options, [Fraction(1, 10)]) for one in runs)
-    found = size_differences([a, b])[1][0]
-    return [
-        (found[name], b.sets[name].outcomes.sizes - np.float64(a.sets[name].outcomes.sizes))
-        for name in a.trials
-    ]
-
-
-@slow
-def test_the_interval_seldom_tells_equal_models_apart():
-    ours, naive = [], []
-    for seed in range(60):
-        (logits, labels), rng = seeded(1000, 12, seed, balanced=True), np.random.default_rng(seed + 100)
-        # Rounding makes ties.
-        models = np.float32(logits + rng.standard_normal((2, *logits.shape))).round(1)
-        for found, paired in difference_on(models, labels, 500):
-            ours.append(found.low > 0 or found.high < 0)
-            naive.append(abs(paired.mean()) > 1.96 * paired.std() / 500**0.5)
-    assert np.mean(ours) <= 0.08 < 0.25 < np.mean(naive)
-
-
-def test_the_interval_is_nothing_for_one_model_and_counts_units():
-    for found, _ in difference_on([LOGITS, LOGITS], LABELS, 500):
-        assert (found.low, found.high) == pytest.approx((0, 0), abs=1e-6)
-    # Three copies of each image tell no more than one.
-    copies = np.arange(1000).repeat(3)
-    meta, models = {"patient": list(map(str, copies))}, [LOGITS[copies], WEAKER[copies]]
-    by_unit = difference_on(models, LABELS[copies], 1500, meta, unit="patient")
-    for (found, _), (expected, _) in zip(by_unit, difference_on([LOGITS, WEAKER], LABELS, 500), strict=True):
-        np.testing.assert_allclose(found, expected, atol=1e-9)
+def test_over_resplits_the_range_of_a_difference_is_that_of_its_splits():
+    found = jaxcore.evaluate({"a": LOGITS, "b": WEAKER}, LABELS, resplits=4, **METHOD)
+    first, second, *_ = found.table()
+    differences = [split[1]["mean_size"] - split[0]["mean_size"] for split in found.splits]
+    assert (first["difference_low"], first["difference_high"]) == (None, None)
+    assert second["size_difference"] == pytest.approx(np.mean(differences))
+    ends = second["difference_low"], second["difference_high"]
+    assert ends == pytest.approx(np.quantile(differences, [0.025, 0.975]))
 
 
 @slow

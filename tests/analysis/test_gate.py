@@ -10,6 +10,8 @@ from click.testing import CliRunner
 from sklearn.metrics import confusion_matrix
 
 import jaxcore
+from jaxcore.analysis.findings.promise import PromiseUntold
+from jaxcore.analysis.findings.weak import WeakClasses
 from jaxcore.cli import main
 from tests.support import ROOT, seeded
 
@@ -71,10 +73,11 @@ def test_a_low_class_and_too_few_fail_only_on_request():
     logits[labels == 4, 4] -= 3
     unfair, few = audited(logits, labels), audited(*seeded(60, 12))
     assert unfair.lead.class_row(4, unfair.step)["verdict"] == "too low"
-    assert unfair.headline.startswith("Yes overall, but not for class 4 (")
+    assert (type(unfair.findings[0]), unfair.findings[0].subject[0]) == (WeakClasses, "class 4")
     assert (failed(unfair), failed(unfair, check_classes=True)) == ([], ["classes"])
     assert few.lead.verdicts[few.step].answer == "Too few to tell"
-    assert few.check().remarks[0]["message"].startswith("Too few to tell")
+    assert isinstance(few.findings[0], PromiseUntold)
+    assert few.check().remarks[0]["message"] == few.findings[0].headline
     assert (failed(few), failed(few, require_yes=True)) == ([], ["verdict"])
 
 
@@ -112,7 +115,12 @@ def test_json_holds_what_the_text_and_the_markdown_say(check, run):
     for one in found["confused"]:
         assert mistakes[int(one["name"][6:]), int(one["taken_for"][6:])] == one["count"]
         assert f"| {one['name']} | {one['taken_for']} | {one['count']} of {one['test']} |" in markdown
-    for words in ("**No: ", "2024-02-29", f"{found['top1']:.1%}", f"{sets.sum(axis=1).mean():.2f} labels"):
+    for words in (
+        f"**{found['headline']}**",
+        "2024-02-29",
+        f"{found['top1']:.1%}",
+        f"{sets.sum(axis=1).mean():.2f} labels",
+    ):
         assert words in markdown
 
 
@@ -187,14 +195,12 @@ def test_a_low_subgroup_fails_on_request(check, run):
     save("wards.npz", **wards(3000, 0, harder=3))
     assert check("wards.npz", *ONE, "--by", "hospital", "--check")[0] == 0
     status, rules, found = check("wards.npz", *ONE, "--by", "hospital", "--check-groups")
-    assert (status, rules, "hospital south" in found["check"]["failures"][0]["message"]) == (
-        3,
-        ["groups"],
-        True,
-    )
+    worst = found["findings"][0]
+    assert (status, rules, worst["kind"], worst["subject"]) == (3, ["groups"], "subgroup", ["hospital south"])
+    assert found["check"]["failures"][0]["message"] == worst["headline"]
     assert "hospital" in found["cannot_show"][-1]
-    weak = next(one["text"] for one in found["findings"] if one["kind"] == "subgroup")
-    assert run("evaluate", "wards.npz", "b=wards.npz", *ONE, "--by", "hospital").stdout.count(weak) == 2
+    both = run("evaluate", "wards.npz", "b=wards.npz", *ONE, "--by", "hospital").stdout
+    assert both.count(worst["text"]) == 2
     run("evaluate", "good.npz", "--check-groups", fails="give --by or --within")
 
 

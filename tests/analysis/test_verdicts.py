@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.stats import betabinom
 
-from jaxcore.analysis.verdicts import Answer, Evidence, judge, worst_classes
+from jaxcore.analysis.verdicts import Answer, Evidence, judge
 from jaxcore.calibration.bins import bin_forecasts, nearly_normal, width_edges
 from jaxcore.calibration.perfect import if_perfect
 from jaxcore.conformal import Method, Scoring, Target
@@ -61,29 +61,24 @@ def test_a_shift_gets_a_no_even_in_one_class():
     hidden = class_conditional(rng, 0.1, 99, 80, [1.0, -1, -1, -1, -1])
     verdict = judge(hidden)
     assert (verdict.answer, verdict.worst_class) == (Answer.NO, 0)
-    assert "The worst class is <a>, with" in "<a>".join(verdict.worst)
     marginal = judge(replace(hidden, method=replace(hidden.method, predictor="marginal")))
     assert marginal.answer == Answer.YES
-    assert "promises nothing for a single class" in marginal.worst[1]
 
 
-@pytest.mark.parametrize(
-    ("epsilon", "n", "m", "words"), [(0.1, 99, 4, "could hide"), (0.01, 98, 80, "takes 99")]
-)
-def test_too_few_is_never_a_yes(epsilon, n, m, words):
+@pytest.mark.parametrize(("epsilon", "n", "m"), [(0.1, 99, 4), (0.01, 98, 80)])
+def test_too_few_is_never_a_yes(epsilon, n, m):
     rng = np.random.default_rng(0)
     verdicts = [judge(class_conditional(rng, epsilon, n, m)) for _ in range(30)]
     assert Answer.YES not in {verdict.answer for verdict in verdicts}
-    assert words in verdicts[0].reason + verdicts[0].caution
+    assert verdicts[0].answer == Answer.TOO_FEW
 
 
 def test_the_worst_class_is_not_one_that_is_merely_small():
-    tested, covered = np.array([1, 500, 10, 10, 0]), np.array([0, 400, 5, 10, 0])
-    assert worst_classes(covered / np.maximum(tested, 1), tested, np.array([0, 2, 1, 0, 0])).tolist() == [
-        1,
-        0,
-        2,
-    ]
+    tested = np.array([1, 500, 10, 10, 0])
+    coverage = np.array([0, 400, 5, 10, 0]) / np.maximum(tested, 1)
+    evidence = class_conditional(np.random.default_rng(0), 0.1, 99, 80)
+    evidence = replace(evidence, tested=tested, coverage=coverage, readings=np.array([0, 2, 1, 0, 0]))
+    assert evidence.worst_classes == [1, 0, 2]
 
 
 @pytest.mark.parametrize("reading", ["top-label", "all-class"])

@@ -8,6 +8,7 @@ from axe_playwright_python.sync_playwright import Axe
 from scipy.special import softmax
 
 import jaxcore
+from jaxcore.analysis.findings.chance import AtChance
 from tests.browser.conftest import AWKWARD
 from tests.browser.reading import cells, go, members, settle
 from tests.support import contents, quick_site, seeded, slow
@@ -121,7 +122,9 @@ def test_the_summary_follows_the_controls(three, visit):
     right = np.mean(TESTING["third"].argmax(axis=1) == TRUTH)
     expected = [f"{right:.1%}", f"{sizes.mean():.2f}", "0.0%", f"{covered.mean():.1%}"]
     assert page.locator(".headlines strong").all_inner_texts() == expected
-    assert page.inner_text(".headline").startswith("Do not trust this audit")
+    (study,) = jaxcore.evaluate(CALIBRATING, LABELS, epsilon=0.3, **ARRAYS).studies["third"]
+    assert isinstance(study.findings[0], AtChance)
+    assert page.inner_text(".headline") == study.headline
     assert page.inner_text("h1") == "An audit of third"
     worst = CLASSES.index(page.text_content("#summary-worst tbody th"))
     assert not (TESTING["third"].argmax(axis=1) == TRUTH)[worst == TRUTH].any()

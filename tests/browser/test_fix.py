@@ -8,6 +8,11 @@ import pytest
 from PIL import Image, ImageOps
 
 import jaxcore
+from jaxcore.analysis.findings.data import Relabelled
+from jaxcore.analysis.findings.labels import SuspectLabels
+from jaxcore.analysis.findings.weak import HiddenSlice, WeakSlice
+from jaxcore.conformal import MARGINAL
+from tests.analysis.conftest import of_kind
 from tests.browser.reading import cells, go, settle
 from tests.support import contents, quick_site, read_shard, seeded, slow
 from tests.support.dark_photos import COLOURS, colours, dark_folder, retrained
@@ -31,9 +36,10 @@ def test_it_opens_with_what_to_do_and_its_pictures(untidy, visit, width):
     page = visit(untidy / "site" / "fix.html", width=width)
     (study,) = jaxcore.evaluate(untidy / "photos", model=MODELS, **COLOURS).studies["old"]
     first, second, *_ = page.locator("#fix-tasks > li").all()
+    assert study.findings[0].name == "the darkest tenth"
     assert first.inner_text().startswith(study.findings[0].text)
-    assert "In the darkest tenth" in first.inner_text()
-    assert "are suspect" in second.inner_text()
+    (suspects,) = of_kind(study, SuspectLabels)
+    assert second.inner_text().startswith(suspects.text)
     page.wait_for_function("document.querySelectorAll('#fix-tasks > li:first-child img').length == 6")
     assert all(
         int(re.findall(r"\d+", name)[0]) % 10 == 0 for name in first.locator(".file").all_inner_texts()
@@ -75,7 +81,7 @@ def test_a_review_survives_a_reload_and_its_file_corrects_the_audit(untidy, visi
     page = visit(
         quick_site(untidy / "photos", out=tmp_path / "site", resplits=5, **how).with_name("summary.html")
     )
-    assert "The corrections changed 2 labels." in page.inner_text("#findings")
+    assert Relabelled(subject=(names[0], names[4])).text in page.inner_text("#findings")
     page = visit(tmp_path / "site" / "fix.html")
     with page.expect_download() as again:
         page.click("#save-corrections")
@@ -111,9 +117,13 @@ def test_a_column_that_no_flag_names_keeps_its_values_off_the_site(tmp_path, vis
             read_shard(tmp_path / "site" / name) if name.startswith("data/") else content
         ), name
     page = visit(tmp_path / "site" / "fix.html")
-    assert "finds a weak slice in the column clinic" in page.inner_text("#fix-tasks")
+    hidden = HiddenSlice(subject=("clinic",), name="part of the column clinic", promise=MARGINAL)
+    assert hidden.text in page.inner_text("#fix-tasks")
+    assert "--show-column clinic" in page.locator("#fix-tasks code").all_inner_texts()
     assert not page.locator(".fix-slice .strip").count()
     assert page.locator("#fix-classes tbody tr").count() == 12
     assert go(page, find=f"class {labels[0]}").locator("#fix-classes tbody tr").count() in range(1, 12)
     quick_site(worse, labels, tmp_path / "site", show_columns="clinic", **how)
-    assert "In clinic Hushed" in visit(tmp_path / "site" / "fix.html").inner_text("#fix-tasks")
+    (weak,) = of_kind(jaxcore.evaluate(worse, labels, meta=how["meta"], **ONE), WeakSlice)
+    assert weak.where == "clinic = Hushed"
+    assert weak.text in visit(tmp_path / "site" / "fix.html").inner_text("#fix-tasks")

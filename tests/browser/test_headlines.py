@@ -23,7 +23,9 @@ def west(tmp_path_factory):
 
 def test_a_failure_comes_before_any_figure(west, visit):
     page = visit(west / "validity.html")
-    assert page.inner_text(".headline").startswith("No: ")
+    worst = json.loads((west / "downloads" / "validity.json").read_text())["findings"][0]
+    assert (worst["kind"], worst["level"]) == ("promise", "broken")
+    assert page.inner_text(".headline") == worst["headline"]
     assert page.inner_text("#automation-story").startswith("Do not use this threshold.")
     assert "Not safe" in visit(west / "summary.html").inner_text("#summary-automated")
     assert visit(west / "index.html").inner_text("#headline-link") == page.inner_text(".headline")

@@ -17,7 +17,8 @@ from jaxcore.data.run import Run
 from jaxcore.export import folders, writing
 from jaxcore.export.pages import templates_digest
 from jaxcore.export.site import scaled_down
-from tests.support import ROOT, command, contents, quick_site, read_shard, seeded, slow
+from tests.support import ROOT, command, contents, quick_site, read_shard, seeded, slow, sweep
+from tests.support.scenes import ONE
 
 QUICK = ["--score", "ratio", "--predictor", "marginal", "--resplits", 5]
 
@@ -43,13 +44,41 @@ def test_a_site_tells_nothing_of_the_machine(run, photos, engine, tmp_path):
     run("build", folder, "--out", "site", *QUICK)
     logits, labels = seeded(30, 3)
     np.savez("z.npz", logits=logits, labels=labels, files=[str(path) for path in sorted(folder.glob("*/*"))])
-    run("build", tmp_path / "z.npz", "--images", folder, "--out", "other", *QUICK)
+    first = sorted(folder.glob("*/*"))[0]
+    Path("fix.csv").write_text(f"name,label\n{first},{(labels[0] + 1) % 3}\n")
+    how = {"images": folder, "corrections": tmp_path / "fix.csv", "resplits": 5, **ONE}
+    quick_site(tmp_path / "z.npz", out="other", **how)
+    assert json.loads(Path("other/downloads/validity.json").read_text())["relabelled"] == 1
     for site in ("site", "other"):
         assert read_shard(Path(site, "data", "pictures-0.js")).count(b"WEBP") >= 4
         for name, content in contents(site).items():
             content = read_shard(Path(site, name)) if name.startswith("data/") else content
             assert tmp_path.name.encode() not in content
             assert bytes(ROOT) not in content
+
+
+@pytest.mark.parametrize("shown", sweep(["camera"], [], ["camera", "lamp"]))
+def test_a_weak_pair_keeps_its_values_off_the_site_unless_both_columns_are_named(shown, tmp_path):
+    logits, labels = seeded(2000, 3)
+    rng = np.random.default_rng(1)
+    meta = {
+        "camera": rng.choice(["Cam1", "Cam2", "Cam3"], 2000),
+        "lamp": rng.choice(["Hush1", "Hush2"], 2000),
+    }
+    inside = (meta["camera"] == "Cam1") & (meta["lamp"] == "Hush2")
+    logits[inside, labels[inside]] -= 4
+    site = quick_site(
+        logits, labels, tmp_path / "site", meta=meta, show_columns=shown, resplits=2, **ONE
+    ).parent
+    found = json.loads((site / "downloads" / "validity.json").read_text())
+    (finding,) = (one for one in found["findings"] if one["kind"] == "slice")
+    assert (finding["level"], finding["subject"]) == ("weak", ["camera", "lamp"])
+    (row,) = found["slices"]
+    assert (row["column"], row["examples"]) == ("camera and lamp", inside.sum() if "lamp" in shown else None)
+    assert [column["name"] for column in found["columns"]] == shown
+    files = contents(site)
+    whole = b"".join(read_shard(site / name) if name.startswith("data/") else files[name] for name in files)
+    assert (b"Cam1" in whole, b"Hush2" in whole) == ("camera" in shown, "lamp" in shown)
 
 
 @slow

@@ -1,0 +1,83 @@
+"""What one model fixes and breaks, against another."""
+
+import shutil
+
+import numpy as np
+import pytest
+from scipy.stats import binomtest
+
+import jaxcore
+from jaxcore.analysis.findings.weak import WeakSlice
+from tests.analysis.conftest import irrelevant_columns
+from tests.support import patients, seeded, simulation, slow
+from tests.support.dark_photos import COLOURS, colours, dark_folder, retrained
+from tests.support.scenes import ONE
+
+
+def test_dark_photos_are_named_and_a_retrain_is_credited(tmp_path):
+    both = jaxcore.evaluate(
+        dark_folder(tmp_path / "photos"), model={"old": colours, "new": retrained}, **COLOURS
+    )
+    (old,), (new,) = both.studies.values()
+    assert isinstance(old.findings[0], WeakSlice)
+    assert (old.findings[0].subject, old.findings[0].name) == (("brightness",), "the darkest tenth")
+    assert old.slices()[0]["accuracy"] < 0.7 < 0.9 < old.slices()[0]["accuracy_elsewhere"]
+    assert (old.check(check_groups=True).passed, new.slices()) == (False, [])
+    assert ("the darkest tenth", "better") in [(row["name"], row["verdict"]) for row in both.audits().changes]
+    assert both.check(no_worse=True).passed
+    turned = jaxcore.evaluate({"new": new.run, "old": old.run}, **ONE)
+    assert (turned.check().passed, turned.check(no_worse=True).passed) == (True, False)
+
+
+def test_sources_are_matched_by_content_and_compared_on_what_they_share(tmp_path):
+    how = {key: one for key, one in COLOURS.items() if key not in ONE}
+    before = jaxcore.run_images(photos := dark_folder(tmp_path / "photos", 60), colours, **how)
+    (photos / "red/3.png").rename(photos / "red/moved.png")
+    (photos / "red/6.png").rename(photos / "blue/6.png")
+    (photos / "red/9.png").unlink()
+    shutil.move(photos / "green", photos / "Green")
+    both = jaxcore.evaluate({"a": before, "b": jaxcore.run_images(photos, colours, **how)}, **ONE)
+    assert [both.changes()[0][key] for key in ("examples", "fixed", "broken")] == [59, 0, 0]
+    assert "on the 59 examples that they share: a has 60, b has 59" in both.report()
+    assert "label 1 picture differently" in both.report()
+    run = both.studies["a"][0].run
+    assert run.labels[run.names.index("red/6.png")] == 2
+
+
+def test_changes_are_mcnemars():
+    (old, labels), site = seeded(1500, 4), np.arange(1500) % 3
+    new = (
+        old + np.random.default_rng(1).normal(size=old.shape) + 2.0 * (site == 0)[:, None] * np.eye(4)[labels]
+    )
+    found = jaxcore.evaluate(
+        {"old": old, "new": new}, labels, meta={"site": site}, by="site", **ONE
+    ).changes()
+    was, now = (one.argmax(axis=1) == labels for one in (old, new))
+    parts = {"all the examples": labels >= 0, **{f"site {n}": site == n for n in range(3)}}
+    parts |= {f"class {y}": labels == y for y in range(4)}
+    for row, (name, rows) in zip(
+        [row for row in found if row["scope"] != "slice"], parts.items(), strict=True
+    ):
+        fixed, broken = (int(one[rows].sum()) for one in (now & ~was, was & ~now))
+        assert (row["name"], row["fixed"], row["broken"]) == (name, fixed, broken)
+        assert row["p_value"] == pytest.approx(binomtest(fixed, fixed + broken).pvalue)
+    assert found[1]["verdict"] == "better"
+
+
+@slow
+@simulation
+def test_equal_models_seldom_fail_no_worse_even_with_units():
+    failed = {"patient": 0, "none": 0}
+    for seed in range(40):
+        (old, labels, patient, _), rng = patients(150, seed), np.random.default_rng([seed, 3])
+        models = {name: (old + rng.normal(size=(150, 3))[patient]).round(1) for name in ("old", "new")}
+        meta = {name: one[patient] for name, one in irrelevant_columns(150, seed).items()} | {
+            "patient": patient
+        }
+        for unit in failed:
+            failures = (
+                jaxcore.evaluate(models, labels, meta=meta, unit=unit, **ONE).check(no_worse=True).failures
+            )
+            failed[unit] += any(one["rule"] == "worse" for one in failures)
+    assert failed["patient"] <= 2
+    assert failed["none"] >= 15

@@ -1,0 +1,585 @@
+"""The one place that asserts what findings, headlines and verdicts say. Other tests assert their figures."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from jaxcore.analysis.findings import automation, chance, data, evidence, labels, promise, shift, weak
+from jaxcore.analysis.findings.kinds import KINDS
+from jaxcore.analysis.findings.view import Covered
+from jaxcore.analysis.subgroups import ALL_CLASSES, LOW, TOO_LOW, WITHIN_CHANCE, Subgroups
+from jaxcore.analysis.summary import headline
+from jaxcore.analysis.verdicts import Answer, Evidence, judge, subgroups_sentence
+from jaxcore.conformal import CLASS_CONDITIONAL, MACRO, MARGINAL, Method, Scoring, Shortfall, Target
+from jaxcore.data.classes import numbered
+from jaxcore.data.run import Run
+from jaxcore.findings import Level, Use, Words
+from jaxcore.shift.exchangeability import BatchResult
+from tests.support import seeded
+
+CAT = Covered("cat", 0.743, 498)
+WEST = Covered("hospital West", 0.54, 1200)
+FEW_CATS = Shortfall((0,), ("cat",), "It takes 9.", "example", "", False, from_absent_classes=False)
+OVERALL = {"coverage": 0.81, "promised": 0.9, "promise": MARGINAL, "failed": (), "in_values": True}
+FAILS = promise.PromiseFails(**OVERALL, random_split=False, reason="The reason.")
+UNTOLD = promise.PromiseUntold(answer=Answer.TOO_FEW, reason="The reason.", shortfall=None)
+IN_EVERY_SET = evidence.LabelsInEverySet(subject=("cat",), shortfall=FEW_CATS, marginal_would_serve=True)
+BARELY_TESTED = evidence.BarelyTestedClass(
+    subject=("cat",), promised=0.98, lowest_passing=0.9, tested=20, noun="example"
+)
+RELATED = evidence.RelatedExamples(subject=("patient",), examples=600, worth=60)
+SUBGROUPS = weak.WeakSubgroups(
+    level=Level.WEAK,
+    covered=(WEST,),
+    tried=12,
+    column="hospital",
+    one_class=False,
+    within="",
+    promise=MARGINAL,
+)
+IN_WEST = automation.ErrorsInSubgroups(
+    level=Level.WEAK, subject=("hospital West",), limit=0.05, errors=(0.2,), column="hospital"
+)
+LOST = automation.LostClass(level=Level.BROKEN, subject=("cat",), limit=0.02, lost=0.1, guarded=False)
+SLICE_FIGURES = {
+    "coverage": 0.51,
+    "promised": 0.9,
+    "tested": 300,
+    "accuracy": 0.4,
+    "accuracy_elsewhere": 0.85,
+}
+SLICE = weak.WeakSlice(
+    subject=("steroid",), name="", where="steroid = yes", noun="example", promise=MARGINAL, **SLICE_FIGURES
+)
+CLASSES = weak.WeakClasses(subject=("cat",), covered=(CAT,), all_rows=True, promise=MARGINAL)
+MOVED = {"classes_p_value": None, "calibration_top": 0.9, "new_top": 0.7, "classes": None}
+DIFFER = shift.OutputsDiffer(
+    subject=("night",),
+    test=dict.fromkeys(BatchResult.__annotations__) | MOVED | {"message": ""},
+    labelled=False,
+)
+COPIES = data.SetAside(subject=("b.png",), reason="copy", originals=("a.png",), shifted_set="")
+
+# A finding; its text and remedy, as the command prints them; and its headline.
+FINDINGS = [
+    (
+        chance.AtChance(side="test", accuracy=0.09, by_chance=0.1, cause=Words("The cause.", "The remedy.")),
+        "Top-1 accuracy is 9.0% on the test examples, where chance gives 10.0%. The cause. The remedy.",
+        "Do not trust this audit: the model is right 9.0% of the time, which is no better than chance.",
+    ),
+    (
+        FAILS,
+        "No. The reason. Calibrate again, on labelled examples like these.",
+        "No: the sets hold the truth 81.0% of the time, where 90% is promised.",
+    ),
+    (
+        replace(FAILS, failed=(CAT,), in_values=False, random_split=True),
+        "No. The reason. Audit on new examples, or if these are related, name the column that they share "
+        "(--unit).",
+        "No: the promise fails for cat (74%).",
+    ),
+    (
+        replace(FAILS, failed=(WEST,) * 3),
+        "No. The reason. Calibrate again, on labelled examples like these.",
+        "No: the promise fails in hospital West (54%), hospital West (54%) and 1 more.",
+    ),
+    (
+        replace(FAILS, promise=MACRO, condition="night", audit="old"),
+        "old: On night: No. The reason. Calibrate again, on labelled examples like these.",
+        "old: On night, no: the sets hold the truth 81.0% of the time on average over the classes, where "
+        "90% is promised.",
+    ),
+    (
+        UNTOLD,
+        "Too few to tell. The reason. Label more examples, or allow a larger error rate.",
+        "Too few to tell: a failure could hide in so small a test.",
+    ),
+    (
+        replace(UNTOLD, shortfall=replace(FEW_CATS, names=(), from_absent_classes=True)),
+        "Too few to tell. The reason. Too few calibration examples, so every label is in every set. It "
+        "takes 9. Calibrate on more examples of the rarest classes, or leave out those that never occur "
+        "(--only-present-classes).",
+        "Too few to tell: every set has every label.",
+    ),
+    (
+        replace(UNTOLD, answer=Answer.YES),
+        "Yes. The reason. Choose an error rate between 0 and 1.",
+        "Nothing is shown, as such a promise is empty.",
+    ),
+    (
+        evidence.UncalibratedValues(subject=("East",), column="hospital"),
+        "No calibration example is from hospital East, so those sets have every label. Calibrate on "
+        "examples from each hospital.",
+        "Not shown in hospital East, where every set has every label.",
+    ),
+    (
+        IN_EVERY_SET,
+        "Too few calibration examples of cat, so it is in every set. It takes 9. Calibrate on more "
+        "examples, or promise only the average over all of them (--predictor marginal).",
+        "",
+    ),
+    (
+        replace(IN_EVERY_SET, level=Level.UNPROVEN, marginal_would_serve=False),
+        "Too few calibration examples of cat, so it is in every set. It takes 9. Calibrate on more "
+        "examples, or allow a larger error rate.",
+        "Too few calibration examples of cat, so it is in every set.",
+    ),
+    (
+        promise.Caution(remark="The remark."),
+        "The remark.",
+        "",
+    ),
+    (
+        BARELY_TESTED,
+        "cat is promised 98%, and has 20 test examples. Chance would let it pass at 90.0%. Test on more "
+        "examples of cat.",
+        "Not shown for cat: it has too few test examples.",
+    ),
+    (
+        replace(BARELY_TESTED, tested=0),
+        "cat is promised 98%, and has 0 test examples. Test on more examples of cat.",
+        "Not shown for cat: it has no test example.",
+    ),
+    (
+        evidence.UntestedClasses(level=Level.UNPROVEN, subject=("cat", "dog", "fox"), classes=1000),
+        "The promise counts every class, and 3 of 1,000 have no test example: cat, dog, fox. Test on "
+        "examples of every class.",
+        "Not shown for cat, dog and 1 more, with no test example.",
+    ),
+    (
+        evidence.BarelyTestedValues(subject=("East",), column="hospital", tested=(7,), noun="unit"),
+        "Each hospital has the promise, and a failure could hide in so few test units: East (7). Test on "
+        "more examples from each hospital.",
+        "Not shown in hospital East, with too few test examples.",
+    ),
+    (
+        RELATED,
+        "Examples with the same patient fare alike, so these 600 examples count as about 60. Count each "
+        "patient once (--unit patient).",
+        "",
+    ),
+    (
+        replace(RELATED, level=Level.UNPROVEN),
+        "Examples with the same patient fare alike, so these 600 examples count as about 60. Count each "
+        "patient once (--unit patient).",
+        "Too few to tell: these 600 examples count as about 60.",
+    ),
+    (
+        SUBGROUPS,
+        "Covered less than chance allows: hospital West (54.0% of 1,200). Nothing is promised there, unless "
+        "each is calibrated by itself (--within hospital).",
+        "Yes overall, but not in hospital West (54%).",
+    ),
+    (
+        replace(
+            SUBGROUPS, covered=(CAT._replace(name="cat in hospital West"),), one_class=True, within="hospital"
+        ),
+        "Covered less than chance allows: cat in hospital West (74.3% of 498). Nothing is promised there, "
+        "unless each is calibrated by itself (--predictor class-conditional).",
+        "Yes overall, but not for cat in hospital West (74%).",
+    ),
+    (
+        replace(SUBGROUPS, level=Level.NOTE),
+        "Coverage is low in hospital West (54.0% of 1,200). Among 12 subgroups that could be luck. Test "
+        "more of those examples before you rely on them.",
+        "",
+    ),
+    (
+        promise.MixedClusters(subject=("cat",)),
+        "This predictor compares its rare classes with all examples, so overall coverage can fall short. "
+        "Calibrate it again, which gives them a group of their own.",
+        "",
+    ),
+    (
+        automation.NothingAccepted(limit=0.05, aim="an error of at most 5%"),
+        "Nothing can go without review at an error of at most 5%. More calibration data, or a better model, "
+        "may help.",
+        "",
+    ),
+    (
+        automation.TooManyErrors(limit=0.05, error=0.12),
+        "12.0% of the cases that are accepted without review are wrong. That is over the limit of 5% by "
+        "more than luck can explain. Do not use this rule. Calibrate it again, on labelled examples like "
+        "these.",
+        "No: 12.0% of the cases that are accepted without review are wrong, where the limit is 5%.",
+    ),
+    (
+        automation.FewAccepted(limit=0.05, error=0.04, highest=0.2),
+        "4.0% of the cases that are accepted without review are wrong, but so few were tested that the "
+        "truth could be 20.0%, against a limit of 5%. Test on more examples.",
+        "Not shown for automation: too few accepted cases were tested.",
+    ),
+    (
+        IN_WEST,
+        "Accepted cases are wrong beyond the limit of 5% in hospital West (20.0%). The limit is promised "
+        "only over all, unless each hospital is calibrated by itself (--within hospital).",
+        "Yes overall, but too many accepted cases are wrong in hospital West (20.0%).",
+    ),
+    (
+        replace(IN_WEST, level=Level.BROKEN),
+        "Accepted cases are wrong beyond the limit of 5% in hospital West (20.0%). Do not use this rule. "
+        "Calibrate it again, on labelled examples like these.",
+        "No: too many accepted cases are wrong in hospital West (20.0%).",
+    ),
+    (
+        LOST,
+        "10.0% of the cat cases are accepted as another class, where the limit is 2%. That is more than "
+        "luck can explain. Calibrate again with both limits, which guards cat (--max-error "
+        "--class-epsilon).",
+        "No: 10.0% of the cat cases are accepted as another class, where the limit is 2%.",
+    ),
+    (
+        replace(LOST, guarded=True),
+        "10.0% of the cat cases are accepted as another class, where the limit is 2%. That is more than "
+        "luck can explain. Do not use this rule. Calibrate it again, on labelled examples like these.",
+        "No: 10.0% of the cat cases are accepted as another class, where the limit is 2%.",
+    ),
+    (
+        replace(LOST, level=Level.UNPROVEN),
+        "The rule for automation was not made to keep cat to 2%, so it may accept it as another class. "
+        "Calibrate again with both limits, which guards cat (--max-error --class-epsilon).",
+        "Not shown for cat: automation does not guard it.",
+    ),
+    (
+        SLICE,
+        "Where steroid = yes, the sets hold the truth 51% of the time, not 90% (300 examples). Accuracy "
+        "there is 40.0%, against 85.0% elsewhere. Train on more examples like those, or calibrate each "
+        "value of steroid by itself (--within steroid).",
+        "Yes overall, but not where steroid = yes (51%).",
+    ),
+    (
+        replace(SLICE, subject=("camera", "lamp"), where="camera = a and lamp = v"),
+        "Where camera = a and lamp = v, the sets hold the truth 51% of the time, not 90% (300 examples). "
+        "Accuracy there is 40.0%, against 85.0% elsewhere. Train on more examples like those, or send such "
+        "cases for review.",
+        "Yes overall, but not where camera = a and lamp = v (51%).",
+    ),
+    (
+        replace(SLICE, subject=("brightness",), name="the darkest tenth", where=""),
+        "In the darkest tenth, the sets hold the truth 51% of the time, not 90% (300 examples). Accuracy "
+        "there is 40.0%, against 85.0% elsewhere. Train on more examples like those, or send such cases for "
+        "review.",
+        "Yes overall, but not in the darkest tenth (51%).",
+    ),
+    (
+        weak.HiddenSlice(
+            subject=("camera", "lamp"), name="part of the columns camera and lamp", promise=MARGINAL
+        ),
+        "The sets miss too often in part of the columns camera and lamp, whose values this site does not "
+        "show. Run the evaluate command, or build the site with those values (--show-column camera "
+        "--show-column lamp).",
+        "Yes overall, but not in part of the columns camera and lamp.",
+    ),
+    (
+        CLASSES,
+        "Over all the rows, covered less than chance allows: cat (74.3% of 498). The marginal predictor "
+        "promises nothing for a single class; the class-conditional one does (--predictor "
+        "class-conditional).",
+        "Yes overall, but not for cat (74%).",
+    ),
+    (
+        replace(CLASSES, all_rows=False, promise=MACRO),
+        "Covered less than chance allows: cat (74.3% of 498). The macro predictor promises nothing for a "
+        "single class; the class-conditional one does (--predictor class-conditional).",
+        "Yes on average over the classes, but not for cat (74%).",
+    ),
+    (
+        DIFFER,
+        "On night, the outputs differ from those in calibration: the mean top probability fell from 90.0% "
+        "to 70.0%. Label some of them, to see if the promise holds.",
+        "",
+    ),
+    (
+        replace(DIFFER, labelled=True),
+        "On night, the outputs differ from those in calibration: the mean top probability fell from 90.0% "
+        "to 70.0%. Audit again as the data changes.",
+        "",
+    ),
+    (
+        shift.FailsWhenCorrupted(subject=("noise", "blur"), tried=6),
+        "The promise fails under 2 of the 6 corruptions: noise, blur. If real images can be like those, "
+        "calibrate on such images too.",
+        "",
+    ),
+    (
+        evidence.SmallClasses(subject=("cat",), shortfall=FEW_CATS, lead="marginal"),
+        "The marginal predictor serves instead of the class-conditional one, which would fail thus: Too few "
+        "calibration examples of cat, so it is in every set. It takes 9.",
+        "",
+    ),
+    (
+        weak.LongTail(
+            imbalance=14.2,
+            small=40,
+            classes=100,
+            rare_coverage=0.6,
+            mean_size=2.5,
+            better=(Use("score", "pas"),),
+        ),
+        "The classes have a long tail: the commonest third has 14 times the examples of the rarest, and 40 "
+        "of 100 are too small for a promise of their own. These sets cover the rarest third at 60.0%, with "
+        "2.50 labels on average. Try the methods that are made for rare classes and small sets (--score "
+        "pas).",
+        "",
+    ),
+    (
+        data.NeverWrong(examples=2000),
+        "The model is right on all 2,000 examples, so nothing shows what the sets do when it errs. Check "
+        "that it was not trained on them, and that the labels are not its own answers.",
+        "Not shown: the model is never wrong here, which is suspect.",
+    ),
+    (
+        COPIES,
+        "Set aside 1 example as copies of others: b.png (like a.png). Remove them from the data, or keep "
+        "them all for a benchmark (--keep-copies).",
+        "",
+    ),
+    (
+        replace(COPIES, reason="training", shifted_set="night"),
+        "Set aside 1 example of night that trained the model, or are like one that did: b.png (like a.png). "
+        "Audit on held-out data alone.",
+        "",
+    ),
+    (
+        replace(COPIES, reason="calibration"),
+        "Set aside 1 example that the calibration has seen already: b.png (like a.png). Test on new "
+        "examples alone.",
+        "",
+    ),
+    (
+        replace(COPIES, reason="conflict"),
+        "Set aside 1 example whose copies have another label: b.png (like a.png). Correct or remove one "
+        "label of each pair.",
+        "",
+    ),
+    (
+        replace(COPIES, reason="dropped", originals=("b.png",)),
+        "Set aside 1 example that the corrections drop: b.png.",
+        "",
+    ),
+    (
+        data.Relabelled(subject=("a.png",)),
+        "The corrections changed 1 label. Labels that were checked only where the model objects flatter "
+        "that model a little.",
+        "",
+    ),
+    (
+        data.ZeroProbabilities(examples=12),
+        "12 examples give their true label a probability of exactly 0. No temperature changes that, so it "
+        "is fitted without them. They stay in every other figure, and dominate NLL, where each counts as a "
+        "logit of -1000. Give logits, or probabilities that are not rounded.",
+        "",
+    ),
+    (
+        labels.SuspectLabels(suspects=30, examples=2000),
+        "30 labels of 2,000 are suspect, as the model finds another class 20 times as probable. Most such "
+        "are its own mistakes, but wrong labels enlarge every set. Review them on a site's Fix page, and "
+        "audit again with the file that it saves (--corrections).",
+        "",
+    ),
+    (
+        labels.MixedUpClasses(subject=("cat", "dog"), pairs=(("cat", "dog", 75),)),
+        "The model takes these for each other in a fifth of their examples or more: cat and dog (75 times). "
+        "Check that their labels mean different things, or merge them.",
+        "",
+    ),
+]
+
+
+def test_no_kind_of_finding_is_left_out():
+    assert {type(finding) for finding, *_ in FINDINGS} == set(KINDS)
+
+
+@pytest.mark.parametrize(
+    ("finding", "told", "its_headline"), FINDINGS, ids=[type(row[0]).__name__ for row in FINDINGS]
+)
+def test_a_finding(finding, told, its_headline):
+    assert finding.told() == told
+    assert finding.headline == its_headline
+    assert bool(finding.headline) == (finding.level != Level.NOTE)
+    assert "--" not in finding.text + finding.remedy + finding.headline
+
+
+LOGITS, LABELS = seeded(3000, 4)
+
+
+@pytest.mark.parametrize(
+    ("outputs", "cause"),
+    [
+        (
+            (LOGITS[:, ::-1], LABELS),
+            "The outputs seem to be in reverse order: read as class 3, class 2, class 1, class 0, they are "
+            "right 90.3% of the time. If that is the model's order, list the classes in it, and write the "
+            "labels as those names.",
+        ),
+        (
+            (LOGITS, np.roll(LABELS, 1)),
+            "The labels seem to be listed one row down: mended, they match 90.3%. Give outputs and labels a "
+            "column of file names, so that they are matched by name.",
+        ),
+        (
+            (LOGITS + np.float32([30, 0, 0, 0]), LABELS),
+            "The model calls 100% of the examples class 0, as when its inputs are scaled wrongly. Check the "
+            "model's preprocessing, and that outputs and labels list the examples in one order.",
+        ),
+        (
+            (seeded(3000, 4, signal=0)[0], LABELS),
+            "No other order of the classes does better. Check the model's preprocessing, and that outputs "
+            "and labels list the examples in one order.",
+        ),
+    ],
+)
+def test_the_cause_of_a_model_at_chance(outputs, cause):
+    (finding,) = chance.AtChance.find_in(Run(logits=outputs[0], labels=outputs[1], classes=numbered(4)))
+    assert f"{finding.cause.text} {finding.cause.remedy}" == cause
+
+
+EVIDENCE = Evidence(
+    method=Method(Scoring(), MARGINAL.name, False, Target()),
+    classes=("cat", "dog"),
+    epsilon=0.1,
+    calibrated=8000,
+    total=2000,
+    error=0.1,
+    overall_error=0.1,
+    low=0.085,
+    high=0.115,
+    tested=np.array([1000, 1000]),
+    coverage=np.array([0.89, 0.91]),
+    readings=np.array([WITHIN_CHANCE] * 2),
+)
+
+
+@pytest.mark.parametrize(
+    ("findings", "random_split", "sentence"),
+    [
+        (
+            [],
+            True,
+            "Yes, the sets keep their promise, though after a random split that would hold for any model, "
+            "and shows nothing about other data.",
+        ),
+        ([RELATED], False, "Yes, the sets keep their promise on these 2,000 test examples."),
+        ([SLICE, CLASSES], True, "Yes overall, but not where steroid = yes (51%)."),
+        ([FAILS, SLICE], False, "No: the sets hold the truth 81.0% of the time, where 90% is promised."),
+        (
+            [BARELY_TESTED, SUBGROUPS],
+            True,
+            "Not shown for cat: it has too few test examples. Coverage also falls short in hospital West "
+            "(54%).",
+        ),
+        (
+            [BARELY_TESTED, replace(SUBGROUPS, condition="night")],
+            True,
+            "Not shown for cat: it has too few test examples.",
+        ),
+    ],
+)
+def test_the_headline(findings, random_split, sentence):
+    assert str(headline(findings, replace(EVIDENCE, random_split=random_split))) == sentence
+
+
+EACH_CLASS = replace(EVIDENCE.method, predictor=CLASS_CONDITIONAL.name)
+CAT_TOO_LOW = {"coverage": np.array([0.8, 1]), "readings": np.array([TOO_LOW, WITHIN_CHANCE])}
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        (
+            {},
+            "Yes. At ε = 0.1, the conformal sets hold the truth for 90.0% of 2,000 test examples, where 90% "
+            "is promised. That is within what chance allows (88.5% to 91.5%).",
+        ),
+        (
+            {"error": 0.2},
+            "No. At ε = 0.1, the conformal sets hold the truth for 80.0% of 2,000 test examples, where 90% "
+            "is promised. That is less than chance allows (88.5% to 91.5%). A valid method does that at "
+            "most 1 time in 40. The test examples are probably not exchangeable with the calibration "
+            "examples: look for a shift, such as another camera, site or season.",
+        ),
+        (
+            {"error": 0.2, "random_split": True},
+            "No. At ε = 0.1, the conformal sets hold the truth for 80.0% of 2,000 test examples, where 90% "
+            "is promised. That is less than chance allows (88.5% to 91.5%). A valid method does that at "
+            "most 1 time in 40. The split was random, so suspect bad luck or related examples.",
+        ),
+        (
+            {"error": 0.05},
+            "Yes. At ε = 0.1, the conformal sets hold the truth for 95.0% of 2,000 test examples, where 90% "
+            "is promised. That is even more than chance allows (88.5% to 91.5%). Tied scores, easier test "
+            "examples or luck can do that.",
+        ),
+        (
+            {"low": 0, "high": 0.25},
+            "Too few to tell. At ε = 0.1, the conformal sets hold the truth for 90.0% of 2,000 test "
+            "examples, where 90% is promised. With 8,000 calibration examples and 2,000 to test, chance "
+            "allows so much (75.0% to 100.0%) that a failure could hide in it.",
+        ),
+        (
+            {"error": 0, "all_full": True},
+            "Too few to tell. At ε = 0.1, the conformal sets hold the truth for 100.0% of 2,000 test "
+            "examples, where 90% is promised. Every set has all 2 labels, so there is nothing to test.",
+        ),
+        (
+            {"method": EACH_CLASS, **CAT_TOO_LOW},
+            "No. At ε = 0.1, the conformal sets hold the truth for 90.0% of 2,000 test examples, where 90% "
+            "is promised. But the promise is for each class, and 1 class is covered less than chance "
+            "allows. A valid method does that at most 1 time in 20. The test examples are probably not "
+            "exchangeable with the calibration examples: look for a shift, such as another camera, site or "
+            "season.",
+        ),
+        (
+            {"method": replace(EACH_CLASS, target=Target(0.1, delta=0.1, class_epsilon=[(1, 0.05)]))},
+            "Yes. At ε = 0.1, the conformal sets hold the truth for 90.0% of 2,000 test examples, where 90% "
+            "is promised (95% for dog) with 90% confidence. That is within what chance allows (88.5% to "
+            "91.5%). The confidence is for each group by itself. For all groups at once, divide δ by their "
+            "number.",
+        ),
+    ],
+)
+def test_the_verdict(changes, reason):
+    verdict = judge(replace(EVIDENCE, **changes))
+    assert f"{verdict.answer}. {verdict.reason} {verdict.caution}".strip() == reason
+
+
+def test_the_worst_class():
+    assert "cat".join(judge(EVIDENCE).worst) == (
+        "The worst class is cat, with 890 of 1,000 covered (89.0%). Luck can explain that."
+    )
+    assert "cat".join(judge(replace(EVIDENCE, **CAT_TOO_LOW)).worst) == (
+        "The worst class is cat, with 800 of 1,000 covered (80.0%). That is less than chance allows. The "
+        "marginal predictor promises nothing for a single class."
+    )
+
+
+@pytest.mark.parametrize(
+    ("reading", "sentence"),
+    [
+        (
+            WITHIN_CHANCE,
+            "By hospital, luck can explain all 2 subgroups; the lowest is hospital West (80.0% of 100). A "
+            "small subgroup can hide a failure.",
+        ),
+        (
+            LOW,
+            "Coverage is low in hospital West (80.0% of 100). Among 2 subgroups that could still be luck, "
+            "so test more of its examples before you rely on it.",
+        ),
+        (TOO_LOW, "Covered less than chance allows, among 2 subgroups: hospital West (80.0% of 100)."),
+    ],
+)
+def test_the_sentence_on_subgroups(reading, sentence):
+    covered = np.array([[92.0], [80.0]])
+    subgroups = Subgroups(
+        ["hospital"] * 2,
+        ["East", "West"],
+        np.full(2, ALL_CLASSES),
+        np.full(2, 100),
+        covered,
+        tails=np.zeros((2, 1)),
+        spare=covered - 90,
+        readings=np.array([[WITHIN_CHANCE], [reading]]),
+    )
+    assert subgroups_sentence(subgroups, 0, ()) == sentence
