@@ -4,10 +4,10 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, cast
 
-Method = TypeVar("Method", bound=Callable[..., Any])
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def cached_method(method: Method) -> Method:
+def cached_method(method: Function) -> Function:
     """Like `cached_property`, for a method with positional arguments. The results go when the object does."""
 
     @wraps(method)
@@ -17,4 +17,4 @@ def cached_method(method: Method) -> Method:
             results[arguments] = method(self, *arguments)
         return results[arguments]
 
-    return cast(Method, cached)
+    return cast(Function, cached)

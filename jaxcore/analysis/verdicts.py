@@ -222,7 +222,8 @@ def subgroups_sentence(subgroups: Subgroups | None, step: int, titles: tuple[str
             f"Coverage is low in {first_few(list(map(described, low)), 4)}. Among {len(order):,} "
             "subgroups that could still be luck, so test more of its examples before you rely on it."
         )
-    lowest = min(np.flatnonzero(subgroups.is_whole).tolist(), key=lambda at: subgroups.coverage(at, step))
+    coverages = np.where(subgroups.is_whole, subgroups.covered[:, step] / subgroups.tested, np.inf)
+    lowest = int(coverages.argmin())
     return (
         f"By {' and '.join(dict.fromkeys(subgroups.column))}, luck can explain all {len(order):,} subgroups; "
         f"the lowest is {described(lowest)}. A small subgroup can hide a failure."

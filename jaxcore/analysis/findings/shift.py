@@ -43,8 +43,9 @@ class FailsWhenCorrupted(Problem):
     @classmethod
     def find(cls, view: View) -> Iterator[Self]:
         exams = [population.exam for population in view.shifted if population.exam.run.corruption]
-        answers = {exam.title: exam.trials[view.trial.name].verdicts[view.step].answer for exam in exams}
-        if failed := tuple(title for title, answer in answers.items() if answer == Answer.NO):
+        answers = [exam.trials[view.trial.name].verdicts[view.step].answer for exam in exams]
+        failed = tuple(exam.title for exam, answer in zip(exams, answers, strict=True) if answer == Answer.NO)
+        if failed:
             yield cls(subject=failed, tried=len(exams))
 
     def words(self) -> Words:
