@@ -5,16 +5,24 @@ import re
 import numpy as np
 import pytest
 
+import jaxcore
 from tests.browser.reading import Built, go, members, on_p_axis, settle
 from tests.support import seeded, slow, small_groups
 
 pytestmark = [slow, small_groups]
 
 
+def verdict_of(built, **options):
+    """What Python says of a site's data under NegProb."""
+    test = {"test": built.test[0], "test_labels": built.test[1]}
+    study = jaxcore.evaluate(*built.calibration, **test, score="negprob", **options)
+    return study.lead.verdicts[study.step]
+
+
 def test_a_shifted_test_set_gets_a_no_and_is_never_resplit(shifted, visit):
     page = visit(shifted.site / "validity.html", "epsilon=0.05")
-    assert page.inner_text("#validity-story").startswith("No.")
-    assert "look for a shift" in page.inner_text("#validity-story")
+    reason = verdict_of(shifted, predictor="marginal", epsilon=0.05).reason
+    assert page.inner_text("#validity-story") == f"No. {reason}"
     assert "never dealt together" in page.inner_text("main")
     assert "Your test set" in page.text_content("#resplit-chart")
     assert page.locator("#resplit-chart .bar").count() == page.locator("#draw-one:visible").count() == 0
@@ -43,12 +51,15 @@ def test_the_worst_class_leads_and_its_misses_are_shown(long_tailed, visit):
 def test_warnings_follow_the_controls(shifted, visit):
     page = visit(shifted.site / "validity.html", "predictor=class-conditional&epsilon=0.01")
     assert page.inner_text("#validity-story").startswith("Too few to tell.")
-    assert "takes 99 calibration examples in its class" in page.inner_text("#caution")
+    caution = verdict_of(shifted, predictor="class-conditional", epsilon=0.01).caution
+    assert page.inner_text("#caution") == caution
+    assert "99" in caution
     assert (
         go(page, predictor="class-conditional", epsilon=0.2).locator(".notice:visible", has_text="ε").count()
         == 0
     )
-    assert "No separate clusters" in go(page, predictor="clustered").inner_text("#caution")
+    caution = verdict_of(shifted, predictor="clustered").caution
+    assert go(page, predictor="clustered").inner_text("#caution") == caution != ""
     page = visit(shifted.site / "index.html", "predictor=clustered")
     assert "No separate clusters" in page.inner_text("#conformal-set .why")
 
