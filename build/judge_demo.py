@@ -19,9 +19,11 @@ SEEDS = 40
 
 
 def judged(features: np.ndarray, model: ModelOptions) -> dict[str, float]:
+    """Fit a head as `model` says, audit it on the other examples, and return the figures by title."""
     fitting = head_part(examples, model.head_fraction, model.seed)
     head = fit_head(features[fitting], examples.labels[fitting], 10, model.head_inverse_penalty)
-    logits, labels = head.logits(features), examples.labels
+    logits = head.logits(features)
+    labels = examples.labels
     rest = np.setdiff1d(np.arange(len(labels)), fitting)
     study = jaxcore.evaluate(
         logits[rest],
@@ -49,9 +51,11 @@ def judged(features: np.ndarray, model: ModelOptions) -> dict[str, float]:
 
 
 logging.disable(logging.WARNING)
-examples, store = demos.fashion_mnist(), Store(cache_dir() / "demo" / "fashion-mnist-0.store")
+examples = demos.fashion_mnist()
+store = Store(cache_dir() / "demo" / "fashion-mnist-0.store")
 stored = store.values(store.load().recipe, [digest(image.read()) for image in examples.images])
-chosen, columns = ModelOptions(**FASHION_MODEL), {}
+chosen = ModelOptions(**FASHION_MODEL)
+columns = {}
 for title, penalty in [
     ("The demo's head", chosen.head_inverse_penalty),
     ("The default head", ModelOptions.head_inverse_penalty),

@@ -7,13 +7,15 @@ from pathlib import Path
 import numpy as np
 
 import jaxcore
-from jaxcore.conformal import SCORES, Cases, Method, Scoring, Target
+from jaxcore.conformal import Cases, Method, Scoring, Target
 from jaxcore.conformal.fit import fit_keys
 from jaxcore.conformal.keys import Key
 from jaxcore.conformal.randomness import seed_words
 from jaxcore.conformal.saving import TOLERANCE, to_arrays
 from jaxcore.conformal.scoring import score_block
 
+# One stream of random numbers serves the cases in turn, so another score needs cases after these.
+SCORES = ("negprob", "ratio", "margin", "aps", "raps", "saps")
 rng = np.random.default_rng(0)
 PLAIN = (2 * rng.standard_normal((12, 4))).round(2)
 ROWS = {
@@ -27,15 +29,18 @@ ROWS = {
 
 
 def case(kind: str, score: str, predictor: str, temperature: float) -> dict:
-    rows, u = np.float32(ROWS[kind]), rng.choice(np.float32([0.25, 0.625, 1]), 12)
+    """A small calibration set, its saved arrays, and its numerators for the `ROWS` of a `kind`."""
+    rows = np.float32(ROWS[kind])
+    u = rng.choice(np.float32([0.25, 0.625, 1]), 12)
     # The new rows are these twelve, and the first nine calibrate, several times each.
-    picks, labels = rng.integers(9, size=30), rng.integers(4, size=30)
-    scoring, seed = Scoring(score, k_reg=1, temperature=temperature), seed_words(0)
-    keys = score_block([scoring], seed, rows[picks], None, None, labels, u[picks]).keys[score]
+    picks = rng.integers(9, size=30)
+    labels = rng.integers(4, size=30)
+    scoring = Scoring(score, k_reg=1, temperature=temperature)
+    seed = seed_words(0)
+    keys = score_block([scoring], seed, rows[picks], None, labels=labels, u=u[picks]).keys[score]
     keys = Key(*(None if part is None else np.ravel(part) for part in keys))
-    fitted = fit_keys(Method(scoring, predictor, False, Target()), keys, Cases(labels), tuple("abcd"), seed)[
-        0
-    ]
+    method = Method(scoring, predictor, False, Target())
+    fitted = fit_keys(method, keys, Cases(labels), tuple("abcd"), seed)[0]
     saved = to_arrays(fitted)
     return {
         "kind": kind,

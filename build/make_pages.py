@@ -13,7 +13,8 @@ from jaxcore.files import cache_dir
 
 SITE = Path(__file__).resolve().parents[1] / "site"
 # GitHub's limits, for one file and for a whole Pages site.
-MOST_FILE_BYTES, MOST_SITE_BYTES = 100_000_000, 1_000_000_000
+MOST_FILE_BYTES = 100_000_000
+MOST_SITE_BYTES = 1_000_000_000
 TO_IMAGENET = (
     'This is the small demo. <a href="imagenet/index.html">See 1,000 classes, and try your own photo</a>.'
 )
@@ -34,23 +35,16 @@ given, flags = parser.parse_known_args()
 if given.out.exists():
     parser.error(f"{given.out} exists already.")
 
-command = ["demo", "imagenet-v2"]
-if given.archive:
-    store = cache_dir() / "demo" / "imagenet-v2.store"
-    command = [
-        "build",
-        given.archive,
-        "--classes",
-        "imagenet",
-        "--title",
-        "ImageNetV2",
-        "--store",
-        str(store),
-    ]
+command = ["build", given.archive] if given.archive else ["demo", "imagenet-v2"]
+# For `build`, unless the further flags say otherwise. Each is a list, as a flag may be repeated.
+store = cache_dir() / "demo" / "imagenet-v2.store"
+defaults = {"classes": ["imagenet"], "title": ["ImageNetV2"], "store": [store]}
 if given.pictures == "without-pictures":
     command.append("--no-images")
 try:
-    main([*command, "--out", str(given.out / "imagenet"), "--try-it", *flags])
+    main(
+        [*command, "--out", str(given.out / "imagenet"), "--try-it", *flags], default_map={"build": defaults}
+    )
 except SystemExit as end:
     if end.code:
         raise

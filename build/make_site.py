@@ -11,5 +11,6 @@ from jaxcore.cli import main
 from jaxcore.files import cache_dir
 
 site = ["--out", str(Path(__file__).resolve().parents[1] / "site")]
-imagenet = ["build", *site, "--title", "ImageNet", "--store", str(cache_dir() / "imagenet.store")]
-main([*imagenet, *sys.argv[1:]] if sys.argv[1:] else ["demo", *site])
+# Defaults that the user's flags override. Each is a list, as a flag may be repeated.
+imagenet = {"title": ["ImageNet"], "store": [cache_dir() / "imagenet.store"]}
+main(["build" if sys.argv[1:] else "demo", *site, *sys.argv[1:]], default_map={"build": imagenet})

@@ -18,7 +18,8 @@ LOCK = ROOT / "build" / "requirements.lock"
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 # Windows allows 259 characters unless long paths are on, and orbax-checkpoint ships paths of 238.
-WINDOWS_PATH, LONGEST_PACKAGE_PATH = 259, 238
+WINDOWS_PATH = 259
+LONGEST_PACKAGE_PATH = 238
 
 
 def long_paths_are_on() -> bool:

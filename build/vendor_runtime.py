@@ -25,7 +25,8 @@ with tempfile.TemporaryDirectory() as scratch:
     subprocess.run(["npm", "pack", "--silent", f"onnxruntime-web@{VERSION}"], cwd=scratch, check=True)
     download = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", f"onnxruntime=={VERSION}"]
     subprocess.run(download, cwd=scratch, check=True)
-    (packed,), (wheel,) = Path(scratch).glob("*.tgz"), Path(scratch).glob("*.whl")
+    (packed,) = Path(scratch).glob("*.tgz")
+    (wheel,) = Path(scratch).glob("*.whl")
     if f"sha512-{base64.b64encode(hashlib.sha512(packed.read_bytes()).digest()).decode()}" != INTEGRITY:
         sys.exit(f"{packed.name} does not have the pinned digest.")
     with tarfile.open(packed) as package, zipfile.ZipFile(wheel) as licences:

@@ -2,25 +2,25 @@
 
 import logging
 import sys
-from dataclasses import MISSING
 from pkgutil import resolve_name
 from typing import Any
 
 import click
 
 from jaxcore.commands import console
-from jaxcore.commands.flags import AuditOutput, Command, Hosts, Json, PredictOutput
+from jaxcore.commands.flags import Command
 from jaxcore.errors import InputError
-from jaxcore.settings import calls
-from jaxcore.settings.declaring import Settings, declared, like, setting
-from jaxcore.settings.values import PATH
+from jaxcore.settings import calls, commands
+from jaxcore.settings.declaring import Settings, declared
 
 log = logging.getLogger("jaxcore")
 SOURCE = "SOURCE is a folder or archive of labelled images, a logit store, or a file of logits and labels."
 PREDICTOR = "PREDICTOR is a file from --save-predictor of evaluate or build."
 
 
-class _Group(click.Group):
+class _Main(click.Group):
+    """Lists the commands in the order in which they are added, and never loses output in silence."""
+
     def main(self, *args: Any, **kwargs: Any) -> Any:
         with console.whole_output():
             return super().main(*args, **kwargs)
@@ -29,7 +29,7 @@ class _Group(click.Group):
         return list(self.commands)
 
 
-@click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(cls=_Main, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="conformal-lens", prog_name="conformal-lens")
 def main() -> None:
     """See and audit how far an image classifier can be trusted.
@@ -42,15 +42,20 @@ def main() -> None:
 
 
 def command(name: str, text: str, *groups: type[Settings], first: str, without: str = "") -> None:
-    """Add a command that takes these `groups` of settings, `without` some, and runs its function in `actions`.
+    """Add a command, which runs the function of the same `name` in `commands.actions`.
 
-    The text's first line stands in the list of commands, and the `first` flags are all that -h shows.
+    Args:
+        name: What the user types.
+        text: Its help. The first line stands in the list of commands.
+        groups: The settings that it takes.
+        first: The flags that -h shows, and that --help begins with.
+        without: The names of any settings in `groups` that it does not take.
     """
 
     @console.interruptible()
     def run(**_: Any) -> None:
         # These are imported only when a command runs, so that help is instant.
-        from jaxcore.commands.messages import Messages, Outcome
+        from jaxcore.commands.messages import Messages
 
         flags = added.typed(click.get_current_context())
         messages = Messages()
@@ -59,7 +64,7 @@ def command(name: str, text: str, *groups: type[Settings], first: str, without: 
         log.propagate = False
         try:
             resolve_name("jaxcore.commands.runtime:prepare")(name, flags)
-            printed = resolve_name(f"jaxcore.commands.actions:{name}")(**flags)
+            outcome = resolve_name(f"jaxcore.commands.actions:{name}")(**flags)
         except InputError as error:
             raise click.ClickException(error.with_flags or str(error)) from error
         except OSError as error:
@@ -68,53 +73,29 @@ def command(name: str, text: str, *groups: type[Settings], first: str, without: 
         finally:
             log.removeHandler(messages)
             log.propagate = True
-        text, status = printed if isinstance(printed, Outcome) else (printed, 0)
-        console.show(text)
-        if status:
-            sys.exit(status)
+        console.show(outcome.printed)
+        if outcome.status:
+            sys.exit(outcome.status)
 
-    settings = {
-        key: one for group in groups for key, one in declared(group).items() if key not in without.split()
-    }
+    taken = [setting for group in groups for setting in declared(group).values()]
+    settings = {setting.name: setting for setting in taken if setting.name not in without.split()}
     added = Command(name, settings, first, callback=run, help=text, short_help=text.partition("\n")[0])
     main.add_command(added)
 
 
-class _SiteFolder(Settings):
-    out: Any = setting(
-        MISSING, "The site's folder, or one .html file. The logits of images go to OUT.store.", PATH
-    )
-
-
-class _DiagramsFolder(Json):
-    out: Any = like(calls.CalibrateSettings, "out", "calibration-figures")
-
-
-class _StoreFolder(Hosts):
-    out: Any = setting(MISSING, "The store's folder.", PATH, flags=("--out", "--store"))
-
-
-class _Export(Settings):
-    fitted: Any = like(calls.PredictSettings, "fitted")
-    out: Any = setting(MISSING, "The rule's folder.", PATH)
-    onnx: bool = setting(False, "Add the network, a README, and predict.py for photos.")
-    model: Any = like(calls.PredictSettings, "model")
-
-
 command(
     "demo",
-    "Build the demo site.\n\n"
-    "fashion-mnist, the default, is built in. imagenet-v2 downloads 1.26 GB of photographs in 1,000 classes.",
+    "Build the demo site.\n\n" + declared(calls.DemoSettings)["name"].help,
     calls.DemoSettings,
     first="--out --single-file --epsilon --corrupt --try-it",
-    without="unit",
+    without="unit keep_copies test_fraction",
 )
 command(
     "evaluate",
     "Say whether the sets keep their promise, and what is wrong.\n\n"
     f"{SOURCE} Several sources are compared with the first. NAME=SOURCE names one.",
     calls.EvaluateSettings,
-    AuditOutput,
+    commands.EvaluateFlags,
     first="--epsilon --score --predictor --labels --model --test --unit --by --max-error --check "
     "--save-predictor --format",
 )
@@ -123,7 +104,7 @@ command(
     "Build the site for your own images or logits.\n\n"
     f"{SOURCE} Several sources, or several --model, make one site that compares them. NAME=SOURCE names one.",
     calls.BuildSettings,
-    _SiteFolder,
+    commands.BuildFlags,
     first="--out --labels --model --epsilon --score --predictor --test --unit --by --max-error --title "
     "--no-images",
 )
@@ -132,7 +113,7 @@ command(
     "Measure ECE, MCE and NLL before and after temperature scaling.\n\n"
     f"{SOURCE} To calibrate a conformal predictor, use evaluate --save-predictor.",
     calls.CalibrateSettings,
-    _DiagramsFolder,
+    commands.CalibrateFlags,
     first="--out --labels --model --bins --json",
 )
 command(
@@ -140,7 +121,7 @@ command(
     "Run a model over labelled images, and store the logits.\n\n"
     "SOURCE is a folder or archive. The other commands take the store in its place.",
     calls.ImagesSettings,
-    _StoreFolder,
+    commands.LogitsFlags,
     first="--out --labels --model --class-names --skip-unreadable",
     without="store only_present_classes",
 )
@@ -149,7 +130,7 @@ command(
     "Give the sets of new images or logits, with a saved predictor.\n\n"
     f"{PREDICTOR} INPUTS are images and folders, or one file of logits, and need no labels.",
     calls.PredictSettings,
-    PredictOutput,
+    commands.PredictFlags,
     first="--epsilon --format --never-empty --group --model",
 )
 command(
@@ -158,12 +139,12 @@ command(
     f"{PREDICTOR} Each run goes on from the last. The exit status is 4 once the alarm is raised, "
     "and 5 while one picture keeps coming under new names.",
     calls.MonitorSettings,
-    Json,
+    commands.Json,
     first="--state --false-alarm --shuffle --count-repeats --json",
 )
 command(
     "export",
     "Write a saved predictor as JSON, with NumPy and JavaScript readers.\n\n" + PREDICTOR,
-    _Export,
+    commands.ExportFlags,
     first="--out --onnx --model",
 )

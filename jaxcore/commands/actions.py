@@ -2,54 +2,51 @@
 
 import json
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jaxcore
 from jaxcore.commands import predictions, printing
-from jaxcore.commands.messages import Outcome, progress
+from jaxcore.commands.messages import progress
 from jaxcore.errors import InputError
 from jaxcore.reports import text
 from jaxcore.settings.calls import ImagesSettings
+from jaxcore.settings.commands import EvaluateFlags
 from jaxcore.settings.declaring import declared
 from jaxcore.settings.table import Limits
+from jaxcore.workflows.unused import note_unused
 
 log = logging.getLogger(__name__)
 CHECK_FAILED = 3
 MONITOR_STATUSES = {"quiet": 0, "alarm": 4, "frozen": 5}
-MONITOR_KEYS = (
-    "status",
-    "alarm",
-    "examples",
-    "log10_evidence",
-    "false_alarm",
-    "added",
-    "watches",
-    "change",
-    "frozen",
-)
+MONITOR_KEYS = "status alarm examples log10_evidence false_alarm added watches change frozen"
 
 
-def _format(flags: dict[str, Any]) -> str:
-    """Take --format and --json out of the flags."""
-    as_json = flags.pop("as_json", False)
-    form = flags.pop("format", "json" if as_json else "text")
-    if as_json and form != "json":
-        raise InputError(f"--json and --format {form} cannot both be used.")
-    return form
+class Outcome(NamedTuple):
+    printed: str | Iterable[str]  # a text, or its pieces as they are made
+    status: int = 0
 
 
-def _storing(flags: dict[str, Any]) -> dict[str, Any]:
-    """A command keeps the logits of images unasked. True stands for its usual place."""
-    return {"store": True} | flags
+def _format(format: str | None, as_json: bool) -> str:
+    """The format that --format and --json ask for."""
+    if as_json and format not in (None, "json"):
+        raise InputError(f"--json and --format {format} cannot both be used.")
+    return "json" if as_json else format or EvaluateFlags.format
 
 
-def evaluate(check: bool = False, save_predictor: Path | None = None, **flags: Any) -> Outcome:
+def evaluate(
+    format: str | None = None,
+    as_json: bool = False,
+    check: bool = False,
+    save_predictor: Path | None = None,
+    store: Path | bool = True,  # Unlike a function, a command keeps the logits of images unasked.
+    **flags: Any,
+) -> Outcome:
     from jaxcore.analysis.gate import check_models
     from jaxcore.workflows.sites import check_predictor_file, keep_predictor
 
-    form = _format(flags)
+    format = _format(format, as_json)
     limits = {name: flags.pop(name) for name in declared(Limits) if name in flags}
     models = max(len(flags["logits"]), len(flags.get("model", ())))
     check_models(Limits(**limits), models)
@@ -58,91 +55,97 @@ def evaluate(check: bool = False, save_predictor: Path | None = None, **flags: A
             "--load-predictor audits the predictor as it is, so --save-predictor does not apply."
         )
     check_predictor_file(save_predictor, models)
-    found = jaxcore.evaluate(**_storing(flags), progress=progress)
-    answer = found.check(**limits) if check or limits else None
+    if "date" in flags and format != "markdown":
+        note_unused(["--date"], "only --format markdown gives a date")
+    results = jaxcore.evaluate(**flags, store=store, progress=progress)
+    answer = results.check(**limits) if check or limits else None
     failed = answer is not None and not answer.passed
     if save_predictor and failed:
         log.warning("The check failed, so %s was not written.", save_predictor)
     elif save_predictor:
-        first = found if isinstance(found, jaxcore.Study) else next(iter(found.studies.values()))[0]
+        first = results if isinstance(results, jaxcore.Study) else next(iter(results.studies.values()))[0]
         keep_predictor(first.predictor(), save_predictor)
-    audits = found.audits()
-    if form in ("csv", "latex"):  # a table has no room for the findings
+    audits = results.audits()
+    if format in ("csv", "latex"):  # a table has no room for the findings
         for summary, findings in zip(audits.summaries, audits.findings, strict=True):
             lines = "\n  ".join(text.findings(summary["headline"], findings))
             log.info("%s", ": ".join(filter(None, [audits.where(summary), lines])))
-    if answer is not None and form != "text":
+    if answer is not None and format != "text":
         log.info("%s", "\n  ".join(audits.check_lines(answer)))
-    return Outcome(found.report(form, answer), CHECK_FAILED if failed else 0)
+    return Outcome(results.report(format, answer), CHECK_FAILED if failed else 0)
 
 
-def _site_flags(out: Path, flags: dict[str, Any]) -> dict[str, Any]:
-    named = not flags.get("single_file") or out.suffix.lower() in (".html", ".htm")
-    return flags | {"out": out if named else Path(f"{out.resolve()}.html"), "progress": progress}
+def _site(function: Any, out: Path, **flags: Any) -> Outcome:
+    """Build a site with `function`. With --single-file, `out` gets the suffix .html if it lacks one."""
+    from jaxcore.workflows.sites import names_html
+
+    if flags.get("single_file") and not names_html(out):
+        out = Path(f"{out.resolve()}.html")
+    return Outcome(f"Open {function(out=out, **flags, progress=progress).resolve().as_uri()}")
 
 
-def build(out: Path, **flags: Any) -> str:
-    return f"Open {jaxcore.build_site(**_site_flags(out, _storing(flags))).resolve().as_uri()}"
+def build(store: Path | bool = True, **flags: Any) -> Outcome:
+    return _site(jaxcore.build_site, store=store, **flags)
 
 
-def demo(out: Path, **flags: Any) -> str:
-    return f"Open {jaxcore.demo(**_site_flags(out, flags)).resolve().as_uri()}"
+def demo(**flags: Any) -> Outcome:
+    return _site(jaxcore.demo, **flags)
 
 
-def calibrate(out: Path, as_json: bool = False, **flags: Any) -> str:
-    reports = jaxcore.calibrate(out=out, **_storing(flags), progress=progress)
+def calibrate(out: Path, as_json: bool = False, store: Path | bool = True, **flags: Any) -> Outcome:
+    reports = jaxcore.calibrate(out=out, **flags, store=store, progress=progress)
     log.info("The figures are in %s", out)
-    if not as_json:
-        tables = {name: printing.calibration_table(report) for name, report in reports.items()}
-        return "\n\n".join(f"{name}: {table}" if len(tables) > 1 else table for name, table in tables.items())
-    summaries = [{"model": name} | report.summary() for name, report in reports.items()]
-    return json.dumps(summaries[0] | ({"models": summaries} if summaries[1:] else {}), indent=1)
+    if as_json:
+        summaries = [{"model": name} | report.summary() for name, report in reports.items()]
+        return Outcome(json.dumps(summaries[0] | ({"models": summaries} if summaries[1:] else {}), indent=1))
+    tables = [
+        (f"{name}: " if len(reports) > 1 else "") + printing.calibration_table(report)
+        for name, report in reports.items()
+    ]
+    return Outcome("\n\n".join(tables))
 
 
 def logits(
-    out: Path,
-    coordinator: str = "",
-    processes: int | None = None,
-    process: int | None = None,
-    **flags: Any,
-) -> str:
+    out: Path, coordinator: str = "", processes: int | None = None, process: int | None = None, **flags: Any
+) -> Outcome:
     """As `run_images`, but without reading the logits back, which every host would do."""
-    from jaxcore.analysis.options import Options
     from jaxcore.model.hosts import join_hosts
-    from jaxcore.sources.photos import fill_store
-    from jaxcore.workflows.auditing import entry_of
+    from jaxcore.workflows.auditing import store_logits
 
     if coordinator:
         join_hosts(coordinator, processes, process)
-    entry = entry_of(ImagesSettings.of(**flags, store=out))
-    fill_store(entry.source, entry.model, entry.model.into(Options), progress)
-    return f"The logits are in {out}"
+    elif (processes, process) != (None, None):
+        raise InputError("--processes and --process need --coordinator, at which the processes meet.")
+    store_logits(ImagesSettings.of(**flags, store=out, progress=progress))
+    return Outcome(f"The logits are in {out}")
 
 
-def predict(**flags: Any) -> Iterator[str]:
-    form = _format(flags)
-    found: Any = jaxcore.predict(**flags, lazy=True, progress=progress)
-    summary = found.about["summary"]
-    if form != "text":  # Standard output may go to a file that nobody reads.
+def predict(format: str | None = None, as_json: bool = False, **flags: Any) -> Outcome:
+    format = _format(format, as_json)
+    answers: Any = jaxcore.predict(**flags, lazy=True, progress=progress)
+    summary = answers.about["summary"]
+    if format != "text":  # Standard output may go to a file that nobody reads.
         level = logging.WARNING if summary["exchangeability"]["differs"] else logging.INFO
         log.log(level, "%s", predictions.summary_text(summary))
-    return predictions.FORMATS[form](found)
+    return Outcome(predictions.FORMATS[format](answers))
 
 
 def monitor(fitted: Path, state: Path | None = None, as_json: bool = False, **flags: Any) -> Outcome:
-    from jaxcore.workflows.monitoring import state_of
+    from jaxcore.workflows.monitoring import state_file
 
     predictor = jaxcore.Predictor.load(fitted)
-    state = state_of(fitted, state)
+    state = state_file(fitted, state)
     watcher = jaxcore.monitor(predictor, state=state, **flags, progress=progress)
-    answer = {name: getattr(watcher, name) for name in MONITOR_KEYS}
+    answer = {name: getattr(watcher, name) for name in MONITOR_KEYS.split()}
     printed = json.dumps(answer) if as_json else printing.monitor_text(watcher, predictor, state)
     return Outcome(printed, MONITOR_STATUSES[watcher.status])
 
 
-def export(fitted: Path, out: Path, **flags: Any) -> str:
+def export(fitted: Path, out: Path, onnx: bool = False, model: Any = None) -> Outcome:
     predictor = jaxcore.Predictor.load(fitted)
-    written = (f"  {file} ({file.stat().st_size / 1000:,.0f} kB)" for file in predictor.export(out, **flags))
-    return "\n".join(
-        [f"Exported {predictor.method.title}, for {len(predictor.classes):,} classes:", *written]
-    )
+    if model and not onnx:
+        note_unused(["--model"], "the network is exported only with --onnx")
+    lines = [f"Exported {predictor.method.title}, for {len(predictor.classes):,} classes:"]
+    for file in predictor.export(out, onnx=onnx, model=model):
+        lines.append(f"  {file} ({file.stat().st_size / 1000:,.0f} kB)")
+    return Outcome("\n".join(lines))

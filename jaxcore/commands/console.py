@@ -45,6 +45,7 @@ def show(text: str | Iterable[str]) -> None:
 
 
 def _stopping(error: BaseException | None) -> bool:
+    """Whether `error` is a Ctrl-C, or was raised while one was being handled."""
     return error is not None and (isinstance(error, KeyboardInterrupt) or _stopping(error.__context__))
 
 
@@ -56,7 +57,8 @@ def interruptible() -> Iterator[None]:
         yield
         return
     pressed = repeated = over = False
-    finished, report = threading.Event(), sys.unraisablehook
+    finished = threading.Event()
+    report = sys.unraisablehook
 
     def repeat() -> None:
         nonlocal repeated
@@ -68,11 +70,14 @@ def interruptible() -> Iterator[None]:
     def handle(*_: Any) -> None:
         nonlocal pressed, repeated
         # A repeat must not break into the clearing up, though the user's second press may.
-        needless, pressed, repeated = repeated and _stopping(sys.exception()), True, False
+        needless = repeated and _stopping(sys.exception())
+        pressed = True
+        repeated = False
         if not (needless or over):
             raise KeyboardInterrupt
 
-    (repeater := threading.Thread(target=repeat, daemon=True)).start()
+    repeater = threading.Thread(target=repeat, daemon=True)
+    repeater.start()
     sys.unraisablehook = lambda lost: None if _stopping(lost.exc_value) else report(lost)
     signal.signal(signal.SIGINT, handle)
     try:

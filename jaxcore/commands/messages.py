@@ -3,20 +3,13 @@
 import logging
 import sys
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 from tqdm import tqdm
 
 
-class Outcome(NamedTuple):
-    """What a command returns in place of its text alone, when it has an exit status of its own."""
-
-    text: str
-    status: int
-
-
 class Messages(logging.Handler):
-    """Says each thing once, above any progress bar."""
+    """Prints each distinct log message once, above any progress bar."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -32,8 +25,7 @@ class Messages(logging.Handler):
 
 
 def progress(items: Iterable[Any], total: int, task: str) -> Iterable[Any]:
-    """A bar on a terminal. A log gets a line every ten seconds."""
-    pause, form = (
-        (0.2, None) if sys.stderr.isatty() else (10, "{desc}: {n}/{total} [{elapsed}<{remaining}]\n")
-    )
+    """Show the progress through `items`: a bar on a terminal, and otherwise a line every ten seconds."""
+    pause = 0.2 if sys.stderr.isatty() else 10
+    form = None if sys.stderr.isatty() else "{desc}: {n}/{total} [{elapsed}<{remaining}]\n"
     return tqdm(items, task, total, unit="", delay=1, smoothing=0.02, mininterval=pause, bar_format=form)

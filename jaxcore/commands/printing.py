@@ -1,10 +1,9 @@
 """What `calibrate` and `monitor` print."""
 
 from pathlib import Path
-from typing import Any
 
 from jaxcore.calibration.bins import READINGS
-from jaxcore.calibration.report import Report
+from jaxcore.calibration.report import AtTemperature, Report
 from jaxcore.conformal import Predictor
 from jaxcore.errors import counted
 from jaxcore.reports import text
@@ -14,24 +13,27 @@ from jaxcore.shift.levels import ONE_WATCH, caveats
 
 
 def calibration_table(report: Report) -> str:
-    def column(at: Any) -> dict[str, str]:
+    """The figures before and after temperature scaling, side by side."""
+
+    def column(at: AtTemperature) -> dict[str, str]:
         cells = {
             "Temperature": f"{at.temperature:.4f}",
             "NLL": f"{at.nll:.4f}",
             "Brier score": f"{at.brier:.4f}",
         }
         for reading in READINGS:
-            found, (low, high) = at.readings[reading], at.ece_intervals[reading]
-            cells[f"{reading.capitalize()} ECE"] = (
-                f"{100 * found.ece:.3g}% ({100 * low:.3g}–{100 * high:.3g})"
-            )
+            title = reading.capitalize()
+            binned = at.readings[reading]
+            low, high = at.ece_intervals[reading]
+            cells[f"{title} ECE"] = f"{100 * binned.ece:.3g}% ({100 * low:.3g}–{100 * high:.3g})"
             perfect = at.if_perfect[reading]
             verdict = "lower" if perfect.distinct else "no different"
-            cells[f"{reading.capitalize()} ECE if perfect"] = f"{100 * perfect.mean:.3g}% ({verdict})"
-            cells[f"{reading.capitalize()} MCE"] = f"{100 * found.mce:.3g}%"
+            cells[f"{title} ECE if perfect"] = f"{100 * perfect.mean:.3g}% ({verdict})"
+            cells[f"{title} MCE"] = f"{100 * binned.mce:.3g}%"
         return cells
 
-    before, after = column(report.before), column(report.after)
+    before = column(report.before)
+    after = column(report.after)
     table = text.table([["", "Before", "After"], *([name, before[name], after[name]] for name in before)])
     failure = "" if report.fit.success else f"\n{report.fit.message}"
     parts = (
@@ -41,8 +43,9 @@ def calibration_table(report: Report) -> str:
     return f"{parts}, with 95% intervals.\n\n{table}{failure}"
 
 
-def _change_text(change: dict[str, Any] | None) -> str:
-    if change is None:
+def _change_text(watcher: Monitor) -> str:
+    """After an alarm: when the change began, what moved, and which examples to look at."""
+    if (change := watcher.change) is None:
         return "The model's confidence is not what it was in calibration."
     moves = moves_text(change["confidence"], change["classes"], change["measures"])
     return (
@@ -53,7 +56,10 @@ def _change_text(change: dict[str, Any] | None) -> str:
 
 
 def monitor_text(watcher: Monitor, fitted: Predictor, state: Path) -> str:
-    size = f"{watcher.evidence:,.3g}" if watcher.log10_evidence < 3 else f"10^{watcher.log10_evidence:.0f}"
+    """The monitor's status, and what to do about it. `state` is its file."""
+    evidence = (
+        f"{watcher.evidence:,.3g}" if watcher.log10_evidence < 3 else f"10^{watcher.log10_evidence:.0f}"
+    )
     opening = {
         "quiet": "No alarm.",
         "frozen": "FROZEN.",
@@ -61,7 +67,7 @@ def monitor_text(watcher: Monitor, fitted: Predictor, state: Path) -> str:
     }
     lines = [
         f"{opening[watcher.status]} {counted(watcher.examples, 'example')} so far, {watcher.added:,} of them "
-        f"in this run. The evidence of a shift is {size}; an alarm takes {1 / watcher.false_alarm:,.4g}."
+        f"in this run. The evidence of a shift is {evidence}; an alarm takes {1 / watcher.false_alarm:,.4g}."
     ]
     if frozen := watcher.frozen:
         lines.append(
@@ -70,7 +76,7 @@ def monitor_text(watcher: Monitor, fitted: Predictor, state: Path) -> str:
         )
     if watcher.alarm:
         lines += [
-            _change_text(watcher.change),
+            _change_text(watcher),
             "The sets' promise may not hold. Label some new examples to see whether it does. The alarm stays "
             f"until you delete {state}.{caveats(fitted, len(watcher.reference.levels))}",
         ]

@@ -5,6 +5,7 @@ import os
 import re
 import sys
 import warnings
+from collections.abc import Mapping
 from importlib import import_module
 from itertools import permutations
 from pathlib import Path
@@ -16,7 +17,8 @@ from jaxcore.files import cache_dir, check_folder, check_writable
 _show_warning = warnings.showwarning
 
 
-def check_outputs(command: str, flags: dict[str, Any]) -> None:
+def _check_places(command: str, flags: Mapping[str, Any]) -> None:
+    """Refuse places that cannot be written to, or that lie within each other."""
     given = [name for name in ("out", "store", "save_predictor") if flags.get(name)]
     paths: dict[str, Path] = {f"--{name.replace('_', '-')}": flags[name] for name in given}
     for flag, path in paths.items():
@@ -34,7 +36,7 @@ def check_outputs(command: str, flags: dict[str, Any]) -> None:
 
 
 def _jax() -> Any:
-    """Importing JAX makes much that lives for ever. Searching it for garbage takes a fifth of a short run."""
+    """Import JAX, and hide it from the garbage collector, which would take a fifth of a short run."""
     if "jax" not in sys.modules:
         gc.disable()
         import_module("jax")
@@ -44,7 +46,7 @@ def _jax() -> Any:
 
 
 def _forget_damaged_programs(message: Warning | str, *details: Any, **named: Any) -> None:
-    """JAX never replaces an entry of its cache, so one that a killed run cut short would warn for ever."""
+    """Show a warning; or, if it is about a damaged entry of JAX's cache, delete that, as JAX never would."""
     if damaged := re.match(r"Error reading persistent compilation cache entry for '([\w.-]+)'", str(message)):
         for entry in Path(_jax().config.values["jax_compilation_cache_dir"]).glob(f"{damaged[1]}-*"):
             entry.unlink(missing_ok=True)
@@ -52,8 +54,9 @@ def _forget_damaged_programs(message: Warning | str, *details: Any, **named: Any
         _show_warning(message, *details, **named)
 
 
-def prepare(command: str, flags: dict[str, Any]) -> None:
-    check_outputs(command, flags)
+def prepare(command: str, flags: Mapping[str, Any]) -> None:
+    """Check the places that a command's `flags` name, then give JAX its cache and its devices."""
+    _check_places(command, flags)
     # JAX would take three quarters of a GPU's memory at once, even for a small file.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     jax = _jax()

@@ -1,1 +1,1 @@
-"""ResNet50: its definition, weights and inference, and the run from images to a logit store."""
+"""Every kind of classifier of images as a `Model`, and the run from images to a logit store."""

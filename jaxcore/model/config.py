@@ -3,49 +3,45 @@
 import json
 import math
 import re
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 from jaxcore.data.classes import Classes, imagenet
 from jaxcore.errors import InputError
 from jaxcore.model.options import ESSENTIAL, ModelOptions
-from jaxcore.model.settings import as_flags
 
 # By Pillow's numbers.
 FILTERS = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic"}
-TIMM_NAMES = {"interpolation": "interpolation", "mean": "mean", "deviation": "std"}
 # The image processors of transformers whose pixels are reproduced here. Others may have steps of their own.
 PROCESSORS = re.compile(
     "(Beit|Bit|CLIP|ConvNext|DeiT|EfficientNet|Levit|MobileNetV[12]|PoolFormer|Pvt|Segformer|Siglip|ViT)"
     "(ImageProcessor|FeatureExtractor)"
 )
 UNSUPPORTED = ("do_flip_channel_order", "do_flip_channels", "rescale_offset", "include_top")
-AS_A_MODULE = (
-    "For any PyTorch network, write a file mine.py that builds it as `net` and loads its weights, "
-    "and give --model mine.py:net."
-)
-# Settings that change what a ResNet50 computes, but not the shapes of its tensors.
-PLAIN_RESNET50 = {
-    "model_type": "resnet",
-    "downsample_in_bottleneck": False,
-    "downsample_in_first_stage": False,
-    "hidden_act": "relu",
-    "layer_type": "bottleneck",
-    "architecture": "resnet50",
-    "global_pool": "avg",
-    "model_args": {},
-}
+# The contents of a JSON file that another library wrote.
+Json = Mapping[str, Any]
+
+
+class Preprocessing(TypedDict, total=False):
+    """Those fields of a `Recipe` that a config gives."""
+
+    size: int
+    crop: float
+    resize: str
+    interpolation: str
+    centre: str
+    mean: Sequence[float]
+    deviation: Sequence[float]
 
 
 class Config(NamedTuple):
-    preprocessing: dict[str, Any]  # fields of a `Recipe`
+    preprocessing: Preprocessing
     classes: Classes | None = None
 
 
-def read_json(path: Path) -> dict[str, Any]:
-    """Empty if there is no such file."""
+def read_json(path: Path) -> Json:
+    """The object in a JSON file, or an empty one if there is no such file."""
     try:
         return dict(json.loads(path.read_bytes())) if path.is_file() else {}
     except (ValueError, TypeError, RecursionError) as error:
@@ -53,7 +49,7 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def named_classes(names: Any) -> Classes | None:
-    """From a list, or a map from index to name. Placeholders such as LABEL_0 name nothing."""
+    """The classes in a list, or in a map from index to name. None if all are placeholders, like LABEL_0."""
     if isinstance(names, dict):
         by_index = {int(index): name for index, name in names.items()}
         names = [by_index[index] for index in range(len(names))]
@@ -71,37 +67,47 @@ def named_classes(names: Any) -> Classes | None:
     return Classes(names)
 
 
-def _square(size: Any) -> int:
+def _side(size: Any) -> int:
+    """The side of a square that a config gives as a number, or as a height and a width."""
     sides = {size["height"], size["width"]} if isinstance(size, dict) else {size}
     if len(sides) > 1:
         raise ValueError(f"it takes images of {size}, and only squares are supported")
     return int(sides.pop())
 
 
-def timm_preprocessing(config: dict[str, Any]) -> dict[str, Any]:
-    """From a `pretrained_cfg`, as timm's `create_transform` reads it."""
+def timm_preprocessing(config: Json) -> Preprocessing:
+    """The preprocessing in a `pretrained_cfg`, as timm's `create_transform` reads it."""
     _, height, width = config["input_size"]
-    return {
-        "size": _square({"height": height, "width": width}),
-        "crop": config.get("crop_pct") or 0.875,
-        "resize": {"center": "shorter"}.get(mode := config.get("crop_mode") or "center", mode),
-        **{ours: config[theirs] for ours, theirs in TIMM_NAMES.items() if theirs in config},
-    }
+    mode = config.get("crop_mode") or "center"
+    steps = Preprocessing(
+        size=_side({"height": height, "width": width}),
+        crop=config.get("crop_pct") or 0.875,
+        resize="shorter" if mode == "center" else mode,
+    )
+    if "interpolation" in config:
+        steps["interpolation"] = config["interpolation"]
+    if "mean" in config:
+        steps["mean"] = config["mean"]
+    if "std" in config:
+        steps["deviation"] = config["std"]
+    return steps
 
 
-def _transformers_geometry(config: dict[str, Any], processor: str) -> dict[str, Any]:
+def _transformers_geometry(config: Json, processor: str) -> Preprocessing:
+    """The size, crop and resize of the image `processor` of transformers that has this `config`."""
     size = config["size"]
     shorter = isinstance(size, dict) and "shortest_edge" in size
-    side = int(size["shortest_edge"]) if shorter else _square(size)
+    side = int(size["shortest_edge"]) if shorter else _side(size)
     if "crop_pct" in config and not config.get("crop_size"):
         # The processor of ConvNeXt and ResNet, which crops only below 384 pixels.
         if side < 384:
             return {"size": side, "crop": config["crop_pct"] or 0.875, "resize": "shorter"}
         return {"size": side, "crop": 1.0, "resize": "squash"}
     cropped = config.get("crop_size") and config.get("do_center_crop", True)
-    kept = _square(config["crop_size"]) if cropped else side
+    kept = _side(config["crop_size"]) if cropped else side
     if processor.startswith("PoolFormer") and config.get("crop_pct"):
-        side, shorter = int(side / config["crop_pct"]), True
+        side = int(side / config["crop_pct"])
+        shorter = True
     elif processor.startswith("Levit") and (shorter or not isinstance(size, dict)):
         side = int(256 / 224 * side)
     # Rounding must not cost the resized image a pixel.
@@ -112,7 +118,8 @@ def _transformers_geometry(config: dict[str, Any], processor: str) -> dict[str, 
     return {"size": kept, "crop": crop, "resize": "shorter" if shorter else "squash"}
 
 
-def _transformers_preprocessing(config: dict[str, Any], flags_suffice: bool) -> dict[str, Any]:
+def _transformers_preprocessing(config: Json, flags_suffice: bool) -> Preprocessing:
+    """The steps in a preprocessor_config.json. An unknown processor is an error, unless `flags_suffice`."""
     if unknown := [step for step in UNSUPPORTED if config.get(step)]:
         raise ValueError(f"{unknown[0]} is not supported")
     processor = str(config.get("image_processor_type") or config.get("feature_extractor_type") or "")
@@ -125,20 +132,21 @@ def _transformers_preprocessing(config: dict[str, Any], flags_suffice: bool) -> 
         )
     # Its mean and deviation are on the scale that rescaling leaves. Ours are on that from 0 to 1.
     white = 255 * config.get("rescale_factor", 1 / 255) if config.get("do_rescale", True) else 255
-    normalizes = config.get("do_normalize", True)
-    mean, deviation = (config["image_mean"], config["image_std"]) if normalizes else (0, 1)
-    found = {"mean": mean, "deviation": deviation}
+
+    def scaled(key: str, unnormalized: int) -> list[float]:
+        values = config[key] if config.get("do_normalize", True) else unnormalized
+        return [value / white for value in (values if isinstance(values, list) else [values])]
+
     return {
-        **{name: [x / white for x in (xs if isinstance(xs, list) else [xs])] for name, xs in found.items()},
+        "mean": scaled("image_mean", 0),
+        "deviation": scaled("image_std", 1),
         **_transformers_geometry(config, processor),
         "interpolation": FILTERS[config.get("resample", 2)],
         "centre": "floor",
     }
 
 
-def read_config(
-    read: Callable[[str], dict[str, Any]], source: str, options: ModelOptions | None = None
-) -> Config:
+def read_config(read: Callable[[str], Json], source: str, options: ModelOptions | None = None) -> Config:
     """The config of the model `source`. `read` gives the contents of one of its JSON files.
 
     Flags in `options` may stand in for an image processor that is not known.
@@ -160,31 +168,3 @@ def read_config(
             f"Model {source}: its config cannot be followed: {cause}. "
             "A function can take any steps: --model file.py:function."
         ) from error
-
-
-def _way_on(read: Callable[[str], dict[str, Any]], source: str) -> str:
-    """How to run a checkpoint that is not a ResNet50."""
-    config, folder = read("config.json"), Path(source).parent if Path(source).is_file() else Path(source)
-    if "architecture" in config:
-        return f"Give --model timm:{f'local-dir:{folder}' if folder.is_dir() else f'hf-hub:{source}'}."
-    name, _, revision = (folder.as_posix(), "", "") if folder.is_dir() else source.partition("@")
-    place, flags = f"{name!r}, revision={revision!r}" if revision else repr(name), ""
-    with suppress(InputError):
-        flags = as_flags(read_config(read, source).preprocessing)
-    return (
-        "With transformers and torch installed, write these two lines to mine.py:\n"
-        "  from transformers import AutoModelForImageClassification\n"
-        f"  net = AutoModelForImageClassification.from_pretrained({place})\n"
-        f"Then give --model mine.py:net {flags}"
-    ).strip()
-
-
-def check_plain_resnet50(read: Callable[[str], dict[str, Any]], source: str) -> None:
-    """Refuse the model `source` if its config, which `read` gives, describes another network."""
-    config = read("config.json")
-    for setting, plain in PLAIN_RESNET50.items():
-        if config.get(setting) not in (None, plain):
-            raise InputError(
-                f"Model {source}: not a plain ResNet50, as its config.json says {setting}: "
-                f"{json.dumps(config[setting])}. {_way_on(read, source)}"
-            )

@@ -68,7 +68,10 @@ def batch_size(size: int) -> int:
 
 
 def rearrange(model: ResNet50, size: int, precision: str) -> CpuResNet50:
-    """With bfloat16, only the blocks' products take it; the stem, the sums and the head stay in float32."""
+    """The `model`'s weights, laid out for a CPU and for images of this `size`.
+
+    In bfloat16, only the blocks' products have that `precision`. The rest stays in float32.
+    """
 
     def layer(convolution: nnx.Conv, dtype: str = precision, tile: int | None = None) -> Layer:
         assert convolution.bias is not None
@@ -78,7 +81,8 @@ def rearrange(model: ResNet50, size: int, precision: str) -> CpuResNet50:
             kernel = winograd.transform_kernel(kernel, tile)
         return Layer(jax.device_put(kernel.astype(dtype)), convolution.bias[...], convolution.strides)
 
-    blocks, side = [], math.ceil(size / 4)
+    blocks = []
+    side = math.ceil(size / 4)
     for block in model.blocks:
         tile = None
         if block.spatial.strides == 2:
@@ -113,15 +117,16 @@ def _block(x: Float32[Array, "n h w c"], block: Block) -> Float32[Array, "n h2 w
 
 
 def _convolve(x: Float32[Array, "n h w c"], layer: Layer) -> Float32[Array, "n h2 w2 d"]:
-    kernel, stride = layer.kernel, layer.stride
-    if len(kernel) > 3:
+    kernel = layer.kernel
+    if len(kernel) > 3:  # as `winograd.transform_kernel` leaves it
         return winograd.convolve(x, kernel) + layer.bias
     x = x.astype(kernel.dtype)
     if len(kernel) == 3:
-        x = _patches(x, stride)
-    elif stride > 1:
-        x = materialize(x[:, ::stride, ::stride])
-    rows, matrix = jax.lax.collapse(x, 0, 3), jax.lax.collapse(kernel, 0, 3)
+        x = _patches(x, layer.stride)
+    elif layer.stride > 1:
+        x = materialize(x[:, :: layer.stride, :: layer.stride])
+    rows = jax.lax.collapse(x, 0, 3)
+    matrix = jax.lax.collapse(kernel, 0, 3)
     product = jnp.dot(rows, matrix, precision=PRECISION, preferred_element_type=jnp.float32)
     return product.reshape(*x.shape[:3], -1) + layer.bias
 

@@ -1,9 +1,7 @@
 """ResNet50 as a `Model`: jitted, batched inference on every local device."""
 
 import math
-from dataclasses import replace
-from functools import cache, lru_cache
-from pathlib import Path
+from functools import cache
 from threading import Lock
 from typing import Any
 
@@ -13,18 +11,13 @@ from flax import nnx
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, Float32, UInt8
 
-from jaxcore.data.classes import imagenet
-from jaxcore.errors import checked_count
 from jaxcore.model import cpu
-from jaxcore.model.checkpoint import locate
-from jaxcore.model.config import Config, check_plain_resnet50, read_config
-from jaxcore.model.model import Model
+from jaxcore.model.config import Config
+from jaxcore.model.model import Model, Pixels
 from jaxcore.model.options import ModelOptions
+from jaxcore.model.recipes import make_recipe
 from jaxcore.model.resnet import ResNet50, normalize
-from jaxcore.model.settings import left_open, make_recipe
-from jaxcore.model.weights import NO_HEAD, Weights, load_weights
-from jaxcore.recipe import Recipe
-from jaxcore.settings.table import DEFAULT_MODEL
+from jaxcore.model.weights import NO_HEAD, Weights
 from jaxcore.threads import cores
 
 # Any other platform runs the Flax module as it is.
@@ -33,48 +26,34 @@ ACCELERATOR_BATCH = 128
 
 
 def describe(devices: list[Any]) -> str:
+    """JAX's devices in words, such as "4 × NVIDIA H100"."""
     if devices[0].platform == "cpu":
         return "CPU (1 core)" if cores() == 1 else f"CPU ({cores()} cores)"
     return f"{len(devices)} × {devices[0].device_kind}".removeprefix("1 × ")
 
 
-def load_resnet(source: str, options: ModelOptions) -> Model:
-    checkpoint = locate(source)
-    if checkpoint.repository == DEFAULT_MODEL:
-        # Not as its config says, but as timm evaluates the same weights. Every store depends on that.
-        return resnet_model(load_weights(source), options, Config({}, imagenet()))
-    check_plain_resnet50(checkpoint.config, source)
-    config, weights = read_config(checkpoint.config, source, options), load_weights(source)
-    model = resnet_model(weights, options, config, str(Path(source).absolute()) if checkpoint.local else "")
-
-    @lru_cache(maxsize=1)  # Each holds a copy of the weights.
-    def variant(**settings: Any) -> Model:
-        return resnet_model(weights, replace(options, batch_size=model.batch_size, **settings), config)
-
-    def outputs(recipe: Recipe, pixels: np.ndarray) -> np.ndarray:
-        with once:
-            other = variant(size=recipe.size, mean=recipe.mean, deviation=recipe.deviation)
-        return other.call(pixels)
-
-    assumed, once = left_open(options, config.preprocessing), Lock()
-    backbone = model.backbone and replace(model.backbone, assumed=assumed)
-    return replace(model, assumed=assumed, outputs=outputs, backbone=backbone)
-
-
 def resnet_model(
     weights: Weights, options: ModelOptions, config: Config | None = None, location: str = ""
 ) -> Model:
+    """A ResNet50 with these `weights`, and the preprocessing and classes of any `config`.
+
+    `location` is the path of a local checkpoint. Weights without a head give features.
+    """
     preprocessing, classes = config or Config({})
     recipe = make_recipe(weights.name, weights.digest, options, preprocessing, location=location)
-    size, precision, devices = recipe.size, recipe.precision, jax.local_devices()
+    precision = recipe.precision
+    devices = jax.local_devices()
     tuned = devices[0].platform == TUNED_PLATFORM
     # A batch for each core beats all cores on each batch. An accelerator gets one while it computes another.
-    workers, share = (cores(), cpu.batch_size(size)) if tuned else (2, ACCELERATOR_BATCH)
+    workers = cores() if tuned else 2
+    per_device = cpu.batch_size(recipe.size) if tuned else ACCELERATOR_BATCH
     if options.batch_size is not None:
-        share = math.ceil(checked_count("batch_size", options.batch_size) / len(devices))
-    batch_size = share * len(devices)
-    mesh, whole, shares = Mesh(devices, ("images",)), PartitionSpec(), PartitionSpec("images")
-    everywhere, once = NamedSharding(mesh, whole), Lock()
+        per_device = math.ceil(options.batch_size / len(devices))
+    batch_size = per_device * len(devices)
+    mesh = Mesh(devices, ("images",))
+    everywhere = NamedSharding(mesh, PartitionSpec())
+    by_image = NamedSharding(mesh, PartitionSpec("images"))
+    placing = Lock()
     # TF32 is a way to multiply float32, which a CPU does not have.
     products = "bfloat16" if precision == "bfloat16" else "float32"
     dtype = "float32" if tuned else products
@@ -82,7 +61,7 @@ def resnet_model(
     @cache  # Not before it is needed, as the store may hold every result.
     def placed() -> ResNet50 | cpu.CpuResNet50:
         if tuned:
-            return jax.device_put(cpu.rearrange(weights.model, size, products), everywhere)
+            return jax.device_put(cpu.rearrange(weights.model, recipe.size, products), everywhere)
         network = jax.tree.map(lambda x: x.astype(dtype), weights.model)
         if precision == "tf32":
             network.set_attributes(nnx.Conv, precision=jax.lax.Precision.HIGH)
@@ -93,26 +72,22 @@ def resnet_model(
             features = network.features(normalize(pixels, recipe.mean, recipe.deviation).astype(dtype))
             return features if output == "features" else network.head(features)
 
-        sharded = jax.shard_map(forward, mesh=mesh, in_specs=(whole, shares), out_specs=shares)
+        sharded = jax.shard_map(
+            forward, mesh=mesh, in_specs=(everywhere.spec, by_image.spec), out_specs=by_image.spec
+        )
         compiled = jax.jit(sharded, compiler_options=cpu.COMPILER_OPTIONS if tuned else {})
 
-        def call(pixels: UInt8[np.ndarray, "n size size 3"]) -> Float32[np.ndarray, "n width"]:
-            with once:
+        def call(pixels: Pixels) -> Float32[np.ndarray, "n width"]:
+            with placing:
                 network = placed()
             # Padded with black, so that one shape is compiled.
             spare = -len(pixels) % batch_size
             batch = np.pad(pixels, [(0, spare), (0, 0), (0, 0), (0, 0)]) if spare else pixels
-            rows = compiled(network, jax.device_put(batch, NamedSharding(mesh, shares)))
+            rows = compiled(network, jax.device_put(batch, by_image))
             return np.array(rows)[: len(pixels)]
 
-        return Model(
-            recipe._replace(output=output),
-            call,
-            batch_size,
-            workers,
-            f"{describe(devices)} in {products if tuned else precision}",
-            **more,
-        )
+        device = f"{describe(devices)} in {products if tuned else precision}"
+        return Model(recipe._replace(output=output), call, batch_size, workers, device, **more)
 
     if (width := weights.model.head.out_features) == NO_HEAD:
         return giving("features")

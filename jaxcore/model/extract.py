@@ -35,47 +35,50 @@ SKIP_HINT = "Finished work is kept; --skip-unreadable goes on without such image
 def run_unknown(
     model: Model, images: list[ImageFile], known: set[str] | None, skip: bool, progress: Progress
 ) -> Iterator[tuple[str, Float32[np.ndarray, " width"] | None, np.ndarray | None]]:
-    """Yield every image's digest, or "" if it was skipped; and its result and look, unless it is `known`.
+    """Run the images whose digests are not `known`, and add their digests to it. With None, run them all.
 
-    What is in a file, rather than its date, decides whether it is known. `known` gains the new digests.
+    Yields three things for every image: its digest, its logits or features, and its look. The last two are
+    None for a known image. With `skip`, an unreadable image has the digest "".
     """
     recipe = model.recipe
 
     def reads() -> Iterator[Read]:
-        for one in read_images(images, recipe, () if known is None else known):
-            if known is not None and one.digest:
-                one = Read(one.digest) if one.digest in known else one
-                known.add(one.digest)
-            yield one
-            if one.error and not skip:
+        for read in read_images(images, recipe, () if known is None else known):
+            if known is not None and read.digest:
+                read = Read(read.digest) if read.digest in known else read
+                known.add(read.digest)
+            yield read
+            if read.error and not skip:
                 return
 
-    def results(found: Iterator[Read]) -> Iterator[np.ndarray]:
+    def results(upcoming: Iterator[Read]) -> Iterator[np.ndarray]:
         log.info("Running %s%s.", recipe.title, model.device and f" on {model.device}")
-        yield from model.run(one.pixels for one in found if one.pixels is not None)
+        yield from model.run(read.pixels for read in upcoming if read.pixels is not None)
 
     behind, ahead = tee(reads())
     rows = results(ahead)
-    for one, image in zip(progress(behind, len(images), recipe.title), images, strict=True):
-        if one.error and not skip:
-            raise InputError(f"{one.error} {SKIP_HINT}") from one.error
-        if one.error:
-            note(f"Skipped: {one.error}", image)
-        row = None if one.pixels is None else next(rows)
+    for read, image in zip(progress(behind, len(images), recipe.title), images, strict=True):
+        if read.error and not skip:
+            raise InputError(f"{read.error} {SKIP_HINT}") from read.error
+        if read.error:
+            note(f"Skipped: {read.error}", image)
+        row = None if read.pixels is None else next(rows)
         if row is not None and not np.abs(row).max() <= MAX_LOGIT:
             raise InputError(
                 f"{recipe.model} gave {'NaN' if np.isnan(row).any() else 'infinity'} for {image}."
             )
-        yield one.digest, row, one.look
+        yield read.digest, row, read.look
 
 
 def compute_missing(
     store: Store, model: Model, images: list[ImageFile], skip: bool = False, progress: Progress = quietly
 ) -> list[str]:
     """Add the results that a locked store lacks. Returns each image's digest, or "" if it was skipped."""
-    done, digests, chunk = store.inventory(model.recipe), [], dict[str, np.ndarray]()
+    done = store.inventory(model.recipe)
     # The first host must have cleared away half-written chunks before any other begins one.
     meet("planned")
+    digests = []
+    chunk: dict[str, np.ndarray] = {}
     looks: list[np.ndarray] = []
 
     def keep() -> None:
@@ -119,16 +122,17 @@ def compute_store(
         skip_unreadable: Whether to list unreadable images and go on without them.
         progress: Wraps the loop over the images, given their number and the task.
     """
-    store, (model, listing) = Store(path), suited(load_model(options), listing)
-    first = jax.process_index() == 0
-    with store.writing() if first else nullcontext():
+    store = Store(path)
+    model, listing = suited(load_model(options), listing)
+    is_first_host = jax.process_index() == 0
+    with store.writing() if is_first_host else nullcontext():
         digests = compute_missing(store, model, listing.images or [], skip_unreadable, progress)
         if not any(digests):
             raise InputError("None of the images can be read.")
         if lost := [name for name, key in zip(listing.row_names, digests, strict=True) if not key]:
             note(f"Skipped {len(lost):,} unreadable images: {', '.join(lost)}", *lost)
         listing = replace(listing, digests=digests).take([row for row, key in enumerate(digests) if key])
-        if first:
+        if is_first_host:
             if model.recipe.output == "features":
                 ensure_head(store, model.recipe, replace(listing, looks=store.looks(listing)), options)
             store.finish(model.recipe, listing)

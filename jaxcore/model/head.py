@@ -2,11 +2,12 @@
 
 import logging
 import warnings
+from collections.abc import Sequence
 
 import numpy as np
 from jaxtyping import Float32, Int
 
-from jaxcore.columns import Column, as_units
+from jaxcore.columns import as_units
 from jaxcore.data.examples import Examples
 from jaxcore.data.schema.further import training_rows
 from jaxcore.data.store import Store
@@ -31,7 +32,8 @@ def fit_head(
 
     if len(set(labels)) < 2:
         raise InputError("A head needs readable calibration images of two or more classes.")
-    mean, deviation = features.mean(axis=0), features.std(axis=0)
+    mean = features.mean(axis=0)
+    deviation = features.std(axis=0)
     # A feature that is nearly constant here must not be blown up on other images.
     scale = deviation + 0.1 * deviation.mean() + 1e-6
     # Smaller features are a stronger penalty, which scikit-learn's releases name in different ways.
@@ -41,17 +43,12 @@ def fit_head(
         model = LogisticRegression(max_iter=2000).fit((features - mean) / scale, labels)
     # With two classes the library fits the second against the first.
     both = np.array([[-0.5], [0.5]]) if len(model.classes_) == 2 else np.ones((1, 1))
-    seen = model.coef_ * both / scale
-    weights, bias = (
-        np.zeros((features.shape[1], classes), np.float32),
-        np.full(classes, UNSEEN_LOGIT, np.float32),
-    )
-    weights[:, model.classes_], bias[model.classes_] = seen.T, model.intercept_ * both[:, 0] - seen @ mean
+    slopes = model.coef_ * both / scale
+    weights = np.zeros((features.shape[1], classes), np.float32)
+    weights[:, model.classes_] = slopes.T
+    bias = np.full(classes, UNSEEN_LOGIT, np.float32)
+    bias[model.classes_] = model.intercept_ * both[:, 0] - slopes @ mean
     return Head(weights, bias)
-
-
-def _units(listing: Examples, unit: str) -> Column | None:
-    return as_units(f"The column {unit}", listing.column(unit), len(listing.labels)) if unit else None
 
 
 def head_part(listing: Examples, share: float, seed: int, unit: str = "") -> Int[np.ndarray, " n"]:
@@ -64,12 +61,15 @@ def head_part(listing: Examples, share: float, seed: int, unit: str = "") -> Int
         return marked
     rows = np.arange(len(listing.labels)) if listing.is_test is None else np.flatnonzero(~listing.is_test)
     part = listing.take(rows.tolist())
-    names, units = _units(part, unit) or (part.row_names, None)
+    names: Sequence[str] = part.row_names
+    units = None
+    if unit:
+        names, units = as_units(f"The column {unit}", part.column(unit), part.count)
     return rows[choose_part(names, part.labels, share, seed, "head", round_up=True, units=units)]
 
 
 def ensure_head(store: Store, recipe: Recipe, listing: Examples, options: ModelOptions) -> None:
-    """Keep the stored head while it is right for this data and share; otherwise fit a new one."""
+    """Fit a head and save it in the `store`, unless the head that is there suits these examples."""
     digests = listing.digests or []
     # Each group of copies is one example, which either fits the head or is audited.
     kept = screen(listing, options.seed, options.unit, options.keep_copies)[0] | training_rows(listing)
@@ -80,8 +80,8 @@ def ensure_head(store: Store, recipe: Recipe, listing: Examples, options: ModelO
     if options.unit or training_rows(listing).any():
         # Any other part may cut through a unit, or take rows that were held out.
         allowed = {examples[row] for row in part}
-    saved = store.saved_head(recipe, listing.classes)
-    if saved and len(saved[1]) == len(part) and allowed.issuperset(saved[1]):
+    head, fitted_on = store.saved_head(recipe, listing.classes) or (None, [])
+    if head and len(fitted_on) == len(part) and allowed.issuperset(fitted_on):
         return
     log.info("Fitting a linear head on %s images, which will neither calibrate nor test.", f"{len(part):,}")
     features = store.values(recipe, [digests[row] for row in part])

@@ -12,15 +12,15 @@ from jaxcore.errors import InputError
 
 
 def _alone_on_this_host() -> bool:
+    """Whether Open MPI or Slurm has started just one process on each host."""
     if "OMPI_COMM_WORLD_LOCAL_SIZE" in os.environ:
         return os.environ["OMPI_COMM_WORLD_LOCAL_SIZE"] == "1"
-    return "SLURM_NTASKS" in os.environ and os.environ["SLURM_NTASKS"] == os.environ.get(
-        "SLURM_STEP_NUM_NODES"
-    )
+    tasks = os.environ.get("SLURM_NTASKS")
+    return tasks is not None and tasks == os.environ.get("SLURM_STEP_NUM_NODES")
 
 
 def join_hosts(coordinator: str, processes: int | None, process: int | None) -> None:
-    """Call before any other use of JAX. With "auto", JAX asks the TPU pod, Slurm or Open MPI."""
+    """Join the other processes, before any other use of JAX. With "auto", a pod, Slurm or MPI says how."""
     try:
         jax.distributed.initialize(None if coordinator == "auto" else coordinator, processes, process)
     except ValueError as error:
@@ -34,11 +34,13 @@ def join_hosts(coordinator: str, processes: int | None, process: int | None) -> 
 
 
 def meet(name: str) -> None:
+    """Wait until every process has reached the point of this `name`."""
     if jax.process_count() > 1:
         multihost_utils.sync_global_devices(name)
 
 
 def own_share(items: list[Any]) -> list[Any]:
+    """The items that this process works on."""
     return items[jax.process_index() :: jax.process_count()]
 
 

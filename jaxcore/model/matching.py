@@ -24,6 +24,10 @@ NAME_THEM = "Give --class-names, a file with a name on each line, in the order o
 
 
 def _relabelled(listing: Examples, classes: Classes, name: str, base: int | None, hint: str) -> Examples:
+    """The examples, with their labels as indices into the `classes` of the model `name`.
+
+    `base` is --label-base, and `hint` ends the error for an unknown label.
+    """
     texts = [listing.classes.names[label] for label in listing.labels]
     places = {text: place for place, text in enumerate(classes.names)}
     if base is None and len(places) == len(classes.names) and set(texts) <= set(places):
@@ -35,7 +39,7 @@ def _relabelled(listing: Examples, classes: Classes, name: str, base: int | None
 
 
 def suited(model: Model, listing: Examples, base: int | None = None) -> tuple[Model, Examples]:
-    """The model or its backbone, and the examples with the labels of its outputs."""
+    """The model, or its backbone if the examples need a new head; and the examples, labelled in its order."""
     name = model.recipe.model
     if model.recipe.output == "features" or model.classes == listing.classes:
         return model, listing
@@ -45,15 +49,15 @@ def suited(model: Model, listing: Examples, base: int | None = None) -> tuple[Mo
         return model.backbone, listing
     if model.classes is None or model.classes == imagenet():
         outputs = "ImageNet's outputs" if model.classes else "outputs without names"
-        found = first_few(listing.classes.names, 3)
-        raise InputError(f"Model {name} has {outputs}, and the labels are {found}. {NAME_THEM}")
+        labels = first_few(listing.classes.names, 3)
+        raise InputError(f"Model {name} has {outputs}, and the labels are {labels}. {NAME_THEM}")
     hint = f" The model's are {first_few(model.classes.names, 5)}."
     hint += " With --classes own, a new head is fitted on its features." if model.backbone else ""
     return model, _relabelled(listing, model.classes, name, base, hint)
 
 
 def _by_index(model: Model, listing: Examples, source: Source) -> tuple[Model, Examples]:
-    """Where neither the outputs nor the labels have names."""
+    """Take labels that are whole numbers as the indices of a model's outputs, which have no names."""
     last = int(listing.classes.names[-1]) - (source.label_base or 0)
     if source.labels is None and last >= 10:
         raise InputError(
@@ -66,13 +70,13 @@ def _by_index(model: Model, listing: Examples, source: Source) -> tuple[Model, E
 
 
 def _with_background(model: Model, source: Source) -> tuple[Model, Examples] | None:
-    """For ImageNet's labels, and a model with 1,001 outputs of which the first is the background."""
+    """Match ImageNet's labels to a model whose 1,001 outputs begin with a background class; or give None."""
     if model.width != 1001 or (model.classes and named_classes(model.classes.names[1:]) != imagenet()):
         return None
     if source.classes != "imagenet":
-        own = list_images(replace(source, classes="own"))
+        names = list_images(replace(source, classes="own")).classes.names
         # Numbers may be the outputs' own indices.
-        if source.classes == "own" or any(whole_number(name) is not None for name in own.classes.names):
+        if source.classes == "own" or any(whole_number(name) is not None for name in names):
             return None
     if (listing := list_images(replace(source, class_names=None))).classes != imagenet():
         return None
@@ -82,6 +86,7 @@ def _with_background(model: Model, source: Source) -> tuple[Model, Examples] | N
 
 
 def _matched(source: Source, options: ModelOptions) -> tuple[Model, Examples]:
+    """Load the model and list the images, with each label as one of its outputs or a class for a new head."""
     if options.model == DEFAULT_MODEL or not source.path.exists():
         # Before the download, so that a fault in the labels shows at once.
         listing = list_images(source)
@@ -90,17 +95,14 @@ def _matched(source: Source, options: ModelOptions) -> tuple[Model, Examples]:
     given = read_class_names(source.class_names, source.encoding) if source.class_names else None
     if model.recipe.output == "features":
         return model, list_images(replace(source, classes="own") if source.classes == "auto" else source)
-    if (
-        not model.classes
-        and given
-        and (len(given.names) == model.width or not model.backbone or model.width != 1000)
-    ):
+    # --class-names names the outputs, unless they seem to be ImageNet's and a head can serve other classes.
+    may_get_head = model.backbone and model.width == 1000
+    if given and not model.classes and (len(given.names) == model.width or not may_get_head):
         model = replace(model, classes=imagenet() if named_classes(given.names) == imagenet() else given)
-    if found := _with_background(model, source):
-        return found
-    if model.classes == imagenet() or (
-        not model.classes and (model.width == 1000 or source.classes == "imagenet")
-    ):
+    if with_background := _with_background(model, source):
+        return with_background
+    seems_imagenet = not model.classes and (model.width == 1000 or source.classes == "imagenet")
+    if model.classes == imagenet() or seems_imagenet:
         model, listing = suited(model, list_images(source))
         if model.recipe.output == "logits" and listing.classes == imagenet():
             log.info("The outputs of %s are read as ImageNet’s, in the usual order.", model.recipe.model)

@@ -1,25 +1,32 @@
-"""Any classifier of images: what it is, as data, and how to call it."""
+"""Any classifier of images: what it is, as data, how to call it, and what its kind can do."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Float32, UInt8
 
 from jaxcore.data.classes import Classes
 from jaxcore.errors import InputError
+from jaxcore.model.graph import Graph
+from jaxcore.model.options import ModelOptions
 from jaxcore.recipe import Recipe
 from jaxcore.threads import map_ahead
 
-# What a network gives for pixels, normalized as a recipe says, before its kind of values is understood.
-RawOutputs = Callable[[Recipe, UInt8[np.ndarray, "n size size 3"]], Float[np.ndarray, "n outputs"]]
+Pixels = UInt8[np.ndarray, "n size size 3"]
+# From a batch of images to their logits or features.
+Call = Callable[[Pixels], Float32[np.ndarray, "n width"]]
 
 
 @dataclass(frozen=True)
 class Model:
+    """A recipe, a call, and what else the network can do."""
+
     recipe: Recipe
-    call: Callable[[UInt8[np.ndarray, "n size size 3"]], Float32[np.ndarray, "n width"]]
+    call: Call
     batch_size: int = 32  # the most images that one call gets
     workers: int = 1  # how many calls may run at once
     device: str = ""
@@ -27,12 +34,21 @@ class Model:
     classes: Classes | None = None  # of its outputs, where they are known
     width: int | None = None  # how many outputs it has, where that is known
     assumed: tuple[str, ...] = ()  # the fields of the recipe that neither a flag nor a config gave
-    outputs: RawOutputs | None = None  # for trying other recipes
+    always_checked: bool = False  # whether to try its preprocessing on some images even if nothing is assumed
+    call_under: Callable[[Recipe], Call] | None = None  # for another size, scaling or kind of outputs
+    raw_call: Callable[[Pixels], Float[np.ndarray, "n outputs"]] | None = None  # not yet turned into logits
 
     def __post_init__(self) -> None:
-        if self.classes and self.width not in (None, len(self.classes.names)):
-            name, count = self.recipe.model, len(self.classes.names)
-            raise InputError(f"Model {name} has {self.width:,} outputs, but {count:,} class names.")
+        if self.classes and self.width not in (None, count := len(self.classes.names)):
+            raise InputError(
+                f"Model {self.recipe.model} has {self.width:,} outputs, but {count:,} class names."
+            )
+
+    def under(self, **changes: Any) -> "Model":
+        """The same network with these `changes` to its recipe. It must have `call_under`."""
+        assert self.call_under is not None
+        recipe = self.recipe._replace(**changes)
+        return replace(self, recipe=recipe, call=self.call_under(recipe))
 
     def run(self, pixels: Iterable[UInt8[np.ndarray, "size size 3"]]) -> Iterator[np.ndarray]:
         """One row of logits or features for each image, in order."""
@@ -44,7 +60,9 @@ class Model:
         yield from chain.from_iterable(map_ahead(self._rows, batches, 2 * self.workers, self.workers))
 
     def _rows(self, images: list[np.ndarray]) -> Float32[np.ndarray, "n width"]:
-        batch, shape = np.stack(images), (self.recipe.size, self.recipe.size, 3)
+        """Call the network on one batch, and check the shapes that go in and come out."""
+        batch = np.stack(images)
+        shape = (self.recipe.size, self.recipe.size, 3)
         if batch.shape[1:] != shape or batch.dtype != np.uint8:
             raise InputError(f"Pixels must be uint8 {shape}, not {batch.dtype} {batch.shape[1:]}.")
         rows = self.call(batch)
@@ -54,3 +72,29 @@ class Model:
                 f"{self.recipe.model} gave shape {rows.shape} for {len(batch)} images and {width:,} classes."
             )
         return rows
+
+
+class Given(NamedTuple):
+    """What the user gave as a model."""
+
+    text: str  # a path or a name; "" for a Python object
+    code: Any = None  # that object; or, once its file has been run, what file.py:NAME names
+
+    @property
+    def names_code(self) -> bool:
+        """Whether the text is file.py:NAME, or such a file without the name."""
+        is_file = re.search(r"\.py(:[^:/\\]*)?$", self.text, re.IGNORECASE)
+        return bool(is_file) and not re.match(r"\w{2,}:", self.text)  # unlike timm:owner/net.py
+
+
+class ModelKind(NamedTuple):
+    """A kind of model, such as an ONNX file: how it is recognised, loaded, found again and exported."""
+
+    name: str  # a recipe keeps this as its `runtime`, so it never changes
+    recognises: Callable[[Given], bool]
+    load: Callable[[Given, ModelOptions], Model]
+    # The text that loads a saved recipe's model. Code has none, as a saved file must never run any.
+    find_again: Callable[[Recipe], str] | None = None
+    # The network as an ONNX graph, and its output's name. The flag asks for weights in float16.
+    to_graph: Callable[[Model, bool], tuple[Graph, str]] | None = None
+    export_may_fail: bool = False  # if so, the export is tried before a long run

@@ -1,8 +1,9 @@
-"""From whatever another runtime returns to logits."""
+"""From whatever a user's network returns to logits, and the test patterns that show what it returns."""
 
 import hashlib
 import logging
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,34 +12,43 @@ from jaxtyping import Float, Float32, UInt8
 from jaxcore.arrays import ZERO_LOGIT, as_numbers
 from jaxcore.data.tables.values import ROUNDING, guess_kind, is_single
 from jaxcore.errors import InputError
-from jaxcore.model.model import Model, RawOutputs
+from jaxcore.model.model import Call, Model, Pixels
 from jaxcore.recipe import Recipe
 
 log = logging.getLogger(__name__)
-PROBES, FINGERPRINT = 4, 8
+PROBES = 4  # test patterns
+FINGERPRINT_SUMS = 8
+# What a network gives for pixels, normalized as a recipe says: logits or probabilities.
+RawOutputs = Callable[[Recipe, Pixels], Float[np.ndarray, "n outputs"]]
 
 
-def noise(count: int, purpose: str) -> UInt8[np.ndarray, " count"]:
-    """Bytes that no release of NumPy changes."""
+def _fixed_bytes(count: int, purpose: str) -> UInt8[np.ndarray, " count"]:
+    """Random-looking bytes that depend on `purpose` alone, and not on the release of NumPy."""
     return np.frombuffer(hashlib.shake_128(purpose.encode()).digest(count), np.uint8)
 
 
-def probe_pictures(size: int) -> UInt8[np.ndarray, "n size size 3"]:
-    """A few fixed patchworks, to see what a model answers before it meets the user's images."""
-    patches = noise(PROBES * 8 * 8 * 3, "patches").reshape(PROBES, 8, 8, 3)
-    tints, places = noise(PROBES * 3, "tints").reshape(PROBES, 1, 1, 3), np.arange(size) * 8 // size
+def probe_pictures(size: int) -> Pixels:
+    """The test patterns: fixed patchworks, to see what a model answers before it meets the user's images."""
+    patches = _fixed_bytes(PROBES * 8 * 8 * 3, "patches").reshape(PROBES, 8, 8, 3)
+    tints = _fixed_bytes(PROBES * 3, "tints").reshape(PROBES, 1, 1, 3)
+    places = np.arange(size) * 8 // size
     return np.ascontiguousarray((patches // 2 + tints // 2)[:, places][:, :, places])
 
 
 def fingerprint(rows: Float[np.ndarray, "n width"]) -> tuple[float, ...]:
     """A few sums of all the outputs in `rows`, with fixed signs: a change in any output moves them."""
-    signs = np.where(noise(FINGERPRINT * rows.size, "signs") < 128, -1, 1).reshape(FINGERPRINT, -1)
+    signs = np.where(_fixed_bytes(FINGERPRINT_SUMS * rows.size, "signs") < 128, -1, 1).reshape(
+        FINGERPRINT_SUMS, -1
+    )
     sums = signs @ np.nan_to_num(rows.ravel(), posinf=0, neginf=0) / rows.size**0.5
     return tuple((sums.round(4) + 0.0).tolist())  # without negative zeros
 
 
 def as_rows(values: Any, count: int, name: str) -> Float[np.ndarray, "n width"]:
-    """Arrays, tensors on any device, and the outputs of transformers are all taken."""
+    """What the model `name` gave for `count` images, checked, as a float64 row for each.
+
+    `values` may be an array, a tensor on any device, or the output of a model of transformers.
+    """
     values = values.get("logits", values) if isinstance(values, dict) else getattr(values, "logits", values)
     if isinstance(values, tuple) and values and np.ndim(values[0]) == 2:
         raise InputError(f"{name} gave a tuple of {len(values)} outputs. Have it return the logits alone.")
@@ -57,10 +67,10 @@ def as_rows(values: Any, count: int, name: str) -> Float[np.ndarray, "n width"]:
     return rows.reshape(count, -1).astype(np.float64)
 
 
-def kind_of(rows: Float[np.ndarray, "n width"], name: str, named: str = "auto") -> str:
-    """The kind of the `rows` of model `name`, by the rule for files; "auto" if all hold NaN or infinity.
+def output_kind(rows: Float[np.ndarray, "n width"], name: str, named: str = "auto") -> str:
+    """Whether the `rows` of the model `name` are "logits" or "probabilities", by the rule for files.
 
-    `named` is the kind that the output's name suggests.
+    It is "auto" if every row holds NaN or infinity. `named` is the kind that the output's name suggests.
     """
     usable = rows[(rows < np.inf).all(axis=1)]
     try:
@@ -69,16 +79,18 @@ def kind_of(rows: Float[np.ndarray, "n width"], name: str, named: str = "auto") 
         raise InputError(f"Model {name}: {error}") from error
 
 
-def model_logits(
+def _as_logits(
     rows: Float[np.ndarray, "n width"], recipe: Recipe, guessed: bool
 ) -> Float32[np.ndarray, "n k"]:
-    """The logits in `rows`. One column is the second of two classes. NaN stays, so its image can be named.
+    """Turn a model's outputs, of the kind that `recipe` gives, into logits.
 
-    `recipe` gives their kind. If that was `guessed` to be probabilities, every batch must bear it out.
+    One column is the second of two classes. NaN stays, so that its image can be named. If the outputs were
+    `guessed` to be probabilities, every batch must bear that out.
     """
-    kind, single = recipe.kind, is_single(rows)
+    kind = recipe.kind
+    single = is_single(rows)
     if kind == "auto" or (guessed and kind == "probabilities" and not single):
-        kind = kind_of(rows, recipe.model)
+        kind = output_kind(rows, recipe.model)
     if "probabilities" in (kind, recipe.kind):
         if kind == "logits" or (rows < -ROUNDING).any() or (single and (rows > 1.01).any()):
             raise InputError(
@@ -96,18 +108,18 @@ def model_logits(
         return np.where(np.isneginf(rows), ZERO_LOGIT, rows).astype(np.float32)
 
 
-def calling(outputs: RawOutputs, recipe: Recipe, guessed: bool = False) -> Callable[[np.ndarray], np.ndarray]:
-    """From pixels to logits, through `outputs` under `recipe`, whose kind may have been `guessed`."""
-    return lambda pixels: model_logits(outputs(recipe, pixels), recipe, guessed)
+def logits_call(outputs: RawOutputs, recipe: Recipe, guessed: bool = False) -> Call:
+    """The call from pixels to logits: `outputs` under `recipe`, whose kind may have been `guessed`."""
+    return lambda pixels: _as_logits(outputs(recipe, pixels), recipe, guessed)
 
 
-def one_by_one(outputs: RawOutputs, recipe: Recipe) -> Float[np.ndarray, "n width"]:
+def probe_alone(outputs: RawOutputs, recipe: Recipe) -> Float[np.ndarray, "n width"]:
     """The `outputs` under `recipe` for the test patterns, each in a batch of its own."""
     return np.concatenate([outputs(recipe, picture[None]) for picture in probe_pictures(recipe.size)])
 
 
 def steady_batch(outputs: RawOutputs, recipe: Recipe, alone: Float[np.ndarray, "n width"], most: int) -> int:
-    """The batch size `most`, or 1 if the `outputs` under `recipe` differ from those it gives `alone`."""
+    """The batch size to use: `most`, or 1 if the test patterns get other outputs in a batch than `alone`."""
     together = outputs(recipe, probe_pictures(recipe.size)[:most])
     # Logits may differ by a share of their scale, and probabilities by a share of themselves.
     scale = -np.min(alone, where=np.isfinite(alone), initial=-1e-30)
@@ -117,7 +129,7 @@ def steady_batch(outputs: RawOutputs, recipe: Recipe, alone: Float[np.ndarray, "
     return 1
 
 
-def model_around(
+def probed_model(
     outputs: RawOutputs,
     recipe: Recipe,
     probed: Float[np.ndarray, "n width"],
@@ -131,8 +143,16 @@ def model_around(
     """
     if guessed := recipe.kind == "auto":
         try:
-            recipe = recipe._replace(kind=kind_of(probed, recipe.model, named))
+            recipe = recipe._replace(kind=output_kind(probed, recipe.model, named))
         except InputError:
             assumed += ("kind",)  # The user's images may settle what four patterns leave in doubt.
-    call, width = calling(outputs, recipe, guessed), max(probed.shape[1], 2)
-    return Model(recipe, call, width=width, assumed=assumed, outputs=outputs, **fields)
+    call_under = partial(logits_call, outputs, guessed=guessed)
+    return Model(
+        recipe,
+        call_under(recipe),
+        width=max(probed.shape[1], 2),
+        assumed=assumed,
+        call_under=call_under,
+        raw_call=partial(outputs, recipe),
+        **fields,
+    )

@@ -6,7 +6,7 @@ import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -18,8 +18,7 @@ from safetensors.numpy import load_file
 
 from jaxcore.errors import InputError
 from jaxcore.files import atomic_file, cache_dir
-from jaxcore.model.checkpoint import Checkpoint, locate
-from jaxcore.model.config import AS_A_MODULE, check_plain_resnet50
+from jaxcore.model.checkpoint import AS_A_MODULE, Checkpoint, check_plain_resnet50, locate
 from jaxcore.model.resnet import CLASSES, STAGE_DEPTHS, ResNet50
 from jaxcore.settings.table import DEFAULT_MODEL
 
@@ -65,6 +64,7 @@ def load_weights(source: str = DEFAULT_MODEL) -> Weights:
 
 
 def _read(origin: Checkpoint, source: str, again: bool = False) -> Arrays:
+    """The checkpoint's tensors. A damaged download is fetched `again`, once."""
     file = origin.weights(again)
     try:
         return load_file(file)
@@ -76,11 +76,12 @@ def _read(origin: Checkpoint, source: str, again: bool = False) -> Arrays:
 
 
 def _layer_names() -> Iterator[tuple[str, str, str, str]]:
-    """Each convolution's path here, its name in transformers, and its and its batch norm's in timm."""
+    """Each convolution's path here, its name in transformers, its name in timm, and its norm's in timm."""
     yield "stem", "embedder.embedder", "conv1", "bn1"
     places = [(stage, index) for stage, depth in enumerate(STAGE_DEPTHS) for index in range(depth)]
     for block, (stage, index) in enumerate(places):
-        path, hub = f"blocks.{block}", f"encoder.stages.{stage}.layers.{index}"
+        path = f"blocks.{block}"
+        hub = f"encoder.stages.{stage}.layers.{index}"
         timm = f"layer{stage + 1}.{index}"
         for i, part in enumerate(("reduce", "spatial", "expand")):
             yield f"{path}.{part}", f"{hub}.layer.{i}", f"{timm}.conv{i + 1}", f"{timm}.bn{i + 1}"
@@ -106,7 +107,8 @@ def _convert(tensors: Arrays, source: str) -> Arrays:
             raise InputError(f"Model {source}: {name} holds NaN, infinity or a negative variance.")
         return tensor
 
-    shapes, arrays = parameter_shapes(), {}
+    shapes = parameter_shapes()
+    arrays = {}
     microsoft = any(name.startswith("embedder.") for name in unused)
     for path, hub, *timm in _layer_names():
         convolution, norm = (f"{hub}.convolution", f"{hub}.normalization") if microsoft else timm
@@ -116,19 +118,25 @@ def _convert(tensors: Arrays, source: str) -> Arrays:
             take(f"{norm}.{part}", (outputs,)) for part in ("weight", "bias", "running_mean", "running_var")
         )
         scale = gain / np.sqrt(variance + BATCH_NORM_EPSILON)
-        arrays[f"{path}.kernel"], arrays[f"{path}.bias"] = kernel * scale, shift - mean * scale
+        arrays[f"{path}.kernel"] = kernel * scale
+        arrays[f"{path}.bias"] = shift - mean * scale
     # What is left is the head, whatever its name: fc, classifier.1, or fc.1 after a dropout.
-    features, heads = shapes["head.kernel"][0], [name for name in unused if unused[name].ndim == 2]
-    kernel, bias = np.zeros((NO_HEAD, features)), np.zeros(NO_HEAD)
+    heads = [name for name in unused if unused[name].ndim == 2]
+    features = shapes["head.kernel"][0]
+    kernel = np.zeros((NO_HEAD, features))
+    bias = np.zeros(NO_HEAD)
     if len(heads) > 1:
         raise InputError(f"{refusal} its head has several layers. {AS_A_MODULE}")
     if heads:
-        kernel, name = take(heads[0], (len(unused[heads[0]]), features)), heads[0].removesuffix("weight")
-        bias = take(f"{name}bias", kernel.shape[:1]) if f"{name}bias" in unused else np.zeros(len(kernel))
+        kernel = take(heads[0], (len(unused[heads[0]]), features))
+        bias_name = heads[0].removesuffix("weight") + "bias"
+        bias = take(bias_name, kernel.shape[:1]) if bias_name in unused else np.zeros(len(kernel))
         if len(kernel) == 1:
             # A binary classifier's one logit is that of its second class.
-            kernel, bias = np.vstack([0 * kernel, kernel]), np.hstack([0, bias])
-    arrays["head.kernel"], arrays["head.bias"] = kernel.T, bias
+            kernel = np.vstack([0 * kernel, kernel])
+            bias = np.hstack([0, bias])
+    arrays["head.kernel"] = kernel.T
+    arrays["head.bias"] = bias
     # A ResNet101 holds every tensor of a ResNet50, and more.
     if unused:
         raise InputError(f"{refusal} it has the extra tensor {min(unused)}. {AS_A_MODULE}")
@@ -136,7 +144,7 @@ def _convert(tensors: Arrays, source: str) -> Arrays:
 
 
 class _OneKey(nnx.Rngs):
-    """Only shapes are wanted, and counting off a key for each layer would be most of the work."""
+    """Gives every layer the same random key. Only shapes are wanted, and a key for each would be slow."""
 
     def params(self) -> jax.Array:
         return jax.random.key(0)
@@ -146,7 +154,8 @@ def _blank_model(classes: int = CLASSES) -> ResNet50:
     return nnx.eval_shape(lambda: ResNet50(_OneKey(), classes))
 
 
-def _parameters(model: ResNet50) -> dict[str, Any]:
+def _parameters(model: ResNet50) -> dict[str, nnx.Variable]:
+    """The model's parameters by their dotted paths."""
     return {".".join(map(str, path)): value for path, value in nnx.to_flat_state(nnx.state(model))}
 
 
@@ -155,7 +164,9 @@ def parameter_shapes() -> dict[str, tuple[int, ...]]:
 
 
 def as_weights(arrays: Arrays, name: str) -> Weights:
-    model, digest = _blank_model(len(arrays["head.bias"])), hashlib.sha256()
+    """A ResNet50 with these parameters, and their digest."""
+    model = _blank_model(len(arrays["head.bias"]))
+    digest = hashlib.sha256()
     for path, parameter in sorted(_parameters(model).items()):
         digest.update(path.encode())
         digest.update(arrays[path].data)
@@ -164,7 +175,7 @@ def as_weights(arrays: Arrays, name: str) -> Weights:
 
 
 def _checkpointer() -> ocp.Checkpointer:
-    """One that does not wait for other hosts, which may be waiting for the lock."""
+    """A checkpointer that does not wait for other hosts, which may be waiting for the lock."""
     process = jax.process_index()
     alone = ocp.options.MultiprocessingOptions(primary_host=process, active_processes={process})
     # Orbax finds the parts of its OCDBT format by a glob, which brackets in the path would defeat.
@@ -173,7 +184,7 @@ def _checkpointer() -> ocp.Checkpointer:
 
 
 def _not_about_ocdbt(record: logging.LogRecord) -> bool:
-    """Orbax warns that it has no such parts to merge, even when told to write none."""
+    """A log filter. Orbax warns that it has no OCDBT files to merge, even when told to write none."""
     return "Skipping merge of OCDBT" not in str(record.msg)
 
 
@@ -187,6 +198,7 @@ def _seal(checkpoint: Path) -> bytes:
 
 
 def _save(checkpoint: Path, arrays: Arrays) -> None:
+    """Write an Orbax checkpoint, and then its seal."""
     shutil.rmtree(checkpoint, ignore_errors=True)
     # Orbax would answer a full disk with pages of tracebacks.
     needed = sum(array.nbytes for array in arrays.values())

@@ -24,6 +24,7 @@ def best_tile(side: int) -> int:
 
 
 def transform_kernel(kernel: Float[np.ndarray, "3 3 c d"], tile: int) -> Float[np.ndarray, "span span c d"]:
+    """`G g Gᵀ`, for output tiles of this side."""
     g = _vandermonde(tile, 3)
     return np.tensordot(np.kron(g, g), kernel.reshape(9, -1), 1).reshape(len(g), len(g), *kernel.shape[2:])
 
@@ -33,8 +34,10 @@ def convolve(x: Float[Array, "n h w c"], kernel: Float[Array, "span span c d"]) 
     n, height, width, _ = x.shape
     span = len(kernel)
     tile = span - 2
-    down, across = math.ceil(height / tile), math.ceil(width / tile)
-    a, b = _vandermonde(tile, tile), np.linalg.inv(_vandermonde(tile, span))
+    down = math.ceil(height / tile)
+    across = math.ceil(width / tile)
+    a = _vandermonde(tile, tile)
+    b = np.linalg.inv(_vandermonde(tile, span))
 
     x = jnp.pad(x, ((0, 0), (1, down * tile + 1 - height), (1, across * tile + 1 - width), (0, 0)))
     x = materialize(x)
@@ -48,7 +51,7 @@ def convolve(x: Float[Array, "n h w c"], kernel: Float[Array, "span span c d"]) 
 
 
 def _vandermonde(tile: int, terms: int) -> Float[np.ndarray, "span terms"]:
-    """Evaluates a polynomial at `tile + 1` points and at infinity."""
+    """The matrix that evaluates a polynomial of so many `terms` at `tile + 1` points and at infinity."""
     return np.vstack([np.vander(POINTS[: tile + 1], terms, increasing=True), np.eye(terms)[-1]])
 
 

@@ -1,8 +1,9 @@
 """How a setting is declared: as a field of a dataclass, with all that its flag and its keyword need."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import MISSING, Field, dataclass, field, fields, replace
-from typing import Any, ClassVar, NamedTuple, TypeVar, dataclass_transform
+from types import MappingProxyType
+from typing import Any, ClassVar, TypeVar, dataclass_transform
 
 from jaxcore.settings.values import Values
 
@@ -11,65 +12,61 @@ Group = TypeVar("Group", bound="Settings")
 
 @dataclass(frozen=True)
 class Setting:
-    """What is known of a setting besides its name, type and default."""
+    """All that is known of a setting besides its type."""
 
+    default: Any  # `MISSING` if it is required
     help: str
-    values: Values | None = None  # which values are allowed, and how a flag's text becomes one
-    flags: tuple[str, ...] | None = None  # if not `--its-name`. Without any, it is for Python alone
-    metavar: str | None = None
+    values: Values | None = None  # a switch has none
+    flags: tuple[str, ...] = ()  # its spellings on the command line, if not `--its-name`
+    metavar: str | None = None  # what stands for its value in a command's help, if `values` does not say
+    is_argument: bool = False  # whether a command takes it by its place, without a flag
+    python_only: bool = False
     several: bool = False  # whether the flag may be repeated
-    usually: str = ""  # the default in words, where its value would not explain it
+    of_several: str = ""  # a further sentence of help, where it may
     in_python: str = ""  # a further sentence for the keyword's help
-    section: str = ""  # of the command's help, if not that of its group
+    usually: str = ""  # the default in words, where its value would not explain it
+    section: str = ""  # of the help, if not that of its group
     synonym_of: str = ""
+    name: str = ""  # its group fills this in, with the usual `flags` and `section`
+
+    @property
+    def sentences(self) -> str:
+        """The help that its flag and its keyword share."""
+        return f"{self.help} {self.of_several}" if self.several and self.of_several else self.help
+
+    @property
+    def flag(self) -> str:
+        """The spelling that messages use. Of --plots/--no-plots, it is the one that changes the default."""
+        return self.flags[0].split("/")[-1 if self.default is True else 0]
+
+
+def _field(declaration: Setting) -> Any:
+    return field(default=declaration.default, metadata={"setting": declaration})
 
 
 def setting(default: Any, help: str, values: Values | None = None, **more: Any) -> Any:
-    """A field of `Settings`. `more` are the further fields of `Setting`."""
-    return field(default=default, metadata={"setting": Setting(help, values, **more)})
+    """Declare a field of `Settings`. `more` are the further fields of `Setting`."""
+    return _field(Setting(default, help, values, **more))
 
 
-def argument(help: str, values: Values | None = None, default: Any = MISSING, **more: Any) -> Any:
-    """A field that the command takes by its place, without a flag."""
-    return setting(default, help, values, flags=("",), **more)
+def argument(help: str, values: Values, default: Any = MISSING, **more: Any) -> Any:
+    """Declare a field that a command takes by its place, without a flag."""
+    return setting(default, help, values, is_argument=True, **more)
 
 
 def synonym(name: str) -> Any:
-    """A keyword that stands for another."""
-    return setting(None, f"Another name for `{name}`.", flags=(), synonym_of=name)
+    """Declare a keyword that stands for the setting `name`."""
+    return setting(None, f"Another name for `{name}`.", python_only=True, synonym_of=name)
 
 
-def like(group: type["Settings"], name: str, default: Any = MISSING, **changes: Any) -> Any:
-    """Another group's setting, for a function that takes it with another default or in another place."""
-    original = declared(group)[name]
-    return field(
-        default=original.default if default is MISSING else default,
-        metadata={"setting": replace(original.setting, **changes)},
-    )
+def like(group: type["Settings"], name: str, **changes: Any) -> Any:
+    """Declare another group's setting again: in another place, or with `changes` such as another default."""
+    return _field(replace(declared(group)[name], **changes))
 
 
-class Declared(NamedTuple):
-    name: str
-    default: Any
-    setting: Setting
-
-    @property
-    def flags(self) -> tuple[str, ...]:
-        """Its spellings on the command line. An argument has one that is empty."""
-        return (f"--{self.name.replace('_', '-')}",) if self.setting.flags is None else self.setting.flags
-
-
-def declared(group: type["Settings"]) -> dict[str, Declared]:
-    """A group's settings by name, each with its section."""
-
-    def of_field(one: Field[Any]) -> Declared:
-        owner = next(base for base in group.__mro__ if one.name in vars(base).get("__annotations__", ()))
-        found: Setting = one.metadata["setting"]
-        return Declared(
-            one.name, one.default, replace(found, section=found.section or vars(owner).get("section", ""))
-        )
-
-    return {one.name: of_field(one) for one in fields(group) if "setting" in one.metadata}
+def declared(group: type["Settings"]) -> Mapping[str, Setting]:
+    """A group's settings by name, with those that it inherits."""
+    return group._declared
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True)
@@ -80,43 +77,57 @@ class Settings:
     Each subclass is a frozen dataclass. With `kw_only=False`, its own fields may be given by their place.
     """
 
-    section: ClassVar[str] = ""  # where the command's help lists the group's flags
+    section: ClassVar[str] = ""  # where the help lists the group's settings
+    _declared: ClassVar[Mapping[str, Setting]] = {}
     given: frozenset[str] = field(default=frozenset(), init=False, repr=False, compare=False)
 
     def __init_subclass__(cls, kw_only: bool = True) -> None:
+        for name, member in vars(cls).items():
+            if isinstance(member, Field) and (declaration := member.metadata.get("setting")):
+                flags = declaration.flags or (f"--{name.replace('_', '-')}",)
+                section = declaration.section or vars(cls).get("section", "")
+                completed = replace(declaration, name=name, flags=flags, section=section)
+                member.metadata = MappingProxyType({"setting": completed})
         dataclass(cls, frozen=True, kw_only=kw_only)
+        cls._declared = {
+            one.name: one.metadata["setting"] for one in fields(cls) if "setting" in one.metadata
+        }
 
     def __post_init__(self) -> None:
-        for one in fields(self):
-            about: Setting | None = one.metadata.get("setting")
-            value = getattr(self, one.name)
-            if (
-                about
-                and about.values
-                and value is not None
-                and value is not one.default
-                and not about.several
-            ):
-                about.values.check(one.name, value)
+        for name, declaration in self._declared.items():
+            check = declaration.values and declaration.values.check
+            value = getattr(self, name)
+            # Several values come in many forms, and are checked where they are read.
+            if check and value is not None and value is not declaration.default and not declaration.several:
+                check(name, value)
 
     @classmethod
     def of(cls: Callable[..., Group], **values: Any) -> Group:
-        """The settings with these `values`, which are then known to have been `given`."""
+        """Make the settings, and record that these `values` were `given`, even where they equal a default."""
         settings = cls(**values)
         object.__setattr__(settings, "given", frozenset(values))
         return settings
 
     def into(self, group: type[Group], **changes: Any) -> Group:
-        """Another `group`, with those of the given settings that it has, and with any `changes`."""
-        names = self.given.intersection(one.name for one in fields(group))
-        return group.of(**{name: getattr(self, name) for name in names} | changes)
+        """Make another `group` from the settings that it shares with this one, and from any `changes`.
+
+        A setting that was left alone here gets the other group's default.
+        """
+        wanted = {member.name for member in fields(group) if member.init}
+        shared = {
+            member.name: getattr(self, member.name)
+            for member in fields(self)
+            if member.name in wanted
+            and (member.name in self.given or getattr(self, member.name) is not member.default)
+        }
+        return group.of(**shared | changes)
 
     def changed(self, names: Iterable[str]) -> list[str]:
         """Those of `names` that were given another value than their default."""
-        defaults = {one.name: one.default for one in fields(self)}
 
         def is_default(name: str) -> bool:
             value = getattr(self, name)
-            return isinstance(value, str | int | float | tuple) and value == defaults[name]
+            is_plain = isinstance(value, str | int | float | tuple)  # unlike an array, whose == gives no bool
+            return is_plain and value == self._declared[name].default
 
         return [name for name in names if name in self.given and not is_default(name)]

@@ -1,14 +1,16 @@
-"""Public functions whose keywords, signature and docstring are made from a class of settings."""
+"""Public functions whose keywords, signature and docstring are made from a group of settings."""
 
 import difflib
 import inspect
-import re
+import textwrap
 from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from jaxcore.errors import InputError
-from jaxcore.settings.declaring import Declared, declared
+from jaxcore.settings.declaring import Setting, declared
+from jaxcore.settings.spelling import for_python
+from jaxcore.settings.table import SECTIONS
 
 Keywords = ParamSpec("Keywords")
 Group = TypeVar("Group")
@@ -16,64 +18,57 @@ Owner = TypeVar("Owner")
 Result = TypeVar("Result")
 
 
-def for_python(message: str, settings: Mapping[str, Declared]) -> str:
-    """A message about flags, with the keywords of these `settings` in their place.
+def _keyword_help(setting: Setting, settings: Mapping[str, Setting]) -> str:
+    """A setting's entry in a docstring."""
+    sentences = [setting.sentences]
+    if setting.values and len(choices := setting.values.choices) > 1:
+        sentences.append("Choose from " + ", ".join(f'"{choice}"' for choice in choices) + ".")
+    sentences.append(setting.in_python or ("Give a list for several." if setting.several else ""))
+    sentences.append(setting.usually and f"Default: {setting.usually}.")
+    entry = f"{setting.name}: {for_python(' '.join(filter(None, sentences)), settings)}"
+    return textwrap.fill(
+        entry, 100, initial_indent=" " * 4, subsequent_indent=" " * 8, break_on_hyphens=False
+    )
 
-    >>> from jaxcore.settings.calls import AuditSettings
-    >>> for_python("Pass --kind logits --deviation 1/255, not --help.", declared(AuditSettings))
-    'Pass kind="logits", deviation=1/255, not --help.'
+
+def _documented(docstring: str, settings: Mapping[str, Setting], by_place: list[str]) -> str:
+    """The `docstring`, then the arguments that go `by_place`, then the other settings by section."""
+    sections: dict[str, list[str]] = {"Args": by_place} | {title: [] for title in SECTIONS}
+    for name, setting in settings.items():
+        if name not in by_place:
+            sections[settings[setting.synonym_of or name].section].append(name)
+    parts = [
+        "\n".join([f"{title}:", *(_keyword_help(settings[name], settings) for name in names)])
+        for title, names in sections.items()
+        if names
+    ]
+    return "\n\n".join([docstring, *parts])
+
+
+def _by_main_name(function: str, given: Mapping[str, Any], settings: Mapping[str, Setting]) -> dict[str, Any]:
+    """The values `given` to a `function`, with synonyms resolved, and without those that ask for the default.
+
+    None asks for the default. Where the default is `...`, that does, and None is a value like any other.
     """
-    by_flag = {f"--{name.replace('_', '-')}": one for name, one in settings.items()}
-    by_flag = {flag: one for one in settings.values() for flag in one.flags} | by_flag
-
-    def as_keyword(match: re.Match[str]) -> str:
-        flag, number, word = match["flag"], match["number"], match["word"]
-        if flag not in by_flag:
-            return match[0]
-        name, _, setting = by_flag[flag]
-        setting = settings[setting.synonym_of].setting if setting.synonym_of else setting
-        choices = getattr(setting.values and setting.values.parse, "choices", ())
-        is_column = setting.metavar == "COLUMN" and message.startswith((".", ","), match.end())
-        if word and word not in (*choices, "none", "pas") and not is_column:
-            return f"{name}= {word}"
-        value = f'"{word}"' if word else f"({number})" if "," in (number or "") else number or ""
-        return f"{name}={value}" + ("," if value and message.startswith(" --", match.end()) else "")
-
-    value = r"(?: (?P<number>\d(?:[\d./,]*\d)?)\b| (?P<word>\w[\w-]*))?"
-    return re.sub(rf"(?<![\w/-])(?P<flag>--[a-z]+(?:-[a-z]+)*){value}", as_keyword, message)
-
-
-def _documented(text: str, settings: Mapping[str, Declared], names: list[str]) -> str:
-    """A docstring, with each setting's help before what it returns."""
-    opening, returns, ending = text.partition("\n\nReturns:")
-    lines = []
-    for name in names:
-        setting = settings[name].setting
-        usually = setting.usually and f"Default: {setting.usually}."
-        sentences = " ".join(filter(None, [setting.help, setting.in_python, usually]))
-        lines.append(f"\n    {name}: {for_python(sentences, settings)}")
-    return f"{opening}\n\nArgs:{''.join(lines)}{returns}{ending}"
-
-
-def _values(function: str, given: dict[str, Any], settings: Mapping[str, Declared]) -> dict[str, Any]:
-    """The `given` values, each under its main name. None stands for the default, unless that is `...`."""
     values = {}
     for name, value in given.items():
         if name not in settings:
             close = difflib.get_close_matches(name, list(settings), 1)
             hint = f" Did you mean {close[0]}?" if close else ""
             raise InputError(f"{function} has no argument called {name}.{hint}")
-        _, default, setting = settings[name]
-        if value is not ... and (value is not None or default is ... or settings[name].flags == ("",)):
-            meant = setting.synonym_of or name
-            if meant in values:
-                other = next(key for key in given if settings[key].setting.synonym_of == meant)
-                raise InputError(f"{other} is another name for {meant}: give one of them.")
-            values[meant] = value
+        setting = settings[name]
+        if value is ... or (value is None and setting.default is not ... and not setting.is_argument):
+            continue
+        meant = setting.synonym_of or name
+        if meant in values:
+            synonym = next(other for other in given if settings[other].synonym_of == meant)
+            raise InputError(f"{synonym} is another name for {meant}: give one of them.")
+        values[meant] = value
     return values
 
 
 def _public(function: Callable[..., Any], group: Any, leading: list[inspect.Parameter]) -> Any:
+    """Wrap `function`, so that after its `leading` parameters it takes each setting of `group`."""
     settings = declared(group)
     parameters = [one.replace(annotation=one.empty) for one in inspect.signature(group).parameters.values()]
     by_place = inspect.Signature([one for one in parameters if one.kind != one.KEYWORD_ONLY])
@@ -82,15 +77,16 @@ def _public(function: Callable[..., Any], group: Any, leading: list[inspect.Para
     def call(*arguments: Any, **keywords: Any) -> Any:
         placed = by_place.bind_partial(*arguments[len(leading) :]).arguments
         try:
-            values = _values(function.__name__, dict(**placed, **keywords), settings)
+            values = _by_main_name(function.__name__, dict(**placed, **keywords), settings)
             return function(*arguments[: len(leading)], group.of(**values))
         except InputError as error:
             error.with_flags = error.with_flags or str(error)
             error.args = (for_python(error.with_flags, settings),)
             raise
 
-    call.__signature__ = inspect.signature(function).replace(parameters=[*leading, *parameters])  # type: ignore[attr-defined]
-    call.__doc__ = _documented(inspect.getdoc(function) or "", settings, [one.name for one in parameters])
+    signature = inspect.signature(function).replace(parameters=[*leading, *parameters])
+    call.__signature__ = signature  # type: ignore[attr-defined]
+    call.__doc__ = _documented(inspect.getdoc(function) or "", settings, list(by_place.parameters))
     return call
 
 

@@ -1,17 +1,19 @@
 """The settings that several commands share, in groups. `calls` says which groups each command takes."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from os import PathLike
+from typing import Any, Final
 
 from jaxcore.scores import SCORES
 from jaxcore.settings.declaring import Settings, setting, synonym
 from jaxcore.settings.values import (
     CHANNELS,
+    COLUMN,
     DATE,
     ERROR_RATE,
+    NAME_OR_FILE,
     NAMED_PATH,
-    NUMBER,
     NUMBER_OR_FIT,
     PATH,
     SHARE,
@@ -23,7 +25,9 @@ from jaxcore.settings.values import (
     whole,
 )
 
-# The sections of a command's help, in their order.
+Place = str | PathLike[str]
+
+# The sections of the help, in their order.
 SECTIONS = LABELS, FILES, MODEL, CHECKS, SPLIT, METHOD, GROUPS, SHIFT, SITE, RESULTS, GATE, HOSTS = (
     "Labels and classes",
     "Reading files",
@@ -39,12 +43,25 @@ SECTIONS = LABELS, FILES, MODEL, CHECKS, SPLIT, METHOD, GROUPS, SHIFT, SITE, RES
     "Several hosts",
 )
 DEFAULT_MODEL = "microsoft/resnet-50"
+MODEL_KINDS = (
+    "an .onnx file, timm:NAME, a function or a PyTorch module as file.py:NAME, or a ResNet50's folder, "
+    ".safetensors file or Hugging Face name"
+)
+# Where neither a setting nor the model's config says otherwise.
+DEFAULT_PREPROCESSING: Final = {"size": 224, "crop": 0.95, "resize": "shorter", "interpolation": "bicubic"}
+GRID_STEPS = (100, 200, 400, 500, 1000)
+MOST_RESPLITS = 2000
 ROLES = ("name", "label", "output", "unit", "split", "category", "measure", "ignored")
 FIT = "“fit” tunes it on a fifth of the calibration examples."
-CONFIG = "as in the model's config, or "
+FIRST_LEADS = "Of several, the verdict is for the first."
 
 
-class Kind(Settings):
+def _from_config(name: str) -> str:
+    """In words, the default of a setting that a model's config may give."""
+    return "as in the model's config, or " + str(DEFAULT_PREPROCESSING.get(name, "ImageNet's"))
+
+
+class OutputKind(Settings):
     section = FILES
     kind: str = setting(
         "auto",
@@ -53,14 +70,10 @@ class Kind(Settings):
     )
 
 
-class Tables(Kind):
+class Tables(OutputKind):
     section = FILES
-    label_column: str | None = setting(
-        None, "The true labels' column, by heading or position.", TEXT, metavar="COLUMN"
-    )
-    name_column: str | None = setting(
-        None, "The column that names each row, or 'none'.", TEXT, metavar="COLUMN"
-    )
+    label_column: str | None = setting(None, "The true labels' column, by heading or position.", COLUMN)
+    name_column: str | None = setting(None, "The column that names each row, or 'none'.", COLUMN)
     column: Any = setting(
         None,
         f"Say what a column is, in place of the guess: {', '.join(ROLES)}.",
@@ -100,7 +113,7 @@ class Labelling(Settings):
     meta: Any = setting(
         None,
         "Further columns such as patient or hospital: a data frame, or values by name, test rows last.",
-        flags=(),
+        python_only=True,
     )
 
 
@@ -108,26 +121,33 @@ class Places(Settings):
     section = SPLIT
     test: Any = setting(
         None,
-        "Your own test set, of the same kind as the source, in place of a split. Give one for each source.",
+        "Your own test set, of the same kind as the source, in place of a split.",
         PATH,
         several=True,
+        of_several="Give one for each source.",
     )
-    test_labels: Any = setting(None, "Like --labels, for --test.", PATH)
+    test_labels: Any = setting(
+        None, "The true classes of your own test set, in any form that labels take.", PATH
+    )
     test_logits: Any = synonym("test")
     store: Any = setting(None, "A folder that keeps the logits of images.", PATH, section=MODEL)
 
 
 class Rows(Settings):
+    section = LABELS
     names: Any = setting(
         None,
         "With arrays: a distinct name for each row, test rows last. It decides the row's part and draws.",
-        flags=(),
+        python_only=True,
     )
 
 
 class Reporting(Settings):
+    section = RESULTS
     progress: Any = setting(
-        None, "Wraps slow loops, given the items, their number and the task; as `tqdm` might.", flags=()
+        None,
+        "Wraps slow loops, given the items, their number and the task; as `tqdm` might.",
+        python_only=True,
     )
 
 
@@ -135,11 +155,11 @@ class Weights(Settings):
     section = MODEL
     model: Any = setting(
         DEFAULT_MODEL,
-        "The network: an .onnx file, timm:NAME, a function or a PyTorch module as file.py:NAME, or a "
-        "ResNet50's folder or Hugging Face name. Give several to compare them; NAME=MODEL names one.",
-        TEXT,
+        f"The network: {MODEL_KINDS}.",
+        NAME_OR_FILE,
         metavar="MODEL",
         several=True,
+        of_several="Give several to compare them; NAME=MODEL names one.",
         in_python="A module will do, or a function from uint8 pixels of shape (n, size, size, 3) to logits.",
     )
     precision: str = setting("float32", "The network's number format.", one_of("float32", "tf32", "bfloat16"))
@@ -148,49 +168,52 @@ class Weights(Settings):
 class Network(Weights):
     section = MODEL
     size: int | None = setting(
-        None, "The side of the network's input, in pixels.", whole(1, 4096), usually=f"{CONFIG}224"
+        None, "The side of the network's input, in pixels.", whole(1, 4096), usually=_from_config("size")
     )
     # Some of timm's models shrink the image, and get a black border.
     crop: float | None = setting(
         None,
         "The share of the side that the centre crop keeps.",
         between(0.25, 1.25, ends=True),
-        usually=f"{CONFIG}0.95",
+        usually=_from_config("crop"),
     )
     resize: str | None = setting(
         None,
         "Resize the shorter side, or squash both.",
         one_of("shorter", "squash"),
-        usually=f"{CONFIG}shorter",
+        usually=_from_config("resize"),
     )
     interpolation: str | None = setting(
         None,
         "The filter for resizing.",
         one_of("bicubic", "bilinear", "nearest", "lanczos"),
-        usually=f"{CONFIG}bicubic",
+        usually=_from_config("interpolation"),
     )
-    centre: str | None = setting(None, "How the crop's place is rounded.", one_of("round", "floor"), flags=())
+    centre: str | None = setting(
+        None, "How the crop's place is rounded.", one_of("round", "floor"), python_only=True
+    )
     mean: Any = setting(
         None,
         "What to subtract from pixels that run from 0 to 1: one number, or three.",
         CHANNELS,
-        metavar="R,G,B",
-        usually=f"{CONFIG}ImageNet's",
+        usually=_from_config("mean"),
     )
     deviation: Any = setting(
         None,
         "What to divide them by after that.",
         CHANNELS,
         flags=("--deviation", "--std"),
-        metavar="R,G,B",
-        usually=f"{CONFIG}ImageNet's",
+        usually=_from_config("deviation"),
     )
     batch_size: int | None = setting(
         None, "Images in a batch.", whole(1, 16384), usually="to suit the device"
     )
     head_fraction: float = setting(0.3, "The share that trains a head for new classes.", SHARE)
     head_inverse_penalty: float = setting(
-        0.03, "The head's inverse L2 penalty, which scikit-learn calls C.", flags=()
+        0.03,
+        "The head's inverse L2 penalty, which scikit-learn calls C.",
+        between(0, math.inf, ends=False),
+        python_only=True,
     )
 
 
@@ -200,8 +223,7 @@ class Sampling(Settings):
     unit: str = setting(
         "",
         "Split, calibrate and count by this column, such as patient; or 'none'.",
-        TEXT,
-        metavar="COLUMN",
+        COLUMN,
         section=GROUPS,
     )
     keep_copies: bool = setting(
@@ -246,26 +268,27 @@ class Methods(Splitting):
         "The error rate ε: 0.1 asks for 90% coverage.",
         ERROR_RATE,
         flags=("--epsilon", "--alpha"),
-        metavar="ε",
     )
     scores: Any = setting(
         (),
         f"How a label's strangeness is measured: {', '.join(SCORES)}, or your own FILE.py:NAME. lac is "
-        "another name for negprob. Of several, the verdict is for the first.",
-        TEXT,
+        "another name for negprob.",
+        NAME_OR_FILE,
+        of_several=FIRST_LEADS,
         flags=("--score",),
         metavar="SCORE",
         several=True,
-        usually="negprob leads all but pas and topk",
-        in_python="A function will do, or a dictionary of functions by name.",
+        usually="all but " + " and ".join(name for name, score in SCORES.items() if not score.by_default),
+        in_python="A function will do, or a list, or a dictionary of functions by name.",
     )
     predictors: Sequence[str] = setting(
         (),
         "Whether the promise is for each class, for all examples together, for clusters of classes, "
-        "or for the mean over classes. Of several, the verdict is for the first.",
+        "or for the mean over classes.",
         one_of("class-conditional", "marginal", "clustered", "macro"),
         flags=("--predictor",),
         several=True,
+        of_several=FIRST_LEADS,
         usually="all but macro",
     )
     smoothed: bool = setting(False, "Break ties at random, so that the error rate is exactly ε.")
@@ -296,7 +319,8 @@ class Methods(Splitting):
     )
     class_counts: Any = setting(
         None,
-        "A table of class and count, or the training folder: the class mix for pas, and which classes are rare.",
+        "A table of class and count, or the training folder. It gives pas its class mix, and shows which "
+        "classes are rare.",
         PATH,
         usually="estimated",
         in_python="Numbers will do, in order or by name.",
@@ -307,16 +331,14 @@ class Methods(Splitting):
     by: Sequence[str] = setting(
         (),
         "Report coverage for each value of this column, such as each hospital.",
-        TEXT,
-        metavar="COLUMN",
+        COLUMN,
         several=True,
         section=GROUPS,
     )
     within: str = setting(
         "",
         "Calibrate each value of this column by itself, so that each has the promise.",
-        TEXT,
-        metavar="COLUMN",
+        COLUMN,
         section=GROUPS,
     )
     class_epsilon: Any = setting(
@@ -331,21 +353,21 @@ class Methods(Splitting):
     delta: float | None = setting(
         None,
         "Keep the promise with probability 1 − δ, not just on average. Try 0.05.",
-        NUMBER,
+        Values(float, metavar="δ"),
         section=GROUPS,
     )
     max_error: float | None = setting(
         None, "Find how many cases can go without review at this error rate.", SHARE, section=GROUPS
     )
-    date: Any = setting(None, "The date that the Summary gives.", DATE, metavar="YYYY-MM-DD", section=RESULTS)
+    date: Any = setting(None, "The date that the Summary page, or Markdown, gives.", DATE, section=RESULTS)
 
 
 class Synonyms(Settings):
     """The names that other libraries, and `conformalize`, use."""
 
-    alpha: Any = synonym("epsilon")
+    alpha: float | Iterable[float] | None = synonym("epsilon")
     score: Any = synonym("scores")
-    predictor: Any = synonym("predictors")
+    predictor: Sequence[str] | None = synonym("predictors")
 
 
 class Corrupting(Settings):
@@ -362,18 +384,20 @@ class Shifting(Corrupting):
     section = SHIFT
     shifted: Any = setting(
         None,
-        "Also audit these images or logits, with or without labels. Give one under each name for each source.",
+        "Also audit these images or logits, with or without labels.",
         NAMED_PATH,
         metavar="NAME=SOURCE",
         several=True,
+        of_several="With several sources, logits need one set for each, under the same name.",
         in_python="Give a dictionary by name, of sources or of tuples of logits, labels and meta.",
     )
     shifted_labels: Any = setting(
         None,
-        "Like --labels, for the shifted set of that name.",
+        "The true classes of the shifted set of that name, in any form that labels take.",
         NAMED_PATH,
         metavar="NAME=FILE",
         several=True,
+        in_python="Give a dictionary by name.",
     )
     load_predictor: Any = setting(
         None, "Audit this saved predictor as it is, on all the examples.", PATH, section=GATE
@@ -382,7 +406,9 @@ class Shifting(Corrupting):
 
 class Saving(Settings):
     section = RESULTS
-    save_predictor: Any = setting(None, "Save the first method, for predict, monitor and export.", PATH)
+    save_predictor: Place | None = setting(
+        None, "Save the first method, for predict, monitor and export.", PATH
+    )
 
 
 class Pages(Settings):
@@ -402,14 +428,18 @@ class Pages(Settings):
     max_images: int = setting(
         2000, "Show at most this many test images. Figures use them all.", whole(1, 20_000)
     )
-    grid_steps: int = setting(100, "Steps of ε from 0 to 1: 100, 200, 400, 500 or 1000.", Values(int))
+    grid_steps: int = setting(
+        GRID_STEPS[0], f"Steps of ε from 0 to 1: one of {', '.join(map(str, GRID_STEPS))}.", Values(int)
+    )
     plots: bool = setting(
         True,
         "Offer the Calibration page's diagrams as PNG files, which is the default, or build sooner.",
         flags=("--plots/--no-plots",),
     )
     resplits: int = setting(
-        200, "Re-splits on the Validity page.", whole(1, 2000), usually="200; fewer past 50,000 examples"
+        200,
+        "Re-splits on the Validity page. Past 50,000 examples, the default is lower.",
+        whole(1, MOST_RESPLITS),
     )
 
 

@@ -1,6 +1,7 @@
 """From what a user gave as sources and models to an entry for each model that is to be audited."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -18,10 +19,12 @@ from jaxcore.sources.rivals import Entry, named
 from jaxcore.sources.shifts import corruptions
 from jaxcore.workflows.options import unit_of
 
-# What may be a path, or with arrays an array.
-FILES = ("labels", "test", "test_labels", "images", "store")
+# Settings that are arrays if the source is one, and paths if it is a path.
+LIKE_THE_SOURCE = ("labels", "test", "test_labels")
+PATHS_OR_ARRAYS = (*LIKE_THE_SOURCE, "images", "store")
 # The settings that --column stands for, where it gives these roles.
 ROLE_SETTINGS = {Role.NAME: "name_column", Role.LABEL: "label_column", Role.OUTPUT: "outputs"}
+# Sources or models, each with the name that the user gave it, if any.
 Named = list[tuple[str | None, Any]]
 
 
@@ -29,69 +32,72 @@ def is_path(given: Any) -> bool:
     return isinstance(given, str | PathLike)
 
 
+def each_input(given: Any) -> list[Any]:
+    """A list of paths as it is, and anything else, such as a list of rows, as a list of one."""
+    return list(given) if isinstance(given, list | tuple) and all(map(is_path, given)) else [given]
+
+
 def _with_named_columns(source: Source) -> Source:
-    """With the name, label and outputs that --column gives, as if their own flags had."""
-    settings = {}
+    """The `source` with the name, label and outputs that --column gives, as if their own flags had."""
+    changes: dict[str, Any] = {}
     for role, name in ROLE_SETTINGS.items():
         if columns := ",".join(heading for heading, given in source.roles.items() if given == role):
             if getattr(source, name) not in (None, columns):
                 raise InputError(f"{flag_of(name)} and --column name different columns. Give one of them.")
-            settings[name] = columns
-    return source.into(Source, **settings)
+            changes[name] = columns
+    return replace(source, **changes)
 
 
-def source_of(given: Any, settings: Settings, what: str = "logits", **own: Any) -> Source:
-    """A path, a `Run` or an array, with the `settings` that say how to read it, or its `own` in their place."""
-    further = {name: own.pop(name, getattr(settings, name, None)) for name in (*FILES, "names")}
-    paths: dict[str, Path | None] = {
-        name: Path(further[name]) if is_path(further[name]) else None for name in FILES
-    }
-    arrays = {name: None if paths.get(name) else value for name, value in further.items()}
+def source_of(given: Any, settings: Settings, what: str = "logits", **changes: Any) -> Source:
+    """A path, a `Run` or an array as a `Source`, which is read as `settings` and any `changes` to them say.
+
+    `what` is what messages call an array.
+    """
+    arrays = {name: changes.pop(name, getattr(settings, name, None)) for name in (*PATHS_OR_ARRAYS, "names")}
+    for name in PATHS_OR_ARRAYS:
+        changes[name] = Path(arrays.pop(name)) if is_path(arrays[name]) else None
     if (names := getattr(settings, "class_names", None)) is not None:
-        own["class_names"] = Path(names) if is_path(names) else classes_from("class_names", names)
+        changes["class_names"] = Path(names) if is_path(names) else classes_from("class_names", names)
     if is_path(given):
         if wrong := [name for name, value in arrays.items() if value is not None]:
             raise InputError(
-                f"{given} is a path, so {flag_of(wrong[0])} cannot be an array. Give a file, or arrays for all."
+                f"{given} is a path, so {flag_of(wrong[0])} cannot be an array. "
+                "Give a file, or arrays for all."
             )
-        return _with_named_columns(settings.into(Source, path=Path(given), **paths, **own))
-    if not isinstance(given, Run) and (wrong := [name for name in FILES[:3] if paths[name]]):
+        return _with_named_columns(settings.into(Source, path=Path(given), **changes))
+    if not isinstance(given, Run) and (wrong := [name for name in LIKE_THE_SOURCE if changes[name]]):
         raise InputError(f"The {what} are an array, so {flag_of(wrong[0])} must be one too.")
-    held = Held(given, *(arrays[name] for name in ("labels", "test", "test_labels", "names", "images")))
-    return _with_named_columns(settings.into(Source, path=Path(what), held=held, **paths, **own))
+    held = Held(given, *map(arrays.get, (*LIKE_THE_SOURCE, "names", "images")))
+    return _with_named_columns(settings.into(Source, path=Path(what), held=held, **changes))
 
 
-def _several(given: Any) -> Named | None:
+def _named_items(given: Any) -> Named | None:
     """The names and values in a dictionary, or in a list of paths or runs; None for anything else."""
     if isinstance(given, Mapping):
         if not given or len({str(name).strip() for name in given} - {""}) < len(given):
             raise InputError("A dictionary of logits needs one or more models, each with a name of its own.")
         return [(str(name), value) for name, value in given.items()]
-    if (
-        isinstance(given, list | tuple)
-        and given
-        and all(is_path(one) or isinstance(one, Run) for one in given)
-    ):
-        return list(map(named, given))
+    if isinstance(given, list | tuple) and all(is_path(item) or isinstance(item, Run) for item in given):
+        return list(map(named, given)) or None
     return None
 
 
-def _share_of(flag: str, given: Any, place: int, sources: Named) -> Any:
-    """One source's part of an argument that has an entry for each."""
+def _for_source(flag: str, given: Any, place: int, sources: Named) -> Any:
+    """Of a setting that is `given` once for each source, the value for the source at this `place`."""
     if isinstance(given, Mapping):
         if set(map(str, given)) != {name for name, _ in sources}:
             raise InputError(f"{flag} must be a dictionary with the same models as logits.")
         return {str(name): value for name, value in given.items()}[sources[place][0] or ""]
-    each = given if _several(given) else [given]
+    each = given if _named_items(given) else [given]
     if len(each) != len(sources):
         raise InputError(f"Give one {flag} for each SOURCE, in order: {len(sources)}, not {len(each)}.")
     return each[place]
 
 
-def _by_name(setting: str, given: Any) -> dict[str, Any]:
-    """A dictionary as it is; or the flag's pairs of name and path, with a list for a name that is repeated."""
+def _by_name(setting: str, given: Any) -> Mapping[str, Any]:
+    """A dictionary as it is; or a flag's pairs of name and path, with a list for a name that is repeated."""
     if given is None or isinstance(given, Mapping):
-        return dict(given or {})
+        return given or {}
     if not all(isinstance(pair, tuple) and len(pair) == 2 and isinstance(pair[0], str) for pair in given):
         raise InputError(f'{setting} must be a dictionary by name, as in {{"winter": (logits, labels)}}.')
     paths = {name: [path for other, path in given if other == name] for name, _ in given}
@@ -99,52 +105,53 @@ def _by_name(setting: str, given: Any) -> dict[str, Any]:
 
 
 def _shifted(settings: AuditSettings, place: int, sources: Named, models: int) -> dict[str, Source]:
-    """The shifted sets of one source. Images serve every model. Outputs are one model's, so each needs its own."""
+    """The shifted sets of the source at this `place`, by name.
+
+    Images serve every model. Outputs are one model's, so each source needs its own.
+    """
     sets = _by_name("shifted", settings.shifted)
     labels = _by_name("shifted_labels", settings.shifted_labels)
     if strays := set(labels) - set(sets):
         raise InputError(f"--shifted-labels names {strays.pop()}, but no --shifted does.")
-    if twice := [
-        name
-        for name, given in labels.items()
-        if _several(given) and all(isinstance(one, Path) for one in given)
-    ]:
-        raise InputError(f"{twice[0]} is given two files of labels.")
-    found = {}
+    for name, files in labels.items():
+        if _named_items(files) and all(isinstance(file, Path) for file in files):
+            raise InputError(f"{name} is given two files of labels.")
+    shifted = {}
     for name, given in sets.items():
-        for_each = len(_several(given) or ()) > 1 or isinstance(given, Mapping)
+        for_each = len(_named_items(given) or ()) > 1 or isinstance(given, Mapping)
         if for_each:
-            given = _share_of(f"--shifted {name}", given, place, sources)
-        elif _several(given):
+            given = _for_source(f"--shifted {name}", given, place, sources)
+        elif _named_items(given):
             given = given[0]
-        values, *rest = given if isinstance(given, tuple) else (given, labels.get(name))
-        own = dict.fromkeys((*FILES, "names", "meta")) | dict(zip(("labels", "meta"), rest, strict=False))
-        source = source_of(values, settings, f"shifted[{name!r}]", **own)
+        outputs, *rest = given if isinstance(given, tuple) else (given, labels.get(name))
+        # What goes with the main source's rows does not go with these.
+        changes = dict.fromkeys((*PATHS_OR_ARRAYS, "names", "meta"))
+        changes.update(zip(("labels", "meta"), rest, strict=False))
+        source = source_of(outputs, settings, f"shifted[{name!r}]", **changes)
         if not holds_images(source) and (models > 1 or (sources[1:] and not for_each)):
             raise InputError(
                 f"{source.path} holds one model's outputs, so it cannot serve several. Give images, "
                 f"or --shifted {name} once for each SOURCE."
             )
-        found[str(name)] = source
-    return found
+        shifted[str(name)] = source
+    return shifted
 
 
 def entries_of(settings: AuditSettings) -> list[Entry]:
-    """Images go through each model, and any other source is one model's outputs."""
-    sources = _several(settings.logits) or [named(settings.logits)]
-    models = _several(settings.model) or list(
-        map(named, settings.model if isinstance(settings.model, list | tuple) else [settings.model])
-    )
+    """An entry for each model to audit. Images go through each model; any other source is one model's."""
+    sources = _named_items(settings.logits) or [named(settings.logits)]
+    listed = settings.model if isinstance(settings.model, list | tuple) else [settings.model]
+    models = _named_items(settings.model) or list(map(named, listed))
     unit = unit_of(settings.unit, settings.column)
     entries = []
     for place, (name, given) in enumerate(sources):
-        own = {}
+        changes = {}
         if settings.test is not None:
-            own["test"] = _share_of("--test", settings.test, place, sources)
+            changes["test"] = _for_source("--test", settings.test, place, sources)
         if settings.store is True:  # which stands for a store in the working directory
             keeps = is_path(given) and settings.load_predictor is None
-            own["store"] = f"{Path(given).resolve().name}.store" if keeps else None
-        source = source_of(given, settings, **own)
+            changes["store"] = f"{Path(given).resolve().name}.store" if keeps else None
+        source = source_of(given, settings, **changes)
         shifted = _shifted(settings, place, sources, len(models))
         for model_name, model in models if holds_images(source) else [(None, models[0][1])]:
             title = model_name or (name if len(models) == 1 or not holds_images(source) else None)

@@ -9,38 +9,42 @@ from filelock import FileLock, Timeout
 
 from jaxcore.conformal import Predictor
 from jaxcore.errors import InputError
-from jaxcore.settings.calls import MonitorSettings
+from jaxcore.settings.calls import FALSE_ALARM, MonitorSettings
 from jaxcore.settings.keywords import takes
 from jaxcore.shift import Monitor
 from jaxcore.sources.classifier import Classifier
 from jaxcore.sources.opening import holds_images
 from jaxcore.threads import quietly
 from jaxcore.workflows.arrivals import Arrivals, new_photos, new_rows
-from jaxcore.workflows.entries import is_path, source_of
-from jaxcore.workflows.predicting import loaded
+from jaxcore.workflows.entries import each_input, is_path, source_of
+from jaxcore.workflows.predicting import as_predictor
+from jaxcore.workflows.unused import note_unused_in_batch
 
 log = logging.getLogger(__name__)
 
 
 def _count(watcher: Monitor, arrivals: list[Arrivals]) -> None:
-    """In one update, so that a later input does not hide that an earlier one was frozen."""
-    if runs := [one.run for one in arrivals if one.run]:
+    """Give the monitor all the new examples at once, so that a later input cannot hide a frozen one."""
+    if runs := [new.run for new in arrivals if new.run]:
         names = [name for run in runs for name in run.row_names]
         measures = {
             name: np.concatenate([run.measures.get(name, np.full(run.count, np.nan)) for run in runs])
             for name in watcher.reference.measures
         }
         watcher.update(np.concatenate([run.logits for run in runs]), names=names, measures=measures)
-    if frozen := [one.frozen for one in arrivals if one.frozen]:
-        watcher.frozen = max(frozen, key=lambda one: one["examples"])
+    if repeated := [new.repeated for new in arrivals if new.repeated]:
+        commonest = max(repeated, key=lambda picture: picture.examples)
+        watcher.frozen = {"examples": commonest.examples, "name": commonest.name}
 
 
 def _resumed(fitted: Predictor, state: Path, false_alarm: float | None) -> Monitor:
-    fresh = Monitor(fitted, false_alarm or 0.01)
+    """The monitor that the file `state` keeps, which must be this predictor's; or else a new one."""
+    fresh = Monitor(fitted, false_alarm or FALSE_ALARM)
     if not state.exists():
         return fresh
     kept = Monitor.load(state)
-    old, new = kept.reference.guess_counts, fresh.reference.guess_counts
+    old = kept.reference.guess_counts
+    new = fresh.reference.guess_counts
     other_classes = old is not None and new is not None and not np.array_equal(old, new)
     if (kept.fingerprint, kept.classes) != (fresh.fingerprint, fresh.classes) or other_classes:
         raise InputError(
@@ -54,7 +58,7 @@ def _resumed(fitted: Predictor, state: Path, false_alarm: float | None) -> Monit
     return kept
 
 
-def state_of(fitted: Any, state: Any) -> Path:
+def state_file(fitted: Any, state: Any) -> Path:
     """The monitor's file: as given, or else beside the predictor's."""
     if state is None and not is_path(fitted):
         raise InputError("Say which file keeps the monitor between calls, with --state.")
@@ -68,10 +72,11 @@ def monitor(settings: MonitorSettings) -> Monitor:
     Returns:
         The monitor, with its `status`, any `alarm` and `change`, and how many examples this call `added`.
     """
-    fitted = loaded(settings.fitted)
-    state = state_of(settings.fitted, settings.state)
+    fitted = as_predictor(settings.fitted)
+    state = state_file(settings.fitted, settings.state)
     like = Classifier.of_predictor(fitted, settings.model)
-    inputs = settings.inputs
+    sources = [source_of(given, settings) for given in each_input(settings.inputs)]
+    note_unused_in_batch(settings, sources)
     state.parent.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(state.with_name(f".{state.name}.lock")).acquire(timeout=0)
@@ -79,9 +84,10 @@ def monitor(settings: MonitorSettings) -> Monitor:
         raise InputError(f"Another run is using {state}. Nothing was counted; try again later.") from error
     with lock:
         watcher = _resumed(fitted, state, settings.false_alarm)
-        seen, arrivals = set(watcher.seen), []
-        for given in inputs if isinstance(inputs, list | tuple) and all(map(is_path, inputs)) else [inputs]:
-            if holds_images(source := source_of(given, settings)):
+        seen = set(watcher.seen)
+        arrivals = []
+        for source in sources:
+            if holds_images(source):
                 new = new_photos(source, like, seen, settings.count_repeats, settings.progress or quietly)
             else:
                 new = new_rows(source, like, seen, settings.shuffle, settings.count_repeats)

@@ -14,37 +14,38 @@ from jaxcore.settings.declaring import declared
 from jaxcore.settings.table import Methods
 from jaxcore.user_code import load_function
 
+# What the sets aim at, which can change after calibration.
+AIMS = ("epsilon", "never_empty", "delta", "class_epsilon")
 # What a saved predictor leaves open. Any other setting of the methods would split or calibrate.
-OPEN = {"epsilon", "never_empty", "delta", "class_epsilon", "scores", "unit", "within", "by", "date"}
-OPEN |= {"num_bins", "keep_copies"}
+LEFT_OPEN = {*AIMS, "scores", "unit", "within", "by", "date", "num_bins", "keep_copies"}
 
 
-def several(given: Any) -> tuple[Any, ...]:
+def _distinct(given: Any) -> tuple[Any, ...]:
     """One value or a list of them, as a tuple without repeats."""
     return tuple(dict.fromkeys([given] if isinstance(given, str) or callable(given) else given))
 
 
 def scorings_of(given: Any) -> tuple[Scoring, ...]:
-    """From names, functions, `file.py:function`, or a dictionary of those by name."""
-    pairs = given.items() if isinstance(given, Mapping) else ((None, score) for score in several(given))
-    found = []
+    """Read scores that are given as names, functions, `file.py:function`, or a dictionary of those."""
+    pairs = given.items() if isinstance(given, Mapping) else ((None, score) for score in _distinct(given))
+    scorings = []
     for name, score in pairs:
         score = load_function(score) if isinstance(score, str) and ".py:" in score else score
         if name is not None and not callable(score) and name != score:
             raise InputError(f"Only a function can be given a name of its own, and {score!r} is none.")
-        found.append(Scoring.of(score, None if name is None else str(name)))
+        scorings.append(Scoring.of(score, None if name is None else str(name)))
     # Such names as "a=1" and "a=-1" come to one id.
-    ids = [scoring.score.lower() for scoring in found]
+    ids = [scoring.score.lower() for scoring in scorings]
     return tuple(
         replace(scoring, score=f"{scoring.score}_{place + 1}")
         if scoring.title and ids.count(ids[place]) > 1
         else scoring
-        for place, scoring in enumerate(found)
+        for place, scoring in enumerate(scorings)
     )
 
 
 def _class_epsilon(given: Any) -> dict[Any, Any]:
-    """From a dictionary, or from pairs as the flag gives them."""
+    """Each class's own ε, from a dictionary or from the flag's pairs."""
     rates: dict[Any, Any] = {}
     for name, rate in given.items() if isinstance(given, Mapping) else given:
         if rates.setdefault(name, rate) != rate:
@@ -63,21 +64,21 @@ def unit_of(unit: str, column: Any) -> str:
 
 
 def options_of(settings: AuditSettings) -> Options:
-    """Where several values are allowed, a keyword may hold just one."""
-    read: dict[str, Any] = {
+    """The options of an audit, with the files and functions that the `settings` name read in."""
+    changes: dict[str, Any] = {
         "scores": scorings_of(settings.scores),
         "unit": unit_of(settings.unit, settings.column),
         "no_unit": settings.unit.casefold() == "none",
     }
     for name in settings.given & {"predictors", "by", "show_columns"}:
-        read[name] = several(getattr(settings, name))
+        changes[name] = _distinct(getattr(settings, name))
     if settings.class_epsilon:
-        read["class_epsilon"] = _class_epsilon(settings.class_epsilon)
+        changes["class_epsilon"] = _class_epsilon(settings.class_epsilon)
     if settings.class_counts is not None:
-        read["class_counts"] = class_counts_from(
+        changes["class_counts"] = class_counts_from(
             settings.class_counts, settings.encoding, settings.label_base
         )
-    return settings.into(Options, **read)
+    return settings.into(Options, **changes)
 
 
 def frozen_options(settings: AuditSettings, seeded: bool) -> Options:
@@ -90,7 +91,7 @@ def frozen_options(settings: AuditSettings, seeded: bool) -> Options:
     saved = settings.load_predictor
     if not isinstance(saved, Predictor):
         saved = Predictor.load(saved, functions[0] if functions else None)
-    fixed = [name for name in declared(Methods) if name not in OPEN and not (name == "seed" and seeded)]
+    fixed = [name for name in declared(Methods) if name not in LEFT_OPEN and not (name == "seed" and seeded)]
     refused = settings.changed([*fixed, "test", "only_present_classes"])
     refused += ["scores"] if len(functions) < len(options.scores) else []
     refused += ["within"] if settings.within and not saved.strata else []
@@ -98,7 +99,7 @@ def frozen_options(settings: AuditSettings, seeded: bool) -> Options:
         raise InputError(
             f"--load-predictor audits the predictor as it is, so {flag_of(refused[0])} does not apply."
         )
-    aims = settings.given & {"epsilon", "never_empty", "delta", "class_epsilon"}
+    aims = settings.given & set(AIMS)
     saved = saved.aimed(**{name: getattr(options, name) for name in aims})
     method = saved.method
     return options.into(

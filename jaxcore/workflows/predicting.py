@@ -3,11 +3,11 @@
 import logging
 import warnings
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from jaxtyping import Bool
 
 from jaxcore.columns import find_heading
 from jaxcore.conformal import Predictor, Sureness
@@ -18,13 +18,15 @@ from jaxcore.display import Table
 from jaxcore.errors import InputError, TooFewExamples, first_few
 from jaxcore.settings.calls import PredictSettings
 from jaxcore.settings.keywords import takes
+from jaxcore.settings.table import Place
 from jaxcore.shift.exchangeability import batch_result
 from jaxcore.sources.classifier import Classifier
 from jaxcore.sources.opening import open_run
 from jaxcore.threads import quietly
-from jaxcore.workflows.answers import Answers
-from jaxcore.workflows.entries import is_path, source_of
-from jaxcore.workflows.options import scorings_of
+from jaxcore.workflows.answers import About, Answers
+from jaxcore.workflows.entries import each_input, source_of
+from jaxcore.workflows.options import AIMS, scorings_of
+from jaxcore.workflows.unused import note_unused_in_batch
 
 log = logging.getLogger(__name__)
 
@@ -32,23 +34,26 @@ log = logging.getLogger(__name__)
 class Predictions(Table[Any]):
     """A row for each example. `about` has the method, any warnings, and a summary with the test for shift."""
 
-    about: dict[str, Any]
+    about: About
 
 
-def loaded(given: Predictor | str | PathLike[str], score: Any = None) -> Predictor:
+def as_predictor(given: Predictor | Place, score: Any = None) -> Predictor:
+    """A predictor, or the one in a file. `score` is the user's own function, if the file needs one."""
     if isinstance(given, Predictor):
         return given
-    return Predictor.load(given, scorings_of(score)[0].function if score else None)
+    function = scorings_of(score)[0].function if score else None
+    if score and not function:
+        raise InputError("A saved predictor keeps its score. --score is only for your own, as FILE.py:NAME.")
+    return Predictor.load(given, function)
 
 
 def _batch(settings: PredictSettings, like: Classifier) -> Run:
-    given = settings.photos
-    first, *more = (
-        given if isinstance(given, list | tuple) and given and all(map(is_path, given)) else [given]
-    )
+    """All the inputs of `predict` as one run."""
+    first, *more = each_input(settings.photos) or [settings.photos]
     if more and any(is_outputs_file(Path(path)) for path in (first, *more)):
         raise InputError("Give one file of outputs, or any number of images and folders.")
     source = replace(source_of(first, settings), more=tuple(map(Path, more)))
+    note_unused_in_batch(settings, [source])
     run = open_run(source, like=like, labelled=False, progress=settings.progress or quietly)
     check_roles(run, source.roles)
     return run
@@ -69,22 +74,26 @@ def _groups(fitted: Predictor, groups: Any, run: Run) -> Any:
     return run.meta[heading]
 
 
-def _automated(fitted: Predictor, saved: Predictor, run: Run, strata: Any) -> dict[str, Any]:
-    """Which top labels are accepted. A rule cannot keep a class's ε that it was not calibrated for."""
-    if not (rule := fitted.automation):
-        return {}
+def _accepted(aimed: Predictor, saved: Predictor, run: Run, strata: Any) -> Bool[np.ndarray, " n"] | None:
+    """Which top labels go without review, if there is a rule for that.
+
+    `aimed` is `saved` with this call's aims. The rule cannot keep a class's ε that it was not calibrated for.
+    """
+    if not (rule := aimed.automation):
+        return None
     accepted = rule.accepts_at(Sureness.of(run.logits, (guard.label for guard in rule.guards)), strata)
-    if unguarded := rule.unguarded(fitted.method.target):
-        new = fitted.method.target.class_epsilon != saved.method.target.class_epsilon
-        effect = "every example goes for review" if new else "it may be accepted as another class more often"
-        names = first_few([fitted.classes[y] for y in unguarded], 3)
+    if unguarded := rule.unguarded(aimed.method.target):
+        is_new = aimed.method.target.class_epsilon != saved.method.target.class_epsilon
+        effect = "it may be accepted as another class more often"
+        effect = "every example goes for review" if is_new else effect
+        names = first_few([aimed.classes[y] for y in unguarded], 3)
         text = (
             f"The rule for automation does not keep the ε of {names}, so {effect}. "
             "Calibrate again with that ε."
         )
         warnings.warn(text, TooFewExamples, stacklevel=3)
-        accepted &= not new
-    return {"accepted": accepted, "top": np.take(fitted.classes, run.guesses)}
+        accepted &= not is_new
+    return accepted
 
 
 @takes(PredictSettings)
@@ -95,40 +104,43 @@ def predict(settings: PredictSettings) -> Predictions | Answers:
         A row for each example: its `name`, `set`, `credibility`, `confidence` and `p_values`; and with
         automation, its `top` label and whether that is `accepted`.
     """
-    saved = loaded(settings.fitted, settings.score)
-    aims = {name: getattr(settings, name) for name in ("epsilon", "never_empty", "delta", "class_epsilon")}
+    saved = as_predictor(settings.fitted, settings.score)
+    aims = {name: getattr(settings, name) for name in AIMS}
     aimed = replace(saved.aimed(**aims), columns=None)
     run = _batch(settings, Classifier.of_predictor(saved, settings.model))
     unit = aimed.method.unit and find_heading(run.meta, aimed.method.unit)
     with warnings.catch_warnings(record=True, action="always") as caught:
         groups = _groups(aimed, settings.groups, run)
         sets = np.asarray(aimed.sets(run.logits, names=run.draw_names, groups=groups))
-        automated = _automated(aimed, saved, run, strata := aimed.strata_of(groups, run.count))
+        strata = aimed.strata_of(groups, run.count)
+        accepted = _accepted(aimed, saved, run, strata)
         test = batch_result(aimed, run.logits, run.meta[unit] if unit else None)
-    # The kind of values is settled, so other warnings are moot.
+    # Any other warning doubts that the values are logits, which opening the run has settled.
     cautions = list(dict.fromkeys(str(one.message) for one in caught if one.category is TooFewExamples))
     for caution in cautions:
         log.warning("%s", caution)
-    target, sizes = aimed.method.target, np.count_nonzero(sets, axis=1)
-    shares = {"mean_size": sizes.mean(), "empty": np.mean(sizes == 0), "singletons": np.mean(sizes == 1)}
-    about = {
+    target = aimed.method.target
+    sizes = np.count_nonzero(sets, axis=1)
+    about: About = {
         "score": aimed.scoring.score,
         "predictor": aimed.predictor,
         "epsilon": float(target.epsilon),
         "never_empty": target.never_empty,
         "delta": target.delta,
-        "class_epsilon": {aimed.classes[y]: float(one) for y, one in target.class_epsilon},
-        "warnings": [*(one.text for one in run.notes), *cautions],
+        "class_epsilon": {aimed.classes[y]: float(rate) for y, rate in target.class_epsilon},
+        "warnings": [*(note.text for note in run.notes), *cautions],
         "classes": aimed.classes,
         "summary": {
             "examples": run.count,
-            **{name: float(one) for name, one in shares.items()},
+            "mean_size": float(sizes.mean()),
+            "empty": float(np.mean(sizes == 0)),
+            "singletons": float(np.mean(sizes == 1)),
             "exchangeability": test,
         },
     }
-    answers = Answers(aimed, run, strata, sets, automated, about)
+    answers = Answers(aimed, run, strata, sets, accepted, about)
     if settings.lazy:
         return answers
-    found = Predictions(answers)
-    found.about = about
-    return found
+    predictions = Predictions(answers)
+    predictions.about = about
+    return predictions

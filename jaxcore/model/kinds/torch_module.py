@@ -6,25 +6,26 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float, UInt8
+from jaxtyping import Float
 
 from jaxcore.errors import InputError
 from jaxcore.model.config import named_classes
-from jaxcore.model.model import Model
+from jaxcore.model.model import Given, Model, ModelKind, Pixels
 from jaxcore.model.options import ModelOptions
-from jaxcore.model.outputs import as_rows, fingerprint, model_around, one_by_one, steady_batch
-from jaxcore.model.settings import left_open, make_recipe
+from jaxcore.model.outputs import as_rows, fingerprint, probe_alone, probed_model, steady_batch
+from jaxcore.model.recipes import left_open, make_recipe
 from jaxcore.recipe import Recipe
 
-CPU_BATCH, GPU_BATCH = 8, 128
+CPU_BATCH = 8
+GPU_BATCH = 128
 
 
-def is_module(given: Any) -> bool:
-    """Whether `given` is a `torch.nn.Module`."""
-    return "torch" in sys.modules and isinstance(given, sys.modules["torch"].nn.Module)
+def _is_module(given: Given) -> bool:
+    return "torch" in sys.modules and isinstance(given.code, sys.modules["torch"].nn.Module)
 
 
 def _placement(network: Any) -> tuple[Any, Any]:
@@ -63,12 +64,9 @@ def _evaluating(network: Any, device: str, precision: str) -> Iterator[None]:
 
 
 def run_module(
-    network: Any,
-    recipe: Recipe,
-    pixels: UInt8[np.ndarray, "n size size 3"],
-    forward: Callable[[Any], Any] | None = None,
+    network: Any, forward: Callable[[Any], Any], recipe: Recipe, pixels: Pixels
 ) -> Float[np.ndarray, "n width"]:
-    """What `network`, or its part `forward`, gives for `pixels` as NCHW floats, normalized by `recipe`."""
+    """Call `forward`, which runs `network`, on the `pixels` as NCHW floats that `recipe` normalizes."""
     import torch
 
     device, dtype = _placement(network)
@@ -76,8 +74,7 @@ def run_module(
     x = ((torch.tensor(pixels, device=device) - mean) / deviation).permute(0, 3, 1, 2).to(dtype)
     try:
         with _evaluating(network, device.type, recipe.precision):
-            # Channels last is faster, but a user's forward may call view(), which needs them first.
-            values = (forward or network)(x if recipe.runtime == "timm" else x.contiguous())
+            values = forward(x)
     except Exception as error:  # The module is anyone's code.
         raise InputError(
             f"Model {recipe.model} failed on images of {recipe.size} pixels: {type(error).__name__}: "
@@ -86,14 +83,14 @@ def run_module(
     return as_rows(values, len(pixels), recipe.model)
 
 
-def batching(network: Any, options: ModelOptions) -> dict[str, Any]:
+def batch_and_device(network: Any, options: ModelOptions) -> tuple[int, str]:
     """The `batch_size` and `device` of a `Model`, from `options` and from where `network` is."""
     device = _placement(network)[0].type
-    batch_size = options.batch_size or (CPU_BATCH if device == "cpu" else GPU_BATCH)
-    return {"batch_size": batch_size, "device": f"PyTorch, {device.upper()}"}
+    return options.batch_size or (CPU_BATCH if device == "cpu" else GPU_BATCH), f"PyTorch, {device.upper()}"
 
 
 def _tensor_bytes(value: Any) -> Iterator[bytes]:
+    """The bytes of a tensor, or of each tensor in nested lists."""
     import torch
 
     if isinstance(value, torch.Tensor):
@@ -103,22 +100,38 @@ def _tensor_bytes(value: Any) -> Iterator[bytes]:
         yield from chain.from_iterable(map(_tensor_bytes, value))
 
 
-def torch_model(network: Any, name: str, options: ModelOptions) -> Model:
-    """The module `network` as it is, shown as `name`, with the preprocessing that `options` give."""
-    if any(sys.modules["torch"].nn.parameter.is_lazy(one) or one.is_meta for one in network.parameters()):
+def _load(given: Given, options: ModelOptions) -> Model:
+    """The module as it is, with the preprocessing that `options` give."""
+    import torch
+
+    network = given.code
+    name = Path(given.text).name or type(network).__name__
+    if any(torch.nn.parameter.is_lazy(one) or one.is_meta for one in network.parameters()):
         raise InputError(f"Model {name} has parameters without values. Load its weights first.")
     digest = hashlib.sha256()
     # Without the tensors' names, which DataParallel and torch.compile change.
     for content in _tensor_bytes(list(network.state_dict().values())):
         digest.update(content)
-    recipe = make_recipe(name, digest.hexdigest(), options, {}, runtime="torch", kind=options.kind)
-    outputs, fields = partial(run_module, network), batching(network, options)
-    rows = one_by_one(outputs, recipe)
+    recipe = make_recipe(name, digest.hexdigest(), options, {}, runtime=KIND.name, kind=options.kind)
+    # Channels last is faster, but a user's forward may call view(), which needs them first.
+    outputs = partial(run_module, network, lambda x: network(x.contiguous()))
+    rows = probe_alone(outputs, recipe)
+    batch_size, device = batch_and_device(network, options)
     # With fewer bits, rounding alone moves the outputs.
     if recipe.precision == "float32" and _placement(network)[1].itemsize >= 4:
-        fields["batch_size"] = steady_batch(outputs, recipe, rows, fields["batch_size"])
+        batch_size = steady_batch(outputs, recipe, rows, batch_size)
     names = getattr(network, "classes", getattr(getattr(network, "config", None), "id2label", None))
-    fields["classes"] = None if isinstance(names, int) else named_classes(names)
-    # The tensors do not show what `forward` does with them. The answers do.
-    recipe = recipe._replace(fingerprint=fingerprint(rows))
-    return model_around(outputs, recipe, rows, left_open(options, {}), **fields)
+    return probed_model(
+        outputs,
+        # The tensors do not show what `forward` does with them. The answers do.
+        recipe._replace(fingerprint=fingerprint(rows)),
+        rows,
+        left_open(options, {}),
+        batch_size=batch_size,
+        device=device,
+        classes=None if isinstance(names, int) else named_classes(names),
+        always_checked=True,
+    )
+
+
+KIND: ModelKind = ModelKind("torch", _is_module, _load)

@@ -1,0 +1,1 @@
+"""One file for each kind of model. Each defines a `ModelKind`, which `loading.KINDS` lists."""
