@@ -69,7 +69,7 @@ class Command(click.Command):
         values = {}
         for name, value in context.params.items():
             setting = self.settings[name]
-            if context.get_parameter_source(name) != ParameterSource.DEFAULT:
+            if context.get_parameter_source(name) != ParameterSource.DEFAULT and value not in (None, ()):
                 values[name] = value
             elif setting.values is PATH and isinstance(setting.default, str):
                 # A default place is checked before the long run, as a typed one is.

@@ -152,7 +152,7 @@ class PredictSettings(NewInputs, kw_only=False):
     class_epsilon: Any = like(table.Methods, "class_epsilon", default=..., usually=AS_SAVED)
     groups: Any = setting(
         None,
-        "The inputs' hospital or the like, if the predictor had --within and they have no such column.",
+        "The inputs' hospital or the like, if the predictor was calibrated within each and no column says.",
         TEXT,
         flags=("--group",),
         metavar="VALUE",

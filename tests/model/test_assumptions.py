@@ -1,4 +1,4 @@
-"""Guesses about a model or a file are checked, and each refusal's advice is followed."""
+"""Guesses about a model's preprocessing are checked, and each refusal's advice is followed."""
 
 import re
 from pathlib import Path
@@ -6,17 +6,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from scipy.special import expit, log_softmax, softmax
 
 import jaxcore
-from jaxcore.data.classes import imagenet
-from jaxcore.data.source import Source
 from jaxcore.data.store import Store
-from jaxcore.data.tables.outputs import read_dataset
 from jaxcore.errors import InputError
 from jaxcore.recipe import DEVIATION, MEAN
-from tests.support import seeded, slow
-from tests.support.networks import COLOURS, SMALL, accuracy, colour, pixels_of, write_onnx
+from tests.support import slow
+from tests.support.networks import write_onnx
 from tests.support.small_resnet import shorten, timm_tensors, write
 
 onnx = pytest.importorskip("onnx")
@@ -136,103 +132,3 @@ def test_an_ultralytics_file_has_its_own_preprocessing(tints, run):
     np.testing.assert_allclose(stored().logits, tints, atol=1e-2)
     write_trained(0, 1, author="Ultralytics", task="detect")
     run(*COMMAND, fails="its task is detect")
-
-
-def read(**arrays):
-    np.savez("outputs.npz", **{name: values for name, values in arrays.items() if name != "kind"})
-    return read_dataset(Source(Path("outputs.npz"), kind=arrays.get("kind", "auto")))
-
-
-@pytest.mark.parametrize(
-    ("squash", "doubt"),
-    [
-        (lambda z: np.rint(255 * softmax(z, axis=1)).astype(np.uint8), "look like counts"),
-        (lambda z: 100 * softmax(z, axis=1), "look like probabilities"),
-        (lambda z: expit(z - 4), "may be sigmoids. Multi-label"),
-    ],
-)
-def test_a_model_and_a_file_of_its_outputs_are_read_by_one_rule(squash, doubt, run, photos):
-    def network(pixels):
-        return squash(colour(pixels) / 2)
-
-    folder, settings = photos(COLOURS), {"class_names": COLOURS, **SMALL}
-    found = jaxcore.run_images(folder, network, kind="probabilities", **settings)
-    values = network(pixels_of(folder, found.names))
-    np.testing.assert_allclose(softmax(found.logits, axis=1), values / values.sum(1)[:, None], atol=1e-6)
-    in_file = read(outputs=values, labels=found.labels, kind="probabilities")
-    np.testing.assert_allclose(in_file.logits, found.logits, atol=1e-6)
-    with pytest.raises(InputError, match=rf"Model network.*{doubt}.*kind=.probabilities"):
-        jaxcore.run_images(folder, network, **settings)
-    with pytest.raises(InputError, match=rf"outputs\.npz.*{doubt}.*--kind probabilities"):
-        read(outputs=values, labels=found.labels)
-
-
-def test_the_users_images_settle_or_overturn_what_the_patterns_suggest(photos):
-    def lopsided(pixels):
-        return 3 + 20 * (np.ptp(colour(pixels), axis=1) > 9) * np.sign(colour(pixels) @ [-1, 1, 0])
-
-    def seemingly_shares(pixels):
-        return softmax(colour(pixels), axis=1) / (1 + (np.ptp(colour(pixels), axis=1) > 9))[:, None]
-
-    found = jaxcore.run_images(photos(COLOURS[:2], name="two"), lopsided, class_names=COLOURS[:2], **SMALL)
-    assert (found.recipe.kind, set(found.logits[:, 1])) == ("logits", {-17, 23})
-    with pytest.raises(InputError, match=r"sums to 0\.5"):
-        jaxcore.run_images(photos(COLOURS), seemingly_shares, class_names=COLOURS, **SMALL)
-
-
-@pytest.mark.parametrize("classes", [2, 10, 1000])
-def test_a_second_softmax_is_told_from_an_unsure_model(classes, run, caplog):
-    logits, labels = seeded(400, classes, signal=4, scale=3)
-    for honest in (1, 0.1, 0.01):
-        read(probabilities=softmax(honest * logits, axis=1), labels=labels)
-    assert "twice" not in caplog.text
-    once = softmax(logits, axis=1)
-    read(probabilities=softmax(once, axis=1), labels=labels)
-    read(logits=log_softmax(once, axis=1), labels=labels)
-    assert caplog.text.count(f"twice, so no class can get more than {np.e / (np.e + classes - 1):.1%}") == 2
-
-
-@pytest.mark.parametrize("settings", [SMALL, {"size": 8}])
-def test_a_second_softmax_in_a_model(settings, photos, caplog):
-    def twice(pixels):
-        return softmax(softmax(20 * colour(pixels), axis=1), axis=1)
-
-    jaxcore.run_images(photos(COLOURS), twice, class_names=COLOURS, **settings)
-    assert caplog.text.count("Model twice: softmax seems to have been applied twice") == 1
-
-
-@pytest.mark.parametrize("classes", [3, 1000])
-def test_a_background_column_is_named_and_both_remedies_work(classes, run):
-    logits, labels = seeded(600, classes, signal=5)
-    padded, right = np.insert(logits, 0, -9, axis=1), np.mean(logits.argmax(axis=1) == labels)
-    with pytest.raises(InputError, match=rf"background class.* {right:.1%} if .*outputs\[:, 1:\]"):
-        read(logits=padded, labels=labels)
-    assert accuracy(read(logits=padded[:, 1:], labels=labels)) == right
-    assert accuracy(read(logits=padded, labels=labels + 1)) == right
-
-
-def test_a_bad_batch_of_one_class_is_not_an_offset(run):
-    assert accuracy(read(logits=np.tile([-1.5, 2.5, 0], (50, 1)), labels=np.zeros(50, int))) == 0
-
-
-def test_a_model_with_a_background_class(photos, tmp_path):
-    file = write_onnx(tmp_path / "net.onnx", ["n", 3, 8, 8], np.eye(3, 1001, 1))
-    found = jaxcore.run_images(photos(imagenet().ids[:3], name="fish"), file)
-    assert (accuracy(found), found.classes.titles[:2]) == (1, ["background", "tench"])
-    numbered = photos("012", each=6)
-    with pytest.raises(InputError, match=r"background class.*100\.0%.*classes=.imagenet"):
-        jaxcore.run_images(numbered, file)
-    assert accuracy(jaxcore.run_images(numbered, file, classes="imagenet")) == 1
-    assert accuracy(jaxcore.run_images(photos("123", name="added"), file)) == 1
-
-
-@pytest.mark.parametrize("kind", ["auto", "probabilities"])
-def test_multi_label_outputs_are_audited_one_class_at_a_time(kind, run):
-    rng, names = np.random.default_rng(0), np.array(["rust", "mould", "scab"])
-    truth = rng.random((200, 3)) < 0.3
-    sigmoids = expit(rng.normal(size=truth.shape) + 4 * truth - 2)
-    labels = ["|".join(names[row]) or "healthy" for row in truth]
-    with pytest.raises(InputError, match=r"names several classes\. Multi-label.*column alone"):
-        read(probabilities=sigmoids, labels=labels, kind=kind)
-    alone = read(probabilities=sigmoids[:, 0], labels=truth[:, 0].astype(int))
-    assert accuracy(alone) == np.mean((sigmoids[:, 0] > 0.5) == truth[:, 0])

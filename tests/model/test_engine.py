@@ -1,3 +1,5 @@
+"""ResNet50's batches, devices and precisions, against the Flax definition."""
+
 import itertools
 import threading
 from types import SimpleNamespace

@@ -16,6 +16,10 @@ import jaxcore
 from jaxcore.data.images.decode import decode, model_pixels
 from jaxcore.errors import InputError
 from jaxcore.model import to_onnx
+from jaxcore.model.graph import Graph
+from jaxcore.model.kinds import resnet50
+from jaxcore.model.model import Model
+from jaxcore.model.options import ModelOptions
 from jaxcore.model.resnet import normalize
 from jaxcore.model.weights import load_weights
 from jaxcore.recipe import DEVIATION, MEAN, Recipe
@@ -55,7 +59,7 @@ def test_a_resnet_and_its_head_and_the_script(run, photos, monkeypatch):
 def test_resnet50_gives_the_reference_logits(real_weights, monkeypatch, half, most, megabytes):
     monkeypatch.setattr("jaxcore.model.weights.load_weights", lambda _: real_weights)
     recipe = Recipe(real_weights.name, real_weights.digest, 224, 0.95, "float32", "logits")
-    graph, logits = to_onnx.resnet_graph(recipe, half)
+    graph, logits = resnet50.KIND.to_graph(Model(recipe, lambda pixels: pixels), half)
     content = graph.finished(logits, 224, 1000)
     with np.load(SHARED / "reference" / "resnet50-imagenet-val-1300.npz") as reference:
         files = [SHARED / "imagenet-val-1300" / "data" / Path(name).name for name in reference["names"][:2]]
@@ -97,7 +101,7 @@ def test_a_file_that_would_give_other_logits_is_refused(photos, tmp_path, monkey
     with pytest.raises(InputError, match="other weights"):
         to_onnx.network_onnx(recipe, None, None, None)
     recipe = jaxcore.run_images(folder, file, class_names=COLOURS).recipe
-    monkeypatch.setattr(to_onnx, "GREY", np.float32([1, 0, 0]))
+    monkeypatch.setattr(Graph, "normalized", lambda graph, x, *_: x)
     with pytest.raises(InputError, match="gives logits up to"):
         to_onnx.network_onnx(recipe, None, None, None)
 
@@ -137,7 +141,7 @@ def quantized(path, batch="n"):
 def test_old_halved_linked_and_quantized_files_are_exported(write, photos, tmp_path):
     folder, file = photos(COLOURS), tmp_path / "net.onnx"
     write(file)
-    to_onnx.check_model(str(file), False, "float32")
+    to_onnx.check_exportable(ModelOptions(file))
     found = jaxcore.run_images(folder, file, crop=1.0, mean=MEAN, deviation=DEVIATION, class_names=COLOURS)
     content = to_onnx.network_onnx(found.recipe, None, None, None)
     np.testing.assert_allclose(logits_of(content, pixels_of(folder, found.names)), found.logits, atol=1e-4)
@@ -168,7 +172,9 @@ def test_a_border_is_not_exported_and_a_crop_of_one_is(photos, tmp_path):
     (tmp_path / "config.json").write_text('{"input_size": [3, 8, 8], "crop_pct": 1.15}')
     with pytest.raises(InputError, match="Calibrate with --crop 1"):
         to_onnx.network_onnx(jaxcore.run_images(folder, file, class_names=COLOURS).recipe, None, None, None)
-    to_onnx.check_model(str(file), False, "float32")
+    with pytest.raises(InputError, match="Calibrate with --crop 1"):
+        to_onnx.check_exportable(ModelOptions(file))
+    to_onnx.check_exportable(ModelOptions(file, crop=1))
     found = jaxcore.run_images(folder, file, class_names=COLOURS, crop=1)
     content = to_onnx.network_onnx(found.recipe, None, None, None)
     np.testing.assert_allclose(logits_of(content, pixels_of(folder, found.names)), found.logits, atol=1e-4)

@@ -29,7 +29,8 @@ def write_onnx(path, shape, weights, dtype="float32", last="Identity", metadata=
     """The mean of each channel, times `weights`."""
     onnx = pytest.importorskip("onnx")
     pytest.importorskip("onnxruntime")
-    make, first = onnx.helper, shape[1] in (1, 3)
+    make = onnx.helper
+    first = shape[1] in (1, 3)
     nodes = [
         make.make_node("Cast", ["image"], ["floats"], to=onnx.TensorProto.FLOAT),
         make.make_node("ReduceMean", ["floats"], ["means"], axes=[2, 3] if first else [1, 2], keepdims=0),

@@ -52,10 +52,14 @@ class StandIn:
         model = self.model(**changes)
 
         def default(flag):
-            paths = click.get_current_context().params.get("logits")
-            if isinstance(paths, tuple) and all(map(is_outputs_file, paths)):
-                return [] if flag.multiple else None
-            return [model] if flag.multiple else model
+            """No model where none would run, as the command would say that the flag has no effect."""
+            typed = click.get_current_context().params
+            paths = next((typed[name] for name in ("logits", "photos", "inputs") if name in typed), None)
+            reads_outputs = isinstance(paths, tuple) and all(map(is_outputs_file, paths))
+            is_plain_export = (
+                click.get_current_context().info_name == "export" and typed.get("onnx") is not True
+            )
+            return [] if reads_outputs or is_plain_export else [model]
 
         main.context_settings["default_map"] = {
             name: {one.name: partial(default, one) for one in command.params if one.name == "model"}

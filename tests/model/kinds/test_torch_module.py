@@ -9,7 +9,10 @@ import pytest
 import jaxcore
 from jaxcore.data.store import Store
 from jaxcore.errors import InputError
+from jaxcore.model.kinds import function
 from jaxcore.model.loading import model_of
+from jaxcore.model.model import Given
+from jaxcore.model.options import ModelOptions
 from tests.support import slow
 from tests.support.networks import COLOURS, QUICK, pixels_of
 
@@ -81,7 +84,7 @@ def test_a_store_follows_a_modules_tensors_and_answers(photos, tmp_path):
 
 def test_a_module_in_a_file_serves_the_commands(run, photos):
     Path("mine.py").write_text(
-        f"from tests.test_torch_modules import Net\nnet = Net()\nnet.classes = {COLOURS}"
+        f"from tests.model.kinds.test_torch_module import Net\nnet = Net()\nnet.classes = {COLOURS}"
     )
     flags = ["--size", 8, "--crop", 1, "--mean", "0.4,0.5,0.6", "--deviation", "0.2,0.3,0.4", *QUICK]
     run("evaluate", photos(COLOURS, each=10), "--model", "mine.py:net", *flags, "--save-predictor", "p")
@@ -100,7 +103,7 @@ def test_the_advice_for_a_pickle_works(run, photos):
     command += ["--mean", "0.4,0.5,0.6", "--deviation", "0.2,0.3,0.4", "--model"]
     run(*command, "net.pt", fails="builds it as `net` and loads its weights, and give --model mine.py:net")
     Path("mine.py").write_text(
-        "from tests.test_torch_modules import Net, torch\n"
+        "from tests.model.kinds.test_torch_module import Net, torch\n"
         "net = Net()\nnet.load_state_dict(torch.load('net.pt'))"
     )
     run(*command, "mine.py:net")
@@ -113,3 +116,12 @@ def test_a_module_that_looks_at_its_batch_gets_each_image_alone(photos):
     net.body[1] = nn.BatchNorm2d(4, track_running_stats=False)
     found = jaxcore.run_images(folder, net, **SETTINGS)
     np.testing.assert_allclose(found.logits, plain_loop(net, folder, found.names), atol=1e-4)
+
+
+def test_a_module_that_was_calibrated_as_a_function_is_loaded_as_one_again():
+    class TakesBytes(nn.Module):
+        def forward(self, pixels):
+            return torch.tensor(pixels.mean(axis=(1, 2)) / 20)
+
+    recipe = function.KIND.load(Given("", TakesBytes()), ModelOptions(size=8, crop=1.0)).recipe
+    assert model_of(recipe, TakesBytes()).recipe == recipe

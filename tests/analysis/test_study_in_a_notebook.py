@@ -1,4 +1,4 @@
-"""What people who come from other libraries will type."""
+"""How results print, draw and become data frames."""
 
 import numpy as np
 import pandas
@@ -13,40 +13,24 @@ from tests.support import seeded
 NAMES = np.array(["dog", "cat", "eel", "ant"])
 
 
-def test_lac_and_alpha():
-    expected = jaxcore.conformalize(LOGITS, LABELS).sets(NEW, 0.3)
-    fitted = jaxcore.conformalize(LOGITS, LABELS, "LAC")
-    np.testing.assert_array_equal(fitted.sets(NEW, alpha=0.3), expected)
-    np.testing.assert_array_equal(jaxcore.conformalize(LOGITS, LABELS, alpha=0.3).sets(NEW), expected)
-    np.testing.assert_array_equal(jaxcore.model_sets(NEW, alpha=0.3), jaxcore.model_sets(NEW, 0.3))
-    study = jaxcore.evaluate(LOGITS, LABELS, test_logits=NEW, test_labels=TRUTH, score="lac", alpha=0.3)
-    assert (
-        study.table()[0]["mean_size"]
-        == fitted.audit(NEW, TRUTH, alpha=0.3).mean_size
-        == int(expected.sum()) / 1000
-    )
-    with pytest.raises(ValueError, match="give one of them"):
-        fitted.sets(NEW, 0.1, alpha=0.2)
-
-
-def test_a_fitted_temperature_spends_the_same_part_as_the_commands():
-    fitted = jaxcore.conformalize(LOGITS, LABELS, "aps", temperature="fit")
+def test_a_study_shows_its_verdict_and_draws():
     study = jaxcore.evaluate(
-        LOGITS, LABELS, test_logits=NEW, test_labels=TRUTH, score="aps", temperature="fit"
+        *seeded(2000, 3), class_names=["<b>", "$x$", "c"], predictor="marginal", score="lac"
     )
-    assert fitted.group_sizes.sum() == 1200
-    assert fitted.scoring.temperature == study.predictor().scoring.temperature != 1
-    np.testing.assert_array_equal(fitted.groups.keys.main, study.predictor().groups.keys.main)
+    assert study.headline in repr(study)
+    assert "<b>," not in (html := study._repr_html_())
+    assert study.findings[0].level.capitalize() in html
+    ax = Figure().add_subplot()
+    assert study.plot(ax) is ax
+    x, y = ax.lines[0].get_data()
+    assert np.interp(0.1, x, y) == pytest.approx(study.summary["coverage"])
 
 
-@pytest.mark.parametrize("wrap", [np.asarray, list, pandas.Series, pandas.Categorical])
-def test_text_labels_and_sets_of_names(wrap):
-    fitted = jaxcore.conformalize(LOGITS, wrap(NAMES[LABELS]), class_names=wrap(NAMES))
-    plain = jaxcore.conformalize(LOGITS, LABELS)
-    assert fitted.sets(NEW, as_names=True) == [NAMES[row].tolist() for row in np.asarray(plain.sets(NEW))]
-    assert fitted.audit(NEW, wrap(NAMES[TRUTH]), 0.1).coverage == plain.audit(NEW, TRUTH, 0.1).coverage
-    with pytest.raises(ValueError, match="row 1 is 'cow'"):
-        fitted.audit(NEW[:2], wrap(["cat", "cow"]))
+def test_a_report_without_findings_is_short():
+    logits, labels = seeded(3000, 3, seed=1, signal=2)
+    study = jaxcore.evaluate(logits[:2000], labels[:2000], test=logits[2000:], test_labels=labels[2000:])
+    assert study.summary["verdict"]["answer"] == "Yes"
+    assert len(study.report().splitlines()) <= 24
 
 
 def test_results_print_briefly_and_become_data_frames():

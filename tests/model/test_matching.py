@@ -1,0 +1,54 @@
+"""Labels are matched to a model's outputs by name, and never by a guess."""
+
+import numpy as np
+import pytest
+
+import jaxcore
+from jaxcore.data.classes import imagenet
+from jaxcore.errors import InputError
+from tests.support.networks import COLOURS, SMALL, accuracy, colour, write_onnx
+
+
+def test_the_order_of_classes_is_never_assumed(photos, tmp_path):
+    def named(pixels):
+        return colour(pixels)
+
+    named.classes, folder = ["Red", "green", "BLUE"], photos(COLOURS)
+    with pytest.raises(InputError, match=r"outputs without names.*class_names="):
+        jaxcore.run_images(folder, colour, **SMALL)
+    assert accuracy(jaxcore.run_images(folder, named, class_names=sorted(COLOURS), **SMALL)) == 1
+    some = jaxcore.run_images(photos(COLOURS[:2], name="some"), named, **SMALL)
+    assert (some.classes.names, set(some.labels), accuracy(some)) == (named.classes, {0, 1}, 1)
+    with pytest.raises(InputError, match=r"'pink' is not one of the 3 classes. The model's are Red"):
+        jaxcore.run_images(photos(["red", "pink"], name="other"), named, **SMALL)
+    # Numbers are indices, and not ImageNet's.
+    assert accuracy(jaxcore.run_images(photos("012", name="numbered"), colour, **SMALL)) == 1
+    counted = photos("123", name="from-one")
+    assert accuracy(jaxcore.run_images(counted, colour, label_base=1, **SMALL)) == 1
+    with pytest.raises(InputError, match="label_base=1"):
+        jaxcore.run_images(counted, colour, **SMALL)
+
+
+def test_folders_of_digits_follow_the_models_names(photos):
+    def wide(pixels):
+        return np.tile(colour(pixels), 4)
+
+    folder, as_text = photos([str(number) for number in range(12)], each=1), sorted(map(str, range(12)))
+    with pytest.raises(InputError, match="with 10 before 2"):
+        jaxcore.run_images(folder, wide, **SMALL)
+    by_flag = jaxcore.run_images(folder, wide, class_names=as_text, **SMALL)
+    wide.classes = as_text
+    for found in (by_flag, jaxcore.run_images(folder, wide, **SMALL)):
+        assert [found.classes.names[y] for y in found.labels] == [name.split("/")[0] for name in found.names]
+        assert found.classes.names == as_text
+
+
+def test_a_model_with_a_background_class(photos, tmp_path):
+    file = write_onnx(tmp_path / "net.onnx", ["n", 3, 8, 8], np.eye(3, 1001, 1))
+    found = jaxcore.run_images(photos(imagenet().ids[:3], name="fish"), file)
+    assert (accuracy(found), found.classes.titles[:2]) == (1, ["background", "tench"])
+    numbered = photos("012", each=6)
+    with pytest.raises(InputError, match=r"background class.*100\.0%.*classes=.imagenet"):
+        jaxcore.run_images(numbered, file)
+    assert accuracy(jaxcore.run_images(numbered, file, classes="imagenet")) == 1
+    assert accuracy(jaxcore.run_images(photos("123", name="added"), file)) == 1
