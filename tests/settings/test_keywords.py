@@ -80,9 +80,10 @@ study.check(max_sise=2.5)
 
 
 @slow
-def test_a_type_checker_sees_the_keywords_and_their_types():
+def test_a_type_checker_sees_the_keywords_and_their_types(tmp_path):
     pytest.importorskip("mypy")
-    command = [sys.executable, "-m", "mypy", "--follow-imports=silent", "-c", SNIPPET]
+    (file := tmp_path / "snippet.py").write_text(SNIPPET)
+    command = [sys.executable, "-m", "mypy", "--follow-imports=silent", file]
     printed = subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout
     lines = SNIPPET.splitlines()
     errors = {lines[int(line) - 1]: code for line, code in re.findall(r":(\d+): error: .*\[(.*)\]", printed)}
