@@ -34,10 +34,11 @@ def judged(features: np.ndarray, model: ModelOptions) -> dict[str, float]:
         seed=model.seed,
     )
     own, conformal = (study.sets[name].audit for name in ("model", study.lead.name))
-    before, after = (at.readings["top-label"].ece for at in study.calibration.stages.values())
+    before = study.summary["ece"]
+    after = study.summary["ece_scaled"]
     return {
         "Accuracy on the head's images": np.mean(logits[fitting].argmax(axis=1) == labels[fitting]),
-        "Accuracy": study.test.run.top1,
+        "Accuracy": study.summary["top1"],
         "Model's set: coverage": own.coverage[0],
         "Model's set: worst class": np.min(own.class_covered[:, 0] / own.class_tested),
         "Conformal set: coverage": conformal.coverage[0],
@@ -46,7 +47,7 @@ def judged(features: np.ndarray, model: ModelOptions) -> dict[str, float]:
         "ECE after scaling": after,
         "Seeds where the model's set covers under 90%": own.coverage[0] < 0.9,
         "Seeds where scaling lowers ECE": after < before,
-        "Seeds whose verdict is No": study.lead.verdicts[0].answer == "No",
+        "Seeds whose verdict is No": study.summary["verdict"]["answer"] == "No",
     }
 
 

@@ -53,6 +53,7 @@ GRID_STEPS = (100, 200, 400, 500, 1000)
 MOST_RESPLITS = 2000
 ROLES = ("name", "label", "output", "unit", "split", "category", "measure", "ignored")
 FIT = "“fit” tunes it on a fifth of the calibration examples."
+ONLY_IF_NAMED = [name for name, score in SCORES.items() if not score.by_default]
 FIRST_LEADS = "Of several, the verdict is for the first."
 
 
@@ -278,7 +279,7 @@ class Methods(Splitting):
         flags=("--score",),
         metavar="SCORE",
         several=True,
-        usually="all but " + " and ".join(name for name, score in SCORES.items() if not score.by_default),
+        usually=f"all but {' and '.join(ONLY_IF_NAMED)}, with {next(iter(SCORES))} first",
         in_python="A function will do, or a list, or a dictionary of functions by name.",
     )
     predictors: Sequence[str] = setting(

@@ -84,6 +84,13 @@ def _error_rate(text: str) -> float:
     return rate
 
 
+def _number_or_fit(text: str) -> float | str:
+    try:
+        return text if text == "fit" else float(text)
+    except ValueError:
+        raise click.BadParameter(f"It must be a number or fit, not {text}.") from None
+
+
 def _channels(text: str) -> list[float]:
     """Read a number for each colour, or one for all. Fractions such as 1/255 will do."""
     try:
@@ -101,6 +108,6 @@ PATH = Values(click.Path(path_type=Path), names_file=True)
 NAMED_PATH = pairs(lambda text: Path(text).expanduser(), "winter=photos-winter", last=False)
 SHARE = between(0, 1, ends=False)
 ERROR_RATE = Values(_error_rate, metavar="ε")
-NUMBER_OR_FIT = Values(lambda text: text if text == "fit" else float(text), choices=("fit",))
+NUMBER_OR_FIT = Values(_number_or_fit, choices=("fit",))
 CHANNELS = Values(_channels, metavar="R,G,B")
 DATE = Values(click.DateTime(["%Y-%m-%d"]), metavar="YYYY-MM-DD")
