@@ -43,6 +43,7 @@ def evaluate(
     store: Path | bool = True,  # Unlike a function, a command keeps the logits of images unasked.
     **flags: Any,
 ) -> Outcome:
+    """Audit, then apply any gate, and save the predictor unless the gate fails."""
     from jaxcore.analysis.gate import check_models
     from jaxcore.workflows.sites import check_predictor_file, keep_predictor
 

@@ -17,6 +17,7 @@ LAST_SECTION = "Other"
 
 
 def _help(setting: Setting) -> str:
+    """A flag's help, with its default unless that is nothing, off or automatic."""
     default = setting.default
     shown = setting.usually
     if not shown and default not in (None, MISSING, "", (), "auto") and not isinstance(default, bool):

@@ -98,6 +98,7 @@ def rearrange(model: ResNet50, size: int, precision: str) -> CpuResNet50:
 
 
 def _stem(images: Float32[Array, "n h w 3"], layer: Layer) -> Float32[Array, "n h2 w2 c"]:
+    """The first convolution, its ReLU and the max pool."""
     layout = ("NHWC", "HWIO", "NHWC")
     x = jax.lax.conv_general_dilated(
         images, layer.kernel, (2, 2), ((3, 3), (3, 3)), dimension_numbers=layout, precision=PRECISION
@@ -117,6 +118,7 @@ def _block(x: Float32[Array, "n h w c"], block: Block) -> Float32[Array, "n h2 w
 
 
 def _convolve(x: Float32[Array, "n h w c"], layer: Layer) -> Float32[Array, "n h2 w2 d"]:
+    """One convolution, as matrix products."""
     kernel = layer.kernel
     if len(kernel) > 3:  # as `winograd.transform_kernel` leaves it
         return winograd.convolve(x, kernel) + layer.bias

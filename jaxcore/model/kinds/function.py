@@ -32,6 +32,7 @@ def _name_and_source(given: Given) -> tuple[str, bytes]:
 
 
 def _load(given: Given, options: ModelOptions) -> Model:
+    """The function, known by its code and by its answers to the test patterns."""
     function = given.code
     name, source = _name_and_source(given)
     version = getattr(function, "version", "")

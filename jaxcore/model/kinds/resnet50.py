@@ -22,6 +22,7 @@ from jaxcore.settings.table import DEFAULT_MODEL
 
 
 def _load(given: Given, options: ModelOptions) -> Model:
+    """The checkpoint's network and its backbone. Flags in `options` override its config."""
     from jaxcore.model.engine import resnet_model
     from jaxcore.model.weights import load_weights
 

@@ -38,6 +38,7 @@ def _create(name: str) -> tuple[Any, Preprocessing]:
 
 
 def _load(given: Given, options: ModelOptions) -> Model:
+    """The pretrained network and its backbone. Flags in `options` override timm's preprocessing."""
     name = given.text
     network, preprocessing = _create(name)
     import torch
