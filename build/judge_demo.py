@@ -19,9 +19,11 @@ SEEDS = 40
 
 
 def judged(features: np.ndarray, model: ModelOptions) -> dict[str, float]:
+    """Fit a head as `model` says, audit it on the other examples, and return the figures by title."""
     fitting = head_part(examples, model.head_fraction, model.seed)
     head = fit_head(features[fitting], examples.labels[fitting], 10, model.head_inverse_penalty)
-    logits, labels = head.logits(features), examples.labels
+    logits = head.logits(features)
+    labels = examples.labels
     rest = np.setdiff1d(np.arange(len(labels)), fitting)
     study = jaxcore.evaluate(
         logits[rest],
@@ -32,10 +34,11 @@ def judged(features: np.ndarray, model: ModelOptions) -> dict[str, float]:
         seed=model.seed,
     )
     own, conformal = (study.sets[name].audit for name in ("model", study.lead.name))
-    before, after = (at.readings["top-label"].ece for at in study.calibration.stages.values())
+    before = study.summary["ece"]
+    after = study.summary["ece_scaled"]
     return {
         "Accuracy on the head's images": np.mean(logits[fitting].argmax(axis=1) == labels[fitting]),
-        "Accuracy": study.test.run.top1,
+        "Accuracy": study.summary["top1"],
         "Model's set: coverage": own.coverage[0],
         "Model's set: worst class": np.min(own.class_covered[:, 0] / own.class_tested),
         "Conformal set: coverage": conformal.coverage[0],
@@ -44,14 +47,16 @@ def judged(features: np.ndarray, model: ModelOptions) -> dict[str, float]:
         "ECE after scaling": after,
         "Seeds where the model's set covers under 90%": own.coverage[0] < 0.9,
         "Seeds where scaling lowers ECE": after < before,
-        "Seeds whose verdict is No": study.lead.verdicts[0].answer == "No",
+        "Seeds whose verdict is No": study.summary["verdict"]["answer"] == "No",
     }
 
 
 logging.disable(logging.WARNING)
-examples, store = demos.fashion_mnist(), Store(cache_dir() / "demo" / "fashion-mnist-0.store")
+examples = demos.fashion_mnist()
+store = Store(cache_dir() / "demo" / "fashion-mnist-0.store")
 stored = store.values(store.load().recipe, [digest(image.read()) for image in examples.images])
-chosen, columns = ModelOptions(**FASHION_MODEL), {}
+chosen = ModelOptions(**FASHION_MODEL)
+columns = {}
 for title, penalty in [
     ("The demo's head", chosen.head_inverse_penalty),
     ("The default head", ModelOptions.head_inverse_penalty),
