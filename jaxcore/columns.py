@@ -1,5 +1,6 @@
 """Columns such as patient or hospital, as integers."""
 
+import re
 import unicodedata
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ BLANK = "(blank)"
 # How programs write a missing value. Among categories, NA may be North America, so there it is a value.
 MISSING = (BLANK, "na", "n/a", "#n/a", "nan", "null")
 NO_NUMBER = (*MISSING, "none", "?", "-", "unknown")
+THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 
 
 def folded(text: str) -> str:
@@ -22,7 +24,13 @@ def folded(text: str) -> str:
 
 def find_heading(headings: Collection[str], name: str) -> str | None:
     """The heading that is spelt so, or else the first that differs only in case or Unicode form."""
-    return name if name in headings else next((one for one in headings if folded(one) == folded(name)), None)
+    alike = (heading for heading in headings if folded(heading) == folded(name))
+    return name if name in headings else next(alike, None)
+
+
+def without_point_zero(cell: str) -> str:
+    """17 for 17.0, which pandas writes for patient 17 once its column has a gap."""
+    return cell[:-2] if cell.endswith(".0") and cell[:-2].lstrip("-").isdecimal() else cell
 
 
 class Column(NamedTuple):
@@ -40,23 +48,24 @@ class Column(NamedTuple):
 
     def numbers(self) -> Float[np.ndarray, " n"] | None:
         """Each row's value, with NaN for a blank; or None if some are no numbers."""
+        texts = ["nan" if value.casefold() in NO_NUMBER else value for value in self.values]
+        # A comma is a decimal point, unless each one could part thousands and some number has none.
+        with_comma = [text for text in texts if "," in text]
+        all_have_one = all(re.fullmatch(r"nan|-?\d+,\d+", text) for text in texts)
+        comma = "" if all(map(THOUSANDS.fullmatch, with_comma)) and not all_have_one else "."
         try:
-            return np.array([np.nan if one.casefold() in NO_NUMBER else float(one) for one in self.values])[
-                self.codes
-            ]
+            return np.array([float(text.replace(",", comma)) for text in texts])[self.codes]
         except ValueError:
             return None
 
 
 def _text(value: Any) -> str:
     text = (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip()
-    # One empty cell makes pandas write a column of whole numbers as 1.0, 2.0 and so on.
-    text = text[:-2] if text.endswith(".0") and text[:-2].lstrip("-").isdecimal() else text
-    return BLANK if value is None or text in ("", "nan", "<NA>") else text
+    return BLANK if value is None or text in ("", "nan", "<NA>") else without_point_zero(text)
 
 
 def as_column(what: str, given: Any, rows: int) -> Column:
-    """Values that differ only in letter case, Unicode form or the spaces around them are one value.
+    """A value for each of the `rows`, as a `Column`. Case, Unicode form and outer spaces make no difference.
 
     >>> as_column("hospital", ["North", "south", "north ", 1.0, 1], 5)
     Column(values=('1', 'North', 'south'), codes=array([1, 2, 1, 0, 0]))
@@ -74,6 +83,7 @@ def as_column(what: str, given: Any, rows: int) -> Column:
 
 
 def as_units(what: str, given: Any, rows: int) -> Column:
+    """As `as_column`, but a row without a value is refused."""
     column = as_column(what, given, rows)
     if (missing := column.missing()).any():
         row = missing.argmax()

@@ -15,14 +15,13 @@ from jaxtyping import Float
 from jaxcore.arrays import as_numbers
 from jaxcore.data.classes import Classes, to_indices
 from jaxcore.data.listing import labelled_images
-from jaxcore.data.schema.headings import LABEL_HEADERS, find_column, heading
+from jaxcore.data.schema.lists import class_and_count_columns
 from jaxcore.data.source import Source
-from jaxcore.data.tables.table import Frame, read_table
-from jaxcore.data.tables.text import TEXT_SUFFIXES, number, suffix
+from jaxcore.data.tables.table import TABLE_SUFFIXES, read_table
+from jaxcore.data.tables.text import number, suffix
 from jaxcore.errors import InputError, first_few
 
-COUNT_HEADERS = ("count", "counts", "n", "freq", "frequency", "examples", "images", "samples", "train")
-TABLE_SUFFIXES = (*TEXT_SUFFIXES, ".parquet", ".pq")
+# Digits in groups of three, as in 1,200 or 1 200 000.
 GROUPED = re.compile(r"[1-9]\d{0,2}([,.'’\s])\d{3}(?:\1\d{3})*")
 
 
@@ -36,19 +35,19 @@ class ClassCounts(NamedTuple):
     base: int | None = None
 
     def _by_class(self, classes: Classes) -> Float[np.ndarray, " k"]:
-        """NaN for a class that is not listed."""
+        """The count of each class, which is NaN for one that is not listed."""
         if self.names is None:
             if len(self.counts) != len(classes.names):
                 raise InputError(
                     f"{self.origin} has {len(self.counts):,} counts for {len(classes.names):,} classes."
                 )
             return np.array(self.counts, float)
-        found = np.full(len(classes.names), np.nan)
+        counts = np.full(len(classes.names), np.nan)
         for row, label in enumerate(to_indices(self.names, classes, self._where, self.base)):
-            if not np.isnan(found[label]):
+            if not np.isnan(counts[label]):
                 raise InputError(f"{self._where(row)}: {classes.titles[label]} has a count already.")
-            found[label] = self.counts[row]
-        return found
+            counts[label] = self.counts[row]
+        return counts
 
     def _where(self, row: int) -> str:
         return self.places[row] if self.places else self.origin
@@ -57,56 +56,39 @@ class ClassCounts(NamedTuple):
         self, classes: Classes, outputs: Classes | None = None, columns: Sequence[int] | None = None
     ) -> Float[np.ndarray, " k"]:
         """One count a class. If the classes are `columns` of a model's `outputs`, either may be listed."""
-        found = None
+        counts = None
         if outputs and columns and len(self.counts) == len(columns):
             with suppress(InputError):
-                found = self._by_class(classes)
-        if found is None:
-            found = self._by_class(outputs)[list(columns)] if outputs and columns else self._by_class(classes)
-        if absent := [classes.titles[y] for y in np.flatnonzero(~(found > 0))]:
+                counts = self._by_class(classes)
+        if counts is None:
+            counts = self._by_class(outputs)[[*columns]] if outputs and columns else self._by_class(classes)
+        if absent := [classes.titles[label] for label in np.flatnonzero(~(counts > 0))]:
             raise InputError(
                 f"{self.origin} gives no training example to {first_few(absent, 5)}. "
                 "Every class needs a count above 0, as PAS divides by it."
             )
-        return found
+        return counts
 
 
 def _count(cell: str, where: str) -> float:
-    """Examples come whole, so 1,200 and 1.200 are both 1200. A share, such as 0.125, serves as well."""
+    """Read a count, of which 1,200 and 1.200 are both 1200. A share, such as 0.125, serves as well."""
     value = number(re.sub(r"\D", "", cell) if GROUPED.fullmatch(cell) else cell)
     if value is None or not 0 <= value < math.inf:
         raise InputError(f"{where}: {cell!r} is not a count of examples.")
     return value
 
 
-def _columns(table: Frame) -> tuple[int, int]:
-    """Those of the class and of the count: by their headings, or else the only two."""
-    filled = [column for column, cells in enumerate(table.sample) if any(cells)]
-    count = find_column(table.titles, COUNT_HEADERS)
-    label = find_column(table.titles, (*LABEL_HEADERS, "name", "species"))
-    if len(filled) == 2:
-        if count is None:
-            swapped = label == filled[1] or (label is None and table.sorts[filled[1]] == "text")
-            count = filled[0 if swapped else 1]
-        label = next(column for column in filled if column != count)
-    if label is None or count is None:
-        raise InputError(
-            f"{table.origin} must have just a class and a count in each row, or columns headed so. "
-            f"It has {first_few([table.titles[column] for column in filled], 5)}."
-        )
-    return label, count
-
-
-def _from_table(path: Path, how: Source) -> ClassCounts:
-    table = read_table(path, how)
-    names, cells = map(table.texts, _columns(table))
+def _from_table(path: Path, source: Source) -> ClassCounts:
+    table = read_table(path, source)
+    names, cells = map(table.texts, class_and_count_columns(table))
     places = [table.where(row) for row in range(len(names))]
     counts = list(map(_count, cells, places))
     if any(count % 1 for count in counts):  # then 1.250 is no whole number either
         counts = [number(cell) or count for cell, count in zip(cells, counts, strict=True)]
-    totalled = heading(names[-1]) in ("total", "sum", "all") and math.isclose(counts[-1], sum(counts[:-1]))
+    named_total = names[-1].lower().strip(" .:()") in ("total", "sum", "all")
+    totalled = named_total and math.isclose(counts[-1], sum(counts[:-1]))
     rows = slice(-1 if totalled else None)
-    return ClassCounts(str(path), counts[rows], names[rows], places[rows], how.label_base)
+    return ClassCounts(str(path), counts[rows], names[rows], places[rows], source.label_base)
 
 
 def class_counts_from(given: Any, encoding: str | None = None, base: int | None = None) -> ClassCounts:
@@ -114,11 +96,12 @@ def class_counts_from(given: Any, encoding: str | None = None, base: int | None 
     if isinstance(given, ClassCounts):
         return given
     if isinstance(given, str | PathLike):
-        how = Source(path := Path(given), encoding=encoding, label_base=base)
+        path = Path(given)
+        source = Source(path, encoding=encoding, label_base=base)
         if path.is_file() and suffix(path) in (*TABLE_SUFFIXES, ".xlsx", ".xls", ".json", ".npy"):
-            return _from_table(path, how)
-        found = Counter(one.label for one in labelled_images(path, None, how))
-        return ClassCounts(str(path), list(found.values()), list(found), base=base)
+            return _from_table(path, source)
+        by_folder = Counter(labelled_images(path, None, source).labels)
+        return ClassCounts(str(path), list(by_folder.values()), list(by_folder), base=base)
     named = dict(given.items()) if hasattr(given, "items") else None
     counts = as_numbers("class_counts", given if named is None else list(named.values())).astype(float)
     if counts.ndim != 1 or not ((counts >= 0) & (counts < np.inf)).all():

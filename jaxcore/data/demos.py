@@ -16,18 +16,7 @@ from jaxcore.data.source import Source
 from jaxcore.errors import InputError
 from jaxcore.files import atomic_file, cache_dir
 
-FASHION_CLASSES = [
-    "T-shirt/top",
-    "Trouser",
-    "Pullover",
-    "Dress",
-    "Coat",
-    "Sandal",
-    "Shirt",
-    "Sneaker",
-    "Bag",
-    "Ankle boot",
-]
+FASHION_CLASSES = "T-shirt/top,Trouser,Pullover,Dress,Coat,Sandal,Shirt,Sneaker,Bag,Ankle boot"
 IMAGENET_V2 = "vaishaal/ImageNetV2", "imagenetv2-matched-frequency.tar.gz"
 IMAGENET_V2_REVISION = "d626240be2538720e83103a0e1178d24aca8b12c"
 
@@ -35,14 +24,16 @@ IMAGENET_V2_REVISION = "d626240be2538720e83103a0e1178d24aca8b12c"
 def fashion_mnist() -> Examples:
     """The images that ship in the package, as PNGs end to end in one file in the cache."""
     with (files("jaxcore.data") / "assets" / "fashion-mnist.npz").open("rb") as file, np.load(file) as sample:
-        pixels, labels = sample["pixels"], sample["labels"]
+        pixels = sample["pixels"]
+        labels = sample["labels"]
         names = [f"t10k-{row:05d}" for row in sample["rows"]]
-    packed, places = io.BytesIO(), []
+    packed = io.BytesIO()
+    spans = []
     for image in pixels:
         start = packed.tell()
         # Dark on light, like the photographs that the network knows.
         Image.fromarray(255 - image).save(packed, "PNG")
-        places.append((start, packed.tell() - start))
+        spans.append((start, packed.tell() - start))
     path = cache_dir().resolve() / "demo" / f"fashion-mnist-{digest(packed.getvalue())[:12]}.bin"
     with atomic_file(path) as file:
         file.write(packed.getvalue())
@@ -52,8 +43,8 @@ def fashion_mnist() -> Examples:
         "description": f"{len(names):,} images from the test file of Fashion-MNIST "
         "(Xiao, Rasul and Vollgraf 2017; © Zalando SE, MIT licence), inverted to dark on light.",
     }
-    images = [ImageFile(str(path), name, *place) for name, place in zip(names, places, strict=True)]
-    classes = Classes(FASHION_CLASSES)
+    images = [ImageFile(str(path), name, *span) for name, span in zip(names, spans, strict=True)]
+    classes = Classes(FASHION_CLASSES.split(","))
     return Examples(names=names, images=images, labels=labels.astype(np.int32), classes=classes, about=about)
 
 

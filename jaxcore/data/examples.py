@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from jaxtyping import Bool, Float32, Int
@@ -13,8 +13,6 @@ from jaxcore.data.images.measures import MEASURES
 from jaxcore.data.images.sources import ImageFile
 from jaxcore.data.schema.roles import Schema
 from jaxcore.errors import InputError, first_few
-
-Some = TypeVar("Some", bound="Examples")
 
 
 class SetAside(NamedTuple):
@@ -49,6 +47,7 @@ class Examples:
 
     @cached_property
     def row_names(self) -> list[str]:
+        """Each example's name; or without names, its place in the data as it was given."""
         if called := self.names or self.places:
             return called
         tests = 0 if self.is_test is None else int(self.is_test.sum())
@@ -57,7 +56,7 @@ class Examples:
 
     @property
     def picture_digests(self) -> list[str] | None:
-        """Those of the pictures' files, where they are known. An unreadable one is empty."""
+        """The digests of the pictures' files, where they are known. An unreadable one is empty."""
         return self.digests or (None if self.looks is None else self.looks["digest"].astype(str).tolist())
 
     @property
@@ -69,20 +68,26 @@ class Examples:
 
     def column(self, name: str) -> list[str]:
         """One of `meta`, by its heading in any letter case."""
-        if (found := find_heading(self.meta, name)) is None:
+        if (heading := find_heading(self.meta, name)) is None:
             there = f"There are: {first_few(list(self.meta), 12)}." if self.meta else "There are none."
             raise InputError(
                 f"The examples have no column called {name}, beside their outputs, label and name. {there} "
                 "Add it to the table of outputs or of --labels, or as an array of the .npz."
             )
-        return self.meta[found]
+        return self.meta[heading]
 
-    def take(self: Some, rows: list[int]) -> Some:
-        def some(column: Any) -> Any:
-            return (
-                column[rows] if isinstance(column, np.ndarray) else column and [column[row] for row in rows]
-            )
+    def take(self, rows: list[int]) -> Self:
+        """Only these rows, in this order."""
+
+        def taken(column: Any) -> Any:
+            if isinstance(column, np.ndarray):
+                return column[rows]
+            return column and [column[row] for row in rows]
 
         per_row = ("labels", "names", "images", "digests", "is_test", "logits", "looks", "places")
-        columns = {name: some(column) for name, column in vars(self).items() if name in per_row}
-        return replace(self, **columns, meta={name: some(column) for name, column in self.meta.items()})
+        columns = {name: taken(column) for name, column in vars(self).items() if name in per_row}
+        return replace(self, **columns, meta={name: taken(column) for name, column in self.meta.items()})
+
+
+# For a function that takes examples or a run, and gives the same.
+Some = TypeVar("Some", bound=Examples)

@@ -36,7 +36,8 @@ def _explained(error: BaseException, repository: str, file: str, revision: str |
     elif status == 404:
         return NoSuchFile(f"{repository}: Hugging Face has no {file} under that name.")
     else:
-        cause, advice = str(error).strip().partition("\n")[0], "Try later" if status else "Check the network"
+        cause = str(error).strip().partition("\n")[0]
+        advice = "Try later" if status else "Check the network"
         return Unreachable(f"{repository}: the download failed ({cause}). {advice}.")
     return InputError(f"{repository}: {cause}")
 

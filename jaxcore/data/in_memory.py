@@ -3,87 +3,81 @@
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from jaxcore.arrays import as_numbers
 from jaxcore.columns import as_column
 from jaxcore.data.classes import Classes
-from jaxcore.data.examples import Examples
+from jaxcore.data.examples import Some
 from jaxcore.data.images.sources import ImageFile
 from jaxcore.data.run import Run
+from jaxcore.data.schema.roles import Role
 from jaxcore.data.schema.tables import table_outputs
-from jaxcore.data.source import Source
-from jaxcore.data.tables.array_files import Outputs, as_texts
-from jaxcore.data.tables.class_names import classes_from
+from jaxcore.data.source import Held, Source
+from jaxcore.data.tables.contents import Labels, Outputs, as_texts
 from jaxcore.data.tables.dataset import classes_to_test, column_order, dataset_of, join_parts
 from jaxcore.data.tables.table import Frame
 from jaxcore.data.tables.values import as_logits
 from jaxcore.errors import InputError
 
-Some = TypeVar("Some", bound=Examples)
 
-
-def _outputs(what: str, values: Any, known: Classes | list[str]) -> Outputs:
-    """The columns of a data frame are told apart as those of a file are."""
+def _outputs(what: str, values: Any, source: Source, known: Classes | list[str]) -> Outputs:
+    """An array as it is, or a data frame's outputs and further columns, which are found as a file's are."""
     if not hasattr(values, "columns"):
-        return Outputs(as_numbers(what, values))
-    table = getattr(values, "iloc", values)  # pandas, or Polars
-    frame = Frame(what, list(values.columns), [np.asarray(table[:, c]) for c in range(len(values.columns))])
-    return table_outputs(frame, Source(Path(what)), lambda _: known, labelled=False)
+        return Outputs(what, as_numbers(what, values))
+    cells = getattr(values, "iloc", values)  # pandas, or Polars
+    titles = list(values.columns)
+    table = Frame(what, titles, [np.asarray(cells[:, column]) for column in range(len(titles))])
+    outputs = table_outputs(table, Source(Path(what), column=source.column), lambda _: known, labelled=False)
+    # Labels and names are arguments of their own.
+    schema = tuple(column for column in outputs.schema if column.role == Role.OUTPUT)
+    return outputs._replace(names=None, schema=schema)
 
 
-def run_of_arrays(
-    logits: Any,
-    labels: Any,
-    test_logits: Any,
-    test_labels: Any,
-    class_names: Any,
-    names: Any,
-    images: Any,
-    kind: str,
-    label_base: int | None,
-) -> Run:
-    named = class_names is None or isinstance(class_names, Classes)
-    given = class_names if named else classes_from("class_names", class_names)
+def run_of_arrays(source: Source, held: Held, classes: Classes | None) -> Run:
+    """The labelled outputs that are `held`, followed by any test set."""
 
-    def part(values: Any, truth: Any, prefix: str, calibrated: Classes | None = None) -> Run:
-        what, texts = f"{prefix}logits", as_texts(f"{prefix}labels", truth)
+    def part(values: Any, labels: Any, prefix: str, calibrated: Classes | None = None) -> Run:
+        given = Labels(f"{prefix}labels", as_texts(f"{prefix}labels", labels))
         try:
-            outputs = _outputs(what, values, given or calibrated or texts)._replace(labels=texts, names=None)
-            classes = given or (calibrated and classes_to_test(outputs, calibrated))
-            return dataset_of(outputs, what, kind, label_base, classes, f"{prefix}labels")
+            outputs = _outputs(f"{prefix}logits", values, source, classes or calibrated or given.labels)
+            outputs = outputs._replace(labels=given.labels, label_file=given)
+            listed = classes or (calibrated and classes_to_test(outputs, calibrated))
+            return dataset_of(outputs, source, listed)
         except InputError as error:
             instead = " Pass the outputs' columns alone, as an array."
             raise InputError(re.sub(r"[^.]*--outputs.*", instead, str(error))) from error
 
-    run = part(logits, labels, "")
-    if (test_logits is None) != (test_labels is None):
+    run = part(held.outputs, held.labels, "")
+    if (held.test_outputs is None) != (held.test_labels is None):
         raise InputError("test_logits and test_labels go together.")
-    if test_logits is not None:
-        run = join_parts(run, part(test_logits, test_labels, "test_", run.classes))
-    for what, values in (("names", names), ("images", images)):
-        if values is not None and not len(values) == len(set(map(str, values))) == len(run.labels):
-            raise InputError(f"{what} must hold a distinct entry for each of the {len(run.labels):,} rows.")
+    if held.test_outputs is not None:
+        run = join_parts(run, part(held.test_outputs, held.test_labels, "test_", run.classes))
+    for what, values in (("names", held.names), ("images", held.images)):
+        if values is not None and not len(values) == len(set(map(str, values))) == run.count:
+            raise InputError(f"{what} must hold a distinct entry for each of the {run.count:,} rows.")
     return replace(
         run,
-        names=None if names is None else as_texts("names", names),
-        images=None if images is None else [ImageFile(str(path)) for path in images],
+        names=None if held.names is None else as_texts("names", held.names),
+        images=None if held.images is None else [ImageFile(str(path)) for path in held.images],
     )
 
 
-def unlabelled_run(what: str, values: Any, kind: str, classes: Classes) -> Run:
+def unlabelled_run(source: Source, held: Held, classes: Classes) -> Run:
     """New outputs for these classes, or for a model of which they are some."""
-    outputs = _outputs(what, values, classes)
-    logits, order = as_logits(outputs, what, kind)[0], column_order(outputs, classes, what)
-    return Run(logits=logits.take(order, axis=1) if order else logits, labels=None, classes=classes)
+    outputs = _outputs(str(source.path), held.outputs, source, classes)
+    logits, _ = as_logits(outputs, source.kind)
+    order = column_order(outputs, classes)
+    logits = logits.take(order, axis=1) if order else logits
+    return Run(logits=logits, labels=None, classes=classes, names=held.names, meta=dict(outputs.meta))
 
 
-def with_meta(run: Some, meta: Any) -> Some:
-    """`meta` is a data frame, or maps a name to a value for each row, the test rows last."""
+def with_meta(examples: Some, meta: Any) -> Some:
+    """With further columns, from a data frame or a map from heading to values, the test rows last."""
     columns = {
-        str(name): as_column(str(name), meta[name], run.count) for name in ([] if meta is None else meta)
+        str(name): as_column(str(name), meta[name], examples.count) for name in ([] if meta is None else meta)
     }
-    given = {name: [values[code] for code in codes] for name, (values, codes) in columns.items()}
-    return replace(run, meta=run.meta | given)
+    cells = {name: [values[code] for code in codes] for name, (values, codes) in columns.items()}
+    return replace(examples, meta=examples.meta | cells)

@@ -10,11 +10,13 @@ import numpy as np
 from jaxcore.columns import folded
 from jaxcore.data.classes import classes_of_images
 from jaxcore.data.examples import Examples
-from jaxcore.data.images.sources import ImageFile, find_images, name_matcher
+from jaxcore.data.images.sources import ImageFile, Match, find_images, name_matcher
+from jaxcore.data.schema.roles import Schema
 from jaxcore.data.schema.splits import split_named
 from jaxcore.data.source import Source
 from jaxcore.data.tables.class_names import read_class_names
-from jaxcore.data.tables.label_files import meta_of, read_labels
+from jaxcore.data.tables.contents import Labels
+from jaxcore.data.tables.label_files import read_labels
 from jaxcore.data.tables.text import whole_number
 from jaxcore.errors import InputError, first_few
 from jaxcore.findings import note
@@ -23,108 +25,151 @@ LISTED_ABSENT = 20
 IMAGENET_FILE = re.compile(r"ILSVRC2012_val_\d{8}|n\d{8}_\d+\.")
 
 
-class _Labelled(NamedTuple):
-    name: str
-    image: ImageFile
-    label: str
-    where: str
-    meta: Mapping[str, str] = {}
+class LabelledImages(NamedTuple):
+    """Images with their labels as they were written."""
+
+    names: list[str]
+    images: list[ImageFile]
+    labels: list[str]
+    places: list[str]  # where each label was written, for messages
+    meta: Mapping[str, list[str]] = {}
+    schema: Schema = ()
+
+    def followed_by(self, test: "LabelledImages") -> "LabelledImages":
+        """With a test set at the end, and the further columns that both have."""
+        if shared := set(self.images) & set(test.images):
+            raise InputError(f"{min(shared)} is in both the calibration and the test set.")
+        return LabelledImages(
+            self.names + [f"test/{name}" for name in test.names],
+            self.images + test.images,
+            self.labels + test.labels,
+            self.places + test.places,
+            {title: cells + test.meta[title] for title, cells in self.meta.items() if title in test.meta},
+            self.schema,
+        )
 
 
-def _refuse_parts(source: Path, folders: list[list[str]]) -> None:
-    """Folders such as Training and Testing, each with the classes inside, would pass for two classes."""
+def _refuse_parts(root: Path, folders: list[list[str]]) -> None:
+    """Refuse folders such as Training and Testing, which hold the classes and would pass for two."""
     below: dict[str, set[str]] = {}
     for top, *rest in folders:
         below.setdefault(top, set()).update(rest[:1])
     parts = sorted(top for top in below if split_named(top))
-    alike = len(parts) > 1 and set.intersection(*(below[part] for part in parts))
-    if len(parts) == len(below) or alike:
+    share_classes = len(parts) > 1 and set.intersection(*(below[part] for part in parts))
+    if len(parts) == len(below) or share_classes:
         raise InputError(
-            f"{source} holds parts ({', '.join(parts)}), not classes. Give one that the model was not "
+            f"{root} holds parts ({', '.join(parts)}), not classes. Give one that the model was not "
             "trained on. To test on another such part, add it with --test."
         )
 
 
-def _by_folder(source: Path, images: dict[str, ImageFile]) -> list[_Labelled]:
+def _by_folder(root: Path, images: dict[str, ImageFile]) -> LabelledImages:
     paths = {name: name.split("/") for name in images}
     depth = 0
     # An archive usually wraps its class folders in one more.
     while len({parts[depth] for parts in paths.values()}) == 1 and min(map(len, paths.values())) > depth + 2:
         depth += 1
-    inside = {name: parts[depth] for name, parts in paths.items() if len(parts) > depth + 1}
-    if len(set(inside.values())) < 2 and max(map(len, paths.values())) <= depth + 2:
-        raise InputError(f"{source} has fewer than two class folders. For a flat folder, pass --labels FILE.")
-    _refuse_parts(source, [parts[depth:-1] for parts in paths.values() if len(parts) > depth + 1])
-    if strays := [name for name in images if name not in inside]:
-        note(f"Left out {len(strays):,} images that are in no class folder, such as {strays[0]}.", source)
-    return [_Labelled(name, images[name], label, str(source / label)) for name, label in inside.items()]
+    folders = {name: parts[depth:-1] for name, parts in paths.items() if len(parts) > depth + 1}
+    labels = [parts[0] for parts in folders.values()]
+    if len(set(labels)) < 2 and max(map(len, paths.values())) <= depth + 2:
+        raise InputError(f"{root} has fewer than two class folders. For a flat folder, pass --labels FILE.")
+    _refuse_parts(root, list(folders.values()))
+    if strays := [name for name in images if name not in folders]:
+        note(f"Left out {len(strays):,} images that are in no class folder, such as {strays[0]}.", root)
+    places = [str(root / label) for label in labels]
+    return LabelledImages(list(folders), [images[name] for name in folders], labels, places)
 
 
-def by_table(source: Path, images: dict[str, ImageFile], table: Path, how: Source) -> list[_Labelled]:
-    match, labelled = name_matcher(list(images)), dict[str, _Labelled]()
-    given, absent = read_labels(table, how, match=match), []
+def _rows_of_images(given: Labels, names: list[str], match: Match) -> tuple[dict[str, int], list[int]]:
+    """The first row that labels each image, and the rows whose `names` match no image."""
+    row_of: dict[str, int] = {}
+    absent = []
+    for row, (name, label) in enumerate(zip(names, given.labels, strict=True)):
+        matches = match(name)
+        if len(matches) > 1:
+            raise InputError(
+                f"{given.where(row)}: {name} could be {matches[0]} or {matches[1]}. Give more of its path."
+            )
+        if not label:
+            raise InputError(f"{given.where(row)}: {name} has no label.")
+        if not matches:
+            absent.append(row)
+            continue
+        first = row_of.setdefault(matches[0], row)
+        if len({whole_number(text) or folded(text) for text in (given.labels[first], label)}) > 1:
+            raise InputError(
+                f"{given.where(row)}: {name} is {label!r} here, but {given.labels[first]!r} in "
+                f"{given.where(first)}."
+            )
+    return row_of, absent
+
+
+def _by_table(root: Path, images: dict[str, ImageFile], table: Path, source: Source) -> LabelledImages:
+    match = name_matcher(list(images))
+    given = read_labels(table, source, match=match)
     if given.names is None:
         raise InputError(f"{table}: no row names one of the images. Each row needs a file and a label.")
-    for row, (name, label) in enumerate(zip(given.names, given.labels, strict=True)):
-        found, where = match(name), f"{table}, line {given.lines[row]}" if given.lines else str(table)
-        if len(found) > 1:
-            raise InputError(f"{where}: {name} could be {found[0]} or {found[1]}. Give more of its path.")
-        if not label:
-            raise InputError(f"{where}: {name} has no label.")
-        if not found:
-            absent.append((where, name))
-            continue
-        meta = {title: cells[row] for title, cells in given.meta.items()}
-        first = labelled.setdefault(found[0], _Labelled(found[0], images[found[0]], label, where, meta))
-        if len({whole_number(text) or folded(text) for text in (first.label, label)}) > 1:
-            raise InputError(f"{where}: {name} is {label!r} here, but {first.label!r} in {first.where}.")
-    if not labelled:
+    row_of, absent = _rows_of_images(given, given.names, match)
+    if not row_of:
         raise InputError(
-            f"{table} names none of the images in {source}: it has {given.names[0]}, where they have names "
+            f"{table} names none of the images in {root}: it has {given.names[0]}, where they have names "
             f"such as {next(iter(images))}. Name them alike, or pass --name-column with a column that does."
         )
-    if absent and not how.skip_unreadable:
+    if absent and not source.skip_unreadable:
         others = f", nor are {len(absent) - 1:,} more" if absent[1:] else ""
         raise InputError(
-            f"{absent[0][0]}: {absent[0][1]} is not in {source}{others}. "
+            f"{given.where(absent[0])}: {given.names[absent[0]]} is not in {root}{others}. "
             "--skip-unreadable goes on with the images that are."
         )
     if absent:
-        listed = first_few([name for _, name in absent], LISTED_ABSENT)
-        note(f"Skipped what is not in {source}: {listed}.", table)
-    if strays := [name for name in images if name not in labelled]:
+        listed = first_few([given.names[row] for row in absent], LISTED_ABSENT)
+        note(f"Skipped what is not in {root}: {listed}.", table)
+    if strays := [name for name in images if name not in row_of]:
         note(f"Left out {len(strays):,} images that {table} does not name, such as {strays[0]}.", table)
-    return sorted(labelled.values())
+    names = sorted(row_of)
+    rows = [row_of[name] for name in names]
+    return LabelledImages(
+        names,
+        [images[name] for name in names],
+        [given.labels[row] for row in rows],
+        [given.where(row) for row in rows],
+        {title: [cells[row] for row in rows] for title, cells in given.meta.items()},
+        given.schema,
+    )
 
 
-def labelled_images(path: Path, table: Path | None, how: Source) -> list[_Labelled]:
-    images = find_images(path)
-    return _by_folder(path, images) if table is None else by_table(path, images, table, how)
+def labelled_images(root: Path, table: Path | None, source: Source) -> LabelledImages:
+    """The images of a folder or an archive, sorted by name, and labelled by a `table` or their folders."""
+    images = find_images(root)
+    return _by_folder(root, images) if table is None else _by_table(root, images, table, source)
 
 
 def list_images(source: Source) -> Examples:
     """Every labelled image of a `source`, sorted by name; those of `source.test`, if given, come last."""
-    examples = labelled_images(source.path, source.labels, source)
+    listed = labelled_images(source.path, source.labels, source)
     is_test = None
     if source.test is not None:
         tests = labelled_images(source.test, source.test_labels, source)
-        if shared := {example.image for example in examples} & {example.image for example in tests}:
-            raise InputError(f"{min(shared)} is in both the calibration and the test set.")
-        is_test = np.arange(len(examples) + len(tests)) >= len(examples)
-        examples += [example._replace(name=f"test/{example.name}") for example in tests]
+        is_test = np.repeat([False, True], [len(listed.names), len(tests.names)])
+        listed = listed.followed_by(tests)
     # ImageNet's own files show whose classes the numbers are.
-    theirs = not source.class_names and all(IMAGENET_FILE.search(example.name) for example in examples)
-    numeric = source.classes == "auto" and theirs and whole_number(examples[0].label) is not None
+    from_imagenet = not source.class_names and all(map(IMAGENET_FILE.search, listed.names))
+    are_indices = source.classes == "auto" and from_imagenet and whole_number(listed.labels[0]) is not None
     classes, labels = classes_of_images(
-        [example.label for example in examples],
-        lambda row: examples[row].where,
-        "imagenet" if numeric else source.classes,
+        listed.labels,
+        listed.places.__getitem__,
+        "imagenet" if are_indices else source.classes,
         source.label_base,
         read_class_names(source.class_names, source.encoding) if source.class_names else None,
         merge_case=source.labels is not None,
     )
-    names, images = [example.name for example in examples], [example.image for example in examples]
-    about, meta = {"title": source.path.resolve().name}, meta_of([example.meta for example in examples])
     return Examples(
-        names=names, images=images, labels=labels, classes=classes, is_test=is_test, meta=meta, about=about
+        names=listed.names,
+        images=listed.images,
+        labels=labels,
+        classes=classes,
+        is_test=is_test,
+        meta=dict(listed.meta),
+        schema=listed.schema,
+        about={"title": source.path.resolve().name},
     )

@@ -9,6 +9,7 @@ import numpy as np
 from jaxcore.data.classes import Classes
 from jaxcore.data.examples import Examples
 from jaxcore.data.images.sources import ImageFile, digest
+from jaxcore.data.schema.roles import MAIN_ROLES, ColumnRole, Role
 from jaxcore.errors import InputError, check_version
 from jaxcore.files import atomic_file
 from jaxcore.recipe import Recipe
@@ -32,7 +33,7 @@ def _checksum(contents: dict[str, Any]) -> str:
 
 
 def write_manifest(path: Path, run: Manifest | None) -> None:
-    """None marks the store as unfinished."""
+    """Write the manifest of a `run`, or with None one that marks the store as unfinished."""
     contents: dict[str, Any] = {"format": FORMAT, "version": FORMAT_VERSION, "complete": run is not None}
     if run:
         recipe, examples = run
@@ -40,6 +41,8 @@ def write_manifest(path: Path, run: Manifest | None) -> None:
             "recipe": recipe._asdict(),
             "classes": examples.classes._asdict(),
             "about": examples.about,
+            # The further columns get their roles anew in each audit.
+            "columns": [column for column in examples.schema if column.role in MAIN_ROLES],
         }
         contents["examples"] = {
             "names": examples.names,
@@ -54,8 +57,9 @@ def write_manifest(path: Path, run: Manifest | None) -> None:
 
 
 def _parsed(contents: dict[str, Any]) -> Manifest:
-    columns, classes = contents["examples"], Classes(**contents["classes"])
-    labels, is_test = np.array(columns["labels"], np.int32), columns["is_test"]
+    columns = contents["examples"]
+    classes = Classes(**contents["classes"])
+    labels = np.array(columns["labels"], np.int32)
     # Version 1 has no checksum.
     lengths = {len(column) for name, column in columns.items() if column and name != "meta"}
     if len(lengths) != 1 or not 0 <= labels.min() <= labels.max() < len(classes.names):
@@ -65,19 +69,21 @@ def _parsed(contents: dict[str, Any]) -> Manifest:
         labels=labels,
         digests=columns["digests"],
         images=[ImageFile(*image) for image in columns["images"]],
-        is_test=None if is_test is None else np.array(is_test),
+        is_test=None if columns["is_test"] is None else np.array(columns["is_test"]),
         meta=columns.get("meta", {}),
+        schema=tuple(ColumnRole(name, Role(role), why) for name, role, why in contents.get("columns", ())),
         classes=classes,
         about=contents["about"],
     )
     fields: Any = {
-        name: tuple(x) if isinstance(x, list) else x for name, x in dict(contents["recipe"]).items()
+        name: tuple(value) if isinstance(value, list) else value
+        for name, value in dict(contents["recipe"]).items()
     }
     return Manifest(Recipe(**fields), examples)
 
 
 def read_manifest(path: Path) -> Manifest | None:
-    """None while the run is unfinished."""
+    """The manifest of a finished run, or None while it is unfinished."""
     try:
         contents = json.loads(path.read_bytes())
         if contents["format"] == FORMAT:

@@ -126,13 +126,12 @@ class Run(Examples):
             raise InputError(
                 f"To find images in {source}, the logits or the labels need a column of file names."
             )
-        found = find_images(source)
-        match, images = name_matcher(list(found)), []
+        by_name = find_images(source)
+        match = name_matcher(list(by_name))
+        images = []
         for name in self.names:
             matches = match(name)
             if len(matches) != 1:
-                raise InputError(
-                    f"{source} has {'more than one image' if matches else 'no image'} named {name}."
-                )
-            images.append(found[matches[0]])
+                raise InputError(f"{source} has {'more than one' if matches else 'no'} image named {name}.")
+            images.append(by_name[matches[0]])
         return replace(self, images=images)

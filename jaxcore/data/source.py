@@ -20,7 +20,7 @@ class Held(NamedTuple):
 
 
 class Source(Labelling, OutputFiles, kw_only=False):
-    """Images, a logit store, a file of outputs or arrays. It takes the keywords of `evaluate` that read them."""
+    """Images, a logit store, a file of outputs or arrays, with the keywords of `evaluate` that read them."""
 
     path: Path  # for `held` outputs, what to call them in messages
     labels: Path | None = None
@@ -34,5 +34,5 @@ class Source(Labelling, OutputFiles, kw_only=False):
 
     @property
     def roles(self) -> dict[str, Role]:
-        """Those that the user gave to columns."""
+        """The roles that the user gave to columns, by heading."""
         return roles_from(self.column)

@@ -30,7 +30,7 @@ MANIFEST = "store.json"
 
 
 def is_store(path: Path) -> bool:
-    """Even one that has lost its manifest."""
+    """Whether this is a logit store, even one that has lost its manifest."""
     return (path / MANIFEST).is_file() or _has_chunks(path)
 
 
@@ -39,6 +39,7 @@ def _has_chunks(path: Path) -> bool:
 
 
 def _read_arrays(path: Path, *names: str) -> list[Any]:
+    """These arrays of one of the store's files, with the digests as text."""
     content = path.read_bytes() if path.exists() else b""
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
@@ -53,7 +54,8 @@ class Store:
     """The runs of one or more recipes. `store.json` describes the latest, and `runs/` the others."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self._latest = path, path / MANIFEST
+        self.path = path
+        self._latest = path / MANIFEST
 
     def check(self) -> None:
         """Refuse a place that cannot hold the store, or that holds something else."""
@@ -110,27 +112,28 @@ class Store:
         for path in sorted(self.path.glob("looks/*.npz")):
             with suppress(DamagedFile):
                 kept += _read_arrays(path, "looks")
-        every, wanted = np.concatenate(kept), np.array(examples.digests or (), LOOK["digest"])
+        every = np.concatenate(kept)
+        wanted = np.array(examples.digests or (), LOOK["digest"])
         places = {key: place for place, key in enumerate(every["digest"].tolist())}
-        found = every[[places.get(key, 0) for key in wanted.tolist()]]
-        lacking = np.flatnonzero(found["digest"] != wanted)
+        looks = every[[places.get(key, 0) for key in wanted.tolist()]]
+        lacking = np.flatnonzero(looks["digest"] != wanted)
         measured = looks_of([(examples.images or [])[row] for row in lacking])
         unchanged = measured["digest"] == wanted[lacking]
-        found[lacking[unchanged]] = measured[unchanged]
+        looks[lacking[unchanged]] = measured[unchanged]
         with suppress(OSError):  # A store may be read-only.
             self.add_looks(measured[unchanged])
-        return found
+        return looks
 
     def inventory(self, recipe: Recipe) -> set[str]:
         """The digests that have a sound result under this recipe."""
-        found = set()
+        digests = set()
         for path in self._chunks(recipe):
             try:
-                found.update(_read_arrays(path, "digests", "values")[0])
+                digests.update(_read_arrays(path, "digests", "values")[0])
             except DamagedFile:
                 log.warning("%s is damaged; its images are computed again.", path)
                 path.unlink(missing_ok=True)
-        return found
+        return digests
 
     def values(
         self, recipe: Recipe, digests: list[str], head: Head | None = None
@@ -158,7 +161,9 @@ class Store:
         return Head(weights, bias), list(zip(digests, labels.tolist(), strict=True))
 
     def save_head(self, recipe: Recipe, classes: Classes, head: Head, fitted: list[tuple[str, int]]) -> None:
-        (digests, labels), key = zip(*fitted, strict=True), json.dumps([recipe.key, classes])
+        """Keep a head, with the digest and label of each image that `fitted` it."""
+        digests, labels = zip(*fitted, strict=True)
+        key = json.dumps([recipe.key, classes])
         with atomic_file(self.path / f"head-{recipe.key}.npz") as file:
             np.savez(file, **head._asdict(), digests=np.array(digests, "S"), labels=labels, key=key)
 
@@ -172,7 +177,7 @@ class Store:
                 path.unlink()
 
     def recipes(self) -> list[Recipe]:
-        """Those of the finished runs, the latest first."""
+        """The recipes of the finished runs, the latest first."""
         runs = map(read_manifest, [self._latest, *sorted(self.path.glob("runs/*.json"))])
         return [run.recipe for run in runs if run]
 
@@ -186,24 +191,27 @@ class Store:
             raise InputError(f"{self.path} is unfinished. If no run is writing it now: {RUN_AGAIN}")
         if recipe and recipe.key != run.recipe.key:
             raise InputError(f"{self.path} holds no run of {recipe.model} with these settings.")
-        recipe, examples = run.recipe, replace(run.examples, looks=self.looks(run.examples))
+        recipe = run.recipe
+        examples = replace(run.examples, looks=self.looks(run.examples))
         head, fitted = self.saved_head(recipe, examples.classes) or (None, [])
         if through and not (head and np.array_equal(head.weights, through.weights)):
-            head, fitted = through, []
+            head = through
+            fitted = []
         if recipe.output == "features" and not head:
             raise DamagedFile(f"The head in {self.path} is missing or damaged. {RUN_AGAIN}")
         used = {key for key, _ in fitted}
         rows = [row for row, key in enumerate(examples.digests or ()) if key not in used]
         if not rows:
             raise InputError(f"All of the images in {self.path} went to fit the head. Each class needs more.")
-        kept, spent = examples.take(rows), examples.take(sorted(set(range(len(examples.labels))) - set(rows)))
-        run_of = Run(
-            **vars(kept), logits=self.values(recipe, kept.digests or [], head), recipe=recipe, head=head
-        )
-        return replace(run_of, head_part=spent if spent.count else None)
+        kept = examples.take(rows)
+        head_rows = sorted(set(range(examples.count)) - set(rows))
+        head_part = examples.take(head_rows) if head_rows else None
+        logits = self.values(recipe, kept.digests or [], head)
+        return Run(**vars(kept), logits=logits, recipe=recipe, head=head, head_part=head_part)
 
     def _chunks(self, recipe: Recipe) -> list[Path]:
         return sorted(self.path.glob(f"chunks/{recipe.key}-*.npz"))
 
     def _earlier(self, recipe: Recipe) -> Path:
+        """Where a recipe's manifest is kept while another run is the latest."""
         return self.path / "runs" / f"{recipe.key}.json"

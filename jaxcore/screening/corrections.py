@@ -12,11 +12,22 @@ from jaxcore.data.classes import class_finder, indices_in
 from jaxcore.data.examples import SetAside
 from jaxcore.data.images.sources import name_matcher
 from jaxcore.data.run import Run
-from jaxcore.data.schema.lists import CHANGE, DROP, KEEP, LabelColumn, decisions_in, names_in, new_labels_in
+from jaxcore.data.schema.lists import (
+    DECISIONS,
+    DROP,
+    KEEP,
+    LabelColumn,
+    decisions_in,
+    names_in,
+    new_labels_in,
+)
 from jaxcore.data.source import Source
-from jaxcore.data.tables.table import Frame, read_table
+from jaxcore.data.tables.table import Frame, read_list
 from jaxcore.errors import InputError
 from jaxcore.findings import note
+
+DROPPED = -1  # in place of a label
+NEEDS_COLUMNS = "needs the columns name and label, as the Fix page saves it."
 
 
 def _named_examples(table: Frame, run: Run) -> tuple[int, list[str]]:
@@ -27,69 +38,83 @@ def _named_examples(table: Frame, run: Run) -> tuple[int, list[str]]:
         # A CSV puts ' before text that a spreadsheet would take for a formula.
         return match(text) or match(text.removeprefix("'"))
 
-    column = names_in(table, lambda text: bool(meant(text)))
+    column = names_in(table, meant)
     if column is None:
-        raise InputError(f"{table.origin} needs the columns name and label, as the Fix page saves it.")
+        raise InputError(f"{table.origin} {NEEDS_COLUMNS}")
     names = []
     for row, text in enumerate(table.texts(column)):
-        if len(found := meant(text)) != 1:
-            raise InputError(
-                f"{table.where(row)}: {'several examples are' if found else 'no example is'} called {text!r}."
-            )
-        names.append(found[0])
+        if len(matches := meant(text)) != 1:
+            how_many = "several examples are" if matches else "no example is"
+            raise InputError(f"{table.where(row)}: {how_many} called {text!r}.")
+        names.append(matches[0])
     return column, names
 
 
-def _decisions(path: Path, source: Source, run: Run) -> dict[str, int | None]:
-    """By an example's name: its new label, or None to drop it."""
-    table = read_table(path, Source(path, encoding=source.encoding), lambda row, _: None)
-    name_column, names = _named_examples(table, run)
-    is_class = class_finder(run.classes)
-    now = dict(zip(run.row_names, run.labels.tolist(), strict=True))
+class _Corrections:
+    """One table of corrections, beside the run that it is about."""
 
-    def label_of(text: str, where: str) -> int:
-        text = text if is_class(text) else text.removeprefix("'")
-        return int(indices_in(run.classes, [text], [where], source.label_base)[0])
+    def __init__(self, table: Frame, run: Run, base: int | None) -> None:
+        self.table = table
+        self.classes = run.classes
+        self.base = base
+        self.find_class = class_finder(run.classes)
+        self.name_column, self.names = _named_examples(table, run)
+        # The examples that fitted a head are not among these.
+        self.current = dict(zip(run.row_names, run.labels.tolist(), strict=True))
 
-    @cache
-    def label_if_any(text: str) -> int | None:
-        try:
-            return label_of(text, "")
-        except InputError:
-            return None
+    def _label(self, text: str, where: str) -> int:
+        """The label that a cell gives, which may be `DROPPED`."""
+        if not self.find_class(text):
+            if folded(text) in DROP:
+                return DROPPED
+            text = text.removeprefix("'")
+        return int(indices_in(self.classes, [text], [where], self.base)[0])
 
-    def compared(column: int) -> LabelColumn:
-        cells = zip(names, map(label_if_any, table.texts(column)), strict=True)
-        labels = [(name, label) for name, label in cells if label is not None]
-        return LabelColumn(column, len(labels), sum(now.get(name, label) != label for name, label in labels))
+    def _columns(self) -> tuple[int | None, int | None]:
+        """The column of new labels and that of decisions, of which one may be missing."""
+        table = self.table
 
-    others = [column for column in range(len(table.titles)) if column != name_column and table.titles[column]]
-    decision_column = decisions_in(table, [column for column in others if not compared(column).classes])
-    candidates = [compared(column) for column in others if column != decision_column]
-    label_column = new_labels_in(table, candidates, decided=decision_column is not None)
-    if label_column is None and decision_column is None:
-        raise InputError(f"{path} needs the columns name and label, as the Fix page saves it.")
-    new_labels, decisions = (
-        [""] * len(names) if column is None else table.texts(column)
-        for column in (label_column, decision_column)
-    )
-    found: dict[str, int | None] = {}
-    for row, (name, new, decision) in enumerate(zip(names, new_labels, map(folded, decisions), strict=True)):
-        if decision not in DROP | KEEP | CHANGE | {""}:
-            raise InputError(
-                f"{table.where(row)}: the decision must be keep, relabel or drop, not {decision!r}."
-            )
-        if decision in DROP or (folded(new) in DROP and not is_class(new)):
-            choice = None
-        elif decision in KEEP or not (new or decision):
-            continue
-        else:
-            choice = label_of(new, table.where(row))
-        if found.setdefault(name, choice) != choice:
-            raise InputError(f"{table.where(row)}: an earlier row decides otherwise about {name}.")
-    if all(now.get(name, label) == label for name, label in found.items()):
-        note(f"{path} changes no label, and drops no example.", path)
-    return found
+        @cache
+        def label_if_any(text: str) -> int | None:
+            try:
+                return self._label(text, "")
+            except InputError:
+                return None
+
+        def compared(column: int) -> LabelColumn:
+            cells = zip(self.names, map(label_if_any, table.texts(column)), strict=True)
+            changes = [self.current.get(name, label) != label for name, label in cells if label is not None]
+            return LabelColumn(column, len(changes), sum(changes))
+
+        others = [column for column, title in enumerate(table.titles) if title and column != self.name_column]
+        classless = [column for column in others if not any(map(self.find_class, set(table.texts(column))))]
+        decision = decisions_in(table, classless)
+        candidates = [compared(column) for column in others if column != decision]
+        label = new_labels_in(table, candidates, decided=decision is not None)
+        if label is None and decision is None:
+            raise InputError(f"{table.origin} {NEEDS_COLUMNS}")
+        return label, decision
+
+    def labels(self) -> dict[str, int]:
+        """The label that is decided for each example, by its name."""
+        table = self.table
+        blank = [""] * len(self.names)
+        texts, decisions = (blank if column is None else table.texts(column) for column in self._columns())
+        labels: dict[str, int] = {}
+        for row, (name, text) in enumerate(zip(self.names, texts, strict=True)):
+            decision = folded(decisions[row])
+            where = table.where(row)
+            if decision not in DECISIONS:
+                raise InputError(f"{where}: the decision must be keep, relabel or drop, not {decision!r}.")
+            if not (text or decision) or (decision in KEEP and name not in self.current):
+                continue
+            if decision in KEEP:
+                label = self.current[name]
+            else:
+                label = DROPPED if decision in DROP else self._label(text, where)
+            if labels.setdefault(name, label) != label:
+                raise InputError(f"{where}: an earlier row decides otherwise about {name}.")
+        return labels
 
 
 def corrected(run: Run, paths: Sequence[Path], source: Source) -> tuple[Run, list[int]]:
@@ -97,16 +122,20 @@ def corrected(run: Run, paths: Sequence[Path], source: Source) -> tuple[Run, lis
 
     Where two files decide about one example, the later one stands.
     """
-    decisions = {name: label for path in paths for name, label in _decisions(path, source, run).items()}
-    labels = run.labels.copy()
+    labels = run.labels
+    for path in paths:
+        decided = _Corrections(read_list(path, source.encoding), run, source.label_base).labels()
+        new = np.array([decided.get(*pair) for pair in zip(run.row_names, labels, strict=True)], labels.dtype)
+        if (new == labels).all():
+            note(f"{path} changes no label, and drops no example.", path)
+        labels = new
+    stays = labels != DROPPED
     dropped = []
-    kept = []
-    for row, name in enumerate(run.row_names):
-        if (label := decisions.get(name, labels[row])) is None:
-            image = run.images[row] if run.images else None
-            dropped.append(SetAside(name, int(labels[row]), image, "dropped", name, image))
-        else:
-            labels[row] = label
-            kept.append(row)
+    for row in np.flatnonzero(~stays):
+        name = run.row_names[row]
+        image = run.images[row] if run.images else None
+        dropped.append(SetAside(name, int(run.labels[row]), image, "dropped", name, image))
+    labels = np.where(stays, labels, run.labels)
     changed = tuple((run.row_names[row], int(labels[row])) for row in np.flatnonzero(labels != run.labels))
-    return replace(run, labels=labels, relabelled=changed, set_aside=(*run.set_aside, *dropped)), kept
+    run = replace(run, labels=labels, relabelled=changed, set_aside=(*run.set_aside, *dropped))
+    return run, np.flatnonzero(stays).tolist()

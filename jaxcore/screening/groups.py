@@ -37,15 +37,14 @@ def _picture_pairs(parts: Sequence[Examples]) -> list[Pairs]:
     if not any(part.names or part.places or part.picture_digests for part in parts):
         return []
     digests = [key for part in parts for key in part.picture_digests or [""] * part.count]
-    names, labels = [name for part in parts for name in part.row_names], list[str]()
+    names = [name for part in parts for name in part.row_names]
+    labels: list[str] = []
     for part in parts:
         folders = (name.rpartition("/")[0].rpartition("/")[2] for name in part.row_names)
         labels += folders if part.labels is None else [part.classes.names[y] for y in part.labels]
     keys = text_hashes(digests), text_hashes(sources_of(names, labels))
-    starts, found = (
-        np.cumsum([0, *(part.count for part in parts)]),
-        [pairs_of(place_in(one, one)) for one in keys],
-    )
+    starts = np.cumsum([0, *(part.count for part in parts)])
+    found = [pairs_of(place_in(one, one)) for one in keys]
     if seen := [
         (start, part.looks) for start, part in zip(starts, parts, strict=False) if part.looks is not None
     ]:
@@ -66,7 +65,8 @@ def _row_pairs(run: Run) -> list[Pairs]:
         namesake = place_in(*[lots(run.names, 0, "")] * 2)
         found.append(pairs_of(np.where(traces.lead == traces.lead[namesake], namesake, -1)))
     if run.is_test is not None:
-        tests, others = np.flatnonzero(run.is_test), np.flatnonzero(~run.is_test)
+        tests = np.flatnonzero(run.is_test)
+        others = np.flatnonzero(~run.is_test)
         test, other = pairs_of(repeats(traces.take(tests), traces.take(others), hardly_tie))
         found.append(np.stack([tests[test], others[other]]))
     return found
@@ -111,7 +111,8 @@ def screen(
         known: Rows that are known to have been used elsewhere.
     """
     others = [(role, part) for role, part in others if role == Role.TRAINED or not keep_copies]
-    count, parts = examples.count, [examples, *(part for _, part in others)]
+    count = examples.count
+    parts = [examples, *(part for _, part in others)]
     own = np.full(count, Role.OWN) if examples.is_test is None else Role.OWN + examples.is_test
     for role, rows in [*known, (Role.TRAINED, _in_trained_units(parts, unit))]:
         own = np.where(rows, np.minimum(own, role), own)

@@ -8,14 +8,21 @@ from jaxtyping import Float32, Int, UInt8
 
 from jaxcore.data.images.measures import THUMB_SIDE
 
-SIDE, BLUR = 10, 0.8  # of the grid that is compared, and in pixels of the thumbnail
+SIDE = 10  # of the grid that is compared
+BLUR = 0.8  # in pixels of the thumbnail
 # A pair's distance is set against that to this neighbour, of whichever picture has the nearer one.
 # Among few pictures the twentieth is of another class, and would make a whole class look like copies.
-NEIGHBOUR, NEIGHBOUR_SHARE, NEAREST_NEIGHBOUR = 20, 0.1, 6
-COPY, WORTH_ALIGNING, ALIGNED_COPY = 0.15, 0.6, 0.08
+NEIGHBOUR = 20
+NEIGHBOUR_SHARE = 0.1
+NEAREST_NEIGHBOUR = 6
+COPY = 0.15
+WORTH_ALIGNING = 0.6
+ALIGNED_COPY = 0.08
 # Along one axis: the share that a crop keeps, and how far off centre it lies.
 CROPS = [(0.95, -1), (0.95, 0), (0.95, 1), (0.9, -1), (0.9, 0), (0.9, 1)]
-EXACT_UP_TO, LEAF, TREES = 2048, 512, 8
+EXACT_UP_TO = 2048
+LEAF = 512
+TREES = 8
 Patterns = Float32[np.ndarray, "n side side"]
 
 
@@ -41,12 +48,11 @@ def _leaves(found: Patterns) -> Iterator[Int[np.ndarray, " leaf"]]:
     if len(found) <= EXACT_UP_TO:
         yield np.arange(len(found))
         return
-    left, right = found[..., : SIDE // 2], found[..., : SIDE // 2 - 1 : -1]
+    left = found[..., : SIDE // 2]
+    right = found[..., : SIDE // 2 - 1 : -1]
     # A picture and its mirror image must fall on the same side.
-    places, rng = (
-        np.hstack([left + right, np.abs(left - right)]).reshape(len(found), -1),
-        np.random.default_rng(0),
-    )
+    places = np.hstack([left + right, np.abs(left - right)]).reshape(len(found), -1)
+    rng = np.random.default_rng(0)
     waiting = [np.arange(len(found))] * TREES
     while waiting:
         if len(rows := waiting.pop()) <= LEAF:
@@ -60,15 +66,18 @@ def _neighbours(
     found: Patterns, count: int
 ) -> tuple[Int[np.ndarray, "n count"], Float32[np.ndarray, "n count"]]:
     """Each one's nearest others, the nearest first, by 1 − correlation with it or its mirror image."""
-    flat, mirrored = found.reshape(len(found), -1), found[..., ::-1].reshape(len(found), -1)
-    nearest, distances = np.full((len(found), count), -1), np.full((len(found), count), np.inf, np.float32)
+    flat = found.reshape(len(found), -1)
+    mirrored = found[..., ::-1].reshape(len(found), -1)
+    nearest = np.full((len(found), count), -1)
+    distances = np.full((len(found), count), np.inf, np.float32)
     for rows in _leaves(found):
         apart = 1 - np.maximum(flat[rows] @ flat[rows].T, mirrored[rows] @ flat[rows].T)
         np.fill_diagonal(apart, np.inf)
         best = np.argpartition(apart, count - 1)[:, :count]
         new = np.take_along_axis(apart, best, 1)
         new[(rows[best][:, :, None] == nearest[rows][:, None]).any(axis=2)] = np.inf  # found before
-        others, both = np.hstack([nearest[rows], rows[best]]), np.hstack([distances[rows], new])
+        others = np.hstack([nearest[rows], rows[best]])
+        both = np.hstack([distances[rows], new])
         order = np.argsort(both)[:, :count]
         nearest[rows], distances[rows] = (np.take_along_axis(one, order, 1) for one in (others, both))
     return nearest, np.maximum(distances, 0)
@@ -89,11 +98,13 @@ def alike(thumbs: UInt8[np.ndarray, "n 16 16"]) -> Int[np.ndarray, "2 pairs"]:
     count = min(max(int(NEIGHBOUR_SHARE * len(rows)), NEAREST_NEIGHBOUR), NEIGHBOUR, len(rows) * 2 // 3)
     if count < 2:
         return np.empty((2, 0), int)
-    thumbs, found = thumbs[rows], patterns(thumbs[rows])
+    thumbs = thumbs[rows]
+    found = patterns(thumbs)
     nearest, distances = _neighbours(found, count)
     usual = np.minimum(distances[:, -1:], distances[nearest, -1])
     first, place = np.nonzero(distances < WORTH_ALIGNING * usual)
-    second, usual = nearest[first, place], usual[first, place]
+    second = nearest[first, place]
+    usual = usual[first, place]
     copies = distances[first, place] < COPY * usual
     doubt = np.flatnonzero(~copies)
     copies[doubt] = _aligned(thumbs[first[doubt]], found[second[doubt]]) < ALIGNED_COPY * usual[doubt]

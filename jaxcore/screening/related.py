@@ -1,4 +1,4 @@
-"""Examples that fare alike because they share a patient or the like. They are less evidence than their number."""
+"""Examples that share a patient or the like, and fare alike. They are less evidence than their number."""
 
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
@@ -14,8 +14,10 @@ from jaxcore.data.schema.further import columns_with
 from jaxcore.data.schema.roles import Role
 
 # A column is a candidate with so many repeated values; or with fewer, if each value has one label.
-FEWEST_GROUPS, FEWEST_PURE_GROUPS = 20, 5
-LEAST_EFFECT, LEVEL = 1.5, 0.01
+FEWEST_GROUPS = 20
+FEWEST_PURE_GROUPS = 5
+LEAST_EFFECT = 1.5
+FALSE_ALARM = 0.01
 
 
 class Relation(NamedTuple):
@@ -51,9 +53,13 @@ def effect_of(ease: Float[np.ndarray, " n"], groups: Int[np.ndarray, " n"]) -> t
 def _within_larger_groups(
     ease: Float[np.ndarray, " n"], groups: Int[np.ndarray, " n"], columns: Iterable[Column]
 ) -> Float[np.ndarray, " n"]:
-    """Less the means of any columns that hold many whole groups. A hard hospital relates no patient's images."""
+    """Each example's `ease`, less the mean of any far larger group, such as a hospital, that its own lies in.
+
+    Otherwise a hard hospital would make its patients' images seem related.
+    """
     count = len(np.unique(groups))
-    for values, codes in columns:
+    # In an order that no heading changes.
+    for values, codes in sorted(columns, key=lambda column: (len(column.values), column.codes.tobytes())):
         if 10 * len(values) <= count and len(np.unique(groups * len(values) + codes)) == count:
             ease = ease - (np.bincount(codes, ease) / np.bincount(codes))[codes]
     return ease
@@ -62,13 +68,13 @@ def _within_larger_groups(
 def _is_gradual(ease: Float[np.ndarray, " n"], numbers: Float[np.ndarray, " n"]) -> bool:
     """Whether close values fare alike, as those of a measurement do and patients' numbers do not."""
     known = np.isfinite(numbers)
-    _, value, counts = np.unique(numbers[known], return_inverse=True, return_counts=True)
-    means = np.bincount(value, ease[known] - ease[known].mean()) / counts
+    _, places, counts = np.unique(numbers[known], return_inverse=True, return_counts=True)
+    means = np.bincount(places, ease[known] - ease[known].mean()) / counts
     return bool(means[1:] @ means[:-1] > 0.4 * means @ means)
 
 
 def _groups(column: Column, labels: Int[np.ndarray, " n"]) -> Int[np.ndarray, " n"] | None:
-    """Each row's group, if the column has enough. A row without a value is a group by itself."""
+    """Each row's group, or None if too few values repeat. A row without a value is a group by itself."""
     missing = column.missing()
     groups = np.where(missing, len(column.values) + np.arange(len(labels)), column.codes)
     repeated = np.count_nonzero(np.bincount(groups) > 1)
@@ -87,12 +93,12 @@ def strongest_relation(run: Run, audited: Collection[str]) -> Relation | None:
     if not candidates:
         return None
     whole_ease = _ease(run)
-    found = []
+    relations = []
     for name, groups in candidates.items():
         ease = _within_larger_groups(whole_ease, groups, columns.values())
         effect, chance = effect_of(ease, groups)
         numbers = columns[name].numbers()
-        beyond_luck = effect >= LEAST_EFFECT and chance * len(candidates) < LEVEL
+        beyond_luck = effect >= LEAST_EFFECT and chance * len(candidates) < FALSE_ALARM
         if beyond_luck and (numbers is None or not _is_gradual(ease, numbers)):
-            found.append(Relation(name, len(np.unique(groups)), effect))
-    return max(found, key=lambda one: one.effect, default=None)
+            relations.append(Relation(name, len(np.unique(groups)), effect))
+    return max(relations, key=lambda relation: relation.effect, default=None)

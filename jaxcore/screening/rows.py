@@ -1,4 +1,7 @@
-"""Telling by names and outputs alone whether two rows are one example. A tree's equal rows are not."""
+"""Telling by names and outputs alone whether two rows are one example.
+
+Equal outputs need not be copies: a decision tree repeats them.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -16,10 +19,11 @@ RERUN = 1e-3
 
 
 def _hashed(values: Float32[np.ndarray, "n columns"]) -> UInt64[np.ndarray, " n"]:
-    found = np.zeros(len(values), np.uint64)
+    """A hash of each row's bits, in which −0 is 0."""
+    hashes = np.zeros(len(values), np.uint64)
     for column in (values.astype(np.float32) + np.float32(0)).view(np.uint32).T:
-        found = (found ^ found >> np.uint64(29) ^ column) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(1)
-    return found
+        hashes = (hashes ^ hashes >> np.uint64(29) ^ column) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(1)
+    return hashes
 
 
 def text_hashes(texts: Sequence[str]) -> UInt64[np.ndarray, " n"]:
@@ -28,14 +32,15 @@ def text_hashes(texts: Sequence[str]) -> UInt64[np.ndarray, " n"]:
 
 
 def _spread(logits: Float32[np.ndarray, "n k"], most: int) -> Float32[np.ndarray, "n columns"]:
+    """Up to `most` evenly spaced columns."""
     return logits[:, np.linspace(0, logits.shape[1] - 1, min(most, logits.shape[1])).astype(int)]
 
 
 def place_in(new: np.ndarray, old: np.ndarray) -> Int[np.ndarray, " n"]:
     """Where each of `new` first stands in `old`, or −1. A zero stands for nothing."""
     values, first = np.unique(np.append(old, old.dtype.type(0)), return_index=True)
-    at = values.searchsorted(new).clip(max=len(values) - 1)
-    return np.where((values[at] == new) & (new != 0), first[at], -1)
+    places = values.searchsorted(new).clip(max=len(values) - 1)
+    return np.where((values[places] == new) & (new != 0), first[places], -1)
 
 
 class Traces(NamedTuple):
@@ -48,22 +53,25 @@ class Traces(NamedTuple):
 
     @staticmethod
     def of(examples: Examples) -> "Traces":
-        none, digests = np.zeros(examples.count, np.uint64), examples.picture_digests
+        none = np.zeros(examples.count, np.uint64)
+        digests = examples.picture_digests
         picture = none if digests is None else text_hashes(digests)
         if not isinstance(examples, Run):
             return Traces(picture, none, none, none.astype(np.float32))
         names = [name.removeprefix("test/") for name in examples.names or ()]
-        top, some = examples.logits[np.arange(examples.count), examples.guesses], _spread(examples.logits, 32)
+        top = examples.logits[np.arange(examples.count), examples.guesses]
+        few = _spread(examples.logits, 32)
         # Probabilities that were rounded to 0 tie by chance.
-        row = _hashed(np.column_stack([top, some])) * (some.min(axis=1) > top + ZERO_LOGIT / 2)
-        return Traces(picture, lots(names, 0, "") if names else none, row, top - some.mean(axis=1))
+        row = _hashed(np.column_stack([top, few])) * (few.min(axis=1) > top + ZERO_LOGIT / 2)
+        return Traces(picture, lots(names, 0, "") if names else none, row, top - few.mean(axis=1))
 
     def take(self, rows: Any) -> "Traces":
-        return Traces(*(one[rows] for one in self))
+        return Traces(*(field[rows] for field in self))
 
     def packed(self) -> UInt32[np.ndarray, "n 7"]:
-        """As a predictor keeps them, since JAX has no 64-bit integers by default."""
-        return np.hstack([one.astype(one.dtype.newbyteorder("<"))[:, None].view("<u4") for one in self])
+        """As words of 32 bits, for a predictor to keep, since JAX has no 64-bit integers by default."""
+        little_endian = (field.astype(field.dtype.newbyteorder("<")) for field in self)
+        return np.hstack([field[:, None].view("<u4") for field in little_endian])
 
     @staticmethod
     def unpacked(words: UInt32[Any, "n 7"]) -> "Traces":
@@ -83,7 +91,8 @@ def rows_hardly_tie(run: Run, traces: Traces) -> bool:
     if len(first) >= 0.9 * run.count:
         return True
     # A tree's leaf holds several labels. Few of its rows stand alone, and none is wrong on all its examples.
-    labels, tied = run.labels[rows], sizes > 1
+    labels = run.labels[rows]
+    tied = sizes > 1
     agreed = tied & (np.bincount(group, labels != labels[first][group]) == 0)
     all_wrong = agreed & (run.guesses[rows] != labels)[first]
     return bool(agreed.sum() >= 0.9 * tied.sum() and (all_wrong.sum() >= 2 or 2 * (~tied).sum() >= run.count))
@@ -91,29 +100,36 @@ def rows_hardly_tie(run: Run, traces: Traces) -> bool:
 
 def beyond_chance(new: np.ndarray, old: np.ndarray) -> bool:
     """Whether `new` repeats values of `old` far more often than those repeat each other."""
-    new, old = new[new != 0], old[old != 0]
+    new = new[new != 0]
+    old = old[old != 0]
     sizes = np.unique(old, return_counts=True)[1]
     chance = sizes[sizes > 1].sum() / max(len(old), 1)
     return bool(chance <= 0.05 and np.count_nonzero(place_in(new, old) >= 0) > 2 * chance * len(new) + 3)
 
 
 def repeats(new: Traces, old: Traces, hardly_tie: bool) -> Int[np.ndarray, " n"]:
-    """For each new example, the old one that it repeats, or −1."""
-    found = place_in(new.picture, old.picture)
+    """For each new example, the old one that it repeats, or −1. `hardly_tie` is from `rows_hardly_tie`."""
+    originals = place_in(new.picture, old.picture)
     if not len(old.row) or (new.picture.all() and old.picture.all()):
-        return found
+        return originals
     namesake = place_in(new.name, old.name)
     same: Bool[np.ndarray, " n"] = (namesake >= 0) & np.isclose(new.lead, old.lead[namesake], RERUN, RERUN)
     # Two files may both number their rows from 0, and then few namesakes are alike.
     if same.sum() >= 0.9 * np.count_nonzero(namesake >= 0):
-        found = np.where(same, namesake, found)
-    if hardly_tie or beyond_chance(new.row[found < 0], old.row):
-        found = np.where(found >= 0, found, place_in(new.row, old.row))
-    return found
+        originals = np.where(same, namesake, originals)
+    if hardly_tie or beyond_chance(new.row[originals < 0], old.row):
+        originals = np.where(originals >= 0, originals, place_in(new.row, old.row))
+    return originals
+
+
+def repeating(run: Run, old: Traces) -> Bool[np.ndarray, " n"]:
+    """Which rows of a run repeat one of the `old` examples."""
+    traces = Traces.of(run)
+    return repeats(traces, old, rows_hardly_tie(run, traces)) >= 0
 
 
 def used_traces(run: Run, test: Int[np.ndarray, " test"]) -> Traces:
-    """Those of the examples that a predictor has learnt from: all but the test part, and its head's."""
+    """The traces of what a predictor has learnt from: all examples but the test part, and its head's."""
     parts = [Traces.of(run).take(np.setdiff1d(np.arange(run.count), test))]
     parts += [Traces.of(run.head_part)] if run.head_part else []
     return Traces(*map(np.concatenate, zip(*parts, strict=True)))

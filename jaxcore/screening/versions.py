@@ -23,7 +23,8 @@ def sources_of(names: Sequence[str], labels: Sequence[str]) -> list[str]:
     own = [f"{folded(label)}/{stem}" for label, stem in zip(labels, stems, strict=True)]
     versions = [found[1] if (found := VERSION.fullmatch(one)) else "" for one in own]
     # One such name alone may be a month or a disease, unless its original is there.
-    originals, marked = set(own), set(versions) - {""}
+    originals = set(own)
+    marked = set(versions) - {""}
     trusted = marked if len(marked) > 5 * len(set(labels)) else {one for one in marked if one in originals}
     return [
         f"{folded(label)}/{found[1]}"

@@ -34,12 +34,15 @@ class Classifier:
 
     @staticmethod
     def of_predictor(fitted: Predictor, model: Any = None) -> "Classifier":
-        classes, columns = Classes(list(fitted.classes)), fitted.columns
+        classes = Classes(list(fitted.classes))
+        columns = fitted.columns
         outputs = None if columns else classes
         if max(columns or [0]) < len(imagenet().names):
             # A predictor keeps only titles, while labels may be ImageNet's ids or indices.
-            known = imagenet().subset(columns) if columns else imagenet()
-            classes, outputs = (known, imagenet()) if known.titles == classes.names else (classes, outputs)
+            with_ids = imagenet().subset(columns) if columns else imagenet()
+            if with_ids.titles == classes.names:
+                classes = with_ids
+                outputs = imagenet()
         return Classifier("the predictor", classes, outputs, fitted.recipe, fitted.head, columns, model)
 
     @property
@@ -62,15 +65,16 @@ class Classifier:
             raise InputError(f"{name} holds the logits of another model or preprocessing than {self.owner}.")
         if run.head and not (self.head and np.array_equal(run.head.weights, self.head.weights)):
             raise InputError(f"{name} has a head of its own, so its logits are not those of {self.owner}.")
-        width, columns = run.logits.shape[1], list(self.columns or ())
+        width = run.logits.shape[1]
+        columns = list(self.columns or ())
         if width != len(run.classes.names):
             run = replace(run, classes=numbered(width))
-        of_all = width > len(columns) or run.classes == self.outputs or not has_names(run.classes)
-        if columns and width > max(columns) and of_all:
+        has_all_outputs = width > len(columns) or run.classes == self.outputs or not has_names(run.classes)
+        if columns and width > max(columns) and has_all_outputs:
             if self.outputs:
                 run = in_class_order(run, str(name), self.outputs, "the model")
             if run.labels is not None and len(others := np.setdiff1d(run.labels, columns)):
-                listed = first_few([run.classes.titles[y] for y in others], 3)
+                listed = first_few([run.classes.titles[label] for label in others], 3)
                 raise InputError(f"{name} has examples of classes that {self.owner} leaves out: {listed}.")
             run = run.with_columns(columns)
         elif width != len(self.classes.names):

@@ -2,6 +2,8 @@
 
 import logging
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +19,7 @@ from jaxcore.data.source import Held, Source
 from jaxcore.data.store import Store, is_store
 from jaxcore.data.tables.class_names import read_class_names
 from jaxcore.data.tables.dataset import join_parts
-from jaxcore.data.tables.outputs import is_outputs_file, read_dataset, read_if_labelled, read_new_rows
+from jaxcore.data.tables.outputs import is_outputs_file, read_dataset, read_if_labelled, read_unlabelled
 from jaxcore.errors import InputError
 from jaxcore.findings import collecting
 from jaxcore.model.options import ModelOptions
@@ -37,47 +39,65 @@ def holds_logits_of_images(source: Source) -> bool:
     return isinstance(source.held.outputs, Run) if source.held else is_store(source.path)
 
 
-def _said(run: Run, place: object) -> Run:
+def given_model(options: ModelOptions) -> Any:
+    """The model that the user gave, or None for the default."""
+    return None if options.model == ModelOptions.model else options.model
+
+
+def _logged(run: Run, place: object) -> Run:
+    """The run, after logging that it was read from this `place`."""
     summary = f"{run.count:,} rows of logits for {len(run.classes.names):,} classes"
     # A head's accuracy means nothing until the copies of its own examples are set aside.
     log.info("Read %s: %s%s.", place, summary, "" if run.head else f", top-1 accuracy {run.top1:.1%}")
     return run
 
 
-def _with_test(run: Run, test: Run, source: Source) -> Run:
-    if run.is_test is not None:
-        raise InputError(f"{source.path} has a test set already, so --test does not apply.")
-    return join_parts(run, test)
+def _from_store(path: Path, like: Classifier | None) -> Run:
+    """A store's latest run, or that of the model of `like`, with stored features put through its head."""
+    store = Store(path)
+    recipe = like and like.recipe
+    recipe = recipe if recipe and recipe.key in [stored.key for stored in store.recipes()] else None
+    if not (like and like.head and recipe):
+        return store.load(recipe)
+    run = store.load(recipe, through=like.head)
+    texts = [run.classes.names[label] for label in run.labels]
+    labels = indices_in(like.known, texts, [f"{path}, {name}" for name in run.row_names], None)
+    return replace(run, logits=like.of_known(run.logits), labels=labels, classes=like.known)
 
 
-def _kept(source: Source, like: Classifier | None) -> Run:
-    """A store or a `Run`. A store's features go through the head of `like`."""
-    held = source.held or Held(None)
-    given = {"--labels": held.labels, "--names": held.names} if source.held else {"--labels": source.labels}
+def _from_store_or_run(source: Source, like: Classifier | None) -> Run:
+    held = source.held
+    given = {"--labels": held.labels, "--names": held.names} if held else {"--labels": source.labels}
     for flag, value in (given | {"--class-names": None if like else source.class_names}).items():
         if value is not None:
-            kind = "run" if source.held else "store"
+            kind = "run" if held else "store"
             raise InputError(f"{source.path} is a {kind}, with its own labels: {flag} does not apply.")
-    if source.held:
-        return held.outputs
-    store = Store(source.path)
-    recipe = like and like.recipe
-    recipe = recipe if recipe and recipe.key in [one.key for one in store.recipes()] else None
-    if not (like and like.head and recipe):
-        return _said(store.load(recipe), source.path)
-    run = store.load(recipe, through=like.head)
-    texts, places = (
-        [run.classes.names[y] for y in run.labels],
-        [f"{source.path}, {name}" for name in run.row_names],
+    return held.outputs if held else _logged(_from_store(source.path, like), source.path)
+
+
+def _with_test(run: Run, source: Source, model: ModelOptions, progress: Progress) -> Run:
+    """The run of a store or a `Run`, followed by the source's test set, if it has one."""
+    held = source.held or Held(None)
+    if not source.test and held.test_outputs is None:
+        return run
+    if run.is_test is not None:
+        raise InputError(f"{source.path} has a test set already, so --test does not apply.")
+    test = replace(
+        source,
+        path=source.test or source.path,
+        labels=source.test_labels,
+        held=None if source.test else Held(held.test_outputs, held.test_labels),
+        test=None,
+        meta=None,
+        images=None,
+        store=None,
     )
-    labels = indices_in(like.known, texts, places, None)
-    return _said(
-        replace(run, logits=like.of_known(run.logits), labels=labels, classes=like.known), source.path
-    )
+    like = Classifier.of_run(run, given_model(model))
+    return join_parts(run, open_run(test, like=like, progress=progress))
 
 
 def _measured(run: Run, progress: Progress) -> Run:
-    """With the looks that it lacks. A picture that has changed since its logits were computed gets none."""
+    """The run with every picture measured, but for any that has changed since its logits were computed."""
     looks = np.zeros(run.count, LOOK) if run.looks is None else run.looks.copy()
     rows = np.flatnonzero(looks["digest"] == b"")
     looks[rows] = looks_of([(run.images or [])[row] for row in rows], progress)
@@ -86,28 +106,24 @@ def _measured(run: Run, progress: Progress) -> Run:
     return replace(run, looks=looks)
 
 
-def _arrays(source: Source, held: Held, like: Classifier | None) -> Run:
+def _from_arrays(source: Source, held: Held, like: Classifier | None) -> Run:
     if held.labels is None:
         if like is None:
             raise InputError("The logits have no labels. Give each row's true class as --labels.")
-        return replace(
-            unlabelled_run(str(source.path), held.outputs, source.kind, like.known), names=held.names
-        )
-    classes = source.class_names and read_class_names(source.class_names, source.encoding)
+        return unlabelled_run(source, held, like.known)
+    classes = read_class_names(source.class_names, source.encoding) if source.class_names else None
     if like and not classes and getattr(held.outputs, "shape", ())[1:] == (len(like.known.names),):
         classes = like.known
-    tests = held.test_outputs, held.test_labels
-    return run_of_arrays(*held[:2], *tests, classes, held.names, held.images, source.kind, source.label_base)
+    return run_of_arrays(source, held, classes)
 
 
-def _file(source: Source, like: Classifier | None, labelled: bool | None) -> Run:
+def _from_file(source: Source, like: Classifier | None, labelled: bool | None) -> Run:
     if like is None or labelled:
         return read_dataset(source)
     if labelled is None and (run := read_if_labelled(source, like.known)):
         return run
     # A file may have all the model's outputs, or only the classes that were kept.
-    rows, logits = read_new_rows(source, like.classes.titles)
-    return Run(logits=logits, labels=None, classes=like.classes, names=rows.names, meta=dict(rows.meta))
+    return read_unlabelled(source, like.classes)
 
 
 def open_run(
@@ -131,23 +147,15 @@ def open_run(
     """
     with collecting() as notes:
         if holds_logits_of_images(source):
-            run = _kept(source, like)
-            if test := source.test or (source.held and source.held.test_outputs):
-                held = None if source.test else Held(test, source.held and source.held.test_labels)
-                other = replace(source, path=source.test or source.path, labels=source.test_labels, test=None)
-                other = replace(
-                    other, held=held, meta=None, images=None, only_present_classes=False, store=None
-                )
-                alike = Classifier.of_run(run, None if model.model == ModelOptions.model else model.model)
-                run = _with_test(run, open_run(other, like=alike, progress=progress), source)
+            run = _with_test(_from_store_or_run(source, like), source, model, progress)
         elif source.held:
-            run = _arrays(source, source.held, like)
+            run = _from_arrays(source, source.held, like)
         elif is_outputs_file(source.path):
-            run = _file(source, like, labelled)
+            run = _from_file(source, like, labelled)
         elif like:
             run = run_photos(list_photos(source, like.known, labelled), like, source, progress)
         else:
-            run = _said(run_labelled(source, model, options, progress), source.store or source.path)
+            run = _logged(run_labelled(source, model, options, progress), source.store or source.path)
             source = replace(source, meta=None)  # it is in the store
     if like and not holds_images(source):
         run = like.conformed(run, source.path)

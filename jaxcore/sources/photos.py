@@ -17,18 +17,18 @@ from jaxcore.data.images.corruptions import Corruption
 from jaxcore.data.images.measures import LOOK
 from jaxcore.data.images.sources import ImageFile, find_images, is_image_name
 from jaxcore.data.in_memory import with_meta
-from jaxcore.data.listing import labelled_images
+from jaxcore.data.listing import LabelledImages, labelled_images
 from jaxcore.data.run import Run
-from jaxcore.data.schema.further import with_roles
+from jaxcore.data.schema.further import check_roles, with_roles
 from jaxcore.data.source import Source
 from jaxcore.data.store import Store
-from jaxcore.data.tables.label_files import meta_of
 from jaxcore.data.tables.text import whole_number
 from jaxcore.errors import InputError
 from jaxcore.model.extract import compute_missing, compute_store, run_unknown
 from jaxcore.model.head import head_part
 from jaxcore.model.loading import load_model
 from jaxcore.model.matching import open_images, suited
+from jaxcore.model.model import Model
 from jaxcore.model.options import ModelOptions
 from jaxcore.sources.classifier import Classifier
 from jaxcore.threads import Progress
@@ -64,12 +64,15 @@ def fill_store(
     Store(source.store).check()
     loaded, listing = suited(load_model(model), listing) if listing else open_images(source, model)
     listing = with_roles(with_meta(listing, source.meta), source.roles)
-    recipe, new_head = loaded.recipe, loaded.recipe.output == "features"
+    if not options:  # An audit checks them against the columns of all its sources.
+        check_roles(listing, source.roles)
+    recipe = loaded.recipe
+    new_head = recipe.output == "features"
     if new_head:
         whose = "not the model’s, so they get a head of their own"
     else:
-        whose = f"among the {len(listing.classes.names):,} of the model"
-        whose = "ImageNet’s" if listing.classes == imagenet() else whose
+        count = len(listing.classes.names)
+        whose = "ImageNet’s" if listing.classes == imagenet() else f"among the {count:,} of the model"
     log.info(f"Found {listing.count:,} images in {len(set(listing.labels)):,} classes ({whose}).")
     gives = " Its outputs are probabilities." if recipe.kind == "probabilities" else ""
     log.info("Preprocessing for %s: %s.%s", recipe.title, recipe.preprocessing, gives)
@@ -91,16 +94,16 @@ def run_labelled(source: Source, model: ModelOptions, options: Options | None, p
         return fill_store(kept, model, options, progress).load()
 
 
-def _folder_labels(source: Source, names: list[str], classes: Classes) -> list[str] | None:
-    """The first level of folders that is mostly named for classes. Others may be days, or cameras."""
-    numbered = classes.ids or source.class_names or whole_number(classes.names[0]) is not None
+def _folder_labels(source: Source, names: list[str], classes: Classes) -> list[str]:
+    """Each image's folder at the first level that is mostly named for classes, not for days or cameras."""
+    numbers_are_classes = classes.ids or source.class_names or whole_number(classes.names[0]) is not None
 
     def is_class(folder: str) -> bool:
         try:
             to_indices([folder], classes, str, source.label_base)
         except InputError:
             return False
-        return bool(numbered) or whole_number(folder) is None
+        return bool(numbers_are_classes) or whole_number(folder) is None
 
     folders = [name.split("/")[:-1] for name in names]
     for depth in range(max(map(len, folders))):
@@ -112,39 +115,59 @@ def _folder_labels(source: Source, names: list[str], classes: Classes) -> list[s
                     f"{source.path / names[level.index('')]} is in no class folder, as others are."
                 )
             return level
-    return None
+    return []
+
+
+def _unlabelled_photos(source: Source, classes: Classes) -> Examples:
+    """Each image that the source's paths name or hold, under its whole path."""
+    images: dict[str, ImageFile] = {}
+    for path in (source.path, *source.more):
+        if is_image_name(path.name) and not path.is_dir():
+            images[str(path)] = ImageFile(str(path))
+        else:
+            images |= {str(path / name): image for name, image in find_images(path).items()}
+    return Examples(names=list(images), images=list(images.values()), labels=None, classes=classes)
 
 
 def list_photos(source: Source, classes: Classes, labelled: bool | None) -> Examples:
     """Further images for known classes. `labelled` is None where labels are read only if there are any."""
     if labelled is False:
-        images: dict[str, ImageFile] = {}
-        for path in (source.path, *source.more):
-            alone = is_image_name(path.name) and not path.is_dir()
-            found = {"": ImageFile(str(path))} if alone else find_images(path)
-            images |= {str(path / name): image for name, image in found.items()}
-        return Examples(names=list(images), images=list(images.values()), labels=None, classes=classes)
-    images, meta = find_images(source.path), {}
-    texts = None if source.labels else _folder_labels(source, list(images), classes)
-    places = [str(source.path / name) for name in images]
-    if texts is None and (labelled or source.labels):
+        return _unlabelled_photos(source, classes)
+    images = find_images(source.path)
+    folders = [] if source.labels else _folder_labels(source, list(images), classes)
+    if not folders and (labelled or source.labels):
         listed = labelled_images(source.path, source.labels, source)
-        images, meta = {one.name: one.image for one in listed}, meta_of([one.meta for one in listed])
-        texts, places = [one.label for one in listed], [one.where for one in listed]
-    if texts is None:
+    else:
+        places = [str(source.path / name) for name in images]
+        listed = LabelledImages(list(images), list(images.values()), folders, places)
+    if not listed.labels:
         log.info(
             "%s has no class folders, so it is read without labels; --shifted-labels gives them.", source.path
         )
-    labels = None if texts is None else indices_in(classes, texts, places, source.label_base)
-    about = {"title": source.path.resolve().name}
     return Examples(
-        names=list(images),
-        images=list(images.values()),
-        labels=labels,
+        names=listed.names,
+        images=listed.images,
+        labels=indices_in(classes, listed.labels, listed.places, source.label_base)
+        if listed.labels
+        else None,
         classes=classes,
-        meta=meta,
-        about=about,
+        meta=dict(listed.meta),
+        schema=listed.schema,
+        about={"title": source.path.resolve().name},
     )
+
+
+def _shifted_model(model: Model, corruption: Corruption | None) -> Model:
+    """The model for further images, which it damages first if there is a `corruption`."""
+    # A store drops a run's chunks that hold none of its images, so these results get a key of their own.
+    if not corruption:
+        return replace(model, recipe=model.recipe._replace(condition="shifted"), backbone=None)
+
+    def call(pixels: np.ndarray) -> np.ndarray:
+        return model.call(np.stack([corruption(image) for image in pixels]))
+
+    condition = f"{corruption.kind} {corruption.strength} seed {corruption.seed}"
+    return replace(model, recipe=model.recipe._replace(condition=condition), call=call, backbone=None)
 
 
 def run_photos(
@@ -161,17 +184,11 @@ def run_photos(
     """
     if like.recipe is None:
         raise InputError(
-            f"{like.owner.capitalize()} is a file of outputs or comes from one, "
-            "so there is no model to run on "
-            f"{source.path}. Run your model on the images, and give that model's outputs."
+            f"{like.owner.capitalize()} is a file of outputs or comes from one, so there is no model to run "
+            f"on {source.path}. Run your model on the images, and give that model's outputs."
         )
-    model, images = like.model, listing.images or []
-    # A store drops a run's chunks that hold none of its images, so these results get a key of their own.
-    model = replace(model, recipe=model.recipe._replace(condition="shifted"), backbone=None)
-    if corruption:
-        condition = f"{corruption.kind} {corruption.strength} seed {corruption.seed}"
-        damaged = lambda pixels: like.model.call(np.stack([corruption(one) for one in pixels]))  # noqa: E731
-        model = replace(model, recipe=model.recipe._replace(condition=condition), call=damaged)
+    model = _shifted_model(like.model, corruption)
+    images = listing.images or []
     if source.store:
         with (store := Store(source.store)).locked():
             digests = compute_missing(store, model, images, source.skip_unreadable, progress)
@@ -179,13 +196,11 @@ def run_photos(
             values = store.values(model.recipe, [digests[row] for row in rows]) if rows else None
             looks = None if corruption else store.looks(replace(listing, digests=digests).take(rows))
     else:
-        found = list(run_unknown(model, images, seen, source.skip_unreadable, progress))
-        digests, rows = (
-            [one[0] for one in found],
-            [row for row, one in enumerate(found) if one[1] is not None],
-        )
-        values = np.array([found[row][1] for row in rows]) if rows else None
-        looks = None if corruption else np.array([found[row][2] for row in rows], LOOK)
+        results = list(run_unknown(model, images, seen, source.skip_unreadable, progress))
+        digests = [digest for digest, _, _ in results]
+        rows = [row for row, (_, outputs, _) in enumerate(results) if outputs is not None]
+        values = np.array([results[row][1] for row in rows]) if rows else None
+        looks = None if corruption else np.array([results[row][2] for row in rows], LOOK)
     if not any(digests) and seen is None:
         raise InputError(f"None of the images can be read, such as {images[0]}.")
     if values is None:
@@ -193,6 +208,5 @@ def run_photos(
     else:
         logits = like.of_known(like.head.logits(values) if like.head else values)
     kept = replace(replace(listing, digests=digests).take(rows), looks=looks)
-    return like.conformed(
-        Run(**vars(kept), logits=plainly_logits(logits), corruption=corruption), source.path
-    )
+    run = Run(**vars(kept), logits=plainly_logits(logits), corruption=corruption)
+    return like.conformed(run, source.path)

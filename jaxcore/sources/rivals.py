@@ -22,7 +22,7 @@ from jaxcore.model.options import ModelOptions
 from jaxcore.screening.rows import used_traces
 from jaxcore.sources.classifier import Classifier
 from jaxcore.sources.matching import matched
-from jaxcore.sources.opening import holds_images, open_run
+from jaxcore.sources.opening import given_model, holds_images, open_run
 from jaxcore.sources.screened import Checks, refuse_false_confidence, screened
 from jaxcore.sources.shifts import check_shifts, corrupted, open_shifted
 from jaxcore.threads import Progress
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 
 def named(given: Any) -> tuple[str | None, Any]:
-    """NAME=THING, unless the whole is a file's name, as in epoch=3.npz."""
+    """Split NAME=THING in two. The name is None for anything else, and for a file such as epoch=3.npz."""
 
     def exists(path: str) -> bool:
         return os.path.exists(re.sub(r"(?<=\.py):\w+$", "", path))
@@ -44,7 +44,7 @@ def named(given: Any) -> tuple[str | None, Any]:
 
 
 def _short_names(paths: list[str]) -> list[str]:
-    """Each one's last part without its suffix, or as much more as tells them apart."""
+    """A name for each path: its last part without the suffix, or as much more as tells them apart."""
     whole = [Path(os.path.abspath(path) if os.path.exists(path) else path).parts or ("",) for path in paths]
     bare = [(*parts[:-1], re.sub(r"\.[A-Za-z][A-Za-z0-9]*$|^timm:", "", parts[-1])) for parts in whole]
     for depth in range(1, max(map(len, whole), default=0) + 1):
@@ -57,7 +57,7 @@ def _short_names(paths: list[str]) -> list[str]:
 
 @dataclass(frozen=True)
 class Entry:
-    """One model's examples."""
+    """One model that is to be audited: its source, and the shifted sets that are asked for."""
 
     name: str | None
     source: Source
@@ -77,61 +77,54 @@ class Entry:
 
     @property
     def given_model(self) -> Any:
-        return None if self.model.model == ModelOptions.model else self.model.model
+        return given_model(self.model)
 
 
-def _with_shifts(
-    run: Run,
-    entry: Entry,
-    options: Options,
-    checks: Checks,
-    progress: Progress,
-) -> Run:
+def _with_shifts(run: Run, entry: Entry, options: Options, checks: Checks, progress: Progress) -> Run:
     """The run with the shifted sets that its entry asks for. Their logits are kept in its store."""
     if not entry.corrupt and not entry.shifted:
         return run
-    source, like = entry.source, Classifier.of_run(run, entry.given_model)
+    source = entry.source
+    like = Classifier.of_run(run, entry.given_model)
     store = source.path if not source.held and is_store(source.path) else source.store
     with collecting() as notes:
-        own = [
-            open_shifted(name, replace(one, store=store), run, like, options, progress)
-            for name, one in entry.shifted.items()
+        opened = [
+            open_shifted(name, replace(shifted, store=store), run, like, options, progress)
+            for name, shifted in entry.shifted.items()
         ]
-    tests = split_dataset(run, options).test
-    how = replace(checks, corrections=())
-    used = options.saved or used_traces(run, tests)
-    for place, one in enumerate(own):
+    test_rows = split_dataset(run, options).test
+    used = options.saved or used_traces(run, test_rows)
+
+    def screened_set(shifted: Run) -> Run:
+        if shifted.labels is None:
+            return shifted
         try:
-            own[place] = (
-                one
-                if one.labels is None
-                else screened({"": with_schema(one, options.unit)}, source, how, options, used)[""]
-            )
+            runs = {"": with_schema(shifted, options.unit)}
+            return screened(runs, source, replace(checks, corrections=()), options, used)[""]
         except InputError as error:
-            raise InputError(f"The shifted set {one.condition}: {error}") from None
-    test = run.take(tests.tolist())
+            raise InputError(f"The shifted set {shifted.condition}: {error}") from None
+
+    given = list(map(screened_set, opened))
+    test = run.take(test_rows.tolist())
     damaged = corrupted(test, like, entry.corrupt, options.seed, replace(source, store=store), progress)
-    return replace(run, shifted=(*damaged, *own)).with_notes(notes)
+    return replace(run, shifted=(*damaged, *given)).with_notes(notes)
 
 
 def ready(
-    runs: dict[str, Run],
-    entries: list[Entry],
-    options: Options,
-    checks: Checks,
-    progress: Progress,
+    runs: dict[str, Run], entries: list[Entry], options: Options, checks: Checks, progress: Progress
 ) -> dict[str, Run]:
     """Opened runs, matched row for row and screened, each with its shifted sets."""
     with collecting() as notes:
         runs = matched(runs)
     source = entries[0].source
-    check_roles(next(iter(runs.values())), source.roles)
+    schemas = tuple(column for run in runs.values() for column in run.schema)
+    check_roles(replace(next(iter(runs.values())), schema=schemas), source.roles)
     runs = {
         name: with_schema(with_roles(run, source.roles), options.unit).with_notes(notes)
         for name, run in runs.items()
     }
-    for said in filter(None, dict.fromkeys(map(schema_text, runs.values()))):
-        log.info("%s", said)
+    for text in filter(None, dict.fromkeys(map(schema_text, runs.values()))):
+        log.info("%s", text)
     runs = screened(runs, source, checks, options, options.saved, progress)
     runs = {name: with_ranges(run, options) for name, run in runs.items()}
     for run in runs.values():
@@ -146,8 +139,8 @@ def ready(
 
 def open_runs(entries: list[Entry], options: Options, progress: Progress) -> dict[str, Run]:
     """Each entry's run by its name. For a saved predictor, every example is a test."""
-    short = iter(_short_names([one.origin for one in entries if not one.name]))
-    names = [one.name or next(short) for one in entries]
+    short = iter(_short_names([entry.origin for entry in entries if not entry.name]))
+    names = [entry.name or next(short) for entry in entries]
     if twice := [name for name in names if names.count(name) > 1]:
         raise InputError(
             f"Two models are called {twice[0]}. Name each, as in old=a.npz or --model old=a.onnx."

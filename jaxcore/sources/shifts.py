@@ -30,23 +30,25 @@ def corruptions(given: str | Sequence[str] | None) -> tuple[str, ...]:
 
 
 def check_shifts(source: Source, corrupt: Sequence[str], shifted: Mapping[str, Source]) -> None:
-    """Refuse what cannot work before the long run."""
+    """Refuse corruptions and shifted sets that cannot work, before the long run."""
+    has_model = holds_images(source) or holds_logits_of_images(source)
     taken = {CLEAN, *KINDS}
-    for name, one in shifted.items():
+    for name, other in shifted.items():
         if not name.strip() or name.casefold() in taken:
             raise InputError(
                 f"A shifted set cannot be called {name!r}. Each needs a name of its own, "
                 f"and none of {', '.join([CLEAN, *KINDS])}."
             )
         taken.add(name.casefold())
-        if lost := [path for path in (one.path, one.labels) if path and not one.held and not path.exists()]:
+        paths = () if other.held else (other.path, other.labels)
+        if lost := [path for path in paths if path and not path.exists()]:
             raise InputError(f"{lost[0]}: no such folder or file.")
-        if holds_images(one) and not holds_images(source) and not holds_logits_of_images(source):
+        if holds_images(other) and not has_model:
             raise InputError(
                 f"{source.path} holds only a model's outputs, so there is no model to run on the images of "
-                f"{one.path}. Give that model's outputs on them."
+                f"{other.path}. Give that model's outputs on them."
             )
-    if corrupt and not holds_images(source) and not holds_logits_of_images(source):
+    if corrupt and not has_model:
         raise InputError(
             f"--corrupt runs the model again, but {source.path} holds only its outputs. Give the images "
             "and --model, or your own outputs on corrupted images with --shifted."
@@ -76,20 +78,21 @@ def open_shifted(
     name: str, source: Source, run: Run, like: Classifier, options: Options, progress: Progress
 ) -> Run:
     """A shifted set of the user's, with or without labels."""
-    found = open_run(source, like=like, labelled=None, progress=progress)
+    shifted = open_run(source, like=like, labelled=None, progress=progress)
     for column in filter(None, (options.unit, options.within)):
         try:
-            found.column(column)
+            shifted.column(column)
         except InputError:
             raise InputError(
                 f"The promise rests on each example's {column}, which the shifted set {name} lacks. Add that "
                 "column to its outputs, or to a table for --shifted-labels."
             ) from None
     # A labelled set is screened later.
-    shared = {"images": set(found.digests or ()) & set(run.digests or ())} if found.labels is None else {}
+    shared = {"images": set(shifted.digests or ()) & set(run.digests or ())} if shifted.labels is None else {}
     if options.unit:
-        shared[f"values of {options.unit}"] = set(found.column(options.unit)) & set(run.column(options.unit))
+        units = set(shifted.column(options.unit))
+        shared[f"values of {options.unit}"] = units.intersection(run.column(options.unit))
     for what, both in shared.items():
         if both:
             note(f"{name}: {len(both):,} {what} are in the audited set too, which can hide a shift.", name)
-    return replace(found, condition=name, edges=run.edges, shifted=(), is_test=None)
+    return replace(shifted, condition=name, edges=run.edges, shifted=(), is_test=None)

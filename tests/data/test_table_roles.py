@@ -15,7 +15,7 @@ from jaxcore.data.classes import Classes, imagenet, numbered
 from jaxcore.data.listing import list_images
 from jaxcore.data.tables import text
 from jaxcore.data.tables.class_names import read_class_names
-from jaxcore.data.tables.outputs import read_if_labelled, read_new_rows
+from jaxcore.data.tables.outputs import read_if_labelled
 from jaxcore.errors import InputError
 from tests.support.tables import (
     ABOUT,
@@ -30,6 +30,7 @@ from tests.support.tables import (
     Z,
     check,
     columns,
+    new_rows,
     read,
     save,
     source,
@@ -42,10 +43,6 @@ BINARY = np.column_stack([0 * LOGIT, LOGIT])
 @pytest.fixture(autouse=True)
 def empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def new_rows(path="t.csv", titles=NAMES):
-    return read_new_rows(source(path), titles)
 
 
 def pictures():
@@ -97,7 +94,7 @@ def test_rows_that_begin_with_a_hash(sep):
     check(read("z.npy", labels=write("y.txt", "\n".join(labels)), class_names=write("n.txt", "#\na\nb")))
     names = [f"# {row}.jpg" if row % 10 == 0 else f"{row}.jpg" for row in range(3 * N)]
     save({"file": names} | columns(np.tile(Z, (3, 1)), NAMES), sep=sep)
-    assert new_rows()[0].names == names
+    assert new_rows().names == names
 
 
 def test_class_names_that_begin_with_a_hash():
@@ -122,14 +119,14 @@ def test_new_rows_of_other_classes_are_refused(others):
     for path in ("a.npz", save(columns(Z, others))):
         with pytest.raises(InputError, match=rf"{others[-1]}, not for normal.*logit_0"):
             new_rows(path)
-        np.testing.assert_allclose(new_rows(path, numbered(3).names)[1], Z, atol=1e-6)
-    np.testing.assert_allclose(new_rows(save(columns(Z, "logit_{}")))[1], Z, atol=1e-6)
+        np.testing.assert_allclose(new_rows(path, numbered(3).names).logits, Z, atol=1e-6)
+    np.testing.assert_allclose(new_rows(save(columns(Z, "logit_{}"))).logits, Z, atol=1e-6)
 
 
 def test_new_rows_may_name_imagenets_classes_by_id():
     logits = np.random.default_rng(0).normal(size=(2, 1000))
     np.savez("a.npz", logits=logits[:, ::-1], class_names=imagenet().ids[::-1])
-    np.testing.assert_allclose(new_rows("a.npz", imagenet().titles)[1], logits, atol=1e-6)
+    np.testing.assert_allclose(new_rows("a.npz", imagenet().titles).logits, logits, atol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -140,12 +137,12 @@ def test_a_row_of_totals_is_no_new_example(name, row):
     table = pd.DataFrame({"file": [*FILES, name]} | columns(np.vstack([Z, row]), NAMES))
     with pytest.raises(InputError, match=f"line {N + 2} sums up the other rows"):
         new_rows(save(table))
-    assert new_rows(save(table[:-1]))[0].names == FILES
+    assert new_rows(save(table[:-1])).names == FILES
 
 
 def test_an_example_may_be_called_total():
     words = ["date", "vendor", "total"]
-    assert new_rows(save({"name": words} | columns(Z[:3], NAMES)))[0].names == words
+    assert new_rows(save({"name": words} | columns(Z[:3], NAMES))).names == words
 
 
 def test_labels_in_a_file_of_arrays():

@@ -18,12 +18,12 @@ from safetensors.numpy import save_file
 from scipy.special import expit, softmax
 
 import jaxcore
-from jaxcore.data.in_memory import run_of_arrays
 from jaxcore.data.listing import list_images
-from jaxcore.data.tables.class_names import read_class_names
-from jaxcore.data.tables.outputs import read_new_outputs
+from jaxcore.data.source import Held, Source
+from jaxcore.data.tables.class_names import classes_from, read_class_names
 from jaxcore.data.tables.text import csv_text
 from jaxcore.errors import InputError
+from jaxcore.sources.opening import open_run
 from tests.support import slow
 from tests.support.tables import (
     ABOUT,
@@ -40,6 +40,7 @@ from tests.support.tables import (
     check,
     columns,
     model,
+    new_rows,
     read,
     save,
     source,
@@ -84,7 +85,7 @@ def test_the_columns_of_a_report(caplog):
     assert run.meta == {"hospital": [str(h) for h in ABOUT["hospital"]], "patient": ABOUT["patient"]}
     assert caplog.messages == [
         f"Read t.csv: 120 rows of logits for 3 classes, top-1 accuracy {np.mean(Z.argmax(1) == Y):.1%}.\n"
-        "  Outputs: normal, benign, malignant; label: label; name: file; metadata: hospital, patient."
+        "  Outputs: normal, benign, malignant; label: label; name: file."
     ]
 
 
@@ -274,7 +275,7 @@ def test_classes_named_by_digits():
     check(read("a.npz", class_names=keras), Z12, Y12, folders)
     for titles in ("{}", folders, [f"prob_{name}" for name in folders]):
         check(read(save(columns(Z12, titles) | {"label": written}), class_names=keras), Z12, Y12, folders)
-        np.testing.assert_allclose(read_new_outputs(source("t.csv"), folders)[1], Z12, atol=1e-6)
+        np.testing.assert_allclose(new_rows("t.csv", folders).logits, Z12, atol=1e-6)
 
 
 def test_columns_are_matched_by_name():
@@ -288,9 +289,8 @@ def test_columns_are_matched_by_name():
         read(class_names=write("n.txt", "benign\nnormal\ncancer"))
     check(read(save(columns(Z, "abc{}") | {"label": Y}), class_names=write("n.txt", "x\ny\nz")))
     save({"age": ABOUT["age"], "id": FILES} | columns(Z[:, ::-1], NAMES[::-1]))
-    names, logits = read_new_outputs(source("t.csv"), NAMES)
-    assert names == FILES
-    np.testing.assert_allclose(logits, Z, atol=1e-6)
+    assert new_rows().names == FILES
+    np.testing.assert_allclose(new_rows().logits, Z, atol=1e-6)
 
 
 @pytest.mark.parametrize("labels", [Y, WORDS], ids=["numbers", "words"])
@@ -426,7 +426,9 @@ def test_what_is_not_class_names(text):
 
 def test_arrays_and_frames_in_python():
     def run(logits, labels, names=None, test=(None, None), base=None):
-        return run_of_arrays(logits, labels, *test, names, None, None, "auto", base)
+        classes = names and classes_from("class_names", names)
+        held = Held(logits, labels, *test)
+        return open_run(Source(Path("logits"), held=held, class_names=classes, label_base=base))
 
     frame = pd.DataFrame({"hospital": ABOUT["hospital"], "y": Y} | columns(P, NAMES))
     found = run(frame, pd.Series(WORDS, dtype="category"), test=(frame.iloc[::-1, ::-1], Y[::-1]))
@@ -448,7 +450,8 @@ def test_commands_take_the_flags_and_say_what_they_read(run):
     method = ["--score", "ratio", "--predictor", "marginal", "--save-predictor", "p.npz"]
     said = run("evaluate", "t.csv", *flags, "--label-column", "grade", *method).stderr
     assert said.startswith("Read t.csv: 120 rows of logits for 3 classes, top-1 accuracy")
-    assert "label: grade; name: case; metadata: âge." in said
+    assert "label: grade; name: case.\nColumns: âge (measure)." in said
+    assert said.count("âge") == 1
     answer = run("predict", "p.npz", "t.csv", *flags, "--json")
     assert answer.stderr.startswith("Read t.csv: 120 rows of logits for 3 classes.")
     assert [row["name"] for row in json.loads(answer.stdout)["predictions"]] == FILES

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
+from jaxcore.data.classes import Classes
 from jaxcore.data.source import Source
-from jaxcore.data.tables.outputs import read_dataset
+from jaxcore.data.tables.outputs import read_dataset, read_unlabelled
 
 N = 120
 RANDOM = np.random.default_rng(0)
@@ -47,6 +48,10 @@ def source(path, **flags):
 
 def read(path="t.csv", **flags):
     return read_dataset(source(path, **flags))
+
+
+def new_rows(path="t.csv", titles=NAMES):
+    return read_unlabelled(source(path), Classes(titles))
 
 
 def columns(values, titles):

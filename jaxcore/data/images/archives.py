@@ -19,6 +19,7 @@ MAX_LINKS = 4
 
 
 def _repack_zip(path: Path, file: IO[Any], wanted: Callable[[str], bool]) -> None:
+    """Write the `wanted` members of a zip archive into `file`, as a plain tar."""
     try:
         # macOS writes names in UTF-8 without marking them so.
         opened = zipfile.ZipFile(path, metadata_encoding="utf-8")
@@ -34,7 +35,7 @@ def _repack_zip(path: Path, file: IO[Any], wanted: Callable[[str], bool]) -> Non
                     tar.addfile(member, content)
 
 
-def _plain(path: Path, wanted: Callable[[str], bool]) -> Path:
+def _plain_tar(path: Path, wanted: Callable[[str], bool]) -> Path:
     """A plain tar as it is. Any other archive is expanded once, into the cache, which checks its CRCs."""
     with path.open("rb") as start:
         is_zip = start.read(4) in (b"PK\3\4", b"PK\5\6")
@@ -62,12 +63,14 @@ def _name(text: str) -> str:
 
 
 def _members(plain: Path) -> dict[str, tarfile.TarInfo]:
+    """The members of a plain tar by name. One that is cut short raises an error."""
     with tarfile.open(plain) as archive:
         members = {_name(member.name): member for member in archive}
         # The library takes a cut or damaged header for the end. A true end is blocks of zeros, and no more.
         archive.fileobj.seek(archive.offset)
         rest = iter(lambda: archive.fileobj.read(2**20), b"")
-        if plain.stat().st_size < archive.offset + tarfile.BLOCKSIZE or any(x.strip(b"\0") for x in rest):
+        too_short = plain.stat().st_size < archive.offset + tarfile.BLOCKSIZE
+        if too_short or any(block.strip(b"\0") for block in rest):
             raise tarfile.ReadError(f"it breaks off after {next(reversed(members), 'its start')}")
     return members
 
@@ -75,7 +78,7 @@ def _members(plain: Path) -> dict[str, tarfile.TarInfo]:
 def places_in(path: Path, wanted: Callable[[str], bool]) -> tuple[Path, dict[str, tuple[int, int]]]:
     """The plain tar, and the offset and size in it of each file whose name is `wanted`."""
     try:
-        plain = _plain(path, wanted)
+        plain = _plain_tar(path, wanted)
         members = _members(plain)
     except Exception as error:  # Each kind of compression reports damage under types of its own.
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EACCES, errno.EROFS):

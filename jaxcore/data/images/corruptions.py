@@ -29,7 +29,8 @@ def _blur(pixels: Pixels, share: float, rng: np.random.Generator) -> Pixels:
 def _rotation(pixels: Pixels, degrees: float, rng: np.random.Generator) -> Pixels:
     # The corners take the border's colour, so that a plain background stays plain.
     border = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
-    fill, angle = tuple(int(one) for one in np.median(border, axis=0)), degrees * rng.choice([-1, 1])
+    fill = tuple(map(int, np.median(border, axis=0)))
+    angle = degrees * rng.choice([-1, 1])
     return np.asarray(Image.fromarray(pixels).rotate(angle, Image.Resampling.BICUBIC, fillcolor=fill))
 
 
@@ -97,9 +98,10 @@ def corrupt(
     """
     check_choice("corruption", kind, KINDS)
     severity = checked_count("severity", severity, most=max(SEVERITIES))
-    damage, pixels = Corruption(kind, severity, checked_count("seed", seed, 0, 2**32 - 1)), np.asarray(pixels)
+    damage = Corruption(kind, severity, checked_count("seed", seed, 0, 2**32 - 1))
+    pixels = np.asarray(pixels)
     if pixels.dtype != np.uint8 or pixels.ndim not in (3, 4) or pixels.shape[-1] != 3 or not pixels.size:
         raise InputError(
             f"pixels must be uint8 (height, width, 3) or a batch, not {pixels.dtype} {pixels.shape}."
         )
-    return damage(pixels) if pixels.ndim == 3 else np.stack([damage(one) for one in pixels])
+    return damage(pixels) if pixels.ndim == 3 else np.stack([damage(image) for image in pixels])

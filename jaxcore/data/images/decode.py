@@ -71,6 +71,7 @@ def _open(content: bytes) -> ImageFile.ImageFile:
 
 
 def _turn(image: Image.Image) -> Image.Transpose | None:
+    """What turns the image upright, by its EXIF block."""
     try:
         return UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
     except Exception:  # Viewers, too, show a picture whose EXIF block is junk.
@@ -91,7 +92,8 @@ def decode(content: bytes, name: object, at_least: int | None = None) -> Image.I
         # In one call, as each takes the interpreter's lock back.
         image.decodermaxblock = len(content)
         image.load()
-        turn, picture = _turn(image), _as_rgb(image, sixteen_bits)
+        turn = _turn(image)
+        picture = _as_rgb(image, sixteen_bits)
         return picture if turn is None else picture.transpose(turn)
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise UnreadableImage(f"{name} is past the limit of {MAX_PIXELS:,} pixels.") from error
@@ -102,11 +104,14 @@ def decode(content: bytes, name: object, at_least: int | None = None) -> Image.I
 
 
 def _centre(image: Image.Image, width: int, height: int, rounding: str = "round") -> Image.Image:
+    """The middle of an image, with a black border if the image is smaller."""
+
     def offset(spare: int) -> int:
         # transformers floors it. torchvision rounds it, but puts the smaller half of a black border first.
         return spare // 2 if rounding == "floor" else round(spare / 2) if spare > 0 else int(spare / 2)
 
-    left, top = offset(image.width - width), offset(image.height - height)
+    left = offset(image.width - width)
+    top = offset(image.height - height)
     return image.crop((left, top, left + width, top + height))
 
 
@@ -119,18 +124,16 @@ def model_pixels(
     centre: str = "round",
 ) -> UInt8[np.ndarray, "size size 3"]:
     """A resize of the shorter side to ⌊size / crop⌋, or of both with "squash", then the centre square."""
-    short, target = min(image.size), int(size / crop)
+    short = min(image.size)
+    target = int(size / crop)
     shape = target, target
     if resize == "shorter":
-        if max(image.size) > MAX_ASPECT * short:
-            # Enlarging all of a thin strip could take gigabytes.
-            image = _centre(
-                image, min(image.width, MAX_ASPECT * short), min(image.height, MAX_ASPECT * short)
-            )
+        longest = MAX_ASPECT * short  # Enlarging all of a thin strip could take gigabytes.
+        if max(image.size) > longest:
+            image = _centre(image, min(image.width, longest), min(image.height, longest))
         shape = target * image.width // short, target * image.height // short
-    return np.asarray(
-        _centre(image.resize(shape, Image.Resampling[interpolation.upper()]), size, size, centre)
-    )
+    resized = image.resize(shape, Image.Resampling[interpolation.upper()])
+    return np.asarray(_centre(resized, size, size, centre))
 
 
 def thumbnail(content: bytes, name: object, side: int = THUMBNAIL_SIDE) -> bytes:

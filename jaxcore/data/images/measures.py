@@ -14,8 +14,9 @@ MEASURES = {
     "size": ("smallest {}", "largest {}"),
     "shape": ("tallest {}", "widest {}"),
 }
-THUMB_SIDE, MEASURED_SIDE = 16, 128
-LEVEL = 1 / 255  # of grey
+THUMB_SIDE = 16
+MEASURED_SIDE = 128
+GREY_LEVEL = 1 / 255
 # A picture that could not be read has an empty digest.
 LOOK = np.dtype(
     [
@@ -43,13 +44,18 @@ def look_of(image: Image.Image, digest: str) -> np.ndarray:
     grey = 0.299 * red + 0.587 * green + 0.114 * blue
     around = np.pad(grey, 1, "edge")
     edges = around[:-2, 1:-1] + around[2:, 1:-1] + around[1:-1, :-2] + around[1:-1, 2:] - 4 * grey
-    most, least = (pick(pick(red, green), blue).mean() for pick in (np.maximum, np.minimum))
+    top_channel = np.maximum(np.maximum(red, green), blue).mean()
+    low_channel = np.minimum(np.minimum(red, green), blue).mean()
     thumb = np.asarray(Image.fromarray(grey).resize((THUMB_SIDE,) * 2, Image.Resampling.BILINEAR))
     # Stretched, so that a dark picture keeps its detail. Less than one grey level is no detail at all.
-    span, deviation, brightness = np.ptp(thumb), grey.std(), (grey.mean() + np.quantile(grey, 0.99)) / 2
-    thumb = np.rint((thumb - thumb.min()) * (255 / span if span > LEVEL else 0))
-    ratios = (deviation, brightness), (np.abs(edges).mean(), deviation), (most - least, most)
-    sizes = (image.width * image.height) ** 0.5, image.width / image.height
+    span = np.ptp(thumb)
+    thumb = np.rint((thumb - thumb.min()) * (255 / span if span > GREY_LEVEL else 0))
+    brightness = (grey.mean() + np.quantile(grey, 0.99)) / 2
+    deviation = grey.std()
+    contrast = deviation / (brightness + GREY_LEVEL)
+    sharpness = np.abs(edges).mean() / (deviation + GREY_LEVEL)
+    colour = (top_channel - low_channel) / (top_channel + GREY_LEVEL)
+    size = (image.width * image.height) ** 0.5
     return np.array(
-        (digest, thumb, brightness, *(top / (under + LEVEL) for top, under in ratios), *sizes), LOOK
+        (digest, thumb, brightness, contrast, sharpness, colour, size, image.width / image.height), LOOK
     )

@@ -37,7 +37,7 @@ def pixels_for(recipe: Recipe, content: bytes, name: object) -> UInt8[np.ndarray
 def read_images(
     images: Sequence[ImageFile], recipe: Recipe | None, known: Container[str] = ()
 ) -> Iterator[Read]:
-    """Each image in order. One whose digest is `known` is not decoded. With no recipe it is measured."""
+    """Each image's digest, measures and pixels for any `recipe`. One with a `known` digest is not decoded."""
 
     def read(image: ImageFile) -> Read:
         try:
@@ -55,5 +55,5 @@ def read_images(
 
 def looks_of(images: Sequence[ImageFile], progress: Progress = quietly) -> np.ndarray:
     """A record of type `LOOK` for each image, which is blank if it cannot be read."""
-    found = progress(read_images(images, None), len(images), "Measuring pictures") if images else ()
-    return np.array([np.zeros((), LOOK) if one.look is None else one.look for one in found], LOOK)
+    reads = progress(read_images(images, None), len(images), "Measuring pictures") if images else ()
+    return np.array([np.zeros((), LOOK) if read.look is None else read.look for read in reads], LOOK)

@@ -20,6 +20,8 @@ MAX_IMAGE_BYTES = 2**28
 DIGEST_LENGTH = 32
 # Label Studio keeps an upload called a.png as /data/upload/1/0badf00d-a.png.
 UPLOAD_PREFIX = re.compile(r".*/upload/(\d+/)?[0-9a-f]{8}-")
+# From a name as someone wrote it to the known names that it could mean.
+Match = Callable[[str], list[str]]
 
 
 class UnreadableImage(InputError):
@@ -66,9 +68,10 @@ def _wanted(name: str) -> bool:
 
 
 def _in_folder(root: Path) -> Iterator[tuple[str, ImageFile]]:
-    """Each folder is read once, however many links lead to it, and under its own name if it has one here."""
+    """The images under a folder. Each folder is read once, and by its own name sooner than by a link's."""
     # The name in the listing, the path, and the path without links. Links wait at the far end.
-    waiting, seen = deque([("", str(root), str(root))]), set(map(str, root.parents))
+    waiting = deque([("", str(root), str(root))])
+    seen = set(map(str, root.parents))
     while waiting:
         prefix, path, real = waiting.pop()
         if real in seen:
@@ -116,32 +119,37 @@ def _stem(name: str) -> str:
 
 
 def _comparable(name: str) -> str:
+    """A path in lower case, with forward slashes, and one at its start."""
     return "/" + folded(name.replace("\\", "/").removeprefix("./")).lstrip("/")
 
 
-def name_matcher(names: list[str]) -> Callable[[str], list[str]]:
+def name_matcher(names: list[str]) -> Match:
     """From a path as someone wrote it to the names it could mean.
 
     Case and slashes may differ, the extension may be left off, and either may have more folders in front
     or the prefix of an upload to Label Studio.
     """
-    exact, by_stem = set(names), defaultdict(list)
+    exact = set(names)
+    by_stem = defaultdict(list)
     for name in names:
-        for form in {have := _comparable(name), UPLOAD_PREFIX.sub("/", have)}:
-            by_stem[_stem(form)].append((name, form))
+        for path in {_comparable(name), UPLOAD_PREFIX.sub("/", _comparable(name))}:
+            by_stem[_stem(path)].append((name, path))
 
-    def alike(wanted: str) -> list[str]:
-        found = []
-        for name, have in by_stem.get(_stem(wanted), []):
-            have = have.rpartition(".")[0] if is_image_name(have) and not is_image_name(wanted) else have
-            if have.endswith(wanted) or wanted.endswith(have):
-                found.append((name, have == wanted))
-        return [name for name, whole in found if whole] or [name for name, _ in found]
+    def ending_alike(wanted: str) -> list[str]:
+        """The names whose paths equal this one; or else those that end with it, or with which it ends."""
+        equal: list[str] = []
+        partial: list[str] = []
+        for name, path in by_stem.get(_stem(wanted), []):
+            path = path.rpartition(".")[0] if is_image_name(path) and not is_image_name(wanted) else path
+            if path.endswith(wanted) or wanted.endswith(path):
+                (equal if path == wanted else partial).append(name)
+        return equal or partial
 
     def match(text: str) -> list[str]:
         for path in (text, text.replace("\\", "/").removeprefix("./")):
             if path in exact:
                 return [path]
-        return alike(wanted := _comparable(text)) or alike(UPLOAD_PREFIX.sub("/", wanted))
+        wanted = _comparable(text)
+        return ending_alike(wanted) or ending_alike(UPLOAD_PREFIX.sub("/", wanted))
 
     return match

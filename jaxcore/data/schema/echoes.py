@@ -9,9 +9,10 @@ from scipy.special import entr, log_softmax
 from jaxcore.columns import Column
 from jaxcore.data.run import Run
 
-RESTATES = 0.99
-# So many rows settle a correlation, and so many values an equality.
-SAMPLE_ROWS, FEW_VALUES = 2000, 20
+LEAST_CORRELATION = 0.99
+SAMPLE_ROWS = 2000  # enough to settle a correlation
+# With fewer values, a column may follow the outputs closely just because it matters.
+FEW_VALUES = 20
 
 
 def centred_ranks(values: Float[np.ndarray, " n"]) -> Float[np.ndarray, " n"]:
@@ -20,22 +21,32 @@ def centred_ranks(values: Float[np.ndarray, " n"]) -> Float[np.ndarray, " n"]:
     >>> centred_ranks(np.array([5.0, 1.0, 5.0])).tolist()
     [0.5, -1.0, 0.5]
     """
-    _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return (counts.cumsum() - counts / 2)[which] - len(values) / 2
+    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (counts.cumsum() - counts / 2)[places] - len(values) / 2
 
 
 def _one_to_one(first: Int[np.ndarray, " n"], second: Int[np.ndarray, " n"]) -> bool:
+    """Whether two columns of codes divide the rows in the same way."""
     pairs = len(np.unique(first.astype(np.int64) * (second.max() + 1) + second))
     return pairs == len(np.unique(first)) == len(np.unique(second))
 
 
-def _correlation(column: Float[np.ndarray, " n"], statistic: Float[np.ndarray, " n"]) -> float:
-    """Spearman's, without its sign. A column of many values may be the statistic rounded, and so have ties."""
-    ours = centred_ranks(column)
-    rivals = [centred_ranks(statistic)]
-    if len(np.unique(column)) > FEW_VALUES:
-        rivals += [np.sort(ours)[np.argsort(np.argsort(sign * statistic))] for sign in (1, -1)]
-    return max(abs(ours @ one) / max(np.linalg.norm(ours) * np.linalg.norm(one), 1e-12) for one in rivals)
+def _correlation(first: Float[np.ndarray, " n"], second: Float[np.ndarray, " n"]) -> float:
+    """That of two vectors with a mean of 0."""
+    return float(first @ second / max(np.linalg.norm(first) * np.linalg.norm(second), 1e-12))
+
+
+def _follows(column: Float[np.ndarray, " n"], statistic: Float[np.ndarray, " n"]) -> bool:
+    """Whether a column, which may be rounded, puts the rows in the order of a statistic, or the reverse."""
+    first_rows = np.unique(column, return_index=True)[1]
+    ranks = centred_ranks(column)
+    if len(first_rows) <= FEW_VALUES:
+        return abs(_correlation(ranks, centred_ranks(statistic))) > LEAST_CORRELATION
+    # Where most rows share one value, the correlation says nothing of the order of the others.
+    among_values = _correlation(centred_ranks(column[first_rows]), centred_ranks(statistic[first_rows]))
+    # The statistic's ranks, with the ties that rounding gave the column.
+    tied = np.sort(ranks)[np.argsort(np.argsort(np.sign(among_values) * statistic))]
+    return min(abs(among_values), _correlation(ranks, tied)) > LEAST_CORRELATION
 
 
 class Echoes:
@@ -51,6 +62,7 @@ class Echoes:
 
     @cached_property
     def _statistics(self) -> list[tuple[str, Float[np.ndarray, " rows"]]]:
+        """The figures that a column may restate, each with its name, on a scale that keeps their order."""
         logs = self._log_probabilities
         second, top = np.partition(logs, -2, axis=1)[:, -2:].T
         true = logs[np.arange(len(logs)), self._run.labels[self._rows]]
@@ -62,11 +74,25 @@ class Echoes:
             ("the entropy", entr(np.exp(logs)).sum(axis=1)),
         ]
 
+    @cached_property
+    def _outputs(self) -> Float[np.ndarray, "rows outputs"]:
+        """The logit and the probability of each class, of the top one and of the true one."""
+        labels = self._run.labels[self._rows]
+        columns = []
+        for values in (self._run.logits[self._rows], np.exp(self._log_probabilities)):
+            columns += [values, values.max(axis=1), values[np.arange(len(labels)), labels]]
+        return np.column_stack(columns)
+
     def _is_an_output(self, numbers: Float[np.ndarray, " rows"]) -> bool:
-        """Whether these are one class's logits or probabilities again, or the largest logits."""
-        logits = self._run.logits[self._rows[:100]]
-        outputs = np.column_stack([logits, logits.max(axis=1), np.exp(self._log_probabilities[:100])])
-        return bool(np.isclose(outputs, numbers[:100, None], rtol=1e-3, atol=1e-4).all(axis=0).any())
+        """Whether these fractions equal one of the outputs, but for rounding."""
+        if not np.isfinite(numbers).all() or np.ptp(numbers) <= 0.01 or not (numbers % 1).any():
+            return False
+        decimals = next((count for count in (1, 2, 3) if np.allclose(numbers.round(count), numbers)), 4)
+        outputs = self._outputs
+        for rows in (slice(FEW_VALUES), slice(None)):  # The first rows rule out nearly all.
+            close = np.isclose(outputs[rows], numbers[rows, None], 1e-3, 0.6 * 0.1**decimals)
+            outputs = outputs[:, close.all(axis=0)]
+        return bool(outputs.size)
 
     def restated_by(self, column: Column) -> str:
         """What the column restates, as in "the prediction"; or "" if it tells something of its own."""
@@ -84,6 +110,6 @@ class Echoes:
         if known.sum() < FEW_VALUES:
             return ""
         for name, statistic in self._statistics:
-            if _correlation(numbers[known], statistic[known]) > RESTATES:
+            if _follows(numbers[known], statistic[known]):
                 return name
-        return "one of the outputs" if np.ptp(numbers[:100]) > 0.01 and self._is_an_output(numbers) else ""
+        return "one of the outputs" if self._is_an_output(numbers) else ""

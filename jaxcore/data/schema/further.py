@@ -5,40 +5,45 @@ Roles are guessed from values. A heading's whole words only break a tie.
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 from jaxtyping import Bool, Float
 
 from jaxcore.columns import Column, as_column, find_heading
-from jaxcore.data.examples import Examples
+from jaxcore.data.examples import Examples, Some
 from jaxcore.data.run import Run
 from jaxcore.data.schema.echoes import Echoes, centred_ranks
-from jaxcore.data.schema.headings import places, words_of
-from jaxcore.data.schema.roles import BY_THE_USER, ColumnRole, Role, set_apart
-from jaxcore.data.schema.splits import hints_at_split, marked_for_training, names_only_splits
+from jaxcore.data.schema.headings import columns_called, words_of
+from jaxcore.data.schema.roles import BY_THE_USER, MAIN_ROLES, ColumnRole, Role, set_apart
+from jaxcore.data.schema.splits import can_be_split, hints_at_split, marked_for_training, names_only_splits
 from jaxcore.errors import InputError, first_few
 
-Some = TypeVar("Some", bound=Examples)
 # Up to so many whole numbers are each a category; and up to so many, if they count from 0 or 1.
-FEW_NUMBERS, MOST_COUNTED = 12, 50
+FEW_NUMBERS = 12
+MOST_COUNTED = 50
 CODE_WORDS = {"id", "no", "nr", "code", "site", "hospital", "clinic", "centre", "center", "camera", "device"}
 CODE_WORDS |= {"scanner", "location", "station", "genus", "family", "type", "category"}
 MEASURE_WORDS = {"age", "year", "years", "weeks", "days", "hour", "count", "size", "weight", "dose", "score"}
 
 
 def _is_ragged(numbers: Float[np.ndarray, " n"]) -> bool:
-    """Whether neighbouring whole numbers differ much in how often they occur, as codes do and amounts do not."""
+    """Whether many whole numbers are clearly commoner, or rarer, than both their neighbours, as codes are.
+
+    The counts of an amount rise and fall smoothly, however steeply.
+    """
     values, counts = np.unique(numbers, return_counts=True)
     steps = np.diff(values)
-    following = np.where(steps == np.gcd.reduce(steps.astype(np.int64)), counts[1:], 0)
-    # Each is about 1 where the two counts differ only by chance.
-    surprises = (counts[:-1] - following) ** 2 / (counts[:-1] + following)
-    return bool(np.median(surprises) > 3)
+    adjacent = steps == np.gcd.reduce(steps.astype(np.int64))
+    below = np.append(0, adjacent * counts[:-1])
+    above = np.append(adjacent * counts[1:], 0)
+    # In standard deviations, where two counts differ only by chance.
+    rises = np.array([(counts - neighbour) / np.sqrt(counts + neighbour) for neighbour in (below, above)])
+    stands_out = (rises > 1.7).all(axis=0) | (rises < -1.7).all(axis=0)
+    return bool(stands_out.mean() > 1 / 3)
 
 
 def _of_numbers(heading: str, numbers: Float[np.ndarray, " n"]) -> tuple[Role, str]:
-    """Whether a column of numbers is a measure, or holds the codes of categories."""
+    """Whether a column of numbers is a measure or holds the codes of categories, and why."""
     numbers = numbers[np.isfinite(numbers)]
     values = np.unique(numbers)
     if (values != np.floor(values)).any():
@@ -50,11 +55,8 @@ def _of_numbers(heading: str, numbers: Float[np.ndarray, " n"]) -> tuple[Role, s
     words = set(words_of(heading))
     if words & CODE_WORDS:
         return Role.CATEGORY, "it holds whole numbers, under the heading of a code"
-    if (
-        not words & MEASURE_WORDS
-        and values[0] in (0, 1)
-        and len(values) == np.ptp(values) + 1 <= MOST_COUNTED
-    ):
+    counted = values[0] in (0, 1) and len(values) == np.ptp(values) + 1 <= MOST_COUNTED
+    if counted and not words & MEASURE_WORDS:
         return Role.CATEGORY, f"its whole numbers count from {values[0]:.0f}"
     return Role.MEASURE, "its whole numbers are spread as amounts are"
 
@@ -68,7 +70,7 @@ def _fare_better(run: Run, rows: Bool[np.ndarray, " n"]) -> bool:
 
 
 def _guessed(heading: str, column: Column, run: Run | None, echoes: Echoes | None) -> tuple[Role, str]:
-    """Without a labelled `run`, only the column's own values are known."""
+    """A further column's role, and why. Without a labelled `run`, only the column's own values are known."""
     if names_only_splits(heading, column):
         return Role.SPLIT, "its values are names of splits"
     if len(column.values) < 2:
@@ -78,7 +80,7 @@ def _guessed(heading: str, column: Column, run: Run | None, echoes: Echoes | Non
     # Such rows leave the audit, so they must be ones that would flatter it.
     if run and hints_at_split(heading, column) and _fare_better(run, marked_for_training(heading, column)):
         return Role.SPLIT, "it marks rows for training, and the model finds those easier"
-    if (numbers := column.numbers()) is not None:
+    if (numbers := column.numbers()) is not None and np.isfinite(numbers).any():
         return _of_numbers(heading, numbers)
     if len(column.values) == len(column.codes):
         return Role.IGNORED, "no two rows share a value"
@@ -88,41 +90,72 @@ def _guessed(heading: str, column: Column, run: Run | None, echoes: Echoes | Non
 def check_roles(examples: Examples, roles: Mapping[str, Role]) -> None:
     """Refuse a role that the user gave to no column of these examples."""
     headings = list(examples.meta)
+    obeyed = {column.role for column in examples.schema if column.why == BY_THE_USER}
     for name, role in roles.items():
-        if set_apart([name], {name: role}) and not places(headings, name, by_number=False):
+        if role in MAIN_ROLES and role not in obeyed:
+            raise InputError(
+                f"--column gives {name} the role {role}, but the examples' {role}s come from no file's "
+                "column. Arrays, stores and class folders have their own."
+            )
+        if role not in MAIN_ROLES and not columns_called(headings, name, by_number=False):
             there = f"There are: {first_few(headings, 12)}." if headings else "There are none."
             raise InputError(f"--column names {name}, but the examples have no such further column. {there}")
+
+
+def _check_values(heading: str, column: Column, role: Role) -> None:
+    """Refuse a role from the user that the column's values cannot fill."""
+    listed = first_few(column.values, 5)
+    if role == Role.MEASURE and column.numbers() is None:
+        raise InputError(f"The column {heading} cannot be a measure, as not all of {listed} are numbers.")
+    if role == Role.SPLIT and not can_be_split(column):
+        raise InputError(
+            f"The column {heading} cannot be a split, as none of {listed} says which rows trained the model. "
+            "Write train in those rows, or yes in those and no in the others."
+        )
+
+
+def _further_roles(examples: Examples) -> dict[str, ColumnRole]:
+    """The further columns whose roles are settled. One may share its heading with another file's label."""
+    return {column.heading: column for column in examples.schema if column.role not in MAIN_ROLES}
+
+
+def _with_further_roles(examples: Some, roles: Mapping[str, ColumnRole]) -> Some:
+    main = [column for column in examples.schema if column.role in MAIN_ROLES]
+    further = [roles[heading] for heading in examples.meta if heading in roles]
+    return replace(examples, schema=(*main, *further))
 
 
 def with_roles(examples: Some, roles: Mapping[str, Role]) -> Some:
     """With the `roles` that the user gave, to those of the columns that these examples have."""
     headings = list(examples.meta)
-    given = {headings[place]: role for place, role in set_apart(headings, roles).items()}
-    others = [one for one in examples.schema if one.heading not in given]
-    return replace(examples, schema=(*others, *(ColumnRole(*pair, BY_THE_USER) for pair in given.items())))
+    settled = _further_roles(examples)
+    for place, role in set_apart(headings, roles).items():
+        heading = headings[place]
+        _check_values(heading, as_column(heading, examples.meta[heading], examples.count), role)
+        settled[heading] = ColumnRole(heading, role, BY_THE_USER)
+    return _with_further_roles(examples, settled)
 
 
 def with_schema(examples: Some, unit: str = "") -> Some:
     """With a role for every further column that has none yet. `unit` is the column that the user named so."""
     run = examples if isinstance(examples, Run) and examples.labels is not None else None
     echoes = Echoes(run) if run else None
-    known = {one.heading: one for one in examples.schema}
+    settled = _further_roles(examples)
     if unit and (heading := find_heading(examples.meta, unit)):
-        known[heading] = ColumnRole(heading, Role.UNIT, BY_THE_USER)
+        settled[heading] = ColumnRole(heading, Role.UNIT, BY_THE_USER)
     for heading, cells in examples.meta.items():
-        if heading not in known:
+        if heading not in settled:
             column = as_column(heading, cells, examples.count)
-            known[heading] = ColumnRole(heading, *_guessed(heading, column, run, echoes))
-    return replace(examples, schema=tuple(known.values()))
+            settled[heading] = ColumnRole(heading, *_guessed(heading, column, run, echoes))
+    return _with_further_roles(examples, settled)
 
 
 def columns_with(examples: Examples, *roles: Role) -> dict[str, Column]:
     """The further columns that have one of these `roles`, by heading."""
-    headings = [one.heading for one in with_schema(examples).schema if one.role in roles]
     return {
-        name: as_column(name, examples.meta[name], examples.count)
-        for name in headings
-        if name in examples.meta
+        heading: as_column(heading, examples.meta[heading], examples.count)
+        for heading, role, _ in _further_roles(with_schema(examples)).values()
+        if role in roles
     }
 
 
@@ -134,9 +167,9 @@ def training_rows(examples: Examples) -> Bool[np.ndarray, " n"]:
 
 def schema_text(examples: Examples) -> str:
     """What the further columns were read as, and which were left out; or "" if there are none."""
-    further = [one for one in examples.schema if one.heading in examples.meta]
-    read = [f"{one.heading} ({one.role})" for one in further if one.role != Role.IGNORED]
-    left_out = [f"{one.heading} ({one.why})" for one in further if one.role == Role.IGNORED]
-    parts = {"Columns": first_few(read, 12), "Left out": first_few(left_out, 6)}
-    said = [f"{title}: {listed}." for title, listed in parts.items() if listed]
-    return " ".join([*said, "--column NAME=ROLE changes that."]) if said else ""
+    further = _further_roles(examples).values()
+    read = [f"{heading} ({role})" for heading, role, _ in further if role != Role.IGNORED]
+    left_out = [f"{heading} ({why})" for heading, role, why in further if role == Role.IGNORED]
+    lists = {"Columns": first_few(read, 12), "Left out": first_few(left_out, 6)}
+    sentences = [f"{title}: {listed}." for title, listed in lists.items() if listed]
+    return " ".join([*sentences, "--column NAME=ROLE changes that."]) if sentences else ""

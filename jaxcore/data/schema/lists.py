@@ -1,62 +1,186 @@
-"""The columns of the tables that list examples by name: those of --trained-on and of --corrections."""
+"""The columns of the tables of --trained-on, --corrections, --class-names and --class-counts."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from jaxcore.columns import folded
-from jaxcore.data.schema.headings import LABEL_HEADERS, NAME_HEADERS, find_column, words_of
+from jaxcore.data.classes import WORDNET_ID, Classes, class_finder
+from jaxcore.data.images.sources import Match, is_image_name
+from jaxcore.data.schema import headings
+from jaxcore.data.schema.headings import LABEL_HEADINGS, NAME_HEADINGS, find_column, plain, words_of
+from jaxcore.data.schema.labels import image_columns
 from jaxcore.data.tables.table import Frame
+from jaxcore.data.tables.text import counts_up, whole_number
 from jaxcore.errors import InputError, first_few
 
 DROP = {"drop", "dropped", "remove", "delete", "exclude"}
 KEEP = {"keep", "kept"}
-CHANGE = {"relabel", "change"}
+DECISIONS = DROP | KEEP | {"relabel", "change", ""}
 NEW_WORDS = {"new", "correct", "corrected", "correction", "fixed", "true", "truth", "revised", "final"}
+OLD_WORDS = {"old", "original", "previous", "given", "current"}
 SUGGESTION_WORDS = {"suggested", "suggestion", "predicted", "prediction", "pred", "guess"}
+COUNT_HEADINGS = ("count", "counts", "n", "freq", "frequency", "examples", "images", "samples", "train")
+INDEX_HEADINGS = {"index", "idx", "id", "classidx"}
+# In order of preference. pandas and R head a column without a name 0 and x.
+CLASS_HEADINGS = (
+    "name",
+    "classname",
+    "labelname",
+    "names",
+    "classes",
+    "classnames",
+    *LABEL_HEADINGS,
+    "0",
+    "x",
+)
+# In a line that spaces divide, a name with spaces of its own is all of it, its file, or all but a label.
+NAME_IN_LINE = [re.compile(form) for form in (r"(.*)", r"(.*?\.\w{3,4}) .*", r"(.*) \S+", r"\w+ (.*)")]
+LONGEST_NAME = 1000
 
 
-def names_in(table: Frame, is_name: Callable[[str], bool]) -> int | None:
-    """The column that names the most examples, if any names one. A heading breaks a tie."""
-    headed = find_column(table.titles, NAME_HEADERS)
-    hits = [sum(map(is_name, set(table.texts(column)))) for column in range(len(table.titles))]
-    best = max(range(len(hits)), key=lambda column: (hits[column], column == headed))
-    return best if hits[best] else headed
+def _possible_names(table: Frame, match: Match) -> list[int]:
+    """The columns that may name examples. A label or a row number such as 2 is not taken for 2.jpg."""
+    files = image_columns(table)
+    label = find_column(table.titles, LABEL_HEADINGS)
+
+    def may_name(column: int) -> bool:
+        if table.sorts[column] == "text" or len(table.filled) == 1:
+            return True
+        if headings.ROW_NUMBERS.fullmatch(table.titles[column]) or column == label:
+            return False
+        named = (name for cell in table.sample[column] for name in match(cell))
+        return not (files and any(map(is_image_name, named)))
+
+    return [column for column in table.of_sorts("text", "whole") if may_name(column)]
 
 
-def decisions_in(table: Frame, others: Sequence[int]) -> int | None:
-    """Among `others`, the column that says keep, relabel or drop."""
+def names_in(table: Frame, match: Match) -> int | None:
+    """The column that names the most examples; or if none names any, one that looks like names."""
+    headed = find_column(table.titles, NAME_HEADINGS)
+    columns = sorted(_possible_names(table, match), key=lambda column: column != headed)
+    hits = [len({name for cell in set(table.texts(column)) for name in match(cell)}) for column in columns]
+    if any(hits):
+        return columns[hits.index(max(hits))]
+    for column in columns:
+        cells = table.sample[column]
+        if column == headed or (table.sorts[column] == "text" and 2 * len(set(cells)) > len(cells)):
+            return column
+    return headed
+
+
+def name_lists(table: Frame, lines: Iterable[str], match: Match) -> list[list[str]]:
+    """The ways to read a table of --trained-on as a list of names; none if it holds outputs and no names.
+
+    `lines` are those of its file, in which a name may have the spaces or commas that divide the columns.
+    """
+    column = names_in(table, match)
+    if column is None and table.of_sorts("fraction", "packed"):
+        return []
+    # A first name may have been taken for a heading.
+    lists = [] if column is None else [[table.titles[column], *table.texts(column)]]
+    short_lines = [line.strip() for line in lines if len(line) <= LONGEST_NAME]
+    for form in NAME_IN_LINE:
+        texts = (parts[1].strip() for line in short_lines if (parts := form.fullmatch(line)))
+        lists.append([text for text in texts if not text.isdecimal()])
+    return lists
+
+
+def holds_outputs(table: Frame, classes: Classes) -> bool:
+    """Whether a list of names may hold outputs for these classes too. One column needs a heading for that."""
+    fractions = table.titles_of(table.of_sorts("fraction"))
+    enough = len(fractions) > 1 and len(table.of_sorts("fraction", "whole")) >= len(classes.names)
+    headed = headings.output_families(fractions) or any(map(class_finder(classes), fractions))
+    return "packed" in table.sorts or enough or (len(classes.names) == 2 and bool(headed))
+
+
+def decisions_in(table: Frame, candidates: Sequence[int]) -> int | None:
+    """The column that says keep, relabel or drop: by its heading, or else the first such candidate."""
     headed = find_column(table.titles, ("decision", "action"))
-    worded = [c for c in others if set() < set(map(folded, table.texts(c))) - {""} <= DROP | KEEP | CHANGE]
-    return next(iter(worded), None) if headed is None else headed
+    cells = {column: set(map(folded, table.texts(column))) for column in candidates}
+    worded = (column for column in candidates if any(cells[column]) and cells[column] <= DECISIONS)
+    return next(worded, None) if headed is None else headed
 
 
 class LabelColumn(NamedTuple):
     """How a column of a table of corrections compares with the labels that the examples have now."""
 
     place: int
-    classes: int  # how many of its cells name a class
-    changes: int  # how many name another class than the example's
+    labels: int  # how many of its cells name a class, or say to drop the example
+    changes: int  # how many of those differ from the example's label
 
 
 def new_labels_in(table: Frame, columns: Sequence[LabelColumn], decided: bool) -> int | None:
     """The column of new labels: the one that changes any. If none does, one that holds labels at all.
 
-    A model's suggestions count only in a table whose rows were `decided` one by one.
+    A model's suggestions count only in a table whose rows were `decided` one by one. So do numbers beside
+    labels in words, which may be ratings.
     """
 
     def says(column: LabelColumn, words: set[str]) -> bool:
         return bool(words.intersection(words_of(table.titles[column.place])))
 
-    headed = find_column(table.titles, LABEL_HEADERS)
-    new = [one for one in columns if says(one, NEW_WORDS)]
-    labelled = [one for one in columns if 2 * one.classes > sum(map(bool, table.texts(one.place)))]
-    changing = [one for one in labelled if one.changes]
-    stated = [one for one in changing if not says(one, SUGGESTION_WORDS)]
-    chosen = [one for one in new if one in labelled] or stated or (changing if decided else [])
+    columns = [column for column in columns if not says(column, OLD_WORDS) or says(column, NEW_WORDS)]
+    labelled = [column for column in columns if 2 * column.labels > sum(map(bool, table.texts(column.place)))]
+    in_words = any(table.sorts[column.place] == "text" for column in labelled)
+
+    def is_stated(column: LabelColumn) -> bool:
+        rating = in_words and table.sorts[column.place] != "text" and not says(column, {"label", "class"})
+        return not rating and not says(column, SUGGESTION_WORDS)
+
+    new = [column for column in columns if says(column, NEW_WORDS)]
+    changing = [column for column in labelled if column.changes]
+    chosen = [column for column in new if column in labelled and is_stated(column)]
+    chosen = chosen or list(filter(is_stated, changing)) or (changing if decided else [])
     if len(chosen) > 1 or (changing and not chosen):
-        listed = first_few([table.titles[one.place] for one in chosen or changing], 4)
+        listed = first_few([table.titles[column.place] for column in chosen or changing], 4)
         raise InputError(
             f"{table.origin}: cannot tell whether the new labels are in {listed}. "
             "Call their column new_label, and leave a cell empty to keep that label."
         )
-    return next((one.place for one in (*chosen, *new, *labelled)), headed)
+    candidates = [*chosen, *new, *labelled]
+    return candidates[0].place if candidates else find_column(table.titles, LABEL_HEADINGS)
+
+
+def class_and_count_columns(table: Frame) -> tuple[int, int]:
+    """In a table of --class-counts, the columns of the class and the count: by heading, or the only two."""
+    filled = [column for column, cells in enumerate(table.sample) if any(cells)]
+    count = find_column(table.titles, COUNT_HEADINGS)
+    label = find_column(table.titles, (*LABEL_HEADINGS, "name", "species"))
+    if len(filled) == 2:
+        if count is None:
+            count_first = label == filled[1] or (label is None and table.sorts[filled[1]] == "text")
+            count = filled[0 if count_first else 1]
+        label = next(column for column in filled if column != count)
+    if label is None or count is None:
+        raise InputError(
+            f"{table.origin} must have just a class and a count in each row, or columns headed so. "
+            f"It has {first_few(table.titles_of(filled), 5)}."
+        )
+    return label, count
+
+
+def heads_class_names(cells: Sequence[str]) -> bool:
+    """Whether a row has a heading of class names that is unlikely to be a class's name itself."""
+    return bool({*CLASS_HEADINGS}.intersection(map(plain, cells)) - {"true", "gt", "obs", "y", "0", "x"})
+
+
+class ClassColumns(NamedTuple):
+    name: int
+    number: int | None  # each class's index
+    wordnet_id: int | None
+
+
+def class_columns(origin: object, titles: Sequence[str], columns: Sequence[list[str]]) -> ClassColumns:
+    """In a table of --class-names, the column of names, and those of any indices and WordNet ids."""
+    numbers = [[whole_number(cell) for cell in cells] for cells in columns]
+    counting = [column for column in range(len(columns)) if counts_up(numbers[column])]
+    ids = [column for column, cells in enumerate(columns) if all(map(WORDNET_ID.fullmatch, cells))]
+    index = next((column for column in counting if titles[column]), counting[0] if counting else None)
+    others = ["" if column in (index, *ids) else title for column, title in enumerate(titles)]
+    if (name := find_column(others, CLASS_HEADINGS)) is None:
+        name = next((column for column, title in enumerate(others) if title), ids[0] if ids else index or 0)
+    numeric = {plain(title) for column, title in enumerate(others) if numbers[column][0] is not None}
+    if index is None and numeric & INDEX_HEADINGS:
+        raise InputError(f"{origin}: the indices must count from 0 or 1, with no gap and none twice.")
+    return ClassColumns(name, index, ids[0] if ids else None)

@@ -6,23 +6,24 @@ from pathlib import Path
 
 from jaxcore.errors import InputError
 
-DEVKIT_LABELS = "ILSVRC2012_validation_ground_truth.txt"
+DEVKIT_FILES = ("meta.mat", "ILSVRC2012_validation_ground_truth.txt")
 
 
 def _devkit_files(path: Path) -> list[bytes]:
-    wanted, found = ("meta.mat", DEVKIT_LABELS), {}
-    if path.is_dir() or path.name in wanted:
+    """The content of each of `DEVKIT_FILES`, from a folder, a packed devkit, or the path of one of them."""
+    if path.is_dir() or path.name in DEVKIT_FILES:
         folder = path if path.is_dir() else path.parent
-        files = (file for name in wanted for file in (folder / name, *folder.glob(f"**/data/{name}")))
-        found = {file.name: file.read_bytes() for file in files if file.is_file()}
+        files = (file for name in DEVKIT_FILES for file in (folder / name, *folder.glob(f"**/data/{name}")))
+        contents = {file.name: file.read_bytes() for file in files if file.is_file()}
     else:
+        contents = {}
         with tarfile.open(path) as archive:
             for member in archive:
-                if Path(member.name).name in wanted and (file := archive.extractfile(member)):
-                    found[Path(member.name).name] = file.read()
-    if len(found) < len(wanted):
-        raise InputError(f"{path}: the devkit needs both {' and '.join(wanted)}, to map its own ids.")
-    return [found[name] for name in wanted]
+                if Path(member.name).name in DEVKIT_FILES and (file := archive.extractfile(member)):
+                    contents[Path(member.name).name] = file.read()
+    if len(contents) < len(DEVKIT_FILES):
+        raise InputError(f"{path}: the devkit needs both {' and '.join(DEVKIT_FILES)}, to map its own ids.")
+    return [contents[name] for name in DEVKIT_FILES]
 
 
 def devkit_labels(path: Path) -> dict[str, str]:
@@ -42,6 +43,6 @@ def devkit_labels(path: Path) -> dict[str, str]:
 
 def is_devkit(path: Path) -> bool:
     if path.is_dir():
-        places = ("", "data/", "*/data/")
-        return any(any(path.glob(place + name)) for place in places for name in (DEVKIT_LABELS, "meta.mat"))
-    return path.name in (DEVKIT_LABELS, "meta.mat") or path.name.endswith((".tar", ".tar.gz", ".tgz"))
+        folders = ("", "data/", "*/data/")
+        return any(any(path.glob(folder + name)) for folder in folders for name in DEVKIT_FILES)
+    return path.name in DEVKIT_FILES or path.name.endswith((".tar", ".tar.gz", ".tgz"))

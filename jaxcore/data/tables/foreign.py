@@ -30,13 +30,15 @@ FOREIGN = {
 
 
 def refuse_foreign(path: Path, outputs: bool) -> None:
-    if way := FOREIGN.get(path.suffix.lower()):
+    """Refuse a file of a format that is not read, and say how to convert it. It may be one of `outputs`."""
+    if advice := FOREIGN.get(path.suffix.lower()):
         # Predictions in JSON usually hold the top classes alone, which no conversion would mend.
         first = f"{EVERY_CLASS} " if outputs and path.suffix.lower() in (".json", ".jsonl") else ""
-        raise InputError(f"{first}{path} " + way.format(name=str(path), stem=str(path.with_suffix(""))))
+        raise InputError(f"{first}{path} " + advice.format(name=str(path), stem=str(path.with_suffix(""))))
 
 
 def refuse_pictures(path: object, column: str) -> NoReturn:
+    """Refuse a Parquet file with images in this `column`, and say how to unpack them."""
     stem = str(Path(str(path)).with_suffix(""))
     raise InputError(
         f"{path} holds images, not a model's outputs. Unpack them, and give the folder {stem} with --labels "

@@ -44,6 +44,7 @@ class Row(NamedTuple):
 
     @property
     def filled(self) -> list[int]:
+        """The places of the cells that are not blank."""
         return [column for column, cell in enumerate(self.cells) if cell.strip()]
 
     @property
@@ -53,7 +54,7 @@ class Row(NamedTuple):
 
 
 def number(text: str) -> float | None:
-    """0.125 from "0.125", "0,125" or "12.5%"."""
+    """The number that a text spells, such as 0.125 for "0,125" or "12.5%"; or None."""
     plain = text.strip().replace(",", ".").replace("−", "-")
     try:
         return float(plain.removesuffix("%")) / (100 if plain.endswith("%") else 1)
@@ -62,11 +63,16 @@ def number(text: str) -> float | None:
 
 
 def whole_number(text: str) -> int | None:
-    """7 from "7", "007", "7.0", "7,0" or "7.000e+00"."""
+    """The whole number that a text spells, such as 7 for "007", "7,0" or "7.000e+00"; or None."""
     if not re.fullmatch(r"[+-]?\d{1,12}([.,]0{1,2}|\.0{4,}|([.,]\d+)?[eE]\+?0?\d)?", text):
         return None
     value = float(text.replace(",", "."))
     return int(value) if value.is_integer() else None
+
+
+def counts_up(numbers: Sequence[int | None]) -> bool:
+    """Whether these are the whole numbers from 0 or from 1, once each, in any order."""
+    return any(set(numbers) == set(range(base, base + len(numbers))) for base in (0, 1))
 
 
 def cell_sort(cell: str) -> str:
@@ -80,12 +86,12 @@ def cell_sort(cell: str) -> str:
 
 
 def suffix(path: Path) -> str:
-    """ ".csv" for a.CSV, and for a.csv.gz."""
+    """The suffix that tells a file's format, which is ".csv" for a.CSV and for a.csv.gz."""
     return (Path(path.stem) if path.suffix.lower() in COMPRESSED else path).suffix.lower()
 
 
 def read_lines(path: Path, encoding: str | None, most: int = MAX_TABLE_BYTES) -> Iterator[str]:
-    """A byte-order mark says how the text is encoded; without one it is `encoding`, or UTF-8."""
+    """A file's lines, up to `most` bytes. A byte-order mark goes before `encoding`, and that before UTF-8."""
     check_file(path, most)
     try:
         with COMPRESSED.get(path.suffix.lower(), open)(path, "rb") as file:
@@ -110,18 +116,18 @@ def read_lines(path: Path, encoding: str | None, most: int = MAX_TABLE_BYTES) ->
 
 
 def _delimiter(lines: list[str], phrases: bool) -> str:
-    """The first that splits the last rows of the sample, as a title would not be among them."""
+    """The first delimiter that splits most of the later `lines`, among which there is no title."""
     filled = [line.strip(" \r\n") for line in lines if line.strip()]
     filled = [line for line in filled if not line.startswith("# ")] or filled
     last = filled[len(filled) // 2 :]
     # "big dog" and "grade 2" are labels. A line that names its example holds a file or a number, and is new.
-    named = all(re.search(r"\d", line) or any(map(is_image_name, line.split())) for line in last)
-    spaced = (named and len(set(last)) > 0.9 * len(last)) or not re.search(r"[^\W\deE]", "".join(last))
-    for choice in "\t;,| " if spaced or not phrases or len(filled) == 1 else "\t;,|":
-        widths = [len(cells) for cells in csv.reader(filled, delimiter=choice, skipinitialspace=True)]
+    have_names = all(re.search(r"\d", line) or any(map(is_image_name, line.split())) for line in last)
+    spaced = (have_names and len(set(last)) > 0.9 * len(last)) or not re.search(r"[^\W\deE]", "".join(last))
+    for delimiter in "\t;,| " if spaced or not phrases or len(filled) == 1 else "\t;,|":
+        widths = [len(cells) for cells in csv.reader(filled, delimiter=delimiter, skipinitialspace=True)]
         body = widths[len(widths) // 2 :]
         if 2 * sum(width > 1 for width in body) > len(body):
-            return choice
+            return delimiter
     return "\t"
 
 

@@ -2,18 +2,19 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from jaxtyping import Bool, Float, Float32, Int
 
 from jaxcore.arrays import as_matrix, as_numbers, checked_logits, logits_from_probabilities
 from jaxcore.data.schema.headings import kind_named
-from jaxcore.data.tables.array_files import MULTI_LABEL, Outputs
+from jaxcore.data.schema.roles import Role, headings_with
+from jaxcore.data.tables.contents import MULTI_LABEL, Outputs, row_place
 from jaxcore.data.tables.text import whole_number
-from jaxcore.errors import InputError, check_choice
+from jaxcore.errors import InputError
 from jaxcore.findings import note
 
-KINDS = ("auto", "logits", "probabilities")
 # How far below 0 arithmetic may leave a probability.
 ROUNDING = 1e-6
 # Standard deviations in McNemar's test. Eight examples gained and none lost just reach it.
@@ -33,7 +34,8 @@ def _kind_of_matrix(values: Float[np.ndarray, "n k"], named: str, place: Callabl
     sums = values.sum(axis=1)
     if not signed.any() and np.abs(sums - 1).max() <= 0.03:
         return "probabilities"
-    usual, unsigned = np.median(sums), values[~signed]
+    usual = np.median(sums)
+    unsigned = values[~signed]
     # Votes, percentages and sums over folds add up alike in every row, and come close to 0.
     shares = np.mean(np.isclose(sums, usual, rtol=0.03)) > 0.9 and lowest.min() < 0.1 * usual
     shares |= np.isclose(usual, (1, 100), rtol=0.03).any()
@@ -80,23 +82,26 @@ def guess_kind(
 
     `named` is the kind that their heading suggests, and `place` says where a row is, for the message.
     """
-    return (
-        _kind_of_column(values[:, 0], named) if is_single(values) else _kind_of_matrix(values, named, place)
-    )
+    if is_single(values):
+        return _kind_of_column(values[:, 0], named)
+    return _kind_of_matrix(values, named, place)
 
 
 def clearly_better(right: Bool[np.ndarray, " n"], other: Bool[np.ndarray, " n"]) -> bool:
     """Whether `right` holds for more of the same examples than `other` does, beyond chance."""
-    gained, lost = np.sum(right & ~other), np.sum(other & ~right)
+    gained = np.sum(right & ~other)
+    lost = np.sum(other & ~right)
     return bool(gained - lost > CLEARLY * np.sqrt(gained + lost))
 
 
 def check_offset(logits: Float[np.ndarray, "n k"], labels: Int[np.ndarray, " n"], remedy: str) -> None:
     """Refuse `labels` that leave out a first column of `logits`, and advise `remedy`."""
-    guesses, count = logits.argmax(axis=1), logits.shape[1]
+    count = logits.shape[1]
     if labels.min() < 0 or labels.max() > count - 2:
         return
-    plain, shifted = guesses == labels, guesses == labels + 1
+    guesses = logits.argmax(axis=1)
+    plain = guesses == labels
+    shifted = guesses == labels + 1
     # A model that always gives one class would fit the shifted labels as well.
     constant = labels == np.bincount(labels).argmax()
     if shifted.sum() > 3 * plain.sum() and clearly_better(shifted, plain | constant):
@@ -109,29 +114,31 @@ def check_offset(logits: Float[np.ndarray, "n k"], labels: Int[np.ndarray, " n"]
 
 def warn_of_second_softmax(logits: Float[np.ndarray, "n k"], origin: object) -> None:
     """Warn if `logits`, which come from `origin`, are probabilities plus a constant in each row."""
-    some = logits[:1000].astype(float)
+    sample = logits[:1000].astype(float)
     # K times the least of those probabilities. It is never negative, and near 0 where the model is sure.
-    least = 1 - (some - some.min(axis=1, keepdims=True)).sum(axis=1)
-    near = min(0.1, len(some) / 400)  # A few rows must come closer, as they could by chance.
-    if least.min() > -near / 2 and np.sum(least < near) >= max(4, len(some) / 10):
+    least = 1 - (sample - sample.min(axis=1, keepdims=True)).sum(axis=1)
+    near = min(0.1, len(sample) / 400)  # A few rows must come closer, as they could by chance.
+    if least.min() > -near / 2 and np.sum(least < near) >= max(4, len(sample) / 10):
         most = np.e / (np.e + logits.shape[1] - 1)
         note(
-            f"{origin}: softmax seems to have been applied twice, so no class can get more than {most:.1%}, and "
-            "the model looks far less sure than it is. Take the outputs from before the second softmax.",
+            f"{origin}: softmax seems to have been applied twice, so no class can get more than {most:.1%}, "
+            "and the model looks far less sure than it is. Take the outputs from before the second softmax.",
             origin,
         )
 
 
 def _check_one_label_each(labels: Sequence[str], count: int) -> None:
+    """Refuse a label such as "rust|scab" that joins other labels, for `count` columns of outputs."""
     distinct = set(labels)
     # With no more labels than columns, "rust|scab" may be a class of its own.
     for label in sorted(distinct) if len(distinct) > count > 1 else ():
         parts = {part.strip("[]'\" ") for part in re.split(r"[|;,+]|(?<=\d) (?=\d)", label)}
-        if len(parts) > 1 and parts <= {one.strip("[]'\" ") for one in distinct}:
+        if len(parts) > 1 and parts <= {other.strip("[]'\" ") for other in distinct}:
             raise InputError(f"the label {label!r} names several classes. {MULTI_LABEL}")
 
 
 def _two_columns(column: Float[np.ndarray, " n"], kind: str) -> Float[np.ndarray, "n 2"]:
+    """A binary model's one output as those of both classes."""
     if kind == "logits":
         # softmax(0, z) is the sigmoid of z.
         return np.stack([np.zeros_like(column), column], axis=1)
@@ -139,44 +146,56 @@ def _two_columns(column: Float[np.ndarray, " n"], kind: str) -> Float[np.ndarray
     return np.stack([total - column, column], axis=1)
 
 
-def as_logits(outputs: Outputs, origin: object, kind: str = "auto") -> tuple[Float32[np.ndarray, "n k"], str]:
+def _checked_values(outputs: Outputs) -> Float[np.ndarray, "n width"]:
+    """The outputs as a matrix with a row for each example, and without NaN or +∞."""
+    values = as_numbers("the outputs", outputs.values)
+    values = values.astype(float).reshape(-1, 1) if is_single(values) else as_matrix(values)
+    if not len(values):
+        raise InputError("there are no rows.")
+    if not values.max() < np.inf:
+        row = int((values < np.inf).all(axis=1).argmin())
+        raise InputError(f"{row_place(outputs.lines, row)} holds NaN or infinity.")
+    _check_one_label_each(outputs.labels or [], values.shape[1])
+    return values
+
+
+def _kind_of(outputs: Outputs, values: Float[np.ndarray, "n width"]) -> str:
+    """The kind of a file's `values`, where their headings break a tie."""
+    headings = headings_with(outputs.schema, Role.OUTPUT)
+    kinds = set(map(kind_named, headings))
+    named = kinds.pop() if len(kinds) == 1 else "auto"
+    try:
+        return guess_kind(values, named, partial(row_place, outputs.lines))
+    except InputError as doubt:
+        advice = " If the columns are not the classes, pass --outputs." if headings[1:] else ""
+        raise InputError(f"{doubt}{advice}") from None
+
+
+def _check_background(outputs: Outputs, logits: Float[np.ndarray, "n k"]) -> None:
+    """Refuse a first column that the labels leave out, where they are indices of columns without names."""
+    labels = outputs.labels or []
+    numbers = {label: whole_number(label) for label in set(labels)}
+    are_indices = all(number is not None and 0 <= number < logits.shape[1] for number in numbers.values())
+    if are_indices and len(labels) == len(logits) and not outputs.class_names:
+        remedy = "Save the outputs without that column, as in outputs[:, 1:], or add 1 to each label."
+        check_offset(logits, np.array([numbers[label] for label in labels]), remedy)
+
+
+def as_logits(outputs: Outputs, kind: str) -> tuple[Float32[np.ndarray, "n k"], str]:
     """The logits of `outputs`, and the kind that they were read as. One column is the second of two classes.
 
-    `origin` names the file in messages, and `kind` is what the user says the values are.
+    `kind` is what the user says the values are, or "auto".
     """
-    check_choice("kind", kind, KINDS)
-    headings, labels = outputs.parts.get("outputs", []), outputs.labels or []
-
-    def place(row: int) -> str:
-        return f"line {outputs.lines[row]}" if outputs.lines else f"row {row}"
-
     try:
-        values = as_numbers("the outputs", outputs.values)
-        single = is_single(values)
-        values = values.astype(float).reshape(-1, 1) if single else as_matrix(values)
-        if not len(values):
-            raise InputError("there are no rows.")
-        if not values.max() < np.inf:
-            raise InputError(f"{place(int((values < np.inf).all(axis=1).argmin()))} holds NaN or infinity.")
-        _check_one_label_each(labels, values.shape[1])
-        if kind == "auto":
-            named = {kind_named(title) for title in headings}
-            try:
-                kind = guess_kind(values, named.pop() if len(named) == 1 else "auto", place)
-            except InputError as doubt:
-                columns = " If the columns are not the classes, pass --outputs." if headings[1:] else ""
-                raise InputError(f"{doubt}{columns}") from None
-        values = _two_columns(values[:, 0], kind) if single else values
+        values = _checked_values(outputs)
+        kind = _kind_of(outputs, values) if kind == "auto" else kind
+        values = _two_columns(values[:, 0], kind) if is_single(values) else values
         if kind == "probabilities":
             logits = logits_from_probabilities(values.clip(0) if -ROUNDING <= values.min() < 0 else values)
         else:
             logits = checked_logits(values)
-        numbers = {label: whole_number(label) for label in set(labels)}
-        indices = all(number is not None and 0 <= number < logits.shape[1] for number in numbers.values())
-        if indices and len(labels) == len(logits) and not outputs.class_names:
-            remedy = "Save the outputs without that column, as in outputs[:, 1:], or add 1 to each label."
-            check_offset(logits, np.array([numbers[label] for label in labels]), remedy)
+        _check_background(outputs, logits)
     except InputError as error:
-        raise InputError(f"{origin}: {error}") from error
-    warn_of_second_softmax(logits, origin)
+        raise InputError(f"{outputs.origin}: {error}") from error
+    warn_of_second_softmax(logits, outputs.origin)
     return logits.astype(np.float32, order="C", copy=False), kind
