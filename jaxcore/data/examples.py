@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from jaxtyping import Bool, Float32, Int
@@ -13,6 +13,8 @@ from jaxcore.data.images.measures import MEASURES
 from jaxcore.data.images.sources import ImageFile
 from jaxcore.data.schema.roles import Schema
 from jaxcore.errors import InputError, first_few
+
+_Self = TypeVar("_Self", bound="Examples")
 
 
 class SetAside(NamedTuple):
@@ -76,7 +78,7 @@ class Examples:
             )
         return self.meta[heading]
 
-    def take(self, rows: list[int]) -> Self:
+    def take(self: _Self, rows: list[int]) -> _Self:
         """Only these rows, in this order."""
 
         def taken(column: Any) -> Any:

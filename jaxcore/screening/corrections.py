@@ -70,8 +70,8 @@ class _Corrections:
             text = text.removeprefix("'")
         return int(indices_in(self.classes, [text], [where], self.base)[0])
 
-    def _columns(self) -> tuple[int | None, int | None]:
-        """The column of new labels and that of decisions, of which one may be missing."""
+    def _cells(self) -> tuple[list[str], list[str]]:
+        """Each row's new label and its decision, as text. Either may be empty."""
         table = self.table
 
         @cache
@@ -90,20 +90,21 @@ class _Corrections:
         classless = [column for column in others if not any(map(self.find_class, set(table.texts(column))))]
         decision = decisions_in(table, classless)
         candidates = [compared(column) for column in others if column != decision]
-        label = new_labels_in(table, candidates, decided=decision is not None)
+        label, needs_decision = new_labels_in(table, candidates, decided=decision is not None)
         if label is None and decision is None:
             raise InputError(f"{table.origin} {NEEDS_COLUMNS}")
-        return label, decision
+        blank = [""] * len(self.names)
+        texts = blank if label is None else table.texts(label)
+        decisions = blank if decision is None else list(map(folded, table.texts(decision)))
+        if needs_decision:
+            texts = [text if decided else "" for text, decided in zip(texts, decisions, strict=True)]
+        return texts, decisions
 
     def labels(self) -> dict[str, int]:
         """The label that is decided for each example, by its name."""
-        table = self.table
-        blank = [""] * len(self.names)
-        texts, decisions = (blank if column is None else table.texts(column) for column in self._columns())
         labels: dict[str, int] = {}
-        for row, (name, text) in enumerate(zip(self.names, texts, strict=True)):
-            decision = folded(decisions[row])
-            where = table.where(row)
+        for row, (name, text, decision) in enumerate(zip(self.names, *self._cells(), strict=True)):
+            where = self.table.where(row)
             if decision not in DECISIONS:
                 raise InputError(f"{where}: the decision must be keep, relabel or drop, not {decision!r}.")
             if not (text or decision) or (decision in KEEP and name not in self.current):

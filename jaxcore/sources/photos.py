@@ -58,13 +58,14 @@ def fill_store(
     options: Options | None,
     progress: Progress,
     listing: Examples | None = None,
+    only_source: bool = True,
 ) -> Store:
     """Run labelled images into `source.store`. With an audit's `options`, say first if they are too few."""
     assert source.store is not None
     Store(source.store).check()
     loaded, listing = suited(load_model(model), listing) if listing else open_images(source, model)
     listing = with_roles(with_meta(listing, source.meta), source.roles)
-    if not options:  # An audit checks them against the columns of all its sources.
+    if only_source:  # Otherwise --column may be about another source's columns.
         check_roles(listing, source.roles)
     recipe = loaded.recipe
     new_head = recipe.output == "features"
@@ -91,7 +92,7 @@ def run_labelled(source: Source, model: ModelOptions, options: Options | None, p
     """Labelled images' logits. Without a store, nothing is kept."""
     with tempfile.TemporaryDirectory() as scratch:
         kept = replace(source, store=source.store or Path(scratch, "store"))
-        return fill_store(kept, model, options, progress).load()
+        return fill_store(kept, model, options, progress, only_source=not options).load()
 
 
 def _folder_labels(source: Source, names: list[str], classes: Classes) -> list[str]:

@@ -7,33 +7,13 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from jaxcore.data.source import Source
 from jaxcore.data.tables.class_names import read_class_names
-from jaxcore.data.tables.outputs import read_dataset
 from jaxcore.errors import InputError
+from tests.support.tables import read, write
 
 LOGITS = np.float32([[2.5, -1, 0], [0, 3, -0.5], [1, 0, 4], [2, 1.5, 0]])
 LABELS = [0, 1, 2, 0]
 NAMES = ["cat", "big dog", "émeu"]
-
-
-@pytest.fixture(autouse=True)
-def empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def read(path, **options):
-    return read_dataset(
-        Source(
-            Path(path),
-            **{k: Path(v) if k in ("labels", "class_names", "test") else v for k, v in options.items()},
-        )
-    )
-
-
-def write(name, text):
-    Path(name).write_text(text, "utf-8")
-    return name
 
 
 def check(dataset, names=None):

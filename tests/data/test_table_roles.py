@@ -40,11 +40,6 @@ from tests.support.tables import (
 BINARY = np.column_stack([0 * LOGIT, LOGIT])
 
 
-@pytest.fixture(autouse=True)
-def empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def pictures():
     Path("flat").mkdir()
     for name in FILES:

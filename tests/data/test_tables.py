@@ -51,11 +51,6 @@ Z12, Y12 = model(12)
 VOTES = np.array([RANDOM.multinomial(10, row) for row in P])
 
 
-@pytest.fixture(autouse=True)
-def empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 @slow
 @pytest.mark.parametrize("stray", ABOUT)
 def test_no_stray_column_becomes_a_class(stray):
@@ -365,6 +360,20 @@ def test_metadata_of_arrays_and_of_a_test_set():
     save(columns(Z, NAMES) | {"label": WORDS}, "a.csv")
     save(columns(Z[Y < 2, ::-1], NAMES[::-1]) | {"label": WORDS[Y < 2]}, "b.csv")
     check(read("a.csv", test="b.csv"), np.vstack([Z, Z[Y < 2]]), [*Y, *Y[Y < 2]], NAMES)
+
+
+def test_nulls_in_parquet_are_missing():
+    gaps = np.arange(N) % 5 == 4
+    ids = 2**53 + np.arange(N)
+    table = pd.DataFrame(columns(Z, NAMES) | {"label": WORDS, "ward": "north", "patient": pd.array(ids)})
+    table.loc[gaps, ["ward", "patient"]] = None
+    table.astype({"label": "category", "ward": "category"}).to_parquet("t.parquet")
+    check(run := read("t.parquet"))
+    assert run.meta["ward"] == np.where(gaps, "", "north").tolist()
+    assert run.meta["patient"] == np.where(gaps, "", ids.astype(str)).tolist()
+    table.assign(label=table["label"].mask(gaps).astype("category")).to_parquet("t.parquet")
+    with pytest.raises(InputError, match=r"t\.parquet, row 4 has no label"):
+        read("t.parquet")
 
 
 def test_other_array_files():

@@ -1,4 +1,4 @@
-"""Copies, training examples and related examples are found before they can flatter an audit."""
+"""Copies and training examples are found before they can flatter an audit."""
 
 import io
 import shutil
@@ -13,13 +13,12 @@ from scipy.special import softmax
 
 import jaxcore
 from jaxcore.data.images.measures import look_of
-from jaxcore.data.in_memory import run_of_arrays, with_meta
 from jaxcore.errors import InputError
 from jaxcore.screening import pictures
 from jaxcore.screening.groups import _components
 from jaxcore.screening.versions import sources_of
 from tests.support import ROOT, SHARED, needs_shared, patients, seeded, simulation, slow, tied
-from tests.support.scenes import FLAGS, ONE, picture, write
+from tests.support.scenes import ONE, picture, write
 
 
 def aside(study):
@@ -138,9 +137,7 @@ def test_versions_of_one_picture_do_not_lie_on_both_sides_of_the_head(tmp_path, 
     kept = [name.split("/")[1].split("-")[0] for name in (*study.run.names, *study.run.head_part.names)]
     assert sorted(map(int, kept)) == list(range(60))
     assert study.run.top1 < 0.6
-    assert next(one for one in study.findings if one.kind == "copies").text.startswith(
-        "Set aside 540 examples"
-    )
+    assert [len(one.subject) for one in study.findings if one.kind == "copies"] == [540]
     assert jaxcore.evaluate(tmp_path / "photos", keep_copies=True, **how).run.top1 > 0.9
     # That store's head has seen most of the pictures, and their other versions must go.
     with pytest.raises(InputError, match=r"left|Too few"):
@@ -171,7 +168,8 @@ def test_an_untidy_folder(untidy, engine, tmp_path):
     for pair in ({"tench/2.png", "tench/twin.png"}, {"tench/6.png", "tench/mirror.jpg"}):
         assert [found[name] for name in pair & set(found)] == ["copy"]
     assert study.run.count == 57
-    assert "tench/0.png (like x/a.jpg)" in study.report()
+    (leaks,) = (one for one in study.findings if one.kind == "leakage")
+    assert dict(zip(leaks.subject, leaks.originals, strict=True))["tench/0.png"] == "x/a.jpg"
     assert {"copies", "leakage", "labels"} <= {one.kind for one in study.findings}
     seen = engine.images_seen
     assert aside(jaxcore.evaluate(tmp_path / "store", trained_on=tmp_path / "train", **ONE)) == aside(study)
@@ -250,28 +248,12 @@ def test_training_rows_and_copies_do_not_flatter_the_sets(tmp_path):
     assert mended == pytest.approx([0.9] * 3, abs=0.02)
 
 
-@pytest.mark.parametrize(
-    ("heading", "cells", "left"),
-    [
-        ("Subset", ["TRAINING", "holdout", "x"], 200),
-        ("origin", ["train", "val", "test"], 200),
-        ("is_training_image", [1, 0, 0], 200),
-        ("is_valid", [False, False, True], 100),
-        ("is_valid", [False, True, True], 300),
-        ("vehicle", ["train", "car", "bus"], 300),
-        ("split", ["not_train", "val", "test"], 300),
-    ],
-)
-def test_columns_that_mark_training_rows(heading, cells, left):
-    assert jaxcore.evaluate(*seeded(300, 3), meta={heading: cells * 100}, **ONE).run.count == left
-
-
 def test_a_patient_who_trained_the_model_is_set_aside_whole():
     logits, labels, patient, _ = patients(100)
     split = np.where(np.arange(800) % 80 == 0, "train", "val")
     study = jaxcore.evaluate(logits, labels, meta={"patient": patient, "split": split}, unit="patient", **ONE)
     assert set(map(int, study.run.meta["patient"])) == {one for one in range(100) if one % 10}
-    with pytest.raises(InputError, match=r"No example is left.*remove it"):
+    with pytest.raises(InputError, match=r"No example is left.*800 examples"):
         jaxcore.evaluate(logits, labels, meta={"split": ["train"] * 800}, **ONE)
 
 
@@ -331,29 +313,6 @@ def test_equal_rows_of_a_network_are_copies_and_keep_their_places():
         np.testing.assert_array_equal(one.run.guesses, logits[rows][places].argmax(axis=1))
 
 
-@simulation
-def test_a_unit_stops_the_audit_and_other_columns_do_not():
-    for seed in range(20):
-        logits, labels, patient, _ = patients(30, seed, each=100)
-        with pytest.raises(InputError, match=r'Pass unit="\w+"\. If .* unit="none"'):
-            jaxcore.evaluate(
-                logits, labels, meta={["patient", "ref"][seed % 2]: [f"P{one}" for one in patient]}
-            )
-    for seed in range(20):
-        rng, (logits, labels) = np.random.default_rng(seed), seeded(3000, 40, seed)
-        weight = rng.integers(40, 110, size=3000)
-        logits[np.arange(3000), labels] -= weight / 30
-        meta = {
-            "age": rng.integers(20, 90, size=3000),
-            "patient": rng.integers(300, size=3000),
-            "weight": weight,
-            "synset": [f"n{y}" for y in labels],
-            "answer": [f"n{y}" for y in logits.argmax(axis=1)],
-            "town": [f"town {one}" for one in rng.integers(60, size=3000)],
-        }
-        check_no_unit(with_meta(run_of_arrays(logits, labels, *[None] * 5, "auto", None), meta), [])
-
-
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
@@ -376,8 +335,3 @@ def test_following_the_advice_about_the_order_mends_it():
     wrong = jaxcore.evaluate(logits[:, [1, 2, 0]], names[labels], class_names=names, **ONE)
     order = wrong.findings[0].text.partition("read as ")[2].partition(", they")[0].split(", ")
     assert jaxcore.evaluate(logits[:, [1, 2, 0]], names[labels], class_names=order, **ONE).run.top1 > 0.95
-
-
-def test_a_models_name_may_have_a_slash(run):
-    np.savez("a", logits=seeded(300, 3)[0], labels=seeded(300, 3)[1])
-    assert "for ViT-B/16, with" in run("evaluate", "ViT-B/16=a.npz", "b=a.npz", *FLAGS).stdout

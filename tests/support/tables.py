@@ -1,4 +1,4 @@
-"""One small set of outputs, and ways to write and check it as a table."""
+"""Outputs with further columns, and ways to write and check them as a table."""
 
 from pathlib import Path
 
@@ -6,7 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from jaxcore.data.classes import Classes
+from jaxcore.data.classes import Classes, numbered
+from jaxcore.data.in_memory import with_meta
+from jaxcore.data.run import Run
+from jaxcore.data.schema.further import with_schema
 from jaxcore.data.source import Source
 from jaxcore.data.tables.outputs import read_dataset, read_unlabelled
 
@@ -73,3 +76,25 @@ def check(run, logits=Z, labels=Y, names=None):
     np.testing.assert_allclose(softmax(run.logits, axis=1), softmax(logits, axis=1), atol=1e-4)
     assert run.labels.tolist() == list(labels)
     assert names is None or run.classes.names == names
+
+
+def drawn(clarity=2.5, rows=3000, classes=3, seed=0):
+    """Logits and labels. `clarity`, which may differ by row, is the true class's lead."""
+    rng = np.random.default_rng([seed, 7])
+    labels = rng.integers(classes, size=rows)
+    return rng.normal(size=(rows, classes)) + np.reshape(clarity, (-1, 1)) * np.eye(classes)[labels], labels
+
+
+def with_columns(logits, labels, **meta):
+    """A run with these further columns, each with its role."""
+    classes = numbered(logits.shape[1])
+    return with_schema(with_meta(Run(logits=np.float32(logits), labels=labels, classes=classes), meta))
+
+
+def roles(run):
+    return {column.heading: column.role for column in run.schema}
+
+
+def findings(study, kind):
+    """A study's findings of one class."""
+    return [finding for finding in study.findings if isinstance(finding, kind)]

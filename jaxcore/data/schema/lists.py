@@ -110,11 +110,11 @@ class LabelColumn(NamedTuple):
     changes: int  # how many of those differ from the example's label
 
 
-def new_labels_in(table: Frame, columns: Sequence[LabelColumn], decided: bool) -> int | None:
-    """The column of new labels: the one that changes any. If none does, one that holds labels at all.
+def new_labels_in(table: Frame, columns: Sequence[LabelColumn], decided: bool) -> tuple[int | None, bool]:
+    """The column of new labels, and whether they count only in the rows with a decision to relabel.
 
-    A model's suggestions count only in a table whose rows were `decided` one by one. So do numbers beside
-    labels in words, which may be ratings.
+    It is the one that changes any label; or if none does, one that holds labels at all. A model's suggestions
+    need a table whose rows were `decided`. So do numbers beside labels in words, which may be ratings.
     """
 
     def says(column: LabelColumn, words: set[str]) -> bool:
@@ -138,8 +138,9 @@ def new_labels_in(table: Frame, columns: Sequence[LabelColumn], decided: bool) -
             f"{table.origin}: cannot tell whether the new labels are in {listed}. "
             "Call their column new_label, and leave a cell empty to keep that label."
         )
-    candidates = [*chosen, *new, *labelled]
-    return candidates[0].place if candidates else find_column(table.titles, LABEL_HEADINGS)
+    if candidates := [*chosen, *new, *labelled]:
+        return candidates[0].place, not is_stated(candidates[0])
+    return find_column(table.titles, LABEL_HEADINGS), False
 
 
 def class_and_count_columns(table: Frame) -> tuple[int, int]:
