@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,6 +34,16 @@ def without_point_zero(cell: str) -> str:
     return cell[:-2] if cell.endswith(".0") and cell[:-2].lstrip("-").isdecimal() else cell
 
 
+def _with_decimal_points(texts: list[str]) -> list[str]:
+    """A column's numbers as Python writes them, where they are written as 1,200.5, 1.200,5 or 1 200,5."""
+    texts = [re.sub(r"(?<=\d)[\s'’](?=\d{3}\b)", "", text) for text in texts]
+    # Commas part thousands only if each one can, and some number has none or several.
+    can_part = all(THOUSANDS.fullmatch(text) for text in texts if "," in text)
+    if can_part and not all(re.fullmatch(r"nan|-?\d+,\d+", text) for text in texts):
+        return [text.replace(",", "") for text in texts]
+    return [re.sub(r"\.(?=\d{3}\b)", "", text).replace(",", ".") for text in texts]
+
+
 class Column(NamedTuple):
     values: tuple[str, ...]  # distinct, and sorted
     codes: Int[np.ndarray, " n"]  # each row's place among them
@@ -49,14 +60,11 @@ class Column(NamedTuple):
     def numbers(self) -> Float[np.ndarray, " n"] | None:
         """Each row's value, with NaN for a blank; or None if some are no numbers."""
         texts = ["nan" if value.casefold() in NO_NUMBER else value for value in self.values]
-        # A comma is a decimal point, unless each one could part thousands and some number has none.
-        with_comma = [text for text in texts if "," in text]
-        all_have_one = all(re.fullmatch(r"nan|-?\d+,\d+", text) for text in texts)
-        comma = "" if all(map(THOUSANDS.fullmatch, with_comma)) and not all_have_one else "."
-        try:
-            return np.array([float(text.replace(",", comma)) for text in texts])[self.codes]
-        except ValueError:
-            return None
+        with suppress(ValueError):
+            return np.array(texts, float)[self.codes]
+        with suppress(ValueError):
+            return np.array(_with_decimal_points(texts), float)[self.codes]
+        return None
 
 
 def _text(value: Any) -> str:

@@ -12,15 +12,8 @@ from jaxcore.data.classes import class_finder, indices_in
 from jaxcore.data.examples import SetAside
 from jaxcore.data.images.sources import name_matcher
 from jaxcore.data.run import Run
-from jaxcore.data.schema.lists import (
-    DECISIONS,
-    DROP,
-    KEEP,
-    LabelColumn,
-    decisions_in,
-    names_in,
-    new_labels_in,
-)
+from jaxcore.data.schema import lists
+from jaxcore.data.schema.lists import DECISIONS, DROP, KEEP, LabelColumn
 from jaxcore.data.source import Source
 from jaxcore.data.tables.table import Frame, read_list
 from jaxcore.errors import InputError
@@ -38,7 +31,7 @@ def _named_examples(table: Frame, run: Run) -> tuple[int, list[str]]:
         # A CSV puts ' before text that a spreadsheet would take for a formula.
         return match(text) or match(text.removeprefix("'"))
 
-    column = names_in(table, meant)
+    column = lists.names_in(table, meant)
     if column is None:
         raise InputError(f"{table.origin} {NEEDS_COLUMNS}")
     names = []
@@ -88,9 +81,9 @@ class _Corrections:
 
         others = [column for column, title in enumerate(table.titles) if title and column != self.name_column]
         classless = [column for column in others if not any(map(self.find_class, set(table.texts(column))))]
-        decision = decisions_in(table, classless)
+        decision = lists.decisions_in(table, classless)
         candidates = [compared(column) for column in others if column != decision]
-        label, needs_decision = new_labels_in(table, candidates, decided=decision is not None)
+        label, needs_decision = lists.new_labels_in(table, candidates, decided=decision is not None)
         if label is None and decision is None:
             raise InputError(f"{table.origin} {NEEDS_COLUMNS}")
         blank = [""] * len(self.names)

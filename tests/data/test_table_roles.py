@@ -268,6 +268,11 @@ def test_models_side_by_side(table, offered, outputs):
     check(read(outputs=outputs))
 
 
+def test_a_stray_label_makes_no_measure_a_class():
+    with pytest.raises(InputError, match="for the 4 classes that the labels name"):
+        read(save({"label": [3, *Y[1:]], "offset": Z[::-1, 0] + 0.5} | columns(Z, "logit_{}")))
+
+
 def test_a_label_that_heads_no_column_is_named():
     with pytest.raises(InputError, match="the label 'cancer' is not one of"):
         read(save({"label": np.take(["normal", "benign", "cancer"], Y)} | columns(Z, NAMES)))

@@ -107,6 +107,12 @@ def test_columns_that_may_or_may_not_be_new_labels_are_refused(header, form, cau
         audit(listed(header, form))
 
 
+def test_a_first_row_that_names_no_file_is_not_skipped():
+    path = listed("name,label\nthat one,Fuchs", "{name},{new}")
+    with pytest.raises(InputError, match="line 2: no example is called 'that one'"):
+        audit(path)
+
+
 def test_the_download_of_suspects_is_refused():
     write("suspects.csv", csv_text(audit().suspects()))
     with pytest.raises(InputError, match=r"suspects\.csv: cannot tell .* in suggested"):

@@ -81,7 +81,7 @@ def test_outputs_are_matched_as_well_as_names(outputs):
     assert leaks(audit(save(table))) == FILES[2000:]
     study = audit(save(table[:500]))
     assert (leaks(study), findings(study, InputNote)) == (FILES[2000:2500], [])
-    assert leaks(audit(save(table.iloc[:500, 1:]))) == FILES[2000:2500]
+    assert leaks(audit(save(table.iloc[:500, 1:].assign(ward=LABELS[:500])))) == FILES[2000:2500]
     assert leaks(audit(save(table), names=None)) == [f"row {row}" for row in range(2000, 2500)]
 
 

@@ -22,21 +22,14 @@ OLD_WORDS = {"old", "original", "previous", "given", "current"}
 SUGGESTION_WORDS = {"suggested", "suggestion", "predicted", "prediction", "pred", "guess"}
 COUNT_HEADINGS = ("count", "counts", "n", "freq", "frequency", "examples", "images", "samples", "train")
 INDEX_HEADINGS = {"index", "idx", "id", "classidx"}
-# In order of preference. pandas and R head a column without a name 0 and x.
-CLASS_HEADINGS = (
-    "name",
-    "classname",
-    "labelname",
-    "names",
-    "classes",
-    "classnames",
-    *LABEL_HEADINGS,
-    "0",
-    "x",
-)
+CLASS_HEADINGS = ("name", "classname", "labelname", "names", "classes", "classnames", *LABEL_HEADINGS)
 # In a line that spaces divide, a name with spaces of its own is all of it, its file, or all but a label.
 NAME_IN_LINE = [re.compile(form) for form in (r"(.*)", r"(.*?\.\w{3,4}) .*", r"(.*) \S+", r"\w+ (.*)")]
 LONGEST_NAME = 1000
+
+
+def _mostly_distinct(cells: list[str]) -> bool:
+    return 2 * len(set(cells)) > len(cells)
 
 
 def _possible_names(table: Frame, match: Match) -> list[int]:
@@ -50,7 +43,7 @@ def _possible_names(table: Frame, match: Match) -> list[int]:
         if headings.ROW_NUMBERS.fullmatch(table.titles[column]) or column == label:
             return False
         named = (name for cell in table.sample[column] for name in match(cell))
-        return not (files and any(map(is_image_name, named)))
+        return _mostly_distinct(table.sample[column]) and not (files and any(map(is_image_name, named)))
 
     return [column for column in table.of_sorts("text", "whole") if may_name(column)]
 
@@ -63,8 +56,7 @@ def names_in(table: Frame, match: Match) -> int | None:
     if any(hits):
         return columns[hits.index(max(hits))]
     for column in columns:
-        cells = table.sample[column]
-        if column == headed or (table.sorts[column] == "text" and 2 * len(set(cells)) > len(cells)):
+        if column == headed or (table.sorts[column] == "text" and _mostly_distinct(table.sample[column])):
             return column
     return headed
 
@@ -163,7 +155,7 @@ def class_and_count_columns(table: Frame) -> tuple[int, int]:
 
 def heads_class_names(cells: Sequence[str]) -> bool:
     """Whether a row has a heading of class names that is unlikely to be a class's name itself."""
-    return bool({*CLASS_HEADINGS}.intersection(map(plain, cells)) - {"true", "gt", "obs", "y", "0", "x"})
+    return bool({*CLASS_HEADINGS}.intersection(map(plain, cells)) - {"true", "gt", "obs", "y"})
 
 
 class ClassColumns(NamedTuple):
@@ -179,7 +171,8 @@ def class_columns(origin: object, titles: Sequence[str], columns: Sequence[list[
     ids = [column for column, cells in enumerate(columns) if all(map(WORDNET_ID.fullmatch, cells))]
     index = next((column for column in counting if titles[column]), counting[0] if counting else None)
     others = ["" if column in (index, *ids) else title for column, title in enumerate(titles)]
-    if (name := find_column(others, CLASS_HEADINGS)) is None:
+    # pandas heads a column without a name 0, and R x.
+    if (name := find_column(others, (*CLASS_HEADINGS, "0", "x"))) is None:
         name = next((column for column, title in enumerate(others) if title), ids[0] if ids else index or 0)
     numeric = {plain(title) for column, title in enumerate(others) if numbers[column][0] is not None}
     if index is None and numeric & INDEX_HEADINGS:

@@ -187,6 +187,9 @@ class _Numbers:
         numbered = [column for column in self.every if re.search(r"\d", self.titles[column])]
         numbered = numbered if len(numbered) > 1 and self._are_numbered(numbered) else []
         for columns in filter(self._are_possible, (self.every, self.not_whole, self.fractions, numbered)):
+            # Beside prob_0 and prob_1, an age is no third class just because one label is a 2.
+            if self.headed[1:] and {*self.headed} < {*columns} and columns != self.named:
+                continue
             are_all = columns == self.every
             if len(columns) == 1:
                 fits = self.sorts[columns[0]] == "share" or (are_all and self.low[0] < 0)

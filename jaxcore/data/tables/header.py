@@ -70,6 +70,11 @@ class _Top:
         """How many words a row has where the others have numbers or files."""
         return sum(_content(row.cell(c)) == "text" and self._is_unique(row, c) for c in self.wordless)
 
+    def holds_units(self, row: Row) -> bool:
+        """Whether a row is all words that no other row has, some of them above numbers or files."""
+        in_words = not any(_content(cell) == "file" or re.search(r"\d", cell) for cell in row.cells)
+        return in_words and self.stray_words(row) > 0 and all(self._is_unique(row, c) for c in row.filled)
+
     def _has_known_heading(self, row: Row) -> bool:
         known = any(is_known(row.cell(c), self.named) and self._is_unique(row, c) for c in row.filled)
         return known and 2 * len(row.filled) > self.usual_filled
@@ -153,6 +158,5 @@ def find_layout(rows: list[Row], named: Collection[str], is_spare: IsSpare) -> L
         return not row.is_remark or top.fits(row)
 
     between = [row for row in rows[:first] if header and row.line > header.line and not row.is_remark]
-    in_words = between and not any(_content(c) == "file" or re.search(r"\d", c) for c in between[0].cells)
-    units = between.pop(0) if in_words and top.stray_words(between[0]) else None
+    units = between.pop(0) if between and top.holds_units(between[0]) else None
     return Layout(header, units, list(filter(is_example, between + rows[first:])), is_example)
