@@ -1,7 +1,9 @@
 """Columns such as patient or hospital, as integers."""
 
+import re
 import unicodedata
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +15,7 @@ BLANK = "(blank)"
 # How programs write a missing value. Among categories, NA may be North America, so there it is a value.
 MISSING = (BLANK, "na", "n/a", "#n/a", "nan", "null")
 NO_NUMBER = (*MISSING, "none", "?", "-", "unknown")
+THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 
 
 def folded(text: str) -> str:
@@ -22,7 +25,23 @@ def folded(text: str) -> str:
 
 def find_heading(headings: Collection[str], name: str) -> str | None:
     """The heading that is spelt so, or else the first that differs only in case or Unicode form."""
-    return name if name in headings else next((one for one in headings if folded(one) == folded(name)), None)
+    alike = (heading for heading in headings if folded(heading) == folded(name))
+    return name if name in headings else next(alike, None)
+
+
+def without_point_zero(cell: str) -> str:
+    """17 for 17.0, which pandas writes for patient 17 once its column has a gap."""
+    return cell[:-2] if cell.endswith(".0") and cell[:-2].lstrip("-").isdecimal() else cell
+
+
+def _with_decimal_points(texts: list[str]) -> list[str]:
+    """A column's numbers as Python writes them, where they are written as 1,200.5, 1.200,5 or 1 200,5."""
+    texts = [re.sub(r"(?<=\d)[\s'’](?=\d{3}\b)", "", text) for text in texts]
+    # Commas part thousands only if each one can, and some number has none or several.
+    can_part = all(THOUSANDS.fullmatch(text) for text in texts if "," in text)
+    if can_part and not all(re.fullmatch(r"nan|-?\d+,\d+", text) for text in texts):
+        return [text.replace(",", "") for text in texts]
+    return [re.sub(r"\.(?=\d{3}\b)", "", text).replace(",", ".") for text in texts]
 
 
 class Column(NamedTuple):
@@ -40,23 +59,21 @@ class Column(NamedTuple):
 
     def numbers(self) -> Float[np.ndarray, " n"] | None:
         """Each row's value, with NaN for a blank; or None if some are no numbers."""
-        try:
-            return np.array([np.nan if one.casefold() in NO_NUMBER else float(one) for one in self.values])[
-                self.codes
-            ]
-        except ValueError:
-            return None
+        texts = ["nan" if value.casefold() in NO_NUMBER else value for value in self.values]
+        with suppress(ValueError):
+            return np.array(texts, float)[self.codes]
+        with suppress(ValueError):
+            return np.array(_with_decimal_points(texts), float)[self.codes]
+        return None
 
 
 def _text(value: Any) -> str:
     text = (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip()
-    # One empty cell makes pandas write a column of whole numbers as 1.0, 2.0 and so on.
-    text = text[:-2] if text.endswith(".0") and text[:-2].lstrip("-").isdecimal() else text
-    return BLANK if value is None or text in ("", "nan", "<NA>") else text
+    return BLANK if value is None or text in ("", "nan", "<NA>") else without_point_zero(text)
 
 
 def as_column(what: str, given: Any, rows: int) -> Column:
-    """Values that differ only in letter case, Unicode form or the spaces around them are one value.
+    """A value for each of the `rows`, as a `Column`. Case, Unicode form and outer spaces make no difference.
 
     >>> as_column("hospital", ["North", "south", "north ", 1.0, 1], 5)
     Column(values=('1', 'North', 'south'), codes=array([1, 2, 1, 0, 0]))
@@ -74,6 +91,7 @@ def as_column(what: str, given: Any, rows: int) -> Column:
 
 
 def as_units(what: str, given: Any, rows: int) -> Column:
+    """As `as_column`, but a row without a value is refused."""
     column = as_column(what, given, rows)
     if (missing := column.missing()).any():
         row = missing.argmax()
