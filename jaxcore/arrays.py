@@ -34,7 +34,7 @@ def as_numbers(what: str, values: Any) -> np.ndarray:
         array = np.asarray(values)
     except ValueError as error:
         lengths = [np.size(row) for row in values]
-        row = next((i for i, length in enumerate(lengths) if length != lengths[0]), 0)
+        row = np.not_equal(lengths, lengths[0]).argmax()
         raise InputError(
             f"{what}: row {row} has {lengths[row]} values, but row 0 has {lengths[0]}."
         ) from error
@@ -61,7 +61,7 @@ def check_shape(shape: tuple[int, ...], what: str = "logits") -> None:
 
 
 def as_matrix(values: Any, what: str = "logits") -> Float[np.ndarray, "n k"]:
-    """Check the type and shape alone, without a pass over the values."""
+    """An (n, k) array of floats. Only the type and shape are checked, which takes no pass over the values."""
     array = as_numbers(what, values)
     check_shape(array.shape, what)
     return array if array.dtype in (np.float32, np.float64) else array.astype(np.float32)
@@ -86,12 +86,13 @@ def checked_logits(values: Any, first_row: int = 0) -> Float[np.ndarray, "n k"]:
 
 
 def checked_labels(values: Any, rows: int, classes: int, names: Sequence[str] = ()) -> Int[np.ndarray, " n"]:
-    """Labels from 0 to `classes - 1`, or among `names`. JAX would clamp or wrap any other without a word."""
+    """Class indices, from indices or `names`. Any other label is refused, as JAX would silently clamp it."""
     if names and np.ndim(values) == 1 and isinstance(next(iter(values), 0), str):
         # A name that two classes share names neither.
         uses = Counter(names)
         index = {name: y for y, name in enumerate(names) if uses[name] == 1}
-        texts, values = list(values), [index.get(text, -1) for text in values]
+        texts = list(values)
+        values = [index.get(text, -1) for text in texts]
         if -1 in values:
             row = values.index(-1)
             raise InputError(
@@ -114,9 +115,9 @@ def checked_labels(values: Any, rows: int, classes: int, names: Sequence[str] = 
 
 def true_ranks(logits: Float[np.ndarray, "n k"], labels: Int[np.ndarray, " n"]) -> Int[np.ndarray, " n"]:
     """Each true label's rank among its row's logits, from 1. Ties go to the lower class index."""
-    own = np.take_along_axis(logits, labels[:, None], axis=1)
+    true = np.take_along_axis(logits, labels[:, None], axis=1)
     earlier = np.arange(logits.shape[1], dtype=np.int32) < labels[:, None]
-    return ((logits > own) | (earlier & (logits == own))).sum(axis=1, dtype=np.int32) + 1
+    return ((logits > true) | (earlier & (logits == true))).sum(axis=1, dtype=np.int32) + 1
 
 
 def logits_from_probabilities(values: Any) -> Float[np.ndarray, "n k"]:
@@ -142,7 +143,10 @@ def looks_like_probabilities(values: Float[Any, "n k"]) -> bool:
 
 
 def refuse_probabilities(logits: Float[Any, "n k"]) -> None:
-    """Probabilities that are taken for logits give wrong sets and figures. One or two rows may be chance."""
+    """Raise if the logits look like probabilities, which would give wrong sets and figures.
+
+    A few typed rows of 0, ½ and 1 pass, and so do one or two rows that sum to about 1, as they may by chance.
+    """
     if not looks_like_probabilities(logits):
         return
     values = np.asarray(logits)
@@ -156,5 +160,5 @@ def refuse_probabilities(logits: Float[Any, "n k"]) -> None:
 
 
 def plainly_logits(logits: Float[np.ndarray, "n k"]) -> Float[np.ndarray, "n k"]:
-    """Values that are known to be logits, in a form that nothing takes for probabilities."""
+    """Known logits, less 1 if they look like probabilities. That changes no result, and avoids a refusal."""
     return logits - 1 if looks_like_probabilities(logits) else logits

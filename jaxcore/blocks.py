@@ -14,15 +14,15 @@ from jaxcore.threads import map_ahead
 
 AnyArray = np.ndarray | jax.Array
 BLOCK_CELLS = 2**19
-CACHE_LINE = 64
 
 
 def is_traced(tree: Any) -> bool:
+    """Whether any array in `tree` is a tracer, as it is inside `jit`, `vmap` or `grad`."""
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
 
 
 def _padded(rows: AnyArray, size: int) -> AnyArray:
-    """Copies of the last row fill the block, so that a user's score meets only real rows."""
+    """Fill up to `size` rows with copies of the last, so that a user's score meets only real rows."""
     if len(rows) == size:
         return rows
     if len(rows):
@@ -30,25 +30,16 @@ def _padded(rows: AnyArray, size: int) -> AnyArray:
     return np.zeros((size, *rows.shape[1:]), rows.dtype)
 
 
-def _aligned(rows: Float[np.ndarray, "n k"]) -> Float[np.ndarray, "n k"]:
-    """XLA reads an array in place if it starts on a cache line. Its own copy takes several times as long."""
-    if rows.flags.c_contiguous and not rows.ctypes.data % CACHE_LINE:
-        return rows
-    room = np.empty(rows.nbytes + CACHE_LINE, np.uint8)
-    copy = np.ndarray(rows.shape, rows.dtype, room.data, -room.ctypes.data % CACHE_LINE)
-    copy[...] = rows
-    return copy
-
-
 def _block_rows(rows: int, classes: int, resize: bool) -> int:
-    """Each size compiles, so there are only a few."""
+    """How many rows a block has. Each size compiles, so there are only a few."""
     usual = min(max(BLOCK_CELLS // classes, 8), 1024)
     if not resize:
         return usual
     if rows > usual:
-        # Larger blocks cost fewer calls, once there are enough of them for every core.
+        # Larger blocks cost fewer calls. The last bits of a fitted temperature depend on these sizes.
         cells = 2 * BLOCK_CELLS if rows * classes > 8 * BLOCK_CELLS else BLOCK_CELLS
         return min(max(cells // classes, 8), 2048)
+    # Small blocks answer a request for a row or two about five times as fast.
     if rows == 1:
         return 1
     return usual // 16 if 0 < rows <= usual // 16 and usual < 1024 else usual
@@ -64,8 +55,8 @@ def iter_blocks(
 ) -> Iterator[Any]:
     """Yield `routine(logits, *per_row)` for each block of `rows`. Its arrays must have a row per example.
 
-    With `check`, the values of a block are checked while it is in the cache. With `resize`, a few rows get
-    a small block and many get large ones, so no tie may depend on the bits that the routine gives in a shape.
+    With `check`, bad logits are refused. With `resize`, a few rows get a small block and many get large ones.
+    That is only for routines whose ties cannot be broken by the last bits that another shape may give.
     """
     if not isinstance(logits, np.ndarray):
         # Inside jit, or on a device, the caller has chosen the block.
@@ -77,12 +68,12 @@ def iter_blocks(
         yield routine(jnp.where(zero, lowest + ZERO_LOGIT, logits), *per_row)
         return
     count = len(logits if rows is None else rows)
-    size, device = _block_rows(count, logits.shape[1], resize), jax.default_device.value
+    size = _block_rows(count, logits.shape[1], resize)
+    device = jax.default_device.value
 
     def of_block(start: int) -> Any:
         chosen = slice(start, start + size) if rows is None else rows[start : start + size]
-        block = _aligned(logits[chosen])
-        block = checked_logits(block, start) if check else block
+        block = checked_logits(logits[chosen], start) if check else logits[chosen]
         extras = jax.tree.map(lambda values: _padded(values[chosen], size), per_row)
         with jax.default_device(device):
             result = routine(_padded(block, size), *extras)
@@ -99,10 +90,10 @@ def iter_blocks(
 
 
 def map_blocks(
-    routine: Callable[..., Any], logits: Float[AnyArray, "all k"], *per_row: Any, **how: Any
+    routine: Callable[..., Any], logits: Float[AnyArray, "all k"], *per_row: Any, **options: Any
 ) -> Any:
     """The results of `iter_blocks`, joined."""
-    results = list(iter_blocks(routine, logits, *per_row, **how))
+    results = list(iter_blocks(routine, logits, *per_row, **options))
     if len(results) == 1:
         return results[0]
     join = jnp.concatenate if is_traced(results[0]) else np.concatenate
@@ -110,7 +101,7 @@ def map_blocks(
 
 
 def in_float64(routine: Callable[..., Any], *settings: Any) -> Callable[..., Any]:
-    """`routine(*arrays, *settings)` with float64 switched on for this thread. TPUs have none."""
+    """A function that runs `routine(*arrays, *settings)` with float64, on the CPU since TPUs lack it."""
 
     def run(*arrays: Any) -> Any:
         with jax.enable_x64(True), jax.default_device(jax.local_devices(backend="cpu")[0]):

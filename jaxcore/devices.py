@@ -13,7 +13,7 @@ from jaxcore.arrays import MAX_LOGIT, as_matrix, check_shape, checked_logits
 
 
 def on_device(values: Any) -> bool:
-    """The first CPU device counts as the host, where NumPy reads an array without a copy."""
+    """Whether `values` lie elsewhere than on the first CPU device, which NumPy reads without a copy."""
     if not isinstance(values, jax.Array) or isinstance(values, jax.core.Tracer):
         return False
     first, *others = values.devices()
@@ -27,19 +27,19 @@ def as_logits(values: Any) -> Float[np.ndarray | jax.Array, "n k"]:
     check_shape(values.shape)
     if on_device(values) and isinstance(values.sharding, NamedSharding):
         # On a mesh of explicit axes, each gather would have to name its result's sharding.
-        mesh, spec = values.sharding.mesh, values.sharding.spec
-        values = jax.device_put(values, NamedSharding(Mesh(mesh.devices, mesh.axis_names), spec))
+        mesh = Mesh(values.sharding.mesh.devices, values.sharding.mesh.axis_names)
+        values = jax.device_put(values, NamedSharding(mesh, values.sharding.spec))
     return values if values.dtype in (np.float32, np.float64) else values.astype(np.float32)
 
 
 def check_on_device(logits: Float[jax.Array, "n k"]) -> None:
-    """Only bad logits are fetched, to name the row."""
+    """Refuse NaN and infinity. The logits are copied to the host only if they are bad, to name the row."""
     if not (jnp.abs(logits.max(axis=1)) <= MAX_LOGIT).all() or jnp.isnan(logits).any():
         checked_logits(logits)
 
 
 def beside(values: Any) -> AbstractContextManager[Any]:
-    """Within this, new arrays go to the device of `values`, but are not tied to it."""
+    """A context in which new arrays go to the device of `values`, without being committed to it."""
     if not on_device(values):
         return nullcontext()
     return jax.default_device(min(values.sharding.addressable_devices, key=lambda device: device.id))

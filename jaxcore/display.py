@@ -7,6 +7,7 @@ from tabulate import tabulate
 
 SHOWN_ROWS = 24
 Row = TypeVar("Row", bound=Mapping[str, Any])
+Class = TypeVar("Class", bound=type)
 
 
 class Table(list[Row]):
@@ -20,7 +21,7 @@ class Table(list[Row]):
 
     @staticmethod
     def of(**columns: Any) -> "Table[Any]":
-        plain = (one.tolist() if hasattr(one, "tolist") else one for one in columns.values())
+        plain = (column.tolist() if hasattr(column, "tolist") else column for column in columns.values())
         return Table(dict(zip(columns, row, strict=True)) for row in zip(*plain, strict=True))
 
     def to_pandas(self) -> Any:
@@ -33,10 +34,9 @@ class Table(list[Row]):
         return tabulate(self[:SHOWN_ROWS], "keys", floatfmt=".4g") + rest
 
 
-def as_text(result: Any) -> str:
-    return repr(result.table())
-
-
-def as_data_frame(result: Any) -> Any:
-    """`table()` as a pandas DataFrame."""
-    return result.table().to_pandas()
+def shown_as_table(cls: Class) -> Class:
+    """Decorate a named tuple that has `table()`, so that it prints as that table and has `to_pandas()`."""
+    changed: Any = cls
+    changed.__repr__ = lambda self: repr(self.table())
+    changed.to_pandas = lambda self: self.table().to_pandas()
+    return cls

@@ -8,7 +8,7 @@ from typing import Any, SupportsIndex
 class InputError(ValueError):
     """Something the user can put right; the message says what and where."""
 
-    with_flags: str | None = None  # the message for a command, once that for Python names keywords instead
+    with_flags: str | None = None  # the message for the command line, if `str` names Python's keywords
 
 
 class TooFewExamples(UserWarning):
@@ -35,6 +35,7 @@ def check_choice(what: str, value: object, choices: Collection[str]) -> None:
 
 
 def check_version(path: object, found: int, known: int) -> None:
+    """Refuse a file whose format version is newer than the newest that this release knows."""
     if found > known:
         raise InputError(f"{path} has format version {found}; this release reads up to {known}. Upgrade it.")
 

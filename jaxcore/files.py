@@ -37,7 +37,7 @@ def _claim(file: IO[Any]) -> None:
 
 
 def _remove_abandoned(folder: Path, stem: str) -> None:
-    """Remove what killed runs left of one file, but not what a running one is writing."""
+    """Delete the partial copies of one file that killed runs left. One that is being written is locked."""
     pattern = re.compile(rf"{re.escape(stem)}\.[0-9a-f]{{32}}{re.escape(PARTIAL_SUFFIX)}")
     for name in filter(pattern.fullmatch, os.listdir(folder)):
         with suppress(OSError):
@@ -67,6 +67,24 @@ def atomic_file(path: Path) -> Iterator[IO[Any]]:
         partial.unlink(missing_ok=True)
 
 
+@contextmanager
+def opened_npz(path: str | os.PathLike[str], if_damaged: str) -> Iterator[Any]:
+    """The arrays of an `.npz` by name. Any error but an InputError becomes the message `if_damaged`."""
+    from numpy.lib.npyio import NpzFile  # not at the top, to keep `--help` quick
+
+    with open(path, "rb") as file:
+        try:
+            with NpzFile(file) as archive:
+                # NumPy skips the checksum of an array whose damaged header makes it shorter.
+                if archive.zip is None or archive.zip.testzip():
+                    raise ValueError("A checksum is wrong.")
+                yield archive
+        except InputError:
+            raise
+        except Exception as error:  # a flipped bit can raise nearly anything
+            raise InputError(if_damaged) from error
+
+
 def check_file(path: Path, most_bytes: int) -> None:
     if not path.is_file():
         raise InputError(f"{path}: no such file.")
@@ -75,7 +93,7 @@ def check_file(path: Path, most_bytes: int) -> None:
 
 
 def check_writable(path: Path) -> None:
-    """Refuse, before the slow work, a place where nothing can be made."""
+    """Raise if nothing can be written at `path`. Call it before any slow work."""
     try:
         folder = next(filter(os.path.lexists, path.absolute().parents), path)
         if not folder.is_dir():
@@ -88,7 +106,7 @@ def check_writable(path: Path) -> None:
 
 
 def check_folder(path: Path) -> None:
-    """The same, for a folder that is to be written."""
+    """Raise if no folder can be written at `path`, or if its name suggests that a file was meant."""
     check_writable(path)
     if path.is_file():
         raise InputError(f"{path} is a file, but this command writes a folder. Choose another name.")

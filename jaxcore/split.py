@@ -8,26 +8,25 @@ import numpy as np
 from jaxtyping import Bool, Int, Num, UInt64
 
 from jaxcore.errors import InputError
-from jaxcore.sorting import lexical_order
 
 TUNING_SHARE = 0.2
 
 
 def lots(names: Sequence[str], seed: int, purpose: str) -> UInt64[np.ndarray, " n"]:
-    """A random number for each name; another purpose draws independently."""
-    start, sha256 = f"{purpose} {seed} ", hashlib.sha256
-    digests = [sha256(f"{start}{name}".encode()).digest() for name in names]
+    """A random number for each name, from its hash. Each seed and `purpose` draws independently."""
+    digests = [hashlib.sha256(f"{purpose} {seed} {name}".encode()).digest() for name in names]
     return np.frombuffer(b"".join(digests), "<u8")[::4].copy()
 
 
 def first_of_each(
     group: Int[np.ndarray, " n"], quota: Int[np.ndarray, " g"], lots: Num[np.ndarray, " n"]
 ) -> Bool[np.ndarray, " n"]:
-    """In each group, its quota of the examples with the smallest lots."""
-    order, counts = lexical_order([lots, group.astype(np.int32)]), np.bincount(group)
-    chosen, grouped = np.empty(len(order), bool), group[order]
-    chosen[order] = np.arange(len(order)) - (counts.cumsum() - counts)[grouped] < quota[grouped]
-    return chosen
+    """Mark, in each group g, the `quota[g]` examples that have the smallest lots."""
+    order = np.lexsort([lots, group])
+    counts = np.bincount(group)
+    place_in_group = np.empty(len(order), int)
+    place_in_group[order] = np.arange(len(order)) - np.repeat(counts.cumsum() - counts, counts)
+    return place_in_group < quota[group]
 
 
 def choose_part(
@@ -39,7 +38,7 @@ def choose_part(
     round_up: bool = False,
     units: Int[np.ndarray, " n"] | None = None,
 ) -> Bool[np.ndarray, " n"]:
-    """`share` of each class. Remainders go at random, so that every example has the same chance.
+    """Mark `share` of each class. Remainders go at random, so that every example has the same chance.
 
     With `units`, `names` are theirs. A unit goes whole, and counts in the class that it has most of.
 
@@ -67,7 +66,7 @@ def choose_part(
 
 
 def default_test_share(examples: int, classes: int) -> float:
-    """A fifth; but 2 of 50 a class at the size of ImageNet's validation set, and 1 of 10 at ImageNetV2's."""
+    """The share to test on: a fifth, but 4% at the size of ImageNet's validation set and 10% at V2's."""
     for size, share in ((50_000, 0.04), (10_000, 0.1)):
         if classes == 1000 and 0.99 * size <= examples <= size:
             return share

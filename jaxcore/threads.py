@@ -15,12 +15,12 @@ def quietly(items: Iterable[Any], total: int, task: str) -> Iterable[Any]:
 
 
 def cores() -> int:
-    """How many this process may use."""
+    """How many CPU cores this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def map_ahead(function: Callable, items: Iterable[Any], ahead: int = 64, workers: int = 0) -> Iterator[Any]:
-    """`map`, in order. Before Python 3.14, `Executor.map` would hold every result at once."""
+    """`map` on threads, at most `ahead` items ahead. Before Python 3.14, `Executor.map` has no such limit."""
     pool = ThreadPoolExecutor(workers or min(cores(), 32))
     pending: deque[Future[Any]] = deque()
     try:

@@ -8,7 +8,7 @@ from jaxtyping import Bool, Float, Int
 from scipy import sparse, special
 
 from jaxcore.calibration.softmax import Leading
-from jaxcore.display import Table, as_data_frame, as_text
+from jaxcore.display import Table, shown_as_table
 from jaxcore.errors import checked_count
 
 READINGS = ("top-label", "all-class")
@@ -18,8 +18,9 @@ MAX_BINS = 100_000
 LAST_EDGE = 1 + 1e-8
 
 
+@shown_as_table
 class Reliability(NamedTuple):
-    """An empty bin has zeros."""
+    """The bins of a reliability diagram. An empty bin's accuracy and confidence are 0."""
 
     edges: Float[np.ndarray, " m"]  # each bin's right edge, which it does not include
     counts: Int[np.ndarray, " m"]
@@ -42,14 +43,13 @@ class Reliability(NamedTuple):
     def table(self) -> Table:
         return Table.of(**self._asdict())
 
-    __repr__, to_pandas = as_text, as_data_frame  # type: ignore[misc]
-
 
 def binomial_interval(
     hits: Int[np.ndarray, "*shape"], trials: Int[np.ndarray, "*shape"], level: float = 0.95
 ) -> tuple[Float[np.ndarray, "*shape"], Float[np.ndarray, "*shape"]]:
     """The exact interval of Clopper and Pearson (1934)."""
-    misses, tail = trials - hits, (1 - level) / 2
+    misses = trials - hits
+    tail = (1 - level) / 2
     low = np.where(hits > 0, special.betaincinv(np.maximum(hits, 1), misses + 1, tail), 0.0)
     return low, np.where(misses > 0, special.betaincinv(hits + 1, np.maximum(misses, 1), 1 - tail), 1.0)
 
@@ -59,15 +59,15 @@ def width_edges(num_bins: int) -> Float[np.ndarray, " m"]:
 
 
 def mass_edges(values: Float[np.ndarray, "n l"], num_bins: int) -> Float[np.ndarray, " m"]:
-    """Bins with equal counts, except that equal values stay together."""
+    """The right edges of bins with equal counts, except that equal values stay together."""
     starts = values.size * np.arange(1, checked_count("num_bins", num_bins, most=MAX_BINS)) // num_bins
     return np.append(np.sort(values, axis=None)[starts], LAST_EDGE)
 
 
 def nearly_normal(variance: float, bins: int) -> bool:
-    """Whether the bins' totals, with this variance between them, may be drawn from their normal limit.
+    """Whether the bins' totals may be drawn from a normal distribution, given the sum of their variances.
 
-    That limit misjudges a thin bin's mean gap by under 0.1 examples. From here on, such errors in every bin
+    That misjudges a thin bin's mean gap by under 0.1 examples. Above this variance, such errors in every bin
     together are a small part of the spread of ECE.
     """
     return bool(variance >= max(2 * bins, 30) ** 2)
@@ -104,14 +104,16 @@ class Binned(NamedTuple):
 
     def ece_interval(self, level: float, resamples: int, seed: int) -> tuple[float, float]:
         """A percentile bootstrap over examples, with the bins held fixed."""
-        n, gaps = len(self.bins), self.by_example(self.hits - self.mass)
-        rng, total = np.random.default_rng(seed), gaps.sum(axis=1)
+        n = len(self.bins)
+        rng = np.random.default_rng(seed)
+        gaps = self.by_example(self.hits - self.mass)
+        total = gaps.sum(axis=1)
         sums: Iterable[np.ndarray]
         if nearly_normal((gaps**2).sum() - total @ total / n, len(total)):
             sums = normal_draws(total, (gaps @ gaps.T).toarray() - np.outer(total, total) / n, resamples, rng)
         else:
             sums = (gaps @ np.bincount(rng.integers(n, size=n), minlength=n) for _ in range(resamples))
-        eces = np.array([np.abs(one).sum() for one in sums]) / self.counts.sum()
+        eces = np.array([np.abs(by_bin).sum() for by_bin in sums]) / self.counts.sum()
         low, high = np.quantile(eces, [(1 - level) / 2, (1 + level) / 2])
         return float(low), float(high)
 
@@ -123,15 +125,13 @@ def bin_forecasts(
 
 
 def bin_leading(lead: Leading, reading: str, classes: int, edges: Float[np.ndarray, " m"]) -> Binned:
-    """For the all-class reading, the classes that `lead` leaves out make one entry in the first bin."""
-    values, hits = np.asarray(lead.probabilities), np.asarray(lead.hits)
+    """Bin each row's top probability, or all of them. Those not in `lead` are one entry in bin 0."""
+    values = np.asarray(lead.probabilities)
+    hits = np.asarray(lead.hits)
     if reading == "top-label":
         return bin_forecasts(values[:, :1], hits[:, :1], edges)
-    binned, rest = bin_forecasts(values, hits, edges), classes - values.shape[1]
-    if not rest:
+    binned = bin_forecasts(values, hits, edges)
+    if not (omitted := classes - values.shape[1]):
         return binned
-    lump = 0, rest, np.maximum(1 - values.sum(axis=1), 0), ~hits.any(axis=1)
-    columns = zip(binned[1:], lump, strict=True)
-    return Binned(
-        edges, *(np.column_stack([part, np.broadcast_to(last, len(part))]) for part, last in columns)
-    )
+    entry = np.broadcast_arrays(0, omitted, np.maximum(1 - values.sum(axis=1), 0), ~hits.any(axis=1))
+    return Binned(edges, *map(np.column_stack, zip(binned[1:], entry, strict=True)))

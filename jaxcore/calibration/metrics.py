@@ -28,18 +28,15 @@ from jaxcore.errors import InputError, check_choice, checked_count
 def _binned(labels: Any, logits: Any, num_bins: int, reading: str, binning: str, temperature: Any) -> Binned:
     check_choice("reading", reading, READINGS)
     check_choice("binning", binning, BINNINGS)
-    sample, scale, edges = (
-        checked_sample(labels, logits),
-        checked_temperature(temperature),
-        width_edges(num_bins),
-    )
+    sample = checked_sample(labels, logits)
+    temperature = checked_temperature(temperature)
+    edges = width_edges(num_bins)
     classes = sample.logits.shape[1]
     if (reading, binning) == ("all-class", "mass"):
-        values = probabilities(sample, scale)
-        return bin_forecasts(
-            values, np.arange(classes) == sample.labels[:, None], mass_edges(values, num_bins)
-        )
-    lead = leading(sample, scale, 1 if reading == "top-label" else len(edges))
+        values = probabilities(sample, temperature)
+        hits = np.arange(classes) == sample.labels[:, None]
+        return bin_forecasts(values, hits, mass_edges(values, num_bins))
+    lead = leading(sample, temperature, 1 if reading == "top-label" else len(edges))
     edges = mass_edges(np.asarray(lead.probabilities), num_bins) if binning == "mass" else edges
     return bin_leading(lead, reading, classes, edges)
 
@@ -87,19 +84,16 @@ def per_class_ece(
     labels: Any, logits: Any, num_bins: int = 15, *, temperature: Any = 1.0
 ) -> Float[np.ndarray, " k"]:
     """For each class y, the ECE of p_y against "the label is y", over all examples (Kull et al. 2019)."""
-    sample, scale, edges = (
-        checked_sample(labels, logits),
-        checked_temperature(temperature),
-        width_edges(num_bins),
-    )
+    sample = checked_sample(labels, logits)
+    temperature = checked_temperature(temperature)
+    edges = width_edges(num_bins)
     classes = np.arange(sample.logits.shape[1])
     gaps = np.zeros(len(classes) * len(edges))
     for rows in np.array_split(sample.rows, min(sample.logits.size // 2**22 + 1, len(sample.rows))):
-        values = probabilities(sample._replace(rows=rows), scale)
+        values = probabilities(sample._replace(rows=rows), temperature)
+        hits = classes == sample.labels[rows, None]
         cells = classes * len(edges) + np.digitize(values, edges)
-        gaps += np.bincount(
-            cells.ravel(), ((classes == sample.labels[rows, None]) - values).ravel(), len(gaps)
-        )
+        gaps += np.bincount(cells.ravel(), (hits - values).ravel(), len(gaps))
     return np.abs(gaps).reshape(len(classes), -1).sum(axis=1) / len(sample.rows)
 
 

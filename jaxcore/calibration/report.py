@@ -14,13 +14,14 @@ RESAMPLES = 1000
 
 
 def _binned(sample: Sample, temperature: float, num_bins: int) -> tuple[Leading, dict[str, Binned]]:
-    edges, lead = width_edges(num_bins), leading(sample, temperature, num_bins)
+    edges = width_edges(num_bins)
+    lead = leading(sample, temperature, num_bins)
     return lead, {reading: bin_leading(lead, reading, sample.logits.shape[1], edges) for reading in READINGS}
 
 
 @dataclass(frozen=True, eq=False)
 class AtTemperature:
-    """The two figures that need resampling are slow, so they are computed when first read."""
+    """A sample's calibration figures at one temperature. The two slow ones are computed when first read."""
 
     temperature: float
     nll: float
@@ -67,12 +68,12 @@ class Report(NamedTuple):
         def stage(at: AtTemperature) -> dict[str, Any]:
             readings = {
                 name: {
-                    "ece": found.ece,
+                    "ece": diagram.ece,
                     "ece_interval": list(at.ece_intervals[name]),
                     "ece_if_perfect": at.if_perfect[name]._asdict(),
-                    "mce": found.mce,
+                    "mce": diagram.mce,
                 }
-                for name, found in at.readings.items()
+                for name, diagram in at.readings.items()
             }
             return {"temperature": at.temperature, "nll": at.nll, "brier": at.brier, **readings}
 
@@ -86,17 +87,16 @@ class Report(NamedTuple):
         files = {"temperature-fit.png": BytesIO()}
         draw_temperature_course(self.fit, files["temperature-fit.png"])
         for stage, at in self.stages.items():
-            for reading, found in at.readings.items():
+            for reading, bins in at.readings.items():
                 file = files[f"reliability-{reading}-{stage}.png"] = BytesIO()
                 title = f"{reading.capitalize()} reliability {stage} scaling, T = {at.temperature:.4g}"
-                figures = found.ece, found.mce, at.nll
-                draw_reliability_plot(
-                    found.edges, found.accuracy, file, title, *figures, ideal=found.confidence
-                )
+                figures = bins.ece, bins.mce, at.nll
+                draw_reliability_plot(bins.edges, bins.accuracy, file, title, *figures, ideal=bins.confidence)
         return {name: file.getvalue() for name, file in files.items()}
 
 
 def before_and_after(fitting: Sample, test: Sample, num_bins: int = 15, seed: int = 0) -> Report:
+    """Fit the temperature on `fitting`, and measure `test` without and with it."""
     fit = fit_sample(fitting)
     before, after = (measure(test, scale, num_bins, seed) for scale in (1.0, fit.temperature))
     return Report(fit, before, after, len(fitting.rows))

@@ -8,7 +8,7 @@ from jaxtyping import Float, Int
 
 from jaxcore.arrays import checked_temperature
 from jaxcore.calibration.bins import Binned, bin_leading, width_edges
-from jaxcore.calibration.figures import Target, draw_reliability_plot, draw_temperature_course
+from jaxcore.calibration.figures import Destination, draw_reliability_plot, draw_temperature_course
 from jaxcore.calibration.parameters import explained
 from jaxcore.calibration.softmax import Leading, checked_sample, leading
 from jaxcore.calibration.temperature import fit_temperature
@@ -16,10 +16,11 @@ from jaxcore.calibration.temperature import fit_temperature
 PerBin = Float[np.ndarray, " m"]
 
 
-def _all_class(labels: Any, logits: Any, num_bins: Any, temperature: Any) -> tuple[Leading, Binned, int]:
-    sample, edges = checked_sample(labels, logits), width_edges(num_bins)
-    lead, classes = leading(sample, checked_temperature(temperature), len(edges)), sample.logits.shape[1]
-    return lead, bin_leading(lead, "all-class", classes, edges), classes
+def _all_class(labels: Any, logits: Any, num_bins: Any, temperature: Any) -> tuple[Leading, Binned]:
+    sample = checked_sample(labels, logits)
+    edges = width_edges(num_bins)
+    lead = leading(sample, checked_temperature(temperature), len(edges))
+    return lead, bin_leading(lead, "all-class", sample.logits.shape[1], edges)
 
 
 @explained
@@ -31,16 +32,17 @@ def calc_bins(
     >>> calc_bins([0], [[0.0, 0.0]], 10)[1].tolist()
     [4, 4]
     """
-    lead, binned, classes = _all_class(labels, logits, num_bins, temperature)
-    every = np.zeros((len(binned.bins), classes), np.int64)
-    np.put_along_axis(every, np.asarray(lead.classes), binned.bins[:, : lead.classes.shape[1]], axis=1)
-    found = binned.reliability()
-    return found.edges, every.ravel(), found.accuracy, found.confidence, found.counts.astype(np.float64)
+    lead, binned = _all_class(labels, logits, num_bins, temperature)
+    # An example's entries stand for all its classes together.
+    bin_of = np.zeros((len(binned.bins), binned.counts[0].sum()), np.int64)
+    np.put_along_axis(bin_of, np.asarray(lead.classes), binned.bins[:, : lead.classes.shape[1]], axis=1)
+    bins = binned.reliability()
+    return bins.edges, bin_of.ravel(), bins.accuracy, bins.confidence, bins.counts.astype(np.float64)
 
 
 @explained
 def find_optimal_temperature(
-    labels: Any, logits: Any, plot_save_path: Target = None, max_iter: int = 10000, *, ax: Any = None
+    labels: Any, logits: Any, plot_save_path: Destination = None, max_iter: int = 10000, *, ax: Any = None
 ) -> tuple[Float[np.ndarray, "1"], bool]:
     """The T that minimizes NLL, and whether it was found; if not, a warning says why."""
     fit = fit_temperature(labels, logits, max_iter)
@@ -55,16 +57,15 @@ def analyze(
     labels: Any,
     logits: Any,
     num_bins: Any,
-    plot_save_path: Target = None,
+    plot_save_path: Destination = None,
     temperature: Any = 1,
     *,
     ax: Any = None,
 ) -> tuple[float, float, float]:
     """ECE, MCE and NLL; draws the reliability plot."""
-    lead, binned, _ = _all_class(labels, logits, num_bins, temperature)
-    found, nll = binned.reliability(), np.float64(lead.nll.mean())
+    lead, binned = _all_class(labels, logits, num_bins, temperature)
+    bins = binned.reliability()
+    figures = np.float64(bins.ece), np.float64(bins.mce), np.float64(lead.nll.mean())
     title = f"All-class reliability, T = {checked_temperature(temperature):.4g}"
-    draw_reliability_plot(
-        found.edges, found.accuracy, plot_save_path, title, found.ece, found.mce, nll, ax=ax
-    )
-    return np.float64(found.ece), np.float64(found.mce), nll
+    draw_reliability_plot(bins.edges, bins.accuracy, plot_save_path, title, *figures, ax=ax)
+    return figures

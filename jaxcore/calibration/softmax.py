@@ -66,7 +66,10 @@ def _leading(logits: Float[Array, "n k"], labels: Int[Array, " n"], temperature:
 
 
 def leading(sample: Sample, temperature: float, count: int) -> Leading:
-    """With M equal bins at most M probabilities of a row are past the first, so `count` = M tells all."""
+    """Each row's `count` largest probabilities, and its losses.
+
+    With M bins of equal width, at most M of a row's probabilities lie past the first bin, so M are enough.
+    """
     count = min(count, sample.logits.shape[1])
     return sample.map(partial(_leading, count=count), np.float64(temperature))
 

@@ -45,13 +45,13 @@ def _nll_terms(logits: Float[Array, "n k"], labels: Int[Array, " n"], beta: Any)
         moments = accumulate([scaled] * 3, jnp.multiply, initial=jnp.exp(scaled))
         return jnp.stack([row.max(), z.mean(), jnp.exp(z).sum(), *(terms.sum() for terms in moments)])
 
-    found = jax.lax.map(sums, logits, batch_size=max(CACHED_CELLS // logits.shape[1], 1))
-    top, level, plain_total, total, *moments = found.astype(jnp.float64).T
+    by_row = jax.lax.map(sums, logits, batch_size=max(CACHED_CELLS // logits.shape[1], 1))
+    top, mean_logit, plain_total, total, *moments = by_row.astype(jnp.float64).T
     true = jnp.take_along_axis(logits, labels[:, None], axis=1)[:, 0] - top
     mean, second, third = (moment / total / beta**power for power, moment in enumerate(moments, 1))
     derivatives = mean - true, second - mean**2, third - 3 * mean * second + 2 * mean**3
     losses = jnp.log(plain_total) - true, jnp.log(total) - beta * true
-    return jnp.stack([*losses, *derivatives, level - true, -true], axis=1)
+    return jnp.stack([*losses, *derivatives, mean_logit - true, -true], axis=1)
 
 
 @jax.jit
@@ -64,13 +64,13 @@ def _nll_by_beta(logits: Float[Array, "n k"], labels: Int[Array, " n"], betas: A
 def ruled_out(sample: Sample) -> Bool[np.ndarray, " n"]:
     """The rows whose true label has a probability of exactly 0, or had a logit of minus infinity."""
     true = sample.logits[sample.rows, sample.labels[sample.rows]]
-    found = true == ZERO_LOGIT
-    # Minus infinity was put this far below the rest of its row.
-    for place in np.flatnonzero(~found & (true < ZERO_LOGIT / 2)):
+    zero = true == ZERO_LOGIT
+    # `checked_logits` puts minus infinity this far below the rest of its row.
+    for place in np.flatnonzero(~zero & (true < ZERO_LOGIT / 2)):
         row = sample.logits[sample.rows[place]]
         lowest = row.min(where=row != true[place], initial=np.inf)
-        found[place] = abs(lowest + ZERO_LOGIT - true[place]) < 1e-3
-    return found
+        zero[place] = abs(lowest + ZERO_LOGIT - true[place]) < 1e-3
+    return zero
 
 
 def nll_curve(sample: Sample, temperatures: list[float]) -> Float[np.ndarray, " t"]:
@@ -90,11 +90,15 @@ def _why_no_optimum(slope_at_zero: float, slope_at_infinity: float) -> str | Non
 
 
 def _halley(sample: Sample, max_iter: int = 100) -> TemperatureFit:
+    """Find the β at which NLL's slope is 0. Where a step would leave its bracket, bisect instead."""
     # A fit on a few rows lands close, and saves passes over all of them.
     stride = len(sample.rows) // SCOUT_ROWS
     scout = _halley(sample._replace(rows=sample.rows[::stride])) if stride >= 4 else None
     start = 1 / scout.temperature if scout and scout.success else 1.0
-    beta, low, high, course = start, 0.0, math.inf, list[tuple[float, float]]()
+    beta = start
+    low = 0.0
+    high = math.inf
+    course: list[tuple[float, float]] = []
     for step in range(max_iter):
         terms = sample.map(_nll_terms, np.float64(beta)).mean(axis=0).tolist()
         at_one, loss, slope, curvature, skew, *end_slopes = terms
@@ -112,16 +116,14 @@ def _halley(sample: Sample, max_iter: int = 100) -> TemperatureFit:
         if abs(change) <= LAST_STEP * beta and abs(bend) <= 2 * LAST_STEP:
             course.append((1 / (beta + change), loss + slope * change / 2))
             return TemperatureFit(course[-1][0], True, "Converged.", course)
-        target = min(max(beta + change, beta / LONGEST_STRIDE), beta * LONGEST_STRIDE)
-        beta = target if low < target < high else math.sqrt(low * high)
-    best = min(course, key=lambda point: point[1])[0]
-    return TemperatureFit(
-        best, False, f"Stopped after max_iter = {max_iter} steps, short of the optimum.", course
-    )
+        proposal = min(max(beta + change, beta / LONGEST_STRIDE), beta * LONGEST_STRIDE)
+        beta = proposal if low < proposal < high else math.sqrt(low * high)
+    message = f"Stopped after max_iter = {max_iter} steps, short of the optimum."
+    return TemperatureFit(min(course, key=lambda point: point[1])[0], False, message, course)
 
 
 def fit_sample(sample: Sample, max_iter: int = 100) -> TemperatureFit:
-    """No temperature changes a probability of 0, so rows whose true label has one are left out."""
+    """Fit the temperature. Rows whose true label has probability 0 are left out, as no T changes that."""
     zero = ruled_out(sample)
     if zero.all():
         return TemperatureFit(1.0, False, f"No finite optimum. Every row {ZERO}.", [(1.0, -ZERO_LOGIT)])

@@ -2,5 +2,5 @@
 
 import lazy_loader
 
-# Lazy, so that the command's help can read `catalogue` without importing JAX.
+# The names are in `__init__.pyi`, and each module is imported when it is first used.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -13,7 +13,6 @@ from .chance import Law as Law
 from .chance import theory_bars as theory_bars
 from .epsilon import exact as exact
 from .epsilon import grid as grid
-from .epsilon import one_of as one_of
 from .fit import conformalize as conformalize
 from .macro import MacroLaw as MacroLaw
 from .method import Method as Method

@@ -1,6 +1,5 @@
 """How many cases can go without review at a stated error (Learn then Test; Angelopoulos et al. 2021)."""
 
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -13,13 +12,13 @@ from scipy import special
 from jaxcore.arrays import as_matrix, checked_labels, refuse_probabilities
 from jaxcore.blocks import map_blocks
 from jaxcore.columns import as_column, as_units
-from jaxcore.conformal.cases import Cases
+from jaxcore.conformal.cases import Cases, find_strata
 from jaxcore.conformal.epsilon import exact
 from jaxcore.conformal.keys import TOLERANCE, keys_of
 from jaxcore.conformal.shares import Share
-from jaxcore.conformal.standing import log_odds_of, standing
+from jaxcore.conformal.standing import log_odds_of, standing_of
 from jaxcore.conformal.target import Target, class_targets
-from jaxcore.errors import InputError, TooFewExamples, first_few
+from jaxcore.errors import InputError
 from jaxcore.scores import Needs
 from jaxcore.split import choose_part
 
@@ -28,7 +27,7 @@ DELTA = 0.05  # unless the target has one
 
 
 class Sureness(NamedTuple):
-    """All that a rule reads of each example."""
+    """Each example's top label and how sure the model is of it: all that an `Automation` reads."""
 
     top: Int[np.ndarray, " n"]
     log_odds: Float[np.ndarray, " n"]  # of the top probability
@@ -39,10 +38,11 @@ class Sureness(NamedTuple):
         labels = list(guarded)
 
         def routine(block: Float[np.ndarray, "n k"]) -> Any:
-            block, ones = block.astype(np.float32), np.ones(len(block), np.float32)
-            known = [standing(block, np.full(len(block), y, np.int32), Needs.MASS) for y in labels or [0]]
-            against = {y: keys_of(known[at], ones, "negprob", ()).main[:, 0] for at, y in enumerate(labels)}
-            return block.argmax(axis=1), log_odds_of(known[0]), against
+            block = block.astype(np.float32)
+            u = np.ones(len(block), np.float32)
+            standings = [standing_of(block, np.full(len(u), y, np.int32), Needs.MASS) for y in labels or [0]]
+            against = {y: keys_of(standings[at], u, "negprob", ()).main[:, 0] for at, y in enumerate(labels)}
+            return block.argmax(axis=1), log_odds_of(standings[0]), against
 
         return Sureness(*map_blocks(routine, logits, rows=rows, check=True))
 
@@ -62,12 +62,12 @@ class Guard:
 
 
 def _limits(log_odds: tuple[float, ...], strata: Any) -> Float[np.ndarray, "*n"]:
-    """Each row's threshold. Nothing exceeds that of a group which calibration never saw."""
+    """Each row's threshold, from its stratum's. It is infinite in a stratum that calibration never saw."""
     return np.asarray(np.array([*log_odds, np.inf])[0 if strata is None else strata])
 
 
 def _just_above(values: Any) -> Any:
-    """So that another runtime's last bits cannot let in the rows that are tied with a threshold."""
+    """Thresholds raised a little, so that another runtime's last bits cannot let in tied rows."""
     return values + TOLERANCE * (1 + np.abs(values))
 
 
@@ -111,21 +111,15 @@ class Automation:
         sure = Sureness.of(logits, (guard.label for guard in self.guards))
         if groups is None:
             return self.accepts_at(sure, None)
-        column = as_column("groups", groups if np.ndim(groups) else [groups] * len(logits), len(logits))
-        strata = column.codes_among(self.strata)
-        if unseen := [column.values[code] for code in np.unique(column.codes[strata == len(self.strata)])]:
-            text = (
-                f"No calibration example is from {first_few(unseen, 5)}, so none of those rows is accepted."
-            )
-            warnings.warn(text, TooFewExamples, stacklevel=2)
+        strata = find_strata(groups, len(logits), self.strata, "none of those rows is accepted", stacklevel=2)
         return self.accepts_at(sure, strata)
 
     def accepts_at(self, sure: Sureness, strata: Any) -> Bool[np.ndarray, " n"]:
+        """`accepts`, given each row's `Sureness` and its place among the rule's strata."""
         accepted = sure.log_odds > _limits(self.log_odds, strata)
         for guard in self.guards:
-            accepted &= (sure.top == guard.label) | (
-                sure.against[guard.label] > _limits(guard.log_odds, strata)
-            )
+            ruled_out = sure.against[guard.label] > _limits(guard.log_odds, strata)
+            accepted &= (sure.top == guard.label) | ruled_out
         return accepted
 
     def unguarded(self, target: Target) -> list[int]:
@@ -150,12 +144,13 @@ def _guard(label: int, epsilon: Any, delta: Any, against: list[Float[np.ndarray,
 def _threshold(
     sure: Sureness, cases: Cases, passes: Bool[np.ndarray, " n"], limit: float, delta: float
 ) -> float:
-    """The lowest of twenty quantiles at which an exact binomial test, at δ/20, rejects too many errors.
+    """The lowest of twenty quantiles of the log odds above which the error is shown to be within `limit`.
 
-    That test has one example of each unit. As every example gets accepted, an approximate test over all of
-    them must reject too.
+    Each is tested at δ/20, by an exact binomial test on one example of each unit. As all of a unit's examples
+    get accepted, an approximate test over all must agree. Only examples that `passes` marks can be accepted.
     """
-    log_odds, wrong = np.where(passes, sure.log_odds.astype(float), -np.inf), sure.top != cases.labels
+    log_odds = np.where(passes, sure.log_odds.astype(float), -np.inf)
+    wrong = sure.top != cases.labels
     drawn = cases.one_a_unit()
     # Whatever a quantile turns out to be, the examples above it are a sample of all that lie above it.
     ordered = np.sort(log_odds[drawn[passes[drawn]]])
@@ -179,28 +174,28 @@ def fit_automation(
     target: Target,
     seed: int,
 ) -> Automation:
-    """Where classes have their own ε, half the examples fit their guards, and the rest the threshold."""
+    """Fit a threshold for each stratum. If classes have their own ε, half the examples go to their guards."""
     if not isinstance(max_error, float | np.floating) or not 0 < max_error < 1:
         raise InputError(f"max_error must lie between 0 and 1, not {max_error!r}.")
     count = len(cases.labels)
-    stratum, values = np.zeros(count, int) if cases.strata is None else cases.strata, range(len(strata) or 1)
-    rule = Automation(
-        float(exact(max_error)), target.delta or DELTA, (-np.inf,) * len(values), classes, strata
-    )
+    stratum = np.zeros(count, int) if cases.strata is None else cases.strata
+    values = range(len(strata) or 1)
     spent = np.zeros(count, bool)
+    guards = []
     if target.class_epsilon:
         names = list(map(str, range(count if cases.units is None else cases.units.max(initial=0) + 1)))
         spent = choose_part(names, cases.labels, 0.5, seed, "guard", units=cases.units)
         rows = cases.one_a_unit(cases.cells(classes))
         for label, epsilon in target.class_epsilon:
-            own = rows[spent[rows] & (cases.labels[rows] == label)]
-            against = [sure.against[label][own[stratum[own] == value]] for value in values]
-            rule = replace(rule, guards=(*rule.guards, _guard(label, epsilon, target.delta, against)))
-    passes, parts = rule.accepts_at(sure, stratum), [~spent & (stratum == value) for value in values]
-    found = (
-        _threshold(sure.take(at), cases.take(at), passes[at], rule.max_error, rule.delta) for at in parts
-    )
-    return replace(rule, log_odds=tuple(found))
+            of_class = rows[spent[rows] & (cases.labels[rows] == label)]
+            against = [sure.against[label][of_class[stratum[of_class] == value]] for value in values]
+            guards.append(_guard(label, epsilon, target.delta, against))
+    limit = float(exact(max_error))
+    rule = Automation(limit, target.delta or DELTA, (-np.inf,) * len(values), classes, strata, tuple(guards))
+    passes = rule.accepts_at(sure, stratum)
+    parts = [~spent & (stratum == value) for value in values]
+    log_odds = (_threshold(sure.take(at), cases.take(at), passes[at], limit, rule.delta) for at in parts)
+    return replace(rule, log_odds=tuple(log_odds))
 
 
 def automation(
@@ -239,5 +234,6 @@ def automation(
     values, strata = ((), None) if groups is None else as_column("groups", groups, len(logits))
     codes = None if units is None else as_units("units", units, len(logits)).codes
     target = Target(delta=delta, class_epsilon=class_targets(class_epsilon, classes))
-    sure, cases = Sureness.of(logits, dict(target.class_epsilon)), Cases.of(labels, strata, codes, None, seed)
+    sure = Sureness.of(logits, dict(target.class_epsilon))
+    cases = Cases.of(labels, strata, codes, None, seed)
     return fit_automation(sure, cases, logits.shape[1], values, max_error, target, seed)

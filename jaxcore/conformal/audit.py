@@ -8,12 +8,13 @@ from jaxtyping import Float, Int, Num, Shaped
 from jaxcore.conformal.cases import Cases
 from jaxcore.conformal.nested import Nested
 from jaxcore.conformal.outcomes import Outcomes
-from jaxcore.display import Table, as_data_frame, as_text
+from jaxcore.display import Table, shown_as_table
 from jaxcore.errors import InputError
 
-SIZE_STRATA = 0, 2, 4, 11, 101  # the smallest set of each
+SIZE_RANGES = 0, 2, 4, 11, 101  # the smallest set size in each of SSCV's ranges
 
 
+@shown_as_table
 class Audit(NamedTuple):
     """One entry per ε. Rates are shares of 1, but CovGap is in points. Counts are of any units."""
 
@@ -32,16 +33,14 @@ class Audit(NamedTuple):
     def table(self) -> Table:
         return Table.of(**{name: getattr(self, name) for name in ("epsilon", "coverage", *self._fields[1:7])})
 
-    __repr__, to_pandas = as_text, as_data_frame  # type: ignore[misc]
-
 
 def tally(
     covered: Shaped[np.ndarray, "n e"], cases: Cases, part: Int[np.ndarray, " n"], parts: int
 ) -> tuple[Int[np.ndarray, " parts"], Float[np.ndarray, "parts e"]]:
     """How many examples each value of `part` has, and how many are covered. A unit counts once."""
     weights = cases.weights(part)
-    columns = covered.T if weights is None else (one * weights for one in covered.T)
-    hits = np.column_stack([np.bincount(part, one, parts) for one in columns])
+    columns = covered.T if weights is None else (column * weights for column in covered.T)
+    hits = np.column_stack([np.bincount(part, column, parts) for column in columns])
     return np.rint(np.bincount(part, weights, parts)).astype(int), hits
 
 
@@ -51,35 +50,36 @@ def audit_cases(
     """The figures of these sets, where `rates` are the error rates that each class was promised.
 
     CovGap (Ding et al. 2023) is the mean of |coverage − (1 − ε)| over the classes that were tested.
-    SSCV (Angelopoulos et al. 2021) is its largest value over the strata of set size that occur.
+    SSCV (Angelopoulos et al. 2021) is its largest value over the ranges of set size that occur.
     """
-    sizes, covered, weights = np.asarray(outcomes.sizes), np.asarray(outcomes.covered), cases.weights()
+    sizes = np.asarray(outcomes.sizes)
+    covered = np.asarray(outcomes.covered)
     if not len(sizes):
         raise InputError("There are no test examples to audit.")
-
+    weights = cases.weights()
+    epsilon = np.array(epsilons, float)
     tested, by_class = tally(covered, cases, cases.labels, len(rates))
-    seen, epsilon = tested > 0, np.array(epsilons, float)
+    seen = tested > 0
 
-    def shares(step: int, weights: Any) -> Num[np.ndarray, "sizes 2"]:
-        """At one ε, the weight of each size of set: where it misses, and where it covers."""
+    def histogram(step: int, weights: Any) -> Num[np.ndarray, "sizes 2"]:
+        """At one ε, the total weight of the sets of each size: of those that miss, and that cover."""
         kinds = 2 * sizes[:, step].astype(np.int32) + covered[:, step]
         return np.bincount(kinds, weights, 2 * len(rates) + 2).reshape(-1, 2)
 
-    def by_stratum(of_size: Num[np.ndarray, "e sizes"]) -> Float[np.ndarray, "e strata"]:
-        return (
-            np.add.reduceat(of_size, [low for low in SIZE_STRATA if low <= len(rates)], axis=1)
-            / whole[:, None]
-        )
-
-    missed, held = np.stack([shares(step, weights) for step in range(len(epsilon))]).transpose(2, 0, 1)
+    missed, held = np.stack([histogram(step, weights) for step in range(len(epsilon))]).transpose(2, 0, 1)
     of_size = missed + held
     whole = of_size.sum(axis=1)
-    share = by_stratum(of_size)
+
+    def by_range(totals: Num[np.ndarray, "e sizes"]) -> Float[np.ndarray, "e ranges"]:
+        starts = [low for low in SIZE_RANGES if low <= len(rates)]
+        return np.add.reduceat(totals, starts, axis=1) / whole[:, None]
+
+    share = by_range(of_size)
     if (rates == epsilon).all():
         due = share * (1 - epsilon[:, None])
     else:
-        promised = ((1 - one[cases.labels]) * (1 if weights is None else weights) for one in rates.T)
-        due = by_stratum(np.stack([shares(*one).sum(axis=1) for one in enumerate(promised)]))
+        promised = ((1 - rate[cases.labels]) * (1 if weights is None else weights) for rate in rates.T)
+        due = by_range(np.stack([histogram(*at_step).sum(axis=1) for at_step in enumerate(promised)]))
     return Audit(
         epsilon=epsilon,
         error=missed.sum(axis=1) / whole,
@@ -87,7 +87,7 @@ def audit_cases(
         empty=of_size[:, 0] / whole,
         singletons=of_size[:, 1] / whole,
         covgap=100 * np.abs(by_class[seen] / tested[seen, None] - (1 - rates[seen])).mean(axis=0),
-        sscv=(np.abs(by_stratum(held) - due) / np.maximum(share, 1e-300)).max(axis=1),
+        sscv=(np.abs(by_range(held) - due) / np.maximum(share, 1e-300)).max(axis=1),
         class_tested=tested,
         class_covered=np.rint(by_class).astype(np.int32),
         coverage=held.sum(axis=1) / whole,

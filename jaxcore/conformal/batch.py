@@ -12,11 +12,11 @@ from jaxcore.conformal.nested import Nested
 from jaxcore.conformal.outcomes import Outcomes
 from jaxcore.conformal.predictor import Predictor
 from jaxcore.conformal.randomness import row_words
-from jaxcore.conformal.scoring import Scored, fit_any_block, score_block
+from jaxcore.conformal.scoring import Scored, score_block
 
 
 class Batch:
-    """The logits are already checked. The predictors share their seed, their temperature and their strata."""
+    """Checked logits, and predictors by name which share their seed, their temperature and their strata."""
 
     def __init__(
         self,
@@ -26,17 +26,13 @@ class Batch:
         strata: Int[np.ndarray, " n"] | None = None,
     ) -> None:
         first = next(iter(fitted.values()))
-        self.fitted, self._seed = fitted, first.seed
+        self.fitted = fitted
+        self._seed = first.seed
         self._scorings = list({one.scoring.score: one.scoring for one in fitted.values()}.values())
         self._arrays = logits, row_words(logits, names, first.stream), strata
 
     def blocks(
-        self,
-        routine: Callable[..., Any],
-        *per_row: Any,
-        rows: Any = None,
-        only: str = "",
-        resize: bool = False,
+        self, routine: Callable[..., Any], *per_row: Any, rows: Any = None, only: str = ""
     ) -> Iterator[Any]:
         """`routine(scored, *per_row)` for each block of `rows`, under every score or `only` one method's."""
         scorings = [self.fitted[only].scoring] if only else self._scorings
@@ -44,9 +40,7 @@ class Batch:
         def of_block(logits: Any, words: Any, strata: Any, *rest: Any) -> Any:
             return routine(score_block(scorings, self._seed, logits, words, strata), *rest)
 
-        return iter_blocks(
-            of_block, *self._arrays, *per_row, rows=rows, resize=resize and fit_any_block(scorings)
-        )
+        return iter_blocks(of_block, *self._arrays, *per_row, rows=rows)
 
     def outcomes(
         self, labels: Int[np.ndarray, " n"], epsilons: list[Any], temperatures: dict[str, float]
@@ -55,13 +49,16 @@ class Batch:
         cutoffs = {name: fitted.cutoffs(epsilons) for name, fitted in self.fitted.items()}
 
         def routine(block: Scored, labels: Any) -> list[Outcomes]:
-            found = [one.outcomes_of(cutoffs[name], block, labels) for name, one in self.fitted.items()]
-            return found + block_outcomes(np.asarray(block.logits), labels, epsilons, temperatures.values())
+            conformal = [one.outcomes_of(cutoffs[name], block, labels) for name, one in self.fitted.items()]
+            models = block_outcomes(np.asarray(block.logits), labels, epsilons, temperatures.values())
+            return conformal + models
 
-        shape, done = (*self._arrays[0].shape, len(epsilons)), 0
-        found = {name: Nested.empty(*shape) for name in [*self.fitted, *temperatures]}
-        for block in self.blocks(routine, labels, resize=True):
-            rows = slice(done, done := done + len(block[0].sizes))
-            for whole, part in zip(found.values(), map(Nested.of, block), strict=True):
-                whole.sizes[rows], whole.steps[rows] = part.sizes, part.steps
-        return found
+        shape = (*self._arrays[0].shape, len(epsilons))
+        outcomes = {name: Nested.empty(*shape) for name in [*self.fitted, *temperatures]}
+        rows = slice(0)
+        for block in self.blocks(routine, labels):
+            rows = slice(rows.stop, rows.stop + len(block[0].sizes))
+            for whole, part in zip(outcomes.values(), map(Nested.of, block), strict=True):
+                whole.sizes[rows] = part.sizes
+                whole.steps[rows] = part.steps
+        return outcomes

@@ -9,13 +9,13 @@ from typing import Any
 import jax
 import numpy as np
 from jax import Array
-from jaxtyping import Float, Int, UInt32
+from jaxtyping import Bool, Float, Int, UInt32
 
 from jaxcore.arrays import as_numbers, checked_labels, refuse_probabilities
 from jaxcore.blocks import AnyArray, is_traced, map_blocks
-from jaxcore.columns import as_column, as_units
+from jaxcore.columns import as_units
 from jaxcore.conformal.acceptance import Automation
-from jaxcore.conformal.cases import Cases
+from jaxcore.conformal.cases import Cases, find_strata
 from jaxcore.conformal.chance import Law
 from jaxcore.conformal.groups import EVERYONE, Asked, Groups, numerators
 from jaxcore.conformal.macro import MacroLaw
@@ -23,10 +23,10 @@ from jaxcore.conformal.method import Method
 from jaxcore.conformal.outcomes import Outcomes, divide, outcomes_of, steps_in_set
 from jaxcore.conformal.promises import Basis
 from jaxcore.conformal.randomness import row_words
-from jaxcore.conformal.scoring import Scored, Scoring, fit_any_block, score_block
+from jaxcore.conformal.scoring import Scored, Scoring, score_block
 from jaxcore.conformal.shortfall import Shortfall
 from jaxcore.devices import as_logits, beside
-from jaxcore.errors import InputError, TooFewExamples, first_few
+from jaxcore.errors import InputError, first_few
 from jaxcore.recipe import Head, Recipe
 
 _STATIC = {"static": True}
@@ -85,7 +85,7 @@ class Calibrated:
         return self.units or int((sizes[:, 0] if numbers[0] == EVERYONE else sizes).sum())
 
     @cached_property
-    def _searched(self) -> Groups:
+    def _padded_groups(self) -> Groups:
         with beside(self.groups.size):
             return self.groups if is_traced(self.groups) else self.groups.padded()
 
@@ -112,24 +112,24 @@ class Calibrated:
         return Asked(low, block.keys_within(self.scoring, self.tolerance), block.tau, block.strata)
 
     def numerators_of(self, block: Scored) -> Float[Array, "n k"]:
-        return numerators(self._searched, self._asked(block))
+        return numerators(self._padded_groups, self._asked(block))
 
     def p_values_of(self, block: Scored) -> Float[Array, "n k"]:
         return divide(self.numerators_of(block), self.groups.of_rows(block.strata).size)
 
     def _for_sets(self, cutoffs: AnyArray, block: Scored) -> tuple[Groups, AnyArray, Asked, AnyArray | None]:
-        """The arguments of `steps_in_set`."""
+        """The arguments that `steps_in_set` and `outcomes_of` share."""
         logits = block.logits if self.method.target.never_empty else None
-        return self._searched, cutoffs, self._asked(block), logits
+        return self._padded_groups, cutoffs, self._asked(block), logits
 
-    def steps_of(self, cutoffs: AnyArray, block: Scored) -> Int[Array, "n k"]:
-        return steps_in_set(*self._for_sets(cutoffs, block))
+    def sets_of(self, cutoffs: AnyArray, block: Scored) -> Bool[Array, "n k"]:
+        return steps_in_set(*self._for_sets(cutoffs, block)) > 0
 
     def outcomes_of(self, cutoffs: AnyArray, block: Scored, labels: AnyArray) -> Outcomes:
         return outcomes_of(*self._for_sets(cutoffs, block), labels)
 
     def own_columns(self, logits: Any) -> Float[AnyArray, "n k"]:
-        """Logits of the right shape. Their values are checked later, block by block."""
+        """The columns of the predictor's classes. Only the shape is checked here, not the values."""
         logits = as_logits(logits)
         if self.columns and logits.shape[1] > self.columns[-1]:
             logits = logits[:, list(self.columns)]
@@ -151,19 +151,12 @@ class Calibrated:
             return None
         if is_traced(groups):
             raise InputError("Inside jit, groups must be constants: call the function once for each value.")
-        column = as_column("groups", groups if np.ndim(groups) else [groups] * rows, rows)
-        places = column.codes_among(self.strata)
-        if warn and (
-            unseen := [column.values[code] for code in np.unique(column.codes[places == len(self.strata)])]
-        ):
-            text = f"No calibration example is from {first_few(unseen, 5)}, so those rows get every label."
-            warnings.warn(text, TooFewExamples, stacklevel=4)
-        return places
+        return find_strata(groups, rows, self.strata, "those rows get every label" if warn else "", 4)
 
     def cases(
         self, labels: Any, rows: int, groups: Any = None, units: Any = None, names: Any = None
     ) -> Cases:
-        """Labelled test examples, checked."""
+        """Check the labels, groups and units of so many test examples, and number them."""
         if self.method.unit and units is None:
             text = (
                 "This predictor's promise is for units. Without units=, an audit counts every example alike."
@@ -174,15 +167,9 @@ class Calibrated:
         return Cases.of(labels, self.strata_of(groups, rows), codes, names, int(self.seed[1]))
 
     def _map(
-        self,
-        routine: Callable[..., Any],
-        logits: Any,
-        names: Any,
-        groups: Any,
-        *per_row: Any,
-        u: Any = None,
+        self, routine: Callable[..., Any], logits: Any, names: Any, groups: Any, *per_row: Any, u: Any = None
     ) -> Any:
-        """Join `routine(scored block, *rows of per_row)` over the blocks."""
+        """Check and score the logits, and join `routine(block, *per_row)`. `groups` is `...` if unneeded."""
         logits = self.own_columns(logits)
         if not is_traced(logits):
             with jax.ensure_compile_time_eval():
@@ -197,6 +184,7 @@ class Calibrated:
         def of_block(block: AnyArray, words: Any, strata: Any, u: Any, *rest: AnyArray) -> Any:
             return routine(score_block([self.scoring], self.seed, block, words, strata, u=u), *rest)
 
-        resize = fit_any_block([self.scoring])
+        # A user's score may round otherwise in another shape, which would break its ties.
+        resize = self.scoring.function is None
         with beside(logits):
             return map_blocks(of_block, logits, words, strata, u, *per_row, check=True, resize=resize)

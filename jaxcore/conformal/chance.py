@@ -13,13 +13,14 @@ from scipy import fft, special
 
 from jaxcore.conformal.cases import Cases
 from jaxcore.conformal.groups import Groups
-from jaxcore.display import Table, as_data_frame, as_text
+from jaxcore.display import Table, shown_as_table
 
 THEORY_BARS = 40
 # So many chances are worked on at once, which bounds the memory for a large test part.
 CELLS_AT_ONCE = 2**20
 
 
+@shown_as_table
 class Chance(NamedTuple):
     """One entry per ε."""
 
@@ -32,19 +33,18 @@ class Chance(NamedTuple):
     def table(self) -> Table:
         return Table.of(error=self.error, low=self.low, high=self.high, covgap=self.covgap)
 
-    __repr__, to_pandas = as_text, as_data_frame  # type: ignore[misc]
-
 
 def central_counts(
     pmf: Float[np.ndarray, "e counts"], level: float
 ) -> tuple[Int[np.ndarray, " e"], Int[np.ndarray, " e"]]:
     """The fewest and the most errors of a central band with at least this probability."""
-    cdf, tail = pmf.cumsum(axis=1), (1 - level) / 2
+    cdf = pmf.cumsum(axis=1)
+    tail = (1 - level) / 2
     return (cdf < tail).sum(axis=1), (cdf[:, :-1] < 1 - tail).sum(axis=1)
 
 
 def theory_bars(pmf: Float[np.ndarray, "e counts"]) -> list[dict[str, Any]]:
-    """At each ε, the chance of each run of `width` error counts, from `first` on."""
+    """A page's histogram of the errors at each ε: bars `width` counts wide, from the count `first` on."""
     bars = []
     for row in pmf:
         (first,), (last,) = central_counts(row[None], 0.9999)
@@ -55,9 +55,12 @@ def theory_bars(pmf: Float[np.ndarray, "e counts"]) -> list[dict[str, Any]]:
 
 
 def error_pmf(n: int, m: int, cutoffs: Float[np.ndarray, " e"]) -> Float[np.ndarray, "e counts"]:
-    """One group's errors. A fractional cutoff mixes its two neighbours: right in mean, a little wide."""
-    log_factorial = special.gammaln(np.arange(n + m + 2) + 1)
+    """The chance of each number of errors among m test examples, in a group of n calibration examples.
 
+    It is beta-binomial. A fractional cutoff mixes its two neighbours: right in mean, and a little wide.
+    """
+    log_factorial = special.gammaln(np.arange(n + m + 2) + 1)
+    log_total = log_factorial[n + m] - log_factorial[m] - log_factorial[n]
     runs = np.lib.stride_tricks.sliding_window_view(log_factorial, m + 1)
 
     def log_ways(gaps: Int[np.ndarray, " e"]) -> Float[np.ndarray, "e counts"]:
@@ -67,8 +70,8 @@ def error_pmf(n: int, m: int, cutoffs: Float[np.ndarray, " e"]) -> Float[np.ndar
         return ways
 
     def at(floor: np.ndarray) -> np.ndarray:
-        gaps, total = floor.astype(int), log_factorial[n + m] - log_factorial[m] - log_factorial[n]
-        return np.exp(log_ways(gaps) + log_ways(n + 1 - gaps)[:, ::-1] - total)
+        gaps = floor.astype(int)
+        return np.exp(log_ways(gaps) + log_ways(n + 1 - gaps)[:, ::-1] - log_total)
 
     weight = (cutoffs.astype(float) % 1)[:, None]
     if not weight.any():
@@ -97,8 +100,10 @@ class Law(NamedTuple):
 
     @property
     def key(self) -> tuple[bytes, ...]:
-        """Equal for two laws of one study that are the same."""
-        return self.cells.partition(), np.asarray(self.cells.size).tobytes()
+        """Bytes that are equal for two equal laws of one study, so that they can share their figures."""
+        # Each group goes by its first cell, so that their numbering does not matter.
+        _, first, group = np.unique(self.cells.of_class, return_index=True, return_inverse=True)
+        return first[group].tobytes(), np.asarray(self.cells.size).tobytes()
 
     def moves_with(self, other: object) -> bool:
         """Whether the other law's thresholds are set by the same groups, and so share this one's luck."""
@@ -107,7 +112,7 @@ class Law(NamedTuple):
     def judged_error(
         self, cases: Cases, covered: Bool[np.ndarray, "n e"], overall: Float[np.ndarray, " e"]
     ) -> Float[np.ndarray, " e"]:
-        """The error that this law is about, which is the `overall` error."""
+        """The error rate that a verdict compares with this law. Here it is the `overall` error itself."""
         return overall
 
     def by_stratum(
@@ -119,7 +124,7 @@ class Law(NamedTuple):
         return np.stack([overall, *self.bands(cases, len(self.cutoffs) // strata, cases.strata, strata)])
 
     def highest_means(self, cases: Cases, level: float) -> float:
-        """No mean over the classes is promised, so none is too high. A stratum is tested as a subgroup."""
+        """The highest mean of the classes' errors that a stratum may have: ∞, as no such mean is promised."""
         return np.inf
 
     def cutoff_range(self) -> Float[np.ndarray, "2 cells e"]:
@@ -127,27 +132,33 @@ class Law(NamedTuple):
 
         The rank of a threshold at cutoff c has the variance c(n + 1 − c) / (n + 2).
         """
-        cutoffs, top = self.cutoffs.astype(float), np.asarray(self.cells.size)[:, None] + 1
+        cutoffs = self.cutoffs.astype(float)
+        top = np.asarray(self.cells.size)[:, None] + 1
         deviation = np.sqrt(cutoffs * (top - cutoffs) / (top + 1))
         return np.stack([cutoffs - deviation, cutoffs + deviation]).clip(0, top)
 
     def _pmfs(
         self, cases: Cases, classes: int, part: Int[np.ndarray, " n"]
     ) -> Iterator[tuple[list[int], Float[np.ndarray, "e counts"]]]:
-        """The values of `part` whose errors are distributed alike, and how. A unit counts once."""
-        rows, (sizes, group) = cases.one_a_unit(part), map(np.asarray, self.cells[2:])
-        cell, part = cases.cells(classes)[rows], part[rows]
-        _, firsts, tested = np.unique(
-            part * (group.max() + 1) + group[cell], return_index=True, return_counts=True
-        )
+        """Each distribution of the errors in a part of the examples, after the values of `part` that have it.
+
+        A part's errors are a sum over the groups that it touches. A unit counts once.
+        """
+        sizes = np.asarray(self.cells.size)
+        group = np.asarray(self.cells.of_class)
+        rows = cases.one_a_unit(part)
+        cell = cases.cells(classes)[rows]
+        pairs = part[rows] * (group.max() + 1) + group[cell]
+        _, firsts, tested = np.unique(pairs, return_index=True, return_counts=True)
+        # For each part, how many of its groups have each size n, number tested m, and cutoffs.
+        terms: dict[int, Counter[tuple[int, int, bytes]]] = defaultdict(Counter)
+        for value, at, m in np.column_stack([part[rows[firsts]], cell[firsts], tested]).tolist():
+            terms[value][int(sizes[at]), m, self.cutoffs[at].astype(float).tobytes()] += 1
+        alike = defaultdict(list)
+        for value, counts in terms.items():
+            alike[tuple(sorted(counts.items()))].append(value)
         # A unit that calibrates in several groups makes their luck alike, as if each had fewer units.
         share = min(self.units / max(sizes[np.unique(group, return_index=True)[1]].sum(), 1), 1) or 1
-        terms: dict[int, Counter[tuple[int, int, bytes]]] = defaultdict(Counter)
-        for one, place, m in zip(part[firsts].tolist(), cell[firsts].tolist(), tested.tolist(), strict=True):
-            terms[one][int(sizes[place]), m, self.cutoffs[place].astype(float).tobytes()] += 1
-        alike = defaultdict(list)
-        for one, counted in terms.items():
-            alike[tuple(sorted(counted.items()))].append(one)
 
         def pmf(n: int, m: int, cutoffs: bytes, alone: bool) -> Float[np.ndarray, "e counts"]:
             kept = n if alone else int(n * share)
@@ -158,15 +169,15 @@ class Law(NamedTuple):
             yield parts, _sum_of([(pmf(*term, alone), copies) for term, copies in terms_of_sum])
 
     def chance(self, cases: Cases, rates: Float[np.ndarray, "k e"]) -> Chance:
-        """For these test examples, whose classes were promised these error rates."""
+        """What a valid predictor would show on these test examples, whose classes were promised `rates`."""
         if len(self.cutoffs.T) > max(CELLS_AT_ONCE // len(cases.labels), 1):
-            halves = zip(*(np.array_split(one, 2, axis=1) for one in (self.cutoffs, rates)), strict=True)
-            parts = [self._replace(cutoffs=cutoffs).chance(cases, own) for cutoffs, own in halves]
+            halves = zip(np.array_split(self.cutoffs, 2, 1), np.array_split(rates, 2, 1), strict=True)
+            parts = [self._replace(cutoffs=cutoffs).chance(cases, half) for cutoffs, half in halves]
             return Chance(*map(np.concatenate, zip(*parts, strict=True)))
         ((_, pmf),) = self._pmfs(cases, len(rates), np.zeros(len(cases.labels), int))
         gaps = [
-            (one * np.abs(np.linspace(0, 1, one.shape[1]) - rates[label, :, None])).sum(axis=1)
-            for labels, one in self._pmfs(cases, len(rates), cases.labels.astype(int))
+            (of_class * np.abs(np.linspace(0, 1, of_class.shape[1]) - rates[label, :, None])).sum(axis=1)
+            for labels, of_class in self._pmfs(cases, len(rates), cases.labels.astype(int))
             for label in labels
         ]
         expected = self.cutoffs.astype(float) / (np.asarray(self.cells.size)[:, None] + 1)
@@ -186,7 +197,7 @@ class Law(NamedTuple):
     def tails(
         self, cases: Cases, classes: int, part: Int[np.ndarray, " n"], covered: Int[np.ndarray, "parts e"]
     ) -> Float[np.ndarray, "parts e"]:
-        """For each value of `part`, the chance of as many errors, were it covered as its groups are."""
+        """For each value of `part`, the chance that a valid predictor covers no more than `covered` of it."""
         tails = np.ones(covered.shape)
         for parts, pmf in self._pmfs(cases, classes, part.astype(int)):
             tails[parts] = pmf[:, ::-1].cumsum(axis=1)[np.arange(len(pmf)), covered[parts]]

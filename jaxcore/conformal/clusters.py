@@ -5,7 +5,6 @@ from jaxtyping import Bool, Float, Int
 
 from jaxcore.conformal.groups import EVERYONE
 from jaxcore.conformal.kmeans import kmeans
-from jaxcore.sorting import lexical_order
 from jaxcore.split import first_of_each
 
 QUANTILES = np.array([0.5, 0.6, 0.7, 0.8, 0.9])
@@ -22,7 +21,8 @@ def plan(counts: Int[np.ndarray, " k"]) -> tuple[int, int, int]:
     embeddable = counts[counts >= FEWEST_TO_EMBED]
     if not len(embeddable):
         return 0, 1, 0
-    smallest, classes = int(embeddable.min()), len(embeddable)
+    smallest = int(embeddable.min())
+    classes = len(embeddable)
     taken = smallest * classes // (75 + classes)
     clusters = min(taken // 2, classes)
     return (taken if clusters else 0), smallest, clusters
@@ -31,7 +31,7 @@ def plan(counts: Int[np.ndarray, " k"]) -> tuple[int, int, int]:
 def clustering_part(
     labels: Int[np.ndarray, " n"], classes: int, rng: np.random.Generator
 ) -> Bool[np.ndarray, " n"]:
-    """The same share of every class, rare ones too, so that the rest keeps the mix of the test examples."""
+    """Mark the examples that fit the clusters: one share of every class, so the rest keeps the class mix."""
     counts = np.bincount(labels, minlength=classes)
     taken, out_of, _ = plan(counts)
     quota = (counts * taken + rng.integers(out_of, size=classes)) // out_of
@@ -47,7 +47,7 @@ def cluster_classes(
 ) -> Int[np.ndarray, " k"]:
     """Each class's cluster, by k-means on its score quantiles in `part`; those too rare share a last one.
 
-    Compared with all examples, as in the paper, rare classes would void the overall promise.
+    The paper compares rare classes with all examples instead, but that would void the overall promise.
     """
     all_counts = np.bincount(labels, minlength=classes)
     clusters = plan(all_counts)[2]
@@ -55,7 +55,7 @@ def cluster_classes(
         return np.full(classes, EVERYONE)
     embedded = all_counts >= FEWEST_TO_EMBED
     counts = np.bincount(labels[part], minlength=classes)
-    ordered = scores[part][lexical_order([scores[part], labels[part]])]
+    ordered = scores[part][np.lexsort([scores[part], labels[part]])]
     places = (counts.cumsum() - counts)[embedded, None] + QUANTILES * (counts[embedded, None] - 1)
     points = np.interp(places, np.arange(len(ordered)), ordered)
     # Points that differ only by rounding would leave clusters empty.

@@ -18,6 +18,7 @@ Scores = Float[Array, "n k"]
 
 
 def _best_other(values: Logits) -> Scores:
+    """For each label, the largest value among the other labels of its row."""
     leads = _ranks(values) == 1
     return jnp.where(leads, jnp.where(leads, -jnp.inf, values).max(1)[:, None], values.max(1)[:, None])
 
@@ -44,9 +45,8 @@ def margin(logits: Logits, u: Uniform) -> Scores:
 def aps(logits: Logits, u: Uniform) -> Scores:
     """The mass ranked above y, plus u·p_y (Romano et al. 2020)."""
     p = softmax(logits)
-    return (
-        jnp.take_along_axis(-jnp.sort(-p).cumsum(axis=1), _ranks(logits) - 1, axis=1) - (1 - u[:, None]) * p
-    )
+    down_to_label = jnp.take_along_axis(-jnp.sort(-p).cumsum(axis=1), _ranks(logits) - 1, axis=1)
+    return down_to_label - (1 - u[:, None]) * p
 
 
 def raps(logits: Logits, u: Uniform, lam: float = 0.01, k_reg: int = 5) -> Scores:
@@ -56,7 +56,8 @@ def raps(logits: Logits, u: Uniform, lam: float = 0.01, k_reg: int = 5) -> Score
 
 def saps(logits: Logits, u: Uniform, lam: float = 0.2) -> Scores:
     """u·p_max at rank 1, else p_max + λ·(rank − 2 + u) (Huang et al. 2024)."""
-    top, ranks = softmax(logits).max(axis=1, keepdims=True), _ranks(logits)
+    top = softmax(logits).max(axis=1, keepdims=True)
+    ranks = _ranks(logits)
     return jnp.where(ranks == 1, u[:, None] * top, top + lam * (ranks - 2 + u[:, None]))
 
 

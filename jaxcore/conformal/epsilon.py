@@ -1,6 +1,5 @@
 """Error rates, read as the decimals that were typed."""
 
-import math
 from fractions import Fraction
 from typing import Any
 
@@ -38,17 +37,6 @@ def ascending(epsilons: Any) -> list[Fraction]:
     if not values or values != sorted(values):
         raise InputError("epsilons must hold one or more error rates, in ascending order.")
     return values
-
-
-def examples_needed(epsilon: Any) -> int:
-    """The fewest calibration examples in a group with which a plain p-value can be ε or less.
-
-    >>> examples_needed(0.1)
-    9
-    """
-    if exact(epsilon) == 0:
-        raise InputError("At epsilon 0 every label is in the set, however many examples there are.")
-    return math.ceil(1 / exact(epsilon)) - 1
 
 
 def one_of(default: Any, **synonyms: Any) -> Any:

@@ -21,14 +21,17 @@ from jaxcore.conformal.method import Method
 from jaxcore.conformal.own_scores import fingerprint
 from jaxcore.conformal.predictor import Predictor
 from jaxcore.conformal.randomness import row_words, seed_words
-from jaxcore.conformal.scoring import Scoring, fit_any_block, score_block
+from jaxcore.conformal.scoring import Scoring, score_block
 from jaxcore.conformal.target import Target, class_targets
 from jaxcore.conformal.tuning import tuned
 from jaxcore.devices import as_logits, beside
 from jaxcore.errors import InputError, first_few
+from jaxcore.scores import SCORES
 from jaxcore.split import TUNING_SHARE, choose_part
 
 MAX_CELLS = 200_000
+# Each example's top label's log odds, and that label, by which a shift is noticed later.
+Tops = tuple[Float[np.ndarray, " n"], Int[np.ndarray, " n"]]
 
 
 def conformalize(
@@ -89,71 +92,106 @@ def conformalize(
     """
     origin = {}
     if hasattr(logits, "recipe"):  # a `Run`, which belongs to a package that this one does not import
-        run, origin = logits, logits.origin
-        logits, labels = run.logits, run.labels if labels is None else labels
+        run = logits
+        origin = run.origin
+        logits = run.logits
+        labels = run.labels if labels is None else labels
         names = run.draw_names if names is None else names
         class_names = run.classes.titles if class_names is None else class_names
     if labels is None:
         raise InputError("Calibration needs labels: give each row's true class.")
-    logits, seed = as_logits(logits), seed_words(seed)
-    count = logits.shape[1]
-    classes = tuple(map(str, (f"class {y}" for y in range(count)) if class_names is None else class_names))
-    if len(classes) != count:
-        raise InputError(f"There are {len(classes):,} class_names for {count:,} columns of logits.")
-    labels, rows = checked_labels(labels, len(logits), count, classes), np.arange(len(logits))
+    logits = as_logits(logits)
+    seed = seed_words(seed)
+    classes = _class_titles(class_names, logits.shape[1])
+    labels = checked_labels(labels, len(logits), len(classes), classes)
     refuse_probabilities(logits)
     values, strata = ((), None) if groups is None else as_column("groups", groups, len(labels))
     unit_names, codes = ((), None) if units is None else as_units("units", units, len(labels))
     cases = Cases.of(labels, strata, codes, names, int(seed[1]))
-    fits_temperature, fits_lam = (isinstance(one, str) and one == "fit" for one in (temperature, lam))
-    target = Target(
-        one_of(0.1, epsilon=epsilon, alpha=alpha), never_empty, delta, class_targets(class_epsilon, classes)
-    )
-    scoring = Scoring.of(score)
-    if fits_lam and "lam" not in scoring.kind.settings:
-        raise InputError('lam="fit" is for raps and saps: no other score has a λ.')
-    given: dict[str, Any] = {name: one for name, one in (("lam", lam), ("k_reg", k_reg)) if one is not None}
-    if class_counts is not None:
-        scoring = scoring.with_counts(_in_order(class_counts, classes, origin.get("columns")), count)
-        if not scoring.prior:
-            warnings.warn(
-                f"{scoring.kind.title} reads no class_counts, so they have no effect.", stacklevel=2
-            )
-    if fits_temperature or fits_lam or scoring.lacks_prior:
-        lots = [f"row {row}" for row in rows] if names is None else list(map(str, names))
-        tunes = choose_part(unit_names or lots, labels, TUNING_SHARE, int(seed[1]), "tuning", units=codes)
-        if not tunes.any():
-            raise InputError(f"{len(rows):,} examples are too few to spend a fifth of them on fitting.")
-        part, rows = Sample(checked_logits(logits), labels, rows[tunes]), rows[~tunes]
-    if fits_temperature:
-        temperature, success, message, _ = fit_sample(part)
-        if not success:
-            warnings.warn(message, RuntimeWarning, stacklevel=2)
-    given |= {"lam": None} if fits_lam else {}
-    scoring = identified(replace(scoring, randomized=randomized, temperature=temperature, **given), count)
-    if unused := [name for name in given if name not in scoring.kind.settings]:
-        warnings.warn(
-            f"{scoring.kind.title} has no {unused[0]}, so that argument has no effect.", stacklevel=2
-        )
-    if fits_lam or scoring.lacks_prior:
-        scoring = tuned(scoring, part, target.epsilon, seed, fit_k_reg=k_reg is None)
-    within, unit = "" if groups is None else "groups", "" if units is None else "units"
-    method = Method(scoring, predictor, bool(smoothed), target, within, unit)
+    epsilon = one_of(0.1, epsilon=epsilon, alpha=alpha)
+    target = Target(epsilon, never_empty, delta, class_targets(class_epsilon, classes))
+
+    counts = None if class_counts is None else _in_order(class_counts, classes, origin.get("columns"))
+    scoring = _given_scoring(score, len(classes), counts, lam=lam, k_reg=k_reg)
+    scoring = replace(scoring, randomized=randomized, temperature=1 if _is_fit(temperature) else temperature)
+    rows = np.arange(len(logits))
+    if _is_fit(temperature) or _is_fit(lam) or scoring.lacks_prior:
+        part = _tuning_part(logits, cases, unit_names or names, int(seed[1]))
+        rows = np.setdiff1d(rows, part.rows)
+        if _is_fit(temperature):
+            scoring = replace(scoring, temperature=_fitted_temperature(part))
+        if _is_fit(lam) or scoring.lacks_prior:
+            scoring = tuned(scoring, part, target.epsilon, seed, fit_k_reg=k_reg is None)
+
+    within = "" if groups is None else "groups"
+    method = Method(scoring, predictor, bool(smoothed), target, within, "" if units is None else "units")
+    with beside(logits):
+        keys, tops = _true_keys(scoring, seed, logits, labels, names, rows)
+        fitted, _ = fit_keys(method, keys, cases.take(rows), classes, seed, values, tops)
+        return replace(jax.device_put(fitted), **origin)
+
+
+def _is_fit(setting: Any) -> bool:
+    return isinstance(setting, str) and setting == "fit"
+
+
+def _class_titles(names: Any, count: int) -> tuple[str, ...]:
+    titles = tuple(map(str, (f"class {y}" for y in range(count)) if names is None else names))
+    if len(titles) != count:
+        raise InputError(f"There are {len(titles):,} class_names for {count:,} columns of logits.")
+    return titles
+
+
+def _given_scoring(score: Any, classes: int, counts: Any, **settings: Any) -> Scoring:
+    """The score with the counts and `settings` that are not None, and a warning for any that it ignores."""
+    scoring = identified(Scoring.of(score), classes)
+    kind = scoring.kind
+    given = {name: value for name, value in settings.items() if value is not None}
+    if _is_fit(given.get("lam")):
+        if not kind.lams:
+            tunable = " and ".join(name for name, other in SCORES.items() if other.lams)
+            raise InputError(f'lam="fit" is for {tunable}: no other score has a λ.')
+        given["lam"] = None
+    scoring = replace(scoring if counts is None else scoring.with_counts(counts, classes), **given)
+    if counts is not None and not scoring.prior:
+        warnings.warn(f"{kind.title} reads no class_counts, so they have no effect.", stacklevel=3)
+    if unused := [name for name in given if name not in kind.settings]:
+        warnings.warn(f"{kind.title} has no {unused[0]}, so that argument has no effect.", stacklevel=3)
+    return scoring
+
+
+def _tuning_part(logits: Float[AnyArray, "n k"], cases: Cases, names: Any, seed: int) -> Sample:
+    """A fifth of each class, in whole units. `names` are the units', or else the rows' or None."""
+    names = [f"row {row}" for row in range(len(logits))] if names is None else list(map(str, names))
+    tunes = choose_part(names, cases.labels, TUNING_SHARE, seed, "tuning", units=cases.units)
+    if not tunes.any():
+        raise InputError(f"{len(logits):,} examples are too few to spend a fifth of them on fitting.")
+    return Sample(checked_logits(logits), cases.labels, np.flatnonzero(tunes))
+
+
+def _fitted_temperature(part: Sample) -> float:
+    fit = fit_sample(part)
+    if not fit.success:
+        warnings.warn(fit.message, RuntimeWarning, stacklevel=3)
+    return fit.temperature
+
+
+def _true_keys(
+    scoring: Scoring, seed: Any, logits: Float[AnyArray, "all k"], labels: Any, names: Any, rows: Any
+) -> tuple[Key, Tops]:
+    """The keys of the true labels of `rows`. All rows are scored, so that bad logits anywhere are refused."""
 
     def routine(block: AnyArray, words: AnyArray | None, labels: AnyArray) -> tuple[Key, Any]:
         scored = score_block([scoring], seed, block, words, labels=labels)
         return scored.keys[scoring.score], (scored.log_odds, scored.standing.guess)
 
     words = row_words(logits, names, "calibration") if scoring.uses_u or names is not None else None
-    with beside(logits):
-        found = map_blocks(routine, logits, words, labels, check=True, resize=fit_any_block([scoring]))
-        keys, tops = jax.tree.map(lambda part: np.asarray(part)[rows].ravel(), found)
-        fitted, _ = fit_keys(method, keys, cases.take(rows), classes, seed, values, tops)
-        return replace(jax.device_put(fitted), **origin)
+    results = map_blocks(routine, logits, words, labels, check=True)
+    return jax.tree.map(lambda part: np.asarray(part)[rows].ravel(), results)
 
 
 def _in_order(counts: Any, classes: tuple[str, ...], columns: Any) -> Any:
-    """One count a class, from counts by name or index, or for all of a model's outputs."""
+    """The count of each class, from a mapping by name or index, or a list over all the model's outputs."""
     if isinstance(counts, str | PathLike):
         raise InputError("Here class_counts must be numbers. `evaluate` reads them from a file or a folder.")
     if hasattr(counts, "items"):
@@ -166,7 +204,7 @@ def _in_order(counts: Any, classes: tuple[str, ...], columns: Any) -> Any:
 
 
 def identified(scoring: Scoring, classes: int) -> Scoring:
-    """A user's score is tried before any work is done with it."""
+    """`scoring` with the fingerprint of a user's function. Taking it refuses a faulty one before any work."""
     if scoring.function is None:
         return scoring
     return replace(scoring, fingerprint=fingerprint(scoring.score, scoring.function, classes))
@@ -179,12 +217,9 @@ def fit_keys(
     classes: tuple[str, ...],
     seed: UInt32[AnyArray, "2"],
     strata: tuple[str, ...] = (),
-    tops: tuple[Float[np.ndarray, " n"], Int[np.ndarray, " n"]] | None = None,
+    tops: Tops | None = None,
 ) -> tuple[Predictor, Bool[np.ndarray, " n"]]:
-    """The predictor for these calibration keys, and which of them were not spent on clusters.
-
-    `tops` holds each example's top label's log odds, and that label, by which a shift is noticed later.
-    """
+    """The predictor for these calibration keys, and which of them were not spent on clusters."""
     count = len(classes)
     if count * len(strata) > MAX_CELLS:
         raise InputError(
@@ -194,14 +229,19 @@ def fit_keys(
     of_class, kept = method.promise.partition(method.scoring, keys, cases, count, seed)
     calibrating = cases.take(kept)
     groups, key_labels = method.promise.sort(keys.take(kept), calibrating, of_class, len(strata))
-    seen: dict[str, Any] = {
-        "units": len(calibrating.one_a_unit()) if method.unit else 0,
-        "examples": len(kept),
-        "class_counts": cases.class_counts(count, len(strata)),
-        "key_labels": key_labels,
-    }
+    fitted = Predictor(
+        groups,
+        seed,
+        method,
+        classes,
+        strata=strata,
+        units=len(calibrating.one_a_unit()) if method.unit else 0,
+        examples=len(kept),
+        class_counts=cases.class_counts(count, len(strata)),
+        key_labels=key_labels,
+    )
     if tops:
-        log_odds, guesses = (one[cases.one_a_unit()] for one in tops)
-        seen["reference"] = np.sort(log_odds)
-        seen["guess_counts"] = np.bincount(guesses, minlength=count).astype(np.int32)
-    return Predictor(groups, seed, method, classes, strata=strata, **seen), kept
+        log_odds, guesses = (column[cases.one_a_unit()] for column in tops)
+        guess_counts = np.bincount(guesses, minlength=count).astype(np.int32)
+        fitted = replace(fitted, reference=np.sort(log_odds), guess_counts=guess_counts)
+    return fitted, kept

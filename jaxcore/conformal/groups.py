@@ -12,7 +12,6 @@ from jaxtyping import Float, Int
 from jaxcore.blocks import AnyArray
 from jaxcore.conformal.cases import Cases
 from jaxcore.conformal.keys import Key, precedes
-from jaxcore.sorting import lexical_order
 
 # The number of a group that holds all examples.
 EVERYONE = -1
@@ -32,7 +31,7 @@ class Groups(NamedTuple):
     of_class: Int[AnyArray, " k"]
 
     def of_rows(self, strata: Int[AnyArray, " n"] | None) -> "Groups":
-        """With a row for each example, in place of each stratum."""
+        """The same groups, with a row of `start` and `size` for each example in place of each stratum."""
         return self if strata is None else self._replace(start=self.start[strata], size=self.size[strata])
 
     def padded(self) -> "Groups":
@@ -42,26 +41,22 @@ class Groups(NamedTuple):
         with jax.ensure_compile_time_eval():
             return jax.device_put(self._replace(keys=keys))
 
-    def partition(self) -> bytes:
-        """Equal for groups that hold the same classes, however they are numbered."""
-        _, first, group = np.unique(np.asarray(self.of_class), return_index=True, return_inverse=True)
-        return first[group].tobytes()
-
     def cells(self) -> "Groups":
-        """With each stratum's classes end to end, and the groups numbered from 0."""
+        """The same groups in flat arrays, with an entry for each cell: a class within a stratum."""
         start, size, of_class = map(np.asarray, self[1:])
         numbers = _numbers(of_class, np.arange(start.size // len(of_class))[:, None], len(of_class))
         return Groups(self.keys, start.ravel(), size.ravel(), numbers.ravel())
 
 
 def _numbers(group: Int[np.ndarray, " g"], stratum: Any, classes: int) -> Int[np.ndarray, "*shape"]:
+    """A number from 0 up for each pair of a group and a stratum."""
     return stratum * (classes + 1) + group - EVERYONE
 
 
 def sort_into_groups(
     keys: Key, cases: Cases, of_class: Int[np.ndarray, " k"], strata: int = 0
 ) -> tuple[Groups, Int[np.ndarray, " keys"]]:
-    """Sort each example into its class's group, and say whose each key is.
+    """Sort each example's key into its class's group. Also returns the example behind each sorted key.
 
     Of a unit's examples in a group, one is kept (Dunn, Wasserman and Ramdas 2022).
     """
@@ -70,13 +65,14 @@ def sort_into_groups(
     rows = cases.one_a_unit(group)
     group = group[rows].astype(np.int32)
     parts = [np.asarray(part)[rows] for part in jax.tree.leaves(keys)]
-    order = lexical_order([*reversed(parts), group])
+    order = np.lexsort([*reversed(parts), group])
     wanted = _numbers(of_class, 0 if cases.strata is None else np.arange(strata + 1)[:, None], classes)
     sizes = np.bincount(group, minlength=wanted.max() + 1)
-    start, size = (sizes.cumsum() - sizes)[wanted], sizes[wanted]
+    starts = sizes.cumsum() - sizes
     # One spare key, so that even an empty calibration set has something to index.
     ordered = Key(*(np.append(part[order], np.float32(np.inf)) for part in parts))
-    return Groups(ordered, *(part.astype(np.int32) for part in (start, size, of_class))), rows[order]
+    places = (part.astype(np.int32) for part in (starts[wanted], sizes[wanted], of_class))
+    return Groups(ordered, *places), rows[order]
 
 
 @partial(jax.jit, static_argnames="or_equal")
@@ -89,8 +85,8 @@ def count_below(
     def count(row: Key, start: Int[Array, " k"], size: Int[Array, " k"]) -> Int[Array, " k"]:
         def step(done: Array, below: Array) -> Array:
             probe = below + (1 << (depth - 1 - done)).astype(jnp.int32)
-            found = jax.tree.map(lambda part: jnp.take(part, start + probe - 1, mode="clip"), ordered)
-            return jnp.where(precedes(found, row, or_equal) & (probe <= size), probe, below)
+            probed = jax.tree.map(lambda part: jnp.take(part, start + probe - 1, mode="clip"), ordered)
+            return jnp.where(precedes(probed, row, or_equal) & (probe <= size), probe, below)
 
         return lax.fori_loop(0, depth, step, jnp.zeros(row.main.shape, jnp.int32))
 
@@ -121,10 +117,11 @@ def numerators(groups: Groups, asked: Asked) -> Float[Array, "n k"]:
 
 def largest_admitted(groups: Groups, floors: Float[Array, "*v k e"]) -> Key:
     """The largest key whose plain numerator exceeds each floor: ∞ if any does, and −∞ if none."""
-    start, size = groups.start[..., None], groups.size[..., None]
+    size = groups.size[..., None]
+    places = groups.start[..., None] + size - floors.astype(jnp.int32)
 
     def pick(part: Array) -> Array:
-        found = jnp.take(part, start + size - floors.astype(jnp.int32), mode="clip")
-        return jnp.where(floors == 0, jnp.inf, jnp.where(floors > size, -jnp.inf, found))
+        threshold = jnp.take(part, places, mode="clip")
+        return jnp.where(floors == 0, jnp.inf, jnp.where(floors > size, -jnp.inf, threshold))
 
     return jax.tree.map(pick, groups.keys)

@@ -28,6 +28,7 @@ class Key(NamedTuple):
 
 
 def precedes(first: Key, second: Key, or_equal: bool = False) -> Bool[Array, "..."]:
+    """Whether `first` is the smaller key, element by element."""
     less = jnp.less_equal if or_equal else jnp.less
     if first.tiebreak is None or second.tiebreak is None:
         return less(first.main, second.main)
@@ -36,61 +37,64 @@ def precedes(first: Key, second: Key, or_equal: bool = False) -> Bool[Array, "..
     )
 
 
-def _own_share(s: Standing) -> Float[Array, "n l"]:
-    """A label's term in `crowd`."""
-    return jnp.exp(jnp.minimum(s.gap - s.behind, 0))
+def _crowd_term(label: Standing) -> Float[Array, "n l"]:
+    """exp(z_y − z₂), which is the label's own term in `crowd`; 1 for the top label."""
+    return jnp.exp(jnp.minimum(label.gap - label.behind, 0))
 
 
-def _negprob(s: Standing, u: Uniform) -> Key:
-    """logsumexp_{j≠y} z_j − z_y."""
-    trailing = s.behind + jnp.log1p(product(jnp.exp(-s.gap), s.crowd - _own_share(s)))
-    return Key(jnp.where(s.behind == 0, jnp.log(s.crowd) - s.gap, trailing))
+def _negprob(label: Standing, u: Uniform) -> Key:
+    """logsumexp_{j≠y} z_j − z_y, which is log((1 − p_y) / p_y)."""
+    trailing = label.behind + jnp.log1p(product(jnp.exp(-label.gap), label.crowd - _crowd_term(label)))
+    return Key(jnp.where(label.behind == 0, jnp.log(label.crowd) - label.gap, trailing))
 
 
-def _ratio(s: Standing, u: Uniform) -> Key:
-    """max_{j≠y} z_j − z_y."""
-    return Key(jnp.where(s.behind == 0, -s.gap, s.behind))
+def _ratio(label: Standing, u: Uniform) -> Key:
+    """max_{j≠y} z_j − z_y, the logarithm of the score."""
+    return Key(jnp.where(label.behind == 0, -label.gap, label.behind))
 
 
-def _margin(s: Standing, u: Uniform) -> Key:
-    """log((1 + m) / (1 − m)) of the margin m, which is odd between the first two labels."""
-    own = _own_share(s)
-    size = s.gap + (jnp.log(2 + product(jnp.exp(-s.gap), s.crowd - own)) - jnp.log(s.crowd + own))
-    return Key(jnp.where(s.behind == 0, jnp.where(s.gap == 0, 0, -size), size))
+def _margin(label: Standing, u: Uniform) -> Key:
+    """log((1 + m) / (1 − m)) of the margin m. The top label's key is minus the second label's."""
+    term = _crowd_term(label)
+    others = product(jnp.exp(-label.gap), label.crowd - term)
+    size = label.gap + (jnp.log(2 + others) - jnp.log(label.crowd + term))
+    return Key(jnp.where(label.behind == 0, jnp.where(label.gap == 0, 0, -size), size))
 
 
-def _aps(s: Standing, u: Uniform) -> Key:
-    """−log of the mass that remains."""
-    log_total = jnp.logaddexp(0, jnp.log(s.crowd) - s.gap)
-    return Key(log_total - jnp.logaddexp(s.log_below, jnp.log1p(-u) - s.behind))
+def _aps(label: Standing, u: Uniform) -> Key:
+    """−log(1 − score), where 1 − score is the mass ranked below y, plus (1 − u)·p_y."""
+    log_total = jnp.logaddexp(0, jnp.log(label.crowd) - label.gap)
+    return Key(log_total - jnp.logaddexp(label.log_below, jnp.log1p(-u) - label.behind))
 
 
-def _raps(s: Standing, u: Uniform, lam: float, k_reg: int, by: float) -> Key:
-    """The score, then APS's key."""
-    tail = nudged(_aps(s, u).main, by)
-    return Key(product(jnp.maximum(s.rank - k_reg, 0), lam) - jnp.expm1(-tail), tail)
+def _raps(label: Standing, u: Uniform, lam: float, k_reg: int, by: float) -> Key:
+    """The score itself, with ties broken by APS's key."""
+    tail = nudged(_aps(label, u).main, by)
+    return Key(product(jnp.maximum(label.rank - k_reg, 0), lam) - jnp.expm1(-tail), tail)
 
 
-def _saps(s: Standing, u: Uniform, lam: float, by: float) -> Key:
-    """The score, then logit p_max."""
-    odds = nudged(s.gap - jnp.log(s.crowd), by)
-    top, penalty = jax.nn.sigmoid(odds), product(s.rank - 2 + u, lam)
-    return Key(jnp.where(s.rank == 1, u * top, top + penalty), jnp.broadcast_to(odds, s.rank.shape))
+def _saps(label: Standing, u: Uniform, lam: float, by: float) -> Key:
+    """The score itself, with ties broken by the log odds of p_max."""
+    odds = nudged(label.gap - jnp.log(label.crowd), by)
+    top = jax.nn.sigmoid(odds)
+    penalty = product(label.rank - 2 + u, lam)
+    return Key(jnp.where(label.rank == 1, u * top, top + penalty), jnp.broadcast_to(odds, label.rank.shape))
 
 
-def _pas(s: Standing, u: Uniform, log_prior: Float[Array, "*rows l"], by: float) -> Key:
-    """log π_y − log p_y, then NegProb's key."""
-    doubt = nudged(_negprob(s, u).main, by)
+def _pas(label: Standing, u: Uniform, log_prior: Float[Array, "*rows l"], by: float) -> Key:
+    """log π_y − log p_y, with ties broken by NegProb's key."""
+    doubt = nudged(_negprob(label, u).main, by)
     return Key(log_prior + jnp.logaddexp(0, doubt), doubt)
 
 
-def _topk(s: Standing, u: Uniform) -> Key:
-    """The score."""
-    return Key(s.rank - 1 + u)
+def _topk(label: Standing, u: Uniform) -> Key:
+    """The score itself."""
+    return Key(label.rank - 1 + u)
 
 
-_KEYS: dict[str, Any] = {"negprob": _negprob, "ratio": _ratio, "margin": _margin, "aps": _aps, "topk": _topk}
-_KEYS_WITH_TIEBREAK: dict[str, Any] = {"raps": _raps, "saps": _saps, "pas": _pas}
+KeyFunctions = dict[str, Callable[..., Key]]
+_KEYS: KeyFunctions = {"negprob": _negprob, "ratio": _ratio, "margin": _margin, "aps": _aps, "topk": _topk}
+_KEYS_WITH_TIEBREAK: KeyFunctions = {"raps": _raps, "saps": _saps, "pas": _pas}
 # From a key to the score's defined value, with NumPy or JAX as `xp`. The page has an axis for each.
 SCALES: dict[str, Callable[[Any, AnyArray], AnyArray]] = {
     "negative-logit": lambda xp, key: -1 / (1 + xp.exp(key)),
@@ -104,25 +108,25 @@ SCALES: dict[str, Callable[[Any, AnyArray], AnyArray]] = {
 
 @partial(jax.jit, static_argnames=("score", "settings", "by"))
 def keys_of(
-    s: Standing,
+    standing: Standing,
     u: Float[Array, " n"],
     score: str,
     settings: tuple[float, ...],
     by: float = 0,
     of_labels: tuple[Float[Array, "*rows l"], ...] = (),
 ) -> Key:
-    """The keys of the labels whose standing is given, `nudged` by a tolerance.
+    """The keys of the labels whose standing is given, `nudged` by the tolerance `by`.
 
-    RAPS, SAPS and PAS crowd where a probability nears 1, and a nudge there would pass many other scores. So
-    their tiebreak is nudged, which does not crowd, and the score is made from that.
-    `of_labels` holds the settings that have a value for each of those labels.
+    Scores with a tiebreak lie close together where a probability nears 1, so a nudge there would pass many
+    others. Their tiebreak is nudged instead, and the score is made from that.
+    `of_labels` holds the settings that have a value for each label.
     """
-    given = lax.optimization_barrier((s, u[:, None], *of_labels))
+    given = lax.optimization_barrier((standing, u[:, None], *of_labels))
     if score in _KEYS_WITH_TIEBREAK:
         return _KEYS_WITH_TIEBREAK[score](*given, *settings, by)
     return Key(nudged(_KEYS[score](*given, *settings).main, by))
 
 
 def nudged(values: Float[AnyArray, "*shape"], by: float) -> Float[AnyArray, "*shape"]:
-    """Values moved by `by`·(1 + |value|). All between those moved down and up counts as tied."""
+    """Values moved by `by`·(1 + |value|). Keys from a value nudged down to it nudged up count as its ties."""
     return values * (1 + by * jnp.sign(values)) + by if by else values

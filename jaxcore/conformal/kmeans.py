@@ -1,9 +1,10 @@
-"""Weighted k-means on a few points. Importing scikit-learn's would take longer than a whole small audit."""
+"""Weighted k-means on a few points. Importing scikit-learn's would add over a second to every audit."""
 
 import numpy as np
 from jaxtyping import Float, Int
 
-STARTS, MAX_STEPS = 4, 300
+STARTS = 4
+MAX_STEPS = 300
 # Centres have settled when their squared moves add up to this share of the points' variance.
 SETTLED = 1e-4
 
@@ -13,57 +14,45 @@ Weights = Float[np.ndarray, " n"]
 
 def _spread_out(
     points: Points, weights: Weights, count: int, rng: np.random.RandomState
-) -> Float[np.ndarray, "starts c d"]:
-    """Greedy k-means++ (Arthur and Vassilvitskii 2007): each next centre is the best of a few draws."""
-    squares, across, starts = np.einsum("nd,nd->n", points, points), -2 * points.T, np.arange(STARTS)
-
-    def draw(
-        masses: Float[np.ndarray, "starts n"], lots: Float[np.ndarray, "starts tries"]
-    ) -> Int[np.ndarray, "starts tries"]:
-        shares = masses.cumsum(axis=1)
-        return (shares[:, None, :-1] < (lots * shares[:, -1:])[..., None]).sum(axis=2)
-
-    tries = 2 + int(np.log(count))
-    lots = np.split(
-        rng.uniform(size=(STARTS, 1 + (count - 1) * tries)), range(1, 1 + (count - 1) * tries, tries), axis=1
-    )
-    chosen: list[np.ndarray] = []
-    nearest = np.full((STARTS, len(points)), np.inf)
-    for some in lots:
-        drawn = draw(weights * (nearest if chosen else np.ones_like(nearest)), some)
-        distances = np.maximum(points[drawn] @ across + squares[drawn, None] + squares, 0)
-        if_added = np.minimum(nearest[:, None], distances)
-        best = (if_added @ weights[:, None])[..., 0].argmin(axis=1)
-        chosen, nearest = [*chosen, drawn[starts, best]], if_added[starts, best]
-    return points[np.transpose(chosen)]
-
-
-def _settle(
-    points: Points, weights: Weights, centres: Float[np.ndarray, "starts c d"]
-) -> tuple[Float[np.ndarray, " starts"], Int[np.ndarray, "starts n"]]:
-    """Lloyd's steps from every start. Returns each one's weighted squared distances, and its clusters."""
-
-    def closest(centres: Float[np.ndarray, "starts c d"]) -> Int[np.ndarray, "starts n"]:
-        return (points @ (-2 * centres.mT) + (centres**2).sum(axis=2)[:, None]).argmin(axis=2)
-
-    terms = weights[:, None] * np.column_stack([points, np.ones(len(points))])
-    places = np.arange(centres.size + centres[..., 0].size).reshape(*centres.shape[:2], -1)
-    starts, terms = np.arange(STARTS)[:, None], np.tile(terms.ravel(), STARTS)
-    moving, small = np.ones(STARTS, bool), SETTLED * points.var(axis=0).mean()
-    for _ in range(MAX_STEPS):
-        sums = np.bincount(places[starts, closest(centres)].ravel(), terms, places.size).reshape(places.shape)
-        before, totals = centres, sums[..., -1:]
-        centres = np.divide(
-            sums[..., :-1], totals, out=before.copy(), where=(totals > 0) & moving[:, None, None]
+) -> Float[np.ndarray, "c d"]:
+    """First centres, by greedy k-means++ (Arthur and Vassilvitskii 2007): each is the best of a few draws."""
+    squares = np.einsum("nd,nd->n", points, points)
+    nearest = np.full(len(points), np.inf)  # each point's squared distance from a centre
+    chosen: list[int] = []
+    for _ in range(count):
+        mass = (weights * nearest if chosen else weights).cumsum()
+        drawn = np.searchsorted(
+            mass[:-1], rng.uniform(size=2 + int(np.log(count)) if chosen else 1) * mass[-1]
         )
-        if not (moving := ((centres - before) ** 2).sum(axis=(1, 2)) > small).any():
+        distances = np.maximum(points[drawn] @ (-2 * points.T) + squares[drawn, None] + squares, 0)
+        if_added = np.minimum(nearest, distances)
+        best = (if_added @ weights[:, None]).argmin()
+        chosen.append(drawn[best])
+        nearest = if_added[best]
+    return points[chosen]
+
+
+def _closest(points: Points, centres: Float[np.ndarray, "c d"]) -> Int[np.ndarray, " n"]:
+    return (points @ (-2 * centres.T) + (centres**2).sum(axis=1)).argmin(axis=1)
+
+
+def _settled(points: Points, weights: Weights, centres: Float[np.ndarray, "c d"]) -> Float[np.ndarray, "c d"]:
+    """Lloyd's algorithm: move each centre to the weighted mean of its points, until they hardly move."""
+    for _ in range(MAX_STEPS):
+        clusters = _closest(points, centres)
+        totals = np.bincount(clusters, weights, len(centres))[:, None]
+        sums = np.column_stack([np.bincount(clusters, weights * axis, len(centres)) for axis in points.T])
+        before = centres
+        centres = np.divide(sums, totals, out=before.copy(), where=totals > 0)
+        if ((centres - before) ** 2).sum() <= SETTLED * points.var(axis=0).mean():
             break
-    clusters = closest(centres)
-    return ((points - centres[starts, clusters]) ** 2).sum(axis=2) @ weights, clusters
+    return centres
 
 
 def kmeans(points: Points, weights: Weights, count: int, seed: int) -> Int[np.ndarray, " n"]:
     """Each point's cluster, from the best of a few starts. A seed draws as it does in scikit-learn."""
-    rng, points = np.random.RandomState(seed), points - points.mean(axis=0)
-    spreads, clusters = _settle(points, weights, _spread_out(points, weights, count, rng))
-    return clusters[spreads.argmin()]
+    rng = np.random.RandomState(seed)
+    points = points - points.mean(axis=0)
+    starts = [_settled(points, weights, _spread_out(points, weights, count, rng)) for _ in range(STARTS)]
+    distances = [((points - centres[_closest(points, centres)]) ** 2).sum(axis=1) for centres in starts]
+    return _closest(points, starts[(distances @ weights).argmin()])

@@ -43,17 +43,13 @@ def macro_cutoffs(runs: Sequence[Labels], classes: int, epsilons: Sequence[Any])
 
 
 def runs_of(labels: Any, start: Any, size: Any) -> list[Labels]:
-    """The labels behind the sorted keys, for each stratum."""
-    labels, start, size = (
-        np.asarray(labels),
-        np.atleast_2d(np.asarray(start)),
-        np.atleast_2d(np.asarray(size)),
-    )
-    return [labels[first : first + count] for first, count in zip(start[:, 0], size[:, 0], strict=True)]
+    """Cut the labels of the sorted keys into a run for each stratum, by the groups' `start` and `size`."""
+    starts, sizes = (np.atleast_2d(np.asarray(part))[:, 0] for part in (start, size))
+    return [np.asarray(labels)[first : first + count] for first, count in zip(starts, sizes, strict=True)]
 
 
 def smallest_epsilon(labels: Labels, classes: int) -> tuple[Fraction, int, int]:
-    """The least ε with a finite threshold; how many classes have no example; and the smallest other's size."""
+    """The least ε with a finite threshold, how many classes are absent, and the smallest other's size."""
     counts = np.bincount(labels, minlength=classes)
     absent = int(np.count_nonzero(counts == 0))
     fewest = int(counts[counts > 0].min(initial=max(len(labels), 1)))
@@ -65,9 +61,10 @@ def _largest_variance(factors: Float[np.ndarray, " k"], total: Float[np.ndarray,
 
     The errors then lie in the classes with the fewest examples: p_y = max(0, 1 − level / factor_y) / 2.
     """
-    some, total = -np.sort(-factors[factors > 0])[:, None], np.minimum(total, len(factors) - total)
-    levels = (np.arange(1, len(some) + 1)[:, None] - 2 * total) / (1 / some).cumsum(axis=0)
-    return np.maximum(some - levels.max(axis=0, initial=0) ** 2 / some, 0).sum(axis=0) / 4
+    total = np.minimum(total, len(factors) - total)
+    falling = -np.sort(-factors[factors > 0])[:, None]
+    levels = (np.arange(1, len(falling) + 1)[:, None] - 2 * total) / (1 / falling).cumsum(axis=0)
+    return np.maximum(falling - levels.max(axis=0, initial=0) ** 2 / falling, 0).sum(axis=0) / 4
 
 
 def _beta(mean: Any, variance: Any) -> tuple[Any, Any]:
@@ -79,7 +76,7 @@ def _beta(mean: Any, variance: Any) -> tuple[Any, Any]:
 
 @dataclass(frozen=True)
 class MacroLaw:
-    """As `Law`, but `chance` is about the mean of the tested classes' error rates.
+    """The distribution of the mean of the tested classes' error rates. It has the methods of `Law`.
 
     How the errors are spread over the classes is unknown, so the band takes the spread that varies most.
     """
@@ -99,17 +96,16 @@ class MacroLaw:
 
     @property
     def key(self) -> tuple[bytes, ...]:
-        """Equal for two laws of one study that are the same."""
         return tuple(labels.tobytes() for labels in self.runs)
 
     def moves_with(self, other: "Law | MacroLaw") -> bool:
         """Never: a weighted threshold is taken to be independent of any other."""
         return False
 
-    def bands(self, *asked: Any) -> Float[np.ndarray, "2 looks e"]:
+    def bands(self, *asked: Any) -> Float[np.ndarray, "2 parts e"]:
         return self.plain.bands(*asked)
 
-    def tails(self, *asked: Any) -> Float[np.ndarray, "looks e"]:
+    def tails(self, *asked: Any) -> Float[np.ndarray, "parts e"]:
         return self.plain.tails(*asked)
 
     def cutoff_range(self) -> Float[np.ndarray, "2 cells e"]:
@@ -120,12 +116,11 @@ class MacroLaw:
             variance = _largest_variance((counts > 0) / counts.clip(1), self.epsilons * self.classes)
             moved = (self.epsilons + np.outer([-1, 1], np.sqrt(variance) / self.classes)).clip(0, 1)
             # An infinite threshold comes of the counts, not of the scores' luck.
-            found = macro_cutoffs([labels], self.classes, moved.ravel().tolist()).reshape(2, -1)
-            ends.append(np.maximum(found, 1))
+            ends.append(macro_cutoffs([labels], self.classes, moved.ravel().tolist()).reshape(2, -1).clip(1))
         return np.repeat(np.stack(ends, axis=1), self.classes, axis=1) * (self.cutoffs > 0)
 
     def _totals(self, cases: Cases) -> Float[np.ndarray, "v k"]:
-        """One example of a unit calibrates, so all of a unit's examples weigh 1 together."""
+        """The test examples of each class in each stratum. A unit's examples weigh 1 together."""
         totals = np.bincount(cases.cells(self.classes), cases.weights(), len(self.cutoffs))
         return totals.reshape(-1, self.classes).astype(float)
 
@@ -135,10 +130,10 @@ class MacroLaw:
         """In each stratum: how many classes are tested, and the mean of their error rates."""
         tested = self._totals(cases)
         classes = np.count_nonzero(tested, axis=1)
-        cells, weights = cases.cells(self.classes), cases.weights()
-        stratum, weights = cells // self.classes, (1 if weights is None else weights) / tested.ravel()[cells]
-        sums = np.column_stack([np.bincount(stratum, weights * ~one, len(tested)) for one in covered.T])
-        return classes, sums / classes.clip(1)[:, None]
+        cells = cases.cells(self.classes)
+        weights = (1 if cases.units is None else cases.weights()) / tested.ravel()[cells]
+        sums = [np.bincount(cells // self.classes, weights * missed, len(tested)) for missed in ~covered.T]
+        return classes, np.column_stack(sums) / classes.clip(1)[:, None]
 
     def judged_error(
         self, cases: Cases, covered: Bool[np.ndarray, "n e"], overall: Float[np.ndarray, " e"]
@@ -159,8 +154,10 @@ class MacroLaw:
 
     def _moments(self, stratum: int, tested: Float[np.ndarray, " k"]) -> Float[np.ndarray, "2 3 e"]:
         """The mean and variance of the sum of the tested classes' error rates: least, expected and most."""
-        labels, cutoffs = self.runs[stratum], self.cutoffs[stratum * self.classes].astype(int)
-        counts, seen = np.bincount(labels, minlength=self.classes), np.count_nonzero(tested)
+        labels = self.runs[stratum]
+        cutoffs = self.cutoffs[stratum * self.classes].astype(int)
+        counts = np.bincount(labels, minlength=self.classes)
+        seen = np.count_nonzero(tested)
         missed = np.append(0, (1 / counts[labels[::-1]]).cumsum())  # in calibration, at each cutoff
         most = self.epsilons * self.classes
         usual = np.minimum(missed[cutoffs] / max(np.count_nonzero(counts), 1) * self.classes, most)
@@ -176,7 +173,8 @@ class MacroLaw:
         tested = self._totals(cases)
         sums = np.stack([self._moments(*one) for one in enumerate(tested)], axis=2)
         if pooled:
-            sums, tested = sums.sum(axis=2, keepdims=True), tested.reshape(1, -1)
+            sums = sums.sum(axis=2, keepdims=True)
+            tested = tested.reshape(1, -1)
         seen = np.count_nonzero(tested, axis=1).clip(1)[:, None]
         # One miss in the smallest class is a step that a smooth distribution lacks.
         step = ((tested > 0) / tested.clip(1)).max(axis=1, keepdims=True) / seen / 2 * (sums[0, 2] > 0)
@@ -187,8 +185,9 @@ class MacroLaw:
         return np.stack([low - step, high + step]).clip(0, 1).round(9)
 
     def chance(self, cases: Cases, rates: Float[np.ndarray, "k e"]) -> Chance:
-        """The `pmf` is of the mean error, in steps of one over the number of test examples."""
-        tested, count = self._totals(cases), len(cases.one_a_unit())
+        """As `Law.chance`. The `pmf` is of the mean error, in steps of 1 / the number of test examples."""
+        tested = self._totals(cases)
+        count = len(cases.one_a_unit())
         total, variance = np.sum([self._moments(*one)[:, 1] for one in enumerate(tested)], axis=0)
         seen = np.count_nonzero(tested)
         edges = ((np.arange(count + 2) - 0.5) / count).clip(0, 1)

@@ -43,11 +43,11 @@ class Method:
 
     @property
     def noun(self) -> str:
-        """What this method counts."""
+        """The word for what this method counts: "unit" or "example"."""
         return "unit" if self.unit else "example"
 
     def shortfall(self, lack: Lack | None, classes: Sequence[str]) -> Shortfall | None:
-        """What this method's promise found lacking, with the names that a message needs."""
+        """Add to a promise's `lack` the class names and settings that its message needs."""
         if lack is None:
             return None
         names = tuple(classes[label] for label in lack.labels) if self.promise.group else ()

@@ -13,7 +13,7 @@ from jaxtyping import Bool, Float, Int, UInt16
 from jaxcore.arrays import as_matrix, checked_labels, checked_temperature, refuse_probabilities, true_ranks
 from jaxcore.blocks import in_float64, map_blocks
 from jaxcore.conformal.epsilon import ascending, one_of
-from jaxcore.conformal.outcomes import FEW_LABELS, Outcomes
+from jaxcore.conformal.outcomes import Outcomes
 from jaxcore.conformal.standing import ranking
 
 
@@ -21,12 +21,14 @@ from jaxcore.conformal.standing import ranking
 def _sizes(
     rising: Float[Array, "n k"], epsilons: Float[Array, " e"], temperature: Float[Array, ""]
 ) -> UInt16[Array, "n e"]:
-    """A label is in the set while the mass from it downwards is at least ε, so nothing is lost in 1 − ε."""
+    """The sets' sizes, from sorted logits. A label is in if it and all below it have a mass of ε or more.
+
+    Summing from the smallest up keeps the digits that 1 − ε would lose.
+    """
     weights = jnp.exp((rising.astype(jnp.float64) - rising[:, -1:]) / temperature).T
     # On a CPU, a scan over the labels takes half the time of `cumsum`.
     _, tails = jax.lax.scan(lambda tail, weight: (tail + weight,) * 2, jnp.zeros_like(weights[0]), weights)
-    method = "compare_all" if len(tails) <= FEW_LABELS else "scan"
-    left_out = jax.vmap(lambda tail: jnp.searchsorted(tail, epsilons * tail[-1], method=method), 1)(tails)
+    left_out = jax.vmap(lambda tail: jnp.searchsorted(tail, epsilons * tail[-1]), 1)(tails)
     return (rising.shape[1] - left_out).astype(jnp.uint16)
 
 
@@ -62,11 +64,9 @@ def model_sets(
     """
     logits = as_matrix(logits)
     refuse_probabilities(logits)
+    sizes = model_set_sizes(logits, [one_of(0.1, epsilon=epsilon, alpha=alpha)], temperature)
     sets = np.empty(logits.shape, bool)
-    within = np.arange(logits.shape[1]) < model_set_sizes(
-        logits, [one_of(0.1, epsilon=epsilon, alpha=alpha)], temperature
-    )
-    np.put_along_axis(sets, ranking(logits), within, axis=1)
+    np.put_along_axis(sets, ranking(logits), np.arange(logits.shape[1]) < sizes, axis=1)
     return sets
 
 
@@ -77,7 +77,8 @@ def block_outcomes(
     temperatures: Iterable[Any],
 ) -> list[Outcomes]:
     """The outcomes of the model's sets at each temperature."""
-    rising, ranks = np.sort(logits), true_ranks(logits, labels)[:, None]
+    rising = np.sort(logits)
+    ranks = true_ranks(logits, labels)[:, None]
     every = (_block_sizes(rising, epsilons, temperature) for temperature in temperatures)
     return [Outcomes(sizes, ranks <= sizes) for sizes in every]
 

@@ -17,7 +17,7 @@ class Nested:
 
     @staticmethod
     def empty(examples: int, classes: int, epsilons: int) -> "Nested":
-        """Each ε's sizes lie together, as most figures are of one ε."""
+        """Arrays to fill in. They are laid out by ε, as most figures read one ε at a time."""
         sizes = np.empty((examples, epsilons), np.min_scalar_type(classes), order="F")
         return Nested(sizes, np.empty(examples, np.uint16))
 

@@ -11,10 +11,7 @@ from jaxtyping import Bool, Float, Int, UInt16
 
 from jaxcore.blocks import AnyArray
 from jaxcore.conformal.groups import Asked, Groups, count_below, largest_admitted, numerators
-from jaxcore.conformal.keys import Key, precedes
-
-# Up to this many ε, or labels, comparing with each is faster than a search and a histogram.
-FEW_POINTS, FEW_LABELS = 4, 16
+from jaxcore.conformal.keys import Key
 
 
 class Outcomes(NamedTuple):
@@ -45,10 +42,6 @@ def credibility_and_confidence(p_values: Float[AnyArray, "n k"]) -> tuple[AnyArr
 def _count_in_rows(table: Key, keys: Key, strata: Any) -> Int[Array, "n k"]:
     """For each key of class y, how many entries of the ascending row y of `table` are smaller."""
     *rows, points = table.main.shape
-    if points <= FEW_POINTS:
-        table = table if strata is None else jax.tree.map(lambda part: part[strata], table)
-        entries = (jax.tree.map(lambda part, at=at: part[..., at], table) for at in range(points))
-        return sum((precedes(one, keys) for one in entries), jnp.zeros(keys.main.shape, jnp.int32))
     start = jnp.arange(0, table.main.size, points, dtype=jnp.int32).reshape(rows)
     start = start if strata is None else start[strata]
     return count_below(jax.tree.map(jnp.ravel, table), start, jnp.full_like(start, points), keys)
@@ -61,11 +54,12 @@ def steps_in_set(
     asked: Asked,
     never_empty_logits: Float[Array, "n k"] | None,
 ) -> Int[Array, "n k"]:
-    """The definition of a set: at how many of the ascending cutoffs a label's numerator exceeds its own.
+    """For each label, at how many of the ascending values of ε it is in the set: its numerator > its cutoff.
 
-    With `never_empty_logits`, the label with the largest p-value stays at all of them.
+    With `never_empty_logits`, the label with the largest p-value is in the set at all of them.
     """
-    points, counts = cutoffs.shape[-1], numerators(groups, asked)
+    points = cutoffs.shape[-1]
+    counts = numerators(groups, asked)
     if asked.tau is None:
         # Plain sets need only a short search among thresholds; XLA drops the numerators where they go unused.
         stays = points - _count_in_rows(largest_admitted(groups, cutoffs[..., ::-1]), asked.low, asked.strata)
@@ -86,14 +80,9 @@ def outcomes_of(
     labels: Int[Array, " n"],
 ) -> Outcomes:
     """The size of each set of `steps_in_set`, and whether it holds the true label."""
-    stays, points = steps_in_set(groups, cutoffs, asked, never_empty_logits), cutoffs.shape[-1]
-    if points <= FEW_POINTS:
-        sizes = jnp.stack([(stays > at).sum(axis=1, dtype=jnp.float32) for at in range(points)], axis=1)
-    elif stays.shape[1] <= FEW_LABELS:
-        sizes = sum((column[:, None] > jnp.arange(points) for column in stays.T), jnp.uint16(0))
-    else:
-        sizes = stays.shape[1] - jax.vmap(partial(jnp.bincount, length=points + 1))(stays)[:, :-1].cumsum(
-            axis=1
-        )
+    points = cutoffs.shape[-1]
+    stays = steps_in_set(groups, cutoffs, asked, never_empty_logits)
+    leaving = jax.vmap(partial(jnp.bincount, length=points + 1))(stays)[:, :-1]
+    sizes = stays.shape[1] - leaving.cumsum(axis=1)
     true_stays = jnp.take_along_axis(stays, labels[:, None], axis=1)
     return Outcomes(sizes.astype(jnp.uint16), jnp.arange(points) < true_stays)

@@ -18,6 +18,7 @@ LARGEST = 1e38
 def own_scores(
     name: str, function: Function | None, logits: Float[AnyArray, "n k"], u: Float[AnyArray, " n"]
 ) -> Float[AnyArray, "n k"]:
+    """Call a user's score on NumPy or JAX arrays, check its result, and give it as finite float32."""
     if function is None:
         raise InputError(
             f"This predictor uses your score {name}, and a saved predictor holds no code. "
@@ -42,10 +43,11 @@ def own_scores(
 
 
 def fingerprint(name: str, function: Function | None, classes: int) -> tuple[float, ...]:
-    """Some scores of fixed logits. A row's scores must depend on that row and its u alone."""
+    """A function's scores of fixed logits, to know it again. It is refused if they depend on other rows."""
     # All are negative, to suit a function that expects log-probabilities.
     logits = (3 * np.sin(np.arange(8 * classes) ** 2.0).reshape(8, classes) - 4).astype(np.float32)
-    u, others = np.linspace(0.1, 0.9, 8, dtype=np.float32), [3, 2, 2, 0, 1]
+    u = np.linspace(0.1, 0.9, 8, dtype=np.float32)
+    others = [3, 2, 2, 0, 1]
     scores = own_scores(name, function, logits, u)
     if not np.allclose(own_scores(name, function, logits[others], u[others]), scores[others], 1e-3, 1e-5):
         raise InputError(

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from operator import itemgetter
 from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import Bool, Float, Float32, Int
+from jaxtyping import Bool, Float, Float32, Int, UInt32
 
 from jaxcore.blocks import map_blocks
 from jaxcore.columns import Column
@@ -19,23 +18,16 @@ from jaxcore.conformal.method import Method
 from jaxcore.conformal.pooled import pooled_p_values
 from jaxcore.conformal.predictor import Predictor
 from jaxcore.conformal.randomness import row_marks, row_words, seed_words
-from jaxcore.conformal.resplits import (
-    Places,
-    Resplits,
-    draw_test_sets,
-    locate,
-)
-from jaxcore.conformal.scoring import Scored, fit_any_block, score_block
+from jaxcore.conformal.resplits import Places, Resplits, draw_test_sets, locate
+from jaxcore.conformal.scoring import Scored, score_block
 
 
 class Panel:
-    """The logits and labels are already checked. Methods share their seed and their temperature.
+    """Methods with one seed and temperature, calibrated on some rows of checked logits and labels.
 
     `spent` gives, by score, the calibration rows that fitted its settings, and so do not calibrate it.
     An `earlier` panel of the same scores and examples lends what does not depend on the split or the seed.
     """
-
-    _standing: Any
 
     def __init__(
         self,
@@ -52,59 +44,67 @@ class Panel:
         earlier: "Panel | None" = None,
         spent: Mapping[str, Int[np.ndarray, " _"]] = {},
     ) -> None:
-        self.logits, self.labels, self.test, self.seed = logits, labels, test, seed
+        self.logits = logits
+        self.test = test
+        self.seed = seed
         self.scorings = {one.scoring.score: identified(one.scoring, len(classes)) for one in methods}
-        self._seed_words, self._temperature = seed_words(seed), methods[0].scoring.temperature
-        self._marks: Any = earlier._marks if earlier else row_marks(logits)
-        # The draws that `conformalize` and `Predictor` would give each part.
-        self._words = np.zeros((len(labels), 2), np.uint32)
-        for rows, stream in ((calibration, "calibration"), (test, "new")):
-            own_names = names and [names[row] for row in rows]
-            self._words[rows] = row_words(logits, own_names, stream, self._marks[rows])
         # A value that only test examples have is like any that was never seen.
         self.strata = (
             tuple(within.values[code] for code in np.unique(within.codes[calibration])) if within else ()
         )
         self.cases = Cases.of(labels, within and within.codes_among(self.strata), units, names, seed)
-        known: Any = earlier._standing if earlier and earlier._temperature == self._temperature else None
-        found = self._map(lambda *block: self._score(*block)[1:], None, labels, known)
-        keys, _, self._tau, _, log_odds, self._standing = found
-        self._true_keys, self.guesses = jax.tree.map(np.ravel, (keys, self._standing.guess))
         self.fitted: dict[str, Predictor] = {}
         self.calibrating: dict[str, Int[np.ndarray, " _"]] = {}  # less any rows that fitted clusters
-        self._drawn: dict[Any, list[np.ndarray]] = {}
-        references: dict[int, Any] = {}  # for detecting shift: one serves all methods with the same rows
+        self._seed_words = seed_words(seed)
+        self._temperature: float = methods[0].scoring.temperature
+        self._marks: Any = earlier._marks if earlier else row_marks(logits)
+        self._words = self._draw_words(names, calibration)
+        self._test_bits: dict[tuple[bytes, int, int], list[np.ndarray]] = {}
+        self._score_true_labels(earlier if earlier and earlier._temperature == self._temperature else None)
         for method in methods:
             score = method.scoring.score
             rows = np.setdiff1d(calibration, spent[score]) if score in spent else calibration
-            fitted, kept = fit_keys(
-                replace(method, scoring=self.scorings[score]),
-                jax.tree.map(itemgetter(rows), self._true_keys[score]),
-                self.cases.take(rows),
-                tuple(classes),
-                self._seed_words,
-                self.strata,
-                None if len(rows) in references else (log_odds[rows], self.guesses[rows]),
-            )
-            found = {"reference": fitted.reference, "guess_counts": fitted.guess_counts}
-            self.fitted[method.id] = replace(fitted, **references.setdefault(len(rows), found))
-            self.calibrating[method.id] = rows[kept]
+            self._calibrate(replace(method, scoring=self.scorings[score]), tuple(classes), rows)
 
-    def _score(self, *block: Any, only: str | None = None) -> Scored:
-        scorings = [self.scorings[only]] if only else list(self.scorings.values())
-        return score_block(scorings, self._seed_words, *block)
+    def _draw_words(self, names: list[str] | None, calibration: Any) -> UInt32[np.ndarray, "n 2"]:
+        """The `row_words` that `conformalize` would give the calibration rows, and `sets` the test rows."""
+        words = np.zeros((len(self.logits), 2), np.uint32)
+        for rows, stream in ((calibration, "calibration"), (self.test, "new")):
+            words[rows] = row_words(
+                self.logits, names and [names[row] for row in rows], stream, self._marks[rows]
+            )
+        return words
+
+    def _score_true_labels(self, earlier: "Panel | None") -> None:
+        """The one pass over all the logits, which keeps each true label's key under every score."""
+
+        def routine(*block: Any) -> Scored:
+            scored = score_block(list(self.scorings.values()), self._seed_words, *block)
+            return scored._replace(logits=scored.logits[:, :0])  # so that no second copy of them is kept
+
+        self._true: Scored = self._map(routine, None, self.cases.labels, earlier and earlier._true.standing)
+        self.guesses = np.ravel(self._true.standing.guess)
+
+    def _calibrate(self, method: Method, classes: tuple[str, ...], rows: Int[np.ndarray, " n"]) -> None:
+        tops = np.asarray(self._true.log_odds)[rows], self.guesses[rows]
+        keys = self._true_keys(method, rows)
+        fitted, kept = fit_keys(
+            method, keys, self.cases.take(rows), classes, self._seed_words, self.strata, tops
+        )
+        self.fitted[method.id] = fitted
+        self.calibrating[method.id] = rows[kept]
+
+    def _true_keys(self, method: Method, rows: Int[np.ndarray, " n"]) -> Key:
+        return self._true.keys[method.scoring.score].take((rows, 0))
 
     def _map(self, routine: Callable[..., Any], rows: Any, *per_row: Any) -> Any:
-        resize = fit_any_block(self.scorings.values())
-        return map_blocks(
-            routine, self.logits, self._words, self.cases.strata, *per_row, rows=rows, resize=resize
-        )
+        return map_blocks(routine, self.logits, self._words, self.cases.strata, *per_row, rows=rows)
 
-    def _sorted(self, name: str, rows: Int[np.ndarray, " n"]) -> tuple[Key, Groups, Int[np.ndarray, " keys"]]:
-        """These rows' keys, those keys in a method's groups, and whose each sorted key is."""
+    def _sorted(self, name: str, rows: Int[np.ndarray, " n"]) -> tuple[Groups, Int[np.ndarray, " keys"]]:
+        """These rows' true keys in a method's groups, and the place in `rows` of each sorted key."""
         fitted = self.fitted[name]
-        keys = jax.tree.map(lambda part: part[rows], self._true_keys[fitted.scoring.score])
-        return keys, *sort_into_groups(
+        keys = self._true_keys(fitted.method, rows)
+        return sort_into_groups(
             keys, self.cases.take(rows), np.asarray(fitted.groups.of_class), len(self.strata)
         )
 
@@ -113,23 +113,45 @@ class Panel:
     ) -> Float[np.ndarray, " n"]:
         """The p-value of each of these rows' labels, among the others of its group."""
         fitted = self.fitted[name]
-        keys = jax.tree.map(itemgetter(rows), self._true_keys[fitted.scoring.score])
-        return pooled_p_values(keys, groups, self._tau[rows] if fitted.smoothed else None)
+        tau = np.asarray(self._true.tau)[rows] if fitted.smoothed else None
+        return pooled_p_values(self._true_keys(fitted.method, rows), groups, tau)
 
     def ranked_rows(self, name: str) -> Int[np.ndarray, " keys"]:
         """The calibration example behind each of a method's sorted keys."""
-        return self.calibrating[name][self._sorted(name, self.calibrating[name])[2]]
+        return self.calibrating[name][self._sorted(name, self.calibrating[name])[1]]
 
     def test_sets(self, name: str, count: int) -> list[Bool[np.ndarray, " pool"]]:
-        """Other test parts, among `calibrating` and then `test`. Each of the promise's groups keeps its sizes."""
+        """Draw other test parts among `calibrating` and then `test`. Each group keeps its two sizes."""
         fitted = self.fitted[name]
         rows = np.append(self.calibrating[name], self.test)
         of_cell = fitted.method.promise.resplit_groups(fitted.groups)
         key = of_cell.tobytes(), len(rows), count
-        if key not in self._drawn:
+        if key not in self._test_bits:
             group = of_cell[self.cases.cells(len(fitted.classes))[rows]]
-            self._drawn[key] = list(map(np.packbits, draw_test_sets(group, len(self.test), count, self.seed)))
-        return [np.unpackbits(bits, count=len(rows)).view(bool) for bits in self._drawn[key]]
+            self._test_bits[key] = list(
+                map(np.packbits, draw_test_sets(group, len(self.test), count, self.seed))
+            )
+        return [np.unpackbits(bits, count=len(rows)).view(bool) for bits in self._test_bits[key]]
+
+    def _places(self, fitted: Predictor, groups: Groups, rows: Int[np.ndarray, " n"]) -> Places:
+        """Where the rows' labels fall in `groups`: the true labels, or all if a set is never empty."""
+        classes = len(fitted.classes)
+        cells = self.cases.cells(classes)[rows, None]
+        tau = np.asarray(self._true.tau)[rows]
+
+        def every_label(*block: Any) -> Any:
+            scored = score_block([fitted.scoring], self._seed_words, *block)
+            return locate(groups.of_rows(scored.strata), scored.keys[fitted.scoring.score], fitted.smoothed)
+
+        if fitted.method.target.never_empty:
+            # Which label has the largest p-value changes with the split.
+            first_tied, first_above = self._map(every_label, rows)
+            return Places(cells - cells % classes + np.arange(classes), first_tied, first_above, tau)
+        # As one row, which has a column for each example.
+        by_example = Groups(groups.keys, *(part[cells[:, 0]] for part in groups.cells()[1:]))
+        located = locate(by_example, self._true_keys(fitted.method, rows).take(np.newaxis), fitted.smoothed)
+        first_tied, first_above = jax.tree.map(lambda part: np.asarray(part).T, located)
+        return Places(cells, first_tied, first_above, tau)
 
     def resplit_errors(self, name: str, count: int, epsilons: list[Any]) -> Int[np.ndarray, "splits e"]:
         """The promised error of this method's sets at each ε, as a count, on each of `test_sets`.
@@ -139,33 +161,16 @@ class Panel:
         if self.cases.units is not None:
             return np.zeros((0, len(epsilons)), int)
         fitted = self.fitted[name]
-        classes = len(fitted.classes)
-        score = fitted.scoring.score
         rows = np.append(self.calibrating[name], self.test)
-        keys, groups, members = self._sorted(name, rows)
-        cells = self.cases.cells(classes)[rows]
-        if never_empty := fitted.method.target.never_empty:
-            # Which label has the largest p-value changes with the split, so all labels are needed.
-            def routine(*block: Any) -> Any:
-                scored = self._score(*block, only=score)
-                return locate(groups.of_rows(scored.strata), scored.keys[score], fitted.smoothed)
-
-            asked = (cells - cells % classes)[:, None] + np.arange(classes)
-            first_tied, first_above = self._map(routine, rows)
-        else:
-            pool = groups.cells()
-            own_groups = Groups(pool.keys, *(part[cells] for part in pool[1:]))
-            located = locate(own_groups, jax.tree.map(np.atleast_2d, keys), fitted.smoothed)
-            asked = cells[:, None]
-            first_tied, first_above = jax.tree.map(lambda part: np.asarray(part).T, located)
+        groups, members = self._sorted(name, rows)
         law = fitted.law(epsilons)
         resplits = Resplits(
             groups,
             members,
-            cells,
-            Places(asked, first_tied, first_above, self._tau[rows]),
+            self.cases.cells(len(fitted.classes))[rows],
+            self._places(fitted, groups, rows),
             self.test_sets(name, count),
             np.asarray(law.cells.size),
-            self.logits[rows] if never_empty else None,
+            self.logits[rows] if fitted.method.target.never_empty else None,
         )
         return fitted.method.promise.resplit_errors(resplits, law.cutoffs, epsilons)

@@ -27,7 +27,8 @@ def calibration_size(epsilon: Any = 0.1, delta: Any = 0.05, tolerance: Any = 0.0
     >>> calibration_size(0.1, 0.05, 0.02)
     854
     """
-    rate, delta = exact(epsilon), checked_delta(delta)
+    rate = exact(epsilon)
+    delta = checked_delta(delta)
     if not 0 < rate < 1 or not isinstance(tolerance, float | np.floating) or not 0 < tolerance < 1:
         raise InputError(
             f"epsilon and tolerance must lie between 0 and 1, not {epsilon!r} and {tolerance!r}."
@@ -37,7 +38,7 @@ def calibration_size(epsilon: Any = 0.1, delta: Any = 0.05, tolerance: Any = 0.0
     enough = 1.2 * special.ndtri(delta / 2) ** 2 * variance + (4 - 2 * math.log(delta)) / tolerance
     if enough > 1.2 * MOST_EXAMPLES:
         raise InputError(f"A tolerance of {tolerance} needs about {MOST_EXAMPLES:,} examples, or more.")
-    low, high = max(float(rate) - tolerance, 0), min(float(rate) + tolerance, 1)
+    low, high = np.clip([float(rate) - tolerance, float(rate) + tolerance], 0, 1)
     for end in range(math.ceil(enough), 0, -4096):
         n = np.arange(max(end - 4096, 0), end)
         c = ((n + 1).astype(object) * rate.numerator // rate.denominator).astype(int)

@@ -5,7 +5,6 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from jaxcore.conformal.keys import Key
-from jaxcore.sorting import lexical_order
 
 
 def pooled_p_values(
@@ -17,11 +16,12 @@ def pooled_p_values(
     [1.0, 0.75, 0.75, 0.25, 1.0]
     """
     parts = [*map(np.asarray, reversed(jax.tree.leaves(keys))), groups]
-    order, sizes = lexical_order(parts), np.bincount(groups)
-    ordered = (part[order] for part in parts)
-    differs = np.any([one[1:] != one[:-1] for one in ordered], axis=0)
+    order = np.lexsort(parts)
+    differs = np.any([part[order[1:]] != part[order[:-1]] for part in parts], axis=0)
     bounds = np.flatnonzero(np.concatenate([[True], differs, [True]]))  # of the runs of equal keys
     run = np.empty(len(order), int)
     run[order] = np.append(0, differs.cumsum())
-    above, tied = sizes.cumsum()[groups] - bounds[run + 1], np.diff(bounds)[run]
+    sizes = np.bincount(groups)
+    above = sizes.cumsum()[groups] - bounds[run + 1]
+    tied = np.diff(bounds)[run]
     return (above + tied * (1 if tau is None else tau)) / sizes[groups]

@@ -39,9 +39,7 @@ _PARAMETERS = {
     "never_empty": "Whether to always keep the label with the largest p-value.",
     "delta": "With it, each group's error is at most ε with probability 1 − δ. None asks for an average.",
     "class_epsilon": "Maps a class, by index or by name, to an ε of its own.",
-    "names": (
-        "One for each row. They decide the random draws, so give them if equal rows come in separate calls."
-    ),
+    "names": "One for each row, which decides its draws. Give them if equal rows come in separate calls.",
     "groups": "Each row's hospital or the like, or one for all. Needed if calibration had groups.",
     "units": "Each row's patient or the like. Units then weigh equally.",
     "u": "One number from 0 to 1 for each row, in place of the seeded draws.",
@@ -61,7 +59,8 @@ class Predictor(Calibrated):
         seen = self.group_sizes[:-1] if self.strata else self.group_sizes
         sizes = [] if is_traced(seen) else np.unique(seen).tolist()
         span = " to ".join(f"{size:,}" for size in sizes[:1] + sizes[1:][-1:]) or "some"
-        target, head = self.method.target, [self.method.title]
+        target = self.method.target
+        head = [self.method.title]
         if self.smoothed:
             head.append("smoothed")
         if self.strata:
@@ -89,12 +88,10 @@ class Predictor(Calibrated):
             "delta": delta,
             "class_epsilon": ... if class_epsilon is ... else class_targets(class_epsilon, self.classes),
         }
-        target = replace(self.method.target, **{name: one for name, one in changes.items() if one is not ...})
-        return (
-            self
-            if target == self.method.target
-            else replace(self, method=replace(self.method, target=target))
-        )
+        target = replace(self.method.target, **{name: new for name, new in changes.items() if new is not ...})
+        if target == self.method.target:
+            return self
+        return replace(self, method=replace(self.method, target=target))
 
     @_with_parameters
     def scores(self, logits: Any, *, names: Any = None, u: Any = None) -> Float[Array, "n k"]:
@@ -142,7 +139,7 @@ class Predictor(Calibrated):
         if not is_traced((epsilon, self.groups)) and (shortfall := fitted.shortfall(epsilon)):
             warnings.warn(str(shortfall), TooFewExamples, stacklevel=2)
         cutoffs = fitted.cutoffs([epsilon])
-        sets = self._map(lambda block: fitted.steps_of(cutoffs, block) > 0, logits, names, groups)
+        sets = self._map(partial(fitted.sets_of, cutoffs), logits, names, groups)
         if as_names:
             return [[self.classes[y] for y in np.flatnonzero(row)] for row in np.asarray(sets)]
         return placed_like(sets, logits)
@@ -164,7 +161,7 @@ class Predictor(Calibrated):
         """The largest score that plain p-values admit for each label: ∞ if any, −∞ if none."""
         epsilon = one_of(self.method.target.epsilon, epsilon=epsilon, alpha=alpha)
         cutoffs = self.aimed(delta=delta, class_epsilon=class_epsilon).cutoffs([epsilon])
-        keys = largest_admitted(self._searched, jnp.floor(cutoffs)).main[..., 0]
+        keys = largest_admitted(self._padded_groups, jnp.floor(cutoffs)).main[..., 0]
         return jnp.where(jnp.isinf(keys), keys, self.scoring.values(keys))
 
     @_with_parameters
@@ -241,7 +238,7 @@ class Predictor(Calibrated):
     @staticmethod
     def load(path: str | PathLike[str], score: Callable[..., Any] | None = None) -> "Predictor":
         """Read the predictor at `path`. `score` is your own function, if it was calibrated with one."""
-        return Predictor(**saving.read(path, score))
+        return Predictor(**vars(saving.read(path, score)))
 
     def export(self, out: str | PathLike[str], *, onnx: bool = False, model: Any = None) -> list[Path]:
         """Write the predictor as `rule.json`, with readers for NumPy and JavaScript, and return the files.

@@ -63,7 +63,7 @@ class Promise:
 
     @property
     def overall(self) -> str:
-        """Says of a Yes that it is about the promised figure."""
+        """The words that say which coverage a verdict is about: "overall", or how it was averaged."""
         return self.averaged.strip() or "overall"
 
     def objection(self, target: Target, smoothed: bool) -> str:
@@ -109,7 +109,7 @@ class Promise:
         return self.lack_in(np.atleast_2d(np.asarray(basis.groups.size))[basis.seen], basis.target, epsilon)
 
     def lack_in(self, sizes: Int[np.ndarray, "strata k"], target: Target, epsilon: Any) -> Lack | None:
-        """The same, from the size of each label's group, which may be known before the model has run."""
+        """`lack`, from the size of each label's group alone, which may be known before the model has run."""
         own_rates = dict(target.class_epsilon)
         needed = np.full(sizes.shape[1], target.needed(epsilon) if exact(epsilon) else 0)
         for label, rate in own_rates.items():
@@ -123,12 +123,11 @@ class Promise:
         if target.delta:
             aim += f" and δ = {target.delta:g}"
         takes = f"a {self.group} needs" if self.group else "it takes"
-        has = "the smallest has" if self.group else "there are"
-        need = f"At {aim}, {takes} {needed[strictest]:,} to rule a label out, and {has} {fewest[labels].min():,}."
-        return Lack(tuple(labels), need)
+        has = f"{'the smallest has' if self.group else 'there are'} {fewest[labels].min():,}"
+        return Lack(tuple(labels), f"At {aim}, {takes} {needed[strictest]:,} to rule a label out, and {has}.")
 
     def holds_within(self, of_one_class: Bool[np.ndarray, " parts"]) -> Bool[np.ndarray, " parts"]:
-        """Which parts of a value that was calibrated by itself are promised 1 − ε: all of it, or one class."""
+        """Which parts of a stratum are promised 1 − ε. A part is all of it, or is `of_one_class`."""
         return ~of_one_class | self.each_class
 
     def resplit_groups(self, groups: Groups) -> Int[np.ndarray, " cells"]:
@@ -150,7 +149,10 @@ class Promise:
         return ""
 
     def excuses_untested(self, share: float, epsilon: float) -> bool | None:
-        """Whether a test may lack this `share` of the classes. None if the promise does not count classes."""
+        """Whether the promise can be confirmed with this `share` of the classes untested.
+
+        None if it is not a promise about classes.
+        """
         return None
 
 
@@ -279,11 +281,11 @@ class Macro(Promise):
         for test in map(np.flatnonzero, resplits.tests):
             labels = np.where(np.isin(resplits.members, test), -1, resplits.cells[resplits.members] % classes)
             runs = [run[run >= 0] for run in runs_of(labels, groups.start, groups.size)]
-            own_cutoffs = np.repeat(macro_cutoffs(runs, classes, epsilons), classes, axis=0)
+            cutoffs = np.repeat(macro_cutoffs(runs, classes, epsilons), classes, axis=0)
             numerators, cells = resplits.missable(test)
             tested = np.bincount(resplits.cells[test])
             weights = len(test) / np.count_nonzero(tested) / tested[cells]
-            errors.append(count_errors(numerators, cells, own_cutoffs, weights))
+            errors.append(count_errors(numerators, cells, cutoffs, weights))
         return np.stack(errors)
 
     def measured_over(self, tested: str, classes: int, within: str) -> str:

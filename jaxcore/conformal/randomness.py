@@ -12,7 +12,6 @@ from jaxtyping import Float, UInt32
 
 from jaxcore.blocks import AnyArray, is_traced, map_blocks
 from jaxcore.errors import InputError, checked_count
-from jaxcore.sorting import lexical_order
 
 GOLDEN = np.uint32(0x9E3779B9)
 
@@ -26,7 +25,7 @@ def seed_words(seed: Any) -> UInt32[Array, "2"]:
 
 
 def _name_words(names: Any, rows: int) -> UInt32[AnyArray, "n 2"]:
-    """Names are strings or, so that they can pass through `jit`, integers."""
+    """Two words for each name: a string's hash, or an integer's bits. Only integers can pass into `jit`."""
     if isinstance(names, str) or len(names) != rows:
         raise InputError(f"names must hold one name for each of the {rows:,} rows.")
     if isinstance(names, jax.core.Tracer):
@@ -46,6 +45,7 @@ def _scramble(words: UInt32[AnyArray, "n k"]) -> UInt32[AnyArray, "n k"]:
 
 
 def _hash(values: Float[AnyArray, "n k"]) -> UInt32[AnyArray, "n 2"]:
+    """Two words for each row, from the bits of its values."""
     xp = values.__array_namespace__()
     bits = xp.where(values == 0, 0, values).astype(np.float32).view(np.uint32)
     once = _scramble(bits + GOLDEN * np.arange(1, values.shape[1] + 1, dtype=np.uint32))
@@ -53,7 +53,7 @@ def _hash(values: Float[AnyArray, "n k"]) -> UInt32[AnyArray, "n 2"]:
 
 
 def row_marks(logits: Float[AnyArray, "n k"]) -> Float[AnyArray, "n 4"]:
-    """The four logits that stand for a row's content."""
+    """Four logits that stand for a row's content: the largest, the first two and the last."""
     xp: Any = jnp if is_traced(logits) else np
     return xp.clip(xp.column_stack([logits.max(axis=1), logits[:, [0, 1, -1]]]), -512, 512).astype(np.float32)
 
@@ -61,22 +61,21 @@ def row_marks(logits: Float[AnyArray, "n k"]) -> Float[AnyArray, "n 4"]:
 def row_words(
     logits: Float[AnyArray, "all k"], names: Any, stream: str = "new", marks: Any = None
 ) -> UInt32[AnyArray, "n 2"]:
-    """From each row's name; or else from its content, and from how many rows like it come before.
+    """The two words that decide each row's draws.
 
-    The content is its marks, to 1/128, so that another processor's last bits change no draw. If `marks`
-    are given, they say which rows are meant. The stream "calibration" is independent of "new".
-    Predictors of format 1 hashed all the "bits".
+    They come from its name; or else from its `row_marks` and the number of like rows before it, so that equal
+    rows draw independently. Marks are rounded to 1/128, so that another processor's last bits change no draw.
+    Given `marks` may be of only some of the rows. The streams "calibration" and "new" are independent, and
+    "bits" hashes whole rows, as predictors of format 1 did.
     """
     if names is not None:
         return _name_words(names, len(logits if marks is None else marks))
     marks = row_marks(logits) if marks is None else marks
     xp: Any = jnp if is_traced(marks) else np
     # The offset keeps round numbers, such as 0, away from the edges.
-    words = (
-        map_blocks(_hash, logits) if stream == "bits" else _hash(xp.floor(marks * 128 + np.float32(0.382)))
-    )
-    words = xp.asarray(words)
-    order = (jnp.lexsort if xp is jnp else lexical_order)([*marks.T, words[:, 1]])
+    rounded = xp.floor(marks * 128 + np.float32(0.382))
+    words = xp.asarray(map_blocks(_hash, logits) if stream == "bits" else _hash(rounded))
+    order = xp.lexsort([*marks.T, words[:, 1]])
     earlier = xp.arange(len(order)) - xp.searchsorted(words[order, 1], words[order, 1])
     earlier = earlier[xp.argsort(order)].astype(np.uint32)
     return xp.stack([words[:, 0] + GOLDEN * (2 * earlier + (stream == "calibration")), words[:, 1]], axis=1)

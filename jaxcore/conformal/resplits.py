@@ -21,7 +21,7 @@ class Places(NamedTuple):
 
 
 def locate(groups: Groups, keys: Key, smoothed: bool) -> tuple[Any, Any]:
-    """`first_tied` and `first_above`."""
+    """For each key, the place in `groups.keys` of the first that is not smaller, and of the first larger."""
     above = groups.start + count_below(*groups[:3], keys, or_equal=True) if smoothed else None
     return groups.start + count_below(*groups[:3], keys), above
 
@@ -30,13 +30,14 @@ def draw_test_sets(
     group: Int[np.ndarray, " n"], tests: int, count: int, seed: int
 ) -> Iterator[Bool[np.ndarray, " n"]]:
     """Each split's test examples. Every group has as many as it has among the last `tests`."""
-    rng, row_bits = np.random.default_rng(seed), len(group).bit_length()
+    rng = np.random.default_rng(seed)
+    row_bits = len(group).bit_length()
     slots = np.flatnonzero(np.argsort(group, kind="stable") >= len(group) - tests)
-    # Sorting one integer of group, random bits and row is several times faster than an argsort.
+    # One integer holds group, random bits and row. At 50,000 rows that saves most of a second a method.
     fixed = (np.unique(group, return_inverse=True)[1] << (25 + row_bits)) | np.arange(len(group))
     for _ in range(count):
-        shuffle, test = fixed | (rng.integers(2**25, size=len(group)) << row_bits), np.zeros(len(group), bool)
-        shuffle.sort()
+        shuffle = np.sort(fixed | (rng.integers(2**25, size=len(group)) << row_bits))
+        test = np.zeros(len(group), bool)
         test[shuffle[slots] & (2**row_bits - 1)] = True
         yield test
 
@@ -65,7 +66,8 @@ def count_errors(
 ) -> Int[np.ndarray, " e"]:
     """How many true labels' numerators do not exceed their cutoffs, at each ε."""
     # Each cell gets a range of its own, so that one search serves them all.
-    offsets, steps = np.arange(len(cutoffs)) * (cutoffs.max() + 2.0**22), cutoffs.shape[1]
+    offsets = np.arange(len(cutoffs)) * (cutoffs.max() + 2.0**22)
+    steps = cutoffs.shape[1]
     first_miss = np.searchsorted((cutoffs + offsets[:, None]).ravel(), numerators + offsets[cells])
     return np.rint(np.bincount(first_miss - cells * steps, weights, steps + 1).cumsum()[:-1]).astype(int)
 
@@ -77,20 +79,21 @@ def count_plain_errors(
     tests: Iterable[Bool[np.ndarray, " n"]],
     cutoffs: Float[np.ndarray, "cells e"],
 ) -> Int[np.ndarray, "splits e"]:
-    """The same counts for plain sets, with a search for each threshold in place of one for each example."""
-    cells, errors = np.unique(pool.of_class, return_index=True)[1], []
-    start, end = pool.start[cells, None], (pool.start + pool.size)[cells, None]
-    first_tied, place = places.first_tied[members, 0], np.arange(len(members))
+    """`count_errors` on each of `tests`, for plain sets: a search for each threshold, not each example."""
+    cells = np.unique(pool.of_class, return_index=True)[1]
+    start = pool.start[cells, None]
+    end = start + pool.size[cells, None]
+    first_tied = places.first_tied[members, 0]
+    errors = []
     for test in tests:
         held_out = np.flatnonzero(test.take(members))
         # A threshold is the calibration score that is `cutoffs` from the top of its group.
         rank = end - np.searchsorted(held_out, end) - cutoffs[cells].astype(int)
-        threshold = rank + np.searchsorted(held_out - place[: len(held_out)], rank, "right")
-        asked = first_tied.take(held_out)
-        ends = (
-            np.searchsorted(asked, one.astype(asked.dtype)) for one in (end, (threshold + 1).clip(start, end))
+        threshold = rank + np.searchsorted(held_out - np.arange(len(held_out)), rank, "right")
+        covered, tested = np.searchsorted(
+            first_tied[held_out], np.broadcast_arrays((threshold + 1).clip(start, end), end)
         )
-        errors.append(np.subtract(*ends).sum(axis=0))
+        errors.append((tested - covered).sum(axis=0))
     return np.stack(errors)
 
 
@@ -108,7 +111,7 @@ class Resplits(NamedTuple):
     def missable(
         self, test: Int[np.ndarray, " m"]
     ) -> tuple[Float[np.ndarray, " some"], Int[np.ndarray, " some"]]:
-        """The numerators and cells of these test examples' true labels, but for those that are always kept."""
+        """The numerators and cells of these examples' true labels, less those that `never_empty` keeps."""
         numerators = resplit_numerators(self.groups.cells(), self.members, self.places, test)
         asked = self.places.cells[test]
         can_miss = asked == self.cells[test, None]

@@ -4,7 +4,7 @@ import inspect
 import math
 import numbers
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -18,7 +18,7 @@ from jaxcore.conformal import definitions
 from jaxcore.conformal.keys import SCALES, Key, keys_of, nudged
 from jaxcore.conformal.own_scores import own_scores
 from jaxcore.conformal.randomness import uniforms
-from jaxcore.conformal.standing import Standing, log_odds_of, standing
+from jaxcore.conformal.standing import Standing, log_odds_of, standing_of
 from jaxcore.devices import on_device
 from jaxcore.errors import InputError, checked_count
 from jaxcore.scores import SCORES, Needs, Score, score_name
@@ -26,7 +26,7 @@ from jaxcore.scores import SCORES, Needs, Score, score_name
 
 @dataclass(frozen=True)
 class Scoring:
-    """`lam` is λ; None stands for the score's default. A user's own score has a `function`."""
+    """A score with its settings. `lam` is λ, or None for the default. A user's own score has a `function`."""
 
     score: str = "negprob"
     randomized: bool = True
@@ -36,7 +36,7 @@ class Scoring:
     fingerprint: Sequence[float] = ()  # what the function gave for fixed logits, to know it again
     function: Callable[..., Any] | None = field(default=None, hash=False)
     prior: Sequence[float] = ()  # PAS's π, the share of each class in training
-    title: str = ""  # a user's own name for a function, where `score` cannot spell it
+    title: str = ""  # the name that a user gave a function, if that is more than letters and digits
 
     def __post_init__(self) -> None:
         lam = self.kind.default_lam if self.lam is None else self.lam
@@ -56,7 +56,8 @@ class Scoring:
         if not callable(score):
             return score if isinstance(score, Scoring) else Scoring(score_name(score))
         given = name or getattr(getattr(score, "func", score), "__name__", "score")
-        title, name = name or "", re.sub(r"\W+", "_", given).strip("_")
+        title = name or ""
+        name = re.sub(r"\W+", "_", given).strip("_")
         if name in SCORES and score is getattr(definitions, name):
             return Scoring(name)
         if name.lower() in (*SCORES, "lac", "model", "scaled", "lambda", ""):
@@ -85,6 +86,7 @@ class Scoring:
 
     @property
     def kind(self) -> Score:
+        """The score's entry in `SCORES`, or one that is made up for a user's function."""
         function = getattr(self.function, "func", self.function)
         description = (inspect.getdoc(function) or "") if inspect.isfunction(function) else ""
         title = self.title or self.score
@@ -98,14 +100,14 @@ class Scoring:
     def settings(self) -> tuple[Any, ...]:
         return tuple(getattr(self, name) for name in self.kind.settings)
 
-    def keys(self, known: Standing, u: Float[AnyArray, " n"], labels: Any = None, by: float = 0) -> Key:
-        """A built-in score's keys, for every label or for one a row."""
+    def keys(self, standing: Standing, u: Float[AnyArray, " n"], labels: Any = None, by: float = 0) -> Key:
+        """A built-in score's keys, for every label or for one a row, nudged by the tolerance `by`."""
         if not self.prior:
-            return keys_of(known, u, self.score, self.settings, by)
+            return keys_of(standing, u, self.score, self.settings, by)
         # As an array, so that another class mix compiles nothing.
         xp: Any = jnp if is_traced(labels) else np
-        own = self.log_prior if labels is None else xp.take(self.log_prior, labels[:, None])
-        return keys_of(known, u, self.score, (), by, (own,))
+        log_prior = self.log_prior if labels is None else xp.take(self.log_prior, labels[:, None])
+        return keys_of(standing, u, self.score, (), by, (log_prior,))
 
     def values(self, keys: Float[AnyArray, "*shape"]) -> Float[AnyArray, "*shape"]:
         """The score as defined, from the main part of its key."""
@@ -122,11 +124,6 @@ class Scoring:
         if self.score in SCORES:
             return getattr(definitions, self.score)(logits, u, *self.settings)
         return own_scores(self.score, self.function, logits, u)
-
-
-def fit_any_block(scorings: Iterable[Scoring]) -> bool:
-    """Whether blocks may be resized. A user's score may round otherwise in a new shape, and break ties."""
-    return all(one.function is None for one in scorings)
 
 
 class Scored(NamedTuple):
@@ -157,30 +154,32 @@ def score_block(
     words: UInt32[AnyArray, "n 2"] | None,
     strata: Int[AnyArray, " n"] | None = None,
     labels: Int[AnyArray, " n"] | None = None,
-    known: Standing | None = None,
+    standing: Standing | None = None,
     u: Float[AnyArray, " n"] | None = None,
 ) -> Scored:
-    """The keys of every label, or of the given ones, under scorings of one temperature.
+    """The keys of every label, or of the given `labels`, under scorings of one temperature.
 
-    `known` is the `standing` of an earlier call, which is the slow part and the same for every seed.
+    `words` decide each row's draws of u and τ, which are 1 without them. An earlier call's `standing` may be
+    given, as it is the slow part and the same for every seed.
     """
-    logits, ones = logits.astype(np.float32, copy=False), np.ones(len(logits), np.float32)
+    logits = logits.astype(np.float32, copy=False)
+    ones = np.ones(len(logits), np.float32)
     drawn, tau = (ones, ones) if words is None else uniforms(seed, words)
     u = drawn if u is None else u
+    temperature = scorings[0].temperature
     needs = max(Needs.LEADERS if labels is None else Needs.MASS, *(one.kind.needs for one in scorings))
-    known, log_odds = known or standing(logits, labels, needs, scorings[0].temperature), None
+    standing = standing or standing_of(logits, labels, needs, temperature)
+    log_odds = None
     if labels is not None:
-        log_odds = log_odds_of(
-            known if scorings[0].temperature == 1 else standing(logits, labels, Needs.MASS)
-        )
+        log_odds = log_odds_of(standing if temperature == 1 else standing_of(logits, labels, Needs.MASS))
 
     def keys(scoring: Scoring) -> Key:
-        own_u = u if scoring.uses_u else ones
+        draws = u if scoring.uses_u else ones
         if scoring.score in SCORES:
-            return scoring.keys(known, own_u, labels)
-        every = scoring.defined(logits, own_u)
-        xp: Any = jnp if is_traced(every) else np
-        return Key(every if labels is None else xp.take_along_axis(every, labels[:, None], axis=1))
+            return scoring.keys(standing, draws, labels)
+        scores = scoring.defined(logits, draws)
+        xp: Any = jnp if is_traced(scores) else np
+        return Key(scores if labels is None else xp.take_along_axis(scores, labels[:, None], axis=1))
 
     by_score = {scoring.score: keys(scoring) for scoring in scorings}
-    return Scored(logits, by_score, u, tau, strata, log_odds, known)
+    return Scored(logits, by_score, u, tau, strata, log_odds, standing)

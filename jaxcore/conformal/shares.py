@@ -26,27 +26,31 @@ class Share(NamedTuple):
         if units is None or not len(hits):
             return Share(float(hits.sum()), len(hits))
         unit = np.unique(units, return_inverse=True)[1]
-        sizes, totals, share = np.bincount(unit), np.bincount(unit, hits), hits.mean()
+        sizes = np.bincount(unit)
+        share = hits.mean()
         count = len(hits) ** 2 / (sizes**2).sum()
-        if len(sizes) > 1 and (spread := ((totals - share * sizes) ** 2).sum()):
+        if len(sizes) > 1 and (spread := ((np.bincount(unit, hits) - share * sizes) ** 2).sum()):
             count = min(count, share * (1 - share) * len(hits) ** 2 / spread * (1 - 1 / len(sizes)))
         return Share(float(share * count), float(count))
+
+    @property
+    def misses(self) -> float:
+        return self.trials - self.hits
 
     @property
     def value(self) -> float | None:
         return self.hits / self.trials if self.trials else None
 
     def at_most(self, rate: float) -> float:
-        """The chance of so few hits, were `rate` the truth."""
-        misses = self.trials - self.hits
-        return float(special.betaincc(self.hits + 1, misses, rate)) if misses > 1e-9 else 1.0
+        """The binomial chance of this many hits or fewer, if each trial hits with probability `rate`."""
+        return float(special.betaincc(self.hits + 1, self.misses, rate)) if self.misses > 1e-9 else 1.0
 
     def at_least(self, rate: float) -> float:
-        """The chance of so many hits, were `rate` the truth."""
-        return Share(self.trials - self.hits, self.trials).at_most(1 - rate)
+        """The binomial chance of this many hits or more, if each trial hits with probability `rate`."""
+        return Share(self.misses, self.trials).at_most(1 - rate)
 
     def interval(self) -> list[float]:
         """The 95% interval of Clopper and Pearson (1934)."""
-        hits, misses = self.hits, self.trials - self.hits
-        low = special.betaincinv(hits, misses + 1, 0.025) if hits > 1e-9 else 0
-        return [float(low), float(special.betaincinv(hits + 1, misses, 0.975) if misses > 1e-9 else 1)]
+        low = special.betaincinv(self.hits, self.misses + 1, 0.025) if self.hits > 1e-9 else 0
+        high = special.betaincinv(self.hits + 1, self.misses, 0.975) if self.misses > 1e-9 else 1
+        return [float(low), float(high)]

@@ -16,7 +16,7 @@ class Lack(NamedTuple):
 
 @dataclass(frozen=True)
 class Shortfall:
-    """Warnings, findings and an export's README all say this in the words of `str`."""
+    """A `Lack` with its words. Warnings, findings and an export's README all print its `str`."""
 
     labels: tuple[int, ...]
     names: tuple[str, ...]  # of those labels; empty where they all share one group

@@ -14,14 +14,14 @@ from scipy import special
 
 from jaxcore.blocks import AnyArray, is_traced
 from jaxcore.columns import folded
-from jaxcore.conformal.epsilon import exact, examples_needed
+from jaxcore.conformal.epsilon import exact
 from jaxcore.errors import InputError, first_few
 
 TRACED_PLACES = 6
 
 
 def _plain(value: Any) -> Any:
-    """A float where one says it exactly, so that equal targets hash alike and can be saved."""
+    """An ε as a float, or as a Fraction if it is no decimal. Equal targets then hash alike."""
     fraction = exact(value)
     return float(fraction) if exact(float(fraction)) == fraction else fraction
 
@@ -35,8 +35,8 @@ def checked_delta(delta: Any) -> float:
 
 
 def class_targets(given: Any, classes: Sequence[str]) -> tuple[tuple[int, Any], ...]:
-    """From a mapping of class, by name or by index, to ε."""
-    found: dict[int, Any] = {}
+    """Sorted pairs of a class's index and its ε, from a mapping whose keys are names or indices."""
+    rates: dict[int, Any] = {}
     for key, epsilon in given.items() if isinstance(given, Mapping) else given or ():
         loose = [y for y, name in enumerate(classes) if folded(name) == folded(str(key))]
         named = ([y for y in loose if classes[y] == key] or loose) if isinstance(key, str) else []
@@ -45,9 +45,9 @@ def class_targets(given: Any, classes: Sequence[str]) -> tuple[tuple[int, Any], 
             raise InputError(
                 f"An ε is given for '{key}', which is not one of the classes: {first_few(classes, 8)}."
             )
-        if found.setdefault(matches[0], epsilon) != epsilon:
+        if rates.setdefault(matches[0], epsilon) != epsilon:
             raise InputError(f"Class {classes[matches[0]]} is given two values of ε.")
-    return tuple(sorted(found.items()))
+    return tuple(sorted(rates.items()))
 
 
 @dataclass(frozen=True)
@@ -76,19 +76,21 @@ class Target:
         >>> Target().needed(0.1), Target(delta=0.05).needed(0.1)
         (9, 29)
         """
-        if self.delta is None or exact(epsilon) in (0, 1):
-            return examples_needed(epsilon)
+        if exact(epsilon) == 0:
+            raise InputError("At epsilon 0 every label is in the set, however many examples there are.")
+        if self.delta is None or exact(epsilon) == 1:
+            return math.ceil(1 / exact(epsilon)) - 1
         return math.ceil(math.log(self.delta) / math.log1p(-exact(epsilon)) - 1e-9)
 
     def cutoffs(
         self, epsilons: Sequence[Any], sizes: Int[AnyArray, "*v k"], most: int, smoothed: bool
     ) -> Float[AnyArray, "*v k e"]:
-        """For groups of up to `most` examples."""
+        """What a numerator must exceed at each ε, in groups of these `sizes`, none over `most`."""
         table = _cutoffs(epsilons, sizes, most, smoothed, self.delta)
         for label, epsilon in self.class_epsilon:
-            own = _cutoffs([epsilon], sizes[..., label : label + 1], most, smoothed, self.delta)
-            xp: Any = jnp if is_traced((table, own)) else np
-            table = xp.where((np.arange(sizes.shape[-1]) == label)[:, None], own, table)
+            of_class = _cutoffs([epsilon], sizes[..., label : label + 1], most, smoothed, self.delta)
+            xp: Any = jnp if is_traced((table, of_class)) else np
+            table = xp.where((np.arange(sizes.shape[-1]) == label)[:, None], of_class, table)
         return table
 
 
@@ -110,7 +112,7 @@ def on_host(
 def _cutoffs(
     epsilons: Sequence[Any], sizes: Int[AnyArray, "*g"], most: int, smoothed: bool, delta: float | None
 ) -> Float[AnyArray, "*g e"]:
-    """⌊ε(n + 1)⌋; or ε(n + 1) itself when smoothed; or what δ leaves of it."""
+    """For each size n: ⌊ε(n + 1)⌋; or ε(n + 1) itself when smoothed; or with δ, `confident_cutoffs`."""
     if is_traced(epsilons) or (delta and is_traced(sizes)):
         return on_host(partial(_cutoffs, most=most, smoothed=smoothed, delta=delta), epsilons, sizes)
     if is_traced(sizes):
@@ -118,9 +120,8 @@ def _cutoffs(
     distinct, which = np.unique(np.asarray(sizes), return_inverse=True)
     fractions = [exact(epsilon) for epsilon in epsilons]
     if delta:
-        return confident_cutoffs(distinct[:, None], np.array(fractions, float), delta).astype(np.float32)[
-            which
-        ]
+        table = confident_cutoffs(distinct[:, None], np.array(fractions, float), delta)
+        return table.astype(np.float32)[which]
     # Python's integers never overflow.
     top, bottom = np.array([one.as_integer_ratio() for one in fractions], object).T
     scaled = np.outer(distinct.astype(object) + 1, top)
@@ -137,10 +138,10 @@ def confident_cutoffs(
     >>> confident_cutoffs(np.array([28, 29, 100]), np.array(0.1), 0.05).tolist()
     [0, 1, 5]
     """
-    found = np.zeros(np.broadcast(n, epsilon).shape, int)
+    cutoffs = np.zeros(np.broadcast(n, epsilon).shape, int)
     for bit in reversed(range(int(n.max()).bit_length())):
-        trial = np.minimum(found + 2**bit, n)
+        larger = np.minimum(cutoffs + 2**bit, n)
         # That CDF is the chance that Beta(c, n + 1 − c) is above ε. The slack keeps an exact tie.
-        holds = special.betaincc(np.maximum(trial, 1), n + 1 - trial, epsilon) <= delta * (1 + 1e-12)
-        found = np.where(holds, trial, found)
-    return found
+        holds = special.betaincc(np.maximum(larger, 1), n + 1 - larger, epsilon) <= delta * (1 + 1e-12)
+        cutoffs = np.where(holds, larger, cutoffs)
+    return cutoffs

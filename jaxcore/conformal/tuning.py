@@ -15,10 +15,6 @@ from jaxcore.conformal.epsilon import exact
 from jaxcore.conformal.randomness import row_words, seed_words
 from jaxcore.conformal.scoring import Scoring, score_block
 
-LAMBDAS = {
-    "raps": (0.001, 0.01, 0.1, 0.2, 0.5),
-    "saps": (0.02, *(step / 20 for step in range(1, 13))),
-}
 # Added to each class's estimated count, so that no share is 0.
 PRIOR_FLOOR = 0.5
 
@@ -30,16 +26,17 @@ def _quantile(values: Float[np.ndarray, " n"], epsilon: Any) -> float:
 
 
 def tuned(scoring: Scoring, part: Sample, epsilon: Any, seed: Any, fit_k_reg: bool) -> Scoring:
-    """With the λ of `LAMBDAS` whose marginal sets are smallest on `part`; or with PAS's class mix.
+    """`scoring` with its class mix estimated on `part`, or with the λ whose marginal sets are smallest there.
 
     RAPS's k_reg is the fewest top labels that cover 1 − ε there (Angelopoulos et al. 2021).
     """
-    logits, labels = part.logits[part.rows], part.labels[part.rows]
+    logits = part.logits[part.rows]
+    labels = part.labels[part.rows]
     if scoring.lacks_prior:
         # The model's mean probabilities show the mix that it learnt, even in classes that no row has.
         mass = special.softmax(logits.astype(float), axis=1).sum(axis=0)
         return scoring.with_counts(mass + PRIOR_FLOOR, len(mass))
-    if scoring.score not in LAMBDAS:
+    if not scoring.kind.lams:
         return scoring
     if fit_k_reg and "k_reg" in scoring.kind.settings:
         scoring = replace(scoring, k_reg=int(_quantile(true_ranks(logits, labels).astype(float), epsilon)))
@@ -50,7 +47,7 @@ def tuned(scoring: Scoring, part: Sample, epsilon: Any, seed: Any, fit_k_reg: bo
 
         return map_blocks(of_block, logits, row_words(logits, None, "calibration"))
 
-    # Both scores are linear in λ, so two passes serve every candidate.
+    # The scores are linear in λ, so two passes serve every candidate.
     plain = scores(0)
     penalty = scores(1) - plain
 
@@ -58,4 +55,4 @@ def tuned(scoring: Scoring, part: Sample, epsilon: Any, seed: Any, fit_k_reg: bo
         every = plain + np.float32(lam) * penalty
         return int(np.count_nonzero(every <= _quantile(every[np.arange(len(labels)), labels], epsilon)))
 
-    return replace(scoring, lam=min(LAMBDAS[scoring.score], key=labels_kept))
+    return replace(scoring, lam=min(scoring.kind.lams, key=labels_kept))

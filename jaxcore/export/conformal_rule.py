@@ -24,9 +24,12 @@ from typing import Any
 
 import numpy as np
 
-FORMAT, VERSION = "conformal-lens rule", 2
-MAX_LOGIT, ZERO_LOGIT = 1e30, -1000
-UNRANKED, RANKED = ("negprob", "ratio", "margin", "pas"), ("aps", "raps", "saps", "topk")
+FORMAT = "conformal-lens rule"
+VERSION = 2
+MAX_LOGIT = 1e30
+ZERO_LOGIT = -1000
+UNRANKED = ("negprob", "ratio", "margin", "pas")
+RANKED = ("aps", "raps", "saps", "topk")
 WITH_TIEBREAK = ("raps", "saps", "pas")
 # Rows are taken in blocks that fit the processor's cache.
 BLOCK_CELLS = 16_000
@@ -34,16 +37,6 @@ BLOCK_CELLS = 16_000
 Array = np.ndarray
 Key = tuple[Array, Array]  # a key, and the tiebreak that orders equal ones
 f32 = np.float32
-
-
-def _ranking(z: Array) -> Array:
-    """Places in the flat array, from each row's least probable up. The first of equals ranks higher."""
-    # One sort of integers is several times faster than a stable argsort.
-    bits = (z + f32(0)).view(np.int32)
-    packed = (bits ^ (bits >> 31 & 0x7FFFFFFF)).astype(np.int64) << 32
-    packed |= np.arange(z.size - 1, -1, -1).reshape(z.shape)
-    packed.sort()
-    return z.size - 1 - (packed & 0xFFFFFFFF)
 
 
 def _log_remaining(rising: Array, u: Array) -> Array:
@@ -58,6 +51,7 @@ def _log_remaining(rising: Array, u: Array) -> Array:
 
 
 def _nudged(values: Array, by: float) -> Array:
+    """Values moved by `by`·(1 + |value|), which allows for another runtime's last bits."""
     return values + by * (1 + np.minimum(abs(values), MAX_LOGIT))
 
 
@@ -67,15 +61,19 @@ def _plain(key: Array, by: float) -> Key:
 
 
 def _ranked_keys(scaled: Array, u: Array, score: Mapping[str, Any], by: float) -> Key:
-    def by_label(rising: Array) -> Array:
-        values = np.empty(order.size, rising.dtype)
-        values[order] = rising
-        return values.reshape(order.shape)
+    """`_keys`, for the scores that need each row's labels in order."""
+    # From the least probable up. The first of equals ranks higher.
+    order = np.argsort(-scaled, kind="stable")[:, ::-1]
+    ranks = np.arange(scaled.shape[1], 0, -1, dtype=f32)
 
-    order, ranks = _ranking(scaled), np.arange(scaled.shape[1], 0, -1, dtype=f32)
+    def by_label(rising: Array) -> Array:
+        values = np.empty(order.shape, rising.dtype)
+        np.put_along_axis(values, order, rising, axis=1)
+        return values
+
     if score["name"] == "topk":
         return _plain(by_label(ranks - 1 + u).astype(float), by)
-    rising = scaled.take(order).astype(float)
+    rising = np.take_along_axis(scaled, order, axis=1).astype(float)
     rising -= rising[:, -1:].copy()
     gap = -rising[:, -2:-1]
     odds = gap - np.log(np.exp(np.maximum(rising[:, :-1] + gap, -700)).sum(axis=1, keepdims=True))
@@ -97,7 +95,8 @@ def _ranked_keys(scaled: Array, u: Array, score: Mapping[str, Any], by: float) -
 
 def _keys(logits: Array, u: Array, score: Mapping[str, Any], by: float = 0) -> Key:
     """Every label's score, in the form that does not saturate, moved by `by`·(1 + |key|)."""
-    scaled, name = logits * f32(1 / score["temperature"]), score["name"]
+    scaled = logits * f32(1 / score["temperature"])
+    name = score["name"]
     if name in RANKED:
         return _ranked_keys(scaled, u, score, by)
     z = scaled - scaled.max(axis=1, keepdims=True).astype(float)
@@ -121,15 +120,16 @@ def _keys(logits: Array, u: Array, score: Mapping[str, Any], by: float = 0) -> K
 
 
 def _search(is_below: Callable[[Array], Array], start: Array, size: Array) -> Array:
-    """Where each run of keys ceases to be below: many binary searches at once."""
+    """In each run of `size` places from `start`, the first where `is_below` fails, by binary search."""
     for _ in range((int(size.max(initial=1)) - 1).bit_length()):
         half = size >> 1
-        start, size = start + half * is_below(start + half), size - half
+        start = start + half * is_below(start + half)
+        size = size - half
     return start + size * is_below(start)
 
 
 def _share(what: str, value: Any, most: float = 1) -> Fraction:
-    """The decimal that was typed, exactly."""
+    """A number from 0 to `most`, as exactly the decimal that was typed."""
     try:
         if 0 <= (exact := Fraction(str(value))) <= most:
             return exact
@@ -159,13 +159,14 @@ def _macro_cutoff(labels: Array, classes: int, epsilon: Fraction) -> int:
 
 
 def _spelling(group: Any) -> str:
-    """Letter case, spaces around a value, and 1.0 for 1 make no other group."""
+    """A group's name in a form that ignores letter case, spaces around it, and 1.0 for 1."""
     if group is None or group != group or not str(group).strip():
         return "(blank)"
     return re.sub(r"^(-?\d+)\.0$", r"\1", unicodedata.normalize("NFKC", str(group)).strip().casefold())
 
 
 def _uniforms(what: str, given: Any, rows: int) -> Array:
+    """A column of numbers from 0 to 1: those `given`, checked, or else fresh draws."""
     if given is None:
         return (np.random.default_rng().integers(2**23, size=(rows, 1)).astype(f32) + 0.5) / 2**23
     values = np.asarray(given)
@@ -175,7 +176,9 @@ def _uniforms(what: str, given: Any, rows: int) -> Array:
 
 
 class Rule:
-    """`u` (randomized APS, RAPS, SAPS and top-k) and `tau` (smoothed p-values) are one uniform a row, drawn
+    """A conformal predictor, from the parsed JSON of a rule.
+
+    `u` (randomized APS, RAPS, SAPS and top-k) and `tau` (smoothed p-values) are one uniform a row, drawn
     afresh unless given. `groups` is one value, or one a row, for a rule that was calibrated within groups.
     """
 
@@ -184,16 +187,15 @@ class Rule:
         self.groups: list[str] | None = rule["groups"]
         self.model: dict[str, Any] | None = rule["model"]
         self._automation = rule["automation"]
-        self._columns, self._score, self._target = rule["columns"], rule["score"], rule["target"]
-        self._predictor, self._smoothed, self._tolerance = (
-            rule["predictor"],
-            rule["smoothed"],
-            rule["tolerance"],
-        )
+        self._columns = rule["columns"]
+        self._score = rule["score"]
+        self._target = rule["target"]
+        self._predictor = rule["predictor"]
+        self._smoothed = rule["smoothed"]
+        self._tolerance = rule["tolerance"]
         # The last row, of no examples, is for a group that calibration never saw.
-        self._start, self._size = (
-            np.array([*rule[part], [0] * len(self.classes)]) for part in ("start", "size")
-        )
+        self._start = np.array([*rule["start"], [0] * len(self.classes)])
+        self._size = np.array([*rule["size"], [0] * len(self.classes)])
         tiebreaks = rule["tiebreaks"] if self._score["name"] in WITH_TIEBREAK else [0] * len(rule["keys"])
         # null is infinity. One more of it gives an empty run something to index.
         pairs = np.array([[*rule["keys"], None], [*tiebreaks, None]], f32).astype(float)
@@ -214,12 +216,11 @@ class Rule:
 
     def p_values(self, logits: Any, *, u: Any = None, tau: Any = None, groups: Any = None) -> Array:
         """(#{α_i ≥ α} + 1) / (n + 1) for every label, or its smoothed form."""
-        return np.concatenate(
-            [
-                self._numerators(key, taus, group) / (self._size[group] + 1)
-                for _, key, taus, group in self._blocks(logits, u, tau, groups)
-            ]
-        )
+        parts = [
+            self._numerators(key, taus, group) / (self._size[group] + 1)
+            for _, key, taus, group in self._blocks(logits, u, tau, groups)
+        ]
+        return np.concatenate(parts)
 
     def sets(
         self,
@@ -234,21 +235,19 @@ class Rule:
         never_empty: bool | None = None,
     ) -> Array:
         """Which labels are in each row's set. What is not given is as the predictor was saved."""
-        cutoffs, sets = self._cutoffs(epsilon, class_epsilon, delta), []
+        cutoffs = self._cutoffs(epsilon, class_epsilon, delta)
         never_empty = self._target["never_empty"] if never_empty is None else never_empty
+        sets = []
         for block, key, taus, group in self._blocks(logits, u, tau, groups):
-            cutoff, size = cutoffs[group], self._size[group]
-            if self._smoothed or never_empty:
-                numerators = self._numerators(key, taus, group)
-                members, p = numerators.astype(f32) > cutoff.astype(f32), numerators / (size + 1)
-                if never_empty:
-                    best = np.where(p == p.max(axis=1, keepdims=True), block, -np.inf).argmax(axis=1)
-                    members[np.arange(len(block)), best] = True
-            else:
-                # No search is needed: one calibration score is each label's threshold.
-                at, (main, tiebreak) = self._start[group] + size - cutoff, self._lowered(key)
-                limit = np.where(cutoff > size, -np.inf, self._keys[at])
-                members = (main < limit) | (main == limit) & (tiebreak <= self._tiebreaks[at]) | (cutoff == 0)
+            if not self._smoothed and not never_empty:
+                sets.append(self._within_thresholds(key, cutoffs[group], group))
+                continue
+            numerators = self._numerators(key, taus, group)
+            members = numerators.astype(f32) > cutoffs[group].astype(f32)
+            if never_empty:
+                p = numerators / (self._size[group] + 1)
+                best = np.where(p == p.max(axis=1, keepdims=True), block, -np.inf).argmax(axis=1)
+                members[np.arange(len(block)), best] = True
             sets.append(members)
         return np.concatenate(sets)
 
@@ -258,38 +257,41 @@ class Rule:
             raise ValueError("This rule has no threshold for automation.")
         values = self._checked(logits)
         keys = _keys(values, np.ones(1), {"name": "negprob", "temperature": 1})[0]
-        limits, numbers = (
-            np.array([*self._automation["log_odds"], np.inf]),
-            self._group_numbers(groups, len(values)),
-        )
-        accepted = -keys.min(axis=1) > limits[numbers]
+        numbers = self._group_numbers(groups, len(values))
+        # The last threshold is for a group that calibration never saw.
+        accepted = -keys.min(axis=1) > np.append(self._automation["log_odds"], np.inf)[numbers]
         for guard in self._automation.get("guards", ()):
-            label, limits = guard["label"], np.array([*guard["log_odds"], np.inf])
-            accepted &= (values.argmax(axis=1) == label) | (keys[:, label] > limits[numbers])
+            ruled_out = keys[:, guard["label"]] > np.append(guard["log_odds"], np.inf)[numbers]
+            accepted &= (values.argmax(axis=1) == guard["label"]) | ruled_out
         return accepted
 
-    def _lowered(self, keys: Callable[[float], Key]) -> Key:
-        # Twice the saved predictor's own allowance, so that rounding can only add labels to its sets.
-        return keys(-2 * self._tolerance)
+    def _lowered(self, key: Callable[[float], Key]) -> Key:
+        """Keys lowered by twice the saved predictor's tolerance, so that rounding can only add labels."""
+        return key(-2 * self._tolerance)
+
+    def _within_thresholds(self, key: Callable[[float], Key], cutoff: Array, group: Array) -> Array:
+        """Plain sets, from each label's one threshold. That is two to four times as fast as counting."""
+        main, tiebreak = self._lowered(key)
+        at = self._start[group] + self._size[group] - cutoff
+        limit = np.where(cutoff > self._size[group], -np.inf, self._keys[at])
+        return (main < limit) | (main == limit) & (tiebreak <= self._tiebreaks[at]) | (cutoff == 0)
 
     def _count_beyond(self, main: Array, tiebreak: Array, group: Array, less: np.ufunc) -> Array:
         """How many of each label's calibration keys are not `less` than its own."""
-        keys, start, size = self._keys, self._start[group], self._size[group]
-        if size.size and size.min() == size.max() and start.min() == start.max():
-            # One run serves every label.
-            end = start + keys[start.max() : start.max() + size.max()].searchsorted(main)
-        else:
-            end = _search(lambda at: keys.take(at) < main, start, size)
-        left = start + size - end
+        keys = self._keys
+        end = _search(lambda at: keys.take(at) < main, self._start[group], self._size[group])
+        left = self._start[group] + self._size[group] - end
         if (tied := keys.take(end) == main).any():
-            own, second = main[tied], np.broadcast_to(tiebreak, main.shape)[tied]
+            first = main[tied]
+            second = np.broadcast_to(tiebreak, main.shape)[tied]
             past = _search(
-                lambda at: (keys[at] == own) & less(self._tiebreaks[at], second), end[tied], left[tied]
+                lambda at: (keys[at] == first) & less(self._tiebreaks[at], second), end[tied], left[tied]
             )
             left[tied] -= past - end[tied]
         return left
 
     def _numerators(self, key: Callable[[float], Key], tau: Array, group: Array) -> Array:
+        """Each label's p-value times n + 1. `key` gives the labels' keys, nudged by a tolerance."""
         at_least = self._count_beyond(*self._lowered(key), group, np.less) + 1
         if not self._smoothed:
             return at_least
@@ -300,23 +302,25 @@ class Rule:
         """What a numerator must exceed, by group and label."""
         epsilon = _share("epsilon", self._target["epsilon"] if epsilon is None else epsilon)
         delta = self._target["delta"] if delta is ... else delta
-        own = dict(self._target["class_epsilon"] if class_epsilon is None else class_epsilon)
-        asked, cutoffs = self._remembered
-        if asked == (epsilon, delta, own):
-            return cutoffs
-        if own and self._predictor != "class-conditional":
+        by_class = dict(self._target["class_epsilon"] if class_epsilon is None else class_epsilon)
+        target = epsilon, delta, by_class
+        remembered = self._remembered
+        if remembered[0] != target:
+            remembered = self._remembered = target, self._cutoffs_for(*target)
+        return remembered[1]
+
+    def _cutoffs_for(self, epsilon: Fraction, delta: Any, by_class: Mapping[Any, Any]) -> Array:
+        if by_class and self._predictor != "class-conditional":
             raise ValueError("An epsilon for each class needs a class-conditional predictor.")
         if delta is not None and (not _share("delta", delta, 0.5) or self._smoothed):
             raise ValueError("delta must be above 0, and needs p-values that are not smoothed.")
         if self._labels is not None:
             if delta is not None:
                 raise ValueError("The macro predictor has no guarantee with delta.")
-            runs = (
+            runs = [
                 self._labels[at : at + n] for at, n in zip(self._start[:, 0], self._size[:, 0], strict=True)
-            )
-            cutoffs = np.array([[_macro_cutoff(run, len(self.classes), epsilon)] for run in runs])
-            self._remembered = (epsilon, delta, own), cutoffs
-            return cutoffs
+            ]
+            return np.array([[_macro_cutoff(run, len(self.classes), epsilon)] for run in runs])
 
         def cutoff(n: int, rate: Fraction) -> float:
             if delta is not None:
@@ -325,15 +329,15 @@ class Rule:
 
         sizes, which = np.unique(self._size, return_inverse=True)
         cutoffs = np.array([cutoff(n, epsilon) for n in sizes.tolist()])[which.reshape(self._size.shape)]
-        for label, rate in own.items():
+        for label, rate in by_class.items():
             index = self.classes.index(label) if label in self.classes else label
             if index not in range(len(self.classes)):
                 raise ValueError(f"class_epsilon: there is no class {label!r}.")
             cutoffs[:, index] = [cutoff(n, _share("epsilon", rate)) for n in self._size[:, index].tolist()]
-        self._remembered = (epsilon, delta, own), cutoffs
         return cutoffs
 
     def _checked(self, values: Any) -> Array:
+        """Finite float32 logits, with a column for each of the rule's classes."""
         logits = np.asarray(values)
         if logits.dtype.kind not in "iuf" or logits.ndim != 2:
             raise ValueError(
@@ -355,7 +359,7 @@ class Rule:
         elif (
             logits.size
             and logits.min() >= 0
-            and not (len(logits) < 20 and np.isin(logits, (0, 0.5, 1)).all())
+            and (len(logits) >= 20 or not np.isin(logits, (0, 0.5, 1)).all())
         ):
             near = 0.03 if len(logits) > 2 else 5e-7  # one or two rows of logits may come near 1 by chance
             if abs(logits.sum(axis=1) - 1).max() <= near:
@@ -363,6 +367,7 @@ class Rule:
         return logits.astype(f32, copy=False)
 
     def _group_numbers(self, groups: Any, rows: int) -> Array:
+        """Each row's place among the rule's groups, or −1 for a group that calibration never saw."""
         if (groups is None) != (self.groups is None):
             raise ValueError(
                 f"This rule was calibrated {'within' if self.groups else 'without'} groups: "
@@ -376,18 +381,21 @@ class Rule:
         known = {_spelling(value): place for place, value in enumerate(self.groups)}
         numbers = np.array([known.get(_spelling(value), -1) for value in values], int)
         if (numbers < 0).any():
-            unseen = values[numbers.argmin()]
-            warnings.warn(
-                f"Calibration saw no group {unseen}: it gets every label and no acceptance.", stacklevel=4
+            text = (
+                f"Calibration saw no group {values[numbers.argmin()]}: it gets every label and no acceptance."
             )
+            warnings.warn(text, stacklevel=4)
         return numbers
 
     def _blocks(
         self, values: Any, u: Any, tau: Any, groups: Any
     ) -> Iterator[tuple[Array, Callable[[float], Key], Array, Array]]:
+        """For each block of rows: its logits, a function for its keys, its τ and its groups' numbers."""
         logits = self._checked(values)
-        rows, step = len(logits), max(BLOCK_CELLS // len(self.classes), 1)
-        numbers, ones = self._group_numbers(groups, rows), np.ones((rows, 1), f32)
+        rows = len(logits)
+        step = max(BLOCK_CELLS // len(self.classes), 1)
+        numbers = self._group_numbers(groups, rows)
+        ones = np.ones((rows, 1), f32)
         random = self._score["randomized"]
         u = _uniforms("u", u, rows) if random or u is not None else ones
         tau = _uniforms("tau", tau, rows) if self._smoothed or tau is not None else ones

@@ -17,30 +17,30 @@ from jaxcore.export.pictures import per_shard, runs
 from jaxcore.export.shards import Gradual
 
 # A view loads one shard of test pictures, and up to six of calibration pictures.
-PICTURE_SHARD_BYTES, CALIBRATION_SHARD_BYTES = 64_000, 10_000
+PICTURE_SHARD_BYTES = 64_000
+CALIBRATION_SHARD_BYTES = 10_000
 
 
 def examples_per_shard(classes: int) -> int:
     return int(np.clip(4096 // classes, 1, 64))
 
 
-def example_shards(study: Study, shown: Int[np.ndarray, " shown"]) -> Shards:
-    size, done, held = examples_per_shard(study.run.logits.shape[1]), 0, None
+def _example_shards(study: Study, shown: Int[np.ndarray, " shown"]) -> Shards:
+    """The shown examples under every method. They are computed in blocks, and cut anew into shards."""
+    size = examples_per_shard(study.run.logits.shape[1])
+    done = 0
+    waiting = None
     for block in example_blocks(study, shown):
-        held = block if held is None else jax.tree.map(lambda *parts: np.concatenate(parts), held, block)
-        while len(places := shown[done : done + size]) <= len(held["u"]) > 0:
-            sizes = {name: study.test.sets[name].outcomes.sizes[places] for name in MODEL_SETS}
-            own = _rows(held, slice(size))
-            yield f"examples-{done // size}", own | {"modelSizes": sizes, "keys": _gradual(own["keys"])}
-            done, held = done + size, _rows(held, slice(size, None))
-
-
-def _gradual(keys: dict[str, Any]) -> dict[str, Gradual]:
-    found = {score: Gradual(values) for score, values in keys.items()}
-    if "negprob" in found:
-        # Past the first few labels, the two differ by a constant.
-        found["negprob"].like = found.get("ratio")
-    return found
+        waiting = (
+            block if waiting is None else jax.tree.map(lambda *parts: np.concatenate(parts), waiting, block)
+        )
+        while 0 < len(places := shown[done : done + size]) <= len(waiting["u"]):
+            shard = _rows(waiting, slice(size))
+            shard["keys"] = jax.tree.map(Gradual, shard["keys"])
+            shard["modelSizes"] = {name: study.test.sets[name].outcomes.sizes[places] for name in MODEL_SETS}
+            yield f"examples-{done // size}", shard
+            done += size
+            waiting = _rows(waiting, slice(size, None))
 
 
 def _rows(tree: Any, rows: slice) -> Any:
@@ -48,6 +48,8 @@ def _rows(tree: Any, rows: slice) -> Any:
 
 
 def _group_shards(study: Study, pictured: list[int]) -> Shards:
+    """Each method's sorted calibration keys and cutoffs, and which of the `pictured` rows each key is of."""
+    panel = study.fitting.panel
     numbers = np.zeros(len(study.run.labels), int)
     numbers[pictured] = np.arange(len(pictured)) + 1
     for name, fitted in study.test.batch.fitted.items():
@@ -62,9 +64,7 @@ def _group_shards(study: Study, pictured: list[int]) -> Shards:
             "group": of_class + 1,  # so that 0 is the group of all examples
             "cutoffs": cutoffs[firsts],
             "cutoffRow": cutoff_row,
-            "pictured": numbers[
-                study.fitting.panel.ranked_rows(name) if pictured and study.fitting.panel else []
-            ],
+            "pictured": numbers[panel.ranked_rows(name) if pictured and panel else []],
         }
         yield f"groups-{name}", shard
 
@@ -80,19 +80,21 @@ def _coverage_shards(study: Study, shown: Int[np.ndarray, " shown"]) -> Shards:
         }
         if name in study.trials:
             shard["failed"] = np.array([one.failed_overall for one in study.trials[name].evidence], np.uint8)
-            shard["bothCovered"] = {own: both_covered(study, name, own) for own in MODEL_SETS}
+            shard["bothCovered"] = {other: both_covered(study, name, other) for other in MODEL_SETS}
             shard |= {case: places + 1 for case, places in set_cases(study, name, shown)._asdict().items()}
         yield f"coverage-{name}", shard
 
 
 def page(build: Build) -> Page:
-    study, shown = build.study, build.shown
-    rows, names, labels = study.parts.test[shown], study.run.row_names, study.run.labels
-    pictured, behind = list(build.calibration_pictures), list(build.calibration_pictures.values())
-    size, calibration_size = (
-        per_shard(build.pictures, PICTURE_SHARD_BYTES),
-        per_shard(behind, CALIBRATION_SHARD_BYTES),
-    )
+    study = build.study
+    shown = build.shown
+    rows = study.parts.test[shown]
+    names = study.run.row_names
+    labels = study.run.labels
+    pictured = list(build.calibration_pictures)
+    behind = list(build.calibration_pictures.values())
+    size = per_shard(build.pictures, PICTURE_SHARD_BYTES)
+    calibration_size = per_shard(behind, CALIBRATION_SHARD_BYTES)
     opening, cases = first_examples(study, shown)
     lead = study.lead.fitted
     settings = {
@@ -119,6 +121,6 @@ def page(build: Build) -> Page:
         ),
         _group_shards(study, pictured),
         _coverage_shards(study, shown),
-        example_shards(study, shown),
+        _example_shards(study, shown),
     )
     return Page("Explore", shards, settings=settings | promise_settings(study, shown))

@@ -20,21 +20,24 @@ def check_score(score: str) -> None:
 
 
 def preprocessing(recipe: Recipe) -> dict[str, Any]:
-    """From an upright RGB picture to the exported network's input."""
+    """The steps from an upright RGB picture to the exported network's input, for JSON."""
     steps = {name: getattr(recipe, name) for name in ("resize", "interpolation", "centre")}
     return {"size": recipe.size, "resize_to": int(recipe.size / recipe.crop), **steps}
 
 
 def _finite(log_odds: tuple[float, ...]) -> list[float]:
-    """JSON has no infinity."""
+    """Thresholds with ±10³⁸ for infinity, which JSON lacks."""
     return np.clip(log_odds, -1e38, 1e38).tolist()
 
 
 def rule_of(fitted: Predictor, with_network: bool = False) -> dict[str, Any]:
     """The fields that docs/formats.md describes, with arrays where the file has lists."""
-    scoring, target, (keys, start, size, _) = fitted.scoring, fitted.method.target, fitted.groups
+    scoring = fitted.scoring
     check_score(scoring.score)
-    model, rows = None, len(fitted.strata) or 1
+    target = fitted.method.target
+    keys, start, size, _ = fitted.groups
+    rows = len(fitted.strata) or 1
+    model = None
     if with_network and (recipe := fitted.recipe):
         model = {"name": recipe.model, "file": NETWORK_FILE, "input": "pixels", "output": "logits"}
         model |= preprocessing(recipe)
@@ -87,7 +90,7 @@ def _listed(array: np.ndarray) -> list[Any]:
 
 
 def rule_text(rule: dict[str, Any]) -> str:
-    """A field to a line, so that the settings can be read at the top."""
+    """The rule as JSON with its checksum. Each field has a line, so the settings can be read at the top."""
     plain = json.loads(json.dumps(rule, default=_listed, allow_nan=False))
     lines = (f' "{name}": {json.dumps(one)}' for name, one in (plain | {"checksum": checksum(plain)}).items())
     return "{\n" + ",\n".join(lines) + "\n}\n"

@@ -13,22 +13,18 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float32, Int32
 
-# A part of this size is worth a Huffman code of its own.
-OWN_CODE_BYTES = 512
-
 
 @dataclass
 class Gradual:
-    """Floats that change little along their last axis, or stay near `like`, which is in the same shard.
+    """Floats that change little along their last axis, stored as the second differences of their bits.
 
-    The second differences of their bits are stored. That loses nothing, and most of their bytes are 0.
+    That loses nothing, and most of the bytes are 0. It saves 12 MB of 43 in a site of 50,000 × 1,000 logits.
     """
 
     values: Float32[np.ndarray, "*shape"]
-    like: "Gradual | None" = None
 
     def differences(self) -> Int32[np.ndarray, "*shape"]:
-        bits = self.values.view(np.int32) - (self.like.values.view(np.int32) if self.like else 0)
+        bits = self.values.view(np.int32).copy()
         for _ in range(2):
             bits[..., 1:] -= bits[..., :-1].copy()
         # The sign goes to the lowest bit.
@@ -44,13 +40,10 @@ def _narrowed(array: np.ndarray) -> np.ndarray:
 def encode_shard(name: str, content: Any) -> bytes:
     """`content` is JSON values, bytes, arrays and `Gradual`s. Integer arrays must not be negative."""
     parts: list[bytes] = []
-    pointers: dict[int, Any] = {}
 
     def stored(array: np.ndarray) -> dict[str, Any]:
-        offset, whole = (
-            sum(map(len, parts)),
-            array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes(),
-        )
+        offset = sum(map(len, parts))
+        whole = array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
         # All the first bytes, then all the second ones: like compresses with like.
         parts.extend(whole[plane :: array.itemsize] for plane in range(array.itemsize))
         return {"$type": array.dtype.name, "shape": array.shape, "offset": offset}
@@ -58,19 +51,12 @@ def encode_shard(name: str, content: Any) -> bytes:
     def pointer(value: Any) -> Any:
         if isinstance(value, np.generic):
             return value.item()
-        if not isinstance(value, Gradual):
-            return stored(
-                np.frombuffer(value, np.uint8) if isinstance(value, bytes) else _narrowed(np.asarray(value))
-            )
-        if id(value) not in pointers:
-            own = stored(value.differences().view(np.float32))
-            pointers[id(value)] = own | {"gradual": True, "like": value.like and pointer(value.like)}
-        return pointers[id(value)]
+        if isinstance(value, Gradual):
+            return stored(value.differences().view(np.float32)) | {"gradual": True}
+        return stored(
+            np.frombuffer(value, np.uint8) if isinstance(value, bytes) else _narrowed(np.asarray(value))
+        )
 
     header = json.dumps(content, default=pointer, allow_nan=False, separators=(",", ":")).encode()
-    packer = zlib.compressobj()
-    packed = b"".join(
-        packer.compress(part) + (packer.flush(zlib.Z_BLOCK) if len(part) >= OWN_CODE_BYTES else b"")
-        for part in (len(header).to_bytes(4, "little"), header, *parts)
-    )
-    return b'receiveShard("%s","%s");\n' % (name.encode(), base64.b64encode(packed + packer.flush()))
+    packed = zlib.compress(b"".join([len(header).to_bytes(4, "little"), header, *parts]))
+    return b'receiveShard("%s","%s");\n' % (name.encode(), base64.b64encode(packed))

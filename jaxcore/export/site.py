@@ -4,17 +4,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-from jaxtyping import Int
 
 from jaxcore.analysis.cases import shown_places
 from jaxcore.analysis.disagreement import most_different
 from jaxcore.analysis.options import Options
 from jaxcore.analysis.study import Study
 from jaxcore.analysis.summary import audit_date
-from jaxcore.conformal import CLUSTERED, MARGINAL, PREDICTORS
+from jaxcore.conformal import CLUSTERED, MARGINAL, PREDICTORS, SCORES
 from jaxcore.data.run import Run
 from jaxcore.export import pages, writing
 from jaxcore.export.columns import published
@@ -22,20 +18,36 @@ from jaxcore.export.page import Build, Edition
 from jaxcore.export.pictures import calibration_pictures, pictures_of
 
 SHOWN_LOGITS = 4_000_000
-RESPLIT_ROWS, FEWEST_RESPLITS = 10_000_000, 20
+RESPLIT_ROWS = 10_000_000
+FEWEST_RESPLITS = 20
 
 
-def _context(study: Study, shown: Int[np.ndarray, " shown"], title: str | None) -> dict[str, Any]:
-    """What the templates may say about this build."""
-    run, fitted = study.run, [trial.fitted for trial in study.trials.values()]
-    scorings = {one.scoring.score: one.scoring for one in fitted}
-    learned = [one for one in fitted if one.method.promise is CLUSTERED and study.fitting.panel]
-    return {
-        "title": title or run.about.get("title") or "Classifier",
-        "about": run.about,
+def _spent_on_clusters(study: Study) -> int | None:
+    """How many calibration examples fitted the clusters, if this study fitted any."""
+    for name, trial in study.trials.items():
+        if trial.fitted.method.promise is CLUSTERED and study.fitting.panel:
+            return trial.fitted.examples - len(study.fitting.panel.calibrating[name])
+    return None
+
+
+def _edition(build: Build, title: str | None) -> Edition:
+    """One model's pages, with what their templates and their scripts may know of the build."""
+    study = build.study
+    run = study.run
+    methods = [trial.fitted.method for trial in study.trials.values()]
+    scorings = {method.scoring.score: method.scoring for method in methods}
+    used = {method.predictor for method in methods}
+    for_both = {
         "model": run.about.get("model") or (run.recipe.title if run.recipe else "Model"),
-        "date": audit_date(study.options.date),
         "noun": "image" if run.recipe or run.images else "example",
+        "steps": len(study.epsilons) - 1,
+        "predictors": {name: promise.title for name, promise in PREDICTORS.items() if name in used},
+    }
+    for_templates = {
+        "title": title or run.about.get("title") or "Classifier",
+        "models": [other.model for other in build.studies] if build.studies[1:] else [],
+        "about": run.about,
+        "date": audit_date(study.options.date),
         "dataset": run,
         "study": study,
         "options": study.options,
@@ -43,40 +55,33 @@ def _context(study: Study, shown: Int[np.ndarray, " shown"], title: str | None) 
         "columns": list(study.test.cohort.columns),
         "counts": study.fitting.class_counts,
         "needed": study.options.target().needed(study.options.epsilon),
-        "shown": len(shown),
+        "shown": len(build.shown),
         "given_test": run.is_test is not None,
-        "fell_back": not study.options.predictors and fitted[0].method.promise is MARGINAL,
-        "steps": len(study.epsilons) - 1,
+        "fell_back": not study.options.predictors and methods[0].promise is MARGINAL,
         "scorings": scorings,
         "scores": {name: scoring.kind for name, scoring in scorings.items()},
-        "predictors": {
-            name: one.title for name, one in PREDICTORS.items() if any(f.predictor == name for f in fitted)
-        },
-        "clustering": learned[0].examples - len(study.fitting.panel.calibrating[learned[0].method.id])
-        if learned and study.fitting.panel
-        else None,
+        "built_in_scores": SCORES,
+        "clustering": _spent_on_clusters(study),
     }
-
-
-def _settings(study: Study, context: dict[str, Any]) -> dict[str, Any]:
-    """What the scripts may know of this build."""
-    return {
-        **{key: context[key] for key in ("model", "noun", "steps", "predictors")},
+    for_scripts = {
         "source": study.model,
-        "classes": study.run.classes.titles,
+        "classes": run.classes.titles,
         "scores": {
             name: {
-                "title": one.kind.title,
-                "scale": one.kind.scale,
-                "usesU": one.uses_u,
-                "temperature": one.temperature,
+                "title": scoring.kind.title,
+                "scale": scoring.kind.scale,
+                "meaning": scoring.kind.meaning,
+                "topLabel": scoring.kind.top_label,
+                "usesU": scoring.uses_u,
+                "temperature": scoring.temperature,
             }
-            for name, one in context["scorings"].items()
+            for name, scoring in scorings.items()
         },
         "smoothed": study.options.smoothed,
         "neverEmpty": study.options.never_empty,
         "tested": len(study.parts.test),
     }
+    return Edition(pages.pages_of(build), for_both | for_templates, for_both | for_scripts)
 
 
 def scaled_down(options: Options, runs: Sequence[Run], named: Collection[str]) -> Options:
@@ -100,24 +105,13 @@ def export_site(
     network: bytes | None = None,
 ) -> None:
     """Write the site of matched studies, each on its options' whole grid of ε."""
-    run, parts, options = studies[0].run, studies[0].parts, studies[0].options
-    shown, pictured = (
-        shown_places(studies[0], most_different(studies)),
-        slice(None if images and run.images else 0),
-    )
-    pictures = (
-        pictures_of(run, parts.test[shown][pictured]),
-        calibration_pictures(run, parts.calibration[pictured], options),
-    )
-    public, editions = list(map(published, studies)), []
-    build = Build(public[0], shown, *pictures, studies=public, network=network)
-    for study in public:
-        context = _context(study, shown, title) | {
-            "models": [one.model for one in studies] if studies[1:] else []
-        }
-        editions.append(
-            Edition(pages.pages_of(build._replace(study=study)), context, _settings(study, context))
-        )
+    first = studies[0]
+    shown = shown_places(first, most_different(studies))
+    pictured = slice(None if images and first.run.images else 0)
+    pictures = pictures_of(first.run, first.parts.test[shown][pictured])
+    behind = calibration_pictures(first.run, first.parts.calibration[pictured], first.options)
+    public = list(map(published, studies))
+    editions = [_edition(Build(study, shown, pictures, behind, public, network), title) for study in public]
     shards = pages.shard_files(editions)
     if single_file:
         writing.write_file(out, pages.single_file(editions, shards))

@@ -47,8 +47,8 @@ class AdaptiveEpsilon:
     @property
     def current(self) -> float:
         """ε_t, which may leave 0 to 1. It comes from the counts, so no rounding builds up."""
-        epsilon, gamma = Fraction(str(self.epsilon)), Fraction(str(self.gamma))
-        return float(epsilon + gamma * (self.steps * epsilon - self.errors))
+        epsilon = Fraction(str(self.epsilon))
+        return float(epsilon + Fraction(str(self.gamma)) * (self.steps * epsilon - self.errors))
 
     @property
     def error(self) -> float:
@@ -63,7 +63,8 @@ class AdaptiveEpsilon:
 
     def sets(self, p_values: Any) -> Bool[np.ndarray, "..."]:
         """Which `p_values`, of one example or a row for each, are above ε_t. At ε_t ≤ 0 all are."""
-        p, epsilon = as_numbers("p_values", p_values), self.current
+        p = as_numbers("p_values", p_values)
+        epsilon = self.current
         if not ((p >= 0) & (p <= 1)).all():
             raise InputError("p_values must be numbers from 0 to 1.")
         self.answered += len(p) if p.ndim > 1 else 1
@@ -75,8 +76,10 @@ class AdaptiveEpsilon:
         missed = as_numbers("missed", missed)
         if missed.ndim > 1 or not ((missed == 0) | (missed == 1)).all():
             raise InputError("missed must hold one True or False for each example.")
-        self.steps, self.errors = self.steps + missed.size, self.errors + int(missed.sum())
-        self.answered, self.most_waiting = max(self.answered, self.steps), max(self.most_waiting, missed.size)
+        self.steps += missed.size
+        self.errors += int(missed.sum())
+        self.answered = max(self.answered, self.steps)
+        self.most_waiting = max(self.most_waiting, missed.size)
         self.furthest = max(self.furthest, abs(self.current - self.epsilon) * (1 + 1e-12))
 
     def replay(self, true_p_values: Any) -> Float[np.ndarray, " t"]:

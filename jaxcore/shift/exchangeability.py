@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, TypedDict, cast
 from jaxcore.columns import as_units
 from jaxcore.conformal import Cases, Predictor
 from jaxcore.errors import InputError
-from jaxcore.shift.changes import Moved, class_test, confidence_test, mean_top, moves_text
-from jaxcore.shift.levels import ONE_WATCH, Reference, caveats, new_outputs
+from jaxcore.shift.changes import Moved, NamedMove, class_test, confidence_test, moves_text
+from jaxcore.shift.levels import ONE_WATCH, Reference, caveats, mean_top, new_outputs
 
 LEVEL = 0.05
 
@@ -21,7 +21,7 @@ class Exchangeability(NamedTuple):
     new_examples: int
     confidence_p_value: float
     classes_p_value: float | None  # None for a predictor of format 2, which has one watch
-    classes: list[Moved]  # those whose share of the top labels has changed
+    classes: list[NamedMove]  # those whose share of the top labels has changed
 
     @property
     def differs(self) -> bool:
@@ -55,7 +55,8 @@ def exchangeability_test(calibration_logits: Any, new_logits: Any, *, units: Any
     levels, guesses = new_outputs(new_logits, len(old.titles))
     if units is not None:
         rows = Cases.of(levels, None, as_units("units", units, len(levels)).codes, None, 0).one_a_unit()
-        levels, guesses = levels[rows], guesses[rows]
+        levels = levels[rows]
+        guesses = guesses[rows]
     if not len(levels):
         raise InputError("There are no new examples to test.")
     confidence, distance = confidence_test(old.levels, levels)
@@ -66,7 +67,7 @@ def exchangeability_test(calibration_logits: Any, new_logits: Any, *, units: Any
 
 
 class BatchResult(TypedDict):
-    """`Exchangeability`, ready for JSON. Where there is no test, the message says why and the rest is None."""
+    """`Exchangeability`, ready for JSON. Without a test, the message says why and the rest is None."""
 
     p_value: float | None
     distance: float | None
@@ -76,7 +77,7 @@ class BatchResult(TypedDict):
     new_examples: int | None
     confidence_p_value: float | None
     classes_p_value: float | None
-    classes: list[Moved] | None
+    classes: list[NamedMove] | None
     differs: bool | None
     message: str
 
@@ -84,7 +85,7 @@ class BatchResult(TypedDict):
 def difference(test: BatchResult) -> str:
     """What moved in a batch that differs, from its `batch_result`."""
     moved = test["classes_p_value"] is None or (test["confidence_p_value"] or 0) <= LEVEL / 2
-    confidence = {"before": test["calibration_top"], "after": test["new_top"]}
+    confidence = Moved(before=test["calibration_top"] or 0, after=test["new_top"] or 0)
     return moves_text(confidence if moved else None, test["classes"] or [])
 
 
@@ -95,11 +96,11 @@ def batch_result(fitted: Predictor, logits: Any, units: Any = None) -> BatchResu
     except InputError as error:
         nothing = dict.fromkeys(BatchResult.__annotations__)
         return cast(BatchResult, nothing | {"message": f"No exchangeability test. {error}"})
-    found = cast(BatchResult, test._asdict() | {"differs": test.differs, "message": ""})
+    result = cast(BatchResult, test._asdict() | {"differs": test.differs, "message": ""})
     p = "p < 0.001" if test.p_value < 0.001 else f"p = {test.p_value:.3f}"
     if test.differs:
         message = (
-            f"these examples differ from the calibration examples ({p}): {difference(found)}. "
+            f"these examples differ from the calibration examples ({p}): {difference(result)}. "
             "The promise may not hold for them. The test uses no labels, so it can flag a shift that costs "
             f"no coverage.{caveats(fitted, test.calibration_examples)}"
         )
@@ -112,4 +113,4 @@ def batch_result(fitted: Predictor, logits: Any, units: Any = None) -> BatchResu
         )
     if test.classes_p_value is None:
         message += f" {ONE_WATCH}"
-    return {**found, "message": f"Exchangeability test: {message}"}
+    return {**result, "message": f"Exchangeability test: {message}"}

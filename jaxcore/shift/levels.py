@@ -16,7 +16,8 @@ from jaxcore.errors import InputError
 
 # The scale is asinh(log-odds): steps of 0.001 near even odds, and of 0.1% far from them.
 STEPS = 1024
-LOWEST, HIGHEST = -4, 16
+LOWEST = -4
+HIGHEST = 16
 LEVELS = (HIGHEST - LOWEST) * STEPS + 1
 NO_REFERENCE = (
     "The predictor is of an early format, which lacks the calibration examples' top probabilities. "
@@ -30,8 +31,7 @@ ONE_WATCH = (
 SMALL_CALIBRATION = 1000
 
 
-def related(unit: str) -> str:
-    """Why there is no test by unit, and what to do."""
+def _why_units_are_refused(unit: str) -> str:
     unit = "unit" if unit == "units" else unit  # as `conformalize` calls its column
     return (
         f"Examples of one {unit} are related, so counting them one by one would raise false alarms. In "
@@ -40,7 +40,7 @@ def related(unit: str) -> str:
 
 
 def caveats(fitted: Predictor, examples: int) -> str:
-    """Sentences to add to a finding of shift, on its harmless causes. `examples` were compared with."""
+    """Sentences on the harmless causes of a shift that was found against so many calibration `examples`."""
     text = ""
     if group := "group" if fitted.method.within == "groups" else fitted.method.within:
         text += (
@@ -60,9 +60,9 @@ def _levels(log_odds: Float[np.ndarray, " n"]) -> Int[np.ndarray, " n"]:
     return np.rint((scaled - LOWEST) * STEPS).astype(np.int32)
 
 
-def top_probability(levels: Any) -> Any:
-    """The top probability that a level stands for."""
-    return special.expit(np.sinh(levels / STEPS + LOWEST))
+def mean_top(levels: Int[np.ndarray, " n"]) -> float:
+    """The mean of the top probabilities that these levels stand for."""
+    return float(special.expit(np.sinh(levels / STEPS + LOWEST)).mean())
 
 
 def new_outputs(logits: Any, classes: int) -> tuple[Int[np.ndarray, " n"], Int[np.ndarray, " n"]]:
@@ -92,23 +92,25 @@ class Reference(NamedTuple):
         """
         if not isinstance(calibration, Predictor):
             logits = checked_logits(calibration)
-            if not len(logits):
-                raise InputError("There are no calibration examples to compare with.")
-            levels, guesses = new_outputs(logits, classes := logits.shape[1])
-            return Reference(
+            classes = logits.shape[1]
+            levels, guesses = new_outputs(logits, classes)
+            old = Reference(
                 np.sort(levels), np.bincount(guesses, minlength=classes), numbered_titles(classes), {}
             )
-        if calibration.reference is None:
+        elif calibration.reference is None:
             raise InputError(NO_REFERENCE)
-        if calibration.method.unit and not by_unit:
-            raise InputError(related(calibration.method.unit))
-        if not len(calibration.reference):
+        elif calibration.method.unit and not by_unit:
+            raise InputError(_why_units_are_refused(calibration.method.unit))
+        else:
+            old = Reference(
+                _levels(np.asarray(calibration.reference)),
+                None if calibration.guess_counts is None else np.asarray(calibration.guess_counts, np.int64),
+                list(calibration.classes),
+                {name: np.asarray(quantiles).tolist() for name, quantiles in calibration.measures.items()},
+            )
+        if not len(old.levels):
             raise InputError("There are no calibration examples to compare with.")
-        counts = None if calibration.guess_counts is None else np.asarray(calibration.guess_counts, np.int64)
-        measures = {name: np.asarray(quantiles).tolist() for name, quantiles in calibration.measures.items()}
-        return Reference(
-            _levels(np.asarray(calibration.reference)), counts, list(calibration.classes), measures
-        )
+        return old
 
 
 def numbered_titles(classes: int) -> list[str]:

@@ -23,7 +23,7 @@ class Martingale(NamedTuple):
 
 
 def _log_value(log_capital: Float[np.ndarray, "*t bets"], steps: np.ndarray) -> np.ndarray:
-    # Of the first unit of capital, 1/(t + 1) still waits for its turn.
+    """The log of the martingale: the bets' mean capital, plus the 1/(t + 1) that has not begun to bet."""
     begun = np.logaddexp.reduce(log_capital, axis=-1) - np.log(BETS)
     return np.asarray(np.logaddexp(begun, -np.log1p(steps)))
 

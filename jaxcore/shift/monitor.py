@@ -12,10 +12,10 @@ from jaxtyping import Float, Int
 from jaxcore.arrays import as_numbers
 from jaxcore.errors import InputError, checked_count
 from jaxcore.shift import state_file
-from jaxcore.shift.history import AFTER_ALARM, History
+from jaxcore.shift.history import AFTER_ALARM, KEPT, Change, History
 from jaxcore.shift.levels import LEVELS, Reference, new_outputs
 from jaxcore.shift.martingale import Martingale, bet
-from jaxcore.shift.state_file import State
+from jaxcore.shift.state_file import State, Stored
 from jaxcore.shift.streaks import Streak, longest_streak
 
 WATCHES = ("confidence", "classes")
@@ -26,7 +26,7 @@ BLOCK = 256
 def smoothed_p_values(
     counts: Int[np.ndarray, " levels"], levels: Int[np.ndarray, " n"], tau: Float[np.ndarray, " n"]
 ) -> Float[np.ndarray, " n"]:
-    """Each level's place from the top, among those counted and those before it, with τ to break ties."""
+    """Each example's smoothed p-value: its level's rank from the top, among `counts` and earlier examples."""
     at_most = counts.cumsum()
     earlier = np.tri(len(levels), k=-1, dtype=bool)
     above = at_most[-1] - at_most[levels] + ((levels > levels[:, None]) & earlier).sum(axis=1)
@@ -37,14 +37,15 @@ def smoothed_p_values(
 def class_p_values(
     counts: Int[np.ndarray, " k"], guesses: Int[np.ndarray, " n"], tau: Float[np.ndarray, " n"]
 ) -> Float[np.ndarray, " n"]:
-    """Each example's place by how often its top label has occurred, itself included, the rarest first."""
+    """Each example's smoothed p-value, where a top label is the stranger the less often it has occurred."""
     so_far = counts + (guesses[:, None] == np.arange(len(counts))).cumsum(axis=0)
-    own = np.take_along_axis(so_far, guesses[:, None], axis=1)
-    rarer, tied = (so_far * (so_far < own)).sum(axis=1), own[:, 0] * (so_far == own).sum(axis=1)
+    of_guess = np.take_along_axis(so_far, guesses[:, None], axis=1)
+    rarer = (so_far * (so_far < of_guess)).sum(axis=1)
+    tied = (so_far * (so_far == of_guess)).sum(axis=1)
     return (rarer + tau * tied) / (counts.sum() + np.arange(1, len(guesses) + 1))
 
 
-class Monitor:
+class Monitor(Stored):
     """Conformal test martingales on the top probability and on the predicted class (Vovk et al. 2021).
 
     Each watch ranks a new example among the calibration examples and all earlier new ones, and bets half
@@ -67,18 +68,19 @@ class Monitor:
     True
     """
 
+    added = 0  # examples since it was made or loaded
+
     def __init__(self, calibration_logits: Any, false_alarm: float = 0.01, *, seed: int = 0) -> None:
         if not 0 < false_alarm < 1:
             raise InputError(f"false_alarm must lie between 0 and 1, not {false_alarm!r}.")
-        self.reference = old = Reference.of(calibration_logits)
-        counts, watches = np.bincount(old.levels, minlength=LEVELS), 1 if old.guess_counts is None else 2
-        self.false_alarm, self.seed = float(false_alarm), checked_count("seed", seed, 0, 2**32 - 1)
-        self.fingerprint = hashlib.sha256(counts.astype("<i8").tobytes()).hexdigest()[:16]
+        old = Reference.of(calibration_logits)
+        counts = np.bincount(old.levels, minlength=LEVELS)
+        watches = 1 if old.guess_counts is None else 2
         history = History.empty(watches, len(old.measures))
-        self.state = State(counts, old.guess_counts, (Martingale(),) * watches, None, history, Streak())
-        self.seen: list[str] = []  # what the caller has fed, in its own terms; kept with the state
-        self.frozen: dict[str, Any] | None = None  # how many of the latest examples were equal, and a name
-        self.added = 0  # examples since it was made or loaded
+        state = State(counts, old.guess_counts, (Martingale(),) * watches, None, history, Streak())
+        seed = checked_count("seed", seed, 0, 2**32 - 1)
+        fingerprint = hashlib.sha256(counts.astype("<i8").tobytes()).hexdigest()[:16]
+        super().__init__(state, old, [], float(false_alarm), seed, fingerprint, frozen=None)
 
     @property
     def classes(self) -> int:
@@ -105,7 +107,7 @@ class Monitor:
         return "alarm" if self.alarm else "frozen" if self.frozen else "quiet"
 
     @property
-    def change(self) -> dict[str, Any] | None:
+    def change(self) -> Change | None:
         """After an alarm: when the change `began`, what moved, and the `names` of some examples."""
         return self.state.history.change(self.reference, self.alarm) if self.alarm else None
 
@@ -130,7 +132,8 @@ class Monitor:
             measures: The `measures` of a `Run` of pictures, so that an alarm can say which moved.
         """
         levels, guesses = new_outputs(logits, self.classes)
-        count, before = len(levels), self.examples
+        count = len(levels)
+        before = self.examples
         measured = [
             as_numbers(name, (measures or {}).get(name, np.full(count, np.nan)))
             for name in self.reference.measures
@@ -147,18 +150,24 @@ class Monitor:
         if state.alarm is None and (reached := path >= -np.log(self.false_alarm)).any():
             state = state._replace(alarm=before + int(reached.argmax()) + 1)
         end = min(count, state.alarm + AFTER_ALARM - before) if state.alarm else count
-        columns = levels, guesses, p_values, np.reshape(measured, (-1, count)).T
-        history = state.history.extended(before, end, name_of, *columns)
+        rows = np.arange(max(end - KEPT, 0), end)
+        columns = levels, guesses, p_values, np.reshape(measured, (-1, count)).T.astype(np.float32)
+        row_names = np.array(list(map(name_of, rows.tolist())), str)
+        latest = History(before + rows + 1, row_names, *(column[rows] for column in columns))
         streak, self.frozen = longest_streak(state.streak, self.reference.levels, levels, guesses, name_of)
-        self.state, self.added = state._replace(history=history, streak=streak), self.added + count
+        self.state = state._replace(history=state.history.extended(latest), streak=streak)
+        self.added += count
         return path / np.log(10)
 
     def _bet_on(
         self, levels: Int[np.ndarray, " n"], guesses: Int[np.ndarray, " n"]
     ) -> tuple[State, Float[np.ndarray, "n watches"], Float[np.ndarray, " n"]]:
-        """The next counts and capitals; and each example's p-values, and the log of the evidence after it."""
-        counts, guess_counts, martingales = *self.state[:2], list(self.state.martingales)
-        tau, (p_values, paths) = self._uniforms(len(levels)), np.empty((2, len(levels), len(martingales)))
+        """The state after these examples, their p-values by watch, and the log evidence after each."""
+        counts = self.state.counts
+        guess_counts = self.state.guess_counts
+        martingales = list(self.state.martingales)
+        tau = self._uniforms(len(levels))
+        p_values, paths = np.empty((2, len(levels), len(martingales)))
         for start in range(0, len(levels), BLOCK):
             block = slice(start, start + BLOCK)
             p_values[block, 0] = smoothed_p_values(counts, levels[block], tau[block])
@@ -179,13 +188,13 @@ class Monitor:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one small `.npz` at `path`, which replaces the old one only when it is whole."""
-        state_file.write(Path(path), vars(self))
+        state_file.write(Path(path), self)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Monitor":
         """Go on from the state that `save` wrote at `path`."""
         monitor = cls.__new__(cls)
-        vars(monitor).update(state_file.read(Path(path)), added=0)
+        vars(monitor).update(vars(state_file.read(Path(path))))
         return monitor
 
     def __repr__(self) -> str:

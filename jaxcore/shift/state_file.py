@@ -1,21 +1,23 @@
 """A monitor's state, and its file."""
 
 import json
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Int
 
-from jaxcore.errors import InputError, check_version
-from jaxcore.files import atomic_file
+from jaxcore.errors import check_version
+from jaxcore.files import atomic_file, opened_npz
 from jaxcore.shift.history import History
 from jaxcore.shift.levels import LEVELS, Reference, numbered_titles
 from jaxcore.shift.martingale import BETS, Martingale
-from jaxcore.shift.streaks import Streak
+from jaxcore.shift.streaks import Frozen, Streak
 
-FORMAT, VERSION = "conformal-lens monitor", 2
-SETTINGS = ("false_alarm", "seed", "fingerprint", "frozen")
+FORMAT = "conformal-lens monitor"
+VERSION = 2
+PLAIN_FIELDS = ("false_alarm", "seed", "fingerprint", "frozen")
 
 
 class State(NamedTuple):
@@ -27,10 +29,23 @@ class State(NamedTuple):
     streak: Streak
 
 
-def write(path: Path, fields: dict[str, Any]) -> None:
-    """Save a monitor's attributes."""
-    state, old = fields["state"], fields["reference"]
-    settings = {name: fields[name] for name in SETTINGS} | {
+@dataclass(eq=False)
+class Stored:
+    """The attributes of a `Monitor` that its file keeps."""
+
+    state: State
+    reference: Reference
+    seen: list[str]  # what the caller has fed, in its own terms
+    false_alarm: float
+    seed: int
+    fingerprint: str  # of the reference
+    frozen: Frozen | None  # set if the latest examples repeat one output
+
+
+def write(path: Path, monitor: Stored) -> None:
+    state = monitor.state
+    old = monitor.reference
+    settings = {name: getattr(monitor, name) for name in PLAIN_FIELDS} | {
         "format": FORMAT,
         "version": VERSION,
         "classes": len(old.titles),
@@ -44,8 +59,8 @@ def write(path: Path, fields: dict[str, Any]) -> None:
         "settings": json.dumps(settings),
         "counts": state.counts,
         "old_counts": np.bincount(old.levels, minlength=LEVELS),
-        "log_capital": [one.log_capital for one in state.martingales],
-        "seen": np.array(fields["seen"], "S"),
+        "log_capital": [martingale.log_capital for martingale in state.martingales],
+        "seen": np.array(monitor.seen, "S"),
         **{f"recent_{name}": column for name, column in state.history._asdict().items()},
     }
     if old.guess_counts is not None:
@@ -54,42 +69,42 @@ def write(path: Path, fields: dict[str, Any]) -> None:
         np.savez_compressed(file, **arrays)
 
 
-def _fields(saved: Any, settings: dict[str, Any]) -> dict[str, Any]:
-    counts, capitals = saved["counts"].reshape(LEVELS), saved["log_capital"].reshape(-1, BETS)
+def _from_arrays(saved: Any, settings: Any) -> Stored:
+    counts = saved["counts"].reshape(LEVELS)
     if settings["version"] == 1:
-        # It kept no more, so a later change is measured against all that it had seen.
-        settings |= {"titles": numbered_titles(settings["classes"]), "measures": {}}
-        settings |= {"streak": (), "frozen": None}
-        old_counts, history = counts, History.empty(1, 0)
+        # It has no counts of the calibration examples alone, so a change is measured against all that it saw.
+        settings |= {
+            "titles": numbered_titles(settings["classes"]),
+            "measures": {},
+            "streak": (),
+            "frozen": None,
+        }
+        old_counts = counts
+        history = History.empty(1, 0)
     else:
-        old_counts, history = saved["old_counts"], History(*(saved[f"recent_{x}"] for x in History._fields))
-    guesses, old = (saved["guess_counts"], saved["old_guess_counts"]) if len(capitals) > 1 else (None, None)
-    martingales = tuple(Martingale(settings["examples"], one) for one in capitals)
-    levels = np.repeat(np.arange(LEVELS), old_counts)
-    return {name: settings[name] for name in SETTINGS} | {
-        "state": State(counts, guesses, martingales, settings["alarm"], history, Streak(*settings["streak"])),
-        "reference": Reference(levels, old, settings["titles"], settings["measures"]),
-        "seen": saved["seen"].astype(str).tolist(),
-    }
+        old_counts = saved["old_counts"]
+        history = History(*(saved[f"recent_{name}"] for name in History._fields))
+    martingales = tuple(
+        Martingale(settings["examples"], row) for row in saved["log_capital"].reshape(-1, BETS)
+    )
+    guesses, old = (saved["guess_counts"], saved["old_guess_counts"]) if martingales[1:] else (None, None)
+    return Stored(
+        State(counts, guesses, martingales, settings["alarm"], history, Streak(*settings["streak"])),
+        Reference(np.repeat(np.arange(LEVELS), old_counts), old, settings["titles"], settings["measures"]),
+        saved["seen"].astype(str).tolist(),
+        **{name: settings[name] for name in PLAIN_FIELDS},
+    )
 
 
-def read(path: Path) -> dict[str, Any]:
-    """A monitor's attributes, from a file of any version."""
-    with path.open("rb") as file:
-        try:
-            with np.lib.npyio.NpzFile(file) as saved:
-                # NumPy skips the checksum of an array whose damaged header makes it shorter.
-                if saved.zip is None or saved.zip.testzip():
-                    raise ValueError("A checksum is wrong.")
-                settings = json.loads(saved["settings"].item())
-                if settings["format"] != FORMAT:
-                    raise ValueError(settings["format"])
-                check_version(path, settings["version"], VERSION)
-                return _fields(saved, settings)
-        except InputError:
-            raise
-        except Exception as error:  # a changed bit can raise nearly anything
-            raise InputError(
-                f"{path} is not a monitor's state, or is damaged. Restore it from a copy, or start again "
-                "with another file, which forgets any alarm."
-            ) from error
+def read(path: Path) -> Stored:
+    """What `write` saved, in a file of any version."""
+    if_damaged = (
+        f"{path} is not a monitor's state, or is damaged. Restore it from a copy, or start again "
+        "with another file, which forgets any alarm."
+    )
+    with opened_npz(path, if_damaged) as saved:
+        settings = json.loads(saved["settings"].item())
+        if settings["format"] != FORMAT:
+            raise ValueError(settings["format"])
+        check_version(path, settings["version"], VERSION)
+        return _from_arrays(saved, settings)

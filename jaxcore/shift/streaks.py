@@ -1,7 +1,7 @@
 """Examples in a row with equal outputs, as a frozen camera gives."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 from jaxtyping import Int
@@ -11,6 +11,11 @@ from jaxcore.shift.levels import LEVELS
 
 FEWEST = 10
 CHANCE = 1e-9
+
+
+class Frozen(TypedDict):
+    examples: int  # how many were equal
+    name: str  # of one of them
 
 
 class Streak(NamedTuple):
@@ -24,10 +29,10 @@ def longest_streak(
     levels: Int[np.ndarray, " n"],
     guesses: Int[np.ndarray, " n"],
     name_of: Callable[[int], str],
-) -> tuple[Streak, dict[str, Any] | None]:
+) -> tuple[Streak, Frozen | None]:
     """The streak that is open after these examples, and the longest that chance cannot explain, if any.
 
-    A tree's outputs tie often, so a streak is judged by how common its level was among the `old` ones.
+    A decision tree repeats its outputs, so a streak is judged by how common its level is among `old` levels.
     """
     outputs = guesses.astype(np.int64) * LEVELS + levels
     ends = np.flatnonzero(np.append(outputs[1:] != outputs[:-1], True))
@@ -38,5 +43,5 @@ def longest_streak(
     others = len(old) - alike + 1
     log_chance = special.betaln(alike + lengths + 1, others) - special.betaln(alike + 2, others)
     telling = lengths * ((lengths >= FEWEST) & (log_chance <= np.log(CHANCE)))
-    found = {"examples": int(telling.max()), "name": name_of(int(ends[telling.argmax()]))}
-    return Streak(int(outputs[-1]), int(lengths[-1])), found if telling.any() else None
+    frozen = Frozen(examples=int(telling.max()), name=name_of(int(ends[telling.argmax()])))
+    return Streak(int(outputs[-1]), int(lengths[-1])), frozen if telling.any() else None

@@ -33,22 +33,22 @@ def weighted_p_values(
     [[0.875, 0.25]]
     """
     known, weights = _checked("calibration", calibration_scores, calibration_weights)
-    new, own = _checked("new", new_scores, new_weights)
+    new, new_weights = _checked("new", new_scores, new_weights)
     if known.ndim != 1 or weights.shape != known.shape:
         raise InputError(
             "Give one score, the true label's, and one weight for each calibration example, "
             f"not shapes {known.shape} and {weights.shape}."
         )
-    if new.ndim not in (1, 2) or own.shape not in (new.shape[:1], new.shape, (1, *new.shape[1:])):
+    if new.ndim not in (1, 2) or new_weights.shape not in (new.shape[:1], new.shape, (1, *new.shape[1:])):
         raise InputError(
-            f"New weights of shape {own.shape} do not fit new scores of shape {new.shape}: "
+            f"New weights of shape {new_weights.shape} do not fit new scores of shape {new.shape}: "
             "give (m,) for the rows, (1, k) for the labels, or (m, k)."
         )
     if not weights.any():
         raise InputError("No calibration example has a weight above zero.")
     # Equal weights become exactly 1, so that they give the plain p-values to the last bit.
-    weights, own = weights / weights.max(), own / weights.max()
-    own = own[:, None] if own.ndim < new.ndim else own
+    new_weights = (new_weights[:, None] if new_weights.ndim < new.ndim else new_weights) / weights.max()
+    weights = weights / weights.max()
     order = np.argsort(known)
     at_least = np.append(weights[order][::-1].cumsum()[::-1], 0)
-    return (at_least[np.searchsorted(known[order], new)] + own) / (at_least[0] + own)
+    return (at_least[np.searchsorted(known[order], new)] + new_weights) / (at_least[0] + new_weights)

@@ -35,30 +35,29 @@ function packedShard(name) {
   });
 }
 
-/** Undo `Gradual.differences`, in place. @param {Int32Array} bits @param {number} width @param {Float32Array[] | null} like */
-function accumulate(bits, width, like) {
-  for (let row = 0, at = 0; at < bits.length; row++) {
-    const base = like && new Int32Array(like[row].buffer, like[row].byteOffset, width);
+/** Undo `Gradual.differences`, in place. @param {Int32Array} bits @param {number} width */
+function accumulate(bits, width) {
+  for (let at = 0; at < bits.length; ) {
     for (let place = 0, step = 0, value = 0; place < width; place++, at++) {
       step = (step + ((bits[at] >>> 1) ^ -(bits[at] & 1))) | 0;
       value = (value + step) | 0;
-      bits[at] = value + (base ? base[place] : 0);
+      bits[at] = value;
     }
   }
 }
 
 /**
  * @param {Uint8Array} bytes
- * @param {{ $type: string, shape: number[], offset: number, gradual?: true, like: Float32Array[] | null }} pointer
+ * @param {{ $type: string, shape: number[], offset: number, gradual?: true }} pointer
  */
-function unpackArray(bytes, { $type, shape, offset, gradual, like }) {
+function unpackArray(bytes, { $type, shape, offset, gradual }) {
   const length = shape.reduce((a, b) => a * b, 1);
   const width = Number($type.replace(/\D/g, "")) / 8;
   const joined = new Uint8Array(length * width);
   for (let plane = 0, from = offset; plane < width; plane++) {
     for (let to = plane; to < joined.length; to += width) joined[to] = bytes[from++];
   }
-  if (gradual) accumulate(new Int32Array(joined.buffer), shape[shape.length - 1], like);
+  if (gradual) accumulate(new Int32Array(joined.buffer), shape[shape.length - 1]);
   const flat = new ARRAY_TYPES[$type](joined.buffer);
   if (shape.length === 1) return flat;
   return d3.range(shape[0]).map((row) => flat.subarray(row * shape[1], (row + 1) * shape[1]));

@@ -11,7 +11,15 @@ interface Site {
   source: string;
   steps: number;
   classes: string[];
-  scores: By<{ title: string; scale: string; usesU: boolean; temperature?: number }>;
+  /** From each score's entry in jaxcore/scores.py. A user's own score has no `meaning` or `topLabel`. */
+  scores: By<{
+    title: string;
+    scale: string;
+    meaning: string;
+    topLabel: "doubt" | "share" | "";
+    usesU: boolean;
+    temperature?: number;
+  }>;
   predictors: By<string>;
   smoothed: boolean;
   neverEmpty: boolean;

@@ -10,7 +10,7 @@ import { site } from "../site.js";
 import { state } from "../state.js";
 import { cutOf, cutoffOf, membership } from "./cut.js";
 import { scoreText } from "./score-axis.js";
-import { SCORE_WORDS } from "./scores.js";
+import { WHY_LARGE } from "./scores.js";
 
 const LARGE_SET = 6;
 const UNUSUAL_P = 0.05;
@@ -109,7 +109,7 @@ function whyLarge({ keeps, keys }, { epsilon, score, scaled }) {
   const own = hasOwnRates() ? ", or the share that its own ε asks for" : "";
   const weighed = isMacro(state.predictor) ? ", with every class weighed alike" : "";
   const reason =
-    SCORE_WORDS[score]?.large({ key: keys[rank], place: rank + 1, first: keys[0] }) ??
+    WHY_LARGE[score]?.({ key: keys[rank], place: rank + 1, first: keys[0] }) ??
     `The strangest that stays here scores ${scoreText(score, keys[rank])}`;
   const { temperature = 1 } = site.scores[score];
   const when = temperature !== 1 ? " (at the score’s own temperature)" : scaled ? " (before scaling)" : "";
@@ -120,16 +120,17 @@ function whyLarge({ keeps, keys }, { epsilon, score, scaled }) {
 function whyEmpty({ labels, p, byP, u }, groups, { epsilon, score }) {
   const plain = !site.delta && !hasOwnRates() && !isMacro(state.predictor);
   if (epsilon === site.steps && plain) return "Empty: no p-value can be above ε = 1.";
-  const [best, first, { title, usesU }] = [p[byP[0]], SCORE_WORDS[score]?.first, site.scores[score]];
+  const best = p[byP[0]];
+  const { title, topLabel, usesU } = site.scores[score];
   const what = plain
     ? `Empty: even the largest p-value, ${pText(best)}, is not above ${cutText(epsilon)}.`
     : `Empty: no label’s p-value is above ${cutText(epsilon)}.`;
   // As u falls to 0, the first guess becomes the least strange of its group.
-  if (first === "share" && usesU && cutoffOf(groups, labels[0], epsilon) < groups.size[labels[0]])
+  if (topLabel === "share" && usesU && cutoffOf(groups, labels[0], epsilon) < groups.size[labels[0]])
     return `${what} ${title} scores the first guess as its probability times a random draw, here u = ${u.toFixed(3)}. A small enough draw would have kept it.`;
-  if (first === "share" && !usesU)
+  if (topLabel === "share" && !usesU)
     return `${what} Without a random draw, ${title} scores the first guess by its own probability, so a surer guess counts as stranger.`;
-  if (first === "doubt" && best <= UNUSUAL_P)
+  if (topLabel === "doubt" && best <= UNUSUAL_P)
     return `${what} This ${site.noun} is unusual under every label.`;
   if (!plain) return what;
   const ordinary =

@@ -11,7 +11,6 @@ import { reveal } from "../place.js";
 import { furtherTerms } from "../promise.js";
 import { site } from "../site.js";
 import { state, update } from "../state.js";
-import { SCORE_WORDS } from "./scores.js";
 import { cutText, guess, howRanked, howStrange, inOrOut, ownSet, PROMISED } from "./sentences.js";
 import { moral } from "./tally.js";
 
@@ -19,9 +18,9 @@ import { moral } from "./tally.js";
 
 /** @param {string} score */
 function whatScore(score) {
-  const [{ title, usesU }, words] = [site.scores[score], SCORE_WORDS[score]];
+  const { title, meaning, usesU } = site.scores[score];
   const drawn = usesU ? ` A random draw, u, has a part in it.` : "";
-  return `${words ? `This score, ${title}, is ${words.is}` : `Here that score is ${title}`}.${drawn} `;
+  return `${meaning ? `This score, ${title}, is ${meaning}` : `Here that score is ${title}`}.${drawn} `;
 }
 
 /**
