@@ -11,7 +11,8 @@ from benchmarks.seeded import logits_and_labels
 from benchmarks.timing import Row, interleaved, peak_gigabytes, speedup
 from jaxcore.calibration import fit_temperature, reliability
 
-BINS, BLOCK = 15, 128
+BINS = 15
+BLOCK = 128
 
 
 def _blocks(labels: np.ndarray, logits: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -24,7 +25,8 @@ def _blocks(labels: np.ndarray, logits: np.ndarray) -> Iterator[tuple[np.ndarray
 
 def numpy_ece(labels: np.ndarray, logits: np.ndarray) -> float:
     """All-class ECE in float64. Only the few probabilities past the first bin are binned."""
-    edges, gaps = np.linspace(0, 1 + 1e-8, BINS + 1)[1:], np.zeros(BINS)
+    edges = np.linspace(0, 1 + 1e-8, BINS + 1)[1:]
+    gaps = np.zeros(BINS)
     for z, true in _blocks(labels, logits):
         weights = np.exp(z, dtype=np.float64)
         totals = weights.sum(axis=1)

@@ -13,16 +13,14 @@ from benchmarks.seeded import write_store
 from benchmarks.timing import Row
 from jaxcore.analysis.options import Options
 from jaxcore.data.store import Store
-from jaxcore.export.site import with_room
+from jaxcore.export.site import scaled_down
 
 
 def site_size() -> Row:
     with tempfile.TemporaryDirectory() as folder:
-        run, rng, site = (
-            Store(write_store(Path(folder))).load(),
-            np.random.default_rng(1),
-            Path(folder, "site"),
-        )
+        run = Store(write_store(Path(folder))).load()
+        rng = np.random.default_rng(1)
+        site = Path(folder, "site")
         runs = [
             replace(
                 run,
@@ -31,7 +29,7 @@ def site_size() -> Row:
             )
             for name in "abc"
         ]
-        options = with_room(Options(), runs)
+        options = scaled_down(Options(), runs, named=())
         jaxcore.build_site(dict(zip("abc", runs, strict=True)), out=site)
         size = sum(path.stat().st_size for path in site.rglob("*")) / 1e6
     note = f"{options.max_images:,} images, 18 methods."
@@ -41,7 +39,8 @@ def site_size() -> Row:
 def _draw(seed: int, models: int) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """Equally good models of ten classes, which share most of their errors."""
     rng = np.random.default_rng(seed)
-    labels, shared = rng.integers(10, size=2500), rng.standard_normal((2500, 10), np.float32)
+    labels = rng.integers(10, size=2500)
+    shared = rng.standard_normal((2500, 10), np.float32)
     shared[np.arange(2500), labels] += 2
     return {
         str(one): 2 * shared + rng.standard_normal(shared.shape, np.float32) for one in range(models)

@@ -16,7 +16,8 @@ from benchmarks.timing import Row, interleaved, slowdown, speedup
 from tests.support.peers import Probabilities, torchcp
 
 LOGITS, LABELS = logits_and_labels()
-KNOWN, TRUTH = LABELS[:CALIBRATION], LABELS[CALIBRATION:]
+KNOWN = LABELS[:CALIBRATION]
+TRUTH = LABELS[CALIBRATION:]
 CLASSES = np.arange(LOGITS.shape[1])
 # The peers refuse ε = 0 and 1, so they are spared those two.
 INNER = np.arange(1, 100) / 100
@@ -32,7 +33,8 @@ def _softmax(logits: np.ndarray) -> np.ndarray:
 
 def _true_probabilities() -> np.ndarray:
     """In blocks, in place, and dividing only the true label's weight. Nothing is checked."""
-    found, weights = np.empty(CALIBRATION, np.float32), np.empty((BLOCK, len(CLASSES)), np.float32)
+    found = np.empty(CALIBRATION, np.float32)
+    weights = np.empty((BLOCK, len(CLASSES)), np.float32)
     for start in range(0, CALIBRATION, BLOCK):
         rows = slice(start, start + BLOCK)
         np.exp(np.subtract(LOGITS[rows], LOGITS[rows].max(axis=1, keepdims=True), out=weights), out=weights)
@@ -45,7 +47,8 @@ def our_p_values() -> np.ndarray:
 
 
 def numpy_p_values() -> np.ndarray:
-    known, new = -_true_probabilities(), -_softmax(LOGITS[CALIBRATION:]).T.copy()
+    known = -_true_probabilities()
+    new = -_softmax(LOGITS[CALIBRATION:]).T.copy()
     groups = np.split(known[np.lexsort([known, KNOWN])], np.bincount(KNOWN).cumsum()[:-1])
     for row, group in zip(new, groups, strict=True):
         row[:] = (len(group) - np.searchsorted(group, row) + 1) / (len(group) + 1)
@@ -54,7 +57,8 @@ def numpy_p_values() -> np.ndarray:
 
 def crepes_p_values() -> np.ndarray:
     """A classifier for each class, so that no call looks through the other classes' scores."""
-    known, new = -_true_probabilities(), -_softmax(LOGITS[CALIBRATION:])
+    known = -_true_probabilities()
+    new = -_softmax(LOGITS[CALIBRATION:])
     fitted = (ConformalClassifier().fit(known[label == KNOWN]) for label in CLASSES)
     return np.hstack([one.predict_p(new[:, [y]], smoothing=False) for y, one in enumerate(fitted)])
 
@@ -75,11 +79,13 @@ def mapie_audit() -> np.ndarray:
 
 def torchcp_audit() -> np.ndarray:
     """Scores are computed once and in blocks. Its public methods would repeat them for each ε."""
-    lac, metric = torchcp("score").LAC(), torchcp("utils").Metrics()
+    lac = torchcp("score").LAC()
+    metric = torchcp("utils").Metrics()
     peer = torchcp("predictor").SplitPredictor(lac)
     logits, labels, truth = map(torch.from_numpy, (LOGITS, KNOWN, TRUTH))
     known = torch.cat(list(map(lac, logits[:CALIBRATION].split(4 * BLOCK), labels.split(4 * BLOCK))))
-    figures, new = [], lac(logits[CALIBRATION:])
+    figures = []
+    new = lac(logits[CALIBRATION:])
     for epsilon in INNER.tolist():
         sets = peer._generate_prediction_set(new, peer._calculate_conformal_value(known, epsilon))
         metric("CovGap")(sets, truth, epsilon, len(CLASSES))
@@ -89,7 +95,8 @@ def torchcp_audit() -> np.ndarray:
 
 
 def _p_values() -> Iterator[Row]:
-    work, ours = "Calibration and class-conditional p-values", our_p_values()
+    work = "Calibration and class-conditional p-values"
+    ours = our_p_values()
     for peer, theirs, reach, rounds in (
         ("NumPy in blocks", numpy_p_values, 1.3, 21),
         ("crepes", crepes_p_values, 10, 3),
@@ -113,7 +120,8 @@ def _audits() -> Iterator[Row]:
 
 
 def _one_row() -> Row:
-    fitted, row = jaxcore.conformalize(LOGITS[:CALIBRATION], KNOWN), LOGITS[-1:]
+    fitted = jaxcore.conformalize(LOGITS[:CALIBRATION], KNOWN)
+    row = LOGITS[-1:]
     calls = {"ours": fitted.sets, "jit": jax.jit(fitted.sets)}
     np.testing.assert_array_equal(*(call(row) for call in calls.values()))
     times = interleaved(

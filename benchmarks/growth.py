@@ -35,7 +35,8 @@ def _build(rows: int, classes: int, crowded: bool) -> tuple[float, float]:
 def _against_evaluate() -> Iterator[Row]:
     """With few classes, the work for each example at each ε is all that counts."""
     with tempfile.TemporaryDirectory() as folder:
-        file, peaks = Path(folder, "logits.npz"), {"build": 0.0, "evaluate": 0.0}
+        file = Path(folder, "logits.npz")
+        peaks = {"build": 0.0, "evaluate": 0.0}
 
         def run(command: str, *more: str) -> None:
             peaks[command] = max(peaks[command], command_gigabytes(command, file, *more))

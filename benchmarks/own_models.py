@@ -19,7 +19,10 @@ from benchmarks.seeded import write_photographs
 from benchmarks.timing import Row
 from jaxcore.threads import cores
 
-NAME, ROUNDS, PEER_BATCH, REACH = "resnet18.a1_in1k", 3, 8, 0.95
+NAME = "resnet18.a1_in1k"
+ROUNDS = 3
+PEER_BATCH = 8
+REACH = 0.95
 
 
 def _loop(paths: list[Path], transform: Callable, network: Callable) -> np.ndarray:
@@ -36,7 +39,8 @@ def _row(
     """Each round times both, from loading the model to the last logit. Ours also fills a store."""
     ratios = []
     for _ in range(ROUNDS):
-        seconds, logits = [], []
+        seconds = []
+        logits = []
         for contender in (theirs, ours):
             start = time.perf_counter(), time.process_time()
             logits.append(contender())
@@ -58,14 +62,16 @@ def rows() -> Iterator[Row]:
     network = timm.create_model(NAME, pretrained=True).eval()
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
     with tempfile.TemporaryDirectory() as name:
-        folder, file = SHARED / "imagenet-val-1300", Path(name, "resnet18.onnx")
+        folder = SHARED / "imagenet-val-1300"
+        file = Path(name, "resnet18.onnx")
         labels = folder / "dataset.txt" if folder.is_dir() else None
         if labels:
             paths = sorted(folder.glob("data/*"))
         else:
             paths = sorted(write_photographs(folder := Path(name, "images"), 1300), key=str)
         with warnings.catch_warnings(action="ignore"):
-            example, free = torch.zeros(1, 3, 224, 224), {"x": {0: "n"}}
+            example = torch.zeros(1, 3, 224, 224)
+            free = {"x": {0: "n"}}
             torch.onnx.export(network, (example,), file, input_names=["x"], dynamic_axes=free, dynamo=False)
 
         @torch.inference_mode()
@@ -80,6 +86,7 @@ def rows() -> Iterator[Row]:
         def ours(model: object) -> Callable[[], np.ndarray]:
             return lambda: run_images(folder, model, labels=labels).logits
 
-        run_images, expected = jaxcore.run_images, []
+        run_images = jaxcore.run_images
+        expected = []
         yield _row(f"timm:{NAME}", "A PyTorch loop, `channels_last`", ours(f"timm:{NAME}"), pytorch, expected)
         yield _row("Its ONNX export", "An ONNX Runtime loop", ours(file), runtime, expected)

@@ -25,7 +25,8 @@ from jaxcore.model.options import ModelOptions
 from jaxcore.recipe import Recipe
 from jaxcore.threads import cores
 
-IMAGES, BATCH = 256, 64
+IMAGES = 256
+BATCH = 64
 WORK = "JPEG files to stored logits"
 
 
@@ -57,7 +58,8 @@ compute_store(list_images(Source(folder)), folder / ".store", options)""")
 
 def _reading(paths: list[Path]) -> Row:
     """Without a network. The peer's workers are started before the clock is, and it hashes nothing."""
-    recipe, images = Recipe("", "", 224, 0.95, "float32", "logits"), [ImageFile(str(path)) for path in paths]
+    recipe = Recipe("", "", 224, 0.95, "float32", "logits")
+    images = [ImageFile(str(path)) for path in paths]
     loader = torch.utils.data.DataLoader(
         Photographs(paths),
         BATCH,
@@ -87,7 +89,8 @@ def _reading(paths: list[Path]) -> Row:
 
 
 def rows() -> Iterator[Row]:
-    weights, device = best_weights()[0], "cuda" if torch.cuda.is_available() else "cpu"
+    weights = best_weights()[0]
+    device = "cuda" if torch.cuda.is_available() else "cpu"
     torch.backends.cudnn.allow_tf32 = False
     module = torch_resnet(weights).to(device)
     with tempfile.TemporaryDirectory() as name:

@@ -37,7 +37,8 @@ def _emulated_tf32(weights: Weights, pixels: np.ndarray) -> np.ndarray:
 
 def _sets(logits: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, float]:
     """The marginal sets at ε = 0.1 of half the rows, calibrated on the others; and their coverage."""
-    sets, covered = [], []
+    sets = []
+    covered = []
     for seed in range(SPLITS):
         known, test = np.array_split(np.random.default_rng(seed).permutation(len(labels)), 2)
         fitted = jaxcore.conformalize(logits[known], labels[known], predictor="marginal")
@@ -52,7 +53,9 @@ def rows() -> Iterator[Row]:
         yield Row("Lower precision", "", "not measured", "", None, "It needs the weights, and ../shared.")
         return
     with np.load(SHARED / "reference" / "resnet50-imagenet-val-1300.npz") as reference:
-        names, labels, exact = reference["names"], reference["labels"], reference["logits"]
+        names = reference["names"]
+        labels = reference["labels"]
+        exact = reference["logits"]
     model = resnet_model(weights, ModelOptions(precision="bfloat16"))
     files = [ImageFile(str(SHARED / "imagenet-val-1300" / "data" / name)) for name in names]
     pixels = np.stack([one.pixels for one in read_images(files, model.recipe)])

@@ -14,7 +14,9 @@ import pyarrow.csv
 import jaxcore
 from benchmarks.timing import Row, interleaved, peak_gigabytes, ratios
 
-ROWS, CLASSES, ROUNDS = 50_000, 1000, 3
+ROWS = 50_000
+CLASSES = 1000
+ROUNDS = 3
 
 
 def _drawn(rows: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -43,7 +45,8 @@ def _speed(predictor: Path, new: Path, title: str) -> Row:
 
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
-        new, predictor = Path(scratch, "new.npy"), Path(scratch, "predictor.npz")
+        new = Path(scratch, "new.npy")
+        predictor = Path(scratch, "predictor.npz")
         np.save(new, _drawn(ROWS, 1)[0])
         jaxcore.conformalize(*_drawn(25_000, 0), "negprob", "marginal").save(predictor)
         for form in ("csv", "json", "text"):

@@ -23,7 +23,8 @@ from jaxcore.model.weights import Weights, load_weights
 from jaxcore.recipe import DEVIATION, MEAN
 from jaxcore.threads import cores, map_ahead
 
-ROUNDS, IMAGES = 5, 256
+ROUNDS = 5
+IMAGES = 256
 # Each peer is credited with its fastest batch size, and its faster way to share the cores.
 PEER_BATCHES = (1, 4, 16)
 TOLERANCE = 1e-3
@@ -64,9 +65,12 @@ def _fastest(models: dict[str, Model], pixels: np.ndarray) -> tuple[str, Model]:
 
 def _cpu_rows(weights: Weights) -> Iterator[Row]:
     torch.set_num_threads(cores())
-    module, pixels = torch_resnet(weights), _pixels(IMAGES)
-    few, pytorch = pixels[: 8 * cores()], _pytorch(module, "cpu", torch.float32)
-    together, alone = _onnx_runtime(module, cores()), _onnx_runtime(module, 1)
+    module = torch_resnet(weights)
+    pixels = _pixels(IMAGES)
+    few = pixels[: 8 * cores()]
+    pytorch = _pytorch(module, "cpu", torch.float32)
+    together = _onnx_runtime(module, cores())
+    alone = _onnx_runtime(module, 1)
     ways = {f"ONNX Runtime, batch {size}": _batched(together, size) for size in PEER_BATCHES}
     ways |= {
         f"ONNX Runtime, batch {size} a core": _batched(alone, size, cores()) for size in PEER_BATCHES[:2]
@@ -87,13 +91,15 @@ def _cpu_rows(weights: Weights) -> Iterator[Row]:
 
 
 def _accelerator_row(weights: Weights, precision: str) -> Row:
-    engine, work = resnet_model(weights, ModelOptions(precision=precision)), f"{GPU}, {precision}"
+    engine = resnet_model(weights, ModelOptions(precision=precision))
+    work = f"{GPU}, {precision}"
     pixels = _pixels(16 * engine.batch_size)
     expected = _pytorch(torch_resnet(weights), "cpu", torch.float32)(pixels[:16])
     models = {precision: _ours(engine)}
     # The peer runs on one device.
     if torch.cuda.is_available() and jax.local_device_count() == 1:
-        torch.backends.cudnn.benchmark, torch.backends.cudnn.allow_tf32 = True, precision == "tf32"
+        torch.backends.cudnn.benchmark = True
+        torch.backends.cudnn.allow_tf32 = precision == "tf32"
         dtype = torch.bfloat16 if precision == "bfloat16" else torch.float32
         peer = _pytorch(torch.compile(torch_resnet(weights)), "cuda", dtype)
         models[f"PyTorch {precision}"] = _batched(peer, ACCELERATOR_BATCH)
@@ -114,7 +120,8 @@ def _times(
 
 def _check(name: str, logits: np.ndarray, expected: np.ndarray) -> float:
     """The largest difference, unless the logits disagree."""
-    gaps, rounded = np.abs(logits - expected), name.endswith(("tf32", "bfloat16"))
+    gaps = np.abs(logits - expected)
+    rounded = name.endswith(("tf32", "bfloat16"))
     if not (gaps.mean() < ROUNDED_TOLERANCE * expected.std() if rounded else gaps.max() < TOLERANCE):
         raise AssertionError(f"{name}: logits differ from PyTorch's on the CPU by up to {gaps.max():.2g}.")
     return float(gaps.max())
@@ -150,7 +157,8 @@ def _pytorch(module: torch.nn.Module, device: str, dtype: torch.dtype) -> Model:
 
 
 def _onnx_runtime(module: torch.nn.Module, threads: int) -> Model:
-    exported, example = io.BytesIO(), (torch.zeros(1, 3, 224, 224),)
+    exported = io.BytesIO()
+    example = (torch.zeros(1, 3, 224, 224),)
     # The newer exporter would need one more package, onnxscript.
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         torch.onnx.export(

@@ -15,7 +15,10 @@ from benchmarks.timing import Row, Times, interleaved, speedup
 from tests.support.peers import torchcp
 
 LOGITS, LABELS = logits_and_labels(10_000, 100)
-EPSILON, TESTED, SPLITS, PEER_SPLITS = 0.1, 2000, 100, 4
+EPSILON = 0.1
+TESTED = 2000
+SPLITS = 100
+PEER_SPLITS = 4
 PREDICTORS = {
     "class-conditional": "ClassConditionalPredictor",
     "marginal": "SplitPredictor",
@@ -47,14 +50,18 @@ def _scores() -> dict[str, Callable[..., torch.Tensor]]:
 
 def torchcp_loop(scored: dict[str, torch.Tensor] | None) -> dict[tuple[str, str], np.ndarray]:
     """Each method's mean coverage and size. Without `scored`, each predictor scores for itself."""
-    logits, labels, metric = torch.from_numpy(LOGITS), torch.from_numpy(LABELS), torchcp("utils").Metrics()
+    logits = torch.from_numpy(LOGITS)
+    labels = torch.from_numpy(LABELS)
+    metric = torchcp("utils").Metrics()
     found: dict[tuple[str, str], list[list[float]]] = {}
     torch.manual_seed(0)
     for _ in range(PEER_SPLITS):
         test, known = torch.randperm(len(labels)).split([TESTED, len(labels) - TESTED])
         for score, function in _scores().items():
-            values, truth = scored[score] if scored else logits, labels[test]
-            old, new = values[known], values[test]
+            values = scored[score] if scored else logits
+            truth = labels[test]
+            old = values[known]
+            new = values[test]
             for name, kind in PREDICTORS.items():
                 peer = getattr(torchcp("predictor"), kind)(_picked if scored else function)
                 peer.calculate_threshold(old, labels[known], EPSILON)

@@ -17,7 +17,9 @@ from jaxcore.export import conformal_rule
 from jaxcore.export.handover import write_rule
 from jaxcore.export.rule import rule_of
 
-CALIBRATION, NEW, TARGET_MS = 48_000, 500, 0.1
+CALIBRATION = 48_000
+NEW = 500
+TARGET_MS = 0.1
 IN_NODE = """
 import { readFileSync } from "node:fs";
 import { load } from "./conformal-rule.js";
@@ -52,7 +54,8 @@ def _seconds(fitted: jaxcore.Predictor, new, folder: Path) -> dict[str, float]:
 
 def rows() -> Iterator[Row]:
     logits, labels = logits_and_labels(CALIBRATION + NEW, 1000)
-    calibration, new = (logits[:CALIBRATION], labels[:CALIBRATION]), logits[CALIBRATION:]
+    calibration = (logits[:CALIBRATION], labels[:CALIBRATION])
+    new = logits[CALIBRATION:]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "logits.json").write_text(json.dumps(new.tolist()))
@@ -65,10 +68,10 @@ def rows() -> Iterator[Row]:
     for work in list(next(iter(found.values())))[1:]:
         times = {title: 1000 * seconds[work] / NEW for title, seconds in found.items()}
         ratios = [seconds["product"] / seconds[work] for seconds in found.values()]
-        low, high = min(times.values()), max(times.values())
-        measured = (
-            f"{low:.3f} to {high:.3f} ms a row over 12 methods; {min(ratios):.1f}× to {max(ratios):.1f}×"
-        )
+        low = min(times.values())
+        high = max(times.values())
+        spread = f"{min(ratios):.1f}× to {max(ratios):.1f}×"
+        measured = f"{low:.3f} to {high:.3f} ms a row over {len(found)} methods; {spread}"
         note = f"The slowest is {max(times, key=times.get)}."
         yield Row(
             f"An exported rule: {work}",

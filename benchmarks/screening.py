@@ -47,7 +47,8 @@ def suspects() -> Iterator[Row]:
     from cleanlab.rank import get_label_quality_scores
 
     logits, labels = logits_and_labels()
-    probabilities, temperature = softmax(logits, axis=1), fit_temperature(labels, logits).temperature
+    probabilities = softmax(logits, axis=1)
+    temperature = fit_temperature(labels, logits).temperature
     contenders = {
         "ours": lambda: _suspects(logits, labels, temperature),
         "theirs": lambda: find_label_issues(
@@ -65,15 +66,14 @@ def suspects() -> Iterator[Row]:
     )
     if not CIFAR.is_dir():
         return
-    logits, truth, found = (
-        np.load(CIFAR / "scores.npy").astype(np.float32),
-        np.load(CIFAR / "targets.npy"),
-        [],
-    )
+    logits = np.load(CIFAR / "scores.npy").astype(np.float32)
+    truth = np.load(CIFAR / "targets.npy")
+    found = []
     for seed in range(10):
         changed = (rng := np.random.default_rng(seed)).random(len(truth)) < 0.05
         labels = np.where(changed, (truth + rng.integers(1, 100, len(truth))) % 100, truth)
-        ours, rows = np.zeros(len(truth)), _suspects(logits, labels)
+        ours = np.zeros(len(truth))
+        rows = _suspects(logits, labels)
         ours[rows] = np.arange(len(rows), 0, -1)
         methods = "self_confidence", "normalized_margin", "confidence_weighted_entropy"
         theirs = (
@@ -84,10 +84,8 @@ def suspects() -> Iterator[Row]:
     ours, *theirs = np.transpose(found)
     best = max(theirs, key=np.mean)
     measured = f"{Spread.of(ours.tolist()).text('')} against {Spread.of(best.tolist()).text('')}"
-    work, note = (
-        "Average precision, with 5% of CIFAR-100's labels changed",
-        f"Ahead in {np.sum(ours > best)} of 10 seeds. Its means are {np.mean(theirs, axis=1).round(3)}.",
-    )
+    work = "Average precision, with 5% of CIFAR-100's labels changed"
+    note = f"Ahead in {np.sum(ours > best)} of 10 seeds. Its means are {np.mean(theirs, axis=1).round(3)}."
     yield Row(
         work,
         "The best of cleanlab's three rankings",
@@ -101,7 +99,8 @@ def suspects() -> Iterator[Row]:
 def _draw(seed: int) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
     """Rounded logits of ten equally hard classes, and columns that mean nothing."""
     rng = np.random.default_rng(seed)
-    labels, logits = rng.integers(10, size=2000), rng.standard_normal((2000, 10), np.float32)
+    labels = rng.integers(10, size=2000)
+    logits = rng.standard_normal((2000, 10), np.float32)
     logits[np.arange(2000), labels] += 2.8
     meta = {name: rng.normal(size=2000) for name in "abcdef"} | {"site": rng.integers(4, size=2000)}
     return logits.round(1), labels, meta
@@ -110,7 +109,8 @@ def _draw(seed: int) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
 def misleading(trials: int = 400) -> Iterator[Row]:
     counts = np.zeros(6)
     for seed in range(trials):
-        (logits, labels, meta), rng = _draw(seed), np.random.default_rng([seed, 1])
+        logits, labels, meta = _draw(seed)
+        rng = np.random.default_rng([seed, 1])
         how = {"meta": meta, "score": "lac", "seed": seed}
         studies = [
             jaxcore.evaluate(logits, labels, predictor=one, max_error=0.05, **how)

@@ -46,12 +46,15 @@ def write_store(folder: Path) -> Path:
     """A store of 50,000 × 1,000 logits, with a photograph for each row that a site shows."""
     logits, labels = logits_and_labels()
     names = [f"ILSVRC2012_val_{row + 1:08d}.JPEG" for row in range(len(labels))]
-    digests, images = [digest(name.encode()) for name in names], list(map(ImageFile, names))
+    digests = [digest(name.encode()) for name in names]
+    images = list(map(ImageFile, names))
     behind = sampled(names, np.arange(CALIBRATION), 0)[: Options().max_images]
     shown = [*range(CALIBRATION, len(labels)), *behind]
     for row, path in zip(shown, write_photographs(folder / "photographs", len(shown)), strict=True):
-        digests[row], images[row] = digest(path.read_bytes()), ImageFile(str(path))
-    is_test, about = np.arange(len(labels)) >= CALIBRATION, {"title": "Seeded logits"}
+        digests[row] = digest(path.read_bytes())
+        images[row] = ImageFile(str(path))
+    is_test = np.arange(len(labels)) >= CALIBRATION
+    about = {"title": "Seeded logits"}
     listing = Examples(
         names=names,
         images=images,
@@ -61,7 +64,8 @@ def write_store(folder: Path) -> Path:
         is_test=is_test,
         about=about,
     )
-    store, recipe = Store(folder / "store"), Recipe("seeded", "seeded", 224, 0.95, "float32", "logits")
+    store = Store(folder / "store")
+    recipe = Recipe("seeded", "seeded", 224, 0.95, "float32", "logits")
     with store.writing():
         for start in range(0, len(labels), 256):
             store.add_chunk(recipe, dict(zip(digests[start : start + 256], logits[start:], strict=False)))

@@ -16,7 +16,9 @@ TRIALS = 2000
 
 
 def _false_alarms(ties: bool) -> Iterator[Row]:
-    rng, tests, monitors = np.random.default_rng(0), 0, 0
+    rng = np.random.default_rng(0)
+    tests = 0
+    monitors = 0
     for _ in range(TRIALS):
         logits = (
             rng.standard_normal((12, 3))[rng.integers(12, size=3300)] if ties else rng.normal(size=(3300, 3))
@@ -45,7 +47,9 @@ def _alarm(calibration: Any, quiet: np.ndarray, shifted: np.ndarray) -> float:
 
 
 def _delay(logits: np.ndarray, quiet: int, most: int) -> Row:
-    rng, both, one = np.random.default_rng(0), [], []
+    rng = np.random.default_rng(0)
+    both = []
+    one = []
     for _ in range(200):
         rows = logits[rng.permutation(len(logits))]
         fitted = conformalize(rows[:5000], rows[:5000].argmax(axis=1), "negprob", "marginal")
@@ -53,13 +57,15 @@ def _delay(logits: np.ndarray, quiet: int, most: int) -> Row:
         both.append(_alarm(fitted, *stream))
         one.append(_alarm(replace(fitted, guess_counts=None), *stream))
     met = bool(np.median(both) <= min(most, 1.5 * np.median(one)))
-    work, peer = f"The monitor's delay after {quiet:,} quiet examples", f"One watch: {_spread(one)}"
+    work = f"The monitor's delay after {quiet:,} quiet examples"
+    peer = f"One watch: {_spread(one)}"
     return Row(work, peer, _spread(both), f"{most}, and 1.5×", met)
 
 
 def _reversal(quiet: int) -> Row:
     """The columns are reversed, so a rare class rises from 4% of the predictions to 40%."""
-    rng, delays = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    delays = []
     for _ in range(200):
         logits = rng.normal(size=(count := 2500 + quiet, 3))
         logits[np.arange(count), rng.choice(3, count, p=[0.4, 0.565, 0.035])] += 3.5

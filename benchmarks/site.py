@@ -44,7 +44,8 @@ def _page_rows(site: Path) -> Iterator[Row]:
         sync_playwright() as playwright,
         playwright.chromium.launch(executable_path=installed_chromium()) as browser,
     ):
-        page, urls = browser.new_page(), set()
+        page = browser.new_page()
+        urls = set()
         page.on("request", lambda request: urls.add(request.url))
         page.goto((site / "index.html").as_uri(), wait_until="networkidle")
         page.wait_for_selector("body[aria-busy=false] .marker")
@@ -79,7 +80,8 @@ def _page_rows(site: Path) -> Iterator[Row]:
 
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
-        store, site = write_store(Path(folder)), Path(folder) / "site"
+        store = write_store(Path(folder))
+        site = Path(folder) / "site"
 
         def floor() -> None:
             dataset = Store(store).load()

@@ -18,7 +18,8 @@ ROUNDS = 7
 
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
-        file, (logits, labels) = Path(folder, "logits.npz"), logits_and_labels(500, 10)
+        file = Path(folder, "logits.npz")
+        logits, labels = logits_and_labels(500, 10)
         np.savez(file, logits=logits, labels=labels)
         # A user's second run finds what the first one compiled: Python's modules, and JAX's programs.
         unset = "JAX_COMPILATION_CACHE_DIR", "PYTHONDONTWRITEBYTECODE"

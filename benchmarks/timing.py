@@ -71,7 +71,8 @@ def interleaved(
     times = {name: Times([], []) for name in contenders}
     for number in range(rounds):
         for name in list(contenders)[:: -1 if number % 2 else 1]:
-            wall, cpu = time.perf_counter(), _cpu_seconds()
+            wall = time.perf_counter()
+            cpu = _cpu_seconds()
             contenders[name]()
             times[name].wall.append(time.perf_counter() - wall)
             times[name].cpu.append(_cpu_seconds() - cpu)

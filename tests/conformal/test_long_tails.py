@@ -1,4 +1,4 @@
-"""PAS, top-k and the macro predictor: against their definitions, by simulation, and with other features."""
+"""The macro predictor, PAS and top-k, in studies, commands and exported rules."""
 
 import json
 from fractions import Fraction
@@ -8,151 +8,26 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
-from scipy.special import softmax
 
 import jaxcore
-from jaxcore.conformal import Cases, Predictor, definitions
-from jaxcore.conformal.macro import macro_cutoffs
-from jaxcore.data.class_counts import class_counts_from
-from jaxcore.data.classes import Classes
+from jaxcore.analysis.findings.promise import PromiseFails, PromiseUntold
+from jaxcore.analysis.findings.weak import LongTail
+from jaxcore.conformal import Predictor, definitions
 from jaxcore.errors import InputError
 from jaxcore.export.rule import rule_of, rule_text
-from tests.support import cifar, needs_shared, seeded, simulation, slow, small_groups, tied
+from jaxcore.findings import Use
+from tests.support import seeded, simulation, slow, small_groups, tied
 from tests.support.long_tails import MIX, K, long_tail
 from tests.support.readers import load  # noqa: F401 - a fixture
 
 # ruff: noqa: F811
 pytestmark = small_groups
-PETS = Classes(["cat", "dog", "eel"])
 
 
 @cache
 def study(**options):
     settings = {"scores": ["pas", "negprob"], "predictors": ["macro", "marginal"], "class_counts": MIX}
     return jaxcore.evaluate(*long_tail(3000), **settings | options)
-
-
-def macro_threshold(scores, labels, classes, epsilon):
-    """The definition, in fractions."""
-    weights = [Fraction(1, classes * list(labels).count(y)) for y in labels]
-    for score in sorted(scores):
-        if sum(w for w, s in zip(weights, scores, strict=True) if s <= score) >= 1 - epsilon + max(weights):
-            return score
-    return np.inf
-
-
-def test_the_macro_threshold_is_as_defined():
-    rng, finite = np.random.default_rng(0), 0
-    for _ in range(150):
-        labels, classes = rng.integers(4, size=rng.integers(1, 25)), int(rng.integers(4, 6))
-        scores = np.sort(rng.integers(12, size=len(labels)))
-        epsilons = [Fraction(step, 12) for step in range(13)]
-        for epsilon, cutoff in zip(epsilons, macro_cutoffs([labels], classes, epsilons)[0], strict=True):
-            found = scores[-int(cutoff)] if cutoff else np.inf
-            assert found == macro_threshold(scores, labels, classes, epsilon)
-            finite += found < np.inf
-    assert finite > 500
-
-
-@pytest.mark.parametrize("score", ["pas", "topk"])
-def test_sets_follow_the_definitions(score):
-    (logits, labels), new = seeded(150, K), seeded(64, K, seed=1)[0]
-
-    def defined(z):
-        ranks = (z[:, None, :] > z[:, :, None]).sum(axis=2) + 1
-        return -softmax(np.float64(z), axis=1) / MIX if score == "pas" else ranks
-
-    counts = {"class_counts": 1000 * MIX} if score == "pas" else {}
-    fitted = jaxcore.conformalize(logits, labels, score, "macro", randomized=False, **counts)
-    threshold = macro_threshold(defined(logits)[np.arange(150), labels], labels, K, Fraction(1, 5))
-    np.testing.assert_allclose(fitted.scores(new), defined(new), 1e-5)
-    np.testing.assert_allclose(fitted.scoring.defined(new, np.ones(64, np.float32)), defined(new), 1e-5)
-    np.testing.assert_allclose(fitted.thresholds(0.2), threshold, 1e-5)
-    np.testing.assert_array_equal(fitted.sets(new, 0.2), defined(new) <= threshold)
-    traced = jax.jit(lambda fitted, z, epsilon: fitted.sets(z, epsilon))(fitted, new, 0.2)
-    np.testing.assert_array_equal(traced, defined(new) <= threshold)
-
-
-def test_pas_does_not_saturate_within_a_class():
-    """So the class-conditional predictor, which it cannot help, loses nothing by it."""
-    (logits, labels), new = seeded(400, 4, scale=15), seeded(64, 4, seed=1, scale=15)[0]
-    pas = jaxcore.conformalize(logits, labels, "pas", class_counts=[50, 9, 3, 1])
-    np.testing.assert_array_equal(pas.numerators(new), jaxcore.conformalize(logits, labels).numerators(new))
-
-
-@simulation
-@pytest.mark.parametrize(
-    "counts", [[60, 30, 9, 4, 2, 1, 1, 1], [60, 30, 9, 4, 2, 2, 2, 0]], ids=["singles", "absent"]
-)
-def test_the_macro_promise_holds_with_ties_and_tiny_classes(counts):
-    """Rarer classes score higher. Weights alone, without the largest one added, fall short."""
-    rng, labels, shift = np.random.default_rng(0), np.repeat(range(8), counts), np.arange(8) ** 2
-    weights, found = 1 / np.take(counts, labels) / np.count_nonzero(counts), []
-    for _ in range(1500):
-        scores = rng.integers(40, size=len(labels)) + shift[labels]
-        order = np.argsort(scores)
-        cutoff = int(macro_cutoffs([labels[order]], 8, [0.3])[0, 0])
-        naive = scores[order][np.searchsorted(weights[order].cumsum(), 0.7)]
-        thresholds = np.array([scores[order][-cutoff], naive, np.quantile(scores, 0.7)])
-        found.append(((thresholds[:, None] - shift + 1) / 40).clip(0, 1).mean(axis=1))
-    macro, weighted, marginal = np.mean(found, axis=0)
-    assert 0.7 <= macro < 0.87
-    assert marginal < weighted < (0.7 if 0 in counts else macro)
-
-
-def band_misses(calibration, test, hardness, levels, shift=0.0, draws=400):
-    """How often the mean error lies above and below its band, and above the marginal predictor's."""
-    rng, classes, outside = np.random.default_rng(0), len(calibration), []
-    labels, tested = (np.repeat(np.arange(classes), one) for one in (calibration, test))
-    fitted = jaxcore.conformalize(np.zeros((len(labels), classes), np.float32) - 1, labels, "ratio", "macro")
-    law, cases = fitted.law([0.1]), Cases(tested)
-    plain = law.plain.chance(cases, np.full((classes, 1), 0.1)).high[0]
-    for _ in range(draws):
-        scores, new = (np.round(levels * rng.normal(hardness[one])) for one in (labels, tested))
-        runs = [labels[np.argsort(scores, kind="stable")]]
-        cutoffs = macro_cutoffs(runs, classes, [0.1])
-        own = type(law)(law.plain, np.repeat(cutoffs, classes, axis=0), runs, law.epsilons)
-        missed = new + shift * levels > np.sort(scores)[-int(cutoffs[0, 0])]
-        error = np.mean([missed[tested == y].mean() for y in np.unique(tested)])
-        low, high = own.band(cases)[:, 0, 0]
-        outside.append([error > high, error < low, error > plain])
-    return np.mean(outside, axis=0)
-
-
-TAIL = np.rint(200 * 100.0 ** -np.linspace(0, 1, 40)).astype(int)
-RARE_ARE_HARD = np.linspace(0, 1, 40) ** 4 * 3
-
-
-@slow
-@simulation
-@pytest.mark.parametrize(
-    ("calibration", "test", "hardness", "levels"),
-    [
-        (np.full(40, 40), np.full(40, 10), np.zeros(40), 1000),
-        (TAIL, TAIL // 4 + 1, RARE_ARE_HARD, 1000),
-        (np.append(TAIL[:-3], [1, 1, 0]), TAIL // 4 + 1, RARE_ARE_HARD, 8),
-        (TAIL, TAIL // 4, RARE_ARE_HARD[::-1], 1000),
-    ],
-    ids=["balanced", "rare are hard", "ties, singles and absent", "the untested are easy"],
-)
-def test_a_valid_predictor_stays_in_the_macro_band(calibration, test, hardness, levels):
-    above, below, _ = band_misses(calibration, test, hardness, levels)
-    assert max(above, below) <= 0.035
-
-
-@simulation
-def test_the_macro_band_is_needed_and_can_say_no():
-    sizes = TAIL * 4, TAIL + 1
-    above, _, above_marginal = band_misses(*sizes, RARE_ARE_HARD, 1000)
-    assert above <= 0.035 < 0.08 < above_marginal
-    assert band_misses(*sizes, RARE_ARE_HARD, 1000, shift=0.8, draws=100)[0] > 0.8
-
-
-@pytest.mark.parametrize("option", [{"delta": 0.05}, {"smoothed": True}, {"class_epsilon": {0: 0.01}}])
-def test_what_has_no_macro_guarantee_is_refused(option):
-    for call in (jaxcore.conformalize, jaxcore.evaluate):
-        with pytest.raises(InputError, match="macro"):
-            call(*long_tail(300), predictor="macro", **option)
 
 
 @slow
@@ -170,8 +45,7 @@ def test_figures_are_those_of_the_sets():
     assert rows[0]["method_difference"] is None
     assert rows[3]["method_difference"] == pytest.approx(rows[3]["mean_size"] - rows[0]["mean_size"])
     reason = json.loads(found.report("json"))["verdict"]["reason"]
-    assert f"{rows[0]['macro_coverage']:.1%} on average over 12 classes" in reason
-    assert f"Nothing is promised over all examples, where the coverage is {rows[0]['coverage']:.1%}" in reason
+    assert reason.index(f"{rows[0]['macro_coverage']:.1%}") < reason.index(f"{rows[0]['coverage']:.1%}")
     assert r"NegProb (LAC), macro &" in found.to_latex()
     assert r"Rare \%" in found.to_latex()
     assert "Rare" not in jaxcore.evaluate(*seeded(600, K), score="negprob", predictor="marginal").to_latex()
@@ -203,9 +77,9 @@ def test_the_interval_between_methods_holds_their_true_difference():
 @pytest.mark.parametrize("never_empty", [False, True])
 def test_a_resplit_is_a_new_macro_calibration(never_empty):
     found, name = study(never_empty=never_empty), "pas.macro"
-    rows, run = np.append(found.panel.calibrating[name], found.panel.test), found.run
-    errors = found.panel.resplit_errors(name, 2, [Fraction(3, 10)])[:, 0]
-    for test, count in zip(found.panel.test_sets(name, 2), errors, strict=True):
+    rows, run = np.append(found.fitting.panel.calibrating[name], found.fitting.panel.test), found.run
+    errors = found.fitting.panel.resplit_errors(name, 2, [Fraction(3, 10)])[:, 0]
+    for test, count in zip(found.fitting.panel.test_sets(name, 2), errors, strict=True):
         part, labels = rows[~test], run.labels[rows[test]]
         fitted = jaxcore.conformalize(run.logits[part], run.labels[part], "pas", "macro", class_counts=MIX)
         sets = np.asarray(fitted.sets(run.logits[rows[test]], 0.3, never_empty=never_empty))
@@ -227,8 +101,13 @@ def test_macro_within_hospitals_and_by_patient():
         **{"score": "negprob", "predictor": "macro", "unit": "patient", "within": "hospital"},
     )
     assert np.asarray(found.predictor().group_sizes)[:, 0].tolist() == [600, 600, 0]
-    assert found.headline.startswith("No: the mean over the classes is too low in hospital North (")
-    assert "South" not in found.headline
+    failure = found.findings[0]
+    assert isinstance(failure, PromiseFails)
+    assert (failure.promise.name, failure.subject) == ("macro", ("hospital North",))
+    north = is_test & (hospital == "North")
+    covered = found.predictor().outcomes(logits[north], labels[north], 0.1, groups="North").covered[:, 0]
+    by_class = [covered[labels[north] == y].mean() for y in range(K)]
+    assert failure.failed[0].coverage == pytest.approx(np.mean(by_class))
 
 
 def test_a_shift_of_rare_classes_breaks_the_macro_promise():
@@ -250,7 +129,9 @@ def test_absent_classes_fill_the_sets_until_they_are_left_out():
     logits, labels = long_tail(0, labels=np.tile([0, 1, 2, 4, 5, 7, 8, 9], 60))
     settings = {"score": "pas", "predictor": "macro", "class_counts": MIX}
     full = jaxcore.evaluate(logits, labels, **settings).findings[0]
-    assert "needs ε ≥ 0.3351, as it counts a class with no calibration example as missed" in full.text
+    assert isinstance(full, PromiseUntold)
+    assert (full.shortfall.labels, full.shortfall.from_absent_classes) == (tuple(range(K)), True)
+    assert full.settings == (Use("only_present_classes"),)
     present = jaxcore.evaluate(logits, labels, only_present_classes=True, **settings)
     kept = MIX[np.unique(labels)]
     assert present.predictor().scoring.prior == pytest.approx(kept / kept.sum())
@@ -283,10 +164,10 @@ def test_the_new_methods_are_recommended_but_not_run_unasked():
     def remedies(data, **options):
         found = jaxcore.evaluate(*data, score="negprob", **options)
         assert "negprob.macro" not in found.trials
-        return [one.remedy for one in found.findings if "long tail" in one.text]
+        return [one.settings for one in found.findings if isinstance(one, LongTail)]
 
-    assert remedies(long_tail(300))[0].startswith("Try --score pas --predictor macro,")
-    assert remedies(long_tail(300), delta=0.1)[0].startswith("Try --score pas,")
+    assert remedies(long_tail(300)) == [(Use("score", "pas"), Use("predictor", "macro"))]
+    assert remedies(long_tail(300), delta=0.1) == [(Use("score", "pas"),)]
     assert not remedies(long_tail(3000))
     assert not remedies(seeded(96, K, balanced=True))
 
@@ -354,39 +235,6 @@ def test_a_head_takes_its_counts_from_the_training_folder(photos, engine):
     }
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "class,count\ncat,1200\ndog,30\neel,2",
-        "eel 2\nCat 1200\ndog 30",
-        "   1200 cat\n     30 dog\n      2 eel",
-        "0,1200\n1,30\n2,2",
-        "Art;Anzahl\ncat;1.200\ndog;30\neel;2\nTotal;1.232",
-        'id,species,count\n1,cat,"1,200"\n2,dog,30\n3,eel,2.0',
-    ],
-)
-def test_counts_as_people_write_them(tmp_path, text):
-    (tmp_path / "counts.csv").write_text(text)
-    assert class_counts_from(tmp_path / "counts.csv").of(PETS).tolist() == [1200, 30, 2]
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("cat,5\ndog,3", "no training example to eel"),
-        ("cat,5\ndog,3\neel,0", "no training example to eel"),
-        ("cat,5\ndog,3\nemu,1", "line 3: the label 'emu'"),
-        ("cat,5\ndog,3\neel,1\ncat,2", "line 4: cat has a count already"),
-        ("cat,5\ndog,-3\neel,1", "line 2: '-3' is not a count"),
-        ("cat,5,1\ndog,3,1\neel,1,1", "just a class and a count"),
-    ],
-)
-def test_faulty_counts_name_the_file_and_the_cause(tmp_path, text, cause):
-    (tmp_path / "counts.csv").write_text(text)
-    with pytest.raises(InputError, match=rf"counts\.csv.*{cause}"):
-        class_counts_from(tmp_path / "counts.csv").of(PETS)
-
-
 def test_a_sweep_keeps_its_names():
     def tilted(logits, u, power):
         return power * np.log(MIX) - jax.nn.log_softmax(logits)
@@ -406,34 +254,3 @@ def test_an_older_own_score_may_have_a_name_that_is_now_built_in(tmp_path):
     np.savez(tmp_path / "p.npz", **arrays | {"settings": str(arrays["settings"]).replace("own_topk", "topk")})
     with pytest.raises(InputError, match="holds no code"):
         Predictor.load(tmp_path / "p.npz").sets(seeded(8, 4)[0])
-
-
-@slow
-@needs_shared
-@simulation
-@pytest.mark.parametrize(
-    ("score", "predictor", "expected"),
-    [
-        ("negprob", "marginal", (0.900, 0.846, 0.784, 1.50)),
-        ("negprob", "class-conditional", (0.919, 0.946, 0.991, 36.0)),
-        ("negprob", "macro", (0.955, 0.917, 0.866, 3.80)),
-        ("pas", "marginal", (0.900, 0.897, 0.900, 1.79)),
-        ("pas", "macro", (0.919, 0.917, 0.921, 2.23)),
-    ],
-)
-def test_a_long_tailed_cifar_gives_the_reference_figures(score, predictor, expected):
-    (logits, labels), mix, rng = cifar(), 50.0 ** -np.linspace(0, 1, 100), np.random.default_rng(0)
-    logits, mix, found = logits + np.log(mix).astype(np.float32), mix / mix.sum(), []
-    counts = {"class_counts": mix} if score == "pas" else {}
-    scores = None
-    for _ in range(200):
-        rows = rng.choice(10_000, 3000, p=mix[labels] / 100)
-        fitted = jaxcore.conformalize(logits[rows], labels[rows], score, predictor, **counts)
-        scores = np.asarray(fitted.scores(logits)) if scores is None else scores
-        sets = scores <= np.asarray(fitted.thresholds())
-        held, size = (
-            np.bincount(labels, one) / 100 for one in (sets[range(10_000), labels], sets.sum(axis=1))
-        )
-        found.append([held @ mix, held.mean(), held[-33:].mean(), size @ mix])
-    assert np.mean(found, axis=0)[:3] == pytest.approx(expected[:3], abs=0.01)
-    assert np.mean(found, axis=0)[3] == pytest.approx(expected[3], rel=0.05)

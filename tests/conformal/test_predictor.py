@@ -8,9 +8,7 @@ import numpy as np
 import pytest
 
 import jaxcore
-from jaxcore.conformal import Target, grid, model_outcomes, model_set_sizes
-from jaxcore.conformal.standing import standing
-from jaxcore.scores import Needs
+from jaxcore.conformal import grid
 from tests.support import (
     PREDICTORS,
     SCORES,
@@ -22,21 +20,8 @@ from tests.support import (
     seeded,
     slow,
     small_groups,
-    sweep,
 )
-
-
-def awkward(kind):
-    """Unequal classes, an empty one, and test rows that repeat or permute calibration rows."""
-    rng = np.random.default_rng(1)
-    logits = rng.standard_normal((72, 7)).astype(np.float32) * 2
-    labels = rng.choice([0, 1, 2, 4, 5, 6], 60, p=[0.4, 0.3, 0.1, 0.1, 0.07, 0.03])
-    if kind == "saturated":
-        logits[np.arange(72), rng.integers(7, size=72)] += rng.uniform(20, 90, 72).astype(np.float32)
-    if kind == "tied":
-        logits = rng.permuted(np.array([[3, 1, 1, 0, -1, -2.5, -4], [2, 2, 0.3, 0, 0, -1, -3]] * 36), axis=1)
-    logits[60:64], logits[64:67] = logits[:4], logits[4:7, ::-1]
-    return logits[:60].astype(np.float32), labels, logits[60:].astype(np.float32)
+from tests.support.definitions import awkward
 
 
 @small_groups
@@ -98,36 +83,6 @@ def test_reference_numerators(score, predictor, totals):
     assert (sets[np.arange(2000), labels[8000:]].sum(), sets.sum(), (~sets.any(axis=1)).sum()) == totals
 
 
-@needs_shared
-def test_reference_model_sets():
-    logits, labels = cifar()
-    sizes, covered = model_outcomes(logits[8000:], labels[8000:], 0.1)
-    assert (covered.sum(), sizes.sum()) == (1897, 20487)
-
-
-@pytest.mark.parametrize("kind", ["plain", "saturated", "tied"])
-def test_model_sets_follow_the_definition(kind):
-    rows = np.vstack([awkward(kind)[2], np.zeros((1, 7), np.float32)])
-    for epsilon, temperature in [(0, 1), (0.01, 1), (0.1, 2), (0.5, 1), (0.99, 0.5), (1, 1)]:
-        found = [np.flatnonzero(row).tolist() for row in jaxcore.model_sets(rows, epsilon, temperature)]
-        assert found == [sorted(definitions.model_set(row, epsilon, temperature)) for row in rows]
-
-
-def test_a_total_equal_to_the_line_does_not_exceed_it():
-    assert model_set_sizes(np.zeros((1, 10)), [0.1, 0.3, 0.9]).tolist() == [[10, 8, 2]]
-    assert model_set_sizes(np.log(np.float32([[0.5, 0.25, 0.25]])), [0.25, 0.5]).tolist() == [[3, 2]]
-
-
-def test_cutoffs_are_exact_floors():
-    sizes = np.concatenate([np.arange(2000), [47_999, 999_999, 1_999_999]]).astype(np.int32)
-    typed = [f"{step / 100:.2f}" for step in range(101)] + ["0.001", "1e-6", "0.123456789", "1/3"]
-    given = [Fraction(text) if "/" in text else float(text) for text in typed]
-    expected = [[int(Fraction(text) * (int(n) + 1)) for text in typed] for n in sizes]
-    np.testing.assert_array_equal(Target().cutoffs(given, sizes, 1_999_999, False), expected)
-    traced = jax.jit(lambda sizes: Target().cutoffs(given, sizes, 1999, False))(sizes[:2000])
-    np.testing.assert_array_equal(traced, expected[:2000])
-
-
 def with_ratio_scores(scores):
     """Rows whose label 0 has these Ratio scores."""
     return np.stack([np.zeros(len(scores)), np.log(scores)], axis=1)
@@ -156,7 +111,7 @@ def test_of_scores_1_to_19_the_largest_admitted_is_18():
 
 def test_with_8_examples_all_is_admitted_and_9_are_needed():
     fitted = jaxcore.conformalize(with_ratio_scores(np.arange(1, 9)), [0] * 8, "ratio", "marginal")
-    with pytest.warns(jaxcore.TooFewExamples, match="9 calibration examples are needed"):
+    with pytest.warns(jaxcore.TooFewExamples, match=r"\b9\b.*\b8\b"):
         assert fitted.sets(with_ratio_scores([1e9]), 0.1).all()
     nine = jaxcore.conformalize(with_ratio_scores(np.arange(1, 10)), [0] * 9, "ratio", "marginal")
     assert not nine.sets(with_ratio_scores([1e9]), 0.1)[0, 0]
@@ -186,49 +141,6 @@ def test_saturated_rows_do_not_admit_every_label(score, row):
     fitted = jaxcore.conformalize(rows, [0] * 30, score, "marginal", randomized=False)
     assert fitted.sets(rows[:1], 0.1).tolist() == [[True, False, False]]
     assert jax.jit(lambda z: fitted.sets(z, 0.1))(rows[:1]).tolist() == [[True, False, False]]
-
-
-@pytest.mark.parametrize(("classes", "temperature"), sweep((3, 1), (37, 1.3), (1000, 1)))
-@pytest.mark.parametrize("score", SCORES)
-def test_a_calibration_row_ties_with_itself_in_any_batch(score, classes, temperature):
-    logits, labels = seeded(300, classes, scale=4)
-    settings = {"predictor": "marginal", "temperature": temperature}
-    ids = np.arange(300)
-    fitted = jaxcore.conformalize(logits, labels, score, names=ids, **settings)
-    # A row counts itself and all that are stranger. One bit of difference, upwards, would lose the first.
-    keys = list(zip(*(part[:-1].tolist() for part in jax.tree.leaves(fitted.groups.keys)), strict=True))
-    expected = sorted(sum(other >= key for other in keys) + 1 for key in keys)
-    whole = fitted.numerators(logits, names=ids)
-    np.testing.assert_array_equal(np.sort(whole[np.arange(300), labels]), expected)
-    np.testing.assert_array_equal(fitted.numerators(logits[7:8], names=[7]), whole[7:8])
-    np.testing.assert_array_equal(
-        jax.jit(lambda p, z: p.numerators(z, names=ids[:101]))(fitted, logits[:101]), whole[:101]
-    )
-    own = np.sort(fitted.scores(logits, names=ids)[np.arange(300), labels])
-    np.testing.assert_array_equal(own, np.sort(fitted.scoring.values(fitted.groups.keys.main[:-1])))
-
-
-@pytest.mark.parametrize(
-    ("score", "rows", "classes"), sweep(("aps", 2500, 3), ("negprob", 4300, 1000), ("saps", 4300, 1000))
-)
-def test_many_rows_get_the_keys_of_a_few(score, rows, classes):
-    """They go in larger blocks."""
-    (logits, labels), ids = seeded(rows, classes, scale=4), np.arange(rows)
-    whole, part = (
-        jaxcore.conformalize(logits[:end], labels[:end], score, "marginal", names=ids[:end])
-        for end in (rows, 300)
-    )
-    assert np.isin(part.groups.keys.main, whole.groups.keys.main).all()
-    np.testing.assert_array_equal(
-        part.numerators(logits, names=ids)[:300], part.numerators(logits[:300], names=ids[:300])
-    )
-
-
-def test_the_leaders_of_a_row_are_those_of_a_sort():
-    logits = np.random.default_rng(0).choice(np.float32([-1e29, -2, -0.0, 0.0, 0.5, 3, 1e29]), (1024, 4))
-    known, rising = standing(logits, None, Needs.LEADERS), np.sort(logits)
-    np.testing.assert_array_equal(known.guess[:, 0], logits.argmax(axis=1))
-    np.testing.assert_array_equal(known.gap[:, 0], rising[:, -1] - rising[:, -2])
 
 
 @pytest.mark.parametrize("nan", [np.nan, -np.nan])
@@ -286,30 +198,6 @@ def test_jax_in_64_bit_mode_gives_the_same():
     with jax.enable_x64(True):
         found = jaxcore.conformalize(logits, labels, "saps", smoothed=True).audit(logits, labels).mean_size
     np.testing.assert_array_equal(found, expected)
-
-
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        ({"labels": [0, 3]}, "row 1 is 3"),
-        ({"labels": [-1, 0]}, "row 0 is -1"),
-        ({"labels": [0, 0.5]}, "row 1 is 0.5"),
-        ({"labels": [0]}, "1 labels for 2 rows"),
-        ({"labels": ["a", "b"]}, "must be numbers"),
-        ({"logits": [[0, 1, 2], [0, np.nan, 1]]}, "row 1 holds NaN"),
-        ({"logits": [[0, 1, 2], [0, 1]]}, "row 1 has 2 values"),
-        ({"logits": [0, 1]}, "a row per example"),
-        ({"score": "hinge"}, "Unknown score"),
-        ({"predictor": "mondrian"}, "Unknown predictor"),
-        ({"lam": -1}, "lam must be"),
-        ({"temperature": 0}, "temperature must be"),
-        ({"seed": -1}, "seed must be"),
-        ({"names": ["one"]}, "one name for each"),
-    ],
-)
-def test_bad_arguments(change, message):
-    with pytest.raises(ValueError, match=message):
-        jaxcore.conformalize(**{"logits": [[0, 1, 2], [2, 1, 0]], "labels": [0, 1], **change})
 
 
 def test_bad_questions():

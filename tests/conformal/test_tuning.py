@@ -5,7 +5,7 @@ import pytest
 from scipy.special import softmax
 
 import jaxcore
-from jaxcore.conformal.tuning import LAMBDAS
+from jaxcore.scores import SCORES
 from tests.support import seeded, slow
 
 
@@ -34,7 +34,7 @@ def test_the_smallest_sets_on_the_tuning_part_decide(score):
     assert study.predictor().examples == 1280
     scoring, ranks = study.predictor().scoring, true_ranks(logits[tuning], labels[tuning])
     sizes = {
-        lam: by_hand(score, logits[tuning], labels[tuning], lam, scoring.k_reg) for lam in LAMBDAS[score]
+        lam: by_hand(score, logits[tuning], labels[tuning], lam, scoring.k_reg) for lam in SCORES[score].lams
     }
     assert sizes[scoring.lam] == min(sizes.values()) < max(sizes.values())
     if score == "raps":

@@ -1,44 +1,79 @@
-"""The watch on the predicted class, what an alarm says, and what the monitor counts."""
+"""The monitor keeps its level, sees a shift, and says what moved."""
 
-import json
-import shutil
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
-from PIL import Image
 from scipy import stats
 
-import jaxcore
-from jaxcore import InputError, shift
-from jaxcore.cli import main
-from jaxcore.shift.changes import class_test
-from jaxcore.shift.levels import Reference
-from jaxcore.shift.martingale import Martingale, bet
-from jaxcore.shift.monitor import class_p_values
-from tests.support import ROOT, simulation, slow, tied
+from jaxcore import shift
+from jaxcore.shift.levels import LEVELS, new_outputs
+from jaxcore.shift.martingale import POWERS, Martingale, bet
+from jaxcore.shift.monitor import class_p_values, smoothed_p_values
+from tests.support import cifar, needs_shared, seeded, simulation, slow, tied
 from tests.support.chance import too_often
-
-CLASSES = ["normal", "benign", "malignant"]
-ONE = ("--score", "negprob", "--predictor", "marginal")
+from tests.support.streams import drawn, fitted, scans
 
 
-def scans(rows, seed=0, mix=(0.4, 0.57, 0.03), digits=6):
-    rng = np.random.default_rng(seed)
-    labels, logits = rng.choice(3, rows, p=mix), rng.normal(size=(rows, 3))
-    logits[np.arange(rows), labels] += 3
-    return logits.round(digits).astype(np.float32), labels
+def test_the_monitor_equals_its_definition():
+    rng = np.random.default_rng(0)
+    levels, tau = new_outputs(drawn(rng, 60, 5), 2)[0], rng.random(40)
+    p_values = smoothed_p_values(np.bincount(levels[:20], minlength=LEVELS), levels[20:], tau)
+    for t, p in enumerate(p_values):
+        so_far = levels[: 21 + t]
+        assert p == pytest.approx(np.mean(so_far > so_far[-1]) + tau[t] * np.mean(so_far == so_far[-1]))
+    expected = [
+        np.mean(
+            [
+                sum(np.prod(k * side[s - 1 : t] ** (k - 1)) / (s * (s + 1)) for s in range(1, t + 1))
+                for k in POWERS
+                for side in (p_values, 1 - p_values)
+            ]
+        )
+        + 1 / (t + 1)
+        for t in range(1, 41)
+    ]
+    assert np.exp(bet(Martingale(), p_values)[1]) == pytest.approx(expected)
 
 
-def fitted(rows=2000, **more):
-    return jaxcore.conformalize(*scans(rows), "negprob", "marginal", class_names=CLASSES, **more)
+@slow
+@pytest.mark.parametrize("values", [None, 3])
+def test_the_monitor_keeps_its_level_and_one_that_forgets_new_examples_does_not(values):
+    rng, ours, naive = np.random.default_rng(1), 0, 0
+    for _ in range(300):
+        logits = drawn(rng, 1100, values)
+        monitor = shift.Monitor(logits[:100], false_alarm=0.01)
+        monitor.update(logits[100:])
+        known, new = logits[:100, 0], logits[100:, :1]
+        p_values = ((known > new).sum(axis=1) + rng.random(1000) * ((known == new).sum(axis=1) + 1)) / 101
+        ours += monitor.alarm is not None
+        naive += bet(Martingale(), p_values)[1].max() >= np.log(100)
+    assert not too_often(ours, 300, 0.01)
+    assert too_often(naive, 300, 0.01)
 
 
-def watch(*arguments):
-    result = CliRunner().invoke(main, ["monitor", "p.npz", *arguments], catch_exceptions=False)
-    return result.exit_code, json.loads(result.stdout) if "--json" in arguments else result.output
+def delays(logits, quiet, factor):
+    rng, found = np.random.default_rng(0), []
+    for _ in range(25):
+        rows = logits[rng.permutation(len(logits))]
+        monitor = shift.Monitor(rows[:5000])
+        monitor.update(rows[5000 : 5000 + quiet])
+        monitor.update(factor * logits[rng.choice(len(logits), 400)])
+        found.append((monitor.alarm or np.inf) - quiet)
+    return np.median(found)
+
+
+@slow
+@needs_shared
+@pytest.mark.parametrize(("quiet", "most"), [(0, 40), (5000, 150)])
+def test_the_monitors_delay_on_real_logits(quiet, most):
+    assert 0 < delays(cifar()[0], quiet, 0.7) <= most
+
+
+@slow
+@pytest.mark.parametrize("factor", [0.6, 1.6])
+def test_a_long_quiet_spell_does_not_deafen_the_monitor(factor):
+    assert 0 < delays(seeded(10_000, 10)[0], 5000, factor) <= 150
 
 
 def test_the_class_p_values_equal_their_definition():
@@ -48,21 +83,6 @@ def test_the_class_p_values_equal_their_definition():
         so_far = guesses[: 11 + t].tolist()
         often = np.array([so_far.count(one) for one in so_far])
         assert p == pytest.approx(np.mean(often < often[-1]) + tau[t] * np.mean(often == often[-1]))
-
-
-@pytest.mark.parametrize("old", [[40, 50, 3, 0], [900, 5, 0, 0], [1, 1, 1, 1]])
-def test_the_class_test_is_fishers_with_bonferroni(old):
-    new = np.array([9, 12, 7 * (old[2] > 0), 0])
-    tails = [
-        stats.fisher_exact([[a, sum(old) - a], [b, new.sum() - b]], side).pvalue
-        for a, b in zip(old, new, strict=True)
-        for side in ("less", "greater")
-    ]
-    present = np.count_nonzero(old + new)
-    found = class_test(
-        Reference(np.zeros(1, int), np.array(old), list("abcd"), {}), np.arange(4).repeat(new), 0
-    )
-    assert found[0] == pytest.approx(min(1, 2 * min(tails) * (present if present > 2 else 1)))
 
 
 @slow
@@ -124,101 +144,6 @@ def test_a_short_spell_is_told_apart_from_what_follows_whatever_the_batches(tmp_
     assert change["confidence"]["after"] < change["confidence"]["before"] - 0.2
 
 
-def test_the_commands_name_the_class_with_units_and_groups_too(run):
-    np.save("new", scans(300, 1)[0][:, ::-1])
-    for more, flags in (
-        ({"units": np.arange(2000) // 2}, []),
-        ({"groups": ["a", "b"] * 1000}, ["--group", "a"]),
-    ):
-        fitted(**more).save("p.npz")
-        np.savez("new", logits=np.load("new.npy"), units=np.arange(300) // 2)
-        assert "“malignant” rose from" in run("predict", "p.npz", "new.npz", *flags).stdout
-    status, text = watch("new.npy")
-    assert (status, "“malignant” rose from" in text, "Look at: new.npy, row" in text) == (4, True, True)
-    assert "average over calibration sets" not in text
-    fitted(300).save("p.npz")
-    for text in (watch("new.npy", "--state", "small")[1], run("predict", "p.npz", "new.npy").stdout):
-        assert "This one has only 300 examples" in text
-    study = jaxcore.evaluate(
-        *scans(2000), class_names=CLASSES, score="lac", shifted={"a": np.load("new.npy")}
-    )
-    (finding,) = (one for one in study.findings if one.kind == "shift")
-    assert ("“malignant” rose" in finding.text, "top probability" in finding.text) == (True, False)
-
-
-def test_older_predictors_and_states_say_that_they_have_one_watch(run):
-    replace(fitted(), guess_counts=None, class_counts=None).save("p.npz")
-    np.save("new", scans(3, 1)[0])
-    for text in (watch("new.npy")[1], run("predict", "p.npz", "new.npy").stdout):
-        assert "Only the model's confidence is watched" in text
-    fitted().save("p.npz")
-    shift.Monitor(replace(fitted(), guess_counts=None)).save("old")
-    np.save("new", scans(5, 1)[0])
-    assert "A new state watches those too" in watch("new.npy", "--state", "old")[1]
-    assert "Only" not in watch("new.npy", "--state", "fresh")[1]
-    old = shift.Monitor.load(ROOT / "tests" / "monitor-1" / "state.npz")
-    old.update(json.loads((ROOT / "tests" / "monitor-1" / "expected.json").read_text())["logits"])
-    old.save("again")
-    again = shift.Monitor.load("again")
-    assert (again.watches, again.evidence) == (("confidence",), old.evidence)
-    assert again.change["confidence"]["after"] < again.change["confidence"]["before"]
-
-
-def test_a_state_of_format_2_goes_on_as_it_did():
-    expected = json.loads((ROOT / "tests" / "monitor-2" / "expected.json").read_text())
-    monitor = shift.Monitor.load(ROOT / "tests" / "monitor-2" / "state.npz")
-    assert (monitor.examples, monitor.alarm, monitor.seen) == (300, None, ["an earlier batch"])
-    path = monitor.update(expected["logits"], measures=expected["measures"])
-    assert path == pytest.approx(expected["log10_evidence"])
-    assert (monitor.alarm, monitor.change["began"]) == (expected["alarm"], expected["began"])
-    assert [one["name"] for one in monitor.change["classes"] + monitor.change["measures"]] == expected[
-        "moved"
-    ]
-
-
-def test_a_damaged_state_is_refused_or_reads_as_before(tmp_path):
-    (monitor := shift.Monitor(scans(50)[0])).update(0.1 * scans(30, 1)[0])
-    monitor.save(path := tmp_path / "state")
-    content, rng, refused = path.read_bytes(), np.random.default_rng(0), 0
-    directory = content.index(b"PK\x01\x02")
-    for at in [*range(directory, directory + 46), *rng.integers(len(content), size=200)]:
-        path.write_bytes(content[:at] + bytes([content[at] ^ 1 << at % 8]) + content[at + 1 :])
-        try:
-            found = shift.Monitor.load(path)
-            assert (found.alarm, found.evidence, found.change) == (
-                monitor.alarm,
-                monitor.evidence,
-                monitor.change,
-            )
-        except InputError:
-            refused += 1
-    assert refused > 100
-    path.write_bytes(b"")
-    with pytest.raises(InputError, match="is damaged"):
-        jaxcore.monitor(fitted(), scans(5)[0], path)
-
-
-@slow
-@pytest.mark.parametrize("line", ["{row}", "{name},{row}", "{row},{name}"])
-def test_a_log_counts_each_row_once_wherever_it_is_read(line, run):
-    lines = [line.format(name="file", row=",".join(CLASSES))]
-    lines += [
-        line.format(name=f"{at}.png", row=",".join(map(str, z))) for at, z in enumerate(scans(40, 1)[0])
-    ]
-    text, predictor = "\n".join(lines) + "\n", fitted()
-    for end in [*range(len(text) - 100, len(text), 3), len(text) - 1, len(text)]:
-        Path("log.csv").write_text(text[:end])
-        counted = jaxcore.monitor(predictor, "log.csv", "state").examples
-        assert counted - text[:end].count("\n") in (-1, 0)
-    assert counted == 40
-    if "name" in line:
-        Path("log.csv").write_text(text + f"{lines[-1]}\n" * 39)
-        assert jaxcore.monitor(predictor, "log.csv", "other").examples == 40
-    Path("log.csv").write_text(text + "1,\n" + lines[1])
-    with pytest.raises(InputError, match=r"^log\.csv"):
-        jaxcore.monitor(predictor, "log.csv", "state")
-
-
 def test_equal_rows_in_a_row_are_frozen_unless_the_model_ties_often():
     logits = scans(30, 1)[0]
     monitor = shift.Monitor(fitted(), false_alarm=1e-9)
@@ -230,34 +155,3 @@ def test_equal_rows_in_a_row_are_frozen_unless_the_model_ties_often():
     leaves = tied(3, 50)[0][np.random.default_rng(0).choice(3, 5000, p=[0.9, 0.05, 0.05])]
     (monitor := shift.Monitor(leaves[:500])).update(leaves[500:])
     assert monitor.frozen is None
-
-
-def test_a_frozen_camera_is_never_no_alarm(run, photos, engine):
-    run("evaluate", photos(["red", "green", "blue"], each=10), *ONE, "--save-predictor", "p.npz")
-    photos(["red", "green", "blue"], name="inbox", seed=1)
-    for day in range(11):
-        assert watch(str(shutil.copytree("inbox", f"copy{day}")), "--json")[1]["status"] == "quiet"
-    for frame in range(12):
-        Image.new("RGB", (40, 40)).save(f"inbox/frame{frame:02}.png")
-        assert watch("inbox")[0] == (5 if frame >= 9 else 0)
-    (_, text), (_, answer) = watch("inbox"), watch("inbox", "--json")
-    assert (text.count("FROZEN"), text.count("No alarm"), answer["status"]) == (1, 0, "frozen")
-    assert (answer["examples"], answer["frozen"]) == (
-        13,
-        {"examples": 12, "name": str(Path("inbox/frame11.png"))},
-    )
-    photos(["later"], each=1, name="inbox", seed=2)
-    assert watch("inbox")[0] == 0
-
-
-def test_an_alarm_says_which_measures_of_the_pictures_moved(run, photos, engine):
-    run("evaluate", photos(["red", "green", "blue"], each=60), *ONE, "--save-predictor", "p.npz")
-    for file in photos(["red", "green", "blue"], each=25, name="inbox", seed=1).rglob("*.png"):
-        with Image.open(file) as picture:
-            picture.point(lambda value: value // 3).save(file)
-    np.save("rows", np.random.default_rng(0).normal(size=(2, 3)))
-    status, answer = watch("rows.npy", "inbox", "--json")
-    moves = {one["name"]: one["after"] / one["before"] for one in answer["change"]["measures"]}
-    assert (status, moves["brightness"]) == (4, pytest.approx(1 / 3, abs=0.05))
-    assert not {"size", "shape"} & set(moves)
-    assert "the pictures' median brightness fell from" in watch("inbox")[1]

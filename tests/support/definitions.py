@@ -3,6 +3,8 @@
 from fractions import Fraction
 
 import mpmath
+import numpy as np
+from scipy import special
 
 mp = mpmath.mp.clone()
 mp.dps = 150
@@ -45,3 +47,20 @@ def model_set(row, epsilon, temperature=1):
         if mp.fsum(p[j] for j in chosen) > 1 - mp.mpf(str(epsilon)) + mp.mpf("1e-140"):
             break
     return chosen
+
+
+def awkward(kind):
+    """Unequal classes, an empty one, and test rows that repeat or permute calibration rows."""
+    rng = np.random.default_rng(1)
+    logits = rng.standard_normal((72, 7)).astype(np.float32) * 2
+    labels = rng.choice([0, 1, 2, 4, 5, 6], 60, p=[0.4, 0.3, 0.1, 0.1, 0.07, 0.03])
+    if kind == "saturated":
+        logits[np.arange(72), rng.integers(7, size=72)] += rng.uniform(20, 90, 72).astype(np.float32)
+    if kind == "tied":
+        logits = rng.permuted(np.array([[3, 1, 1, 0, -1, -2.5, -4], [2, 2, 0.3, 0, 0, -1, -3]] * 36), axis=1)
+    logits[60:64], logits[64:67] = logits[:4], logits[4:7, ::-1]
+    return logits[:60].astype(np.float32), labels, logits[60:].astype(np.float32)
+
+
+def softmax64(logits, temperature=1.0):
+    return special.softmax(np.float64(logits) / temperature, axis=1)

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from tests.support.readers import load  # noqa: F401 - a fixture
 
 K = 12
 MIX = 40.0 ** -np.linspace(0, 1, K) / (40.0 ** -np.linspace(0, 1, K)).sum()

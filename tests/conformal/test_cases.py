@@ -1,28 +1,21 @@
-"""Units, groups, an ε for each class, δ and automation: by simulation, and against the definitions."""
+"""Units and groups: by simulation, and against the definitions."""
 
 from fractions import Fraction
-from math import comb
 
 import jax
 import numpy as np
 import pytest
-from scipy import stats
 
 import jaxcore
 from jaxcore.analysis.subgroups import TOO_LOW, subgroups
 from jaxcore.columns import as_column
-from jaxcore.conformal import Sureness, Target
 from tests.support import (
     PREDICTORS,
     SCORES,
-    cifar,
-    needs_shared,
     patients,
-    seeded,
     simulation,
     slow,
     small_groups,
-    tied,
 )
 
 
@@ -159,141 +152,3 @@ def test_the_worst_hospital_is_named_first_and_equal_ones_seldom_alarm(each):
     assert np.mean([(one.readings == TOO_LOW).any() for one in equal]) <= 0.07
     # The naive audit takes each of the twelve looks by itself.
     assert each > 1 or np.mean([(one.tails < 0.05).any() for one in equal]) > 0.15
-
-
-@simulation
-def test_each_class_is_in_the_band_of_its_own_epsilon():
-    errors, naive, tested = np.zeros(4), np.zeros(4), np.zeros(4)
-    for seed in range(30):
-        fitted, (new, truth) = (
-            jaxcore.conformalize(*tied(3000, 12, seed), "aps", seed=seed),
-            tied(1000, 12, 99 + seed),
-        )
-        for total, own in ((errors, {2: 0.01, "class 0": 0.3}), (naive, None)):
-            total += np.bincount(
-                truth, ~np.asarray(fitted.sets(new, 0.1, class_epsilon=own))[np.arange(1000), truth]
-            )
-        tested += np.bincount(truth)
-    targets = np.array([0.3, 0.1, 0.01, 0.1])
-    margin = 4 * np.sqrt(targets * (1 - targets) / tested * 4 / 3)
-    assert (np.abs(errors / tested - targets) < margin).all()
-    assert (np.abs(naive / tested - targets) < margin).tolist() == [False, True, False, True]
-    chance, audit = (
-        fitted.chance(truth, 0.1, class_epsilon={2: 0.01}),
-        fitted.audit(new, truth, 0.1, class_epsilon={2: 0.01}),
-    )
-    rates = np.array([0.1, 0.1, 0.01, 0.1])
-    assert chance.error[0] == pytest.approx(rates[truth].mean(), abs=0.002)
-    assert audit.covgap[0] == pytest.approx(
-        100 * np.abs(audit.class_covered[:, 0] / audit.class_tested - 1 + rates).mean()
-    )
-
-
-def test_cutoffs_with_confidence():
-    sizes = np.array([28, 29, 48, 100, 1000, 8000])
-    assert Target(delta=0.05).cutoffs([0.1], sizes, 8000, False)[:, 0].tolist() == [0, 1, 2, 5, 85, 756]
-    for epsilon, delta in [("0.5", "0.5"), ("0.1", "0.01"), ("0.25", "0.25"), ("0", "0.1"), ("0.9", "0.1")]:
-        e, target, expected = Fraction(epsilon), Target(delta=float(delta)), []
-        for n in range(70):
-            cdf = np.cumsum([comb(n, k) * e**k * (1 - e) ** (n - k) for k in range(n + 1)])
-            expected.append(int((cdf <= Fraction(delta)).sum()))
-        assert target.cutoffs([e], np.arange(70), 70, False)[:, 0].tolist() == expected
-        assert not e or target.needed(e) == expected.count(0)
-
-
-@slow
-@pytest.mark.parametrize("each", [1, 8])
-@simulation
-def test_true_coverage_falls_short_in_at_most_delta_of_data_sets(each):
-    population, truth, *_ = patients(20_000, seed=10**6, each=1, mixed=False)
-    scores = np.asarray(jaxcore.conformalize(population[:9], truth[:9], "ratio").scores(population))[
-        np.arange(20_000), truth
-    ]
-    short = []
-    for seed in range(200):
-        z, y, unit, _ = patients(150, seed, each, mixed=False)
-        fitted = jaxcore.conformalize(z, y, "ratio", "marginal", units=unit, seed=seed)
-        # Without δ; or with it, but counting images.
-        naive = (
-            fitted.thresholds(0.1)
-            if each == 1
-            else jaxcore.conformalize(z, y, "ratio", "marginal").thresholds(0.1, delta=0.1)
-        )
-        short.append(
-            [np.mean(scores <= float(limit[0])) < 0.9 for limit in (fitted.thresholds(0.1, delta=0.1), naive)]
-        )
-    ours, naive = np.mean(short, axis=0)
-    assert ours <= 0.1 < 0.15 < naive
-
-
-@slow
-@pytest.mark.parametrize("each", [1, 8])
-@simulation
-def test_automation_passes_its_limit_in_at_most_delta_of_data_sets(each):
-    population, truth, *_ = patients(40_000, seed=10**6, each=1, mixed=False)
-    wrong, odds = population.argmax(axis=1) != truth, Sureness.of(population)
-    passed, naive, shares = [], [], []
-    for seed in range(150):
-        z, y, unit, _ = patients(800, seed, each, mixed=False)
-        accepted = jaxcore.automation(z, y, 0.04, 0.1, units=unit, seed=seed).accepts_at(odds, None)
-        passed.append(accepted.any() and wrong[accepted].mean() > 0.04)
-        shares.append(accepted.mean())
-        # The naive rule takes the lowest threshold at which the measured error is within the limit.
-        own = jaxcore.conformal.top_log_odds(z)
-        order = np.argsort(-own)
-        last = np.flatnonzero((z.argmax(axis=1) != y)[order].cumsum() <= 0.04 * np.arange(1, len(y) + 1))[-1]
-        naive.append(wrong[odds.log_odds >= own[order[last]]].mean() > 0.04)
-    assert np.mean(passed) <= 0.1 < 0.3 < np.mean(naive)
-    assert np.mean(shares) > 0.2
-
-
-@needs_shared
-def test_automation_accepts_half_of_cifar():
-    logits, labels = cifar()
-    accepted = jaxcore.automation(logits[:5000], labels[:5000], max_error=0.05, delta=0.05).accepts(
-        logits[5000:]
-    )
-    assert accepted.mean() >= 0.5
-    assert (logits[5000:].argmax(axis=1) != labels[5000:])[accepted].mean() <= 0.05
-
-
-def test_automation_may_accept_nothing_and_works_by_group():
-    z, y, _, hospital = patients(3000, each=1, harder=3)
-    rule = jaxcore.automation(z, y, groups=hospital)
-    assert rule.threshold["West"] == 1 > rule.threshold["North"]
-    accepted = rule.accepts(z, groups=hospital)
-    assert not accepted[hospital == "West"].any()
-    alone = jaxcore.automation(z[hospital == "North"], y[hospital == "North"])
-    np.testing.assert_array_equal(accepted[hospital == "North"], alone.accepts(z[hospital == "North"]))
-    assert not jaxcore.automation(z[:0], y[:0]).accepts(z).any()
-
-
-@pytest.mark.parametrize(
-    ("epsilon", "delta", "tolerance"),
-    [(0.1, 0.1, 0.05), (0.1, 0.05, 0.02), (0.01, 0.01, 0.02), (0.5, 0.5, 0.1)],
-)
-def test_the_calibration_size(epsilon, delta, tolerance):
-    size = jaxcore.calibration_size(epsilon, delta, tolerance)
-    n = np.arange(1, 6 * size + 100)
-    c = (n + 1) * round(100 * epsilon) // 100
-    error = stats.beta(np.maximum(c, 1), n + 1 - c)
-    within = np.where(
-        c > 0, error.cdf(epsilon + tolerance) - error.cdf(epsilon - tolerance), epsilon <= tolerance
-    )
-    assert size == n[within < 1 - delta].max() + 1
-
-
-@pytest.mark.parametrize(
-    ("settings", "message"),
-    [
-        ({"predictor": "marginal", "class_epsilon": {1: 0.01}}, "needs the class-conditional predictor"),
-        ({"class_epsilon": {7: 0.01}}, "not one of the classes"),
-        ({"smoothed": True, "delta": 0.05}, "cannot be combined with smoothing"),
-        ({"delta": 0.95}, "at most 0.5"),
-        ({"units": [1, 2]}, "one value for each"),
-        ({"units": [1.0] * 49 + [np.nan]}, "blank in row 49"),
-    ],
-)
-def test_what_has_no_guarantee_is_refused(settings, message):
-    with pytest.raises(jaxcore.InputError, match=message):
-        jaxcore.conformalize(*seeded(50, 3), **settings)
