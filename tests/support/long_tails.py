@@ -2,7 +2,6 @@
 
 import numpy as np
 
-
 K = 12
 MIX = 40.0 ** -np.linspace(0, 1, K) / (40.0 ** -np.linspace(0, 1, K)).sum()
 
