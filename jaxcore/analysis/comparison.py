@@ -19,13 +19,12 @@ from jaxcore.analysis.study import Study, run_study
 from jaxcore.conformal import exact
 from jaxcore.data.run import Run
 from jaxcore.display import Table
-from jaxcore.errors import InputError, check_choice, checked_count
+from jaxcore.errors import InputError, check_choice
 from jaxcore.findings import Finding, Level
 from jaxcore.reports.audits import Audits, Resplits
 from jaxcore.reports.fields import ChangeRow, ConfusionRow, MethodRow, SliceRow, SuspectRow
 from jaxcore.threads import Progress, map_ahead, quietly
 
-MAX_RESPLITS = 2000
 AVERAGED = (
     *("top1", "top5", "ece", "ece_scaled", "temperature", "lam"),
     *("coverage", "error", "mean_size", "empty", "singletons", "covgap", "sscv", "size_difference"),
@@ -194,13 +193,11 @@ class Comparison(Results):
 
 
 def check_resplits(count: int | None, own_test: bool) -> None:
-    if count is not None:
-        checked_count("resplits", count, 2, MAX_RESPLITS)
-        if own_test:
-            raise InputError(
-                "Re-splits would mix your own test set with the calibration examples, and hide any shift "
-                "between them. Leave out the re-splits, or give all the examples as one source."
-            )
+    if count is not None and own_test:
+        raise InputError(
+            "Re-splits would mix your own test set with the calibration examples, and hide any shift "
+            "between them. Leave out the re-splits, or give all the examples as one source."
+        )
 
 
 def compare(

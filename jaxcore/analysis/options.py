@@ -22,9 +22,7 @@ from jaxcore.conformal import (
 from jaxcore.data.class_counts import class_counts_from
 from jaxcore.data.run import Run
 from jaxcore.errors import InputError
-from jaxcore.settings.table import Methods, Pages
-
-GRID_STEPS = (100, 200, 400, 500, 1000)
+from jaxcore.settings.table import GRID_STEPS, Methods, Pages
 
 
 class Options(Methods, Pages):

@@ -10,10 +10,9 @@ from jaxcore.display import Table
 from jaxcore.errors import check_choice
 from jaxcore.reports import documents, paper, text
 from jaxcore.reports.audits import Audits, Check
+from jaxcore.settings.commands import REPORT_FORMATS
 from jaxcore.settings.keywords import method_takes
 from jaxcore.settings.table import Limits
-
-FORMATS = ("text", "json", "csv", "markdown", "latex")
 
 
 class Results(ABC):
@@ -37,7 +36,7 @@ class Results(ABC):
             format: "text", "json", "csv", "markdown" or "latex".
             check: An answer of the gate, to include.
         """
-        check_choice("format", format, FORMATS)
+        check_choice("format", format, REPORT_FORMATS)
         if format in ("csv", "latex"):
             return self.to_csv() if format == "csv" else self.to_latex()
         audits = self.audits()

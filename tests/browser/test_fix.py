@@ -86,7 +86,8 @@ def test_a_review_survives_a_reload_and_its_file_corrects_the_audit(untidy, visi
     with page.expect_download() as again:
         page.click("#save-corrections")
     kept = {
-        row["name"]: row["decision"] for row in csv.DictReader(again.value.path().read_text().splitlines())
+        row["name"]: row["decision"]
+        for row in csv.DictReader(again.value.path().read_text("utf-8-sig").splitlines())
     }
     assert kept == {names[0]: "relabel", names[2]: "drop", names[4]: "relabel"}
 

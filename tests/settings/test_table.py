@@ -9,7 +9,6 @@ import pytest
 
 import jaxcore
 from jaxcore import conformal, shift
-from jaxcore.analysis import comparison, options, results
 from jaxcore.cli import main
 from jaxcore.commands import predictions
 from jaxcore.data.images.corruptions import KINDS
@@ -72,11 +71,8 @@ def test_the_choices_are_those_that_the_code_has():
     """The table imports nothing heavy, so it cannot read these lists from where they are used."""
     assert choices(table.Methods, "predictors") == tuple(conformal.PREDICTORS)
     assert choices(table.Corrupting, "corrupt") == (*KINDS, "all", "none")
-    assert choices(commands.EvaluateFlags, "format") == results.FORMATS
     assert choices(commands.PredictFlags, "format") == tuple(predictions.FORMATS)
     assert tuple(Role) == table.ROLES
-    assert options.GRID_STEPS == table.GRID_STEPS
-    assert comparison.MAX_RESPLITS == table.MOST_RESPLITS
 
 
 def test_the_defaults_in_words_are_those_that_the_code_has():

@@ -10,10 +10,10 @@ from jaxtyping import Bool, Float, Int
 
 from jaxcore.analysis.exam import Exam
 from jaxcore.conformal import Predictor
+from jaxcore.settings.calls import FALSE_ALARM
 from jaxcore.shift import Monitor
 
 MOST_EACH = 1000
-FALSE_ALARM = 0.01
 GAMMA = Fraction(1, 50)
 
 

@@ -147,7 +147,9 @@ export function review(fix, loadPicture) {
     else act(place, pressed, true);
   };
   other.onchange = (event) => decide(placeOf(event), other.value ? Number(other.value) : undefined);
-  one("#save-corrections").onclick = () => save("corrections.csv", correctionsText(fix, decisions));
+  // The byte-order mark tells Excel, and a command with --encoding, that this is UTF-8.
+  one("#save-corrections").onclick = () =>
+    save("corrections.csv", `\ufeff${correctionsText(fix, decisions)}`);
   // Another tab's decisions must not be overwritten by this one's.
   addEventListener("storage", () => {
     decisions = remembered(key);
