@@ -10,12 +10,9 @@ from jaxcore.columns import as_units, folded
 from jaxcore.data.examples import Examples, SetAside
 from jaxcore.data.run import Run
 from jaxcore.data.schema.further import training_rows
-from jaxcore.screening.pictures import alike
-from jaxcore.screening.rows import Traces, place_in, repeats, rows_hardly_tie, text_hashes
-from jaxcore.screening.versions import sources_of
+from jaxcore.screening.copies import Pairs, pairs_of, picture_copies
+from jaxcore.screening.rows import Traces, place_in, repeats, rows_hardly_tie
 from jaxcore.split import lots
-
-Pairs = Int[np.ndarray, "2 pairs"]
 
 
 class Role(IntEnum):
@@ -26,33 +23,6 @@ class Role(IntEnum):
     HEAD = 2
     OWN = 3
     TEST = 4
-
-
-def pairs_of(places: Int[np.ndarray, " n"]) -> Pairs:
-    return np.stack([np.flatnonzero(places >= 0), places[places >= 0]])
-
-
-def _picture_pairs(parts: Sequence[Examples]) -> list[Pairs]:
-    """Among the parts laid end to end: equal files, files named as versions, and pictures that are alike."""
-    if not any(part.names or part.places or part.picture_digests for part in parts):
-        return []
-    digests = [key for part in parts for key in part.picture_digests or [""] * part.count]
-    names = [name for part in parts for name in part.row_names]
-    labels: list[str] = []
-    for part in parts:
-        folders = (name.rpartition("/")[0].rpartition("/")[2] for name in part.row_names)
-        labels += folders if part.labels is None else [part.classes.names[y] for y in part.labels]
-    keys = text_hashes(digests), text_hashes(sources_of(names, labels))
-    starts = np.cumsum([0, *(part.count for part in parts)])
-    found = [pairs_of(place_in(one, one)) for one in keys]
-    if seen := [
-        (start, part.looks) for start, part in zip(starts, parts, strict=False) if part.looks is not None
-    ]:
-        rows = np.concatenate([start + np.arange(len(looks)) for start, looks in seen])
-        looks = np.concatenate([looks for _, looks in seen])
-        distinct = np.unique(looks["digest"], return_index=True)[1]  # in an order that no listing changes
-        found.append(rows[distinct[alike(looks["thumb"][distinct])]])
-    return found
 
 
 def _row_pairs(run: Run) -> list[Pairs]:
@@ -118,7 +88,7 @@ def screen(
         own = np.where(rows, np.minimum(own, role), own)
     roles = np.concatenate([own, *(np.full(part.count, role) for role, part in others)])
     roles[np.concatenate([training_rows(part) for part in parts])] = Role.TRAINED
-    pairs = _picture_pairs(parts) if others or not keep_copies else []
+    pairs = [picture_copies(parts)] if others or not keep_copies else []
     pairs += _row_pairs(examples) if isinstance(examples, Run) and not keep_copies else []
     links = np.hstack([np.empty((2, 0), int), *pairs])
     links = links[:, links[0] != links[1]]

@@ -118,8 +118,8 @@ ARGUMENTS = {
     "jaxcore.calibration:analyze": "labels logits num_bins plot_save_path temperature",
     "jaxcore.calibration:find_optimal_temperature": "labels logits plot_save_path max_iter",
     "jaxcore.calibration:draw_reliability_plot": "bins bin_accs fig_name title ece mce nll",
-    "jaxcore.data.listing:Source": "path labels test test_labels * class_names classes label_base kind images "
-    "skip_unreadable",
+    "jaxcore.data.listing:Source": "path labels test test_labels * class_names classes label_base kind "
+    "images skip_unreadable",
     "jaxcore.data.listing:list_images": "source",
     "jaxcore.data.store:Store": "path",
     "jaxcore.model.extract:compute_store": "listing path options",
