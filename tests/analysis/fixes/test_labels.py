@@ -98,7 +98,7 @@ def test_corrections_change_the_audit_and_no_file(text, noisy, run):
         ("name,label\ncam/1.png,cow", "line 2: the label 'cow' is not one of the 3"),
         ("name,label\ncam/1.png,cat\ncam/1.png,dog", "line 3: an earlier row decides otherwise"),
         ("name,label,decision\ncam/1.png,cat,perhaps", "line 2: the decision must be"),
-        ("what,why\nsomething,cat", "needs the columns name and label"),
+        ("what,why\nsomething,cat", "no example is called"),
     ],
 )
 def test_bad_corrections_are_refused(text, cause, noisy):

@@ -93,7 +93,7 @@ def test_each_further_role_overrules_the_guess(audit):
     assert not findings(study, WeakSlice)
     assert (study.run.count, set(study.run.meta["seen"])) == (1500, {"0"})
     assert len({row["value"] for row in study.subgroup_table()}) == 20
-    assert not any("grade" in part.condition for part in study.population.slices)
+    assert not any("grade" in part.where for part in study.population.slices)
 
     by_visit = audit(column={"visit": "unit"})
     assert reasons(by_visit.run)["visit"] == "unit by user"
