@@ -209,6 +209,12 @@ class Network(Weights):
     batch_size: int | None = setting(
         None, "Images in a batch.", whole(1, 16384), usually="to suit the device"
     )
+    prompt: str | None = setting(
+        None,
+        "For a zero-shot model: the text for a class, with {} where its name goes.",
+        TEXT,
+        usually="a photo of a {}",
+    )
     head_fraction: float = setting(0.3, "The share that trains a head for new classes.", SHARE)
     head_inverse_penalty: float = setting(
         0.03,
