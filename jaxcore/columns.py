@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,11 @@ BLANK = "(blank)"
 # How programs write a missing value. Among categories, NA may be North America, so there it is a value.
 MISSING = (BLANK, "na", "n/a", "#n/a", "nan", "null")
 NO_NUMBER = (*MISSING, "none", "?", "-", "unknown")
+# Up to so many distinct numbers are each a category. Among more, this share of the cells may be no number.
+FEW_NUMBERS = 12
+ODD_SHARE = 0.05
+DATE = re.compile(r"\d{4}-\d\d-\d\d")
+EPOCH = datetime(1970, 1, 1)
 THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 
 
@@ -38,10 +44,17 @@ def _with_decimal_points(texts: list[str]) -> list[str]:
     """A column's numbers as Python writes them, where they are written as 1,200.5, 1.200,5 or 1 200,5."""
     texts = [re.sub(r"(?<=\d)[\s'’](?=\d{3}\b)", "", text) for text in texts]
     # Commas part thousands only if each one can, and some number has none or several.
+    if not any("," in text for text in texts):
+        return texts
     can_part = all(THOUSANDS.fullmatch(text) for text in texts if "," in text)
     if can_part and not all(re.fullmatch(r"nan|-?\d+,\d+", text) for text in texts):
         return [text.replace(",", "") for text in texts]
     return [re.sub(r"\.(?=\d{3}\b)", "", text).replace(",", ".") for text in texts]
+
+
+def _days(text: str) -> float:
+    """The days from 1970 to a date or time in ISO's form, in its own time zone."""
+    return (datetime.fromisoformat(text).replace(tzinfo=None) - EPOCH) / timedelta(1)
 
 
 class Column(NamedTuple):
@@ -57,14 +70,42 @@ class Column(NamedTuple):
         """The rows without a value, in a column of units."""
         return np.array([value.casefold() in MISSING for value in self.values])[self.codes]
 
+    @property
+    def holds_dates(self) -> bool:
+        """Whether nearly all of its values begin as 2025-01-31 does."""
+        some = [
+            value for value in self.values[:: len(self.values) // 50 + 1] if value.casefold() not in NO_NUMBER
+        ]
+        return sum(bool(DATE.match(value)) for value in some) > 0.9 * len(some)
+
     def numbers(self) -> Float[np.ndarray, " n"] | None:
-        """Each row's value, with NaN for a blank; or None if some are no numbers."""
-        texts = ["nan" if value.casefold() in NO_NUMBER else value for value in self.values]
+        """Each row's value, with NaN for a blank; or None if the column holds text. A date counts in days.
+
+        Among many numbers, a few cells that are none count as blank, so that one typo hides no weak range.
+
+        >>> as_column("dose", ["<0.1", "12%", "NA", "3"], 4).numbers().tolist()
+        [0.1, 12.0, nan, 3.0]
+        """
+        texts = ["nan" if value.casefold() in NO_NUMBER else value.strip("<>=≤≥~% ") for value in self.values]
         with suppress(ValueError):
             return np.array(texts, float)[self.codes]
-        with suppress(ValueError):
-            return np.array(_with_decimal_points(texts), float)[self.codes]
-        return None
+        parse: Callable[[str], float] = _days if self.holds_dates else float
+        numbers = np.full(len(texts), np.nan)
+        odd = np.zeros(len(texts), bool)
+        for place, text in enumerate(texts if parse is _days else _with_decimal_points(texts)):
+            try:
+                numbers[place] = np.nan if text == "nan" else parse(text)
+            except ValueError:
+                odd[place] = True
+        if odd.any() and (odd[self.codes].mean() > ODD_SHARE or np.isfinite(numbers).sum() <= FEW_NUMBERS):
+            return None
+        return numbers[self.codes]
+
+    def spelt(self, number: float) -> str:
+        """One of its `numbers`, or a value between them, as the column would write it."""
+        if self.holds_dates:
+            return f"{EPOCH + timedelta(number):%Y-%m-%d %H:%M}".removesuffix(" 00:00")
+        return f"{number:.15g}" if number % 1 == 0 else f"{number:.{max(6, len(str(int(number))) + 2)}g}"
 
 
 def _text(value: Any) -> str:

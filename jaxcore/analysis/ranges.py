@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from jaxcore.columns import BLANK, Column, as_column, find_heading, folded
+from jaxcore.columns import BLANK, FEW_NUMBERS, Column, as_column, find_heading, folded
 from jaxcore.data.examples import Examples
-from jaxcore.data.schema.further import FEW_NUMBERS, columns_with
+from jaxcore.data.schema.further import columns_with
 from jaxcore.data.schema.roles import Role
 
 RANGES = 5
@@ -38,7 +38,7 @@ def in_ranges(name: str, column: Column, edges: list[float]) -> Column:
     """
     if (numbers := column.numbers()) is None:
         return column
-    ends = [f"{edge:.15g}" for edge in edges]
+    ends = list(map(column.spelt, edges))
     texts = [f"under {ends[0]}", *map("{} to under {}".format, ends, ends[1:]), f"{ends[-1]} or more", BLANK]
     places = np.where(np.isnan(numbers), -1, np.searchsorted(edges, numbers, "right"))
     return as_column(name, [texts[place] for place in places], len(places))

@@ -1,6 +1,7 @@
 """A run from arrays that the caller holds."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -76,6 +77,8 @@ def unlabelled_run(source: Source, held: Held, classes: Classes) -> Run:
 
 def with_meta(examples: Some, meta: Any) -> Some:
     """With further columns, from a data frame or a map from heading to values, the test rows last."""
+    if meta is not None and not (isinstance(meta, Mapping) or hasattr(meta, "columns")):
+        raise InputError('meta must be a data frame, or a dictionary of columns, as in {"site": values}.')
     columns = {
         str(name): as_column(str(name), meta[name], examples.count) for name in ([] if meta is None else meta)
     }

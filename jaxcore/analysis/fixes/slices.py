@@ -14,6 +14,8 @@ from jaxcore.data.schema.further import columns_with
 from jaxcore.data.schema.roles import BY_THE_USER, Role
 
 SHARES = {0.1: "tenth", 0.05: "5%", 0.25: "quarter"}
+NUMBER_ENDS = (("lowest", "less"), ("highest", "more"))
+DATE_ENDS = (("earliest", "before"), ("latest", "after"))
 FEWEST_EXAMPLES = 5
 # Every value of a column with so few is tried. Of a column with more, only the common ones are.
 FEW_VALUES = 50
@@ -91,12 +93,14 @@ def _of_values(columns: dict[str, Column], fewest: float) -> Iterator[Slice]:
         yield unnamed._replace(name=f"the rows where {unnamed.where}")
 
 
-def _of_numbers(name: str, numbers: Float[np.ndarray, " n"]) -> Iterator[Slice]:
+def _of_numbers(name: str, column: Column, numbers: Float[np.ndarray, " n"]) -> Iterator[Slice]:
     """The rows without a number, and those at either end."""
     yield Slice(f"the rows without {name}", np.flatnonzero(~np.isfinite(numbers)), (name,))
     for end in _ends(numbers):
-        which, bound = ("highest", "more") if end.high else ("lowest", "less")
-        yield Slice(f"the {which} {end.share} by {name} ({end.edge:.6g} or {bound})", end.rows, (name,))
+        which, bound = (DATE_ENDS if column.holds_dates else NUMBER_ENDS)[end.high]
+        yield Slice(
+            f"the {which} {end.share} by {name} ({column.spelt(end.edge)} or {bound})", end.rows, (name,)
+        )
 
 
 def _of_columns(run: Run) -> Iterator[Slice]:
@@ -113,7 +117,7 @@ def _of_columns(run: Run) -> Iterator[Slice]:
             categories[name] = column
             yield from _of_values({name: column}, COMMON * run.count if len(column.values) > few else 0)
         if numbers is not None and len(column.values) > 2:
-            yield from _of_numbers(name, numbers)
+            yield from _of_numbers(name, column, numbers)
     # Ties are broken by the values, so that renaming a column changes nothing.
     ranks = {name: (len(values), codes.tobytes()) for name, (values, codes) in categories.items()}
     paired = sorted(ranks, key=ranks.__getitem__)[:MOST_PAIRED]

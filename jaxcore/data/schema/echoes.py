@@ -97,12 +97,15 @@ class Echoes:
     def restated_by(self, column: Column) -> str:
         """What the column restates, as in "the prediction"; or "" if it tells something of its own."""
         run = self._run
-        right = run.guesses == run.labels
-        # Of a model that is never wrong, the prediction is the label, and the label is no output.
-        if not right.all() and _one_to_one(column.codes, run.guesses):
-            return "the prediction"
-        if _one_to_one(column.codes, right.astype(int)):
-            return "whether the prediction is right"
+        filled = ~column.missing()
+        codes = column.codes[filled]
+        right = (run.guesses == run.labels)[filled]
+        # Where the model is never wrong, the prediction is the label, and the label is no output.
+        if right.any() and not right.all():
+            if _one_to_one(codes, run.guesses[filled]):
+                return "the prediction"
+            if _one_to_one(codes, right.astype(int)):
+                return "whether the prediction is right"
         if (numbers := column.numbers()) is None:
             return ""
         numbers = numbers[self._rows]

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 from jaxtyping import Bool, Float
 
-from jaxcore.columns import Column, as_column, find_heading
+from jaxcore.columns import FEW_NUMBERS, Column, as_column, find_heading
 from jaxcore.data.examples import Examples, Some
 from jaxcore.data.run import Run
 from jaxcore.data.schema.echoes import Echoes, centred_ranks
@@ -18,8 +18,7 @@ from jaxcore.data.schema.roles import BY_THE_USER, MAIN_ROLES, ColumnRole, Role,
 from jaxcore.data.schema.splits import can_be_split, hints_at_split, marked_for_training, names_only_splits
 from jaxcore.errors import InputError, first_few
 
-# Up to so many whole numbers are each a category; and up to so many, if they count from 0 or 1.
-FEW_NUMBERS = 12
+# Whole numbers that count from 0 or 1 are categories, up to so many of them.
 MOST_COUNTED = 50
 CODE_WORDS = {"id", "no", "nr", "code", "site", "hospital", "clinic", "centre", "center", "camera", "device"}
 CODE_WORDS |= {"scanner", "location", "station", "genus", "family", "type", "category"}
@@ -81,7 +80,7 @@ def _guessed(heading: str, column: Column, run: Run | None, echoes: Echoes | Non
     if run and hints_at_split(heading, column) and _fare_better(run, marked_for_training(heading, column)):
         return Role.SPLIT, "it marks rows for training, and the model finds those easier"
     if (numbers := column.numbers()) is not None and np.isfinite(numbers).any():
-        return _of_numbers(heading, numbers)
+        return (Role.MEASURE, "it holds dates") if column.holds_dates else _of_numbers(heading, numbers)
     if len(column.values) == len(column.codes):
         return Role.IGNORED, "no two rows share a value"
     return Role.CATEGORY, "it holds text"

@@ -74,7 +74,14 @@ def _label_and_name(
 
 
 def _is_row_number(table: Frame, column: int) -> bool:
-    return bool(ROW_NUMBERS.fullmatch(table.titles[column])) and table.sorts[column] != "fraction"
+    """Whether a column without a heading only tells the rows apart. Words that repeat are a category."""
+    cells = [cell for cell in table.sample[column] if cell]
+    is_category = table.sorts[column] == "text" and 2 * len(set(cells)) < len(cells)
+    return (
+        bool(ROW_NUMBERS.fullmatch(table.titles[column]))
+        and table.sorts[column] != "fraction"
+        and not is_category
+    )
 
 
 def _is_no_output(table: Frame, column: int) -> bool:

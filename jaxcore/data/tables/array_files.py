@@ -4,7 +4,7 @@ import math
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from tokenize import TokenError
 
@@ -17,6 +17,7 @@ from jaxcore.data.source import Source
 from jaxcore.data.tables.contents import Outputs, as_texts
 from jaxcore.errors import InputError
 from jaxcore.files import check_file
+from jaxcore.findings import note
 
 MAX_ARRAY_BYTES = 2**33
 # The shape of each array, and a function that reads one.
@@ -82,8 +83,16 @@ def _read_named(path: Path, source: Source, labels_only: bool) -> Outputs:
         )
         meta = {}
         for key in keys.further:
-            with suppress(ValueError):  # pickled objects that nothing needs
+            try:
                 meta[last_part(key)] = list(map(without_point_zero, as_texts(key, read(key))))
+            except ValueError:
+                way = "Save text with dtype=str, as in frame[name].to_numpy(str)."
+                note(
+                    f"Left out {key} of {path}: it holds pickled objects, which are never loaded. {way}", key
+                )
+        for key, other in shapes.items():
+            if key != keys.class_names and len(other) == 1 and 0 < abs(other[0] - shape[0]) < shape[0] / 10:
+                note(f"Left out {key} of {path}: it has {other[0]:,} values for {shape[0]:,} rows.", key)
         return Outputs(path, read(keys.values), labels, names, class_names, meta=meta, schema=keys.schema)
 
 

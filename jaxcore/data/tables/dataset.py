@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from jaxcore.columns import find_heading
 from jaxcore.data.classes import Classes, class_finder, imagenet, loose, numbered, to_indices
 from jaxcore.data.run import Run
 from jaxcore.data.schema.labels import check_guessed_label, folder_hint
@@ -200,6 +201,20 @@ def classes_to_test(outputs: Outputs, calibrated: Classes) -> Classes | None:
     return calibrated if unnamed or {*(outputs.class_names or ())} <= {*calibrated.names} else None
 
 
+def _joined_columns(calibration: Run, test: Run) -> dict[str, list[str]]:
+    """The further columns of both sets, whatever their letter case. One that a set lacks is blank there."""
+
+    def cells(part: Run, heading: str) -> list[str]:
+        own = find_heading(part.meta, heading)
+        return [""] * part.count if own is None else part.meta[own]
+
+    headings = [
+        *calibration.meta,
+        *(name for name in test.meta if find_heading(calibration.meta, name) is None),
+    ]
+    return {heading: cells(calibration, heading) + cells(test, heading) for heading in headings}
+
+
 def join_parts(calibration: Run, test: Run) -> Run:
     """The user's own calibration and test sets as one dataset."""
     if calibration.classes != test.classes:
@@ -211,8 +226,6 @@ def join_parts(calibration: Run, test: Run) -> Run:
         names = calibration.names + [prefix + name for name in test.names]
     if np.array_equal(calibration.logits, test.logits):
         raise InputError("The calibration and the test set are the same examples, so nothing is tested.")
-    if lone := sorted(set(calibration.meta) ^ set(test.meta)):
-        log.info("Left out what only one of the calibration and the test set has: %s.", first_few(lone, 8))
     looks = [part.looks for part in (calibration, test) if part.looks is not None]
     return replace(
         calibration,
@@ -224,5 +237,5 @@ def join_parts(calibration: Run, test: Run) -> Run:
         looks=np.concatenate(looks) if len(looks) == 2 else None,
         places=None,
         is_test=np.arange(calibration.count + test.count) >= calibration.count,
-        meta={key: cells + test.meta[key] for key, cells in calibration.meta.items() if key in test.meta},
+        meta=_joined_columns(calibration, test),
     )

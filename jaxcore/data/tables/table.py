@@ -93,6 +93,7 @@ class Frame:
         meta = {}
         for column in columns:
             title = self.titles[column]
+            title = title or f"column {column + 1}"
             title = f"{title} (column {column + 1})" if title in meta else title
             meta[title] = list(map(without_point_zero, self.texts(column)))
         return meta
