@@ -11,6 +11,7 @@ from jaxtyping import Bool, Float
 from jaxcore.columns import Column
 from jaxcore.conformal import Automation, Cases, Share, Sureness, Target
 from jaxcore.conformal.chance import error_pmf
+from jaxcore.conformal.guards import LARGER_SETS, SetGuards
 from jaxcore.errors import first_few
 from jaxcore.reports.fields import Accepted, AcceptedInClass, AcceptedInValue
 
@@ -19,6 +20,17 @@ CURVE_POINTS = 400
 LISTED = 10
 PROMISED_ALARM_RATE = 0.025  # the chance of a false alarm among all of a rule's promises
 OTHER_ALARM_RATE = 0.05  # and among the values where it promises nothing
+MOST = 0.5  # no rule may accept more of a class than this as another
+RANKED_FROM = 10  # the fewest test examples with which a class is named as the worst
+
+
+class ClassAutomated(AcceptedInClass):
+    """What a rule does to one class. `lost` is the share of it that is accepted as another class."""
+
+    test: int  # its examples, or units
+    accepted: float | None  # the share of it that is accepted, rightly or not
+    error: float | None  # the share of those that is wrong
+    limit: float  # on `lost`: its ε where that is promised, and otherwise a half. The one that is `exceeded`
 
 
 class RiskCurve(NamedTuple):
@@ -47,9 +59,16 @@ def weighed(hits: Bool[np.ndarray, " n"], among: Bool[np.ndarray, " n"], weights
     return Share(*map(float, totals))
 
 
+def _lost(row: ClassAutomated) -> float:
+    return row["lost"] or 0.0
+
+
 @dataclass(frozen=True, eq=False)
 class Automated:
-    """One rule on labelled examples. Of the audited columns, only `within` has the promise."""
+    """One rule on labelled examples. Of the audited columns, only `within` has the promise.
+
+    An example with the label −1 is of no known class. It is wrong wherever it is accepted.
+    """
 
     rule: Automation
     sureness: Sureness
@@ -66,7 +85,7 @@ class Automated:
     @property
     def _alarm_rate(self) -> float:
         """The share of the false alarms for each kind of promise: overall, in each group, and to classes."""
-        return PROMISED_ALARM_RATE / (1 + bool(self.within) + bool(self.target.class_epsilon))
+        return PROMISED_ALARM_RATE / (2 + bool(self.within))
 
     def _figures(self, rows: Any, alarm_rate: float) -> Accepted:
         """What the rule accepts of some `rows`, and whether their error exceeds the limit beyond luck.
@@ -112,29 +131,94 @@ class Automated:
         promised = [row for row in self.by_value if row["column"] == self.within]
         return any(row["exceeded"] for row in (self.overall, *promised))
 
-    def _in_class(self, label: int, epsilon: float) -> AcceptedInClass:
-        labels = self.cases.labels
-        accepted_wrongly = self._accepted & (self.sureness.top != labels)
-        lost = weighed(accepted_wrongly, labels == label, self.cases.weights(labels))
-        guarded = label not in self.rule.unguarded(self.target)
-        guards = [guard for guard in self.rule.guards if guarded and guard.label == label]
-        chance = lost.at_least(epsilon)
-        if sizes := [size for guard in guards for size in compress(guard.sizes, guard.cutoffs)]:
-            # A guard keeps its promise on average, so the luck of its own examples counts too.
-            pmf = error_pmf(min(sizes), round(lost.trials), np.array([epsilon * (min(sizes) + 1)]))
-            chance = float(pmf[0, round(lost.hits) :].sum())
-        return {
-            "name": self.classes[label],
-            "epsilon": epsilon,
-            "guarded": guarded,
-            "lost": lost.value,
-            "exceeded": chance < self._alarm_rate / len(self.target.class_epsilon),
-        }
+    @cached_property
+    def _guard_sizes(self) -> dict[int, int]:
+        """For each class whose ε the rule keeps, the fewest examples behind a threshold, or 0 for none."""
+        if guards := self.rule.set_guards:
+            sizes = np.ma.array(guards.sizes, mask=guards.cutoffs == 0).min(axis=0).filled(0)
+            return {label: int(sizes[label]) for label in np.flatnonzero(guards.keep(self.target)).tolist()}
+        kept = dict(self.target.class_epsilon).keys() - self.rule.unguarded(self.target)
+        singles = (guard for guard in self.rule.guards if guard.label in kept)
+        return {guard.label: min(compress(guard.sizes, guard.cutoffs), default=0) for guard in singles}
+
+    def _exceeds(self, lost: Share, limit: float, guard_size: int, alarm_rate: float) -> bool:
+        """Whether more of a class is lost than `limit` and luck can explain."""
+        if lost.hits <= limit * lost.trials:
+            return False
+        if not guard_size:
+            return lost.at_least(limit) < alarm_rate
+        # A guard keeps its promise on average, so the luck of its own examples counts too.
+        pmf = error_pmf(guard_size, round(lost.trials), np.array([limit * (guard_size + 1)]))
+        return bool(pmf[0, round(lost.hits) :].sum() < alarm_rate)
 
     @cached_property
+    def class_rows(self) -> list[ClassAutomated]:
+        """What the rule does to each class. Those with their own ε come first."""
+        labels = self.cases.labels
+        weights = self.cases.weights(labels)
+        weights = np.ones(len(labels)) if weights is None else weights
+        count = len(self.classes)
+        tested, accepted, wrong = (
+            np.bincount(labels + 1, weights * mask, count + 1)[1:].round(9).tolist()
+            for mask in (True, self._accepted, self._accepted & (self.sureness.top != labels))
+        )
+        rates = self.target.by_class([self.target.epsilon], count)[:, 0].tolist()
+        own = dict(self.target.class_epsilon)
+        promised = own.keys() | self._guard_sizes.keys()
+        tests = sum(1 + (label in promised) for label in range(count) if tested[label])
+        alarm_rate = self._alarm_rate / max(tests, 1)
+
+        def row(label: int) -> ClassAutomated:
+            lost = Share(wrong[label], tested[label])
+            limits = [(rates[label], self._guard_sizes.get(label, 0))] if label in promised else []
+            limits.append((MOST, 0))
+            exceeded = [limit for limit, size in limits if self._exceeds(lost, limit, size, alarm_rate)]
+            return {
+                "name": self.classes[label],
+                "epsilon": rates[label],
+                "guarded": label in self._guard_sizes,
+                "test": round(lost.trials),
+                "accepted": Share(accepted[label], tested[label]).value,
+                "error": Share(wrong[label], accepted[label]).value,
+                "lost": lost.value,
+                "limit": exceeded[0] if exceeded else limits[0][0],
+                "exceeded": bool(exceeded),
+            }
+
+        return [row(label) for label in dict.fromkeys([*own, *range(count)])]
+
+    @property
     def by_class(self) -> list[AcceptedInClass]:
-        """For each class with its own ε, the share that is accepted as another class."""
-        return [self._in_class(label, float(epsilon)) for label, epsilon in self.target.class_epsilon]
+        """`class_rows`, for the JSON."""
+        return [*self.class_rows]
+
+    @property
+    def costly_classes(self) -> list[ClassAutomated]:
+        """The classes with their own ε."""
+        return self.class_rows[: len(self.target.class_epsilon)]
+
+    @cached_property
+    def lost_classes(self) -> list[ClassAutomated]:
+        """The classes of which too much is accepted as another, the worst first."""
+        return sorted((row for row in self.class_rows if row["exceeded"]), key=_lost, reverse=True)
+
+    @cached_property
+    def told_classes(self) -> list[ClassAutomated]:
+        """The classes that a reader is told of: the costly ones, and the worst of those tested enough."""
+        others = self.class_rows[len(self.costly_classes) :]
+        ranked = [row for row in others if row["lost"] and (row["test"] >= RANKED_FROM or row["exceeded"])]
+        return self.costly_classes + sorted(ranked, key=_lost)[-1:]
+
+    @cached_property
+    def too_small(self) -> tuple[str, ...]:
+        """The classes that were to be guarded like the rest, but have too few calibration examples."""
+        guards = self.rule.set_guards
+        return tuple(self.classes[label] for label in guards.too_small) if guards else ()
+
+    @cached_property
+    def usable(self) -> bool:
+        """Whether `predict` would apply the rule beside these sets."""
+        return self.rule.suits(self.target)
 
     @property
     def aim(self) -> str:
@@ -161,13 +245,28 @@ class Automated:
             lines.append(f"Accept nothing from any other {self.within}.")
         return lines + self.guard_steps()
 
+    def _set_steps(self, guards: SetGuards) -> list[str]:
+        """Sentences on the guards of every class."""
+        stands = "its set holds it and no other label" if guards.in_below else "no other label is in its set"
+        draw = ", whatever the random draw" if guards.scoring.uses_u else ""
+        lines = [f"Accept it only where {stands} at ε = {float(guards.target.epsilon):g}{draw}."]
+        if self.too_small:
+            lines.append(f"That leaves out {first_few(self.too_small, LISTED)}, with too few examples.")
+        if not self.usable:
+            lines.append(f"{LARGER_SETS}, so beside them every case goes for review.")
+        return lines
+
     def guard_steps(self) -> list[str]:
-        """A sentence for each class that the rule guards."""
+        """Sentences on the guards: those of every class, and then each class with its own ε."""
         lines = []
-        for guard in self.rule.guards:
-            name = self.classes[guard.label]
-            if any(guard.cutoffs):
-                ruled_out = f"{name} is ruled out at ε = {guard.epsilon:g}"
+        costly = [(guard.label, guard.epsilon, any(guard.cutoffs)) for guard in self.rule.guards]
+        if guards := self.rule.set_guards:
+            lines = self._set_steps(guards)
+            costly = [(y, rate, any(guards.cutoffs[:, y])) for y, rate in guards.target.class_epsilon]
+        for label, epsilon, has_threshold in costly:
+            name = self.classes[label]
+            if has_threshold:
+                ruled_out = f"{name} is ruled out at ε = {float(epsilon):g}"
                 lines.append(f"Accept another class than {name} only where {ruled_out}.")
             else:
                 lines.append(
@@ -189,8 +288,9 @@ class Automated:
                 f"With each {unit} weighed equally, it accepts {overall['accepted']:.1%}, "
                 f"and {overall['error']:.1%} of those are wrong."
             )
-        return lines + [
-            f"Of the {row['name']} cases, {row['lost']:.1%} are accepted as another class."
-            for row in self.by_class
-            if row["lost"] is not None
-        ]
+        for row in self.told_classes:
+            if row["lost"] is not None:
+                worst = "" if row in self.costly_classes else ", the class that fares worst"
+                lost = f"{row['lost']:.1%} are accepted as another class"
+                lines.append(f"Of the {row['name']} cases{worst}, {lost}.")
+        return lines

@@ -14,6 +14,7 @@ from jaxcore.analysis.parts import Parts, calibration_counts, column, sample, sp
 from jaxcore.calibration.report import Report, before_and_after, measure
 from jaxcore.calibration.temperature import TemperatureFit, fit_sample
 from jaxcore.conformal import Automation, Method, Panel, Predictor, Sureness, fit_automation, tuned
+from jaxcore.conformal.guards import FittedGuards, fit_guards
 from jaxcore.data.run import Run, told_apart
 from jaxcore.screening.rows import used_traces
 
@@ -67,18 +68,40 @@ class Fitting:
 
     @cached_property
     def _sureness(self) -> Sureness:
-        guarded = dict(self.lead.method.target.class_epsilon)
-        return Sureness.of(self.run.logits, guarded, self.parts.calibration)
+        return Sureness.of(self.run.logits, rows=self.parts.calibration)
 
     @cached_method
-    def rule_at(self, max_error: float) -> Automation | None:
-        """Fit a rule for automation at this limit on the calibration part. A saved predictor has none."""
-        if not (panel := self.panel):
+    def _guards(self, name: str) -> tuple[FittedGuards, Sureness]:
+        """A class-conditional method's thresholds as guards, and the examples that calibrate it."""
+        panel = self.panel
+        assert panel is not None
+        fitted = self.predictors[name]
+        rows = panel.calibrating[name]
+        keys = np.full(self.run.count, np.nan, np.float32)
+        keys[panel.ranked_rows(name)] = np.asarray(fitted.groups.keys.main)[:-1]
+        shape = len(fitted.classes), len(fitted.strata)
+        cases = panel.cases.take(rows)
+        guards = fit_guards(fitted.scoring, keys[rows], cases, *shape, fitted.method.target, panel.seed)
+        is_tuned = len(rows) < len(self.parts.calibration)
+        return guards, Sureness.of(self.run.logits, rows=rows) if is_tuned else self._sureness
+
+    @cached_method
+    def _rule(self, max_error: float, guarded_by: str | None) -> Automation:
+        """The rule with one method's sets as its guards, or the one that all other methods share."""
+        panel = self.panel
+        assert panel is not None
+        guards, sure = self._guards(guarded_by) if guarded_by else (None, self._sureness)
+        cases = panel.cases.take(sure.rows)
+        lead = self.lead
+        shape = len(lead.classes), lead.strata
+        return fit_automation(sure, cases, *shape, max_error, lead.method.target, panel.seed, guards)
+
+    def rule_at(self, max_error: float, name: str | None = None) -> Automation | None:
+        """Fit a rule for automation at this limit, for a method or the lead. A saved predictor has none."""
+        if not self.panel:
             return None
-        cases = panel.cases.take(self.parts.calibration)
-        classes = len(self.lead.classes)
-        target = self.lead.method.target
-        return fit_automation(self._sureness, cases, classes, self.lead.strata, max_error, target, panel.seed)
+        method = (self.predictors[name] if name else self.lead).method
+        return self._rule(max_error, method.id if method.promise.each_class else None)
 
     def to_keep(self, name: str) -> Predictor:
         """A method's predictor for the user, with its model and what it must remember of these examples."""
@@ -193,7 +216,6 @@ def fitting_of(run: Run, options: Options, earlier: Fitting | None = None) -> Fi
     )
     fitting = Fitting(run, parts, dict(panel.fitted), calibration_report(run, parts, options), panel)
     if options.max_error and not earlier:
-        rule = fitting.rule_at(options.max_error)
         for name, fitted in panel.fitted.items():
-            fitting.predictors[name] = replace(fitted, automation=rule)
+            fitting.predictors[name] = replace(fitted, automation=fitting.rule_at(options.max_error, name))
     return fitting

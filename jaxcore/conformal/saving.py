@@ -14,6 +14,7 @@ from jaxtyping import Float
 from jaxcore.conformal.acceptance import Automation, Guard
 from jaxcore.conformal.calibrated import Calibrated
 from jaxcore.conformal.groups import Groups
+from jaxcore.conformal.guards import SetGuards
 from jaxcore.conformal.keys import TOLERANCE, Key, nudged
 from jaxcore.conformal.method import Method
 from jaxcore.conformal.own_scores import fingerprint
@@ -24,11 +25,33 @@ from jaxcore.files import check_file, opened_npz
 from jaxcore.recipe import Head, Recipe
 from jaxcore.scores import SCORES
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 PLAIN_FIELDS = ("predictor", "smoothed", "stream", "strata", "units", "examples")
 OPTIONAL_ARRAYS = ("reference", "class_counts", "guess_counts", "key_labels", "traces")
+GUARD_TABLES = ("sizes", "out_above", "in_below")
 # An own score's tolerance may pass this share of the other calibration scores, on average.
 CROWDING = 1e-4
+
+
+def _scoring_fields(scoring: Scoring) -> dict[str, Any]:
+    return {name: value for name, value in vars(scoring).items() if name != "function"}
+
+
+def _automation_fields(rule: Automation) -> dict[str, Any]:
+    fields = asdict(replace(rule, set_guards=None))
+    if guards := rule.set_guards:
+        fields["set_guards"] = {"scoring": _scoring_fields(guards.scoring), "target": asdict(guards.target)}
+        fields["set_guards"] |= {name: getattr(guards, name) for name in GUARD_TABLES}
+    return fields
+
+
+def _automation_from(fields: dict[str, Any]) -> Automation:
+    """The inverse of `_automation_fields`. Format 2 has no guards, and format 3 none for every class."""
+    guards = tuple(Guard(**guard) for guard in fields.pop("guards", ()))
+    if saved := fields.pop("set_guards", None):
+        tables = (saved[name] and tuple(map(tuple, saved[name])) for name in GUARD_TABLES)
+        saved = SetGuards(Scoring(**saved["scoring"]), Target(**saved["target"]), *tables)
+    return Automation(**fields, guards=guards, set_guards=saved)
 
 
 def to_arrays(fitted: Calibrated) -> dict[str, Any]:
@@ -40,17 +63,18 @@ def to_arrays(fitted: Calibrated) -> dict[str, Any]:
     arrays = {name: values for name, values in arrays.items() if values is not None}
     settings = {
         "version": FORMAT_VERSION,
-        "scoring": {name: value for name, value in vars(fitted.scoring).items() if name != "function"},
+        "scoring": _scoring_fields(fitted.scoring),
         **{name: getattr(fitted, name) for name in PLAIN_FIELDS},
         "within": fitted.method.within,
         "unit": fitted.method.unit,
-        "automation": fitted.automation and asdict(fitted.automation),
+        "automation": fitted.automation and _automation_fields(fitted.automation),
         "arrays": list(arrays),
     }
     recipe = fitted.recipe and fitted.recipe._asdict()
     context = {"titles": fitted.classes, "columns": fitted.columns, "recipe": recipe}
     context |= asdict(fitted.method.target)
-    return {"settings": json.dumps(settings), "context": json.dumps(context, default=str), **arrays}
+    texts = {"settings": settings, "context": context}
+    return {name: json.dumps(fields, default=str) for name, fields in texts.items()} | arrays
 
 
 def _parsed(text: np.ndarray) -> Any:
@@ -86,9 +110,7 @@ def _from_arrays(saved: dict[str, np.ndarray], settings: Any) -> Calibrated:
     context = _parsed(saved["context"]) if "context" in saved else {}
     titles, columns, recipe = (context.pop(name, None) for name in ("titles", "columns", "recipe"))
     within, unit = (settings.get(name, "") for name in ("within", "unit"))
-    if automation := settings.get("automation"):
-        guards = tuple(Guard(**guard) for guard in automation.pop("guards", ()))
-        automation = Automation(**automation, guards=guards)
+    automation = settings.get("automation")
     keys = Key(*(jnp.asarray(saved[name]) for name in ("keys", "tiebreaks") if name in saved))
     optional: Any = {name: jnp.asarray(saved[name]) for name in OPTIONAL_ARRAYS if name in saved}
     return Calibrated(
@@ -103,7 +125,7 @@ def _from_arrays(saved: dict[str, np.ndarray], settings: Any) -> Calibrated:
         stream=settings.get("stream", "bits"),
         strata=settings.get("strata", ()),
         units=settings.get("units", 0),
-        automation=automation,
+        automation=automation and _automation_from(automation),
         # Format 2 has one reference for each example, or unit.
         examples=settings.get("examples", len(optional.get("reference", keys.main[1:]))),
         measures={name[8:]: jnp.asarray(saved[name]) for name in saved if name.startswith("measure_")},
@@ -124,4 +146,8 @@ def read(path: str | PathLike[str], score: Callable[..., Any] | None) -> Calibra
     given = fingerprint(scoring.score, score, len(fitted.classes))
     if not scoring.fingerprint or not np.allclose(given, scoring.fingerprint, 1e-4, 1e-6):
         raise InputError(f"{path} was calibrated with the score {scoring.score}, which is not the one given.")
-    return replace(fitted, method=replace(fitted.method, scoring=replace(scoring, function=score)))
+    own = replace(scoring, function=score)
+    rule = fitted.automation
+    if rule and rule.set_guards and rule.set_guards.scoring == scoring:
+        rule = replace(rule, set_guards=replace(rule.set_guards, scoring=own))
+    return replace(fitted, method=replace(fitted.method, scoring=own), automation=rule)

@@ -34,7 +34,8 @@ def _rule(study: Study, rule: Automation) -> dict[str, Any]:
         "logDoubts": list(map(_log_doubt, rule.log_odds)),
         **automated.overall,
         "values": automated.by_value,
-        "classes": automated.by_class,
+        "classes": automated.told_classes,
+        "lostClasses": automated.lost_classes[:1],
         "guards": automated.guard_steps(),
     }
 

@@ -25,7 +25,7 @@ from typing import Any
 import numpy as np
 
 FORMAT = "conformal-lens rule"
-VERSION = 2
+VERSION = 3
 MAX_LOGIT = 1e30
 ZERO_LOGIT = -1000
 UNRANKED = ("negprob", "ratio", "margin", "pas")
@@ -252,7 +252,7 @@ class Rule:
         return np.concatenate(sets)
 
     def accepts(self, logits: Any, *, groups: Any = None) -> Array:
-        """For each row, whether its top label can be taken without review."""
+        """For each row, whether its top label can be taken without review. It goes with the saved ε."""
         if not self._automation:
             raise ValueError("This rule has no threshold for automation.")
         values = self._checked(logits)
@@ -263,7 +263,26 @@ class Rule:
         for guard in self._automation.get("guards", ()):
             ruled_out = keys[:, guard["label"]] > np.append(guard["log_odds"], np.inf)[numbers]
             accepted &= (values.argmax(axis=1) == guard["label"]) | ruled_out
+        if guards := self._automation.get("set_guards"):
+            accepted &= self._stands_alone(values, numbers, guards)
         return accepted
+
+    def _stands_alone(self, logits: Array, group: Array, guards: Mapping[str, Any]) -> Array:
+        """For each row, whether no draw could put another label than the top one in its set."""
+        score = guards["score"]
+        tops = np.arange(len(logits)), logits.argmax(axis=1)
+
+        def keys(u: int, by: float) -> Array:
+            draws = np.full((len(logits), 1), u if score["randomized"] else 1, f32)
+            # The thresholds have 1e38 for infinity.
+            return np.minimum(_keys(logits, draws, score, by)[0], 1e38)
+
+        ruled_out = keys(0, -2 * self._tolerance) > np.array(guards["out_above"])[group]
+        ruled_out[tops] = True
+        if not guards["in_below"]:
+            return ruled_out.all(axis=1)
+        is_in = keys(1, self._tolerance)[tops] < np.array(guards["in_below"])[group, tops[1]]
+        return ruled_out.all(axis=1) & is_in
 
     def _lowered(self, key: Callable[[float], Key]) -> Key:
         """Keys lowered by twice the saved predictor's tolerance, so that rounding can only add labels."""

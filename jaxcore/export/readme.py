@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from jaxcore.conformal import Predictor
+from jaxcore.conformal.guards import LARGER_SETS, too_few_to_guard
 from jaxcore.errors import counted
 from jaxcore.reports.paper import in_markdown
 
@@ -46,6 +47,15 @@ def _promise(fitted: Predictor) -> list[str]:
             f"That rule may accept {fitted.classes[y]} as another class more often than its ε allows."
             for y in rule.unguarded(target)
         ]
+        if not rule.suits(target):
+            lines.append(f"{LARGER_SETS}, so every photo goes for review.")
+        elif guards := rule.set_guards:
+            lines.append(
+                "A photo is accepted only if no other label is in its set, so each class is accepted as "
+                "another no more often than its set may miss it."
+            )
+            if guards.too_small:
+                lines.append(too_few_to_guard([fitted.classes[y] for y in guards.too_small]))
     return lines
 
 

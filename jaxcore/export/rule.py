@@ -1,15 +1,19 @@
 """A predictor as `rule.json`."""
 
 import json
+import logging
 from typing import Any
 
 import numpy as np
 
-from jaxcore.conformal import SCORES, Predictor
+from jaxcore.conformal import SCORES, Automation, Predictor, Scoring, Target
+from jaxcore.conformal.guards import LARGER_SETS
 from jaxcore.conformal.keys import TOLERANCE
 from jaxcore.errors import InputError
 from jaxcore.export.conformal_rule import FORMAT, VERSION, checksum
 from jaxcore.recipe import Recipe
+
+log = logging.getLogger(__name__)
 
 NETWORK_FILE = "model.onnx"
 
@@ -25,15 +29,45 @@ def preprocessing(recipe: Recipe) -> dict[str, Any]:
     return {"size": recipe.size, "resize_to": int(recipe.size / recipe.crop), **steps}
 
 
-def _finite(log_odds: tuple[float, ...]) -> list[float]:
+def _finite(thresholds: Any) -> list[Any]:
     """Thresholds with ±10³⁸ for infinity, which JSON lacks."""
-    return np.clip(log_odds, -1e38, 1e38).tolist()
+    return np.clip(thresholds, -1e38, 1e38).tolist()
+
+
+def _score(scoring: Scoring) -> dict[str, Any]:
+    check_score(scoring.score)
+    return {
+        "name": scoring.score,
+        "randomized": scoring.uses_u,
+        **{name: getattr(scoring, name) for name in ("lam", "k_reg", "temperature")},
+        **({"log_prior": scoring.log_prior} if scoring.prior else {}),
+    }
+
+
+def _automation(rule: Automation, target: Target) -> dict[str, Any]:
+    """The rule as `predict` applies it beside the sets of `target`."""
+    log_odds = rule.log_odds
+    if not rule.suits(target):
+        log.warning("%s, so the exported rule accepts nothing.", LARGER_SETS)
+        log_odds = (np.inf,) * len(log_odds)
+    guards = rule.set_guards
+    return {
+        "max_error": rule.max_error,
+        "delta": rule.delta,
+        "log_odds": _finite(log_odds),
+        "guards": [{"label": one.label, "log_odds": _finite(one.log_odds)} for one in rule.guards],
+        "set_guards": guards
+        and {
+            "score": _score(guards.scoring),
+            "out_above": _finite(guards.out_above),
+            "in_below": guards.in_below and _finite(guards.in_below),
+        },
+    }
 
 
 def rule_of(fitted: Predictor, with_network: bool = False) -> dict[str, Any]:
     """The fields that docs/formats.md describes, with arrays where the file has lists."""
-    scoring = fitted.scoring
-    check_score(scoring.score)
+    score = _score(fitted.scoring)
     target = fitted.method.target
     keys, start, size, _ = fitted.groups
     rows = len(fitted.strata) or 1
@@ -41,26 +75,13 @@ def rule_of(fitted: Predictor, with_network: bool = False) -> dict[str, Any]:
     if with_network and (recipe := fitted.recipe):
         model = {"name": recipe.model, "file": NETWORK_FILE, "input": "pixels", "output": "logits"}
         model |= preprocessing(recipe)
-    automation = fitted.automation and {
-        "max_error": fitted.automation.max_error,
-        "delta": fitted.automation.delta,
-        "log_odds": _finite(fitted.automation.log_odds),
-        "guards": [
-            {"label": one.label, "log_odds": _finite(one.log_odds)} for one in fitted.automation.guards
-        ],
-    }
     return {
         "format": FORMAT,
         "version": VERSION,
         "classes": fitted.classes,
         "columns": fitted.columns,
         "model": model,
-        "score": {
-            "name": scoring.score,
-            "randomized": scoring.uses_u,
-            **{name: getattr(scoring, name) for name in ("lam", "k_reg", "temperature")},
-            **({"log_prior": scoring.log_prior} if scoring.prior else {}),
-        },
+        "score": score,
         "predictor": fitted.predictor,
         "smoothed": fitted.smoothed,
         "tolerance": TOLERANCE,
@@ -70,7 +91,7 @@ def rule_of(fitted: Predictor, with_network: bool = False) -> dict[str, Any]:
             "delta": target.delta,
             "never_empty": target.never_empty,
         },
-        "automation": automation,
+        "automation": fitted.automation and _automation(fitted.automation, target),
         "groups": fitted.strata or None,
         # With groups, the last row is for a value that calibration never saw.
         "start": np.atleast_2d(start)[:rows],

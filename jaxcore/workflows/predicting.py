@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jaxtyping import Bool
+from jaxtyping import Bool, Int
 
 from jaxcore.columns import find_heading
 from jaxcore.conformal import Predictor, Sureness
+from jaxcore.conformal.guards import LARGER_SETS, SetGuards, too_few_to_guard
 from jaxcore.data.run import Run
 from jaxcore.data.schema.further import check_roles
 from jaxcore.data.tables.outputs import is_outputs_file
@@ -74,16 +75,32 @@ def _groups(fitted: Predictor, groups: Any, run: Run) -> Any:
     return run.meta[heading]
 
 
-def _accepted(aimed: Predictor, saved: Predictor, run: Run, strata: Any) -> Bool[np.ndarray, " n"] | None:
+def _stands_alone(
+    guards: SetGuards, top: Int[np.ndarray, " n"], sets: Bool[np.ndarray, "n k"], strata: Any
+) -> Bool[np.ndarray, " n"]:
+    """Whether each set holds no guarded label but the top one.
+
+    The guards see to that, unless a user's score neither rises nor falls steadily with its random draw.
+    """
+    others = sets & ~guards.absent.take(0 if strata is None else strata, axis=0, mode="clip")
+    others[np.arange(len(top)), top] = False
+    return ~others.any(axis=1)
+
+
+def _accepted(
+    aimed: Predictor, saved: Predictor, run: Run, sets: Bool[np.ndarray, "n k"], strata: Any
+) -> Bool[np.ndarray, " n"] | None:
     """Which top labels go without review, if there is a rule for that.
 
-    `aimed` is `saved` with this call's aims. The rule cannot keep a class's ε that it was not calibrated for.
+    `aimed` is `saved` with this call's aims. The rule cannot keep an ε that it was not calibrated for.
     """
     if not (rule := aimed.automation):
         return None
-    accepted = rule.accepts_at(Sureness.of(run.logits, (guard.label for guard in rule.guards)), strata)
+    sure = Sureness.of(run.logits, (guard.label for guard in rule.guards))
+    accepted = rule.accepts_at(sure, strata)
     if unguarded := rule.unguarded(aimed.method.target):
         is_new = aimed.method.target.class_epsilon != saved.method.target.class_epsilon
+        is_new |= bool(rule.set_guards)
         effect = "it may be accepted as another class more often"
         effect = "every example goes for review" if is_new else effect
         names = first_few([aimed.classes[y] for y in unguarded], 3)
@@ -93,6 +110,15 @@ def _accepted(aimed: Predictor, saved: Predictor, run: Run, strata: Any) -> Bool
         )
         warnings.warn(text, TooFewExamples, stacklevel=3)
         accepted &= not is_new
+    elif not rule.suits(aimed.method.target):
+        text = f"{LARGER_SETS}, so every example goes for review. Calibrate again with these settings."
+        warnings.warn(text, TooFewExamples, stacklevel=3)
+        accepted &= False
+    elif guards := rule.set_guards:
+        accepted &= _stands_alone(guards, sure.top, sets, strata)
+        if guards.too_small and accepted.any():
+            text = too_few_to_guard([aimed.classes[y] for y in guards.too_small])
+            warnings.warn(text, TooFewExamples, stacklevel=3)
     return accepted
 
 
@@ -113,7 +139,7 @@ def predict(settings: PredictSettings) -> Predictions | Answers:
         groups = _groups(aimed, settings.groups, run)
         sets = np.asarray(aimed.sets(run.logits, names=run.draw_names, groups=groups))
         strata = aimed.strata_of(groups, run.count)
-        accepted = _accepted(aimed, saved, run, strata)
+        accepted = _accepted(aimed, saved, run, sets, strata)
         test = batch_result(aimed, run.logits, run.meta[unit] if unit else None)
     # Any other warning doubts that the values are logits, which opening the run has settled.
     cautions = list(dict.fromkeys(str(one.message) for one in caught if one.category is TooFewExamples))

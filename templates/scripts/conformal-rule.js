@@ -21,7 +21,7 @@
  * @typedef {{ classEpsilon?: Record<string, number | string>, delta?: number | null, neverEmpty?: boolean }} Target
  */
 
-const [FORMAT, VERSION] = ["conformal-lens rule", 2];
+const [FORMAT, VERSION] = ["conformal-lens rule", 3];
 const [MAX_LOGIT, ZERO_LOGIT] = [1e30, -1000];
 const SCORES = ["negprob", "ratio", "margin", "aps", "raps", "saps", "pas", "topk"];
 const { abs, exp, fround, log, log1p, max, min } = Math;
@@ -235,6 +235,8 @@ class Rule {
     /** @type {string[] | null} */
     this.groups = rule.groups;
     this.model = rule.model;
+    /** The ε that `accepts` goes with, or null for a rule without automation. */
+    this.automatedAt = rule.automation ? shareOf("epsilon", rule.target.epsilon).number : null;
     /** @param {(number | null)[]} values */
     const numbers = (values) => Float32Array.from(values, (value) => value ?? Infinity);
     const keys = numbers(rule.keys);
@@ -303,19 +305,39 @@ class Rule {
     });
   }
 
-  /** For each row, whether its top label can be taken without review. @param {Row[]} logits @param {Given} given */
+  /**
+   * For each row, whether its top label can be taken without review. It goes with the saved ε.
+   * @param {Row[]} logits @param {Given} given
+   */
   accepts(logits, given = {}) {
     const { automation, score } = this.#rule;
     check(automation, "This rule has no threshold for automation.");
+    const work = room(this.classes.length);
     /** @param {Example} example */
     const answer = ({ keys, row, group }) => {
       const { main } = keys(0);
       const top = row.reduce((best, value, y) => (value > row[best] ? y : best), 0);
       /** @param {{ label: number, log_odds: number[] }} guard */
       const passes = ({ label, log_odds }) => top === label || main[label] > log_odds[group];
-      return group >= 0 && -main[top] > automation.log_odds[group] && (automation.guards ?? []).every(passes);
+      const isSure = group >= 0 && -main[top] > automation.log_odds[group];
+      if (!isSure || !(automation.guards ?? []).every(passes)) return false;
+      work.row.set(row);
+      return !automation.set_guards || this.#standsAlone(work, top, group, automation.set_guards);
     };
     return this.#map(logits, given, answer, { ...score, name: "negprob", temperature: 1 });
+  }
+
+  /**
+   * Whether no draw could put another label than `top` in the set of the row in `work`.
+   * @param {Room} work @param {number} top @param {number} group
+   * @param {{ score: Score, out_above: number[][], in_below: number[][] | null }} guards
+   */
+  #standsAlone(work, top, group, { score, out_above, in_below }) {
+    const { tolerance } = this.#rule;
+    const lowest = writeKeys(work, score.randomized ? 0 : 1, score, -2 * tolerance).main;
+    // The thresholds have 1e38 for infinity.
+    if (!lowest.every((key, y) => y === top || min(key, 1e38) > out_above[group][y])) return false;
+    return !in_below || writeKeys(work, 1, score, tolerance).main[top] < in_below[group][top];
   }
 
   /** @template T @param {Row[]} logits @param {Given} given @param {(example: Example) => T} answer */

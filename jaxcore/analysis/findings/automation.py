@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from typing import Self
 
+from jaxcore.analysis.automation import MOST, Automated, ClassAutomated
 from jaxcore.analysis.findings.view import LISTED, NAMED, Problem, View
+from jaxcore.conformal.guards import LARGER_SETS, too_few_to_guard
 from jaxcore.errors import first_few
 from jaxcore.findings import Level, Use, Words
 from jaxcore.reports.fields import Accepted
@@ -116,36 +118,112 @@ class ErrorsInSubgroups(OfAutomation):
 
 
 class LostClass(OfAutomation):
-    """A class with its own ε is accepted as another class too often, or the rule does not guard it."""
+    """Some classes are accepted as others more often than their ε allows, or the rule does not guard them.
 
-    lost: float | None  # the share of the class that is accepted as another
+    Its `find` also gives the subclasses, so that no class is named twice. The worst subject comes first.
+    """
+
+    lost: float | None  # the share of the first subject that is accepted as another class
     guarded: bool
+    others: tuple[tuple[float | None, float], ...] = ()  # `lost` and `limit` of each further subject
 
     @classmethod
-    def find(cls, view: View) -> Iterator[Self]:
-        for row in view.trial.automation.by_class if view.trial.automation else ():
-            if row["exceeded"] or not row["guarded"]:
-                yield cls(
-                    level=Level.BROKEN if row["exceeded"] else Level.UNPROVEN,
-                    subject=(row["name"],),
-                    limit=row["epsilon"],
-                    lost=row["lost"],
-                    guarded=row["guarded"],
-                )
+    def _of(cls, rows: list[ClassAutomated], level: Level) -> Iterator[Self]:
+        if rows:
+            yield cls(
+                level=level,
+                subject=tuple(row["name"] for row in rows),
+                limit=rows[0]["limit"],
+                lost=rows[0]["lost"],
+                guarded=rows[0]["guarded"],
+                others=tuple((row["lost"], row["limit"]) for row in rows[1:]),
+            )
+
+    @classmethod
+    def find(cls, view: View) -> Iterator["LostClass"]:
+        if not (automated := view.trial.automation):
+            return
+        costly = automated.costly_classes
+        lost = automated.lost_classes
+        yield from cls._of([row for row in lost if row["guarded"]], Level.BROKEN)
+        unguarded = [row for row in lost if not row["guarded"]]
+        yield from cls._of([row for row in unguarded if row in costly], Level.BROKEN)
+        yield from MostlyLost._of([row for row in unguarded if row not in costly], Level.BROKEN)
+        yield from cls._of([row for row in costly if not row["guarded"] and row not in lost], Level.UNPROVEN)
+        if all(row["guarded"] for row in costly):
+            yield from _without_guards(automated)
+
+    def _losses(self, most: int) -> str:
+        """How much of each subject is accepted as another class, for up to `most` of them."""
+        first, *names = self.subject
+        losses = f"{self.lost:.1%} of the {first} cases are accepted as another class"
+        losses += "" if isinstance(self, MostlyLost) else f", where the limit is {self._limit}"
+        more = [f"{name} ({lost:.1%})" for name, (lost, _) in zip(names, self.others, strict=True)]
+        return f"{losses}, and too many of {first_few(more, most - 1)}" if more else losses
 
     def words(self) -> Words:
-        (name,) = self.subject
-        remedy = f"Calibrate again with both limits, which guards {name}."
+        names = first_few(self.subject, LISTED)
+        remedy = f"Calibrate again with both limits, which guards {names}."
         settings = (Use("max_error", ...), Use("class_epsilon", ...))
         if self.level == Level.UNPROVEN:
+            them, limits = ("them", "their own limits") if self.others else ("it", self._limit)
             text = (
-                f"The rule for automation was not made to keep {name} to {self._limit}, "
-                "so it may accept it as another class."
+                f"The rule for automation was not made to keep {names} to {limits}, "
+                f"so it may accept {them} as another class."
             )
-            return Words(text, remedy, settings, f"Not shown for {name}: automation does not guard it.")
-        lost = f"{self.lost:.1%} of the {name} cases are accepted as another class"
-        lost += f", where the limit is {self._limit}"
-        text = f"{lost}. That is more than luck can explain."
+            headline = f"Not shown for {first_few(self.subject, NAMED)}: automation does not guard {them}."
+            return Words(text, remedy, settings, headline)
+        text = f"{self._losses(LISTED)}. That is more than luck can explain."
+        headline = f"No: {self._losses(NAMED)}."
         if self.guarded:
-            return Words(text, CALIBRATE_AGAIN, headline=f"No: {lost}.")
-        return Words(text, remedy, settings, f"No: {lost}.")
+            return Words(text, CALIBRATE_AGAIN, headline=headline)
+        return Words(text, remedy, settings, headline)
+
+
+class MostlyLost(LostClass):
+    """Over half of a class that has no guard is accepted as another."""
+
+    def words(self) -> Words:
+        return Words(
+            f"{self._losses(LISTED)}. That is over half, by more than luck can explain.",
+            "Do not use this rule. Calibrate again for each class, with enough examples to guard every one.",
+            (Use("predictor", "class-conditional"),),
+            f"No: {self._losses(NAMED)}.",
+        )
+
+
+class NoGuard(LostClass):
+    """Some classes have too few calibration examples for the guard that the others have."""
+
+    level: Level = Level.UNPROVEN
+    lost: float | None = None
+    guarded: bool = False
+
+    def words(self) -> Words:
+        them = "them" if self.subject[1:] else "it"
+        return Words(
+            too_few_to_guard(self.subject),
+            f"Label more examples of {them}.",
+            headline=f"Not shown for {first_few(self.subject, NAMED)}: automation does not guard {them}.",
+        )
+
+
+class OtherSets(NoGuard):
+    """A saved rule is audited beside larger sets than it was made for."""
+
+    def words(self) -> Words:
+        return Words(
+            f"{LARGER_SETS}, so beside them every case goes for review.",
+            "Calibrate again with these settings.",
+            headline="Not shown for automation: its rule was made for smaller sets.",
+        )
+
+
+def _without_guards(automated: Automated) -> Iterator[NoGuard]:
+    """The finding for classes that lack the guard which the class-conditional predictor gives to all."""
+    named = {row["name"] for row in automated.lost_classes}
+    small = tuple(name for name in automated.too_small if name not in named)
+    if not automated.usable:
+        yield OtherSets(limit=MOST)
+    elif small:
+        yield NoGuard(subject=small, limit=MOST)

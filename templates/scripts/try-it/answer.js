@@ -10,6 +10,8 @@ import { site } from "../site.js";
 
 /** @typedef {ReturnType<typeof import("../conformal-rule.js").load>} Rule */
 
+/** @typedef {{ decision?: { accepted: boolean, epsilon: number } }} Decided By a rule for automation, if there is one. */
+
 /** The model's own set keeps a label while the mass from it downwards is at least ε. @param {number[]} logP Falling. */
 export function modelSizes(logP, steps = site.steps) {
   const tails = d3.cumsum(logP.toReversed(), Math.exp);
@@ -21,7 +23,7 @@ export function modelSizes(logP, steps = site.steps) {
 /**
  * @param {Rule} rule @param {Float32Array} logits @param {number} temperature Of the model's own set.
  * @param {{ u: number[], tau: number[], groups?: string[] }} given
- * @returns {ExampleRow}
+ * @returns {ExampleRow & Decided}
  */
 export function rowOf(rule, logits, temperature, given) {
   const [{ keys, numerators, above }] = rule.explain([logits], given);
@@ -39,10 +41,20 @@ export function rowOf(rule, logits, temperature, given) {
     numerators: d3.permute(numerators, order),
     above: above && d3.permute(above, order),
     modelSizes: modelSizes(logP),
+    decision:
+      rule.automatedAt === null
+        ? undefined
+        : { accepted: rule.accepts([logits], given)[0], epsilon: rule.automatedAt },
   };
 }
 
-/** @param {Example} example @param {State} view @returns {Child[]} */
+/** What automation does with the photo. Its rule goes with the sets of one ε. @param {Decided} row @param {number} step */
+function decisionText({ decision }, step) {
+  if (!decision || Math.abs(decision.epsilon * site.steps - step) > 1e-6) return "";
+  return ` The rule for automation ${decision.accepted ? "accepts the first guess without review" : "sends this photo to a person"}.`;
+}
+
+/** @param {Example & Decided} example @param {State} view @returns {Child[]} */
 export function story(example, view) {
   const { epsilon } = view;
   const size = example.sizeAt(epsilon);
@@ -53,6 +65,7 @@ export function story(example, view) {
     ` has ${counted(example.modelSizes[epsilon], "label")}, and `,
     el("span", { class: "conformal term" }, "the conformal set"),
     size ? ` has ${count(size)}.` : " is empty.",
+    decisionText(example, epsilon),
   ];
 }
 

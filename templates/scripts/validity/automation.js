@@ -14,16 +14,13 @@ function thresholdText(logDoubt) {
 }
 
 /** Where the rule breaks a promise beyond luck, in words; or nothing. @param {AcceptanceRule} rule */
-function failure({ limit, exceeded, examples_error: error, values, classes }) {
-  const [value, lost] = [
-    values.find((row) => row.exceeded && row.column === site.within),
-    classes.find((row) => row.exceeded),
-  ];
+function failure({ limit, exceeded, examples_error: error, values, lostClasses: [lost] }) {
+  const value = values.find((row) => row.exceeded && row.column === site.within);
   const over = `over the limit of ${shareText(limit)} by more than luck can explain`;
   if (exceeded) return `${percent(Number(error))} of what it accepts here is wrong, which is ${over}.`;
   if (value) return `In ${value.column} ${value.value}, its error is ${over}.`;
   return lost
-    ? `It accepts ${percent(Number(lost.lost))} of ${lost.name} as another class, where the limit is ${shareText(lost.epsilon)}.`
+    ? `It accepts ${percent(Number(lost.lost))} of ${lost.name} as another class, where the limit is ${shareText(lost.limit)}.`
     : "";
 }
 

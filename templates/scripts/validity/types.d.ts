@@ -73,11 +73,21 @@ interface Accepted {
   exceeded: boolean;
 }
 
+interface AcceptedClass {
+  name: string;
+  /** The share of the class that is accepted as another. */
+  lost: number | null;
+  limit: number;
+}
+
 interface AcceptanceRule extends Accepted {
   limit: number;
   delta: number;
   guards: string[];
-  classes: { name: string; epsilon: number; lost: number | null; exceeded: boolean }[];
+  /** Those with their own ε, and the worst of the rest. */
+  classes: AcceptedClass[];
+  /** The worst of those that are over their limit beyond luck, if any is. */
+  lostClasses: AcceptedClass[];
   /** log(1 − threshold), or one for each stratum; null where none passes. */
   logDoubts: (number | null)[];
   values: (Accepted & { column: string; value: string })[];
