@@ -29,6 +29,18 @@ def counted(amount: SupportsIndex, noun: str) -> str:
     return f"{amount:,} {noun}{'' if amount == 1 else 'es' if noun.endswith('s') else 's'}"
 
 
+def percent(share: float) -> str:
+    """A share for a sentence: in whole percent, with more decimals the nearer it is to none or all.
+
+    >>> [percent(share) for share in (0.754, 0.975, 0.99996, 1, 0.012)]
+    ['75%', '97.5%', '99.996%', '100%', '1.2%']
+    """
+    decimals = 0 if 0.1 <= share <= 0.9 else 1
+    while 0 < share < 1 and round(100 * share, decimals) in (0, 100):
+        decimals += 1
+    return f"{round(100 * share, decimals):.12g}%"
+
+
 def check_choice(what: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"Unknown {what} {value!r}. Choose from: {', '.join(choices)}.")

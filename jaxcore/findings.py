@@ -59,7 +59,6 @@ class Words(NamedTuple):
     remedy: str = ""  # a sentence for anyone, without flags
     settings: tuple[Use, ...] = ()  # those that carry out the remedy
     headline: str = ""  # one sentence, for when this is the worst finding. A note has none
-    falls_short: str = ""  # where coverage is weak, as in "for cat (74%)"
 
 
 class FindingFields(TypedDict):
@@ -85,16 +84,21 @@ class Finding:
         kind: What it concerns, such as "promise", "class" or "slice".
         level: "broken", "unproven", "weak" or "note".
         subject: The names of the classes, subgroups, columns or examples that it is about.
+        gravity: How far its subject surely falls short, from 0 to 1. It orders the findings of one level.
+        repeats: Whether another finding says as much. The gate still counts it, but a report is shorter.
         condition: The shifted set that it was found in, if any.
         audit: The model or ε that it belongs to, where there are several.
     """
 
     kind: ClassVar[str]
     about_input: ClassVar[bool] = False  # whether the JSON lists it among the `warnings` too
+    logged: ClassVar[bool] = False  # whether it was logged at once, so that a text need not repeat it
     states_verdict: ClassVar[bool] = False  # whether its text gives the verdict's answer and reason
     level: Level = Level.NOTE
     subject: tuple[str, ...] = ()
     row_sets: tuple[Int[np.ndarray, " _"], ...] = field(default=(), compare=False)  # joined in `rows`
+    gravity: float = field(default=0.0, compare=False)
+    repeats: bool = False
     condition: str = ""
     audit: str = ""
 
@@ -145,10 +149,6 @@ class Finding:
     def headline(self) -> str:
         return self._words.headline
 
-    @property
-    def falls_short(self) -> str:
-        return "" if self.condition else self._words.falls_short
-
     def told(self, in_python: bool = False) -> str:
         """The evidence and the remedy, with its settings as flags or as keywords."""
         keywords = ", ".join(setting.keyword for setting in self.settings)
@@ -176,6 +176,7 @@ class InputNote(Finding):
 
     kind = "input"
     about_input = True
+    logged = True
     message: str
 
     def words(self) -> Words:

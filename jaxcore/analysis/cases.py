@@ -40,12 +40,13 @@ def _worst_misses(study: Study, order: Int[np.ndarray, " test"]) -> list[int]:
     by_rank: list[list[int]] = [[] for _ in range(WORST_GROUPS)]
     for trial in study.trials.values():
         missed = order[trial.outcomes.steps[order] <= step]
-        if subgroups := trial.subgroups:
+        breakdown = study.breakdown(trial)
+        if subgroups := breakdown.subgroups:
             for rank, place in enumerate(subgroups.order(step)[:WORST_GROUPS].tolist()):
                 column, value, label = subgroups.key(place)
                 inside = members(cohort.columns[column], labels, value, label)
                 by_rank[rank] += missed[inside[missed]][:MISSES_EACH].tolist()
-        for rank, label in enumerate(trial.evidence[step].worst_classes[:WORST_GROUPS]):
+        for rank, label in enumerate(breakdown.worst_classes(step)[:WORST_GROUPS]):
             by_rank[rank] += missed[labels[missed] == label][:MISSES_EACH].tolist()
     return list(dict.fromkeys(place for places in by_rank for place in places))
 

@@ -2,18 +2,16 @@
 
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import cached_property
 from typing import Any
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Float
 
 from jaxcore.analysis.automation import Automated
 from jaxcore.analysis.caching import cached_method
 from jaxcore.columns import Column
-from jaxcore.conformal import Automation, Cases, Chance, Share, Sureness, Target, tally
+from jaxcore.conformal import Automation, Cases, Chance, Sureness, Target, tally
 from jaxcore.data.run import Run
-from jaxcore.reports.fields import Estimate
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,16 +22,6 @@ class Cohort:
     epsilons: list[Fraction]
     random_split: bool  # whether these were split off at random from the calibration examples
     chances: dict[Any, tuple[Chance, list[Any]]] = field(default_factory=dict, init=False)  # by a law's key
-
-    def share(self, hits: Bool[np.ndarray, " n"], among: Any = ...) -> Estimate:
-        """The share of some examples that are hits, with a 95% interval that allows for units."""
-        units = self.cases.units
-        share = Share.of(hits[among], None if units is None else units[among])
-        return {"value": share.value, "interval": share.interval()}
-
-    @cached_property
-    def class_accuracy(self) -> Float[np.ndarray, " k"]:
-        return self.by_class((self.run.guesses == self.run.labels)[:, None])[:, 0]
 
     def by_class(self, values: Any) -> Float[np.ndarray, "k e"]:
         """The mean of `values` in each class, where units weigh equally; 0 for an untested class."""

@@ -1,9 +1,10 @@
 """Several models at several ε, on one shared split or on many."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -13,6 +14,7 @@ from jaxcore.analysis.differences import size_differences
 from jaxcore.analysis.findings.kinds import worst_first
 from jaxcore.analysis.fixes.changes import changes, telling
 from jaxcore.analysis.fixes.labels import Suspects
+from jaxcore.analysis.metrics import metric_names
 from jaxcore.analysis.options import Options
 from jaxcore.analysis.results import Results
 from jaxcore.analysis.study import Study, run_study
@@ -20,9 +22,10 @@ from jaxcore.conformal import exact
 from jaxcore.data.run import Run
 from jaxcore.display import Table
 from jaxcore.errors import InputError, check_choice
-from jaxcore.findings import Finding, Level
-from jaxcore.reports.audits import Audits, Resplits
+from jaxcore.findings import Finding
+from jaxcore.reports.audits import MANY_MODELS, Audits, Resplits
 from jaxcore.reports.fields import ChangeRow, ConfusionRow, MethodRow, SliceRow, SuspectRow
+from jaxcore.settings.table import Limits
 from jaxcore.threads import Progress, map_ahead, quietly
 
 AVERAGED = (
@@ -131,10 +134,26 @@ class Comparison(Results):
 
     @property
     def headline(self) -> str:
-        """The headline of the model and ε that have the worst finding."""
-        levels = [study.findings[0].level if study.findings else Level.NOTE for study in self._all]
-        worst = self._all[np.argmin([level.rank for level in levels])]
+        """The headline of the model and ε that fare worst; among equals, the last model's."""
+        worst = min(reversed(self._all), key=lambda study: study.answer.colour.rank)
         return ": ".join(filter(None, [self._name_of(worst), worst.headline]))
+
+    @property
+    def limits(self) -> Limits:
+        return self._all[0].limits
+
+    def held_to(self, limits: Limits) -> "Comparison":
+        studies = {model: [study.held_to(limits) for study in each] for model, each in self.studies.items()}
+        return replace(self, studies=studies)
+
+    def metrics(self) -> dict[str, float]:
+        """Each study's `metrics`, with its model, its ε or both in front, as in "old/top1"."""
+        prefixes = metric_names([self._name_of(study).replace("ε = ", "epsilon ") for study in self._all])
+        return {
+            f"{prefix}/{name}" if prefix else name: value
+            for prefix, study in zip(prefixes, self._all, strict=True)
+            for name, value in study.metrics().items()
+        }
 
     def _first_study(self, model: str) -> Study:
         check_choice("model", model, self.studies)
@@ -166,15 +185,6 @@ class Comparison(Results):
         studies = [first for first, *_ in self.studies.values()]
         return suspects_of(studies).table(studies[0].run)
 
-    @cached_property
-    def _changes(self) -> Table[ChangeRow]:
-        first, *later = self.studies
-        return Table(
-            {"model": name, "against": first, **row}
-            for name in later
-            for row in telling(self.changes(first, name))
-        )
-
     def table(self) -> Table[Any]:
         """A row for each ε, method and model. With re-splits, means, and their deviations as `FIGURE_sd`."""
         return _averaged(self.splits) if self.splits[1:] else self.splits[0]
@@ -188,8 +198,36 @@ class Comparison(Results):
             summaries=[study.summary for study in self._all],
             findings=[study.findings for study in self._all],
             methods=self.splits[0],
-            changes=self._changes,
+            headlines=[study.answer for study in self._all],
+            changes=[change for first, *_ in self.studies.values() for change in first.changes],
         )
+
+
+def in_training_order(names: Sequence[str]) -> tuple[list[str], str]:
+    """Put names that differ only in a number in its order, and say which the others are compared with.
+
+    That is the first that was given, unless a shell seems to have listed them. Two stay as they are.
+
+    >>> in_training_order(["epoch10", "epoch15", "epoch5"]), in_training_order(["v10", "v9"])
+    ((['epoch5', 'epoch10', 'epoch15'], 'epoch5'), (['v10', 'v9'], 'v10'))
+    """
+    pieces = {name: re.split(r"(\d+(?:\.\d+)?)", name) for name in names}
+    is_listed = list(names) == sorted(names)
+    one_pattern = len({tuple(parts[::2]) for parts in pieces.values()}) == 1
+    if not one_pattern or len(names) < (3 if is_listed else MANY_MODELS):
+        return list(names), names[0]
+    ordered = sorted(names, key=lambda name: list(map(float, pieces[name][1::2])))
+    return ordered, ordered[0] if is_listed else names[0]
+
+
+def with_changes(study: Study, baseline: Study, comparisons: int) -> Study:
+    """The study, knowing what it fixes and breaks against the `baseline`, as one of so many `comparisons`."""
+    if study.model == baseline.model:
+        return study
+    rows = telling(changes(baseline.population, study.population, comparisons))
+    return replace(
+        study, changes=tuple({"model": study.model, "against": baseline.model, **row} for row in rows)
+    )
 
 
 def check_resplits(count: int | None, own_test: bool) -> None:
@@ -211,9 +249,14 @@ def compare(
     check_resplits(resplits, next(iter(runs.values())).is_test is not None)
     distinct = {exact(epsilon): epsilon for epsilon in epsilons or [options.epsilon]}
     by_epsilon = [replace(options, epsilon=epsilon) for epsilon in distinct.values()]
+    models, baseline = in_training_order(list(runs))
+    alone = {
+        model: [run_study(model, runs[model], one, [exact(one.epsilon)]) for one in by_epsilon]
+        for model in models
+    }
     studies = {
-        model: [run_study(model, run, one, [exact(one.epsilon)]) for one in by_epsilon]
-        for model, run in runs.items()
+        model: [with_changes(study, alone[baseline][0], len(models) - 1) for study in each]
+        for model, each in alone.items()
     }
 
     def again(seed: int) -> Table[MethodRow]:

@@ -1,13 +1,35 @@
 """Whether an audit passes: its findings by level, and the user's own limits."""
 
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
 from jaxcore.errors import InputError, counted
 from jaxcore.findings import Finding, Level
 from jaxcore.reports.audits import Audits, Check, change_in_words
-from jaxcore.reports.fields import CheckRow, Summary
+from jaxcore.reports.fields import ChangeRow, CheckRow
 from jaxcore.settings.table import Limits
 
 # The `rule` of a failure, where it is not the finding's kind.
 RULES = {"promise": "verdict", "class": "classes", "subgroup": "groups", "slice": "groups"}
+# The switches that fail on findings, and what each asks for.
+SWITCHES = {
+    "require_yes": "no unproven promise",
+    "check_classes": "no weak class",
+    "check_groups": "no weak group",
+}
+
+
+class Limit(NamedTuple):
+    """One limit that the user set, and how a model fared."""
+
+    rule: str
+    wanted: str  # as in "right at least 90% of the time"
+    failure: str  # a sentence, or empty if the limit is met
+
+    @property
+    def on_merit(self) -> bool:
+        """Whether a useless model could fail it. A switch asks only that no part is worse than the rest."""
+        return self.rule not in SWITCHES
 
 
 def _beside(value: float, limit: float, decimals: int, kind: str) -> str:
@@ -17,26 +39,40 @@ def _beside(value: float, limit: float, decimals: int, kind: str) -> str:
     return f"{value:,.{decimals}{kind}}"
 
 
-def _fails_on(finding: Finding, limits: Limits) -> bool:
+def _switch_for(finding: Finding) -> str | None:
+    """The switch under which a finding fails the check. A broken one always does, and a note never."""
     if finding.level == Level.WEAK:
-        return limits.check_classes if finding.kind == "class" else limits.check_groups
-    return finding.level == Level.BROKEN or limits.require_yes
+        return "check_classes" if finding.kind == "class" else "check_groups"
+    return "require_yes" if finding.level == Level.UNPROVEN else None
 
 
-def _past_limits(summary: Summary, limits: Limits) -> dict[str, str]:
-    """A message for each limit that is not met, by its rule."""
-    messages = {}
-    if limits.max_size is not None and summary["mean_size"] > limits.max_size:
-        shown = _beside(summary["mean_size"], limits.max_size, 2, "f")
-        messages["size"] = f"The mean size is {shown}, over {limits.max_size:g}."
-    if limits.min_accuracy is not None and summary["top1"] < limits.min_accuracy:
-        shown = _beside(summary["top1"], limits.min_accuracy, 1, "%")
-        messages["accuracy"] = f"Top-1 accuracy is {shown}, under {100 * limits.min_accuracy:g}%."
-    return messages
+def _on_figures(limits: Limits, top1: float, mean_size: float) -> Iterator[Limit]:
+    if (most := limits.max_size) is not None:
+        failure = f"The mean size is {_beside(mean_size, most, 2, 'f')}, over {most:g}."
+        yield Limit("size", f"at most {most:g} labels on average", failure if mean_size > most else "")
+    if (least := limits.min_accuracy) is not None:
+        failure = f"Top-1 accuracy is {_beside(top1, least, 1, '%')}, under {100 * least:g}%."
+        wanted = f"right at least {100 * least:g}% of the time"
+        yield Limit("accuracy", wanted, failure if top1 < least else "")
+
+
+def limits_of(
+    limits: Limits, top1: float, mean_size: float, findings: Sequence[Finding], changes: Sequence[ChangeRow]
+) -> list[Limit]:
+    """Hold one model to each limit that is set. Its `changes` from another model come the worst first."""
+    results = list(_on_figures(limits, top1, mean_size))
+    if limits.no_worse and changes:
+        worse = (change_in_words(change) for change in changes if change["verdict"] == "worse")
+        results.append(Limit("worse", f"no worse than {changes[0]['against']}", next(worse, "")))
+    for switch, wanted in SWITCHES.items():
+        if getattr(limits, switch):
+            failures = (finding.headline for finding in findings if _switch_for(finding) == switch)
+            results.append(Limit(switch, wanted, next(failures, "")))
+    return results
 
 
 def check_models(limits: Limits, models: int) -> None:
-    """Refuse --no-worse for a single model. A command calls this before its long run too."""
+    """Refuse --no-worse for a single model."""
     if limits.no_worse and models < 2:
         raise InputError("--no-worse compares later models with the first, so give two or more.")
 
@@ -57,15 +93,17 @@ def check_audits(audits: Audits, limits: Limits) -> Check:
         audit = summary["model"], summary["epsilon"]
         for finding in findings:
             if finding.level != Level.NOTE:
-                rule = RULES.get(finding.kind, finding.kind)
-                add(_fails_on(finding, limits), *audit, rule, finding.headline)
-        for rule, message in _past_limits(summary, limits).items():
-            add(True, *audit, rule, message)
+                switch = _switch_for(finding)
+                fails = switch is None or getattr(limits, switch)
+                add(fails, *audit, RULES.get(finding.kind, finding.kind), finding.headline)
+        for limit in _on_figures(limits, summary["top1"], summary["mean_size"]):
+            if limit.failure:
+                add(True, *audit, limit.rule, limit.failure)
     for change in audits.changes:
-        if change["verdict"] == "worse" and change["scope"] != "class":
+        if change["verdict"] == "worse":
             epsilon = audits.summaries[0]["epsilon"]
             add(limits.no_worse, change["model"], epsilon, "worse", change_in_words(change))
     if failures:
-        return Check(False, "Check failed.", failures, remarks)
+        return Check(False, "Check failed.", failures, remarks, limits)
     but = f", but with {counted(len(remarks), 'finding')} that it was not asked to fail on" if remarks else ""
-    return Check(True, f"Check passed{but}.", failures, remarks)
+    return Check(True, f"Check passed{but}.", failures, remarks, limits)

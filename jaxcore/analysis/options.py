@@ -22,10 +22,10 @@ from jaxcore.conformal import (
 from jaxcore.data.class_counts import class_counts_from
 from jaxcore.data.run import Run
 from jaxcore.errors import InputError
-from jaxcore.settings.table import GRID_STEPS, Methods, Pages
+from jaxcore.settings.table import GRID_STEPS, Limits, Methods, Pages
 
 
-class Options(Methods, Pages):
+class Options(Methods, Pages, Limits):
     """The settings of an audit and of its site. Any files and functions that they name are loaded."""
 
     saved: Predictor | None = None  # to audit as it is, in place of calibrating

@@ -8,7 +8,7 @@ from jaxcore.analysis import gate
 from jaxcore.data.tables.text import csv_text
 from jaxcore.display import Table
 from jaxcore.errors import check_choice
-from jaxcore.reports import documents, paper, text
+from jaxcore.reports import documents, notebook, paper, text
 from jaxcore.reports.audits import Audits, Check
 from jaxcore.settings.commands import REPORT_FORMATS
 from jaxcore.settings.keywords import method_takes
@@ -24,10 +24,23 @@ class Results(ABC):
     @abstractmethod
     def audits(self) -> Audits: ...
 
+    @property
+    @abstractmethod
+    def limits(self) -> Limits:
+        """The limits that the audit was given."""
+
+    @abstractmethod
+    def held_to(self, limits: Limits) -> "Results":
+        """The same results, with headlines that speak of other limits."""
+
     @method_takes(Limits)
     def check(self, limits: Limits) -> Check:
-        """The gate for CI, which fails on any broken finding. Its answer has `passed` and `failures`."""
-        return gate.check_audits(self.audits(), limits)
+        """The gate for CI, which fails on any broken finding. Its answer has `passed` and `failures`.
+
+        Limits that the audit was given hold too, unless they are given again here.
+        """
+        again = {name: getattr(limits, name) for name in limits.given}
+        return gate.check_audits(self.audits(), Limits(**self.limits.values() | again))
 
     def report(self, format: str = "text", check: Check | None = None) -> str:
         """What the `evaluate` command prints.
@@ -39,7 +52,8 @@ class Results(ABC):
         check_choice("format", format, REPORT_FORMATS)
         if format in ("csv", "latex"):
             return self.to_csv() if format == "csv" else self.to_latex()
-        audits = self.audits()
+        has_new_limits = check is not None and check.limits != self.limits
+        audits = (self.held_to(check.limits) if check is not None and has_new_limits else self).audits()
         if format == "markdown":
             return documents.markdown(audits, check, audits.date or f"{datetime.now():%Y-%m-%d}")
         return (documents.as_json if format == "json" else text.report)(audits, check)
@@ -74,4 +88,4 @@ class Results(ABC):
         return text.report(self.audits(), None, in_python=True)
 
     def _repr_html_(self) -> str:
-        return documents.html(self.audits())
+        return notebook.html(self.audits())

@@ -8,12 +8,18 @@ from typing import Any
 
 from jaxcore.analysis import advice, summary
 from jaxcore.analysis.automation import MAX_ERROR
+from jaxcore.analysis.breakdown import Breakdown
+from jaxcore.analysis.caching import cached_method
 from jaxcore.analysis.differences import Difference, against_lead
 from jaxcore.analysis.exam import Exam
 from jaxcore.analysis.findings.kinds import findings_in
 from jaxcore.analysis.findings.view import View
 from jaxcore.analysis.fitting import Fitting, fitting_of
 from jaxcore.analysis.fixes.population import Population
+from jaxcore.analysis.gate import Limit, limits_of
+from jaxcore.analysis.headline import headline, how_right, price_of_promise
+from jaxcore.analysis.metrics import metrics_of
+from jaxcore.analysis.mistakes import pictured_mistakes
 from jaxcore.analysis.options import Options
 from jaxcore.analysis.parts import Parts
 from jaxcore.analysis.results import Results
@@ -25,10 +31,13 @@ from jaxcore.data.run import Run
 from jaxcore.display import Table
 from jaxcore.errors import check_choice
 from jaxcore.findings import Finding
-from jaxcore.reports.audits import Audits
+from jaxcore.reports import notebook
+from jaxcore.reports.audits import Audits, Headline
 from jaxcore.reports.fields import (
+    ChangeRow,
     ClassRow,
     ConfusionRow,
+    Diagnostics,
     MethodRow,
     ModelFigures,
     ShiftRow,
@@ -37,6 +46,7 @@ from jaxcore.reports.fields import (
     Summary,
     SuspectRow,
 )
+from jaxcore.settings.table import Limits
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,6 +59,7 @@ class Study(Results):
     test: Exam
     shifted: tuple[Exam, ...]
     shown_columns: Collection[str] | None = None  # on a site, only these may have their values shown
+    changes: tuple[ChangeRow, ...] = ()  # from the model that this one is compared with, if any
 
     @property
     def run(self) -> Run:
@@ -104,7 +115,7 @@ class Study(Results):
 
     @cached_property
     def population(self) -> Population:
-        """The examples on which slices, classes and labels are judged."""
+        """The examples on which accuracy, classes, subgroups, slices and labels are judged."""
         return Population(self.fitting, self.test, self.options, self.shown_columns)
 
     @cached_property
@@ -123,19 +134,64 @@ class Study(Results):
         """How often each class is taken for each other one, and `back`; the commonest pair first."""
         return self.population.confusions.table(self.run.classes.titles)
 
+    @cached_method
+    def breakdown(self, trial: Trial) -> Breakdown:
+        """A trial's coverage by class and by subgroup."""
+        return Breakdown(self.population, trial)
+
+    @cached_method
+    def _shifted_breakdowns(self, method: str) -> tuple[Breakdown, ...]:
+        return tuple(Breakdown(one, one.exam.trials[method]) for one in self._shifted_populations)
+
     def findings_of(self, trial: Trial, step: int) -> list[Finding]:
         """The findings of any `trial` at any `step` of ε, the worst first."""
-        return findings_in(View(self.population, trial, step, self.thirds, self._shifted_populations))
+        return findings_in(
+            View(self.breakdown(trial), step, self.thirds, self._shifted_breakdowns(trial.name))
+        )
 
     @cached_property
     def findings(self) -> list[Finding]:
         """What is wrong or worth knowing, the worst first. Each has a kind, a level, a subject and a text."""
         return self.findings_of(self.lead, self.step)
 
+    @cached_property
+    def _diagnostics(self) -> list[Diagnostics]:
+        return summary.diagnostics(self.population)
+
+    def limits_of(self, trial: Trial, step: int, findings: list[Finding]) -> list[Limit]:
+        """How any `trial`, with its `findings` at a `step` of ε, fares against each of the user's limits."""
+        size = float(trial.audit.mean_size[step])
+        return limits_of(self.options, self.model_figures["top1"], size, findings, self.changes)
+
+    def headline_of(self, trial: Trial, step: int, findings: list[Finding]) -> Headline:
+        """The answer for any `trial`, with its `findings` at a `step` of ε."""
+        right = how_right(self.model_figures["top1"], trial.fitted.classes, self._diagnostics)
+        figures = f"{right} {price_of_promise(trial, step)}"
+        return headline(figures, findings, self.limits_of(trial, step, findings))
+
+    @cached_property
+    def answer(self) -> Headline:
+        """The headline in its parts, with its colour."""
+        return self.headline_of(self.lead, self.step, self.findings)
+
     @property
     def headline(self) -> str:
-        """The answer in one sentence, which the worst finding sets."""
-        return str(summary.headline(self.findings, self.lead.evidence[self.step]))
+        """What the model does, with any failure, weakness or limits that it meets."""
+        return str(self.answer)
+
+    @property
+    def limits(self) -> Limits:
+        return self.options.into(Limits)
+
+    def held_to(self, limits: Limits) -> "Study":
+        return replace(self, options=replace(self.options, **limits.values()))
+
+    def metrics(self) -> dict[str, float]:
+        """The main figures as a flat dictionary of numbers, which MLflow and W&B take as it is."""
+        return metrics_of(self.summary)
+
+    def _repr_html_(self) -> str:
+        return notebook.html(self.audits(), pictured_mistakes(self.population))
 
     @cached_property
     def model_figures(self) -> ModelFigures:
@@ -143,8 +199,8 @@ class Study(Results):
         report = self.fitting.report
         temperature = self.fitting.temperature
         return {
-            "top1": self.test.run.top1,
-            "top5": self.test.run.top5,
+            "top1": self.population.run.top1,
+            "top5": self.population.run.top5,
             "ece": report.before.readings["top-label"].ece,
             "ece_scaled": temperature and report.after.readings["top-label"].ece,
             "temperature": temperature,
@@ -177,7 +233,7 @@ class Study(Results):
         """Each class's counts, coverage, accuracy, set size and verdict under a `method`, or the lead."""
         trial = self.trial(method)
         counts = self.fitting.class_counts
-        rows = Table(trial.class_row(label, self.step) for label in range(len(trial.rates)))
+        rows = Table(self.breakdown(trial).class_row(label, self.step) for label in range(len(trial.rates)))
         for label, row in enumerate(rows):
             row["calibration"] = row["smallest_epsilon"] = None
             if counts is not None:
@@ -189,7 +245,8 @@ class Study(Results):
     def subgroup_table(self, method: str | None = None) -> Table[SubgroupRow]:
         """Coverage in each subgroup, the worst first, under a `method` or the leading one."""
         trial = self.trial(method)
-        return trial.subgroups.table(self.step, trial.fitted.classes) if trial.subgroups else Table()
+        subgroups = self.breakdown(trial).subgroups
+        return subgroups.table(self.step, trial.fitted.classes) if subgroups else Table()
 
     def shift_table(self, method: str | None = None) -> Table[ShiftRow]:
         """A row for the test part and for each shifted set, under a `method` or the leading one."""
@@ -224,7 +281,7 @@ class Study(Results):
             "data": run.about.get("title"),
             "method": lead.title,
             "predictor": lead.promise.name,
-            **summary.at_epsilon(lead, step, self.findings),
+            **summary.at_epsilon(self.breakdown(lead), step, self.findings, self.answer),
             "calibration_examples": lead.fitted.examples,
             "test_examples": len(self.parts.test),
             "calibration_units": lead.fitted.units or None,
@@ -232,14 +289,14 @@ class Study(Results):
             "macro": lead.promise is MACRO,
             **self.thirds.at(lead.audit, step),
             **self.model_figures,
-            "top1_interval": lead.cohort.share(self.test.run.guesses == self.test.run.labels)["interval"],
+            "top1_interval": self.population.share(self.population.right).interval(),
             "unit": options.unit or None,
             "within": options.within or None,
             "delta": options.delta,
             "class_epsilon": {lead.fitted.classes[y]: float(rate) for y, rate in lead.target.class_epsilon},
             "automation": summary.automation_fields(lead, step, self.automation),
-            "diagnostics": summary.diagnostics(lead),
-            "confused": summary.confused_pairs(self.test.run),
+            "diagnostics": self._diagnostics,
+            "confused": summary.confused_pairs(self.population),
             "smallest_sets": smallest.title if smallest else None,
             "cannot_show": [f"{topic}. {text}" for topic, text in summary.cannot_show(lead).items()],
             "warnings": [finding.told() for finding in self.findings if finding.about_input],
@@ -264,9 +321,11 @@ class Study(Results):
         return Audits(
             summaries=[self.summary],
             findings=[self.findings],
+            headlines=[self.answer],
             methods=self.table(),
             splits=self.fitting.splits,
             scores_named=bool(self.options.scores and self.fitting.splits),
+            methods_named=bool((self.options.scores or self.options.predictors) and self.fitting.splits),
             date=summary.audit_date(self.options.date),
         )
 

@@ -2,21 +2,22 @@
 
 import os
 from datetime import UTC, date, datetime
-from typing import NamedTuple
 
 import numpy as np
 
+from jaxcore.analysis.breakdown import Breakdown
 from jaxcore.analysis.fixes.labels import Confusions
-from jaxcore.analysis.subgroups import TOO_LOW
+from jaxcore.analysis.fixes.population import Population
 from jaxcore.analysis.trial import Trial
-from jaxcore.analysis.verdicts import Evidence
 from jaxcore.conformal import Automation
-from jaxcore.data.run import Run
-from jaxcore.errors import InputError, counted, first_few
-from jaxcore.findings import Finding, Level
+from jaxcore.errors import InputError, first_few
+from jaxcore.findings import Finding
+from jaxcore.reports.audits import Headline
 from jaxcore.reports.fields import AtEpsilon, AutomationFields, ConfusedPair, Diagnostics
 
 LISTED = 5
+FEWEST_CONFUSED = 3  # a pair that is confused less often is not listed
+RARER = 0.4  # of two classes, one with less than this share is the one to find
 ALWAYS_UNKNOWN = {
     "Other data": "The promise holds only for new examples that are like these: another camera, place or "
     "season can break it without warning.",
@@ -39,33 +40,38 @@ def audit_date(given: date | str | None) -> str | None:
         raise InputError(f"The audit's date cannot be read: {wrong}.") from None
 
 
-def confused_pairs(run: Run) -> list[ConfusedPair]:
+def confused_pairs(population: Population) -> list[ConfusedPair]:
     """The commonest mistakes of the model's top label."""
-    rows = Confusions(*(column[:LISTED] for column in Confusions.of(run))).table(run.classes.titles)
+    rows = Confusions(*(column[:LISTED] for column in population.confusions)).table(
+        population.run.classes.titles
+    )
     return [
         {"name": row["name"], "taken_for": row["taken_for"], "count": row["count"], "test": row["examples"]}
         for row in rows
+        if row["count"] >= FEWEST_CONFUSED
     ]
 
 
-def _diagnostics_of(trial: Trial, label: int) -> Diagnostics:
-    cohort = trial.cohort
-    has = cohort.run.labels == label
-    called = cohort.run.guesses == label
+def _diagnostics_of(population: Population, label: int) -> Diagnostics:
+    has = population.run.labels == label
+    called = population.run.guesses == label
     right = has == called
     return {
-        "name": trial.fitted.classes[label],
-        "sensitivity": cohort.share(right, has),
-        "specificity": cohort.share(right, ~has),
-        "ppv": cohort.share(right, called),
-        "npv": cohort.share(right, ~called),
+        "name": population.exam.lead.fitted.classes[label],
+        "sensitivity": population.estimate(right, has),
+        "specificity": population.estimate(right, ~has),
+        "ppv": population.estimate(right, called),
+        "npv": population.estimate(right, ~called),
     }
 
 
-def diagnostics(trial: Trial) -> list[Diagnostics]:
-    """How well the top label finds each class with its own ε, or else the second of two classes."""
-    labels = dict(trial.target.class_epsilon) or ([1] if len(trial.fitted.classes) == 2 else [])
-    return [_diagnostics_of(trial, label) for label in labels]
+def diagnostics(population: Population) -> list[Diagnostics]:
+    """How well the top label finds each class with its own ε; or of two classes, the rarer or the second."""
+    rates = dict(population.exam.lead.target.class_epsilon)
+    labels = sorted(rates, key=rates.__getitem__)
+    if not labels and len(population.class_rows) == 2:
+        labels = [0 if 0 < len(population.class_rows[0]) < RARER * population.run.count else 1]
+    return [_diagnostics_of(population, label) for label in labels]
 
 
 def cannot_show(trial: Trial) -> dict[str, str]:
@@ -126,53 +132,24 @@ def automation_fields(trial: Trial, step: int, rule: Automation | None) -> Autom
     }
 
 
-class Headline(NamedTuple):
-    """The answer in a sentence. A page sets its `lead` in large type."""
-
-    lead: str
-    rest: str
-    level: Level
-
-    def __str__(self) -> str:
-        return self.lead + self.rest
-
-
-def headline(findings: list[Finding], evidence: Evidence) -> Headline:
-    """The worst finding's sentence, or a Yes that says how little it shows."""
-    if findings and (worst := findings[0]).level != Level.NOTE:
-        # A want of evidence must not hide a failure that the data does show.
-        places = (finding.falls_short for finding in findings if worst.level == Level.UNPROVEN)
-        place = next(filter(None, places), "")
-        return Headline(worst.headline + (place and f" Coverage also falls short {place}."), "", worst.level)
-    if evidence.random_split:
-        caveat = "after a random split that would hold for any model, and shows nothing about other data."
-        return Headline("Yes, the sets keep their promise", f", though {caveat}", Level.NOTE)
-    tested = counted(evidence.total, f"test {evidence.method.noun}")
-    return Headline(f"Yes, the sets keep their promise on these {tested}.", "", Level.NOTE)
-
-
-def at_epsilon(trial: Trial, step: int, findings: list[Finding]) -> AtEpsilon:
+def at_epsilon(breakdown: Breakdown, step: int, findings: list[Finding], headline: Headline) -> AtEpsilon:
     """The fields of a summary that depend on the method and on ε."""
+    trial = breakdown.trial
     audit = trial.audit
     verdict = trial.verdicts[step]
-    evidence = trial.evidence[step]
-    tested = evidence.tested
-    # Calibration evens out coverage, so a hard class shows in its accuracy and its sets' size.
-    sizes = trial.class_sizes[:, step]
-    hardest = np.lexsort([-tested, -sizes, trial.cohort.class_accuracy, evidence.readings != TOO_LOW])
-    hardest = hardest[tested[hardest] > 0]
-    worst_name = "" if verdict.worst_class is None else evidence.classes[verdict.worst_class]
+    worst, around_name = breakdown.worst_class_words(step)
     singleton_error = trial.singletons(step).error
     return {
-        "epsilon": evidence.epsilon,
-        "headline": str(headline(findings, evidence)),
+        "epsilon": trial.evidence[step].epsilon,
+        "headline": str(headline),
+        "colour": str(headline.colour),
         "findings": [finding.as_fields() for finding in findings],
         "promise": promise_in_words(trial, step),
         "verdict": {
             "answer": str(verdict.answer),
             "reason": verdict.reason,
-            "subgroups": verdict.subgroups,
-            "worst": worst_name.join(verdict.worst),
+            "subgroups": breakdown.subgroups_sentence(step),
+            "worst": ("" if worst is None else trial.fitted.classes[worst]).join(around_name),
             "caution": verdict.caution,
         },
         "coverage": float(audit.coverage[step]),
@@ -180,6 +157,11 @@ def at_epsilon(trial: Trial, step: int, findings: list[Finding]) -> AtEpsilon:
         "singletons": float(audit.singletons[step]),
         "empty": float(audit.empty[step]),
         "singletons_right": None if singleton_error is None else 1 - singleton_error,
-        "worst_classes": [trial.class_row(label, step) for label in evidence.worst_classes[:LISTED]],
-        "hardest_classes": [trial.class_row(label, step) for label in hardest[:LISTED].tolist()],
+        "worst_classes": [
+            breakdown.class_row(label, step) for label in breakdown.worst_classes(step)[:LISTED]
+        ],
+        # Calibration evens out coverage, so a hard class shows in its accuracy.
+        "hardest_classes": [
+            breakdown.class_row(label, step) for label in breakdown.population.hardest_classes[:LISTED]
+        ],
     }

@@ -9,8 +9,15 @@ from jaxtyping import Bool, Float, Int
 
 from jaxcore.analysis.automation import Automated, weighed
 from jaxcore.analysis.cohort import Cohort
-from jaxcore.analysis.subgroups import FAMILY_ALARM_RATE, READINGS, TOO_LOW, Subgroups, readings_of, subgroups
-from jaxcore.analysis.verdicts import SLACK, Evidence, Verdict, judge, subgroups_sentence
+from jaxcore.analysis.subgroups import (
+    FAMILY_ALARM_RATE,
+    TOO_LOW,
+    Coverages,
+    Subgroups,
+    readings_of,
+    subgroups,
+)
+from jaxcore.analysis.verdicts import SLACK, Evidence, Verdict, judge
 from jaxcore.conformal import (
     CLUSTERED,
     Audit,
@@ -26,7 +33,7 @@ from jaxcore.conformal import (
     tally,
     theory_bars,
 )
-from jaxcore.reports.fields import ClassRow, SetFigures
+from jaxcore.reports.fields import SetFigures
 
 
 class Strata(NamedTuple):
@@ -137,13 +144,23 @@ class Trial(Sets):
         return self.law.judged_error(self.cohort.cases, self.outcomes.covered, self.audit.error)
 
     @cached_property
-    def readings(self) -> Int[np.ndarray, "k e"]:
-        """Each class's place in `READINGS`."""
+    def classes(self) -> Coverages:
+        """Each class's coverage. Those with their own ε share half of the false alarms."""
         audit = self.audit
         cases = self.cohort.cases
         tails = self.law.tails(cases, len(self.rates), cases.labels, audit.class_covered)
-        spare = audit.class_tested[:, None] * (audit.class_coverage - 1 + self.rates)
-        return readings_of(tails, int(np.count_nonzero(audit.class_tested)), spare)
+        tested = audit.class_tested
+        covered = tested[:, None] * audit.class_coverage
+        spare = covered - tested[:, None] * (1 - self.rates)
+        family = np.isin(np.arange(len(tested)), list(dict(self.target.class_epsilon))).astype(int)
+        sizes = np.bincount(family, tested > 0, 2)
+        rates = FAMILY_ALARM_RATE / np.count_nonzero(sizes) / np.maximum(sizes, 1)[family]
+        return Coverages(tested, covered, spare, readings_of(tails, rates[:, None], spare))
+
+    @property
+    def readings(self) -> Int[np.ndarray, "k e"]:
+        """Each class's place in `READINGS`."""
+        return self.classes.readings
 
     def low_classes(self, step: int) -> list[int]:
         """The classes that these examples show to be too low, the furthest under their target first."""
@@ -189,15 +206,9 @@ class Trial(Sets):
             return None
         return subgroups(self.fitted, self.outcomes.covered, cohort.cases, cohort.columns, cohort.epsilons)
 
-    def failed_subgroups(self, step: int, promised: bool) -> list[int]:
-        """The subgroups that are too low, the worst first: those that have the promise, or the others."""
-        if not (groups := self.subgroups):
-            return []
-        has_promise = np.equal(groups.column, self.fitted.method.within)
-        has_promise &= self.promise.holds_within(~groups.is_whole)
-        failed = (groups.readings[:, step] == TOO_LOW) & (has_promise == promised)
-        order = groups.order(step)
-        return order[failed[order]].tolist()
+    def failed_subgroups(self, step: int) -> list[int]:
+        """The subgroups that have the promise and are too low, the worst first."""
+        return self.subgroups.failed(step, promised=True) if self.subgroups else []
 
     @cached_property
     def evidence(self) -> list[Evidence]:
@@ -225,7 +236,7 @@ class Trial(Sets):
                 readings=self.readings[:, step],
                 all_full=not cutoffs[..., step].any(),
                 shortfall=fitted.shortfall(epsilon) if (cutoffs[..., step] < 1).any() else None,
-                failed_within=bool(self.failed_subgroups(step, True) or self.failed_means[:, step].any()),
+                failed_within=bool(self.failed_subgroups(step) or self.failed_means[:, step].any()),
                 random_split=cohort.random_split,
                 unclustered=unclustered,
             )
@@ -235,10 +246,7 @@ class Trial(Sets):
     @cached_property
     def verdicts(self) -> list[Verdict]:
         """Whether the sets keep their promise, at each ε."""
-        return [
-            judge(evidence)._replace(subgroups=subgroups_sentence(self.subgroups, step, self.fitted.classes))
-            for step, evidence in enumerate(self.evidence)
-        ]
+        return list(map(judge, self.evidence))
 
     def under(self, rule: Automation) -> Automated:
         """What a rule for automation does to these examples."""
@@ -268,15 +276,3 @@ class Trial(Sets):
             row["covgap_by_chance"] = float(self.chance.covgap[step])
             row["verdict"] = str(self.verdicts[step].answer)
         return row
-
-    def class_row(self, label: int, step: int) -> ClassRow:
-        tested = int(self.audit.class_tested[label])
-        return {
-            "name": self.fitted.classes[label],
-            "test": tested,
-            "covered": int(self.audit.class_covered[label, step]),
-            "coverage": float(self.audit.class_coverage[label, step]) if tested else None,
-            "accuracy": float(self.cohort.class_accuracy[label]) if tested else None,
-            "mean_size": float(self.class_sizes[label, step]) if tested else None,
-            "verdict": READINGS[self.readings[label, step]] if tested else "untested",
-        }

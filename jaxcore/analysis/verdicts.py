@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from jaxcore.analysis.subgroups import LOW, TOO_LOW, WITHIN_CHANCE, Subgroups
+from jaxcore.analysis.subgroups import TOO_LOW
 from jaxcore.conformal import Method, Shortfall
 from jaxcore.conformal.chance import central_counts, error_pmf
 from jaxcore.errors import counted, first_few
@@ -29,10 +29,7 @@ class Verdict(NamedTuple):
 
     answer: Answer
     reason: str
-    worst_class: int | None  # None if nothing was missed
-    worst: tuple[str, str]  # the words before and after that class's name
     caution: str  # of groups that are too small, or empty
-    subgroups: str = ""  # what the audit by a column found
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,12 +74,6 @@ class Evidence:
     def is_trivial(self) -> bool:
         """Whether ε is 0 or 1, where any sets keep the promise."""
         return self.epsilon in (0, 1) and not self.method.target.class_epsilon
-
-    @property
-    def worst_classes(self) -> list[int]:
-        """The classes with a miss: first those that are too low, then by the distance under their target."""
-        order = np.lexsort([-self.tested, (self.coverage + self.rates).round(9), self.readings != TOO_LOW])
-        return order[((self.coverage < 1) & (self.tested > 0))[order]].tolist()
 
 
 def could_hide(error: Any, low: Any, high: Any, promised: Any) -> Any:
@@ -148,25 +139,6 @@ def _answer(evidence: Evidence) -> tuple[Answer, str]:
     return Answer.NO, f"{reason} {_why_low(evidence, 20)}"
 
 
-def _worst(evidence: Evidence) -> tuple[int | None, tuple[str, str]]:
-    """The worst class, and the words before and after its name."""
-    if not (ranked := evidence.worst_classes):
-        return None, ("No example of any class was missed.", "")
-    label = ranked[0]
-    coverage = evidence.coverage[label]
-    tested = evidence.tested[label]
-    judgement = {
-        WITHIN_CHANCE: "Luck can explain that.",
-        LOW: "About 1 class in 40 falls this low by chance.",
-        TOO_LOW: "That is less than chance allows.",
-    }[evidence.readings[label]]
-    promise = evidence.method.promise
-    if evidence.readings[label] == TOO_LOW and not promise.each_class:
-        judgement += f" The {promise.name} predictor promises nothing for a single class."
-    figures = f", with {round(coverage * tested, 1):,.10g} of {tested:,} covered ({coverage:.1%})."
-    return label, ("The worst class is ", f"{figures} {judgement}")
-
-
 def remarks(evidence: Evidence) -> list[str]:
     """A sentence for each way in which the promise is narrower than its settings suggest."""
     method = evidence.method
@@ -200,31 +172,4 @@ def judge(evidence: Evidence) -> Verdict:
     caveat = method.promise.caveat(method.noun, 1 - evidence.overall_error)
     reason = f"{measured} {over}, where {promised}. {why} {caveat}".strip()
     cautions = remarks(evidence) + ([str(evidence.shortfall)] if evidence.shortfall else [])
-    return Verdict(answer, reason, *_worst(evidence), " ".join(cautions))
-
-
-def subgroups_sentence(subgroups: Subgroups | None, step: int, titles: tuple[str, ...]) -> str:
-    """Name the subgroups that are too low; or else those that are low; or else the lowest."""
-    if not subgroups:
-        return ""
-
-    def described(place: int) -> str:
-        name = subgroups.name(place, titles)
-        return f"{name} ({subgroups.coverage(place, step):.1%} of {subgroups.tested[place]:,})"
-
-    order = subgroups.order(step)
-    readings = subgroups.readings[order, step]
-    if failed := order[readings == TOO_LOW].tolist():
-        listed = first_few(list(map(described, failed)), 4)
-        return f"Covered less than chance allows, among {len(order):,} subgroups: {listed}."
-    if low := order[(readings == LOW) & subgroups.is_whole[order]].tolist():
-        return (
-            f"Coverage is low in {first_few(list(map(described, low)), 4)}. Among {len(order):,} "
-            "subgroups that could still be luck, so test more of its examples before you rely on it."
-        )
-    coverages = np.where(subgroups.is_whole, subgroups.covered[:, step] / subgroups.tested, np.inf)
-    lowest = int(coverages.argmin())
-    return (
-        f"By {' and '.join(dict.fromkeys(subgroups.column))}, luck can explain all {len(order):,} subgroups; "
-        f"the lowest is {described(lowest)}. A small subgroup can hide a failure."
-    )
+    return Verdict(answer, reason, " ".join(cautions))

@@ -11,9 +11,8 @@ from jaxcore.commands import predictions, printing
 from jaxcore.commands.messages import progress
 from jaxcore.errors import InputError
 from jaxcore.reports import text
-from jaxcore.settings.calls import ImagesSettings
+from jaxcore.settings.calls import BuildSettings, ImagesSettings
 from jaxcore.settings.commands import EvaluateFlags
-from jaxcore.settings.declaring import declared
 from jaxcore.settings.table import Limits
 from jaxcore.workflows.unused import note_unused
 
@@ -44,13 +43,10 @@ def evaluate(
     **flags: Any,
 ) -> Outcome:
     """Audit, then apply any gate, and save the predictor unless the gate fails."""
-    from jaxcore.analysis.gate import check_models
     from jaxcore.workflows.sites import check_predictor_file, keep_predictor
 
     format = _format(format, as_json)
-    limits = {name: flags.pop(name) for name in declared(Limits) if name in flags}
     models = max(len(flags["logits"]), len(flags.get("model", ())))
-    check_models(Limits(**limits), models)
     if save_predictor and "load_predictor" in flags:
         raise InputError(
             "--load-predictor audits the predictor as it is, so --save-predictor does not apply."
@@ -59,7 +55,7 @@ def evaluate(
     if "date" in flags and format != "markdown":
         note_unused(["--date"], "only --format markdown gives a date")
     results = jaxcore.evaluate(**flags, store=store, progress=progress)
-    answer = results.check(**limits) if check or limits else None
+    answer = results.check() if check or results.limits != Limits() else None
     failed = answer is not None and not answer.passed
     if save_predictor and failed:
         log.warning("The check failed, so %s was not written.", save_predictor)
@@ -68,29 +64,31 @@ def evaluate(
         keep_predictor(first.predictor(), save_predictor)
     audits = results.audits()
     if format in ("csv", "latex"):  # a table has no room for the findings
-        for summary, findings in zip(audits.summaries, audits.findings, strict=True):
-            lines = "\n  ".join(text.findings(summary["headline"], findings))
-            log.info("%s", ": ".join(filter(None, [audits.where(summary), lines])))
+        text.log_answers(audits)
     if answer is not None and format != "text":
         log.info("%s", "\n  ".join(audits.check_lines(answer)))
     return Outcome(results.report(format, answer), CHECK_FAILED if failed else 0)
 
 
-def _site(function: Any, out: Path, **flags: Any) -> Outcome:
-    """Build a site with `function`. With --single-file, `out` gets the suffix .html if it lacks one."""
+def _site_place(out: Path, flags: dict[str, Any]) -> Path:
+    """With --single-file, `out` gets the suffix .html if it lacks one."""
     from jaxcore.workflows.sites import names_html
 
-    if flags.get("single_file") and not names_html(out):
-        out = Path(f"{out.resolve()}.html")
-    return Outcome(f"Open {function(out=out, **flags, progress=progress).resolve().as_uri()}")
+    return Path(f"{out.resolve()}.html") if flags.get("single_file") and not names_html(out) else out
 
 
-def build(store: Path | bool = True, **flags: Any) -> Outcome:
-    return _site(jaxcore.build_site, store=store, **flags)
+def build(out: Path, check: bool = False, store: Path | bool = True, **flags: Any) -> Outcome:
+    """Build the site, whether or not it passes any gate."""
+    from jaxcore.workflows.sites import checked_site
+
+    settings = BuildSettings.of(out=_site_place(out, flags), **flags, store=store, progress=progress)
+    page, passed = checked_site(settings, check)
+    return Outcome(f"Open {page.resolve().as_uri()}", 0 if passed else CHECK_FAILED)
 
 
-def demo(**flags: Any) -> Outcome:
-    return _site(jaxcore.demo, **flags)
+def demo(out: Path, **flags: Any) -> Outcome:
+    page = jaxcore.demo(out=_site_place(out, flags), **flags, progress=progress)
+    return Outcome(f"Open {page.resolve().as_uri()}")
 
 
 def calibrate(out: Path, as_json: bool = False, store: Path | bool = True, **flags: Any) -> Outcome:

@@ -61,11 +61,6 @@ class Promise:
     def title(self) -> str:
         return self.name.capitalize()
 
-    @property
-    def overall(self) -> str:
-        """The words that say which coverage a verdict is about: "overall", or how it was averaged."""
-        return self.averaged.strip() or "overall"
-
     def objection(self, target: Target, smoothed: bool) -> str:
         """Why this promise cannot be kept with these settings, or "" if it can."""
         if target.class_epsilon and not self.each_class:

@@ -6,6 +6,7 @@ from itertools import chain
 from pathlib import Path
 
 from jaxcore.analysis.cases import shown_places
+from jaxcore.analysis.comparison import with_changes
 from jaxcore.analysis.disagreement import most_different
 from jaxcore.analysis.options import Options
 from jaxcore.analysis.study import Study
@@ -30,7 +31,7 @@ def _spent_on_clusters(study: Study) -> int | None:
     return None
 
 
-def _edition(build: Build, title: str | None) -> Edition:
+def _edition(build: Build, title: str | None, opening: str) -> Edition:
     """One model's pages, with what their templates and their scripts may know of the build."""
     study = build.study
     run = study.run
@@ -65,6 +66,7 @@ def _edition(build: Build, title: str | None) -> Edition:
     }
     for_scripts = {
         "source": study.model,
+        "opening": opening,
         "classes": run.classes.titles,
         "scores": {
             name: {
@@ -103,17 +105,27 @@ def export_site(
     images: bool = True,
     single_file: bool = False,
     network: bytes | None = None,
-) -> None:
-    """Write the site of matched studies, each on its options' whole grid of ε."""
+    opening: str = "summary",
+) -> Path:
+    """Write the site of matched studies, each on its options' whole grid of ε.
+
+    Returns:
+        The file that shows the `opening` page.
+    """
     first = studies[0]
     shown = shown_places(first, most_different(studies))
     pictured = slice(None if images and first.run.images else 0)
     pictures = pictures_of(first.run, first.parts.test[shown][pictured])
     behind = calibration_pictures(first.run, first.parts.calibration[pictured], first.options)
     public = list(map(published, studies))
-    editions = [_edition(Build(study, shown, pictures, behind, public, network), title) for study in public]
+    # What a model changes is found again, as it may name the values of a column that is not shown.
+    baseline = next(study for study in public if not study.changes)
+    public = [with_changes(study, baseline, len(public) - 1) if study.changes else study for study in public]
+    builds = [Build(study, shown, pictures, behind, public, network) for study in public]
+    editions = [_edition(build, title, opening) for build in builds]
     shards = pages.shard_files(editions)
     if single_file:
         writing.write_file(out, pages.single_file(editions, shards))
     else:
         writing.write_folder(out, chain(pages.folder_files(editions), shards))
+    return out if single_file else out / pages.FILES[opening]

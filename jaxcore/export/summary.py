@@ -1,7 +1,7 @@
 """The Summary page's data, and the headlines that every page links to it with."""
 
 from jaxcore.analysis.study import Study
-from jaxcore.analysis.summary import at_epsilon, cannot_show, headline
+from jaxcore.analysis.summary import at_epsilon, cannot_show
 from jaxcore.export.page import Build, Page, Shards
 from jaxcore.reports.audits import DIAGNOSTICS, with_interval
 
@@ -10,10 +10,11 @@ def _shards(study: Study) -> Shards:
     for name, trial in study.trials.items():
         headlines = []
         sheets = []
-        for step, evidence in enumerate(trial.evidence):
+        for step in range(len(study.epsilons)):
             findings = study.findings_of(trial, step)
-            fields = at_epsilon(trial, step, findings)
-            headlines.append(headline(findings, evidence)._asdict())
+            headline = study.headline_of(trial, step, findings)
+            fields = at_epsilon(study.breakdown(trial), step, findings, headline)
+            headlines.append(headline._asdict())
             sheets.append(
                 {
                     # A subject may list a thousand classes, which the sheet does not show.

@@ -41,7 +41,7 @@ def _overview(study: Study) -> dict[str, Any]:
         "calibrated": None if counts is None else counts.sum(axis=0),
         "fewest": None if counts is None else counts.min(axis=0),
         "smallest": None if counts is None else np.array(smallest),
-        "accuracy": study.test.cohort.class_accuracy,
+        "accuracy": np.array([right.value or 0.0 for right in study.population.class_accuracy]),
         "promised": np.average(study.lead.rates, axis=0, weights=class_weights),
         "intervals": class_intervals(study.lead.audit.class_tested),
     }
@@ -50,8 +50,15 @@ def _overview(study: Study) -> dict[str, Any]:
 def _detail(study: Study, trial: Trial) -> dict[str, Any]:
     # Dealing a given test set into the calibration set would hide any shift between them.
     panel = study.population.panel
+    breakdown = study.breakdown(trial)
+
+    def verdict_at(step: int) -> dict[str, Any]:
+        label, words = breakdown.worst_class_words(step)
+        parts = {"worst_class": label, "worst": words, "subgroups": breakdown.subgroups_sentence(step)}
+        return trial.verdicts[step]._asdict() | parts
+
     return {
-        "verdicts": [verdict._asdict() for verdict in trial.verdicts],
+        "verdicts": list(map(verdict_at, range(len(study.epsilons)))),
         "readings": trial.readings,
         "classSizes": np.float32(trial.class_sizes),
         "singletons": [trial.singletons(step)._asdict() for step in range(len(study.epsilons))],
@@ -63,7 +70,7 @@ def _detail(study: Study, trial: Trial) -> dict[str, Any]:
 def _subgroup_shards(study: Study) -> Shards:
     """Which subgroups there are, and then their figures under each method."""
     for name, trial in study.trials.items():
-        if not (groups := trial.subgroups):
+        if not (groups := study.breakdown(trial).subgroups):
             return
         if trial is study.lead:
             named = {"column": groups.column, "value": groups.value, "label": groups.label - ALL_CLASSES}

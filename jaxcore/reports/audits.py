@@ -1,21 +1,50 @@
 """What every format reads, and the sentences and rows that they share."""
 
 from collections.abc import Sequence
+from enum import StrEnum
 from itertools import groupby, islice
 from typing import Any, Literal, NamedTuple
 
 from jaxcore.conformal import PREDICTORS
 from jaxcore.display import Table
-from jaxcore.findings import Finding
+from jaxcore.errors import percent
+from jaxcore.findings import Finding, Level
 from jaxcore.reports.fields import ChangeRow, CheckRow, MethodRow, Summary
+from jaxcore.settings.table import Limits
 
 LISTED_SUBGROUPS = 20
+MANY_MODELS = 4  # from so many, as in a training run, each model gets only a row
 DIAGNOSTICS: dict[Literal["sensitivity", "specificity", "ppv", "npv"], str] = {
     "sensitivity": "Sensitivity",
     "specificity": "Specificity",
     "ppv": "Positive predictive value",
     "npv": "Negative predictive value",
 }
+
+
+class Colour(StrEnum):
+    """How a headline is shown, from the worst down."""
+
+    RED = "red"  # a finding is broken, or a limit fails
+    AMBER = "amber"  # a finding is unproven or weak
+    NEUTRAL = "neutral"  # nothing is wrong, but nobody has said what is good enough
+    GREEN = "green"  # the user's limits are met
+
+    @property
+    def rank(self) -> int:
+        return list(Colour).index(self)
+
+
+class Headline(NamedTuple):
+    """The answer, in the order in which it is said."""
+
+    decision: str  # a failure, or the limits that were met; or empty
+    figures: str  # what the model does
+    warning: str  # the worst unproven and weak findings, unless a failure leads
+    colour: Colour
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, self[:3]))
 
 
 class Check(NamedTuple):
@@ -25,6 +54,7 @@ class Check(NamedTuple):
     message: str
     failures: list[CheckRow]
     remarks: list[CheckRow]  # the weak and unproven findings that it was not asked to fail on
+    limits: Limits
 
     def __bool__(self) -> bool:
         return self.passed
@@ -38,9 +68,11 @@ class Resplits(NamedTuple):
 class Audits(NamedTuple):
     summaries: list[Summary]  # of the leading method, for each model and ε
     findings: list[list[Finding]]  # of each summary
+    headlines: list[Headline]  # of each summary
     methods: Table[MethodRow]  # every method's figures on the first split
     splits: int  # 0 for a saved predictor
     scores_named: bool  # whether the user chose the scores, and so wants to see them all
+    methods_named: bool  # whether the user chose any score or predictor, and so wants their table
     date: str | None
     resplits: Resplits | None = None
     changes: Sequence[ChangeRow] = ()  # each later model against the first: overall, and beyond luck
@@ -49,12 +81,26 @@ class Audits(NamedTuple):
     def table(self) -> Table[Any]:
         return self.resplits.methods if self.resplits else self.methods
 
+    @property
+    def models(self) -> list[str]:
+        return list(dict.fromkeys(summary["model"] for summary in self.summaries))
+
+    @property
+    def best(self) -> int:
+        """The place of the summary with the highest accuracy, among those that do not fail if any."""
+        fails = [headline.colour == Colour.RED for headline in self.headlines]
+        return min(range(len(fails)), key=lambda place: (fails[place], -self.summaries[place]["top1"]))
+
     def where(self, audit: Summary | CheckRow) -> str:
         """The model, the ε or both: whichever tells one audit from the others. Empty if it is alone."""
-        names = [audit["model"]] if len({summary["model"] for summary in self.summaries}) > 1 else []
+        names = [audit["model"]] if self.models[1:] else []
         if len({summary["epsilon"] for summary in self.summaries}) > 1:
             names.append(f"ε = {audit['epsilon']:g}")
         return ", ".join(names)
+
+    def has_said(self, sentence: str) -> bool:
+        """Whether a headline holds a sentence, which it may have made into a clause."""
+        return any(sentence[1:-1] in str(headline) for headline in self.headlines)
 
     def check_lines(self, check: Check) -> list[str]:
         """The gate's message; then its failures or, if it passed, what it let through."""
@@ -67,6 +113,8 @@ def change_in_words(row: ChangeRow) -> str:
     verdict = "within luck" if row["verdict"] == "within luck" else f"{row['verdict']} beyond luck"
     openings = {"all": f"Against {row['against']}", "class": f"For {row['name']}"}
     opening = openings.get(row["scope"], f"In {row['name']}")
+    if row["examples"] is None:  # A site hides the figures of a column that it does not show.
+        return f"{opening}, {row['model']} is {verdict}."
     return (
         f"{opening}, {row['model']} fixes {row['fixed']:,} of {row['examples']:,} examples and breaks "
         f"{row['broken']:,}: accuracy goes from {row['before']:.1%} to {row['after']:.1%}, "
@@ -74,10 +122,35 @@ def change_in_words(row: ChangeRow) -> str:
     )
 
 
-def change_lines(audits: Audits) -> list[str]:
-    """For each later model: the change overall, and its strongest few elsewhere."""
+def change_lines(audits: Audits, most: int = 5) -> list[str]:
+    """For each later model, up to `most` changes: overall, then its worst regressions, then its gains."""
     by_model = groupby(audits.changes, lambda row: row["model"])
-    return [change_in_words(row) for _, rows in by_model for row in islice(rows, 5)]
+    return [change_in_words(row) for _, rows in by_model for row in islice(rows, most)]
+
+
+def fresh_change_lines(audits: Audits, most: int = 5) -> list[str]:
+    """Those of the `change_lines` that no headline gives."""
+    return [line for line in change_lines(audits, most) if not audits.has_said(line)]
+
+
+def model_rows(audits: Audits) -> list[list[str]]:
+    """The cells of a table with a row for each model and ε, header first."""
+    rows = [["Model", "Accuracy", "Set size", "Coverage", "Weakest class", "Standing"]]
+    for summary, findings, headline in zip(audits.summaries, audits.findings, audits.headlines, strict=True):
+        weakest = [f"{row['name']} {percent(row['accuracy'] or 0)}" for row in summary["hardest_classes"][:1]]
+        standing = {Colour.RED: "fails", Colour.GREEN: "meets its limits", Colour.NEUTRAL: ""}.get(
+            headline.colour
+        )
+        figures = f"{summary['top1']:.1%}", f"{summary['mean_size']:,.2f}", f"{summary['coverage']:.1%}"
+        rows.append(
+            [
+                audits.where(summary),
+                *figures,
+                "".join(weakest),
+                findings[0].level if standing is None else standing,
+            ]
+        )
+    return rows
 
 
 def outline(summary: Summary) -> str:
@@ -92,20 +165,18 @@ def with_interval(value: float | None, interval: list[float]) -> str:
     return "–" if value is None else f"{value:.1%} ({interval[0]:.1%} to {interval[1]:.1%})"
 
 
-def merits(summary: Summary) -> str:
-    """What tells models apart, as coverage does not: accuracy, set size, and how much can be automated."""
-    text = (
-        f"Top-1 accuracy is {with_interval(summary['top1'], summary['top1_interval'])}, "
-        f"and a set has {summary['mean_size']:,.2f} labels on average."
-    )
-    if not (rule := summary["automation"]):
-        return text
-    limit = f"an error of at most {100 * rule['max_error']:g}%"
-    if rule["exceeded"]:
-        wrong = f"{rule['examples_error']:.1%} of what it accepts is wrong"
-        return f"{text} A rule for {limit} fails here: {wrong}."
-    share = f"{rule['examples_accepted']:.1%} of the cases" if rule["accepted"] else "no case"
-    return f"{text} At {limit}, {share} can go without review."
+def accuracy_line(summary: Summary, findings: list[Finding]) -> str:
+    """Accuracy with its interval, and the hardest class unless a finding is about it."""
+    text = f"Top-1 accuracy is {with_interval(summary['top1'], summary['top1_interval'])}."
+    named = {
+        name for one in findings if one.kind == "class" and one.level == Level.WEAK for name in one.subject
+    }
+    for row in summary["hardest_classes"][: len(summary["classes"]) > 2]:
+        if row["name"] not in named:
+            text += (
+                f" It is lowest for {row['name']}: {percent(row['accuracy'] or 0)} of {row['examples']:,}."
+            )
+    return text
 
 
 def verdict_lines(summary: Summary, findings: list[Finding]) -> list[str]:
@@ -113,6 +184,17 @@ def verdict_lines(summary: Summary, findings: list[Finding]) -> list[str]:
     if any(finding.states_verdict and not finding.condition for finding in findings):
         return []
     return [f"{summary['verdict']['answer']}. {summary['verdict']['reason']}"]
+
+
+def class_rows(summary: Summary) -> list[list[str]]:
+    """The cells of a table of the hardest classes, header first."""
+    rows = [["Class", "Examples", "Accuracy", "Set size", "Coverage"]]
+    for row in summary["hardest_classes"]:
+        size = "–" if row["mean_size"] is None else f"{row['mean_size']:,.2f}"
+        coverage = "–" if row["coverage"] is None else f"{row['coverage']:.1%}"
+        coverage += f", {row['verdict']}" if row["verdict"] in ("low", "too low") else ""
+        rows.append([row["name"], f"{row['examples']:,}", f"{row['accuracy']:.1%}", size, coverage])
+    return rows
 
 
 def subgroup_rows(summary: Summary) -> list[list[str]]:

@@ -1,19 +1,21 @@
-"""An audit as Markdown for a pull request, as HTML for a notebook, or as JSON."""
+"""An audit as Markdown for a pull request, or as JSON."""
 
 import json
-from html import escape
-
-from tabulate import tabulate
 
 from jaxcore.findings import Finding
 from jaxcore.reports import paper
 from jaxcore.reports.audits import (
     DIAGNOSTICS,
+    MANY_MODELS,
     Audits,
     Check,
+    Colour,
+    accuracy_line,
     automation_lines,
     change_lines,
-    merits,
+    class_rows,
+    fresh_change_lines,
+    model_rows,
     outline,
     shift_rows,
     subgroup_rows,
@@ -23,7 +25,9 @@ from jaxcore.reports.audits import (
 from jaxcore.reports.fields import Summary
 from jaxcore.reports.paper import in_markdown
 
-COLOURS = {"broken": "#c0392b", "unproven": "#b35806", "weak": "#b35806", "note": "#1b7837"}
+OPENING_LINES = 15
+CHECK_KEYS = ("passed", "message", "failures", "remarks")
+MARKS = {Colour.RED: "🔴", Colour.AMBER: "🟠", Colour.NEUTRAL: "⚪", Colour.GREEN: "🟢"}
 
 
 def _section(title: str, rows: list[list[str]]) -> list[str]:
@@ -45,17 +49,6 @@ def _summary(summary: Summary, findings: list[Finding], date: str) -> list[str]:
         "Date": date,
         "Method": f"{summary['method']}, ε = {summary['epsilon']:g}",
     }
-    classes = [
-        [
-            row["name"],
-            f"{row['test']:,}",
-            f"{row['accuracy']:.1%}",
-            f"{row['mean_size']:,.2f}",
-            f"{row['coverage']:.1%}",
-            row["verdict"],
-        ]
-        for row in summary["hardest_classes"]
-    ]
     confused = [
         [row["name"], row["taken_for"], f"{row['count']:,} of {row['test']:,}"] for row in summary["confused"]
     ]
@@ -64,17 +57,15 @@ def _summary(summary: Summary, findings: list[Finding], date: str) -> list[str]:
     ]
     test = summary["exchangeability"]["message"] if "exchangeability" in summary else ""
     return [
-        f"## Does the promise hold for {text(summary['model'])}?",
+        f"## {text(summary['model'])}",
         f"**{text(summary['headline'])}**",
         "\n".join(f"- **{one.level.capitalize()}:** {text(one.told())}" for one in findings),
         text(" ".join([summary["promise"], *verdict_lines(summary, findings), summary["verdict"]["worst"]])),
-        text(merits(summary)),
+        text(accuracy_line(summary, findings)),
         text(" ".join(automation_lines(summary))),
         "\n".join(f"- **{name}:** {text(value)}" for name, value in facts.items()),
         *_section("Subgroups", subgroup_rows(summary)),
-        *_section(
-            "Hardest classes", [["Class", "Tested", "Accuracy", "Set size", "Coverage", "Reading"], *classes]
-        ),
+        *_section("Hardest classes", class_rows(summary)),
         *_section("The first guess as a test", [["For", *DIAGNOSTICS.values()], *diagnostics]),
         *_section("Most confused pairs", [["True class", "Taken for", "Examples"], *confused]),
         *_section("Shift", shift_rows(summary)),
@@ -82,39 +73,44 @@ def _summary(summary: Summary, findings: list[Finding], date: str) -> list[str]:
     ]
 
 
-def markdown(audits: Audits, check: Check | None, date: str) -> str:
-    parts = [
-        part for pair in zip(audits.summaries, audits.findings, strict=True) for part in _summary(*pair, date)
+def _opening(audits: Audits, check: Check | None) -> list[str]:
+    """The decision, each model's headline and what changed, in `OPENING_LINES` lines at most."""
+    many = len(audits.models) >= MANY_MODELS
+    headlines = [
+        f"{MARKS[headline.colour]} **{in_markdown(audits.where(summary) or summary['model'])}:** "
+        + in_markdown(str(headline))
+        for place, (summary, headline) in enumerate(zip(audits.summaries, audits.headlines, strict=True))
+        if place == audits.best or not many
     ]
-    if check is not None:
-        message, *listed = map(in_markdown, audits.check_lines(check))
-        parts.insert(0, "\n".join([f"**{message}**", *(f"- {line}" for line in listed)]))
+    changes = [] if many else fresh_change_lines(audits, 3)
+    failures = [] if check is None else check.failures
+    others = [
+        ": ".join(filter(None, [audits.where(row), row["message"]]))
+        for row in failures
+        if many or not (audits.has_said(row["message"]) or row["message"] in changes)
+    ]
+    items = headlines + list(map(in_markdown, changes + others))
+    room = OPENING_LINES - 3
+    if len(items) > room:
+        items[room - 1 :] = [f"and {len(items) - room + 1:,} more, below"]
+    title = "Audit" if check is None else check.message
+    return [f"**{in_markdown(title)}**", "\n".join(f"- {item}" for item in items)]
+
+
+def markdown(audits: Audits, check: Check | None, date: str) -> str:
+    """The decision and what changed, with all the rest folded away."""
+    parts = _section("Models", model_rows(audits)) if len(audits.models) >= MANY_MODELS else []
+    if check is not None and (listed := audits.check_lines(check)[1:]):
+        parts += ["## The check", "\n".join(f"- {in_markdown(line)}" for line in listed)]
+    for summary, findings in zip(audits.summaries, audits.findings, strict=True):
+        parts += _summary(summary, findings, date)
     if audits.changes:
         parts += ["## Before and after", "\n".join(f"- {in_markdown(line)}" for line in change_lines(audits))]
     unknown = dict.fromkeys(line for summary in audits.summaries for line in summary["cannot_show"])
     parts += ["## What this audit cannot show", "\n".join(f"- {in_markdown(line)}" for line in unknown)]
-    return "\n\n".join(filter(None, [*parts, "## Every figure", paper.markdown(audits.table, audits.splits)]))
-
-
-def html(audits: Audits) -> str:
-    parts = []
-    for summary, findings in zip(audits.summaries, audits.findings, strict=True):
-        colour = COLOURS[findings[0].level if findings else "note"]
-        headline = ": ".join(filter(None, [audits.where(summary), summary["headline"]]))
-        figures = " ".join([*verdict_lines(summary, findings), merits(summary), *automation_lines(summary)])
-        listed = "".join(
-            f"<li><b>{one.level.capitalize()}:</b> {escape(one.told(in_python=True))}</li>"
-            for one in findings
-        )
-        parts.append(
-            f'<div style="border-left: 4px solid {colour}; padding-left: 0.8em">'
-            f"<p><b>{escape(headline)}</b></p><ul>{listed}</ul><p>{escape(figures)}</p></div>"
-        )
-    parts += [f"<p>{escape(line)}</p>" for line in change_lines(audits)]
-    header, _, blocks = paper.layout(audits.table, paper.one_line)
-    table = tabulate([row for block in blocks for row in block], header, "html", disable_numparse=True)
-    # Jupyter would read a name between dollar signs as TeX.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}{table}</div>'
+    parts += ["## Every figure", paper.markdown(audits.table, audits.splits)]
+    folded = ["<details><summary>All the findings and figures</summary>", *parts, "</details>"]
+    return "\n\n".join(filter(None, [*_opening(audits, check), *folded]))
 
 
 def as_json(audits: Audits, check: Check | None) -> str:
@@ -122,7 +118,7 @@ def as_json(audits: Audits, check: Check | None) -> str:
     fields = {
         **audits.summaries[0],
         "methods": audits.methods,
-        "check": None if check is None else check._asdict(),
+        "check": None if check is None else {name: getattr(check, name) for name in CHECK_KEYS},
     }
     optional = {
         "resplits": audits.resplits and audits.resplits._asdict(),

@@ -63,9 +63,10 @@ class MethodRow(SetFigures, ModelFigures, TailFigures):
 
 class ClassRow(TypedDict):
     name: str
-    test: int
+    test: int  # the examples that judge its coverage
     covered: int
     coverage: float | None
+    examples: int  # those that judge its accuracy
     accuracy: float | None
     mean_size: float | None
     verdict: str
@@ -230,6 +231,7 @@ class AtEpsilon(TypedDict):
 
     epsilon: float
     headline: str
+    colour: str
     findings: list[FindingFields]
     promise: str
     verdict: VerdictFields

@@ -73,7 +73,8 @@ def signed(value: float, exact_sign: bool = False) -> str:
 
 def _figure(row: Row, field: str) -> str:
     _, scale, decimals = FIGURES[field]
-    values = [row[key] for key in (field, f"{field}_sd") if key in row]
+    keys = [field] if field == "top1" else [field, f"{field}_sd"]  # Accuracy does not depend on the split.
+    values = [row[key] for key in keys if key in row]
     return " ± ".join(f"{scale * value:,.{decimals}f}" for value in values)
 
 

@@ -1,16 +1,22 @@
 """An audit as text for a terminal: the headline and the findings first, and then the figures."""
 
+import logging
+
 from tabulate import tabulate
 
 from jaxcore.display import Table
 from jaxcore.findings import Finding
 from jaxcore.reports import paper
 from jaxcore.reports.audits import (
+    MANY_MODELS,
     Audits,
     Check,
+    Colour,
+    Headline,
+    accuracy_line,
     automation_lines,
-    change_lines,
-    merits,
+    fresh_change_lines,
+    model_rows,
     outline,
     shift_rows,
     subgroup_rows,
@@ -18,6 +24,8 @@ from jaxcore.reports.audits import (
 )
 from jaxcore.reports.fields import MethodRow, Summary
 from jaxcore.reports.paper import one_line
+
+log = logging.getLogger(__name__)
 
 
 def table(rows: list[list[str]]) -> str:
@@ -28,21 +36,43 @@ def table(rows: list[list[str]]) -> str:
     return tabulate(body, header, disable_numparse=True, colalign=["left"] + ["right"] * (len(header) - 1))
 
 
-def findings(headline: str, found: list[Finding], in_python: bool = False) -> list[str]:
-    """The headline, and a line for each finding. Its settings are flags, or `in_python` keywords."""
-    listed = (f"{finding.level.capitalize()}: {finding.told(in_python)}" for finding in found)
-    return [one_line(line) for line in (headline, *listed)]
+def answer(headline: Headline, findings: list[Finding], in_python: bool = False, name: str = "") -> list[str]:
+    """The headline, led by any `name`, and a line for each finding that was not logged already.
+
+    The findings take the place of the headline's warning. Their settings are flags, or `in_python` keywords.
+    """
+    first, *opening = map(one_line, filter(None, [headline.decision, headline.figures]))
+    fresh = [finding for finding in findings if not (finding.logged or finding.repeats)]
+    listed = [one_line(f"{finding.level.capitalize()}: {finding.told(in_python)}") for finding in fresh]
+    return [f"{one_line(name)}: {first}" if name else first, *opening, *(f"  {line}" for line in listed)]
 
 
-def _answer(summary: Summary, found: list[Finding], where: str, in_python: bool) -> str:
-    title = summary["method"]
-    if where.startswith(summary["model"]):
-        title = f"{summary['model']}, with {title}"
-    headline, *listed = findings(summary["headline"], found, in_python)
-    rest = map(one_line, [*verdict_lines(summary, found), summary["verdict"]["worst"], merits(summary)])
-    return "\n".join(
-        [one_line(f"Does the promise hold for {title}?"), headline, *(f"  {line}" for line in listed), *rest]
-    )
+def log_answers(audits: Audits) -> None:
+    """Log each audit's answer, where the output is a table or a site. A training run gets a row each."""
+    if len(audits.models) >= MANY_MODELS:
+        log.info("%s", table(model_rows(audits)))
+        return
+    for summary, findings, headline in zip(audits.summaries, audits.findings, audits.headlines, strict=True):
+        log.info("%s", "\n".join(answer(headline, findings, name=audits.where(summary))))
+
+
+def _audit(audits: Audits, place: int, in_python: bool, name: str) -> str:
+    summary = audits.summaries[place]
+    findings = audits.findings[place]
+    lines = answer(audits.headlines[place], findings, in_python, name)
+    lines.append(one_line(accuracy_line(summary, findings)))
+    question = f"Does the promise hold for {summary['method']}?"
+    lines += [one_line(f"{question} {verdict}") for verdict in verdict_lines(summary, findings)]
+    return "\n".join(lines)
+
+
+def _training_run(audits: Audits, in_python: bool) -> list[str]:
+    """A row for each model, and the answer for the best alone."""
+    failing = sum(headline.colour == Colour.RED for headline in audits.headlines)
+    titles = {0: "The most accurate", len(audits.headlines): "All fail. The most accurate"}
+    title = titles.get(failing, "Of those that do not fail, the most accurate")
+    name = f"{title} is {audits.where(audits.summaries[audits.best])}"
+    return [table(model_rows(audits)), _audit(audits, audits.best, in_python, name)]
 
 
 def _method_row(row: MethodRow) -> list[str]:
@@ -60,8 +90,15 @@ def _method_row(row: MethodRow) -> list[str]:
 
 
 def _methods(audits: Audits) -> str:
-    """The leading score under each predictor, or all that were named."""
+    """The methods that were named. With none, only several models or re-splits bring a table."""
     first = audits.summaries[0]
+    if not audits.methods_named and not audits.resplits:
+        if not 1 < len(audits.models) < MANY_MODELS:
+            return ""
+        leading = {summary["method"] for summary in audits.summaries}
+        return paper.text(
+            Table(row for row in audits.table if row["method"] in leading), audits.splits, ("covgap",)
+        )
     lead_score = audits.methods[0]["score"]
     rows = Table(row for row in audits.table if audits.scores_named or row["score"] == lead_score)
     if audits.summaries[1:] or audits.resplits:
@@ -83,13 +120,18 @@ def _details(summary: Summary, where: str) -> list[str]:
 
 
 def report(audits: Audits, check: Check | None, in_python: bool = False) -> str:
-    pairs = zip(audits.summaries, audits.findings, strict=True)
-    parts = [_answer(summary, found, audits.where(summary), in_python) for summary, found in pairs]
+    many = len(audits.models) >= MANY_MODELS
+    places = [audits.best] if many else range(len(audits.summaries))
+    names = [audits.where(summary) for summary in audits.summaries]
+    if many:
+        parts = _training_run(audits, in_python)
+    else:
+        parts = [_audit(audits, place, in_python, names[place]) for place in places]
+        parts.append("\n".join(map(one_line, fresh_change_lines(audits))))
     if audits.resplits:
         parts[0] = f"On the first split, that of --seed {audits.resplits.seeds[0]}:\n{parts[0]}"
-    parts += ["\n".join(map(one_line, change_lines(audits)))] if audits.changes else []
-    parts.append(f"{outline(audits.summaries[0])}.\n{_methods(audits)}")
-    parts += [part for summary in audits.summaries for part in _details(summary, audits.where(summary))]
+    parts.append(f"{outline(audits.summaries[0])}.\n{_methods(audits)}".strip())
+    parts += [part for place in places for part in _details(audits.summaries[place], names[place])]
     if check is not None:
         parts.append("\n  ".join(map(one_line, audits.check_lines(check))))
-    return "\n\n".join(parts)
+    return "\n\n".join(filter(None, parts))

@@ -49,7 +49,7 @@ class _Opening(
     """All that it takes to get from sources to labelled runs."""
 
 
-class AuditSettings(table.Synonyms, table.Shifting, table.Methods, _Opening):
+class AuditSettings(table.Synonyms, table.Limits, table.Shifting, table.Methods, _Opening):
     """What `evaluate` and `build_site` share."""
 
 

@@ -16,15 +16,18 @@ class Json(Settings):
     as_json: bool = setting(False, "Print JSON.", flags=("--json",))
 
 
-class EvaluateFlags(table.Limits, table.Saving, Json):
+class Gate(Settings):
+    check: bool = setting(False, "Exit with status 3 if a finding is broken.", section=table.GATE)
+
+
+class EvaluateFlags(Gate, table.Saving, Json):
     section = table.RESULTS
     format: str = setting(
         "text", "Markdown begins with a summary, for a pull request.", one_of(*REPORT_FORMATS)
     )
-    check: bool = setting(False, "Exit with status 3 if a finding is broken.", section=table.GATE)
 
 
-class BuildFlags(Settings):
+class BuildFlags(Gate):
     out: Place = setting(
         MISSING, "The site's folder, or one .html file. The logits of images go to OUT.store.", PATH
     )

@@ -122,6 +122,10 @@ class Settings:
         }
         return group.of(**shared | changes)
 
+    def values(self) -> dict[str, Any]:
+        """Each declared setting's value, by name."""
+        return {name: getattr(self, name) for name in self._declared}
+
     def changed(self, names: Iterable[str]) -> list[str]:
         """Those of `names` that were given another value than their default."""
 

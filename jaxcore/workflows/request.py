@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from jaxcore.analysis.gate import check_models
 from jaxcore.analysis.options import Options
 from jaxcore.data.run import Run
 from jaxcore.data.source import Source
@@ -45,6 +46,7 @@ class Request:
     def of(settings: AuditSettings, seeded: bool = False) -> "Request":
         """Read the `settings`. `seeded` says that the seed has a use even with a saved predictor."""
         entries = entries_of(settings)
+        check_models(settings, len(entries))
         if settings.load_predictor is None:
             options = options_of(settings)
         elif entries[1:]:

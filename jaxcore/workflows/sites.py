@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from jaxcore.analysis.comparison import Comparison, in_training_order, with_changes
 from jaxcore.analysis.study import run_study
 from jaxcore.analysis.summary import audit_date
 from jaxcore.conformal import Predictor
@@ -19,7 +20,7 @@ from jaxcore.files import SITE_MARKER, cache_dir
 from jaxcore.reports import audits, text
 from jaxcore.settings.calls import FASHION_MNIST, BuildSettings, DemoSettings
 from jaxcore.settings.keywords import takes
-from jaxcore.settings.table import Place
+from jaxcore.settings.table import Limits, Place
 from jaxcore.sources.photos import fill_store
 from jaxcore.workflows.request import Request
 
@@ -89,8 +90,18 @@ def _check_try_it(request: Request, single_file: bool) -> None:
     check_exportable(request.entries[0].model)
 
 
-def _build(settings: BuildSettings, request: Request, open_runs: Callable[[], dict[str, Run]]) -> Path:
-    """Check all that can be checked, then `open_runs`, which may take long, and write their site."""
+def _build(
+    settings: BuildSettings,
+    request: Request,
+    open_runs: Callable[[], dict[str, Run]],
+    check: bool = False,
+    opening: str = "summary",
+) -> tuple[Path, bool]:
+    """Check all that can be checked, then `open_runs`, which may take long, and write their site.
+
+    Returns:
+        The page to open, and whether the audit passes the gate, if that was asked for.
+    """
     out = Path(settings.out or "")
     single_file = settings.single_file or names_html(out)
     _check_places(settings, request, out, single_file)
@@ -115,16 +126,45 @@ def _build(settings: BuildSettings, request: Request, open_runs: Callable[[], di
             "--no-images leaves them out."
         )
     log.info("Building the site.")
-    studies = [run_study(name, run, options, options.grid()) for name, run in runs.items()]
-    export_site(studies, out, settings.title, not settings.no_images, single_file, network)
-    if settings.save_predictor:
-        keep_predictor(studies[0].predictor(), settings.save_predictor)
-    accuracy = f"{studies[0].test.run.top1:.1%}"
-    log.info("%s; top-1 accuracy %s on the test part.", audits.outline(studies[0].summary), accuracy)
-    for study in studies:
-        whose = f"{study.model}: " if studies[1:] else ""
-        log.info("%s%s", whose, "\n  ".join(text.findings(study.headline, study.findings)))
-    return out if single_file else out / "index.html"
+    models, baseline = in_training_order(list(runs))
+    alone = {name: run_study(name, runs[name], options, options.grid()) for name in models}
+    studies = {name: [with_changes(study, alone[baseline], len(models) - 1)] for name, study in alone.items()}
+    results = Comparison(studies, [alone[baseline].table()], [options.seed])
+    answer = results.check() if check or results.limits != Limits() else None
+    if first.classes.ids and "ILSVRC2012_val" in first.row_names[0]:  # ImageNet's own site is a lesson too.
+        opening = "explore"
+    page = export_site(
+        [study for (study,) in studies.values()],
+        out,
+        settings.title,
+        not settings.no_images,
+        single_file,
+        network,
+        opening,
+    )
+    judged = results.audits()
+    log.info("%s.", audits.outline(judged.summaries[0]))
+    text.log_answers(judged)
+    if answer is not None:
+        log.info("%s", "\n  ".join(judged.check_lines(answer)))
+    passed = answer is None or answer.passed
+    if settings.save_predictor and passed:
+        keep_predictor(alone[baseline].predictor(), settings.save_predictor)
+    elif settings.save_predictor:
+        log.warning("The check failed, so %s was not written.", settings.save_predictor)
+    return page, passed
+
+
+def checked_site(settings: BuildSettings, check: bool = False) -> tuple[Path, bool]:
+    """`build_site`, and whether the audit passes any limits, and with `check` has no broken finding."""
+    if settings.out is None:
+        raise InputError('Say where the site goes, as in build_site("photos", out="my-site").')
+    request = Request.of(settings, seeded=True)
+    if settings.store is True and not request.options.saved:  # which stands for a store beside the site
+        store = Path(f"{settings.out}.store")
+        entries = [replace(entry, source=replace(entry.source, store=store)) for entry in request.entries]
+        request = replace(request, entries=entries)
+    return _build(settings, request, request.runs, check)
 
 
 @takes(BuildSettings)
@@ -134,14 +174,7 @@ def build_site(settings: BuildSettings) -> Path:
     Returns:
         The page to open.
     """
-    if settings.out is None:
-        raise InputError('Say where the site goes, as in build_site("photos", out="my-site").')
-    request = Request.of(settings, seeded=True)
-    if settings.store is True and not request.options.saved:  # which stands for a store beside the site
-        store = Path(f"{settings.out}.store")
-        entries = [replace(entry, source=replace(entry.source, store=store)) for entry in request.entries]
-        request = replace(request, entries=entries)
-    return _build(settings, request, request.runs)
+    return checked_site(settings)[0]
 
 
 @takes(DemoSettings)
@@ -173,4 +206,4 @@ def demo(settings: DemoSettings) -> Path:
         run = fill_store(entry.source, entry.model, request.options, request.progress, examples).load()
         return request.runs({run.recipe.title if run.recipe else name: run})
 
-    return _build(build, request, open_runs)
+    return _build(build, request, open_runs, opening="explore")[0]

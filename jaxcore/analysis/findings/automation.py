@@ -103,6 +103,7 @@ class ErrorsInSubgroups(OfAutomation):
                     level=level,
                     subject=tuple(f"{row['column']} {row['value']}" for row in rows),
                     limit=automated.rule.max_error,
+                    gravity=0.0 if level == Level.BROKEN else _error(rows[0]) - automated.rule.max_error,
                     errors=tuple(map(_error, rows)),
                     column=rows[0]["column"],
                 )
@@ -114,7 +115,7 @@ class ErrorsInSubgroups(OfAutomation):
         if self.level == Level.BROKEN:
             return Words(text, CALIBRATE_AGAIN, headline=f"No: {wrong}.")
         remedy = f"The limit is promised only over all, unless each {self.column} is calibrated by itself."
-        return Words(text, remedy, (Use("within", self.column),), f"Yes overall, but {wrong}.")
+        return Words(text, remedy, (Use("within", self.column),), f"{wrong[0].upper()}{wrong[1:]}.")
 
 
 class LostClass(OfAutomation):

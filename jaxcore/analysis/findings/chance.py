@@ -4,28 +4,43 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float, Int
+from scipy.special import logsumexp
 
 from jaxcore.analysis.findings.view import DataProblem
+from jaxcore.conformal import Share
 from jaxcore.data.run import Run
 from jaxcore.errors import first_few
 from jaxcore.findings import Level, Use, Words
 
 Labels = Int[np.ndarray, " n"]
+LEAST_AUC = 0.6  # a model that ranks its classes this well is not at chance, whatever its accuracy
+LUCK = 0.001  # how often a model at chance seems to beat the commonest class
 
 
-def _above_chance(guesses: Labels, labels: Labels, classes: int, lead: float = 0.05) -> tuple[bool, float]:
-    """Whether accuracy clearly beats luck, and the accuracy that luck gives, as on shuffled labels.
+def mean_auc(logits: Float[np.ndarray, "n k"], labels: Labels) -> float:
+    """The mean, over the classes that occur, of the area under the curve of each against the rest.
 
-    To beat luck, accuracy must close a share `lead` of the gap between luck and 1.
+    >>> mean_auc(np.array([[0.0, -3], [0, -2], [0, -2], [0, -1]]), np.array([0, 0, 1, 1]))
+    0.875
     """
-    counts = np.bincount(labels, minlength=classes)
-    shuffled = np.bincount(guesses, minlength=classes) @ counts / len(labels) ** 2
-    # Where nearly all the labels are one class, shuffling them changes too little.
-    luck = max(float(shuffled) if len(labels) - counts.max() >= 10 else 0, 1 / classes)
-    # Among very many classes, a few percent is well above chance.
-    needed = min(lead * (1 - luck), 40 * lead * luck + 60 * lead * np.sqrt(luck / len(labels)))
-    return bool(np.mean(guesses == labels) - luck >= needed), luck
+    totals = logsumexp(logits, axis=1)
+    areas = []
+    for label in np.unique(labels):
+        scores = logits[:, label] - totals
+        inside = scores[labels == label]
+        rest = np.sort(scores[labels != label])
+        if len(rest):  # A tie counts as half.
+            areas.append(
+                np.mean(rest.searchsorted(inside) + rest.searchsorted(inside, "right")) / 2 / len(rest)
+            )
+    return float(np.mean(areas)) if areas else 0.5
+
+
+def _chance_accuracy(labels: Labels, classes: int) -> float:
+    """The accuracy of always naming the commonest class. With labels of one class alone, that of guessing."""
+    counts = np.bincount(labels)
+    return float(counts.max() / len(labels)) if np.count_nonzero(counts) > 1 else 1 / classes
 
 
 def _orders(guesses: Labels, labels: Labels, classes: int) -> Iterator[tuple[str, Int[np.ndarray, " k"]]]:
@@ -48,7 +63,13 @@ def _diagnosis(run: Run, guesses: Labels, labels: Labels) -> Words:
 
     def is_mended(answers: Labels, truth: Labels) -> bool:
         count = len(truth)
-        return count >= 10 and _above_chance(answers, truth, len(titles), 0.2 + 1.5 / np.sqrt(count))[0]
+        if count < 10:
+            return False
+        luck = (
+            np.bincount(answers, minlength=len(titles)) @ np.bincount(truth, minlength=len(titles)) / count**2
+        )
+        # The best of many orders beats luck a little by itself.
+        return bool(np.mean(answers == truth) - luck >= (0.2 + 1.5 / np.sqrt(count)) * (1 - luck) > 0)
 
     orders = _orders(guesses, labels, len(titles))
     how, order = max(orders, key=lambda pair: np.sum(pair[1][guesses[1::2]] == labels[1::2]))
@@ -83,6 +104,7 @@ class AtChance(DataProblem):
 
     kind = "model"
     level: Level = Level.BROKEN
+    gravity: float = 1.0  # It makes every other result void.
     side: str  # "test" or "calibration", where the user gave both
     accuracy: float
     by_chance: float
@@ -96,8 +118,9 @@ class AtChance(DataProblem):
         for side, rows in sides.items():
             guesses = run.guesses[rows]
             labels = run.labels[rows]
-            above, luck = _above_chance(guesses, labels, len(run.classes.names))
-            if not above:
+            luck = _chance_accuracy(labels, len(run.classes.names))
+            is_lucky = Share.of(guesses == labels).at_least(luck) > LUCK
+            if is_lucky and np.any(guesses != labels) and mean_auc(run.logits[rows], labels) < LEAST_AUC:
                 cause = _diagnosis(run, guesses, labels)
                 yield cls(side=side, accuracy=float(np.mean(guesses == labels)), by_chance=luck, cause=cause)
                 return

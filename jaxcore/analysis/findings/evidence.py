@@ -8,6 +8,7 @@ import numpy as np
 from jaxcore.analysis.advice import TOO_MANY_LABELS, small_classes
 from jaxcore.analysis.findings.promise import OfThePromise, remedy_for
 from jaxcore.analysis.findings.view import LISTED, NAMED, Problem, View
+from jaxcore.analysis.subgroups import TOO_LOW
 from jaxcore.analysis.verdicts import could_hide, too_few_to_tell
 from jaxcore.conformal import MARGINAL, Shortfall
 from jaxcore.errors import counted, first_few
@@ -92,8 +93,9 @@ class SmallClasses(Problem):
 
     def words(self) -> Words:
         return Words(
-            f"The {self.lead} predictor serves instead of the class-conditional one, which would fail thus: "
-            f"{self.shortfall}"
+            f"The promise is {self.lead}: an average, and not one for each class. "
+            f"{counted(len(self.shortfall.labels), 'class')} would be too small for one of their own.",
+            f"For that, calibrate on more examples of {first_few(self.subject, NAMED)}.",
         )
 
 
@@ -104,6 +106,7 @@ class BarelyTestedClass(Problem):
     on_shifted_sets = True
     level: Level = Level.UNPROVEN
     promised: float
+    coverage: float
     lowest_passing: float  # the coverage that chance would let pass
     tested: int
     noun: str
@@ -114,11 +117,13 @@ class BarelyTestedClass(Problem):
         in_every_set = evidence.shortfall.labels if evidence.shortfall else ()
         for label, rate in view.trial.target.class_epsilon:
             low, high = view.trial.class_bands[:, label, view.step]
-            if label not in in_every_set and could_hide(1 - evidence.coverage[label], low, high, float(rate)):
+            is_reported = label in in_every_set or evidence.readings[label] == TOO_LOW
+            if not is_reported and could_hide(1 - evidence.coverage[label], low, high, float(rate)):
                 yield cls(
                     subject=view.names([label]),
                     row_sets=view.class_rows([label]),
                     promised=float(1 - rate),
+                    coverage=float(evidence.coverage[label]),
                     lowest_passing=float(1 - high),
                     tested=int(evidence.tested[label]),
                     noun=evidence.method.noun,
@@ -130,7 +135,7 @@ class BarelyTestedClass(Problem):
         text = f"{name} is promised {100 * self.promised:g}%, and has {tested}."
         lack = "no test example"
         if self.tested:
-            text += f" Chance would let it pass at {self.lowest_passing:.1%}."
+            text += f" It is covered at {self.coverage:.1%}, and chance allows {self.lowest_passing:.1%}."
             lack = "too few test examples"
         return Words(text, f"Test on more examples of {name}.", (), f"Not shown for {name}: it has {lack}.")
 

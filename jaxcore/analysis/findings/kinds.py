@@ -3,12 +3,22 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from jaxcore.analysis.findings import automation, chance, data, evidence, labels, promise, shift, weak
+from jaxcore.analysis.findings import (
+    automation,
+    chance,
+    classes,
+    data,
+    evidence,
+    labels,
+    promise,
+    shift,
+    weak,
+)
 from jaxcore.analysis.findings.view import DataProblem, Problem, View
 from jaxcore.data.run import Run
 from jaxcore.findings import Finding, Level
 
-# Among findings of one level, that of an earlier kind comes first.
+# Among findings of one level and gravity, that of an earlier kind comes first.
 KINDS: tuple[type[Problem], ...] = (
     chance.AtChance,
     promise.PromiseFails,
@@ -27,14 +37,14 @@ KINDS: tuple[type[Problem], ...] = (
     automation.FewAccepted,
     automation.ErrorsInSubgroups,
     automation.LostClass,
-    # A slice comes before the classes that it drags down.
     weak.WeakSlice,
     weak.HiddenSlice,
-    weak.WeakClasses,
+    classes.HardClasses,
+    classes.WeakClasses,
     shift.OutputsDiffer,
     shift.FailsWhenCorrupted,
     evidence.SmallClasses,
-    weak.LongTail,
+    classes.LongTail,
     data.NeverWrong,
     data.SetAside,
     data.Relabelled,
@@ -45,20 +55,22 @@ KINDS: tuple[type[Problem], ...] = (
 
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:
-    """Sort by level. A model at chance comes first, as it makes every other result void."""
-    return sorted(findings, key=lambda one: (one.level.rank, not isinstance(one, chance.AtChance)))
+    """Sort by level, and within a level by how much each matters."""
+    return sorted(findings, key=lambda one: (one.level.rank, one.repeats, -one.gravity))
 
 
 def findings_in(view: View) -> list[Finding]:
     """All the findings of a view, the worst first. The user's labelled shifted sets are judged too."""
     findings: list[Finding] = [finding for kind in KINDS for finding in kind.find(view)]
-    for population in view.shifted:
-        exam = population.exam
+    for breakdown in view.shifted:
+        exam = breakdown.population.exam
         if exam.run.labels is None or exam.run.corruption:  # a corruption is made up, so only gets a note
             continue
-        shifted_view = View(population, exam.trials[view.trial.name], view.step, view.thirds)
+        shifted_view = View(breakdown, view.step, view.thirds)
         shifted = [finding for kind in KINDS if kind.on_shifted_sets for finding in kind.find(shifted_view)]
-        findings += [replace(one, condition=exam.name) for one in shifted if one.level != Level.NOTE]
+        # The other notes would repeat those of the test part.
+        telling = [one for one in shifted if one.level != Level.NOTE or one.kind == "subgroup"]
+        findings += [replace(one, condition=exam.name) for one in telling]
     return worst_first([*findings, *view.population.fitting.run.notes])
 
 

@@ -9,11 +9,10 @@ from jaxcore.analysis.fixes.labels import STRONG_ODDS
 from jaxcore.errors import first_few
 from jaxcore.findings import Use, Words
 
-# Any model leaves a few strong suspects, so they are reported only from this share of the examples.
-MANY_SUSPECTS = 0.005
-
 
 class SuspectLabels(Problem):
+    """Any model leaves some suspects, so they are reported only where its mistakes cannot explain them."""
+
     kind = "labels"
     suspects: int
     examples: int
@@ -24,14 +23,14 @@ class SuspectLabels(Problem):
             return
         examples = view.population.fitting.run.count
         rows = view.population.suspects.strong
-        if len(rows) >= max(MANY_SUSPECTS * examples, 3):
+        if len(rows) >= 3 and view.population.labels_surprise:
             yield cls(row_sets=(rows,), suspects=len(rows), examples=examples)
 
     def words(self) -> Words:
         return Words(
             f"{self.suspects:,} labels of {self.examples:,} are suspect, as the model finds another class "
-            f"{STRONG_ODDS} times as probable. Most such are its own mistakes, "
-            "but wrong labels enlarge every set.",
+            f"{STRONG_ODDS} times as probable. Its own mistakes cannot explain the worst of them, "
+            "and wrong labels enlarge every set.",
             "Review them on a site's Fix page, and audit again with the file that it saves.",
             (Use("corrections", ...),),
         )

@@ -61,8 +61,8 @@ class PromiseFails(OfThePromise):
             )
             row_sets = view.class_rows(labels)
             in_values = False
-        elif trial.subgroups and (places := trial.failed_subgroups(step, promised=True)):
-            failed, row_sets = view.subgroups(places)
+        elif trial.subgroups and (places := trial.failed_subgroups(step)):
+            failed, row_sets = view.subgroups(trial.subgroups, places)
             in_values = bool(trial.subgroups.is_whole[places[0]])
         else:
             names = [f"{evidence.method.within} {value}" for value in trial.fitted.strata]

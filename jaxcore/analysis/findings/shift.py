@@ -20,7 +20,8 @@ class OutputsDiffer(Problem):
 
     @classmethod
     def find(cls, view: View) -> Iterator[Self]:
-        exams = {one.exam.name: one.exam for one in view.shifted if one.exam.run.labels is None}
+        shifted = [one.population.exam for one in view.shifted]
+        exams = {exam.name: exam for exam in shifted if exam.run.labels is None}
         if not view.evidence.random_split and view.trial.verdicts[view.step].answer != Answer.NO:
             exams = {"the test examples": view.population.exam} | exams
         for name, exam in exams.items():
@@ -42,7 +43,7 @@ class FailsWhenCorrupted(Problem):
 
     @classmethod
     def find(cls, view: View) -> Iterator[Self]:
-        exams = [population.exam for population in view.shifted if population.exam.run.corruption]
+        exams = [one.population.exam for one in view.shifted if one.population.run.corruption]
         answers = [exam.trials[view.trial.name].verdicts[view.step].answer for exam in exams]
         failed = tuple(exam.title for exam, answer in zip(exams, answers, strict=True) if answer == Answer.NO)
         if failed:

@@ -7,12 +7,15 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 from jaxtyping import Int
 
+from jaxcore.analysis.breakdown import Breakdown
 from jaxcore.analysis.fixes.population import Population
+from jaxcore.analysis.subgroups import Subgroups
 from jaxcore.analysis.tails import Thirds
 from jaxcore.analysis.trial import Trial
 from jaxcore.analysis.verdicts import Evidence
+from jaxcore.conformal import Share
 from jaxcore.data.run import Run
-from jaxcore.errors import first_few
+from jaxcore.errors import first_few, percent
 from jaxcore.findings import Finding
 
 NAMED = 2  # the most names in a headline
@@ -37,15 +40,34 @@ def in_full(groups: Sequence[Covered]) -> str:
     return first_few([f"{group.name} ({group.coverage:.1%} of {group.tested:,})" for group in groups], LISTED)
 
 
+def too_seldom(preposition: str, groups: Sequence[Covered]) -> str:
+    """A headline on classes or subgroups that the sets miss too often, the worst first."""
+    worst, *others = groups
+    text = f"Its sets hold the truth only {percent(worst.coverage)} of the time {preposition} {worst.name}"
+    return f"{text}, and too seldom {preposition} {briefly(others)}." if others else f"{text}."
+
+
+def gravity(share: Share, expected: float) -> float:
+    """How far a share surely falls short of what is `expected`, as a part of that."""
+    return max(1 - share.interval()[1] / expected, 0) if expected else 0.0
+
+
 @dataclass(frozen=True, eq=False)
 class View:
     """One trial of a study at one step of ε."""
 
-    population: Population
-    trial: Trial
+    breakdown: Breakdown
     step: int
     thirds: Thirds
-    shifted: tuple[Population, ...] = ()  # of each shifted set
+    shifted: tuple[Breakdown, ...] = ()  # of the same method, on each shifted set
+
+    @property
+    def population(self) -> Population:
+        return self.breakdown.population
+
+    @property
+    def trial(self) -> Trial:
+        return self.breakdown.trial
 
     @property
     def evidence(self) -> Evidence:
@@ -57,10 +79,10 @@ class View:
     def class_rows(self, labels: Iterable[int]) -> tuple[Int[np.ndarray, " _"], ...]:
         return tuple(self.population.audited_rows(self.population.class_rows[label]) for label in labels)
 
-    def subgroups(self, places: list[int]) -> tuple[tuple[Covered, ...], tuple[Int[np.ndarray, " _"], ...]]:
+    def subgroups(
+        self, subgroups: Subgroups, places: list[int]
+    ) -> tuple[tuple[Covered, ...], tuple[Int[np.ndarray, " _"], ...]]:
         """The coverage and the rows of some subgroups, leaving out the classes of a value that is listed."""
-        subgroups = self.trial.subgroups
-        assert subgroups is not None
         covered = []
         rows = []
         for place in subgroups.without_repeats(places):

@@ -18,6 +18,8 @@ from jaxcore.display import Table
 from jaxcore.reports.fields import ChangeRow
 
 SAME = "within luck"
+# Each of three families has this two-sided rate, so that an equal model is "worse" at most 5% of the time.
+ALARM_RATE = 2 * FAMILY_ALARM_RATE / 3
 
 
 class _Subset(NamedTuple):
@@ -52,21 +54,34 @@ def _subsets(population: Population) -> Iterator[_Subset]:
             yield _Subset("class", title, rows)
 
 
-def sign_test(gains: Int[np.ndarray, " n"]) -> float:
-    """The two-sided chance of so uneven a count of gains and losses (McNemar 1947), exactly."""
-    up = int(np.sum(gains > 0))
-    down = int(np.sum(gains < 0))
-    return min(1.0, 2 * float(special.bdtr(min(up, down), up + down, 0.5))) if up + down else 1.0
+def net_gain_test(gains: Int[np.ndarray, " n"]) -> float:
+    """The two-sided chance of so large a total, if each gain were as likely to be a loss. It is exact.
+
+    With gains of 1 and −1 alone, this is McNemar's (1947) test.
+
+    >>> net_gain_test(np.array([1, 1, -10])), net_gain_test(np.array([3, 0, 2, 1]))
+    (1.0, 0.25)
+    """
+    sizes, counts = np.unique(np.abs(gains[gains != 0]), return_counts=True)
+    smaller = min(gains[gains > 0].sum(), -gains[gains < 0].sum())  # of the gains' total and the losses'
+    if len(sizes) < 2:
+        return min(1.0, 2 * float(special.bdtr(smaller // sizes[0], counts[0], 0.5))) if len(sizes) else 1.0
+    pmf = np.zeros(smaller + 1)  # of the total of those that turn out as gains, up to `smaller`
+    pmf[0] = 1
+    for size in np.repeat(sizes, counts):
+        pmf[size:] += pmf[: max(len(pmf) - size, 0)].copy()
+        pmf /= 2
+    return min(1.0, 2 * float(pmf.sum()))
 
 
 def changes(before: Population, after: Population, comparisons: int = 1) -> Table[ChangeRow]:
-    """A row for all the examples, and for each subgroup, slice and class. With units, each has one vote.
+    """A row for all the examples, and for each subgroup, slice and class. A unit's gains are netted.
 
-    The slices and subgroups share one chance of 5% of a false verdict, the classes share another, and all the
-    examples have a third. Each is divided among so many `comparisons`.
+    The slices and subgroups share one `ALARM_RATE`, the classes share another, and all the examples have a
+    third. Each is divided among so many `comparisons`.
     """
-    was_right = before.run.guesses == before.run.labels
-    is_right = after.run.guesses == after.run.labels
+    was_right = before.right
+    is_right = after.right
     gains = is_right.astype(int) - was_right
     subsets = list(_subsets(before))
     family_sizes = Counter(subset.family for subset in subsets)
@@ -74,13 +89,13 @@ def changes(before: Population, after: Population, comparisons: int = 1) -> Tabl
     changed_slices: list[tuple[float, ChangeRow, _Subset]] = []
     for subset in subsets:
         rows = subset.rows
-        votes = gains[rows]
+        net = gains[rows]
         if before.units is not None:
-            votes = np.bincount(before.units[rows], votes).astype(int)
-        p_value = sign_test(votes)
+            net = np.bincount(before.units[rows], net).astype(int)
+        p_value = net_gain_test(net)
         verdict = SAME
-        if p_value * family_sizes[subset.family] * comparisons < FAMILY_ALARM_RATE:
-            verdict = "better" if np.sign(votes).sum() > 0 else "worse"
+        if p_value * family_sizes[subset.family] * comparisons < ALARM_RATE:
+            verdict = "better" if net.sum() > 0 else "worse"
         shown = not subset.hidden
         row: ChangeRow = {
             "scope": subset.scope,
@@ -107,9 +122,21 @@ def changes(before: Population, after: Population, comparisons: int = 1) -> Tabl
     return table
 
 
+def harm(row: ChangeRow) -> float:
+    """How far accuracy surely fell: its fall, less two standard errors. 0 if a site hides the figures."""
+    if row["examples"] is None or row["fixed"] is None or row["broken"] is None:
+        return 0.0
+    return float(row["broken"] - row["fixed"] - 2 * np.sqrt(row["broken"] + row["fixed"])) / row["examples"]
+
+
 def telling(rows: Table[ChangeRow], wanted: Collection[str] = ()) -> Table[ChangeRow]:
-    """Keep the overall row, those that are `wanted`, and real changes that repeat no other. Worse first."""
+    """Keep the overall row, those that are `wanted`, and real changes that repeat no other.
+
+    After the overall row come the regressions, the worst first, and then the rest, the clearest first.
+    """
     kept = [
         row for row in rows[1:] if (row["verdict"] != SAME and not row["overlaps"]) or row["name"] in wanted
     ]
-    return Table([rows[0], *sorted(kept, key=lambda row: (row["verdict"] != "worse", row["p_value"] or 0))])
+    worse = sorted((row for row in kept if row["verdict"] == "worse"), key=harm, reverse=True)
+    others = sorted((row for row in kept if row["verdict"] != "worse"), key=lambda row: row["p_value"] or 0)
+    return Table([rows[0], *worse, *others])

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
+from scipy import special
 
 from jaxcore.calibration.softmax import Sample, probabilities
 from jaxcore.data.run import Run
@@ -15,9 +16,32 @@ from jaxcore.reports.fields import ConfusionRow, SuspectRow
 BLOCK_CELLS = 2_000_000
 # A suspect is a strong one if the suggested class is so many times as probable as its label.
 STRONG_ODDS = 20
+# Labels are surprising if so many times too many lie in the least probable of these shares of a row.
+TAILS = (0.002, 0.01, 0.05)
+SURPRISE = 2.5
+SURPRISE_ROWS = 5000  # are sampled
+LEAST_EXCESS = 0.0035  # of the rows. Real models have a few very sure mistakes
 # Two classes are mixed up if at least this share of each, and so many examples, are taken for the other.
 MIXED_SHARE = 0.2
 MIXED_EXAMPLES = 5
+
+
+def are_surprising(run: Run, rows: Int[np.ndarray, " n"], temperature: float) -> bool:
+    """Whether far more of these labels are improbable than the model's own mistakes explain."""
+    rows = rows[np.unique(np.linspace(0, len(rows) - 1, SURPRISE_ROWS).astype(int))]
+    chances = np.asarray(probabilities(Sample(run.logits, run.labels, rows), temperature))
+    of_label = chances[np.arange(len(rows)), run.labels[rows], None]
+    label_tails = (chances * (chances <= of_label)).sum(axis=1)
+    tails = np.sort(chances, axis=1).cumsum(axis=1)
+    for share in TAILS:
+        found = np.count_nonzero(label_tails <= share)
+        expected = np.where(tails <= share, tails, 0).max(axis=1).sum()
+        if (
+            found >= max(SURPRISE * expected, expected + LEAST_EXCESS * len(rows), 3)
+            and special.pdtrc(found - 1, expected) < 0.001
+        ):
+            return True
+    return False
 
 
 class Suspects(NamedTuple):

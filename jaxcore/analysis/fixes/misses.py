@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
-from scipy.special import gammaln
+from scipy import sparse
+from scipy.special import gammaln, ndtri
 
 from jaxcore.analysis.caching import cached_method
 from jaxcore.analysis.fixes.slices import Slice
-from jaxcore.analysis.subgroups import FAMILY_ALARM_RATE
+from jaxcore.analysis.subgroups import FAMILY_ALARM_RATE, SINGLE_ALARM_RATE, TOO_LOW, Coverages
 from jaxcore.analysis.trial import Trial
 from jaxcore.conformal import Panel, Share
 
@@ -54,19 +55,20 @@ def _counts(first: np.ndarray, second: np.ndarray, height: int, width: int) -> I
 class _Tally(NamedTuple):
     """The misses of some subsets, such as slices, against those of random subsets of the same groups."""
 
-    drawn: Int[np.ndarray, "subsets g"]  # the examples from each of the predictor's groups
+    drawn: sparse.csr_array  # subsets × groups: the examples from each of the predictor's groups
+    examples: Int[np.ndarray, " subsets"]
     misses: Int[np.ndarray, "subsets e"]
     promised: Float[np.ndarray, "subsets e"]
     excess: Float[np.ndarray, "subsets e"]  # over the mean misses of a random subset
     variance: Float[np.ndarray, "subsets e"]  # of those
 
     def coverage(self, subset: int, step: int) -> Share:
-        count = int(self.drawn[subset].sum())
+        count = int(self.examples[subset])
         return Share(count - int(self.misses[subset, step]), count)
 
     def suspicious(self, step: int, times: float, weights: Any = 1) -> list[int]:
         """The subsets that miss `times` as often as promised, and more than the rest, the clearest first."""
-        misses, promised, excess, variance = (figure[:, step] for figure in self[1:])
+        misses, promised, excess, variance = (figure[:, step] for figure in self[2:])
         strength = excess / np.sqrt(np.maximum(variance, 1e-12))
         too_many = (misses >= times * promised) & (misses > promised)
         subsets = np.flatnonzero(too_many & (excess > 1e-6) & (strength > 1.5))
@@ -122,13 +124,17 @@ class Misses:
         """Tally so many `subsets`, given their examples' `places` among `rows` and the `subset` of each."""
         sizes, missed = self._by_group
         miss_rates = missed / sizes[:, None]
-        drawn = _counts(subset, self.groups[places], subsets, len(sizes))
+        cells = subset, self.groups[places]
+        drawn = sparse.csr_array((np.ones(len(places), int), cells), (subsets, len(sizes)))
+        spread = drawn.astype(float)
+        spread.data *= (sizes[drawn.indices] - drawn.data) / np.maximum(sizes[drawn.indices] - 1, 1)
         misses = self._misses(subset, subsets, self.steps[places])
-        variance = (drawn * (sizes - drawn) / np.maximum(sizes - 1, 1)) @ (miss_rates * (1 - miss_rates))
+        variance = spread @ (miss_rates * (1 - miss_rates))
         # Most classes have the same target.
         targets, target_of = np.unique(self.trial.rates, axis=0, return_inverse=True)
         promised = _counts(subset, target_of.ravel()[self.labels[places]], subsets, len(targets)) @ targets
-        return _Tally(drawn, misses, promised, misses - drawn @ miss_rates, variance)
+        examples = np.bincount(subset, minlength=subsets)
+        return _Tally(drawn, examples, misses, promised, misses - drawn @ miss_rates, variance)
 
     @cached_property
     def _of_slices(self) -> _Tally:
@@ -138,13 +144,12 @@ class Misses:
         subset = np.repeat(np.arange(len(self.slices)), [len(one.rows) for one in self.slices])
         return self._tally(places[places >= 0], subset[places >= 0], len(self.slices))
 
-    @cached_property
-    def _of_classes(self) -> _Tally:
-        return self._tally(np.arange(len(self.rows)), self.labels.astype(int), len(self.trial.rates))
-
     def _p_value(self, tally: _Tally, subset: int, step: int) -> float:
         sizes, missed = self._by_group
-        return chance_of(int(tally.misses[subset, step]), sizes, missed[:, step], tally.drawn[subset])
+        entries = slice(*tally.drawn.indptr[subset : subset + 2])
+        groups = tally.drawn.indices[entries]
+        misses = int(tally.misses[subset, step])
+        return chance_of(misses, sizes[groups], missed[groups, step], tally.drawn.data[entries])
 
     def _beyond_luck(self, tally: _Tally, subset: int, step: int, alarm_rate: float) -> bool:
         """Whether a subset's p-value is under `alarm_rate`. Bernstein's bound settles the clear cases."""
@@ -174,12 +179,24 @@ class Misses:
                 weak.append(place)
         return weak
 
-    def weak_classes(self, step: int) -> dict[int, Share]:
-        """The coverage of each class that is missed too often, the clearest first."""
-        tally = self._of_classes
-        rate = FAMILY_ALARM_RATE / int(tally.drawn.any(axis=1).sum())
-        weak = (label for label in tally.suspicious(step, 1) if self._beyond_luck(tally, label, step, rate))
-        return {label: tally.coverage(label, step) for label in weak}
+    def coverages(self, subset: Int[np.ndarray, " n"], subsets: int, alarm_rate: float) -> Coverages:
+        """Judge so many classes or subgroups, given the `subset` of each of `rows`.
+
+        "Too low" is exact, at this `alarm_rate` for each. "Low" only advises, so the normal law gives it.
+        """
+        tally = self._tally(np.arange(len(self.rows)), subset.astype(int), subsets)
+        deviation = np.sqrt(tally.variance)
+        spare = tally.promised - tally.misses
+        short = spare < -1e-6
+        readings = (short & (tally.excess - 0.5 > -ndtri(SINGLE_ALARM_RATE) * deviation)).astype(int)
+        # The exact test is slow, and spent only where the normal law comes near.
+        near = short & (tally.excess > np.maximum(-0.75 * ndtri(alarm_rate) * deviation, 1e-6))
+        for place, step in np.argwhere(near).tolist():
+            if self._beyond_luck(tally, place, step, alarm_rate):
+                readings[place, step] = TOO_LOW
+        return Coverages(
+            tally.examples, (tally.examples[:, None] - tally.misses).astype(float), spare, readings
+        )
 
     def slice_p_value(self, place: int, step: int) -> float:
         """The chance that one slice, taken alone, would miss so often by luck."""

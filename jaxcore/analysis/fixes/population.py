@@ -1,4 +1,4 @@
-"""The examples on which slices, classes and labels are judged."""
+"""The examples on which accuracy, classes, subgroups, slices and labels are judged."""
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
@@ -6,24 +6,26 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Bool, Int
 
 from jaxcore.analysis.caching import cached_method
 from jaxcore.analysis.exam import Exam
 from jaxcore.analysis.fitting import Fitting
-from jaxcore.analysis.fixes.labels import Confusions, Suspects
+from jaxcore.analysis.fixes.labels import Confusions, Suspects, are_surprising
 from jaxcore.analysis.fixes.misses import Misses
 from jaxcore.analysis.fixes.slices import Slice, slices_of
 from jaxcore.analysis.options import Options
 from jaxcore.analysis.parts import column
-from jaxcore.analysis.subgroups import members
+from jaxcore.analysis.subgroups import FAMILY_ALARM_RATE, members
 from jaxcore.analysis.trial import Trial
 from jaxcore.columns import find_heading
-from jaxcore.conformal import Panel, Share
+from jaxcore.conformal import Cases, Panel, Share, tally
 from jaxcore.data.run import Run
 from jaxcore.display import Table
-from jaxcore.reports.fields import SliceRow
+from jaxcore.reports.fields import Estimate, SliceRow
 from jaxcore.screening.related import Relation, strongest_relation
+
+FEWEST_RANKED = 10  # a class with fewer examples is never called one of the hardest
 
 
 class SliceAccuracy(NamedTuple):
@@ -50,8 +52,50 @@ class Population:
         return self.fitting.run if self.panel else self.exam.run
 
     @property
+    def cases(self) -> Cases:
+        return (self.panel or self.exam.cohort).cases
+
+    @property
     def units(self) -> Int[np.ndarray, " n"] | None:
-        return (self.panel or self.exam.cohort).cases.units
+        return self.cases.units
+
+    @cached_property
+    def right(self) -> Bool[np.ndarray, " n"]:
+        """Whether each example's top label is its own."""
+        return self.run.guesses == self.run.labels
+
+    def share(self, hits: Bool[np.ndarray, " n"], among: Any = ...) -> Share:
+        """The share of some examples that are hits, counted so that it allows for units."""
+        return Share.of(hits[among], None if self.units is None else self.units[among])
+
+    def estimate(self, hits: Bool[np.ndarray, " n"], among: Any = ...) -> Estimate:
+        share = self.share(hits, among)
+        return {"value": share.value, "interval": share.interval()}
+
+    @cached_property
+    def class_accuracy(self) -> list[Share]:
+        """How often the model is right on each class. A unit counts once."""
+        examples, hits = tally(self.right[:, None], self.cases, self.run.labels, len(self.class_rows))
+        return list(map(Share, np.minimum(hits[:, 0], examples).tolist(), examples.tolist()))
+
+    @cached_property
+    def hardest_classes(self) -> list[int]:
+        """The classes with enough examples and a mistake. The first is the most surely a poor one."""
+        highest = {
+            label: right.interval()[1]
+            for label, right in enumerate(self.class_accuracy)
+            if right.trials >= FEWEST_RANKED and right.misses > 1e-6
+        }
+        return sorted(highest, key=highest.__getitem__)
+
+    @cached_property
+    def hard_classes(self) -> list[int]:
+        """The classes whose accuracy is under half the overall accuracy beyond luck, the clearest first."""
+        shares = self.class_accuracy
+        rate = FAMILY_ALARM_RATE / sum(right.trials > 0 for right in shares)
+        half = self.run.top1 / 2
+        hard = [label for label, right in enumerate(shares) if right.at_most(half) < rate]
+        return sorted(hard, key=lambda label: shares[label].interval()[1])
 
     def audited_rows(self, rows: Int[np.ndarray, " some"]) -> Int[np.ndarray, " some"]:
         """Renumber some of these rows as rows of the study's whole run. A shifted set keeps its numbers."""
@@ -86,6 +130,13 @@ class Population:
         return Suspects.of([(self.fitting.run, self.fitting.best_temperature)])
 
     @cached_property
+    def labels_surprise(self) -> bool:
+        """Whether more of the study's labels are improbable than the model's own mistakes explain."""
+        run = self.fitting.run
+        rows = np.flatnonzero(~np.isin(run.labels, self.hard_classes))  # Those have a finding of their own.
+        return bool(len(rows)) and are_surprising(run, rows, self.fitting.best_temperature)
+
+    @cached_property
     def confusions(self) -> Confusions:
         return Confusions.of(self.run)
 
@@ -106,23 +157,11 @@ class Population:
     def misses(self, trial: Trial) -> Misses:
         return Misses.of(trial, self.panel, self.slices)
 
-    def weak_classes(self, trial: Trial, step: int) -> dict[int, Share]:
-        """The coverage of each class that is covered less than chance allows, the lowest first."""
-        if self.panel:
-            weak = self.misses(trial).weak_classes(step)
-            return dict(sorted(weak.items(), key=lambda pair: pair[1].hits / pair[1].trials))
-        tested = trial.audit.class_tested
-        covered = trial.audit.class_coverage[:, step] * tested
-        return {label: Share(float(covered[label]), int(tested[label])) for label in trial.low_classes(step)}
-
     @cached_method
     def slice_accuracy(self, place: int) -> SliceAccuracy:
         inside = np.zeros(self.run.count, bool)
         inside[self.slices[place].rows] = True
-        right = self.run.guesses == self.run.labels
-        units = self.units
-        shares = (Share.of(right[rows], None if units is None else units[rows]) for rows in (inside, ~inside))
-        return SliceAccuracy(*shares)
+        return SliceAccuracy(self.share(self.right, inside), self.share(self.right, ~inside))
 
     def _slice_row(self, misses: Misses, place: int, step: int) -> SliceRow:
         weak = self.slices[place]

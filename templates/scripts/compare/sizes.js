@@ -6,7 +6,7 @@ import { chart, linear, segment } from "../chart.js";
 import { viewLink } from "../controls.js";
 import { el, put } from "../dom.js";
 import { count, epsilonText, fixed, percent } from "../format.js";
-import { LEVEL_TONES } from "../headline.js";
+import { HEADLINE_TONES } from "../headline.js";
 import { site } from "../site.js";
 
 /** @param {Rival} rival */
@@ -24,7 +24,7 @@ function signed(value, exactSign = false) {
 
 /** The model with the smallest sets among those that can be trusted, against the next. @param {Rival[]} rivals @param {Compared} compared @param {string} method @param {number} step */
 export function tellStory(rivals, { differences }, method, step) {
-  const failed = rivals.filter((rival) => rival.headline.level === "broken");
+  const failed = rivals.filter((rival) => rival.headline.colour === "red");
   const sound = rivals.filter((rival) => !failed.includes(rival));
   const [best, next] = d3.sort(sound, (rival) => rival.audit.mean_size[step]);
   /** @param {Rival} rival */
@@ -71,12 +71,12 @@ export function drawTable(rivals, step) {
   });
   put("#rivals tbody", ...rows);
   const headlines = rivals.map((rival) => {
-    const { lead, rest, level } = rival.headline;
+    const { decision, figures, warning, colour } = rival.headline;
     const link = viewLink(
       { page: "summary", model: rival.name },
-      level === "note" ? "Yes, the sets keep their promise." : lead + rest,
+      [decision, figures, warning].join(" ").trim(),
     );
-    return el("li", { class: LEVEL_TONES[level] }, nameOf(rival), " ", link);
+    return el("li", { class: HEADLINE_TONES[colour] }, nameOf(rival), " ", link);
   });
   put("#rival-headlines", ...headlines);
 }
