@@ -21,6 +21,7 @@ LISTED = 10
 PROMISED_ALARM_RATE = 0.025  # the chance of a false alarm among all of a rule's promises
 OTHER_ALARM_RATE = 0.05  # and among the values where it promises nothing
 MOST = 0.5  # no rule may accept more of a class than this as another
+UNSAFE = 1.5  # a subgroup with so many times the limit is named, even where luck could explain it
 RANKED_FROM = 10  # the fewest test examples with which a class is named as the worst
 
 
@@ -122,7 +123,11 @@ class Automated:
         for name, (values, codes) in self.columns.items():
             rate = self._alarm_rate / len(tested[name]) if name == self.within else OTHER_ALARM_RATE / rest
             for code in tested[name]:
-                rows.append({"column": name, "value": values[code], **self._figures(codes == code, rate)})
+                figures = self._figures(codes == code, rate)
+                unsafe = (
+                    figures["exceeded"] or (figures["examples_error"] or 0) > UNSAFE * self.rule.max_error
+                )
+                rows.append({"column": name, "value": values[code], **figures, "unsafe": unsafe})
         return rows
 
     @property
@@ -288,6 +293,9 @@ class Automated:
                 f"With each {unit} weighed equally, it accepts {overall['accepted']:.1%}, "
                 f"and {overall['error']:.1%} of those are wrong."
             )
+        if unsafe := [row for row in self.by_value if row["unsafe"]]:
+            places = [f"{row['column']} {row['value']} ({row['examples_error']:.1%} wrong)" for row in unsafe]
+            lines.append(f"It is not shown to be safe in {first_few(places, LISTED)}.")
         for row in self.told_classes:
             if row["lost"] is not None:
                 worst = "" if row in self.costly_classes else ", the class that fares worst"

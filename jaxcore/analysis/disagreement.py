@@ -1,7 +1,6 @@
 """The test examples on which several models differ most."""
 
 from collections.abc import Sequence
-from itertools import combinations
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -13,12 +12,16 @@ from jaxcore.blocks import map_blocks
 KEPT_SHARE = 0.1
 
 
-def distances(studies: Sequence[Study], places: Int[np.ndarray, " n"]) -> Float[np.ndarray, " n"]:
-    """The largest total variation between two models' probabilities: 0 if they agree, and at most 1."""
+def distances(studies: Sequence[Study], places: Int[np.ndarray, " n"]) -> Float[np.ndarray, "n pairs"]:
+    """The total variation between two models' probabilities: 0 if they agree, and at most 1.
 
-    def of_block(*logits: Float[np.ndarray, "rows k"]) -> Float[np.ndarray, " rows"]:
-        pairs = combinations((softmax(np.float64(model), axis=1) for model in logits), 2)
-        return np.max([np.abs(first - second).sum(axis=1) / 2 for first, second in pairs], axis=0)
+    The pairs are the second model with the first, the third with the first and the second, and so on.
+    """
+
+    def of_block(*logits: Float[np.ndarray, "rows k"]) -> Float[np.ndarray, "rows pairs"]:
+        chances = [softmax(np.float64(model), axis=1) for model in logits]
+        pairs = [(later, earlier) for place, later in enumerate(chances) for earlier in chances[:place]]
+        return np.column_stack([np.abs(later - earlier).sum(axis=1) / 2 for later, earlier in pairs])
 
     return map_blocks(of_block, *(study.run.logits for study in studies), rows=studies[0].parts.test[places])
 
@@ -29,7 +32,10 @@ def most_different(studies: Sequence[Study]) -> list[int]:
         return []
     first = studies[0]
     sizes = np.array([study.trials[first.lead.name].outcomes.sizes[:, first.step] for study in studies])
-    measures = distances(studies, np.arange(len(first.parts.test))), np.ptp(sizes.astype(int), axis=0)
+    measures = (
+        distances(studies, np.arange(len(first.parts.test))).max(axis=1),
+        np.ptp(sizes.astype(int), axis=0),
+    )
     in_turn = zip(*(np.argsort(-measure, kind="stable").tolist() for measure in measures), strict=True)
     ranked = dict.fromkeys(place for places in in_turn for place in places)
     return list(ranked)[: int(KEPT_SHARE * first.options.max_images)]

@@ -5,7 +5,7 @@ from typing import NamedTuple, cast
 import numpy as np
 from jaxtyping import Float, Int, Num
 
-from jaxcore.conformal import Audit
+from jaxcore.conformal import Audit, Share
 from jaxcore.reports.fields import TailFigures
 from jaxcore.reports.paper import UNEQUAL
 
@@ -44,6 +44,12 @@ class Thirds(NamedTuple):
             "rare_coverage": audit.class_coverage[self.rare, steps].mean(axis=0),
             "under_half": (tested <= 0.5).mean(axis=0),
         }
+
+    def rare_intervals(self, audit: Audit) -> Float[np.ndarray, "e 2"]:
+        """A 95% interval of the rarest third's coverage. It allows for unequal classes."""
+        worth = float(len(self.rare) ** 2 / np.sum(1 / audit.class_tested[self.rare]))
+        coverages = audit.class_coverage[self.rare].mean(axis=0).clip(0, 1)
+        return np.array([Share(coverage * worth, worth).interval() for coverage in coverages.tolist()])
 
     def at(self, audit: Audit, step: int) -> TailFigures:
         """The `curves` at one step of ε, and the imbalance."""

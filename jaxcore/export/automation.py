@@ -7,6 +7,7 @@ from scipy import special
 
 from jaxcore.analysis.automation import risk_curve
 from jaxcore.analysis.study import Study
+from jaxcore.analysis.trial import Trial
 from jaxcore.conformal import Automation
 from jaxcore.data.tables.text import csv_text
 from jaxcore.display import Table
@@ -14,11 +15,12 @@ from jaxcore.display import Table
 LIMITS = (0.01, 0.02, 0.05, 0.1, 0.2)
 
 
-def rules_of(study: Study) -> list[Automation]:
+def rules_of(study: Study, trial: Trial) -> list[Automation]:
     """The rules that a reader may choose from: one for each limit, or else a saved predictor's own."""
     if not (usual := study.automation):
         return []
-    return list(filter(None, map(study.fitting.rule_at, sorted({*LIMITS, usual.max_error})))) or [usual]
+    rules = (study.fitting.rule_at(limit, trial.name) for limit in sorted({*LIMITS, usual.max_error}))
+    return list(filter(None, rules)) or [usual]
 
 
 def _log_doubt(log_odds: float) -> float | None:
@@ -26,8 +28,8 @@ def _log_doubt(log_odds: float) -> float | None:
     return None if log_odds == np.inf else float(special.log_expit(-log_odds))
 
 
-def _rule(study: Study, rule: Automation) -> dict[str, Any]:
-    automated = study.lead.under(rule)
+def _rule(trial: Trial, rule: Automation) -> dict[str, Any]:
+    automated = trial.under(rule)
     return {
         "limit": rule.max_error,
         "delta": rule.delta,
@@ -40,9 +42,9 @@ def _rule(study: Study, rule: Automation) -> dict[str, Any]:
     }
 
 
-def automation_shard(study: Study) -> dict[str, Any]:
+def automation_shard(study: Study, trial: Trial) -> dict[str, Any]:
     _, share, error = risk_curve(study.test.cohort.sureness(), study.test.cohort.cases)
-    return {"share": share, "error": error, "rules": [_rule(study, rule) for rule in rules_of(study)]}
+    return {"share": share, "error": error, "rules": [_rule(trial, rule) for rule in rules_of(study, trial)]}
 
 
 def curve_csv(study: Study) -> bytes:

@@ -120,8 +120,8 @@ def _shown_columns(study: Study, shown: Int[np.ndarray, " shown"]) -> list[dict[
     for name, (values, codes) in named_columns(study.run, study.options).items():
         audited = name in study.test.cohort.columns
         tested = codes[study.parts.test]
-        # The table of subgroups lists every tested value of an audited column.
-        used = np.unique(tested if audited else tested[shown])
+        # The table of subgroups lists every value of an audited column.
+        used = np.unique(codes if audited else tested[shown])
         listed = {"values": [values[code] for code in used], "codes": np.searchsorted(used, tested[shown])}
         columns.append({"name": name, "audited": audited, **listed})
     return columns

@@ -66,7 +66,7 @@ def _edition(build: Build, title: str | None, opening: str) -> Edition:
     }
     for_scripts = {
         "source": study.model,
-        "opening": opening,
+        "firstPage": opening,
         "classes": run.classes.titles,
         "scores": {
             name: {

@@ -7,8 +7,9 @@ import numpy as np
 from jaxtyping import Int
 
 from jaxcore.analysis.details import class_intervals
+from jaxcore.analysis.findings.weak import MOST_SLICES
 from jaxcore.analysis.study import Study
-from jaxcore.analysis.subgroups import ALL_CLASSES
+from jaxcore.analysis.subgroups import ALL_CLASSES, Coverages, Subgroups
 from jaxcore.analysis.trial import Trial
 from jaxcore.data.tables.text import csv_text
 from jaxcore.export.automation import automation_shard, curve_csv, rules_of
@@ -28,6 +29,7 @@ def _overview(study: Study) -> dict[str, Any]:
             "title": sets.title,
             **{field: getattr(sets.audit, field) for field in CURVES},
             **study.thirds.curves(sets.audit),
+            "rare_intervals": study.thirds.rare_intervals(sets.audit),
             "judged_error": trial.judged_error if trial else sets.audit.error,
             "answers": trial and [verdict.answer for verdict in trial.verdicts],
             "chance": trial and {field: getattr(trial.chance, field) for field in CHANCE_CURVES},
@@ -43,8 +45,40 @@ def _overview(study: Study) -> dict[str, Any]:
         "smallest": None if counts is None else np.array(smallest),
         "accuracy": np.array([right.value or 0.0 for right in study.population.class_accuracy]),
         "promised": np.average(study.lead.rates, axis=0, weights=class_weights),
-        "intervals": class_intervals(study.lead.audit.class_tested),
     }
+
+
+def _coverages(coverages: Coverages | Subgroups, study: Study) -> dict[str, Any]:
+    """How some classes or subgroups are covered at each ε, with a table of their intervals."""
+    return {
+        "tested": coverages.tested,
+        "intervals": class_intervals(coverages.tested),
+        "covered": np.rint(coverages.covered).astype(int),
+        "weighed": coverages.covered if study.options.unit else None,
+        "readings": coverages.readings,
+    }
+
+
+def _weak_slices(study: Study, trial: Trial, step: int) -> list[dict[str, Any]]:
+    rows = study.population.slice_table(trial, step, MOST_SLICES) if study.population.slices else []
+    return [{"name": row["name"], "coverage": row["coverage"], "examples": row["examples"]} for row in rows]
+
+
+def _slice_images(study: Study, shown: Int[np.ndarray, " shown"]) -> list[dict[str, Any]]:
+    """The shown examples in each slice that is weak under some method and ε."""
+    population = study.population
+    places = {
+        place
+        for trial in (study.trials.values() if population.slices else ())
+        for step in range(len(study.epsilons))
+        for place in population.misses(trial).weak_slices(step)[:MOST_SLICES]
+    }
+    rows = study.parts.test[shown]
+    return [
+        {"name": weak.name, "images": np.flatnonzero(np.isin(rows, population.audited_rows(weak.rows)))}
+        for weak in (population.slices[place] for place in sorted(places))
+        if not weak.hidden
+    ]
 
 
 def _detail(study: Study, trial: Trial) -> dict[str, Any]:
@@ -59,7 +93,8 @@ def _detail(study: Study, trial: Trial) -> dict[str, Any]:
 
     return {
         "verdicts": list(map(verdict_at, range(len(study.epsilons)))),
-        "readings": trial.readings,
+        "classes": _coverages(breakdown.classes, study),
+        "slices": [_weak_slices(study, trial, step) for step in range(len(study.epsilons))],
         "classSizes": np.float32(trial.class_sizes),
         "singletons": [trial.singletons(step)._asdict() for step in range(len(study.epsilons))],
         "theory": trial.theory,
@@ -73,20 +108,19 @@ def _subgroup_shards(study: Study) -> Shards:
         if not (groups := study.breakdown(trial).subgroups):
             return
         if trial is study.lead:
-            named = {"column": groups.column, "value": groups.value, "label": groups.label - ALL_CLASSES}
-            yield "subgroups", named | {"tested": groups.tested, "intervals": class_intervals(groups.tested)}
-        figures = {
-            "covered": np.rint(groups.covered).astype(int),
-            "weighed": groups.covered if study.options.unit else None,
-            "readings": groups.readings,
-            "order": np.array([groups.order(step) for step in range(len(study.epsilons))]),
-        }
-        yield f"subgroups-{name}", figures
+            yield (
+                "subgroups",
+                {"column": groups.column, "value": groups.value, "label": groups.label - ALL_CLASSES},
+            )
+        order = np.array([groups.order(step) for step in range(len(study.epsilons))])
+        yield f"subgroups-{name}", _coverages(groups, study) | {"order": order}
 
 
 def _shards(study: Study, shown: Int[np.ndarray, " shown"]) -> Shards:
     yield "validity", _overview(study)
-    yield "automation", automation_shard(study)
+    yield from (
+        (f"automation-{name}", automation_shard(study, trial)) for name, trial in study.trials.items()
+    )
     yield from _subgroup_shards(study)
     for name, sets in study.test.sets.items():
         outcomes = {"sizes": sets.outcomes.sizes[shown], "coveredSteps": sets.outcomes.steps[shown]}
@@ -121,7 +155,7 @@ def _downloads(study: Study) -> dict[str, bytes]:
 
 def page(build: Build) -> Page:
     study = build.study
-    limits = [rule.max_error for rule in rules_of(study)]
+    limits = [rule.max_error for rule in rules_of(study, study.lead)]
     promises = {trial.promise for trial in study.trials.values()}
     macro = sorted(promise.name for promise in promises if promise.figure != "coverage")
     tails = bool(macro) or study.thirds.unequal
@@ -131,6 +165,8 @@ def page(build: Build) -> Page:
         "subgroups": len(study.summary["subgroups"]),
         "macro": macro,
         "tails": tails,
+        "slices": _slice_images(study, build.shown),
+        "methodsNamed": bool(study.options.scores or study.options.predictors),
     }
     context = {"limits": {limit: f"{100 * limit:g}%" for limit in limits}, "macro": macro, "tails": tails}
     return Page("Validity", _shards(study, build.shown), _downloads(study), context, settings)

@@ -167,6 +167,7 @@ class Accepted(TypedDict):
 class AcceptedInValue(Accepted):
     column: str
     value: str
+    unsafe: bool  # whether its error is far over the limit, even if luck could explain that
 
 
 class AcceptedInClass(TypedDict):

@@ -70,6 +70,12 @@ function bindControl(control) {
 
 export function bindControls() {
   stateControls().forEach(bindControl);
+  for (const fold of all("details[data-open]")) {
+    one("summary", fold).onclick = (event) => {
+      event.preventDefault();
+      update({ [String(fold.dataset.open)]: !fold.hasAttribute("open") });
+    };
+  }
   addEventListener("popstate", () => {
     typingIn = null;
   });
@@ -89,6 +95,8 @@ export function syncControls() {
       control.value = text;
     }
   }
+  for (const fold of all("details[data-open]"))
+    fold.toggleAttribute("open", /** @type {By<any>} */ (state)[String(fold.dataset.open)]);
   for (const link of all("[data-view]"))
     link.setAttribute("href", linkTo(JSON.parse(String(link.dataset.view))));
   for (const link of all(".masthead nav a"))

@@ -1,6 +1,7 @@
 // Saving files: those of the build, and charts as they stand on the page.
 
 import { all, el, showFailure, svg } from "./dom.js";
+import { modelNames, ofModel, opened } from "./models.js";
 import { loadShard } from "./shards.js";
 
 const PNG_SCALE = 3;
@@ -31,6 +32,8 @@ export function csvText(rows) {
 
 /** From disk, a browser opens a linked file instead of saving it. So each download is a shard too. */
 export function bindDownloads() {
+  for (const link of modelNames().length ? all("a[download]") : [])
+    link.setAttribute("download", `${modelNames()[opened]}-${link.getAttribute("download")}`);
   if (location.protocol !== "file:") return;
   for (const link of all('a[download][href^="downloads/"]')) {
     const [name, path] = ["download", "href"].map((part) => String(link.getAttribute(part)));
@@ -109,7 +112,7 @@ export function offerDownloads(holder) {
     button.onclick = () =>
       standalone(figure)
         .then(async (drawing) =>
-          save(`${holder.id}.${kind}`, kind === "svg" ? drawing : await asPng(drawing)),
+          save(ofModel(`${holder.id}.${kind}`), kind === "svg" ? drawing : await asPng(drawing)),
         )
         .catch(showFailure);
     return button;

@@ -21,8 +21,12 @@ export function oneOf(choices, initial = choices[0]) {
 }
 
 /** @returns {Field} */
-export function flag() {
-  return { initial: false, allows: "true or false", read: (text) => text.toLowerCase() === "true" };
+export function flag(initial = false) {
+  return {
+    initial,
+    allows: "true or false",
+    read: (text) => (text ? text.toLowerCase() === "true" : undefined),
+  };
 }
 
 /** @returns {Field} */

@@ -4,7 +4,6 @@ import { el, one, put } from "./dom.js";
 import { loadShard } from "./shards.js";
 import { methodOf } from "./state.js";
 
-/** @typedef {{ decision: string, figures: string, warning: string, colour: string }} Headline */
 /** The colour of each level of finding. @type {By<string>} */
 export const LEVEL_TONES = { broken: "bad", unproven: "model", weak: "model", note: "ink" };
 /** The class of each colour of headline. @type {By<string>} */

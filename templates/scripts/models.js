@@ -22,6 +22,12 @@ export function openModel() {
   document.body.dataset.title = text.dataset.title;
 }
 
+/** A download's name. With several models, that of the open one leads it. @param {string} name */
+export function ofModel(name) {
+  const isCompare = document.querySelector('[data-page="compare"]:not([hidden])');
+  return modelNames().length && !isCompare ? `${modelNames()[opened]}-${name}` : name;
+}
+
 /** A shard's file. The pictures and a few others serve all the models. @param {string} name @param {number} model */
 export function shardOf(name, model) {
   const shared = String(document.body.dataset.shared).split(" ");

@@ -37,6 +37,13 @@ export function reveal(first, last = first, floor = innerHeight) {
   if (hidden || first.getBoundingClientRect().top < above) first.scrollIntoView();
 }
 
+/** @param {State} view */
+export function goToSection({ section }) {
+  const heading = document.getElementById(`section-${section}`);
+  heading?.focus({ preventScroll: true });
+  heading?.scrollIntoView();
+}
+
 /** A page is drawn after it loads, which is too late for the browser to restore its scroll. */
 export function rememberScroll() {
   try {

@@ -2,6 +2,7 @@
 
 import { one } from "./dom.js";
 import { rememberScroll } from "./place.js";
+import { site } from "./site.js";
 
 /** Safari refuses more than 100 changes of the history in 30 seconds. */
 const ADDRESS_DELAY = 350;
@@ -120,6 +121,8 @@ function readAddress() {
   clearTimeout(pending?.timer);
   [pending, gesture] = [null, null];
   const given = new URLSearchParams(location.hash.slice(1));
+  // A single file opens on its first page, but a link that names no page is to Explore.
+  if (!location.hash.slice(1) && !one("#to-explore").dataset.file) given.set("page", site.firstPage);
   const values = Object.keys(fields).map((name) => [name, readField(name, given.get(name) ?? "")]);
   state = Object.fromEntries(values);
   adjustments = [

@@ -30,6 +30,8 @@ interface Site {
   tested: number;
   examplesPerShard: number;
   picturesPerShard: number;
+  /** The page on which a single file opens. */
+  firstPage: string;
   opening: { image: number; step: number; score: string; predictor: string };
   /** These two count units, or examples where there are none. */
   classTested: Numbers;
@@ -102,3 +104,11 @@ interface PageScript {
 }
 
 declare const MathJax: any;
+
+/** The parts of jaxcore/analysis/headline.py. */
+interface Headline {
+  decision: string;
+  figures: string;
+  warning: string;
+  colour: string;
+}

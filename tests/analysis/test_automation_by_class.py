@@ -125,19 +125,19 @@ WORDING = [
         "The rule for automation was not made to keep cat, dog, fox to their own limits, so it may accept "
         "them as another class. Calibrate again with both limits, which guards cat, dog, fox (--max-error "
         "--class-epsilon).",
-        "Not shown for cat, dog and 1 more: automation does not guard them.",
+        "Unproven for cat, dog and 1 more: automation does not guard them.",
     ),
     (
         NoGuard(subject=("cat",), limit=0.5),
         "There are too few calibration examples to guard cat, so it may be accepted as another class. "
         "Label more examples of it.",
-        "Not shown for cat: automation does not guard it.",
+        "Unproven for cat: automation does not guard it.",
     ),
     (
         OtherSets(limit=0.5),
         "These sets are larger than those that the rule for automation was made for, so beside them every "
         "case goes for review. Calibrate again with these settings.",
-        "Not shown for automation: its rule was made for smaller sets.",
+        "Unproven for automation: its rule was made for smaller sets.",
     ),
 ]
 

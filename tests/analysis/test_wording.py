@@ -111,7 +111,7 @@ FINDINGS = [
         evidence.UncalibratedValues(subject=("East",), column="hospital"),
         "No calibration example is from hospital East, so those sets have every label. Calibrate on "
         "examples from each hospital.",
-        "Not shown in hospital East, where every set has every label.",
+        "Unproven in hospital East, where every set has every label.",
     ),
     (
         IN_EVERY_SET,
@@ -134,24 +134,24 @@ FINDINGS = [
         BARELY_TESTED,
         "cat is promised 98%, and has 20 test examples. Chance would let it pass at 90.0%. Test on more "
         "examples of cat.",
-        "Not shown for cat: it has too few test examples.",
+        "Unproven for cat: it has too few test examples.",
     ),
     (
         replace(BARELY_TESTED, tested=0),
         "cat is promised 98%, and has 0 test examples. Test on more examples of cat.",
-        "Not shown for cat: it has no test example.",
+        "Unproven for cat: it has no test example.",
     ),
     (
         evidence.UntestedClasses(level=Level.UNPROVEN, subject=("cat", "dog", "fox"), classes=1000),
         "The promise counts every class, and 3 of 1,000 have no test example: cat, dog, fox. Test on "
         "examples of every class.",
-        "Not shown for cat, dog and 1 more, with no test example.",
+        "Unproven for cat, dog and 1 more, with no test example.",
     ),
     (
         evidence.BarelyTestedValues(subject=("East",), column="hospital", tested=(7,), noun="unit"),
         "Each hospital has the promise, and a failure could hide in so few test units: East (7). Test on "
         "more examples from each hospital.",
-        "Not shown in hospital East, with too few test examples.",
+        "Unproven in hospital East, with too few test examples.",
     ),
     (
         RELATED,
@@ -208,7 +208,7 @@ FINDINGS = [
         automation.FewAccepted(limit=0.05, error=0.04, highest=0.2),
         "4.0% of the cases that are accepted without review are wrong, but so few were tested that the "
         "truth could be 20.0%, against a limit of 5%. Test on more examples.",
-        "Not shown for automation: too few accepted cases were tested.",
+        "Unproven for automation: too few accepted cases were tested.",
     ),
     (
         IN_WEST,
@@ -239,7 +239,7 @@ FINDINGS = [
         replace(LOST, level=Level.UNPROVEN),
         "The rule for automation was not made to keep cat to 2%, so it may accept it as another class. "
         "Calibrate again with both limits, which guards cat (--max-error --class-epsilon).",
-        "Not shown for cat: automation does not guard it.",
+        "Unproven for cat: automation does not guard it.",
     ),
     (
         SLICE,
@@ -466,13 +466,13 @@ EVIDENCE = Evidence(
         (
             [BARELY_TESTED, SUBGROUPS],
             True,
-            "Not shown for cat: it has too few test examples. Coverage also falls short in hospital West "
+            "Unproven for cat: it has too few test examples. Coverage also falls short in hospital West "
             "(54%).",
         ),
         (
             [BARELY_TESTED, replace(SUBGROUPS, condition="night")],
             True,
-            "Not shown for cat: it has too few test examples.",
+            "Unproven for cat: it has too few test examples.",
         ),
     ],
 )

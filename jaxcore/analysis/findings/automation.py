@@ -77,7 +77,7 @@ class FewAccepted(OfAutomation):
             f"{self.error:.1%} of the cases that are accepted without review are wrong, but so few were "
             f"tested that the truth could be {self.highest:.1%}, against a limit of {self._limit}.",
             "Test on more examples.",
-            headline="Not shown for automation: too few accepted cases were tested.",
+            headline="Unproven for automation: too few accepted cases were tested.",
         )
 
 
@@ -172,7 +172,7 @@ class LostClass(OfAutomation):
                 f"The rule for automation was not made to keep {names} to {limits}, "
                 f"so it may accept {them} as another class."
             )
-            headline = f"Not shown for {first_few(self.subject, NAMED)}: automation does not guard {them}."
+            headline = f"Unproven for {first_few(self.subject, NAMED)}: automation does not guard {them}."
             return Words(text, remedy, settings, headline)
         text = f"{self._losses(LISTED)}. That is more than luck can explain."
         headline = f"No: {self._losses(NAMED)}."
@@ -205,7 +205,7 @@ class NoGuard(LostClass):
         return Words(
             too_few_to_guard(self.subject),
             f"Label more examples of {them}.",
-            headline=f"Not shown for {first_few(self.subject, NAMED)}: automation does not guard {them}.",
+            headline=f"Unproven for {first_few(self.subject, NAMED)}: automation does not guard {them}.",
         )
 
 
@@ -216,7 +216,7 @@ class OtherSets(NoGuard):
         return Words(
             f"{LARGER_SETS}, so beside them every case goes for review.",
             "Calibrate again with these settings.",
-            headline="Not shown for automation: its rule was made for smaller sets.",
+            headline="Unproven for automation: its rule was made for smaller sets.",
         )
 
 

@@ -38,7 +38,7 @@ class UncalibratedValues(Problem):
             f"No calibration example is from {self.column} {first_few(self.subject, LISTED)}, "
             "so those sets have every label.",
             f"Calibrate on examples from each {self.column}.",
-            headline=f"Not shown in {self.column} {named}, where every set has every label.",
+            headline=f"Unproven in {self.column} {named}, where every set has every label.",
         )
 
 
@@ -137,7 +137,7 @@ class BarelyTestedClass(Problem):
         if self.tested:
             text += f" It is covered at {self.coverage:.1%}, and chance allows {self.lowest_passing:.1%}."
             lack = "too few test examples"
-        return Words(text, f"Test on more examples of {name}.", (), f"Not shown for {name}: it has {lack}.")
+        return Words(text, f"Test on more examples of {name}.", (), f"Unproven for {name}: it has {lack}.")
 
 
 class UntestedClasses(Problem):
@@ -162,7 +162,7 @@ class UntestedClasses(Problem):
             yield cls(level=level, subject=view.names(untested), classes=classes)
 
     def words(self) -> Words:
-        headline = f"Not shown for {first_few(self.subject, NAMED)}, with no test example."
+        headline = f"Unproven for {first_few(self.subject, NAMED)}, with no test example."
         return Words(
             f"The promise counts every class, and {len(self.subject):,} of {self.classes:,} have no test "
             f"example: {first_few(self.subject, LISTED)}.",
@@ -199,7 +199,7 @@ class BarelyTestedValues(Problem):
         return Words(
             f"Each {column} has the promise, and a failure could hide in so few test {self.noun}s: {listed}.",
             f"Test on more examples from each {column}.",
-            headline=f"Not shown in {column} {first_few(self.subject, NAMED)}, with too few test examples.",
+            headline=f"Unproven in {column} {first_few(self.subject, NAMED)}, with too few test examples.",
         )
 
 

@@ -22,7 +22,7 @@ SAME = "within luck"
 ALARM_RATE = 2 * FAMILY_ALARM_RATE / 3
 
 
-class _Subset(NamedTuple):
+class Subset(NamedTuple):
     """Some examples on which two models are compared."""
 
     scope: str  # "all", "subgroup", "slice" or "class"
@@ -36,22 +36,22 @@ class _Subset(NamedTuple):
         return "slice" if self.scope == "subgroup" else self.scope
 
 
-def _subsets(population: Population) -> Iterator[_Subset]:
+def subsets(population: Population) -> Iterator[Subset]:
     run = population.run
     audited = population.exam.cohort.columns
-    yield _Subset("all", "all the examples", np.arange(run.count))
+    yield Subset("all", "all the examples", np.arange(run.count))
     for name in audited:
         values, codes = column(run, name) or ((), None)
         for code, value in enumerate(values):
-            yield _Subset("subgroup", f"{name} {value}", np.flatnonzero(codes == code))
+            yield Subset("subgroup", f"{name} {value}", np.flatnonzero(codes == code))
     for tried in population.slices:
         is_subgroup = tried.values and folded(tried.columns[0]) in map(folded, audited)
         # Pairs of categories are so many that they would blunt the test of every other slice.
         if not tried.is_pair and not is_subgroup:
-            yield _Subset("slice", tried.name, tried.rows, tried.hidden)
+            yield Subset("slice", tried.name, tried.rows, tried.hidden)
     for title, rows in zip(run.classes.titles, population.class_rows, strict=True):
         if len(rows):
-            yield _Subset("class", title, rows)
+            yield Subset("class", title, rows)
 
 
 def net_gain_test(gains: Int[np.ndarray, " n"]) -> float:
@@ -83,11 +83,11 @@ def changes(before: Population, after: Population, comparisons: int = 1) -> Tabl
     was_right = before.right
     is_right = after.right
     gains = is_right.astype(int) - was_right
-    subsets = list(_subsets(before))
-    family_sizes = Counter(subset.family for subset in subsets)
+    tried = list(subsets(before))
+    family_sizes = Counter(subset.family for subset in tried)
     table: Table[ChangeRow] = Table()
-    changed_slices: list[tuple[float, ChangeRow, _Subset]] = []
-    for subset in subsets:
+    changed_slices: list[tuple[float, ChangeRow, Subset]] = []
+    for subset in tried:
         rows = subset.rows
         net = gains[rows]
         if before.units is not None:

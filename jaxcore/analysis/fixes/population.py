@@ -180,7 +180,7 @@ class Population:
             "p_value": misses.slice_p_value(place, step) if shown else None,
         }
 
-    def slice_table(self, trial: Trial, step: int) -> Table[SliceRow]:
-        """The weak slices, the clearest first."""
+    def slice_table(self, trial: Trial, step: int, most: int | None = None) -> Table[SliceRow]:
+        """The weak slices, or the `most` clearest, the clearest first."""
         misses = self.misses(trial)
-        return Table(self._slice_row(misses, place, step) for place in misses.weak_slices(step))
+        return Table(self._slice_row(misses, place, step) for place in misses.weak_slices(step)[:most])

@@ -75,7 +75,7 @@ export async function loadAnswers(rivals, view) {
   const names = [`examples-${Math.floor(view.image / site.examplesPerShard)}`, `groups-${methodOf(view)}`];
   const [picture, ...shards] = await Promise.all([
     loadPicture(view.image, `Test image of the class ${site.classes[truth]}`),
-    ...rivals.map((_, place) => Promise.all(names.map((name) => loadShard(name, place)))),
+    ...rivals.map(({ place }) => Promise.all(names.map((name) => loadShard(name, place)))),
   ]);
   return () => {
     put("#compare-picture", picture);

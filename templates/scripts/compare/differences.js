@@ -11,9 +11,9 @@ import { nameOf } from "./sizes.js";
 
 const MORE_TILES = 24;
 const ORDERS = /** @type {By<string>} */ ({
-  probabilities: "on which the probabilities differ, by the total variation between the farthest two models",
+  probabilities: "on which the probabilities differ, by their total variation",
   size: "on which the sets differ in size, the widest gap first",
-  truth: "whose true label is in one model’s set and not in another’s",
+  truth: "whose true label is in one model’s set and not in the other’s",
 });
 
 /** @param {number} image */
@@ -44,26 +44,30 @@ export function differences() {
     listed: Math.min(shown + MORE_TILES, site.names.length),
   }));
 
-  /** @param {Rival[]} rivals @param {Numbers} distances @param {State} view */
-  return (rivals, distances, view) => {
+  /** @param {Rival[]} rivals @param {Numbers} distances
+   * @param {{ images: number[], title: string }} changed Those that one row of changes counts; -1 if not shown. @param {State} view */
+  return (rivals, distances, changed, view) => {
     /** @param {Rival} rival @param {number} image */
     const holds = ({ sets }, image) => view.epsilon < sets.coveredSteps[image];
     /** @param {Rival} rival @param {number} image */
     const size = ({ sets }, image) => sets.sizes[image][view.epsilon];
     /** @param {number} image */
     const gap = (image) => {
-      if (view.differ === "probabilities") return distances[image];
+      if (view.differ === "probabilities") return distances[image] ?? 0;
       const values = rivals.map((rival) => Number((view.differ === "size" ? size : holds)(rival, image)));
       return Math.max(...values) - Math.min(...values);
     };
     const gaps = d3.range(site.names.length).map(gap);
-    const found = d3
-      .range(gaps.length)
-      .filter((image) => gaps[image] > 0)
-      .sort((a, b) => gaps[b] - gaps[a] || distances[b] - distances[a]);
+    const byChange = view.differ === "changes";
+    const found = byChange
+      ? changed.images.filter((image) => image >= 0)
+      : d3
+          .range(gaps.length)
+          .filter((image) => gaps[image] > 0)
+          .sort((a, b) => gaps[b] - gaps[a] || distances[b] - distances[a]);
     /** @param {Rival} rival @param {number} image */
     const line = (rival, image) => {
-      const guessing = view.differ === "probabilities";
+      const guessing = byChange || view.differ === "probabilities";
       const right = guessing ? rival.guesses[image] === site.labels[image] : holds(rival, image);
       const what = guessing
         ? el("bdi", {}, site.classes[rival.guesses[image]])
@@ -88,8 +92,12 @@ export function differences() {
     );
     put(
       "#differ-count",
-      `${count(tiles.size)} of ${counted(found.length, site.noun)} ${ORDERS[view.differ]}.`,
-      site.names.length < site.tested &&
+      `${count(tiles.size)} of ${counted(found.length, site.noun)} `,
+      byChange
+        ? `that changed in ${changed.title}, the broken first. The download has all ${count(changed.images.length)}, with those that this site does not show.`
+        : `${ORDERS[view.differ]}.`,
+      !byChange &&
+        site.names.length < site.tested &&
         ` This site shows ${count(site.names.length)} of ${count(site.tested)}, with room kept for those that differ most.`,
     );
     afterDraw(found.length <= view.listed);

@@ -9,6 +9,9 @@ import { count, epsilonText, fixed, percent } from "../format.js";
 import { HEADLINE_TONES } from "../headline.js";
 import { site } from "../site.js";
 
+/** Sizes that differ by less than this share are a tie. */
+const TIE = 0.01;
+
 /** @param {Rival} rival */
 export function nameOf({ name, tone }) {
   return el("bdi", { class: `rival ${tone}` }, name);
@@ -22,55 +25,43 @@ function signed(value, exactSign = false) {
   return `${value < 0 && Number(size) !== 0 ? "−" : "+"}${size}`;
 }
 
-/** The model with the smallest sets among those that can be trusted, against the next. @param {Rival[]} rivals @param {Compared} compared @param {string} method @param {number} step */
-export function tellStory(rivals, { differences }, method, step) {
-  const failed = rivals.filter((rival) => rival.headline.colour === "red");
-  const sound = rivals.filter((rival) => !failed.includes(rival));
-  const [best, next] = d3.sort(sound, (rival) => rival.audit.mean_size[step]);
-  /** @param {Rival} rival */
-  const size = (rival) => fixed(rival.audit.mean_size[step], 2);
-  const story = best
-    ? [
-        `At ε = ${epsilonText(step)}, `,
-        nameOf(best),
-        next ? " has the smallest sets, with" : " has sets of",
-        ` ${size(best)} labels on average.`,
-      ]
-    : [`At ε = ${epsilonText(step)}, no model can be trusted.`];
-  if (next) {
-    const [earlier, later] = d3
-      .sort([best, next], (rival) => rivals.indexOf(rival))
-      .map((rival) => rivals.indexOf(rival));
-    const { mean, low, high } = differences[later][earlier][method];
-    const beyond = low[step] > 1e-7 || high[step] < -1e-7;
-    const gap = beyond
-      ? `which is ${signed(Math.abs(mean[step]), true).slice(1)} more and beyond luck`
-      : "a gap that luck can explain";
-    story.push(" Next, ", nameOf(next), ` needs ${size(next)}, ${gap}.`);
-  }
-  const fails = best
-    ? failed.flatMap((rival) => [" ", nameOf(rival), " fails its audit, so its size is no merit."])
-    : [];
-  put("#compare-story", ...story, ...fails);
+/** Whose sets are smaller, of the two that are chosen. @param {Rival[]} pair @param {number} step */
+export function tellStory(pair, step) {
+  const { difference } = pair[1];
+  if (!difference) return put("#compare-story");
+  const [smaller, larger] = d3.sort(pair, (rival) => rival.audit.mean_size[step]);
+  const [least, most] = [smaller, larger].map((rival) => rival.audit.mean_size[step]);
+  const beyond = (difference.low[step] > 1e-7 || difference.high[step] < -1e-7) && most - least > TIE * most;
+  const sizes = [
+    nameOf(smaller),
+    ` needs ${fixed(least, 2)} labels on average, and `,
+    nameOf(larger),
+    ` ${fixed(most, 2)}.`,
+  ];
+  const fails = pair
+    .filter((rival) => rival.headline.colour === "red")
+    .flatMap((rival) => [" ", nameOf(rival), " fails its audit, so its size is no merit."]);
+  const verdict = beyond ? " That gap is beyond luck." : " That is a tie.";
+  put("#compare-story", `At ε = ${epsilonText(step)}, `, ...sizes, verdict, ...fails);
 }
 
-/** @param {Rival[]} rivals @param {number} step */
-export function drawTable(rivals, step) {
+/** @param {Rival[]} rivals @param {Rival[]} featured Those whose headlines are given. @param {number} step */
+export function drawTable(rivals, featured, step) {
   const rows = rivals.map((rival) => {
     const { audit, difference: by } = rival;
     const cells = [
       fixed(audit.mean_size[step], 2),
       by ? `${signed(by.mean[step])} (${signed(by.low[step], true)} to ${signed(by.high[step], true)})` : "–",
       percent(audit.coverage[step]),
-      fixed(audit.covgap[step], 1),
       percent(rival.top1),
+      rival.weakest ? el("bdi", {}, `${rival.weakest.name}, ${percent(rival.weakest.accuracy, 0)}`) : "–",
       percent(rival.ece),
     ];
     const name = el("th", { scope: "row" }, viewLink({ page: "validity", model: rival.name }, nameOf(rival)));
     return el("tr", {}, name, ...cells.map((cell) => el("td", {}, cell)));
   });
   put("#rivals tbody", ...rows);
-  const headlines = rivals.map((rival) => {
+  const headlines = featured.map((rival) => {
     const { decision, figures, warning, colour } = rival.headline;
     const link = viewLink(
       { page: "summary", model: rival.name },
@@ -96,8 +87,8 @@ function signedTicks(reach) {
   ];
 }
 
-/** @param {Rival[]} rivals @param {State} view */
-export function drawSizes(rivals, view) {
+/** @param {Rival[]} rivals @param {Rival[]} pair @param {State} view */
+export function drawSizes(rivals, [before, after], view) {
   const [step, classes] = [view.epsilon, site.classes.length];
   const reach = view.whole ? 1 : Math.min(Math.ceil((step / site.steps) * 4 + 0.01) / 4, 1);
   const steps = d3.range(reach * site.steps + 1);
@@ -131,15 +122,13 @@ export function drawSizes(rivals, view) {
     sizes.dot([at, audit.mean_size[step]], tone);
   }
 
-  const others = rivals
-    .slice(1)
-    .map((rival) => ({ ...rival, .../** @type {Difference} */ (rival.difference) }));
+  const others = after.difference ? [{ ...after, ...after.difference }] : [];
   const ends = others.flatMap(({ low, high }) => steps.flatMap((one) => [low[one], high[one]]));
   const [low, high] = d3.extent([-0.1, 0.1, ...ends]).map(Number);
   const wide = high - low > 6;
   const gaps = chart("#rival-differences", {
     ...frame(),
-    description: `The difference in mean size from ${rivals[0].name}, against ε. The table gives its values.`,
+    description: `The difference in mean size from ${before.name}, against ε. The table gives its values.`,
     legend: legend(others),
     y: {
       scale: wide ? d3.scaleSymlog().domain([low, high]) : linear(low, high),

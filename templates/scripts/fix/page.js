@@ -3,6 +3,7 @@
 import { all, className, el, one, put, refresh } from "../dom.js";
 import { whole, words } from "../fields.js";
 import { count, counted, fixed, percent } from "../format.js";
+import { goToSection } from "../place.js";
 import { loadShard } from "../shards.js";
 import { site } from "../site.js";
 import { moreButton } from "../validity/more.js";
@@ -74,9 +75,7 @@ export function start() {
       draw = (view) => {
         drawClasses(view);
         drawSuspects?.(view.suspects);
-        const heading = document.getElementById(`section-${view.section}`);
-        heading?.focus({ preventScroll: true });
-        heading?.scrollIntoView();
+        goToSection(view);
       };
     }
     return () => draw?.(view);

@@ -2,6 +2,7 @@
 
 import { viewLink } from "../controls.js";
 import { all, el, one, put } from "../dom.js";
+import { goToSection } from "../place.js";
 import { calculatorFields, drawCalculator } from "./calculator.js";
 
 /** Returns a function that puts the first paragraph in view back where it is now. */
@@ -45,13 +46,6 @@ async function typeset() {
   const goBack = markPlace();
   await MathJax.typesetPromise(all(".math"));
   goBack();
-}
-
-/** @param {State} view */
-function goToSection({ section }) {
-  const heading = document.getElementById(`section-${section}`);
-  heading?.focus({ preventScroll: true });
-  heading?.scrollIntoView();
 }
 
 export const fields = calculatorFields;

@@ -1,16 +1,18 @@
 // The Summary page: one sheet for whoever decides.
 
 import * as d3 from "d3";
-import { el, one, put } from "../dom.js";
-import { count, epsilonText, fixed, percent } from "../format.js";
+import { all, el, one, put } from "../dom.js";
+import { flag } from "../fields.js";
+import { count, fixed, percent } from "../format.js";
 import { LEVEL_TONES, loadHeadline, showHeadline } from "../headline.js";
 import { loadShard } from "../shards.js";
 import { site } from "../site.js";
 import { methodOf } from "../state.js";
 import { READINGS } from "../validity/classes.js";
 import { rowOf } from "../validity/subgroups.js";
+import { drawDecision, evidenceLink } from "./decision.js";
 
-const LISTED_SUBGROUPS = 8;
+const LISTED_SUBGROUPS = 6;
 /** @type {By<string>} */
 const READING_TONES = { low: "tag model", "too low": "tag bad" };
 
@@ -26,17 +28,21 @@ function tableRow(name, ...cells) {
 }
 
 /** @param {SheetAt["hardest_classes"][number]} row */
-function classRow({ name, test, accuracy, mean_size: size, coverage, verdict }) {
+function classRow({ name, examples, accuracy, mean_size: size, coverage, verdict }) {
   const tone = READING_TONES[verdict];
-  const covered = el("span", { class: tone ?? null }, `${percent(coverage)}${tone ? `, ${verdict}` : ""}`);
-  return tableRow(name, count(test), percent(accuracy), fixed(size, 2), covered);
+  const covered = el(
+    "span",
+    { class: tone ?? null },
+    `${coverage === null ? "–" : percent(coverage)}${tone ? `, ${verdict}` : ""}`,
+  );
+  return tableRow(name, count(examples), percent(accuracy), size === null ? "–" : fixed(size, 2), covered);
 }
 
 /** @param {SheetAt["findings"][number]} finding */
-function findingItem({ level, text, remedy, flags }) {
-  const tag = el("span", { class: `tag ${level === "note" ? "ink" : LEVEL_TONES[level]}` }, level);
+function findingItem({ level, text, remedy, flags, evidence }) {
+  const tag = el("span", { class: `tag ${LEVEL_TONES[level]}` }, level);
   const how = flags.length ? [" ", el("small", {}, el("code", {}, flags.join(" ")))] : [];
-  return el("li", {}, tag, el("p", {}, text, " ", el("strong", {}, remedy), ...how));
+  return el("li", {}, tag, el("p", {}, text, " ", remedy, ...how, evidenceLink(evidence)));
 }
 
 /** Every value, and the classes within one that are too low. @param {Subgroups} subgroups @param {SubgroupFigures} figures @param {number} step */
@@ -76,11 +82,11 @@ function draw({ method, steps, cannotShow }, step) {
   const { findings, promise, hardest_classes: hardest, ...at } = steps[step];
   put("#summary-promise", promise);
   put("#findings", ...findings.map(findingItem));
-  // On paper, the type shrinks so that every finding stays on the one sheet.
-  const letters = String(one("#findings").textContent).length;
+  // On paper, the type shrinks so that the longest list stays on the one sheet.
+  const letters = Math.max(...all(".decision > div").map((list) => String(list.textContent).length));
   document.documentElement.style.setProperty(
     "--sheet-type",
-    `${Math.max(11.3 - letters / 800, 8).toFixed(1)}px`,
+    `${Math.max(11.3 - letters / 400, 8).toFixed(1)}px`,
   );
   card("#summary-coverage", percent(at.coverage), "of the sets hold the right answer.");
   card(
@@ -88,9 +94,14 @@ function draw({ method, steps, cannotShow }, step) {
     fixed(at.mean_size, 2),
     `of the ${count(site.classes.length)} answers are in a set, on average.${at.empty ? ` ${percent(at.empty)} of the sets are empty.` : ""}`,
   );
-  put("#summary-worst tbody", ...hardest.map(classRow));
-  put("#summary-method", `Conformal sets: ${method}, at an error rate ε of ${epsilonText(step)}`);
+  if (one("#summary-worst")) put("#summary-worst tbody", ...hardest.map(classRow));
+  put("#summary-method", `Conformal sets: ${method}`);
   put("#cannot-show", ...cannotShow.map(unknownItem));
+}
+
+/** @returns {By<Field>} */
+export function fields() {
+  return { details: flag() };
 }
 
 /** @returns {View} */
@@ -103,14 +114,22 @@ export function start() {
       `${d3.timeFormat("%Y-%m-%d")(new Date(document.lastModified))}, when this page was saved`,
     );
   return async (view) => {
-    const [sheet, headline, subgroups, figures] = await Promise.all([
+    // Automation is shown only if the build or the reader has asked for it.
+    const automates = site.automates || view["max-error"] !== site.maxError;
+    const [sheet, headline, subgroups, figures, acceptance] = await Promise.all([
       loadShard(`summary-${methodOf(view)}`),
       loadHeadline(view),
       site.subgroups && loadShard("subgroups"),
       site.subgroups && loadShard(`subgroups-${methodOf(view)}`),
+      automates && loadShard(`automation-${methodOf(view)}`),
     ]);
     return () => {
       showHeadline("#summary-verdict", headline);
+      drawDecision(
+        sheet.steps[view.epsilon],
+        acceptance?.rules?.[site.limits.indexOf(view["max-error"])],
+        headline,
+      );
       draw(sheet, view.epsilon);
       if (subgroups) drawSubgroups(subgroups, figures, view.epsilon);
     };

@@ -1,6 +1,6 @@
 // The risk–coverage curve, with the guaranteed threshold and the sets of one label.
 
-/** @import { Point } from "../chart.js" */
+/** @import { LegendEntry, Point } from "../chart.js" */
 import * as d3 from "d3";
 import { chart, linear, segment } from "../chart.js";
 import { el, one, put, refresh } from "../dom.js";
@@ -14,7 +14,7 @@ function thresholdText(logDoubt) {
 }
 
 /** Where the rule breaks a promise beyond luck, in words; or nothing. @param {AcceptanceRule} rule */
-function failure({ limit, exceeded, examples_error: error, values, lostClasses: [lost] }) {
+export function failure({ limit, exceeded, examples_error: error, values, lostClasses: [lost] }) {
   const value = values.find((row) => row.exceeded && row.column === site.within);
   const over = `over the limit of ${shareText(limit)} by more than luck can explain`;
   if (exceeded) return `${percent(Number(error))} of what it accepts here is wrong, which is ${over}.`;
@@ -22,6 +22,14 @@ function failure({ limit, exceeded, examples_error: error, values, lostClasses: 
   return lost
     ? `It accepts ${percent(Number(lost.lost))} of ${lost.name} as another class, where the limit is ${shareText(lost.limit)}.`
     : "";
+}
+
+/** The subgroups whose error is far over the limit, the worst first. @param {AcceptanceRule} rule */
+export function unsafeValues({ values }) {
+  return values
+    .filter((row) => row.unsafe)
+    .map((row) => ({ name: `${row.column} ${row.value}`, error: Number(row.examples_error) }))
+    .sort((a, b) => b.error - a.error);
 }
 
 /** @param {AcceptanceRule} rule */
@@ -44,7 +52,7 @@ function tellRule(rule) {
     const made = ` It was made for ${aim}, and accepts ${percent(share)} of the test ${site.noun}s.`;
     return [el("strong", { class: "bad failed" }, "Do not use this threshold."), ` ${failure(rule)}`, made];
   }
-  const others = rule.values.filter((row) => row.exceeded).map(({ column, value }) => `${column} ${value}`);
+  const others = unsafeValues(rule).map(({ name }) => name);
   return [
     el(
       "strong",
@@ -75,19 +83,23 @@ function tellSingletons({ share, error }, step) {
 
 /** @param {AcceptanceRule} rule */
 function listValues({ values, logDoubts }) {
-  const rows = values.map(({ column, value, examples_accepted: share, examples_error: error, exceeded }) => {
-    const logDoubt = logDoubts[site.strata.indexOf(value)] ?? null;
-    const threshold = logDoubt === null ? "none passes" : thresholdText(logDoubt);
-    const cells = [
-      ...(site.within ? [column === site.within ? threshold : "–"] : []),
-      percent(share),
-      error === null ? "–" : el("span", { class: exceeded ? "tag bad" : null }, percent(error)),
-    ];
-    const name = el("th", { scope: "row" }, el("bdi", { class: "name" }, `${column} ${value}`));
-    return el("tr", {}, name, ...cells.map((cell) => el("td", {}, cell)));
-  });
+  const rows = values.map(
+    ({ column, value, examples_accepted: share, examples_error: error, exceeded, unsafe }) => {
+      const logDoubt = logDoubts[site.strata.indexOf(value)] ?? null;
+      const threshold = logDoubt === null ? "none passes" : thresholdText(logDoubt);
+      const cells = [
+        ...(site.within ? [column === site.within ? threshold : "–"] : []),
+        percent(share),
+        error === null
+          ? "–"
+          : el("span", { class: exceeded ? "tag bad" : unsafe ? "tag model" : null }, percent(error)),
+      ];
+      const name = el("th", { scope: "row" }, el("bdi", { class: "name" }, `${column} ${value}`));
+      return el("tr", {}, name, ...cells.map((cell) => el("td", {}, cell)));
+    },
+  );
   refresh(one("#accepted-values tbody"), rows);
-  one("#accepted-excess").hidden = !values.some((row) => row.exceeded);
+  one("#accepted-excess").hidden = !values.some((row) => row.unsafe);
 }
 
 /** @param {Acceptance} acceptance @param {Taken} singletons @param {State} view */
@@ -107,7 +119,7 @@ export function drawAutomation({ share, error, rules }, singletons, view) {
     description: `Error among the accepted against the share accepted. ${one("#automation-story").textContent}`,
     legend: [
       ["ink", "line", "The surest first"],
-      [tone, "dot", dot],
+      ...(rule.error === null ? [] : [/** @type {LegendEntry} */ ([tone, "dot", dot])]),
       ["conformal hollow", "dot", `Sets of one label, ε = ${epsilonText(view.epsilon)}`],
     ],
     x: { scale: linear(0, 1), title: `Share of the test ${site.noun}s accepted`, format: "~%" },
@@ -121,6 +133,6 @@ export function drawAutomation({ share, error, rules }, singletons, view) {
   plot.note([0, rule.limit], `Limit: ${shareText(rule.limit)}`, "bad");
   if (singletons.error !== null)
     plot.dot([singletons.share, singletons.error], "conformal hollow singletons", 6);
-  plot.dot([rule.accepted, rule.error ?? 0], `${tone} guaranteed`, 6);
+  if (rule.error !== null) plot.dot([rule.accepted, rule.error], `${tone} guaranteed`, 6);
   if (rule.values.length) listValues(rule);
 }

@@ -4,6 +4,7 @@ import * as d3 from "d3";
 import { all, className, el, one, put, reconcile, refresh } from "../dom.js";
 import { csvText, save } from "../downloads.js";
 import { byName, count, counted, fixed, numberText, percent } from "../format.js";
+import { ofModel } from "../models.js";
 import { coverageOf, rateOf, testedText } from "../promise.js";
 import { site } from "../site.js";
 import { state, update } from "../state.js";
@@ -12,34 +13,39 @@ import { moreButton } from "./more.js";
 
 export const READINGS = ["within chance", "low", "too low"];
 
-/** @param {Validity} validity @param {MethodDetail} detail @param {Coverage[]} sets @param {number} step */
-function classFigures(
-  { calibrated, fewest, smallest, accuracy, intervals },
-  detail,
-  [conformal, model],
-  step,
-) {
+/** @param {Coverages} coverages @param {number} place @param {number} step */
+export function coverageAt({ tested, intervals, covered, weighed, readings }, place, step) {
+  const [low, high] = [intervals.low, intervals.high].map(
+    (ends) => ends[intervals.start[place] + covered[place][step]],
+  );
+  const hits = (weighed ?? covered)[place][step];
+  return {
+    tested: tested[place],
+    covered: hits,
+    coverage: hits / tested[place],
+    low,
+    high,
+    reading: readings[place][step],
+  };
+}
+
+/** @param {Validity} validity @param {MethodDetail} detail @param {Coverage} model @param {number} step */
+function classFigures({ calibrated, fewest, smallest, accuracy }, detail, model, step) {
   return site.classes.map((name, label) => {
-    const [covered, tested] = [conformal.classCovered[label][step], site.classTested[label]];
-    const [low, high] = [intervals.low, intervals.high].map((ends) => ends[intervals.start[label] + covered]);
-    const [reading, coverage] = [detail.readings[label][step], coverageOf(conformal, label, step)];
+    const figures = coverageAt(detail.classes, label, step);
+    const hasSets = site.classTested[label] > 0;
     return {
+      ...figures,
       label,
       name,
-      covered: site.unit ? coverage * tested : covered,
-      tested,
       calibrated: calibrated?.[label] ?? NaN,
       fewest: fewest?.[label] ?? NaN,
       smallest: smallest?.[label] ?? NaN,
       accuracy: accuracy[label],
-      size: detail.classSizes[label][step],
+      size: hasSets ? detail.classSizes[label][step] : NaN,
       rate: rateOf(label, step),
-      coverage,
-      low,
-      high,
-      reading,
-      excused: !reading && high < 1 - rateOf(label, step),
-      model: coverageOf(model, label, step),
+      excused: !figures.reading && figures.high < 1 - rateOf(label, step),
+      model: hasSets ? coverageOf(model, label, step) : NaN,
     };
   });
 }
@@ -57,7 +63,7 @@ function ordering({ sort, descending }) {
   const direction = descending ? -1 : 1;
   if (sort === "name") return (a, b) => direction * byName(a.name, b.name);
   /** @type {(a: any, b: any) => number} */
-  const compare = sort === "reading" ? worstFirst : (a, b) => a[sort] - b[sort];
+  const compare = sort === "reading" ? worstFirst : (a, b) => (a[sort] || 0) - (b[sort] || 0);
   const needsTests = !["calibrated", "smallest", "tested"].includes(sort);
   return (a, b) => (needsTests && +!a.tested - +!b.tested) || direction * compare(a, b) || 0;
 }
@@ -80,8 +86,7 @@ function classCells(row) {
     [`${fixed(row.covered, 1).replace(".0", "")} / ${count(row.tested)}`],
     intervalOf(row),
     [percent(row.accuracy)],
-    [fixed(row.size, 2)],
-    [percent(row.model)],
+    ...(Number.isNaN(row.size) ? [["–"], ["–"]] : [[fixed(row.size, 2)], [percent(row.model)]]),
   ];
   const untested = [["–"], ["not tested"], ["0 / 0"], ["–"], ["–"], ["–"], ["–"]];
   const calibration = [
@@ -132,20 +137,23 @@ function saveCsv(rows, { score, predictor }) {
       : ["", "", "", "not tested", "", "", ""]),
     site.source,
   ]);
-  save("classes.csv", csvText([header.split(" "), ...lines]));
+  save(ofModel("classes.csv"), csvText([header.split(" "), ...lines]));
 }
 
 /** @param {Row[]} tested */
 function tellClasses(tested) {
   const [low, tooLow] = [1, 2].map((reading) => tested.filter((row) => row.reading === reading).length);
   const all = counted(tested.length, "tested class");
+  const typical = Math.round(Number(d3.median(tested, (row) => row.tested)));
+  const onTestPart = tested.every((row) => row.tested === site.classTested[row.label]);
+  const allRows = `${counted(typical, site.unit ? "unit" : site.noun)}, each judged as if all the others had calibrated`;
   put(
     "#classes-story",
     tooLow
       ? `${count(tooLow)} of the ${all} ${tooLow > 1 ? "are" : "is"} missed more often than luck can explain (“too low”). `
       : `Luck can explain the misses in each of the ${all}. `,
     low > 0 && `${count(low)} ${low > 1 ? "read" : "reads"} “low”, as about 1 class in 40 does by chance. `,
-    `A typical class has ${testedText(Math.round(Number(d3.median(tested, (row) => row.tested))))}, `,
+    `A typical class has ${onTestPart ? testedText(typical) : allRows}, `,
     "so read the interval before the percentage.",
   );
 }
@@ -162,9 +170,9 @@ export function classTable() {
   /** Rows are kept between draws, so that their buttons keep the focus. @type {HTMLElement[]} */
   const nodes = [];
 
-  /** @param {Validity} validity @param {MethodDetail} detail @param {Coverage[]} sets @param {State} view */
-  return (validity, detail, sets, view) => {
-    const rows = classFigures(validity, detail, sets, view.epsilon);
+  /** @param {Validity} validity @param {MethodDetail} detail @param {Coverage} model @param {State} view */
+  return (validity, detail, model, view) => {
+    const rows = classFigures(validity, detail, model, view.epsilon);
     const query = view.search.trim().toLowerCase();
     const found = rows.filter((row) => row.name.toLowerCase().includes(query)).sort(ordering(view));
     const shown = found.slice(0, view.rows);

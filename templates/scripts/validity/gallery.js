@@ -17,15 +17,23 @@ export function subgroupName(column, value) {
   return `${column}: ${value}`;
 }
 
-/** For each value of the audited columns, whether an example has it. @returns {Map<string, (image: number) => boolean>} */
+/** As the address has it. @param {string} name */
+export function sliceName(name) {
+  return `slice: ${name}`;
+}
+
+/** For each value of the audited columns, and each weak slice, whether an example is in it. */
 export function subgroupFilters() {
-  return new Map(
-    site.columns
-      .filter(({ audited }) => audited)
-      .flatMap(({ name, values, codes }) =>
-        values.map((value, code) => [subgroupName(name, value), (image) => codes[image] === code]),
-      ),
-  );
+  /** @type {Map<string, (image: number) => boolean>} */
+  const filters = new Map();
+  for (const { name, values, codes } of site.columns.filter(({ audited }) => audited))
+    for (const [code, value] of values.entries())
+      filters.set(subgroupName(name, value), (image) => codes[image] === code);
+  for (const { name, images } of site.slices) {
+    const inside = new Set(images);
+    filters.set(sliceName(name), (image) => inside.has(image));
+  }
+  return filters;
 }
 
 /** @param {Partial<State>} changes */
@@ -36,7 +44,7 @@ export function openGallery(changes) {
 }
 
 /** @param {number} image */
-function galleryTile(image) {
+export function galleryTile(image) {
   const picture = el("span", { class: "picture" });
   loadPicture(image, "").then((loaded) => loaded && picture.append(loaded), showFailure);
   const lines = [el("span", { class: "conformal" }), el("span", { class: "model" })];
@@ -58,6 +66,20 @@ function galleryTile(image) {
   return { node: el("li", { "data-image": image + 1 }, link), lines };
 }
 
+/** Say how large the conformal and the model's set are, and whether each holds the truth.
+ * @param {ReturnType<typeof galleryTile>} tile @param {number} image @param {SetDetail[]} both @param {number} step */
+export function labelTile({ node, lines }, image, both, step) {
+  both.forEach((sets, place) => {
+    const missed = step >= sets.coveredSteps[image];
+    const words = `${place ? site.model : "Conformal"}: ${count(sets.sizes[image][step])}`;
+    const text = `${words}, ${missed ? "✕\u00a0missed" : "✓\u00a0held"}`;
+    if (lines[place].textContent === text) return;
+    lines[place].textContent = text;
+    lines[place].className = missed ? "bad" : "muted";
+  });
+  return node;
+}
+
 /** @param {Coverage} coverage @param {State} view */
 function aboutSample(coverage, { class: label, subgroup, epsilon }) {
   const sample = `, among the ${count(site.names.length)} that this site shows: a random sample, with room kept for the misses of the worst classes${site.subgroups ? " and subgroups" : ""}.`;
@@ -71,6 +93,7 @@ function aboutSample(coverage, { class: label, subgroup, epsilon }) {
 export function gallery() {
   listClasses("#gallery-class");
   const subgroups = subgroupFilters();
+  one("#gallery-subgroup").parentElement?.toggleAttribute("hidden", !subgroups.size);
   for (const name of [...subgroups.keys()].sort(byName))
     one("#gallery-subgroup").append(el("option", { value: name }, name));
   /** @type {Map<number, ReturnType<typeof galleryTile>>} */
@@ -101,18 +124,9 @@ export function gallery() {
     tiles = new Map(
       found.slice(0, view.tiles).map((image) => [image, tiles.get(image) ?? galleryTile(image)]),
     );
-    for (const [image, { lines }] of tiles) {
-      [detail, model].forEach((sets, place) => {
-        const words = `${place ? site.model : "Conformal"}: ${count(sets.sizes[image][view.epsilon])}`;
-        const text = `${words}, ${misses(sets, image) ? "✕\u00a0missed" : "✓\u00a0held"}`;
-        if (lines[place].textContent === text) return;
-        lines[place].textContent = text;
-        lines[place].className = misses(sets, image) ? "bad" : "muted";
-      });
-    }
     reconcile(
       one("#gallery"),
-      [...tiles.values()].map((tile) => tile.node),
+      [...tiles].map(([image, tile]) => labelTile(tile, image, [detail, model], view.epsilon)),
     );
     put(
       "#gallery-count",

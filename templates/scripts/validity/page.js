@@ -1,9 +1,10 @@
 // The Validity page: the verdict, and the evidence for it.
 
-import { all, className, one, put } from "../dom.js";
+import { all, className, el, one, put } from "../dom.js";
 import { classField, flag, oneOf, whole, words } from "../fields.js";
 import { epsilonText, fixed, percent } from "../format.js";
 import { loadHeadline, showHeadline } from "../headline.js";
+import { goToSection } from "../place.js";
 import { loadShard } from "../shards.js";
 import { site } from "../site.js";
 import { methodOf } from "../state.js";
@@ -11,8 +12,9 @@ import { drawAutomation } from "./automation.js";
 import { classTable } from "./classes.js";
 import { drawCurves } from "./curves.js";
 import { gallery, openGallery, subgroupFilters } from "./gallery.js";
-import { drawMethods } from "./methods.js";
+import { drawMethods, TONES } from "./methods.js";
 import { resplitChart } from "./resplits.js";
+import { drawSlices } from "./slices.js";
 import { subgroupTable } from "./subgroups.js";
 import { drawTails } from "./tails.js";
 
@@ -20,7 +22,9 @@ import { drawTails } from "./tails.js";
 function tellVerdict({ methods }, { verdicts }, view) {
   const step = view.epsilon;
   const { answer, reason, caution, subgroups, worst, worst_class: worstClass } = verdicts[step];
-  put("#validity-story", `${answer}. ${reason}`);
+  // Green is kept for the user's own limits, as this promise holds of any model.
+  one("#promise-verdict").className = `answer ${answer === "Yes" ? "ink" : TONES[answer]}`;
+  put("#validity-story", el("strong", {}, `${answer}.`), ` ${reason}`);
   one("#caution").hidden = !caution;
   put("#caution", caution);
   one("#worst-subgroups").hidden = !subgroups;
@@ -47,6 +51,7 @@ export function fields() {
     show: oneOf(["all", "missed", "conformal", "model", "empty", "largest"]),
     class: classField(),
     whole: flag(),
+    methods: flag(site.methodsNamed),
     sort: oneOf([
       "reading",
       "name",
@@ -78,10 +83,12 @@ export function fields() {
 export function start() {
   const [drawClasses, drawResplits, drawGallery] = [classTable(), resplitChart(), gallery()];
   const drawSubgroups = site.subgroups ? subgroupTable() : null;
+  /** A change of width draws the same view again, and must keep the reader's place. @type {State | undefined} */
+  let drawn;
   return async (view) => {
     /** @type {[Acceptance, Subgroups, SubgroupFigures, Validity, MethodDetail, SetDetail, Coverage, Coverage]} */
     const [acceptance, subgroups, figures, validity, detail, model, ...coverage] = await Promise.all([
-      loadShard("automation"),
+      loadShard(`automation-${methodOf(view)}`),
       drawSubgroups && loadShard("subgroups"),
       drawSubgroups && loadShard(`subgroups-${methodOf(view)}`),
       loadShard("validity"),
@@ -97,11 +104,14 @@ export function start() {
       drawCurves(validity, view);
       drawMethods(validity, view);
       if (site.tails) drawTails(validity, view);
-      drawClasses(validity, detail, coverage, view);
+      drawSlices(detail, model, view.epsilon);
+      drawClasses(validity, detail, coverage[1], view);
       drawSubgroups?.(subgroups, figures, view);
       if (site.limits.length) drawAutomation(acceptance, detail.singletons[view.epsilon], view);
       drawResplits(validity.methods[methodOf(view)], detail, view);
       drawGallery(detail, model, coverage[0], view);
+      if (view !== drawn) goToSection(view);
+      drawn = view;
     };
   };
 }

@@ -3,31 +3,22 @@
 import { className, el, one, put, reconcile, refresh } from "../dom.js";
 import { csvText, save } from "../downloads.js";
 import { count, counted, percent } from "../format.js";
+import { ofModel } from "../models.js";
 import { rateOf } from "../promise.js";
 import { site } from "../site.js";
-import { intervalOf, READINGS } from "./classes.js";
+import { coverageAt, intervalOf, READINGS } from "./classes.js";
 import { openGallery, subgroupName } from "./gallery.js";
 import { moreButton } from "./more.js";
 
-/** @param {Subgroups} subgroups @param {SubgroupFigures} figures @param {number} look @param {number} step */
-export function rowOf(
-  { column, value, label, tested, intervals },
-  { covered, weighed, readings },
-  look,
-  step,
-) {
-  const [hits, own] = [covered[look][step], label[look] ? label[look] - 1 : null];
-  const [low, high] = [intervals.low, intervals.high].map((ends) => ends[intervals.start[look] + hits]);
+/** @param {Subgroups} subgroups @param {SubgroupFigures} figures @param {number} place @param {number} step */
+export function rowOf({ column, value, label }, figures, place, step) {
+  const own = label[place] ? label[place] - 1 : null;
   return {
-    look,
-    column: column[look],
-    value: value[look],
+    ...coverageAt(figures, place, step),
+    place,
+    column: column[place],
+    value: value[place],
     label: own,
-    tested: tested[look],
-    coverage: (weighed ?? covered)[look][step] / tested[look],
-    low,
-    high,
-    reading: readings[look][step],
     rate: own === null ? step / site.steps : rateOf(own, step),
   };
 }
@@ -35,7 +26,7 @@ export function rowOf(
 /** @typedef {ReturnType<typeof rowOf>} Row */
 
 /** @param {Row} row */
-function emptyRow({ look, column, value, label }) {
+function emptyRow({ place, column, value, label }) {
   const whole = label === null;
   const words = [!whole && className(label), !whole && " in ", el("bdi", {}, `${column} ${value}`)];
   const name = el(
@@ -45,7 +36,7 @@ function emptyRow({ look, column, value, label }) {
   );
   name.onclick = () =>
     openGallery({ subgroup: subgroupName(column, value), class: label, show: "conformal" });
-  return el("tr", { "data-look": look, class: whole ? "whole" : null }, el("th", { scope: "row" }, name));
+  return el("tr", { "data-look": place, class: whole ? "whole" : null }, el("th", { scope: "row" }, name));
 }
 
 /** @param {Row} row */
@@ -74,7 +65,7 @@ function saveCsv(rows, { score, predictor }) {
       site.source,
     ],
   ]);
-  save("subgroups.csv", csvText([header.split(" "), ...lines]));
+  save(ofModel("subgroups.csv"), csvText([header.split(" "), ...lines]));
 }
 
 /** @param {Row[]} rows */
@@ -99,13 +90,13 @@ export function subgroupTable() {
 
   /** @param {Subgroups} subgroups @param {SubgroupFigures} figures @param {State} view */
   return (subgroups, figures, view) => {
-    const rows = Array.from(figures.order[view.epsilon], (look) =>
-      rowOf(subgroups, figures, look, view.epsilon),
+    const rows = Array.from(figures.order[view.epsilon], (place) =>
+      rowOf(subgroups, figures, place, view.epsilon),
     );
     const shown = rows.slice(0, view.subgroups).map((row) => {
-      nodes[row.look] ??= emptyRow(row);
-      refresh(nodes[row.look], [nodes[row.look].children[0], ...cellsOf(row)]);
-      return nodes[row.look];
+      nodes[row.place] ??= emptyRow(row);
+      refresh(nodes[row.place], [nodes[row.place].children[0], ...cellsOf(row)]);
+      return nodes[row.place];
     });
     reconcile(one("#subgroups tbody"), shown);
     put("#subgroups-count", `${count(shown.length)} of ${counted(rows.length, "subgroup")}`);

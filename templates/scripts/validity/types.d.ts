@@ -13,6 +13,8 @@ interface Audit {
   common_coverage: Numbers;
   rare_coverage: Numbers;
   under_half: Numbers;
+  /** At each step, the ends of a 95% interval of `rare_coverage`. */
+  rare_intervals: Numbers[];
   /** What `chance` is about: `error`, or for a macro promise the mean over the classes. */
   judged_error: Numbers;
   answers: string[] | null;
@@ -29,7 +31,17 @@ interface Validity {
   accuracy: Numbers;
   /** The error rate over all classes, at each step of ε. */
   promised: Numbers;
+}
+
+/** How some classes or subgroups are covered, each by step of ε. */
+interface Coverages {
+  tested: Numbers;
+  /** That of one with c covered is at its `start` plus c. */
   intervals: { start: Numbers; low: Numbers; high: Numbers };
+  covered: Numbers[];
+  /** With units, `covered` before it is rounded. */
+  weighed: Numbers[] | null;
+  readings: Numbers[];
 }
 
 interface SetDetail {
@@ -50,7 +62,9 @@ interface Verdict {
 interface MethodDetail extends SetDetail {
   classSizes: Numbers[];
   verdicts: Verdict[];
-  readings: Numbers[];
+  classes: Coverages;
+  /** The weak ones at each step. That of a column which is not shown has no figures. */
+  slices: { name: string; coverage: number | null; examples: number }[][];
   singletons: Taken[];
   /** None where the user gave the test set, or units. */
   resplits: Numbers[];
@@ -90,7 +104,7 @@ interface AcceptanceRule extends Accepted {
   lostClasses: AcceptedClass[];
   /** log(1 − threshold), or one for each stratum; null where none passes. */
   logDoubts: (number | null)[];
-  values: (Accepted & { column: string; value: string })[];
+  values: (Accepted & { column: string; value: string; unsafe: boolean })[];
 }
 
 interface Acceptance {
@@ -105,16 +119,10 @@ interface Subgroups {
   value: string[];
   /** From 1, or 0 for all the classes. */
   label: Numbers;
-  tested: Numbers;
-  intervals: Validity["intervals"];
 }
 
-/** By subgroup and then step of ε, except for `order`, which lists the worst first at each step. */
-interface SubgroupFigures {
-  covered: Numbers[];
-  /** With units, `covered` before it is rounded. */
-  weighed: Numbers[] | null;
-  readings: Numbers[];
+interface SubgroupFigures extends Coverages {
+  /** The worst first, at each step. */
   order: Numbers[];
 }
 
@@ -126,9 +134,13 @@ interface Site {
   /** Whether the page compares rare classes with common ones. */
   tails: boolean;
   subgroups: number;
+  /** The shown examples in each slice that is ever weak. */
+  slices: { name: string; images: Numbers }[];
+  methodsNamed: boolean;
 }
 
 interface State {
+  methods: boolean;
   "max-error": number;
   subgroup: string | null;
   subgroups: number;
