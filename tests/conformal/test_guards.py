@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from scipy.special import logsumexp
 
 import jaxcore
 from jaxcore.conformal import Cases, Scoring, Sureness, Target, fit_automation
@@ -48,14 +49,15 @@ def predicted(fitted, logits, *aims, **how):
 
 def guards_of(logits, labels, target):
     """The guards under NegProb, from its definition."""
-    p = np.take_along_axis(jax.nn.softmax(np.float64(logits)), labels[:, None], 1)[:, 0]
-    return fit_guards(Scoring(), np.log((1 - p) / p), Cases(labels), logits.shape[1], 0, target, 0)
+    is_true = np.arange(logits.shape[1]) == labels[:, None]
+    keys = logsumexp(np.where(is_true, -np.inf, logits), axis=1) - (logits * is_true).sum(axis=1)
+    return fit_guards(Scoring(), keys, Cases(labels), logits.shape[1], 0, target, 0)
 
 
 @slow
 @simulation
 def test_both_promises_hold_with_ties_and_the_class_promise_fails_without_guards():
-    new, truth = rare_finding(100_000, 999, share=0.06)
+    new, truth = rare_finding(50_000, 999, share=0.06)
     sure, found = Sureness.of(new), []
     for seed in range(100):
         data = rare_finding(2500, seed, share=0.06)
@@ -79,8 +81,10 @@ def test_the_limit_holds_where_trusting_the_guards_on_their_own_examples_breaks_
     def draw(rows, seed):
         rng = np.random.default_rng(seed)
         labels = np.arange(rows) % 40
-        guesses = np.where(rng.random(rows) < 0.15, (labels + 1) % 40, labels)
-        return (rng.uniform(5, 9, (rows, 1)).round(2) * np.eye(40)[guesses]).astype(np.float32), labels
+        logits = 50 * np.eye(40, dtype=np.float32)[labels]
+        wrong = np.flatnonzero(rng.random(rows) < 0.15)
+        logits[wrong, (labels[wrong] + 1) % 40] = 50 + rng.uniform(1, 9, len(wrong)).round(1)
+        return logits, labels
 
     new, truth = draw(20_000, 999)
     sure, found = Sureness.of(new), []
@@ -88,13 +92,13 @@ def test_the_limit_holds_where_trusting_the_guards_on_their_own_examples_breaks_
         logits, labels = draw(40 * 12, seed)
         fitted = guards_of(logits, labels, Target())
         own = Sureness.of(logits)
-        ours = fit_automation(own, Cases(labels), 40, (), 0.1, Target(), 0, fitted)
+        ours = fit_automation(own, Cases(labels), 40, (), 0.04, Target(), 0, fitted)
         # The naive rule tests whatever passes the guards, as if those were fixed beforehand.
         passed = own.passes(fitted.guards, None)
-        naive = replace(jaxcore.automation(logits[passed], labels[passed], 0.1), set_guards=fitted.guards)
-        found.append([error_among(rule.accepts_at(sure, None), new, truth) > 0.1 for rule in (ours, naive)])
+        naive = replace(jaxcore.automation(logits[passed], labels[passed], 0.04), set_guards=fitted.guards)
+        found.append([error_among(rule.accepts_at(sure, None), new, truth) > 0.04 for rule in (ours, naive)])
     ours, naive = np.mean(found, axis=0)
-    assert ours <= 0.05 < 0.15 < naive
+    assert ours <= 0.05 < 0.5 < naive
 
 
 @slow
@@ -150,7 +154,7 @@ METHODS = [
     {"score": "negprob", "temperature": "fit"},
     {"score": "negprob", "smoothed": True, "never_empty": True},
     {"score": "aps", "randomized": False},
-    {"score": "raps", "lam": "fit"},
+    {"score": "raps", "raps_lambda": "fit"},
     *({"score": score} for score in ("ratio", "margin", "aps", "raps", "saps", "pas", "topk")),
 ]
 
