@@ -103,6 +103,18 @@ class Fitting:
         method = (self.predictors[name] if name else self.lead).method
         return self._rule(max_error, method.id if method.promise.each_class else None)
 
+    def automated(self, max_error: float) -> dict[str, Predictor]:
+        """Every method's predictor, with its rule for automation."""
+        assert self.panel is not None
+        guarded = [name for name, fitted in self.predictors.items() if fitted.method.promise.each_class]
+        # One pass over the logits serves all the guards that these examples calibrate.
+        shared = [fitted.guards for fitted, sure in map(self._guards, guarded) if sure is self._sureness]
+        self._sureness.passes(shared, self.panel.cases.take(self.parts.calibration).strata)
+        return {
+            name: replace(fitted, automation=self.rule_at(max_error, name))
+            for name, fitted in self.predictors.items()
+        }
+
     def to_keep(self, name: str) -> Predictor:
         """A method's predictor for the user, with its model and what it must remember of these examples."""
         percentiles = np.linspace(0, 1, 101)
@@ -216,6 +228,5 @@ def fitting_of(run: Run, options: Options, earlier: Fitting | None = None) -> Fi
     )
     fitting = Fitting(run, parts, dict(panel.fitted), calibration_report(run, parts, options), panel)
     if options.max_error and not earlier:
-        for name, fitted in panel.fitted.items():
-            fitting.predictors[name] = replace(fitted, automation=fitting.rule_at(options.max_error, name))
+        fitting.predictors.update(fitting.automated(options.max_error))
     return fitting

@@ -1,7 +1,7 @@
 """How many cases can go without review at a stated error (Learn then Test; Angelopoulos et al. 2021)."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,7 +14,14 @@ from jaxcore.blocks import map_blocks
 from jaxcore.columns import as_column, as_units
 from jaxcore.conformal.cases import Cases, find_strata
 from jaxcore.conformal.epsilon import exact
-from jaxcore.conformal.guards import FittedGuards, SetGuards, fit_guards, just_above, too_few_to_guard
+from jaxcore.conformal.guards import (
+    FittedGuards,
+    SetGuards,
+    fit_guards,
+    just_above,
+    passing,
+    too_few_to_guard,
+)
 from jaxcore.conformal.keys import keys_of
 from jaxcore.conformal.scoring import Scoring, score_block
 from jaxcore.conformal.shares import Share
@@ -53,12 +60,12 @@ class Sureness:
         top, log_odds, against = map_blocks(routine, logits, rows=rows, check=True)
         return Sureness(top, log_odds, against, logits, rows)
 
-    def passes(self, guards: SetGuards, strata: Any) -> Bool[np.ndarray, " n"]:
-        """For each example, whether no other label than the top one is in its set."""
-        key = guards, None if strata is None else strata.tobytes()
-        if key not in self._passed:
-            self._passed[key] = guards.passed_by(self.logits, strata, self.rows)
-        return self._passed[key]
+    def passes(self, several: Sequence[SetGuards], strata: Any) -> list[Bool[np.ndarray, " n"]]:
+        """For each of `several` guards, the examples whose sets hold no other label than the top one."""
+        known = self._passed.setdefault(strata.tobytes() if np.any(strata) else None, {})
+        if new := [guards for guards in several if guards not in known]:
+            known.update(zip(new, passing(new, self.logits, strata, self.rows), strict=True))
+        return [known[guards] for guards in several]
 
 
 @dataclass(frozen=True)
@@ -128,7 +135,7 @@ class Automation:
             ruled_out = sure.against[guard.label] > _limits(guard.log_odds, strata)
             accepted &= (sure.top == guard.label) | ruled_out
         if self.set_guards:
-            accepted &= sure.passes(self.set_guards, strata)
+            accepted &= sure.passes([self.set_guards], strata)[0]
         return accepted
 
     def unguarded(self, target: Target) -> list[int]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +10,9 @@ from jaxtyping import Bool, Float, Int
 
 from jaxcore.blocks import map_blocks
 from jaxcore.conformal.cases import Cases
-from jaxcore.conformal.keys import TOLERANCE
-from jaxcore.conformal.scoring import Scoring, score_block
+from jaxcore.conformal.keys import TOLERANCE, nudged
+from jaxcore.conformal.scoring import Scoring
+from jaxcore.conformal.standing import standing_of
 from jaxcore.conformal.target import Target
 from jaxcore.errors import first_few
 from jaxcore.scores import SCORES
@@ -44,18 +45,26 @@ def _cutoffs(target: Target, sizes: Int[np.ndarray, "strata k"]) -> Int[np.ndarr
     return np.asarray(target.cutoffs([target.epsilon], sizes, int(sizes.max()), False))[..., 0].astype(int)
 
 
-def _keys_at(scoring: Scoring, logits: Float[np.ndarray, "n k"], u: int, by: float) -> Any:
-    """Every label's key at the draw that makes it lowest (`u` = 0) or highest (1), moved by a tolerance."""
+class _Block:
+    """Some rows of logits. The scores share the work of ranking their labels."""
 
-    def at(draw: float) -> Any:
-        draws = np.full(len(logits), draw, np.float32)
-        scored = score_block([scoring], np.zeros(2, np.uint32), logits, None, u=draws)
-        return scored.keys_within(scoring, by).main
+    def __init__(self, logits: Float[np.ndarray, "n k"]) -> None:
+        self.logits = logits.astype(np.float32, copy=False)
+        self.tops = np.arange(len(logits)), self.logits.argmax(axis=1)
+        self._standing = cache(partial(standing_of, self.logits, None))
 
-    if scoring.score in SCORES:
-        return at(u)
-    # A user's score may rise or fall with u.
-    return (np.maximum if u else np.minimum)(*map(at, EXTREME_DRAWS))
+    def keys(self, scoring: Scoring, u: int, by: float) -> Float[np.ndarray, "n k"]:
+        """Every label's key at the draw that makes it lowest (`u` = 0) or highest (1), nudged by `by`."""
+
+        def draws(value: float) -> Float[np.ndarray, " n"]:
+            return np.full(len(self.logits), value if scoring.uses_u else 1, np.float32)
+
+        if scoring.score in SCORES:
+            standing = self._standing(scoring.kind.needs, scoring.temperature)
+            return np.asarray(scoring.keys(standing, draws(u), by=by).main)
+        # A user's score may rise or fall with u.
+        ends = np.array([scoring.defined(self.logits, draws(value)) for value in EXTREME_DRAWS])
+        return np.asarray(nudged(ends.max(axis=0) if u else ends.min(axis=0), by))
 
 
 @dataclass(frozen=True, repr=False)
@@ -106,28 +115,36 @@ class SetGuards:
         stays_empty = self.target.never_empty or not target.never_empty
         return bool(stays_empty and self._as_strict_as(target).all())
 
-    def passed_by(
-        self, logits: Float[np.ndarray, "all k"], strata: Any, rows: Any = None
-    ) -> Bool[np.ndarray, " n"]:
-        """For each of `rows`, whether every label but the top one is ruled out. `strata` are theirs."""
-        # The last row is for a stratum that calibration never saw.
-        out_above = np.pad(self.out_above, ((0, 1), (0, 0)), constant_values=np.inf).astype(np.float32)
-        in_below = self.in_below and np.pad(self.in_below, ((0, 1), (0, 0)), constant_values=-np.inf)
-        of_row = np.zeros(len(logits), int)
-        of_row[slice(None) if rows is None else rows] = 0 if strata is None else strata
+    @cached_property
+    def _tables(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.array(self.out_above, np.float32), np.array(self.in_below or ())
 
-        def routine(block: Float[np.ndarray, "n k"], stratum: Int[np.ndarray, " n"]) -> Any:
-            tops = np.arange(len(block)), block.argmax(axis=1)
-            # The exported readers' sets allow twice the tolerance.
-            ruled_out = np.asarray(_keys_at(self.scoring, block, 0, -2 * TOLERANCE)) > out_above[stratum]
-            ruled_out[tops] = True
-            passed = ruled_out.all(axis=1)
-            if in_below is not None:
-                highest = np.asarray(_keys_at(self.scoring, block, 1, TOLERANCE))
-                passed &= highest[tops] < np.asarray(in_below)[stratum, tops[1]]
-            return passed
+    def passes(self, block: _Block, strata: Int[np.ndarray, " n"]) -> Bool[np.ndarray, " n"]:
+        """For each row, whether every label but the top one is ruled out."""
+        out_above, in_below = self._tables
+        passed = strata < len(out_above)  # or else calibration never saw the stratum
+        strata = np.where(passed, strata, 0)
+        # The exported readers' sets allow twice the tolerance.
+        ruled_out = block.keys(self.scoring, 0, -2 * TOLERANCE) > out_above[strata]
+        ruled_out[block.tops] = True
+        passed &= ruled_out.all(axis=1)
+        if self.in_below:
+            passed &= block.keys(self.scoring, 1, TOLERANCE)[block.tops] < in_below[strata, block.tops[1]]
+        return passed
 
-        return map_blocks(routine, logits, of_row, rows=rows, check=True)
+
+def passing(
+    several: Sequence[SetGuards], logits: Float[np.ndarray, "all k"], strata: Any, rows: Any
+) -> list[Bool[np.ndarray, " n"]]:
+    """For each of `several` guards, which of `rows` pass. `strata` are theirs. Either may be None."""
+    of_row = np.zeros(len(logits), int)
+    of_row[slice(None) if rows is None else rows] = 0 if strata is None else strata
+
+    def routine(values: Float[np.ndarray, "n k"], strata: Int[np.ndarray, " n"]) -> Any:
+        block = _Block(values)
+        return [guards.passes(block, strata) for guards in several]
+
+    return map_blocks(routine, logits, of_row, rows=rows, check=True)
 
 
 class FittedGuards(NamedTuple):

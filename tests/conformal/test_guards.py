@@ -94,7 +94,7 @@ def test_the_limit_holds_where_trusting_the_guards_on_their_own_examples_breaks_
         own = Sureness.of(logits)
         ours = fit_automation(own, Cases(labels), 40, (), 0.04, Target(), 0, fitted)
         # The naive rule tests whatever passes the guards, as if those were fixed beforehand.
-        passed = own.passes(fitted.guards, None)
+        (passed,) = own.passes([fitted.guards], None)
         naive = replace(jaxcore.automation(logits[passed], labels[passed], 0.04), set_guards=fitted.guards)
         found.append([error_among(rule.accepts_at(sure, None), new, truth) > 0.04 for rule in (ours, naive)])
     ours, naive = np.mean(found, axis=0)
