@@ -25,15 +25,6 @@ UNSAFE = 1.5  # a subgroup with so many times the limit is named, even where luc
 RANKED_FROM = 10  # the fewest test examples with which a class is named as the worst
 
 
-class ClassAutomated(AcceptedInClass):
-    """What a rule does to one class. `lost` is the share of it that is accepted as another class."""
-
-    test: int  # its examples, or units
-    accepted: float | None  # the share of it that is accepted, rightly or not
-    error: float | None  # the share of those that is wrong
-    limit: float  # on `lost`: its ε where that is promised, and otherwise a half. The one that is `exceeded`
-
-
 class RiskCurve(NamedTuple):
     """Accepting ever more of the test part, the surest first. Tied examples enter together."""
 
@@ -60,7 +51,7 @@ def weighed(hits: Bool[np.ndarray, " n"], among: Bool[np.ndarray, " n"], weights
     return Share(*map(float, totals))
 
 
-def _lost(row: ClassAutomated) -> float:
+def _lost(row: AcceptedInClass) -> float:
     return row["lost"] or 0.0
 
 
@@ -157,7 +148,7 @@ class Automated:
         return bool(pmf[0, round(lost.hits) :].sum() < alarm_rate)
 
     @cached_property
-    def class_rows(self) -> list[ClassAutomated]:
+    def by_class(self) -> list[AcceptedInClass]:
         """What the rule does to each class. Those with their own ε come first."""
         labels = self.cases.labels
         weights = self.cases.weights(labels)
@@ -173,7 +164,7 @@ class Automated:
         tests = sum(1 + (label in promised) for label in range(count) if tested[label])
         alarm_rate = self._alarm_rate / max(tests, 1)
 
-        def row(label: int) -> ClassAutomated:
+        def row(label: int) -> AcceptedInClass:
             lost = Share(wrong[label], tested[label])
             limits = [(rates[label], self._guard_sizes.get(label, 0))] if label in promised else []
             limits.append((MOST, 0))
@@ -193,24 +184,19 @@ class Automated:
         return [row(label) for label in dict.fromkeys([*own, *range(count)])]
 
     @property
-    def by_class(self) -> list[AcceptedInClass]:
-        """`class_rows`, for the JSON."""
-        return [*self.class_rows]
-
-    @property
-    def costly_classes(self) -> list[ClassAutomated]:
+    def costly_classes(self) -> list[AcceptedInClass]:
         """The classes with their own ε."""
-        return self.class_rows[: len(self.target.class_epsilon)]
+        return self.by_class[: len(self.target.class_epsilon)]
 
     @cached_property
-    def lost_classes(self) -> list[ClassAutomated]:
+    def lost_classes(self) -> list[AcceptedInClass]:
         """The classes of which too much is accepted as another, the worst first."""
-        return sorted((row for row in self.class_rows if row["exceeded"]), key=_lost, reverse=True)
+        return sorted((row for row in self.by_class if row["exceeded"]), key=_lost, reverse=True)
 
     @cached_property
-    def told_classes(self) -> list[ClassAutomated]:
+    def told_classes(self) -> list[AcceptedInClass]:
         """The classes that a reader is told of: the costly ones, and the worst of those tested enough."""
-        others = self.class_rows[len(self.costly_classes) :]
+        others = self.by_class[len(self.costly_classes) :]
         ranked = [row for row in others if row["lost"] and (row["test"] >= RANKED_FROM or row["exceeded"])]
         return self.costly_classes + sorted(ranked, key=_lost)[-1:]
 

@@ -5,7 +5,6 @@ from contextlib import suppress
 import numpy as np
 
 from jaxcore.analysis.fixes.population import Population
-from jaxcore.analysis.summary import LISTED
 from jaxcore.data.images.decode import thumbnail
 from jaxcore.data.images.sources import UnreadableImage, digest
 from jaxcore.reports.notebook import Mistake
@@ -20,7 +19,7 @@ def pictured_mistakes(population: Population) -> list[list[Mistake]]:
     if not run.images:
         return []
     by_class = []
-    for label in population.hardest_classes[:LISTED]:
+    for label in population.hardest_classes:
         rows = population.class_rows[label]
         rows = rows[~population.right[rows]]
         mistakes = []

@@ -162,6 +162,6 @@ def at_epsilon(breakdown: Breakdown, step: int, findings: list[Finding], headlin
         ],
         # Calibration evens out coverage, so a hard class shows in its accuracy.
         "hardest_classes": [
-            breakdown.class_row(label, step) for label in breakdown.population.hardest_classes[:LISTED]
+            breakdown.class_row(label, step) for label in breakdown.population.hardest_classes
         ],
     }

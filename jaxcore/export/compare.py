@@ -10,7 +10,7 @@ from jaxcore.analysis.fixes.changes import changes, subsets, telling
 from jaxcore.analysis.study import Study
 from jaxcore.export.columns import public_example_names
 from jaxcore.export.page import Build, Page, Shards
-from jaxcore.reports.audits import MANY_MODELS, Colour
+from jaxcore.reports.audits import MANY_MODELS
 
 MOST_SUBGROUPS = 24
 
@@ -79,7 +79,7 @@ def page(build: Build) -> Page | None:
     studies = build.studies
     if not studies[1:]:
         return None
-    merits = [(study.answer.colour != Colour.RED, study.model_figures["top1"]) for study in studies]
-    best = sorted(sorted(range(len(studies)), key=merits.__getitem__)[-2:])
+    accuracies = [study.model_figures["top1"] for study in studies]
+    best = sorted(sorted(range(len(studies)), key=accuracies.__getitem__)[-2:])
     shards = _shards(build) if build.study is studies[0] else ()
     return Page("Compare", shards, context={"many": len(studies) >= MANY_MODELS}, settings={"bestPair": best})

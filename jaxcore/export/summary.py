@@ -4,7 +4,7 @@ from typing import Any
 
 from jaxcore.analysis.findings.classes import HardClasses
 from jaxcore.analysis.study import Study
-from jaxcore.analysis.summary import LISTED, cannot_show, promise_in_words
+from jaxcore.analysis.summary import cannot_show, promise_in_words
 from jaxcore.analysis.trial import Trial
 from jaxcore.analysis.uses import uses
 from jaxcore.export.page import Build, Page, Shards
@@ -54,9 +54,7 @@ def _sheet(study: Study, trial: Trial, step: int) -> tuple[dict[str, Any], dict[
         "coverage": float(trial.audit.coverage[step]),
         "mean_size": float(trial.audit.mean_size[step]),
         "empty": float(trial.audit.empty[step]),
-        "hardest_classes": [
-            breakdown.class_row(label, step) for label in study.population.hardest_classes[:LISTED]
-        ],
+        "hardest_classes": [breakdown.class_row(label, step) for label in study.population.hardest_classes],
     }
     return headline._asdict(), sheet
 

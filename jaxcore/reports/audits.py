@@ -87,9 +87,8 @@ class Audits(NamedTuple):
 
     @property
     def best(self) -> int:
-        """The place of the summary with the highest accuracy, among those that do not fail if any."""
-        fails = [headline.colour == Colour.RED for headline in self.headlines]
-        return min(range(len(fails)), key=lambda place: (fails[place], -self.summaries[place]["top1"]))
+        """The place of the first summary with the highest accuracy."""
+        return max(range(len(self.summaries)), key=lambda place: self.summaries[place]["top1"])
 
     def where(self, audit: Summary | CheckRow) -> str:
         """The model, the ε or both: whichever tells one audit from the others. Empty if it is alone."""

@@ -171,10 +171,16 @@ class AcceptedInValue(Accepted):
 
 
 class AcceptedInClass(TypedDict):
+    """What a rule does to one class."""
+
     name: str
     epsilon: float
     guarded: bool
-    lost: float | None
+    test: int  # its examples, or units
+    accepted: float | None  # the share of it that is accepted, rightly or not
+    error: float | None  # the share of those that is wrong
+    lost: float | None  # the share of it that is accepted as another class
+    limit: float  # on `lost`: its ε where that is promised, and otherwise a half
     exceeded: bool
 
 

@@ -11,7 +11,6 @@ from jaxcore.reports.audits import (
     MANY_MODELS,
     Audits,
     Check,
-    Colour,
     Headline,
     accuracy_line,
     automation_lines,
@@ -68,10 +67,7 @@ def _audit(audits: Audits, place: int, in_python: bool, name: str) -> str:
 
 def _training_run(audits: Audits, in_python: bool) -> list[str]:
     """A row for each model, and the answer for the best alone."""
-    failing = sum(headline.colour == Colour.RED for headline in audits.headlines)
-    titles = {0: "The most accurate", len(audits.headlines): "All fail. The most accurate"}
-    title = titles.get(failing, "Of those that do not fail, the most accurate")
-    name = f"{title} is {audits.where(audits.summaries[audits.best])}"
+    name = f"The most accurate is {audits.where(audits.summaries[audits.best])}"
     return [table(model_rows(audits)), _audit(audits, audits.best, in_python, name)]
 
 

@@ -17,7 +17,12 @@ export async function loadHeadline(view, model = undefined) {
 /** @param {string} selector @param {Headline} headline */
 export function showHeadline(selector, { decision, figures, warning, colour }) {
   one(selector).className = `answer ${HEADLINE_TONES[colour]}`;
-  put(`${selector} .headline`, el("strong", {}, decision || figures), " ", decision ? figures : warning);
+  put(
+    `${selector} .headline`,
+    el("strong", {}, decision || figures),
+    " ",
+    decision ? figures : el("b", {}, warning),
+  );
 }
 
 /** A failure or a warning, on the pages that do not open with it. @param {Headline} headline @param {string} page */

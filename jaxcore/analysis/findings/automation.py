@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Self
 
-from jaxcore.analysis.automation import MOST, Automated, ClassAutomated
+from jaxcore.analysis.automation import MOST, Automated
 from jaxcore.analysis.findings.view import LISTED, NAMED, Problem, View
 from jaxcore.conformal.guards import LARGER_SETS, too_few_to_guard
 from jaxcore.errors import first_few
 from jaxcore.findings import Level, Use, Words
-from jaxcore.reports.fields import Accepted
+from jaxcore.reports.fields import Accepted, AcceptedInClass
 
 CALIBRATE_AGAIN = "Do not use this rule. Calibrate it again, on labelled examples like these."
 
@@ -114,7 +114,7 @@ class ErrorsInSubgroups(OfAutomation):
         wrong = f"too many accepted cases are wrong in {first_few(places, NAMED)}"
         if self.level == Level.BROKEN:
             return Words(text, CALIBRATE_AGAIN, headline=f"No: {wrong}.")
-        remedy = f"The limit is promised only over all, unless each {self.column} is calibrated by itself."
+        remedy = f"Calibrate each {self.column} by itself, as nothing is promised there now."
         return Words(text, remedy, (Use("within", self.column),), f"{wrong[0].upper()}{wrong[1:]}.")
 
 
@@ -129,7 +129,7 @@ class LostClass(OfAutomation):
     others: tuple[tuple[float | None, float], ...] = ()  # `lost` and `limit` of each further subject
 
     @classmethod
-    def _of(cls, rows: list[ClassAutomated], level: Level) -> Iterator[Self]:
+    def _of(cls, rows: list[AcceptedInClass], level: Level) -> Iterator[Self]:
         if rows:
             yield cls(
                 level=level,

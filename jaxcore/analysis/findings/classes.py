@@ -76,8 +76,8 @@ class HardClasses(Problem):
         share = f"only {percent(worst.accuracy)}" if worst.accuracy else "none"
         which = "most of the rest" if worst.accuracy else "most of them"
         takes = f"takes {which} for" if worst.mostly else "most often takes them for"
-        text = f"It gets {share} of the {worst.examples:,} {worst.name} examples right, and {takes} "
-        text += f"{worst.taken_for}."
+        text = f"It gets {share} of the {worst.examples:,} examples of {worst.name} right, "
+        text += f"and {takes} {worst.taken_for}."
 
         def with_others(most: int) -> str:
             listed = [f"{other.name} ({percent(other.accuracy)})" for other in others]

@@ -131,9 +131,11 @@ class WeakSlice(Problem):
         headline = f"Its sets hold the truth only {percent(self.coverage)} of the time {place}."
         if self.where and len(self.subject) == 1:
             (column,) = self.subject
-            remedy = f"Train on more examples like those, or calibrate each value of {column} by itself."
+            remedy = (
+                f"Train on more examples where {self.where}, or calibrate each value of {column} by itself."
+            )
             return Words(text, remedy, (Use("within", column),), headline)
-        remedy = "Train on more examples like those, or send such cases for review."
+        remedy = f"Train on more examples like those {place}, or send such cases for review."
         return Words(text, remedy, (), headline)
 
 

@@ -25,6 +25,7 @@ from jaxcore.display import Table
 from jaxcore.reports.fields import Estimate, SliceRow
 from jaxcore.screening.related import Relation, strongest_relation
 
+MOST_RANKED = 5
 FEWEST_RANKED = 10  # a class with fewer examples is never called one of the hardest
 
 
@@ -80,13 +81,14 @@ class Population:
 
     @cached_property
     def hardest_classes(self) -> list[int]:
-        """The classes with enough examples and a mistake. The first is the most surely a poor one."""
+        """The few classes that are most surely poor, by their intervals, with the lowest accuracy first."""
         highest = {
             label: right.interval()[1]
             for label, right in enumerate(self.class_accuracy)
             if right.trials >= FEWEST_RANKED and right.misses > 1e-6
         }
-        return sorted(highest, key=highest.__getitem__)
+        chosen = sorted(highest, key=highest.__getitem__)[:MOST_RANKED]
+        return sorted(chosen, key=lambda label: self.class_accuracy[label].value or 0.0)
 
     @cached_property
     def hard_classes(self) -> list[int]:

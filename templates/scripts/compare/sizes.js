@@ -63,11 +63,14 @@ export function drawTable(rivals, featured, step) {
   put("#rivals tbody", ...rows);
   const headlines = featured.map((rival) => {
     const { decision, figures, warning, colour } = rival.headline;
-    const link = viewLink(
-      { page: "summary", model: rival.name },
+    const link = viewLink({ page: "summary", model: rival.name }, nameOf(rival));
+    return el(
+      "li",
+      { class: HEADLINE_TONES[colour] },
+      link,
+      " ",
       [decision, figures, warning].join(" ").trim(),
     );
-    return el("li", { class: HEADLINE_TONES[colour] }, nameOf(rival), " ", link);
   });
   put("#rival-headlines", ...headlines);
 }

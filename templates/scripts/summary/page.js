@@ -82,12 +82,6 @@ function draw({ method, steps, cannotShow }, step) {
   const { findings, promise, hardest_classes: hardest, ...at } = steps[step];
   put("#summary-promise", promise);
   put("#findings", ...findings.map(findingItem));
-  // On paper, the type shrinks so that the longest list stays on the one sheet.
-  const letters = Math.max(...all(".decision > div").map((list) => String(list.textContent).length));
-  document.documentElement.style.setProperty(
-    "--sheet-type",
-    `${Math.max(11.3 - letters / 400, 8).toFixed(1)}px`,
-  );
   card("#summary-coverage", percent(at.coverage), "of the sets hold the right answer.");
   card(
     "#summary-size",
@@ -97,6 +91,20 @@ function draw({ method, steps, cannotShow }, step) {
   if (one("#summary-worst")) put("#summary-worst tbody", ...hardest.map(classRow));
   put("#summary-method", `Conformal sets: ${method}`);
   put("#cannot-show", ...cannotShow.map(unknownItem));
+}
+
+/** On paper, the type shrinks as the sheet fills, so that it stays one sheet of A4 or Letter. */
+function fitSheet() {
+  /** @param {string} selector */
+  const letters = (selector) => Math.max(...all(selector).map((part) => String(part.textContent).length));
+  const rows = d3.sum(all(".sheet-tables"), (pair) =>
+    d3.max(all("table", pair), (table) => all("tr", table).length),
+  );
+  const load = 3 * letters(".decision > div") + 2 * letters("#summary-verdict") + 90 * rows;
+  document.documentElement.style.setProperty(
+    "--sheet-type",
+    `${Math.max(12.6 - load / 1100, 7).toFixed(1)}px`,
+  );
 }
 
 /** @returns {By<Field>} */
@@ -132,6 +140,7 @@ export function start() {
       );
       draw(sheet, view.epsilon);
       if (subgroups) drawSubgroups(subgroups, figures, view.epsilon);
+      fitSheet();
     };
   };
 }
