@@ -67,7 +67,10 @@ def evaluate(
         text.log_answers(audits)
     if answer is not None and format != "text":
         log.info("%s", "\n  ".join(audits.check_lines(answer)))
-    return Outcome(results.report(format, answer), CHECK_FAILED if failed else 0)
+    printed = (
+        text.report(audits.without_logged(), answer) if format == "text" else results.report(format, answer)
+    )
+    return Outcome(printed, CHECK_FAILED if failed else 0)
 
 
 def _site_place(out: Path, flags: dict[str, Any]) -> Path:

@@ -97,6 +97,10 @@ class Audits(NamedTuple):
             names.append(f"ε = {audit['epsilon']:g}")
         return ", ".join(names)
 
+    def without_logged(self) -> "Audits":
+        """For a command, which has printed some notes as warnings already."""
+        return self._replace(findings=[[one for one in each if not one.logged] for each in self.findings])
+
     def has_said(self, sentence: str) -> bool:
         """Whether a headline holds a sentence, which it may have made into a clause."""
         return any(sentence[1:-1] in str(headline) for headline in self.headlines)

@@ -36,12 +36,12 @@ def table(rows: list[list[str]]) -> str:
 
 
 def answer(headline: Headline, findings: list[Finding], in_python: bool = False, name: str = "") -> list[str]:
-    """The headline, led by any `name`, and a line for each finding that was not logged already.
+    """The headline, led by any `name`, and a line for each finding.
 
     The findings take the place of the headline's warning. Their settings are flags, or `in_python` keywords.
     """
     first, *opening = map(one_line, filter(None, [headline.decision, headline.figures]))
-    fresh = [finding for finding in findings if not (finding.logged or finding.repeats)]
+    fresh = [finding for finding in findings if not finding.repeats]
     listed = [one_line(f"{finding.level.capitalize()}: {finding.told(in_python)}") for finding in fresh]
     return [f"{one_line(name)}: {first}" if name else first, *opening, *(f"  {line}" for line in listed)]
 
@@ -51,7 +51,8 @@ def log_answers(audits: Audits) -> None:
     if len(audits.models) >= MANY_MODELS:
         log.info("%s", table(model_rows(audits)))
         return
-    for summary, findings, headline in zip(audits.summaries, audits.findings, audits.headlines, strict=True):
+    fresh = audits.without_logged().findings
+    for summary, findings, headline in zip(audits.summaries, fresh, audits.headlines, strict=True):
         log.info("%s", "\n".join(answer(headline, findings, name=audits.where(summary))))
 
 

@@ -25,8 +25,4 @@ def test_the_interval_of_accuracy_allows_for_large_units():
     assert ours / 400 >= 0.94 > 0.7 > naive / 400
     logits, labels, patient, _ = patients(300)
     study = jaxcore.evaluate(logits, labels, meta={"patient": patient}, unit="patient", **ONE)
-    rows = study.parts.test
-    assert (
-        study.summary["top1_interval"]
-        == Share.of((logits.argmax(axis=1) == labels)[rows], patient[rows]).interval()
-    )
+    assert study.summary["top1_interval"] == Share.of(logits.argmax(axis=1) == labels, patient).interval()

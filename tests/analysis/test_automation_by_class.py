@@ -9,7 +9,6 @@ import jaxcore
 from jaxcore.analysis.automation import Automated
 from jaxcore.analysis.findings.automation import LostClass, MostlyLost, NoGuard, OtherSets
 from jaxcore.conformal import Automation, Cases, Sureness, Target
-from jaxcore.findings import Level
 from tests.analysis.conftest import of_kind
 from tests.support import patients, seeded
 from tests.support.rare_findings import CLASSES, lost_by_class, rare_finding
@@ -109,39 +108,3 @@ def test_a_saved_rule_beside_larger_sets_is_unproven():
     assert not of_kind(jaxcore.evaluate(*batch, load_predictor=fitted), LostClass)
     (finding,) = of_kind(jaxcore.evaluate(*batch, load_predictor=fitted, epsilon=0.01), LostClass)
     assert (type(finding), finding.level) == (OtherSets, "unproven")
-
-
-THREE = {"subject": ("cat", "dog", "fox"), "lost": 0.9, "others": ((0.8, 0.5), (0.7, 0.5))}
-WORDING = [
-    (
-        MostlyLost(level=Level.BROKEN, limit=0.5, guarded=False, **THREE),
-        "90.0% of the cat cases are accepted as another class, and too many of dog (80.0%), fox (70.0%). "
-        "That is over half, by more than luck can explain. Do not use this rule. Calibrate again for each "
-        "class, with enough examples to guard every one (--predictor class-conditional).",
-        "No: 90.0% of the cat cases are accepted as another class, and too many of dog (80.0%) and 1 more.",
-    ),
-    (
-        LostClass(level=Level.UNPROVEN, limit=0.02, guarded=False, **THREE),
-        "The rule for automation was not made to keep cat, dog, fox to their own limits, so it may accept "
-        "them as another class. Calibrate again with both limits, which guards cat, dog, fox (--max-error "
-        "--class-epsilon).",
-        "Unproven for cat, dog and 1 more: automation does not guard them.",
-    ),
-    (
-        NoGuard(subject=("cat",), limit=0.5),
-        "There are too few calibration examples to guard cat, so it may be accepted as another class. "
-        "Label more examples of it.",
-        "Unproven for cat: automation does not guard it.",
-    ),
-    (
-        OtherSets(limit=0.5),
-        "These sets are larger than those that the rule for automation was made for, so beside them every "
-        "case goes for review. Calibrate again with these settings.",
-        "Unproven for automation: its rule was made for smaller sets.",
-    ),
-]
-
-
-@pytest.mark.parametrize(("finding", "told", "headline"), WORDING)
-def test_wording(finding, told, headline):
-    assert (finding.told(), finding.headline) == (told, headline)

@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 
 import jaxcore
+from jaxcore.analysis.findings.classes import HardClasses, WeakClasses
 from jaxcore.analysis.findings.data import ZeroProbabilities
 from jaxcore.analysis.findings.evidence import BarelyTestedClass, RelatedExamples
 from jaxcore.analysis.findings.promise import PromiseFails
-from jaxcore.analysis.findings.weak import WeakClasses, WeakSlice, WeakSubgroups
+from jaxcore.analysis.findings.weak import WeakSlice, WeakSubgroups
 from jaxcore.findings import InputNote, Use
 from tests.analysis.conftest import HOSPITAL, META, QUICK, Y, Z, of_kind
 from tests.support import patients, seeded
@@ -43,8 +44,7 @@ def test_too_little_evidence_does_not_hide_a_failing_hospital():
     assert (type(study.findings[0]), study.findings[0].level) == (BarelyTestedClass, "unproven")
     weak = next(finding for finding in study.findings if finding.level == "weak")
     assert set(HOSPITAL[weak.rows]) == {"West"}
-    assert weak.falls_short
-    assert weak.falls_short in study.headline
+    assert weak.headline[1:] in study.headline
     ranks = [finding.level.rank for finding in study.findings]
     assert ranks == sorted(ranks)
 
@@ -84,7 +84,7 @@ def test_a_finding_on_a_shifted_set_has_its_name_and_its_rows():
     logits, labels = seeded(2000, 12, seed=1)
     logits[labels == 7, 7] -= 6
     study = jaxcore.evaluate(*seeded(6000, 12), shifted={"night": (logits, labels)}, **ONE)
-    (classes,) = (finding for finding in of_kind(study, WeakClasses) if finding.condition == "night")
+    (classes,) = (finding for finding in of_kind(study, HardClasses) if finding.condition == "night")
     assert classes.subject[0] == "class 7"
     assert classes.row_sets[0].tolist() == np.flatnonzero(labels == 7).tolist()
     (fails,) = of_kind(study, PromiseFails)

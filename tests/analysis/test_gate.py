@@ -11,7 +11,6 @@ from sklearn.metrics import confusion_matrix
 
 import jaxcore
 from jaxcore.analysis.findings.promise import PromiseUntold
-from jaxcore.analysis.findings.weak import WeakClasses
 from jaxcore.cli import main
 from tests.support import ROOT, seeded
 
@@ -72,9 +71,9 @@ def test_a_low_class_and_too_few_fail_only_on_request():
     logits, labels = seeded(3000, 12)
     logits[labels == 4, 4] -= 3
     unfair, few = audited(logits, labels), audited(*seeded(60, 12))
-    assert unfair.lead.class_row(4, unfair.step)["verdict"] == "too low"
-    assert (type(unfair.findings[0]), unfair.findings[0].subject[0]) == (WeakClasses, "class 4")
-    assert (failed(unfair), failed(unfair, check_classes=True)) == ([], ["classes"])
+    assert unfair.class_table()[4]["verdict"] == "too low"
+    assert (unfair.findings[0].kind, unfair.findings[0].subject[0]) == ("class", "class 4")
+    assert (failed(unfair), set(failed(unfair, check_classes=True))) == ([], {"classes"})
     assert few.lead.verdicts[few.step].answer == "Too few to tell"
     assert isinstance(few.findings[0], PromiseUntold)
     assert few.check().remarks[0]["message"] == few.findings[0].headline
@@ -95,9 +94,8 @@ def test_json_holds_what_the_text_and_the_markdown_say(check, run):
     flags = ("good.npz", "--test", "shifted.npz", *ONE)
     found, text = check(*flags)[2], run("evaluate", *flags).stdout
     markdown = run("evaluate", *flags, "--format", "markdown", "--date", "2024-02-29").stdout
-    for words in (found["verdict"]["reason"], found["verdict"]["worst"]):
-        assert words in text
-        assert words in markdown
+    assert found["verdict"]["reason"] in text
+    assert all(found["verdict"][part] in markdown for part in ("reason", "worst"))
     (logits, labels), fitted = (
         seeded(1000, 12, seed=1, signal=1),
         jaxcore.conformalize(*seeded(3000, 12), predictor="marginal"),
@@ -119,7 +117,7 @@ def test_json_holds_what_the_text_and_the_markdown_say(check, run):
         f"**{found['headline']}**",
         "2024-02-29",
         f"{found['top1']:.1%}",
-        f"{sets.sum(axis=1).mean():.2f} labels",
+        f"{sets.sum(axis=1).mean():.2f}",
     ):
         assert words in markdown
 

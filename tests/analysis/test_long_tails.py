@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import jaxcore
+from jaxcore.analysis.findings.classes import LongTail
 from jaxcore.analysis.findings.promise import PromiseFails, PromiseUntold
-from jaxcore.analysis.findings.weak import LongTail
 from jaxcore.conformal import Predictor, definitions
 from jaxcore.errors import InputError
 from jaxcore.export.rule import rule_of, rule_text

@@ -66,5 +66,5 @@ def test_a_numeric_column_is_audited_in_ranges_that_a_shifted_set_shares():
     ages = {row["value"]: row["test"] for row in rows if row["column"] == "age"}
     assert (len(ages), len(rows)) == (5, 20)
     (top,) = (value for value in ages if value.endswith("or more"))
-    assert ages[top] == np.sum(meta["age"][study.parts.test] >= float(top.split()[0]))
+    assert ages[top] == np.sum(meta["age"] >= float(top.split()[0]))
     assert study.shifted[0].cohort.columns["age"].values == (top,)

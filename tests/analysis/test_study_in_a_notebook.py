@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 import jaxcore
 from jaxcore import calibration
 from tests.support import seeded
+from tests.support.dark_photos import COLOURS, colours, dark_folder
 
 (LOGITS, LABELS), (NEW, TRUTH) = seeded(1500, 4), seeded(1000, 4, seed=1)
 NAMES = np.array(["dog", "cat", "eel", "ant"])
@@ -17,13 +18,22 @@ def test_a_study_shows_its_verdict_and_draws():
     study = jaxcore.evaluate(
         *seeded(2000, 3), class_names=["<b>", "$x$", "c"], predictor="marginal", score="lac"
     )
-    assert study.headline in repr(study)
+    assert study.answer.figures in repr(study)
     assert "<b>," not in (html := study._repr_html_())
     assert study.findings[0].level.capitalize() in html
     ax = Figure().add_subplot()
     assert study.plot(ax) is ax
     x, y = ax.lines[0].get_data()
     assert np.interp(0.1, x, y) == pytest.approx(study.summary["coverage"])
+
+
+def test_it_shows_the_mistakes_of_its_weakest_classes_and_folds_the_methods(tmp_path):
+    study = jaxcore.evaluate(dark_folder(tmp_path / "photos"), model=colours, **COLOURS)
+    shown, folded = study._repr_html_().split("<details>")
+    wrong = study.run.labels[study.run.guesses != study.run.labels]
+    assert shown.count("<img ") == np.minimum(np.bincount(wrong), 6).sum() > 0
+    assert all(row["name"] in shown for row in study.summary["hardest_classes"])
+    assert ("CovGap" in shown, "CovGap" in folded) == (False, True)
 
 
 def test_a_report_without_findings_is_short():

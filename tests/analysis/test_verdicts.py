@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 from scipy.stats import betabinom
 
+import jaxcore
 from jaxcore.analysis.verdicts import Answer, Evidence, judge
 from jaxcore.conformal import Method, Scoring, Target
+from tests.support import seeded
 
 CLASSES = 5
 
@@ -57,7 +59,7 @@ def test_a_shift_gets_a_no_even_in_one_class():
     assert all(judge(class_conditional(rng, 0.1, 99, 80, 0.8)).answer == Answer.NO for _ in range(20))
     hidden = class_conditional(rng, 0.1, 99, 80, [1.0, -1, -1, -1, -1])
     verdict = judge(hidden)
-    assert (verdict.answer, verdict.worst_class) == (Answer.NO, 0)
+    assert verdict.answer == Answer.NO
     marginal = judge(replace(hidden, method=replace(hidden.method, predictor="marginal")))
     assert marginal.answer == Answer.YES
 
@@ -71,8 +73,13 @@ def test_too_few_is_never_a_yes(epsilon, n, m):
 
 
 def test_the_worst_class_is_not_one_that_is_merely_small():
-    tested = np.array([1, 500, 10, 10, 0])
-    coverage = np.array([0, 400, 5, 10, 0]) / np.maximum(tested, 1)
-    evidence = class_conditional(np.random.default_rng(0), 0.1, 99, 80)
-    evidence = replace(evidence, tested=tested, coverage=coverage, readings=np.array([0, 2, 1, 0, 0]))
-    assert evidence.worst_classes == [1, 0, 2]
+    test_labels = np.repeat([0, 1, 2, 3], [1, 500, 10, 10])
+    missed = np.concatenate(
+        [np.arange(size) < misses for size, misses in ((1, 1), (500, 100), (10, 3), (10, 0))]
+    )
+    test_logits = np.where(missed, -9, 9)[:, None] * np.eye(5)[test_labels]
+    test_logits += np.random.default_rng(0).normal(size=test_logits.shape)
+    study = jaxcore.evaluate(
+        *seeded(3000, 5), test=test_logits, test_labels=test_labels, score="lac", predictor="marginal"
+    )
+    assert [row["name"] for row in study.summary["worst_classes"]] == ["class 1", "class 0", "class 2"]

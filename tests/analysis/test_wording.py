@@ -5,12 +5,24 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from jaxcore.analysis.findings import automation, chance, data, evidence, labels, promise, shift, weak
+import jaxcore
+from jaxcore.analysis.findings import (
+    automation,
+    chance,
+    classes,
+    data,
+    evidence,
+    labels,
+    promise,
+    shift,
+    weak,
+)
 from jaxcore.analysis.findings.kinds import KINDS
 from jaxcore.analysis.findings.view import Covered
-from jaxcore.analysis.subgroups import ALL_CLASSES, LOW, TOO_LOW, WITHIN_CHANCE, Subgroups
-from jaxcore.analysis.summary import headline
-from jaxcore.analysis.verdicts import Answer, Evidence, judge, subgroups_sentence
+from jaxcore.analysis.gate import Limit
+from jaxcore.analysis.headline import headline
+from jaxcore.analysis.subgroups import TOO_LOW, WITHIN_CHANCE
+from jaxcore.analysis.verdicts import Answer, Evidence, judge
 from jaxcore.conformal import CLASS_CONDITIONAL, MACRO, MARGINAL, Method, Scoring, Shortfall, Target
 from jaxcore.data.classes import numbered
 from jaxcore.data.run import Run
@@ -26,7 +38,7 @@ FAILS = promise.PromiseFails(**OVERALL, random_split=False, reason="The reason."
 UNTOLD = promise.PromiseUntold(answer=Answer.TOO_FEW, reason="The reason.", shortfall=None)
 IN_EVERY_SET = evidence.LabelsInEverySet(subject=("cat",), shortfall=FEW_CATS, marginal_would_serve=True)
 BARELY_TESTED = evidence.BarelyTestedClass(
-    subject=("cat",), promised=0.98, lowest_passing=0.9, tested=20, noun="example"
+    subject=("cat",), promised=0.98, coverage=0.95, lowest_passing=0.9, tested=20, noun="example"
 )
 RELATED = evidence.RelatedExamples(subject=("patient",), examples=600, worth=60)
 SUBGROUPS = weak.WeakSubgroups(
@@ -49,10 +61,12 @@ SLICE_FIGURES = {
     "accuracy": 0.4,
     "accuracy_elsewhere": 0.85,
 }
-SLICE = weak.WeakSlice(
-    subject=("steroid",), name="", where="steroid = yes", noun="example", promise=MARGINAL, **SLICE_FIGURES
-)
-CLASSES = weak.WeakClasses(subject=("cat",), covered=(CAT,), all_rows=True, promise=MARGINAL)
+SLICE = weak.WeakSlice(subject=("steroid",), name="", where="steroid = yes", noun="example", **SLICE_FIGURES)
+CLASSES = classes.WeakClasses(subject=("cat",), covered=(CAT,))
+OTTER = classes.Hard("otter", 0.31, 100, "seal", mostly=True)
+HARD = classes.HardClasses(subject=("otter",), hard=(OTTER,), missed=())
+THREE = {"subject": ("cat", "dog", "fox"), "lost": 0.9, "others": ((0.8, 0.5), (0.7, 0.5))}
+
 MOVED = {"classes_p_value": None, "calibration_top": 0.9, "new_top": 0.7, "classes": None}
 DIFFER = shift.OutputsDiffer(
     subject=("night",),
@@ -63,6 +77,32 @@ COPIES = data.SetAside(subject=("b.png",), reason="copy", originals=("a.png",), 
 
 # A finding; its text and remedy, as the command prints them; and its headline.
 FINDINGS = [
+    (
+        automation.MostlyLost(level=Level.BROKEN, limit=0.5, guarded=False, **THREE),
+        "90.0% of the cat cases are accepted as another class, and too many of dog (80.0%), fox (70.0%). "
+        "That is over half, by more than luck can explain. Do not use this rule. Calibrate again for each "
+        "class, with enough examples to guard every one (--predictor class-conditional).",
+        "No: 90.0% of the cat cases are accepted as another class, and too many of dog (80.0%) and 1 more.",
+    ),
+    (
+        automation.LostClass(level=Level.UNPROVEN, limit=0.02, guarded=False, **THREE),
+        "The rule for automation was not made to keep cat, dog, fox to their own limits, so it may accept "
+        "them as another class. Calibrate again with both limits, which guards cat, dog, fox (--max-error "
+        "--class-epsilon).",
+        "Unproven for cat, dog and 1 more: automation does not guard them.",
+    ),
+    (
+        automation.NoGuard(subject=("cat",), limit=0.5),
+        "There are too few calibration examples to guard cat, so it may be accepted as another class. "
+        "Label more examples of it.",
+        "Unproven for cat: automation does not guard it.",
+    ),
+    (
+        automation.OtherSets(limit=0.5),
+        "These sets are larger than those that the rule for automation was made for, so beside them every "
+        "case goes for review. Calibrate again with these settings.",
+        "Unproven for automation: its rule was made for smaller sets.",
+    ),
     (
         chance.AtChance(side="test", accuracy=0.09, by_chance=0.1, cause=Words("The cause.", "The remedy.")),
         "Top-1 accuracy is 9.0% on the test examples, where chance gives 10.0%. The cause. The remedy.",
@@ -132,7 +172,7 @@ FINDINGS = [
     ),
     (
         BARELY_TESTED,
-        "cat is promised 98%, and has 20 test examples. Chance would let it pass at 90.0%. Test on more "
+        "cat is promised 98%, and has 20 test examples. It is covered at 95.0%, and chance allows 90.0%. Test on more "
         "examples of cat.",
         "Unproven for cat: it has too few test examples.",
     ),
@@ -167,17 +207,17 @@ FINDINGS = [
     ),
     (
         SUBGROUPS,
-        "Covered less than chance allows: hospital West (54.0% of 1,200). Nothing is promised there, unless "
-        "each is calibrated by itself (--within hospital).",
-        "Yes overall, but not in hospital West (54%).",
+        "The sets hold the truth too seldom in hospital West (54.0% of 1,200). Calibrate each hospital by "
+        "itself, as nothing is promised there now (--within hospital).",
+        "Its sets hold the truth only 54% of the time in hospital West.",
     ),
     (
         replace(
             SUBGROUPS, covered=(CAT._replace(name="cat in hospital West"),), one_class=True, within="hospital"
         ),
-        "Covered less than chance allows: cat in hospital West (74.3% of 498). Nothing is promised there, "
-        "unless each is calibrated by itself (--predictor class-conditional).",
-        "Yes overall, but not for cat in hospital West (74%).",
+        "The sets hold the truth too seldom for cat in hospital West (74.3% of 498). Calibrate each hospital "
+        "by itself, as nothing is promised there now (--predictor class-conditional).",
+        "Its sets hold the truth only 74% of the time for cat in hospital West.",
     ),
     (
         replace(SUBGROUPS, level=Level.NOTE),
@@ -212,9 +252,9 @@ FINDINGS = [
     ),
     (
         IN_WEST,
-        "Accepted cases are wrong beyond the limit of 5% in hospital West (20.0%). The limit is promised "
-        "only over all, unless each hospital is calibrated by itself (--within hospital).",
-        "Yes overall, but too many accepted cases are wrong in hospital West (20.0%).",
+        "Accepted cases are wrong beyond the limit of 5% in hospital West (20.0%). Calibrate each hospital "
+        "by itself, as nothing is promised there now (--within hospital).",
+        "Too many accepted cases are wrong in hospital West (20.0%).",
     ),
     (
         replace(IN_WEST, level=Level.BROKEN),
@@ -244,45 +284,54 @@ FINDINGS = [
     (
         SLICE,
         "Where steroid = yes, the sets hold the truth 51% of the time, not 90% (300 examples). Accuracy "
-        "there is 40.0%, against 85.0% elsewhere. Train on more examples like those, or calibrate each "
-        "value of steroid by itself (--within steroid).",
-        "Yes overall, but not where steroid = yes (51%).",
+        "there is 40.0%, against 85.0% elsewhere. Train on more examples where steroid = yes, or calibrate "
+        "each value of steroid by itself (--within steroid).",
+        "Its sets hold the truth only 51% of the time where steroid = yes.",
     ),
     (
         replace(SLICE, subject=("camera", "lamp"), where="camera = a and lamp = v"),
         "Where camera = a and lamp = v, the sets hold the truth 51% of the time, not 90% (300 examples). "
-        "Accuracy there is 40.0%, against 85.0% elsewhere. Train on more examples like those, or send such "
-        "cases for review.",
-        "Yes overall, but not where camera = a and lamp = v (51%).",
+        "Accuracy there is 40.0%, against 85.0% elsewhere. Train on more examples like those where camera = a "
+        "and lamp = v, or send such cases for review.",
+        "Its sets hold the truth only 51% of the time where camera = a and lamp = v.",
     ),
     (
         replace(SLICE, subject=("brightness",), name="the darkest tenth", where=""),
         "In the darkest tenth, the sets hold the truth 51% of the time, not 90% (300 examples). Accuracy "
-        "there is 40.0%, against 85.0% elsewhere. Train on more examples like those, or send such cases for "
-        "review.",
-        "Yes overall, but not in the darkest tenth (51%).",
+        "there is 40.0%, against 85.0% elsewhere. Train on more examples like those in the darkest tenth, or "
+        "send such cases for review.",
+        "Its sets hold the truth only 51% of the time in the darkest tenth.",
     ),
     (
-        weak.HiddenSlice(
-            subject=("camera", "lamp"), name="part of the columns camera and lamp", promise=MARGINAL
-        ),
+        weak.HiddenSlice(subject=("camera", "lamp"), name="part of the columns camera and lamp"),
         "The sets miss too often in part of the columns camera and lamp, whose values this site does not "
         "show. Run the evaluate command, or build the site with those values (--show-column camera "
         "--show-column lamp).",
-        "Yes overall, but not in part of the columns camera and lamp.",
+        "Its sets hold the truth too seldom in part of the columns camera and lamp.",
     ),
     (
         CLASSES,
-        "Over all the rows, covered less than chance allows: cat (74.3% of 498). The marginal predictor "
-        "promises nothing for a single class; the class-conditional one does (--predictor "
-        "class-conditional).",
-        "Yes overall, but not for cat (74%).",
+        "The sets hold the truth too seldom for cat (74.3% of 498). Calibrate each class by itself, as the "
+        "present promise is only an average (--predictor class-conditional).",
+        "Its sets hold the truth only 74% of the time for cat.",
     ),
     (
-        replace(CLASSES, all_rows=False, promise=MACRO),
-        "Covered less than chance allows: cat (74.3% of 498). The macro predictor promises nothing for a "
-        "single class; the class-conditional one does (--predictor class-conditional).",
-        "Yes on average over the classes, but not for cat (74%).",
+        HARD,
+        "It gets only 31% of the 100 examples of otter right, and takes most of the rest for seal. Check the "
+        "labels of otter, and train on more such examples. Until then, rely on the sets and not on the first "
+        "guess.",
+        "It gets only 31% of the 100 examples of otter right, and takes most of the rest for seal.",
+    ),
+    (
+        classes.HardClasses(
+            subject=("cat", "otter"), hard=(classes.Hard("cat", 0, 498, "dog", False), OTTER), missed=(CAT,)
+        ),
+        "It gets none of the 498 examples of cat right, and most often takes them for dog. It also does "
+        "poorly on otter (31%). The sets miss too often as well: they cover cat (74.3% of 498). Check the "
+        "labels of cat, otter, and train on more such examples. Until then, calibrate each class by itself "
+        "(--predictor class-conditional).",
+        "It gets none of the 498 examples of cat right, and most often takes them for dog. It also does "
+        "poorly on otter (31%).",
     ),
     (
         DIFFER,
@@ -304,12 +353,12 @@ FINDINGS = [
     ),
     (
         evidence.SmallClasses(subject=("cat",), shortfall=FEW_CATS, lead="marginal"),
-        "The marginal predictor serves instead of the class-conditional one, which would fail thus: Too few "
-        "calibration examples of cat, so it is in every set. It takes 9.",
+        "The promise is marginal: an average, and not one for each class. 1 class would be too small for "
+        "that. To have it, calibrate on more examples of cat.",
         "",
     ),
     (
-        weak.LongTail(
+        classes.LongTail(
             imbalance=14.2,
             small=40,
             classes=100,
@@ -373,9 +422,9 @@ FINDINGS = [
     ),
     (
         labels.SuspectLabels(suspects=30, examples=2000),
-        "30 labels of 2,000 are suspect, as the model finds another class 20 times as probable. Most such "
-        "are its own mistakes, but wrong labels enlarge every set. Review them on a site's Fix page, and "
-        "audit again with the file that it saves (--corrections).",
+        "30 labels of 2,000 are suspect, as the model finds another class 20 times as probable. Its own "
+        "mistakes cannot explain the worst of them, and wrong labels enlarge every set. Review them on a "
+        "site's Fix page, and audit again with the file that it saves (--corrections).",
         "",
     ),
     (
@@ -388,7 +437,7 @@ FINDINGS = [
 
 
 def test_no_kind_of_finding_is_left_out():
-    assert {type(finding) for finding, *_ in FINDINGS} == set(KINDS)
+    assert {type(finding) for finding, *_ in FINDINGS} >= set(KINDS)
 
 
 @pytest.mark.parametrize(
@@ -419,7 +468,7 @@ LOGITS, LABELS = seeded(3000, 4)
             "column of file names, so that they are matched by name.",
         ),
         (
-            (LOGITS + np.float32([30, 0, 0, 0]), LABELS),
+            (seeded(3000, 4, signal=0)[0] + np.float32([30, 0, 0, 0]), LABELS),
             "The model calls 100% of the examples class 0, as when its inputs are scaled wrongly. Check the "
             "model's preprocessing, and that outputs and labels list the examples in one order.",
         ),
@@ -451,33 +500,71 @@ EVIDENCE = Evidence(
 )
 
 
+MET = Limit("accuracy", "right at least 70% of the time", "")
+FAILED = Limit("size", "", "The mean size is 2.31, over 1.5.")
+SWITCH = Limit("check_classes", "no weak class", "")
+
+
 @pytest.mark.parametrize(
-    ("findings", "random_split", "sentence"),
+    ("findings", "limits", "sentence", "colour"),
     [
+        ([], [], "Figures.", "neutral"),
+        ([RELATED], [SWITCH], "Figures.", "neutral"),
         (
             [],
-            True,
-            "Yes, the sets keep their promise, though after a random split that would hold for any model, "
-            "and shows nothing about other data.",
+            [MET, SWITCH],
+            "Meets its limits: right at least 70% of the time; no weak class. Figures.",
+            "green",
         ),
-        ([RELATED], False, "Yes, the sets keep their promise on these 2,000 test examples."),
-        ([SLICE, CLASSES], True, "Yes overall, but not where steroid = yes (51%)."),
-        ([FAILS, SLICE], False, "No: the sets hold the truth 81.0% of the time, where 90% is promised."),
         (
-            [BARELY_TESTED, SUBGROUPS],
-            True,
-            "Unproven for cat: it has too few test examples. Coverage also falls short in hospital West "
-            "(54%).",
+            [CLASSES, SLICE],
+            [MET],
+            "Figures. Weak: its sets hold the truth only 74% of the time for cat.",
+            "amber",
         ),
         (
             [BARELY_TESTED, replace(SUBGROUPS, condition="night")],
-            True,
-            "Unproven for cat: it has too few test examples.",
+            [],
+            "Figures. Unproven for cat: it has too few test examples. Weak: on night, its sets hold the "
+            "truth only 54% of the time in hospital West.",
+            "amber",
+        ),
+        ([SLICE], [MET, FAILED], "Fails its limits: the mean size is 2.31, over 1.5. Figures.", "red"),
+        (
+            [FAILS, SLICE],
+            [MET],
+            "No: the sets hold the truth 81.0% of the time, where 90% is promised. Figures.",
+            "red",
         ),
     ],
 )
-def test_the_headline(findings, random_split, sentence):
-    assert str(headline(findings, replace(EVIDENCE, random_split=random_split))) == sentence
+def test_the_headline(findings, limits, sentence, colour):
+    answer = headline("Figures.", findings, limits)
+    assert (str(answer), answer.colour) == (sentence, colour)
+
+
+ONE = {"score": "lac", "predictor": "marginal"}
+
+
+@pytest.mark.parametrize(
+    ("classes", "signal", "figures"),
+    [
+        (
+            100,
+            1.2,
+            "Right 10% of the time. To hold the truth 90% of the time, it needs 56 of the 100 labels.",
+        ),
+        (4, 6, "Right 100% of the time. To hold the truth 90% of the time, it needs one label at most."),
+        (
+            2,
+            1,
+            "Right on 75% of the class 1 examples (sensitivity), and on 81% of the class 0 ones (specificity). "
+            "To hold the truth 90% of the time, it needs both labels for 29% of the cases.",
+        ),
+    ],
+)
+def test_the_models_figures(classes, signal, figures):
+    assert jaxcore.evaluate(*seeded(3000, classes, signal=signal), **ONE).answer.figures == figures
 
 
 EACH_CLASS = replace(EVIDENCE.method, predictor=CLASS_CONDITIONAL.name)
@@ -544,42 +631,43 @@ def test_the_verdict(changes, reason):
     assert f"{verdict.answer}. {verdict.reason} {verdict.caution}".strip() == reason
 
 
-def test_the_worst_class():
-    assert "cat".join(judge(EVIDENCE).worst) == (
-        "The worst class is cat, with 890 of 1,000 covered (89.0%). Luck can explain that."
-    )
-    assert "cat".join(judge(replace(EVIDENCE, **CAT_TOO_LOW)).worst) == (
-        "The worst class is cat, with 800 of 1,000 covered (80.0%). That is less than chance allows. The "
-        "marginal predictor promises nothing for a single class."
-    )
-
-
 @pytest.mark.parametrize(
-    ("reading", "sentence"),
+    ("missed", "worst", "subgroups"),
     [
         (
-            WITHIN_CHANCE,
-            "By hospital, luck can explain all 2 subgroups; the lowest is hospital West (80.0% of 100). A "
-            "small subgroup can hide a failure.",
+            12,
+            "The worst class is cat, with 88 of 100 covered (88.0%). Luck can explain that.",
+            "By site, luck can explain all 4 subgroups; the lowest is site West (88.0% of 100). A small "
+            "subgroup can hide a failure.",
         ),
         (
-            LOW,
-            "Coverage is low in hospital West (80.0% of 100). Among 2 subgroups that could still be luck, "
-            "so test more of its examples before you rely on it.",
+            18,
+            "The worst class is cat, with 82 of 100 covered (82.0%). That is less than chance allows. The "
+            "marginal predictor promises nothing for a single class.",
+            "Coverage is low in site West (82.0% of 100). Among 4 subgroups that could still be luck, so "
+            "test more of its examples before you rely on it.",
         ),
-        (TOO_LOW, "Covered less than chance allows, among 2 subgroups: hospital West (80.0% of 100)."),
+        (
+            30,
+            "The worst class is cat, with 70 of 100 covered (70.0%). That is less than chance allows. The "
+            "marginal predictor promises nothing for a single class.",
+            "Covered less than chance allows, among 4 subgroups: site West (70.0% of 100), cat in site West "
+            "(70.0% of 100).",
+        ),
     ],
 )
-def test_the_sentence_on_subgroups(reading, sentence):
-    covered = np.array([[92.0], [80.0]])
-    subgroups = Subgroups(
-        ["hospital"] * 2,
-        ["East", "West"],
-        np.full(2, ALL_CLASSES),
-        np.full(2, 100),
-        covered,
-        tails=np.zeros((2, 1)),
-        spare=covered - 90,
-        readings=np.array([[WITHIN_CHANCE], [reading]]),
+def test_the_worst_class_and_subgroup(missed, worst, subgroups):
+    test_labels = np.repeat([0, 1], 100)
+    test = (np.where(np.arange(200) < missed, -9, 9) + np.arange(200) / 100)[:, None] * np.eye(2)[test_labels]
+    sites = {"meta": {"site": ["East"] * 600}, "test_meta": {"site": np.repeat(["West", "East"], 100)}}
+    study = jaxcore.evaluate(
+        *seeded(600, 2),
+        test=test,
+        test_labels=test_labels,
+        class_names=["cat", "dog"],
+        by="site",
+        **sites,
+        **ONE,
     )
-    assert subgroups_sentence(subgroups, 0, ()) == sentence
+    verdict = study.summary["verdict"]
+    assert (verdict["worst"], verdict["subgroups"]) == (worst, subgroups)

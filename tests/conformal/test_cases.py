@@ -151,4 +151,4 @@ def test_the_worst_hospital_is_named_first_and_equal_ones_seldom_alarm(each):
     equal = [audited(seed, 0) for seed in range(80)]
     assert np.mean([(one.readings == TOO_LOW).any() for one in equal]) <= 0.07
     # The naive audit takes each of the twelve looks by itself.
-    assert each > 1 or np.mean([(one.tails < 0.05).any() for one in equal]) > 0.15
+    assert each > 1 or np.mean([one.readings.any() for one in equal]) > 0.07

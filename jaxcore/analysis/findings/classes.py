@@ -8,7 +8,7 @@ import numpy as np
 from jaxcore.analysis.advice import TOO_MANY_LABELS
 from jaxcore.analysis.findings.chance import AtChance
 from jaxcore.analysis.findings.view import LISTED, NAMED, Covered, Problem, View, gravity, in_full, too_seldom
-from jaxcore.conformal import CLASS_CONDITIONAL, MACRO, Promise, Share
+from jaxcore.conformal import CLASS_CONDITIONAL, MACRO, Share
 from jaxcore.errors import first_few, percent
 from jaxcore.findings import Level, Use, Words
 
@@ -60,7 +60,7 @@ class HardClasses(Problem):
         for label in labels:
             right = population.class_accuracy[label]
             mistakes = np.flatnonzero(confusions.label == label)  # the commonest first
-            name, taken_for = view.names([label, confusions.guess[mistakes[0]]])
+            name, taken_for = view.names([label, int(confusions.guess[mistakes[0]])])
             mostly = bool(2 * confusions.times[mistakes[0]] > confusions.times[mistakes].sum())
             hard.append(Hard(name, right.value or 0.0, int(right.trials), taken_for, mostly))
         yield cls(
@@ -103,7 +103,6 @@ class WeakClasses(Problem):
     on_shifted_sets = True
     level: Level = Level.WEAK
     covered: tuple[Covered, ...]  # of each subject
-    promise: Promise
 
     @classmethod
     def find(cls, view: View) -> Iterator[Self]:
@@ -114,7 +113,6 @@ class WeakClasses(Problem):
                 row_sets=view.class_rows(labels),
                 gravity=gravity(view.breakdown.class_share(labels[0], view.step), 1 - view.evidence.promised),
                 covered=_covered(view, labels),
-                promise=view.trial.promise,
             )
 
     def words(self) -> Words:

@@ -94,8 +94,8 @@ class SmallClasses(Problem):
     def words(self) -> Words:
         return Words(
             f"The promise is {self.lead}: an average, and not one for each class. "
-            f"{counted(len(self.shortfall.labels), 'class')} would be too small for one of their own.",
-            f"For that, calibrate on more examples of {first_few(self.subject, NAMED)}.",
+            f"{counted(len(self.shortfall.labels), 'class')} would be too small for that.",
+            f"To have it, calibrate on more examples of {first_few(self.subject, NAMED)}.",
         )
 
 

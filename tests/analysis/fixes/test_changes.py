@@ -4,10 +4,11 @@ import shutil
 
 import numpy as np
 import pytest
-from scipy.stats import binomtest
+from scipy.stats import binomtest, permutation_test
 
 import jaxcore
 from jaxcore.analysis.findings.weak import WeakSlice
+from jaxcore.analysis.fixes.changes import net_gain_test
 from tests.analysis.conftest import irrelevant_columns
 from tests.support import patients, seeded, simulation, slow
 from tests.support.dark_photos import COLOURS, colours, dark_folder, retrained
@@ -62,6 +63,58 @@ def test_changes_are_mcnemars():
         assert (row["name"], row["fixed"], row["broken"]) == (name, fixed, broken)
         assert row["p_value"] == pytest.approx(binomtest(fixed, fixed + broken).pvalue)
     assert found[1]["verdict"] == "better"
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_test_of_net_gains_is_the_exact_permutation_test(seed):
+    gains = np.random.default_rng(seed).integers(-3, 7, size=11)
+    exact = permutation_test(
+        (gains,), np.sum, permutation_type="samples", n_resamples=np.inf, vectorized=True
+    )
+    assert net_gain_test(gains) == pytest.approx(exact.pvalue)
+
+
+def from_answers(right, labels, classes):
+    """Logits whose top label is the true one just where `right` says so."""
+    noise = np.random.default_rng(1).normal(size=(len(labels), classes)) / 2
+    return noise + 5 * np.eye(classes)[np.where(right, labels, (labels + 1) % classes)]
+
+
+def test_a_few_units_that_are_lost_whole_outweigh_many_small_gains():
+    patient, place = np.divmod(np.arange(6000), 10)
+    labels = np.random.default_rng(0).integers(4, size=6000)
+    answers = {"old": (patient >= 150) | (place > 0), "new": patient < 540}
+    models = {name: from_answers(right, labels, 4) for name, right in answers.items()}
+    both = jaxcore.evaluate(models, labels, meta={"patient": patient}, unit="patient", **ONE)
+    assert both.changes()[0]["verdict"] == "worse"
+    assert not both.check(no_worse=True)
+
+
+def test_a_class_that_collapses_fails_no_worse_though_accuracy_rises():
+    labels = np.arange(3000) % 10
+    luck = np.random.default_rng(0).random(3000)
+    answers = {"old": luck < 0.74, "new": luck < np.where(labels == 0, 0.4, 0.9)}
+    both = jaxcore.evaluate(
+        {name: from_answers(right, labels, 10) for name, right in answers.items()}, labels, **ONE
+    )
+    assert both.changes()[0]["verdict"] == "better"
+    (failure,) = [row for row in both.check(no_worse=True).failures if row["rule"] == "worse"]
+    assert "class 0" in failure["message"]
+
+
+@slow
+@simulation
+def test_an_equal_model_fails_no_worse_at_most_one_time_in_twenty():
+    failed = naive = 0
+    for seed in range(200):
+        rng = np.random.default_rng(seed)
+        labels = rng.integers(20, size=2000)
+        models = {name: from_answers(rng.random(2000) < 0.7, labels, 20) for name in ("old", "new")}
+        rows = jaxcore.evaluate(models, labels, meta=irrelevant_columns(2000, seed), **ONE).changes()
+        failed += any(row["verdict"] == "worse" for row in rows)
+        naive += any(row["p_value"] < 0.05 and row["broken"] > row["fixed"] for row in rows)
+    assert failed <= 10
+    assert naive >= 60
 
 
 @slow
