@@ -24,14 +24,23 @@ def _fails_on(finding: Finding, limits: Limits) -> bool:
 
 
 def _past_limits(summary: Summary, limits: Limits) -> dict[str, str]:
-    """A message for each limit that is not met, by its rule."""
+    """A message for each limit that is not met, by its rule.
+
+    A limit must hold with the examples whose removal raised the accuracy, as well as without them.
+    """
     messages = {}
-    if limits.max_size is not None and summary["mean_size"] > limits.max_size:
-        shown = _beside(summary["mean_size"], limits.max_size, 2, "f")
-        messages["size"] = f"The mean size is {shown}, over {limits.max_size:g}."
-    if limits.min_accuracy is not None and summary["top1"] < limits.min_accuracy:
-        shown = _beside(summary["top1"], limits.min_accuracy, 1, "%")
-        messages["accuracy"] = f"Top-1 accuracy is {shown}, under {100 * limits.min_accuracy:g}%."
+    figures = [(summary["mean_size"], summary["top1"], "")]
+    if whole := summary["with_set_aside"]:
+        with_them = f" with {counted(whole['examples'], 'example')} that the audit set aside"
+        figures.append((whole["mean_size"], whole["top1"], with_them))
+    size, _, size_with = max(figures, key=lambda figure: figure[0])
+    _, top1, top1_with = min(figures, key=lambda figure: figure[1])
+    if limits.max_size is not None and size > limits.max_size:
+        shown = _beside(size, limits.max_size, 2, "f")
+        messages["size"] = f"The mean size is {shown}{size_with}, over {limits.max_size:g}."
+    if limits.min_accuracy is not None and top1 < limits.min_accuracy:
+        shown = _beside(top1, limits.min_accuracy, 1, "%")
+        messages["accuracy"] = f"Top-1 accuracy is {shown}{top1_with}, under {100 * limits.min_accuracy:g}%."
     return messages
 
 

@@ -29,7 +29,7 @@ class Options(Methods, Pages):
     """The settings of an audit and of its site. Any files and functions that they name are loaded."""
 
     saved: Predictor | None = None  # to audit as it is, in place of calibrating
-    no_unit: bool = False  # whether the user has said that no column is one
+    no_units: tuple[str, ...] = ()  # the columns that the user has ruled out as units, or `EVERY_COLUMN`
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -14,6 +14,7 @@ from jaxcore.conformal import Cases
 from jaxcore.data.examples import Examples
 from jaxcore.data.run import Run
 from jaxcore.errors import InputError, first_few
+from jaxcore.screening.groups import with_unit
 from jaxcore.split import TUNING_SHARE, choose_part, default_test_share
 
 MAX_VALUES = 1000
@@ -63,30 +64,25 @@ def audited_columns(examples: Examples, options: Options) -> dict[str, Column]:
 def named_columns(examples: Examples, options: Options) -> dict[str, Column]:
     """Every column that an option names."""
     names = options.unit, options.within, *options.by, *options.show_columns
+    examples = with_unit(examples, options.unit)
     return {name: cells for name in names if (cells := column(examples, name))}
 
 
 def units_of(examples: Examples, options: Options) -> Column | None:
     if not options.unit:
         return None
-    return as_units(f"The column {options.unit}", examples.column(options.unit), examples.count)
+    cells = with_unit(examples, options.unit).column(options.unit)
+    return as_units(f"The column {options.unit}", cells, examples.count)
 
 
 def _check_sides(examples: Examples, units: Column, name: str) -> None:
-    """Refuse a unit that lies on both sides of the user's own split, or that also fitted a stored head."""
+    """Refuse a unit that lies on both sides of the user's own split."""
     if examples.is_test is not None:
         both = np.intersect1d(units.codes[examples.is_test], units.codes[~examples.is_test])
         if shared := [units.values[code] for code in both]:
             raise InputError(
                 f"These values of {name} are among both the calibration and the test examples, which "
                 f"flatters the coverage: {first_few(shared, 5)}. Put each on one side, or leave out --test."
-            )
-    if isinstance(examples, Run) and examples.head_part:
-        spent = examples.head_part.column(name)
-        if (as_column(name, spent, len(spent)).codes_among(units.values) < len(units.values)).any():
-            raise InputError(
-                f"The stored head was fitted on other images of the same {name}, so no promise would hold. "
-                "Give the images in place of the store, with --unit: only the head is fitted again."
             )
 
 

@@ -6,7 +6,7 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
-from jaxcore.analysis import advice, summary
+from jaxcore.analysis import advice, removals, summary
 from jaxcore.analysis.automation import MAX_ERROR
 from jaxcore.analysis.differences import Difference, against_lead
 from jaxcore.analysis.exam import Exam
@@ -25,12 +25,13 @@ from jaxcore.data.run import Run
 from jaxcore.display import Table
 from jaxcore.errors import check_choice
 from jaxcore.findings import Finding
-from jaxcore.reports.audits import Audits
+from jaxcore.reports.audits import Audits, tally
 from jaxcore.reports.fields import (
     ClassRow,
     ConfusionRow,
     MethodRow,
     ModelFigures,
+    Restored,
     ShiftRow,
     SliceRow,
     SubgroupRow,
@@ -210,6 +211,23 @@ class Study(Results):
         on_grid = Exam.of({trial.name: trial.fitted}, self.test.run, self.options, epsilons, {}).lead
         return draw_against_epsilon(on_grid.audit, on_grid.chance, trial.title, ax)
 
+    @property
+    def tally(self) -> str:
+        """Where the examples went, as a sum; or "" if all are audited."""
+        return tally(removals.counts_of(self.run))
+
+    def _with_set_aside(self) -> Restored | None:
+        """The leading method, calibrated and tested again with the examples whose removal flattered it."""
+        if not (whole := removals.restored(self.run, self.options.within)):
+            return None
+        options = removals.only_method(self.options, self.lead.fitted.method)
+        again = run_study(self.model, whole, options, [exact(options.epsilon)])
+        return {
+            "examples": whole.count - self.run.count,
+            "top1": again.population.run.top1,
+            "mean_size": float(again.lead.audit.mean_size[0]),
+        }
+
     @cached_property
     def summary(self) -> Summary:
         """The leading method's audit as plain values, ready for JSON. docs/formats.md lists the fields."""
@@ -248,9 +266,12 @@ class Study(Results):
             "subgroups": self.subgroup_table(),
             "slices": self.slices(),
             "slices_tried": len(self.population.slices),
+            "counts": removals.counts_of(run),
             "set_aside": [
-                {"name": one.name, "reason": one.reason, "like": one.original} for one in run.set_aside
+                {"name": one.name, "reason": one.reason, "match": one.match or None, "like": one.original}
+                for one in run.set_aside
             ],
+            "with_set_aside": self._with_set_aside(),
             "relabelled": len(run.relabelled),
         }
         if not self.test.cohort.random_split:

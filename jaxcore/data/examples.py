@@ -1,8 +1,9 @@
 """Examples and their labels, before any model has seen them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from jaxtyping import Bool, Float32, Int
@@ -15,17 +16,7 @@ from jaxcore.data.schema.roles import Schema
 from jaxcore.errors import InputError, first_few
 
 _Self = TypeVar("_Self", bound="Examples")
-
-
-class SetAside(NamedTuple):
-    """An example that is not audited, and the one that it copies, which may be itself."""
-
-    name: str
-    label: int
-    image: ImageFile | None
-    reason: str  # "copy", "conflict" for copies with different labels, "calibration", "training" or "dropped"
-    original: str
-    original_image: ImageFile | None
+EVERY_COLUMN = "*"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -39,6 +30,8 @@ class Examples:
     meta: dict[str, list[str]] = field(default_factory=dict)  # further columns, such as patient or hospital
     schema: Schema = ()  # the role of each column, once it is settled
     looks: np.ndarray | None = None  # a record of type `LOOK` for each picture
+    copies: Int[np.ndarray, " n"] | None = None  # a number that copies share, once they are looked for
+    no_units: tuple[str, ...] = ()  # the columns that the user has ruled out as units, or `EVERY_COLUMN`
     places: list[str] | None = None  # what rows without names were called before some were set aside
     edges: dict[str, list[float]] = field(default_factory=dict)  # numeric columns that are audited in ranges
     about: dict[str, Any] = field(default_factory=dict)  # a title, and perhaps a description, for the site
@@ -55,6 +48,15 @@ class Examples:
         tests = 0 if self.is_test is None else int(self.is_test.sum())
         calibrating = [f"row {row}" for row in range(self.count - tests)]
         return calibrating + [f"test row {row}" for row in range(tests)]
+
+    @property
+    def row_images(self) -> Sequence[ImageFile | None]:
+        return self.images or [None] * self.count
+
+    @property
+    def tested(self) -> Bool[np.ndarray, " n"]:
+        """The rows of the user's own test set, of which there may be none."""
+        return np.zeros(self.count, bool) if self.is_test is None else self.is_test
 
     @property
     def picture_digests(self) -> list[str] | None:
@@ -86,7 +88,7 @@ class Examples:
                 return column[rows]
             return column and [column[row] for row in rows]
 
-        per_row = ("labels", "names", "images", "digests", "is_test", "logits", "looks", "places")
+        per_row = ("labels", "names", "images", "digests", "is_test", "logits", "looks", "copies", "places")
         columns = {name: taken(column) for name, column in vars(self).items() if name in per_row}
         return replace(self, **columns, meta={name: taken(column) for name, column in self.meta.items()})
 

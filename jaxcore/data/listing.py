@@ -10,6 +10,7 @@ import numpy as np
 from jaxcore.columns import folded
 from jaxcore.data.classes import classes_of_images
 from jaxcore.data.examples import Examples
+from jaxcore.data.images.choosing import included, refuse_masks
 from jaxcore.data.images.sources import ImageFile, Match, find_images, name_matcher
 from jaxcore.data.schema.roles import Schema
 from jaxcore.data.schema.splits import split_named
@@ -104,12 +105,15 @@ def _rows_of_images(given: Labels, names: list[str], match: Match) -> tuple[dict
     return row_of, absent
 
 
-def _by_table(root: Path, images: dict[str, ImageFile], table: Path, source: Source) -> LabelledImages:
-    match = name_matcher(list(images))
+def _by_table(
+    root: Path, images: dict[str, ImageFile], match: Match, table: Path, source: Source
+) -> LabelledImages:
+    """`match` knows all the folder's files, as the table may name some that --include leaves out."""
     given = read_labels(table, source, match=match)
     if given.names is None:
         raise InputError(f"{table}: no row names one of the images. Each row needs a file and a label.")
     row_of, absent = _rows_of_images(given, given.names, match)
+    row_of = {name: row for name, row in row_of.items() if name in images}
     if not row_of:
         raise InputError(
             f"{table} names none of the images in {root}: it has {given.names[0]}, where they have names "
@@ -140,8 +144,12 @@ def _by_table(root: Path, images: dict[str, ImageFile], table: Path, source: Sou
 
 def labelled_images(root: Path, table: Path | None, source: Source) -> LabelledImages:
     """The images of a folder or an archive, sorted by name, and labelled by a `table` or their folders."""
-    images = find_images(root)
-    return _by_folder(root, images) if table is None else _by_table(root, images, table, source)
+    found = find_images(root)
+    names = list(found)
+    images = {names[row]: found[names[row]] for row in included(names, source.include, root)}
+    if table is None:
+        return _by_folder(root, images)
+    return _by_table(root, images, name_matcher(names), table, source)
 
 
 def list_images(source: Source) -> Examples:
@@ -152,6 +160,8 @@ def list_images(source: Source) -> Examples:
         tests = labelled_images(source.test, source.test_labels, source)
         is_test = np.repeat([False, True], [len(listed.names), len(tests.names)])
         listed = listed.followed_by(tests)
+    if not source.include and not source.labels:
+        refuse_masks(listed.names, source.path)
     # ImageNet's own files show whose classes the numbers are.
     from_imagenet = not source.class_names and all(map(IMAGENET_FILE.search, listed.names))
     are_indices = source.classes == "auto" and from_imagenet and whole_number(listed.labels[0]) is not None
@@ -171,5 +181,6 @@ def list_images(source: Source) -> Examples:
         is_test=is_test,
         meta=dict(listed.meta),
         schema=listed.schema,
+        no_units=source.no_units,
         about={"title": source.path.resolve().name},
     )

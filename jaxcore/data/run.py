@@ -1,11 +1,11 @@
 """Examples with their logits under one model. The logits were checked on the way in."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Float32, Int
@@ -14,9 +14,9 @@ from scipy.special import logsumexp
 from jaxcore.arrays import true_ranks
 from jaxcore.blocks import map_blocks
 from jaxcore.data.classes import Classes
-from jaxcore.data.examples import Examples, SetAside
+from jaxcore.data.examples import Examples
 from jaxcore.data.images.corruptions import Corruption
-from jaxcore.data.images.sources import find_images, name_matcher
+from jaxcore.data.images.sources import ImageFile, find_images, name_matcher
 from jaxcore.errors import InputError
 from jaxcore.findings import InputNote
 from jaxcore.recipe import Head, Recipe
@@ -35,6 +35,41 @@ def told_apart(digests: list[str]) -> list[str]:
     return names
 
 
+class Why(NamedTuple):
+    """Why an example is not audited."""
+
+    # "training" or "calibration" for a leak, "copy", "dropped", "unshared" by the models that are compared,
+    # or "head" if it fitted the head of another of them.
+    reason: str
+    # "marked" by the user, an "exact" copy, "alike", or "related" by its unit or its name; or nothing.
+    match: str = ""
+    original: str = ""  # the example that it copies, if that is known
+    original_image: ImageFile | None = None
+
+
+class Removal(NamedTuple):
+    """Examples that left an audit for one reason, and were matched in one way."""
+
+    examples: Examples  # a `Run`, unless a store kept them back with those of its head
+    whys: list[Why]
+
+    @property
+    def why(self) -> Why:
+        return self.whys[0]
+
+
+class SetAside(NamedTuple):
+    """One example of a `Removal`, and the one that it copies, which may be itself."""
+
+    name: str
+    label: int
+    image: ImageFile | None
+    reason: str
+    match: str
+    original: str
+    original_image: ImageFile | None
+
+
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Run(Examples):
     """Examples' logits under one model and one condition, with their classes, columns and any labels."""
@@ -43,7 +78,7 @@ class Run(Examples):
     recipe: Recipe | None = None
     head: Head | None = None
     head_part: Examples | None = None  # these fitted the head, and are not among the rows
-    set_aside: tuple[SetAside, ...] = ()  # nor are these, which screening took out
+    removals: tuple[Removal, ...] = ()  # nor are these
     relabelled: tuple[tuple[str, int], ...] = ()  # the names and new labels of those that were corrected
     columns: list[int] | None = None  # which of the model's outputs these are, if not all in order
     outputs: Classes | None = None  # the classes of all those outputs, where `columns` picks some
@@ -63,6 +98,17 @@ class Run(Examples):
     @property
     def head_examples(self) -> int:
         return self.head_part.count if self.head_part else 0
+
+    @cached_property
+    def set_aside(self) -> list[SetAside]:
+        """Every example of the `removals`."""
+        return [
+            SetAside(name, int(label), image, why.reason, why.match, why.original or name, why.original_image)
+            for examples, whys in self.removals
+            for name, label, image, why in zip(
+                examples.row_names, examples.labels, examples.row_images, whys, strict=True
+            )
+        ]
 
     @cached_property
     def guesses(self) -> Int[np.ndarray, " n"]:
@@ -100,6 +146,19 @@ class Run(Examples):
     def with_notes(self, notes: Iterable[InputNote]) -> "Run":
         added = tuple(dict.fromkeys((*self.notes, *notes)))
         return self if added == self.notes else replace(self, notes=added)
+
+    def without(self, leaving: Mapping[int, Why]) -> "Run":
+        """Without these rows, which join the `removals`. Every row is still called what it was."""
+        if not leaving:
+            return self
+        named = replace(self, places=self.row_names)
+        bare = replace(named, removals=(), head_part=None)
+        by_cause = defaultdict(list)
+        for row in sorted(leaving):
+            by_cause[leaving[row].reason, leaving[row].match].append(row)
+        added = (Removal(bare.take(rows), [leaving[row] for row in rows]) for rows in by_cause.values())
+        staying = [row for row in range(self.count) if row not in leaving]
+        return replace(named.take(staying), removals=(*self.removals, *added))
 
     def with_columns(self, columns: list[int]) -> "Run":
         """With only these classes, in this order. Every label must be among them."""

@@ -30,6 +30,7 @@ class Source(Labelling, OutputFiles, kw_only=False):
     images: Path | None = None
     store: Path | None = None
     held: Held | None = None
+    no_units: tuple[str, ...] = ()  # as in `Examples`, for a head that is fitted while the images are opened
     more: tuple[Path, ...] = ()  # further images or folders of the same unlabelled batch
 
     @property

@@ -13,7 +13,8 @@ from jaxcore.analysis.exam import Exam
 from jaxcore.analysis.parts import named_columns
 from jaxcore.analysis.study import Study
 from jaxcore.columns import Column, find_heading
-from jaxcore.data.run import Run
+from jaxcore.data.run import Removal, Run, Why
+from jaxcore.screening.leaving import MARKED
 
 
 def public_name(name: str) -> str:
@@ -88,12 +89,24 @@ def _renamed(exam: Exam, public: dict[str, dict[str, str]], within: str) -> Exam
     return replace(exam, cohort=cohort, trials=trials)
 
 
+def _public_removal(removal: Removal, names: dict[str, str]) -> Removal:
+    """With the public `names`, and with no name or picture of the training data."""
+    examples, whys = removal
+    if removal.why == MARKED:
+        unnamed = [f"training row {row}" for row in range(examples.count)]
+        return Removal(replace(examples, names=unnamed, images=None), whys)
+    if removal.why.reason == "training":
+        whys = [Why(why.reason, why.match) for why in whys]
+    whys = [why._replace(original=names.get(why.original, "")) for why in whys]
+    return Removal(replace(examples, names=[names[name] for name in examples.row_names]), whys)
+
+
 def _public_run(run: Run) -> Run:
     """The run without absolute paths in its notes, in what it set aside, or in those of its shifted sets."""
-    names = public_example_names(run) if run.set_aside else {}
-    aside = tuple(one._replace(name=names[one.name], original=names[one.original]) for one in run.set_aside)
+    names = public_example_names(run) if run.removals else {}
+    removals = tuple(_public_removal(removal, names) for removal in run.removals)
     notes = tuple(replace(note, message=without_paths(note.message)) for note in run.notes)
-    return replace(run, notes=notes, set_aside=aside, shifted=tuple(map(_public_run, run.shifted)))
+    return replace(run, notes=notes, removals=removals, shifted=tuple(map(_public_run, run.shifted)))
 
 
 def published(study: Study) -> Study:

@@ -10,8 +10,8 @@ from jaxtyping import Int
 
 from jaxcore.analysis.cases import sampled
 from jaxcore.analysis.comparison import suspects_of
-from jaxcore.analysis.findings.data import SetAside
 from jaxcore.analysis.findings.labels import MixedUpClasses
+from jaxcore.analysis.findings.rows import Conflicts, SetAside
 from jaxcore.analysis.study import Study
 from jaxcore.data.images.sources import ImageFile
 from jaxcore.data.tables.text import csv_text
@@ -21,6 +21,7 @@ from jaxcore.export.pictures import runs, small_picture
 from jaxcore.findings import Finding, Level
 from jaxcore.reports.audits import with_interval
 from jaxcore.reports.fields import SuspectRow
+from jaxcore.screening.groups import conflicts, sizes
 from jaxcore.threads import map_ahead
 
 MOST_TASKS = 4
@@ -29,6 +30,7 @@ MOST_GROUPS = 24
 MOST_SUSPECTS = 300
 IN_A_ROW = 6
 PER_SHARD = 32
+FATES = ("training", "calibration", "conflict", "copy", "counted")  # of copies, in the page's order
 SECTIONS = {"slice": "slices", "labels": "labels", "class": "classes"}  # by the kind of a finding
 
 
@@ -50,9 +52,11 @@ class Pair(NamedTuple):
     tiles: list[Tile]
 
 
-class Copies(TypedDict):
-    reason: str  # why they were set aside
-    count: int
+class Group(TypedDict):
+    """Copies of one example."""
+
+    fate: str  # "conflict" or "counted" if they stay, or else the reason that they were set aside for
+    count: int  # of those that stay, or that were set aside
     tiles: list[Tile]
 
 
@@ -142,28 +146,36 @@ def _classes(study: Study) -> list[dict[str, Any]]:
     ]
 
 
-def _copies(study: Study, tiles: _Tiles) -> tuple[int, list[Copies]]:
-    """How many groups of copies were set aside, and some of them. Those whose labels disagree come first."""
-    conflicts = defaultdict(list)
-    others = defaultdict(list)
-    for example in study.run.set_aside:
-        if example.reason == "conflict":
-            conflicts[example.original].append(example)
-        elif example.original != example.name:
-            others[example.original].append(example)
-    groups = [conflicts[original] for original in sorted(conflicts)[: MOST_GROUPS // 2]]
-    groups += [others[original] for original in sorted(others)]
+def _groups(study: Study, tiles: _Tiles) -> tuple[int, list[Group]]:
+    """How many groups of copies and leaks there are, and some of each fate."""
+    run = study.run
+    left = defaultdict(list)
+    for example in run.set_aside:
+        if example.match in ("exact", "alike") and (example.image or example.original != example.name):
+            left[example.reason, example.original].append(example)
+    stay = defaultdict(list)
+    disagree = conflicts(run)
+    copies = np.arange(run.count) if run.copies is None else run.copies
+    for row in np.flatnonzero(sizes(copies) > 1).tolist():
+        stay["conflict" if row in disagree else "counted", copies[row]].append(row)
+    by_fate = {fate: [key for key in (*left, *stay) if key[0] == fate] for fate in FATES}
+    most = MOST_GROUPS // max(sum(map(bool, by_fate.values())), 1)
     listed = []
-    for group in groups[:MOST_GROUPS]:
-        first = group[0]
-        shown = []
-        if first.reason != "conflict":
-            # A training picture is no part of this data, and is not published with it.
-            image = None if first.reason == "training" else first.original_image
-            shown.append(tiles.of(first.original, first.label if first.reason == "copy" else None, image))
-        shown += [tiles.of(copy.name, copy.label, copy.image) for copy in group[: IN_A_ROW - len(shown)]]
-        listed.append(Copies(reason=first.reason, count=len(group), tiles=shown))
-    return len(conflicts) + len(others), listed
+    for key in (key for keys in by_fate.values() for key in keys[:most]):
+        if rows := stay.get(key):
+            # One of each label comes first, so that a conflict shows.
+            firsts = np.take(rows, np.sort(np.unique(run.labels[rows], return_index=True)[1])).tolist()
+            shown = list(map(tiles.of_row, list(dict.fromkeys([*firsts, *rows]))[:IN_A_ROW]))
+        else:
+            first = left[key][0]
+            shown = (
+                [tiles.of(first.original, first.label, first.original_image)]
+                if first.original != first.name
+                else []
+            )
+            shown += [tiles.of(one.name, one.label, one.image) for one in left[key][: IN_A_ROW - 1]]
+        listed.append(Group(fate=key[0], count=len(rows or left[key]), tiles=shown))
+    return len(left) + len(stay), listed
 
 
 def _suspects(build: Build, tiles: _Tiles) -> tuple[list[SuspectRow], list[Tile]]:
@@ -172,9 +184,7 @@ def _suspects(build: Build, tiles: _Tiles) -> tuple[list[SuspectRow], list[Tile]
     suspects = suspects_of(build.studies) if build.studies[1:] else study.population.suspects
     table = suspects.table(study.run)
     most = min(MOST_SUSPECTS, study.options.max_images)
-    conflicts = [example for example in study.run.set_aside if example.reason == "conflict"]
-    listed = [tiles.of(example.name, example.label, example.image) for example in conflicts[:most]]
-    listed += map(tiles.of_row, suspects.rows[: most - len(listed)].tolist())
+    listed = [tiles.of_row(row) for row, *_ in suspects.listed(study.run)[:most]]
     for tile, row in zip(listed, table, strict=False):
         tile["guess"] = study.run.classes.titles.index(row["suggested"])
         tile["probability"] = row["probability"]
@@ -183,15 +193,15 @@ def _suspects(build: Build, tiles: _Tiles) -> tuple[list[SuspectRow], list[Tile]
 
 def _section(finding: Finding) -> str | None:
     """The section of the page that has a finding's evidence, if one does."""
-    return "copies" if isinstance(finding, SetAside) else SECTIONS.get(finding.kind)
+    return "copies" if isinstance(finding, SetAside | Conflicts) else SECTIONS.get(finding.kind)
 
 
 def _tasks(study: Study) -> list[Finding]:
-    """The first few findings that have a remedy: the worst, and then the notes in the sections' order."""
+    """The first few findings that have a remedy: the worst and leakage, then notes in the sections' order."""
     with_remedy = [finding for finding in study.findings if finding.remedy]
-    tasks = [finding for finding in with_remedy if finding.level != Level.NOTE]
+    tasks = [finding for finding in with_remedy if finding.level != Level.NOTE or finding.kind == "leakage"]
     for section in (*SECTIONS.values(), "copies"):
-        tasks += [one for one in with_remedy if one.level == Level.NOTE and _section(one) == section]
+        tasks += [one for one in with_remedy if one not in tasks and _section(one) == section]
     return tasks[:MOST_TASKS]
 
 
@@ -202,13 +212,14 @@ def page(build: Build) -> Page:
     tiles = _Tiles(build)
     public = tiles.public
     suspect_rows, suspects = _suspects(build, tiles)
-    group_count, groups = _copies(study, tiles)
+    group_count, groups = _groups(study, tiles)
     slices = _slices(study, tiles)
     pairs = _pairs(study, tiles)
 
     def tiles_of(finding: Finding) -> list[Tile]:
-        if isinstance(finding, SetAside):
-            return next((group["tiles"] for group in groups if group["reason"] == finding.reason), [])
+        if isinstance(finding, SetAside | Conflicts):
+            fate = finding.reason if isinstance(finding, SetAside) else "conflict"
+            return next((group["tiles"] for group in groups if group["fate"] == fate), [])
         if isinstance(finding, MixedUpClasses):
             return pairs[0].tiles
         if finding.kind == "labels":
@@ -238,8 +249,14 @@ def page(build: Build) -> Page:
         "classes": _classes(study),
     }
     copy_rows = [
-        {"name": public[name], "label": titles[label], "reason": reason, "like": public[original]}
-        for name, label, _, reason, original, _ in run.set_aside
+        {
+            "name": public[one.name],
+            "label": titles[one.label],
+            "reason": one.reason,
+            "like": public[one.original],
+            "match": one.match,
+        }
+        for one in run.set_aside
     ]
     tables: dict[str, list[Any]] = {"suspects": suspect_rows, "copies": copy_rows}
     files = {f"downloads/{name}.csv": csv_text(rows).encode() for name, rows in tables.items() if rows}

@@ -7,9 +7,18 @@ from typing import Any, Literal, NamedTuple
 from jaxcore.conformal import PREDICTORS
 from jaxcore.display import Table
 from jaxcore.findings import Finding
-from jaxcore.reports.fields import ChangeRow, CheckRow, MethodRow, Summary
+from jaxcore.reports.fields import ChangeRow, CheckRow, Counts, MethodRow, Summary
 
 LISTED_SUBGROUPS = 20
+FATES = {
+    "audited": "audited",
+    "head": "for a head",
+    "training": "seen in training",
+    "calibration": "seen in calibration",
+    "copy": "copied",
+    "dropped": "dropped",
+    "unshared": "not shared",
+}
 DIAGNOSTICS: dict[Literal["sensitivity", "specificity", "ppv", "npv"], str] = {
     "sensitivity": "Sensitivity",
     "specificity": "Specificity",
@@ -80,12 +89,19 @@ def change_lines(audits: Audits) -> list[str]:
     return [change_in_words(row) for _, rows in by_model for row in islice(rows, 5)]
 
 
+def tally(counts: Counts) -> str:
+    """Where the examples went, as in "90 found = 63 audited + 27 for a head"; "" if all are audited."""
+    numbers: dict[str, Any] = dict(counts)
+    terms = [f"{numbers[key]:,} {fate}" for key, fate in FATES.items() if numbers[key]]
+    return f"{counts['found']:,} found = {' + '.join(terms)}" if terms[1:] else ""
+
+
 def outline(summary: Summary) -> str:
     """The size of an audit, as in "3 classes; 800 calibration and 200 test examples"."""
     sizes = f"{summary['calibration_examples']:,} calibration and {summary['test_examples']:,} test examples"
     if summary["calibration_units"] and summary["unit"]:
         sizes += f", of {summary['calibration_units']:,} and {summary['test_units']:,} units"
-    return f"{len(summary['classes']):,} classes; {sizes}"
+    return "; ".join(filter(None, [f"{len(summary['classes']):,} classes", sizes, tally(summary["counts"])]))
 
 
 def with_interval(value: float | None, interval: list[float]) -> str:

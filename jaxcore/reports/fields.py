@@ -208,7 +208,29 @@ class ConfusedPair(TypedDict):
 class SetAsideRow(TypedDict):
     name: str
     reason: str
+    match: str | None
     like: str
+
+
+class Counts(TypedDict):
+    """The examples that were `found` are the sum of all the others."""
+
+    found: int
+    audited: int
+    head: int
+    training: int
+    calibration: int
+    copy: int
+    dropped: int
+    unshared: int
+
+
+class Restored(TypedDict):
+    """The figures that the gate's limits judge, with the examples whose removal raised the accuracy."""
+
+    examples: int
+    top1: float
+    mean_size: float
 
 
 class ColumnRow(TypedDict):
@@ -268,7 +290,9 @@ class Summary(AtEpsilon, ModelFigures, TailFigures):
     subgroups: Table[SubgroupRow]
     slices: Table[SliceRow]
     slices_tried: int
+    counts: Counts
     set_aside: list[SetAsideRow]
+    with_set_aside: Restored | None
     relabelled: int
     exchangeability: NotRequired[BatchResult]
     shifted: NotRequired[Table[ShiftRow]]

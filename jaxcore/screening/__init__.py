@@ -1,1 +1,1 @@
-"""Set aside what would flatter an audit: copies, training examples, and examples that calibrated."""
+"""Which examples count: copies, leaks, related examples, and a reviewer's corrections."""

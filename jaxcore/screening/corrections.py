@@ -4,20 +4,20 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Int
 
 from jaxcore.columns import folded
 from jaxcore.data.classes import class_finder, indices_in
-from jaxcore.data.examples import SetAside
 from jaxcore.data.images.sources import name_matcher
-from jaxcore.data.run import Run
+from jaxcore.data.run import Run, Why
 from jaxcore.data.schema import lists
 from jaxcore.data.schema.lists import DECISIONS, DROP, KEEP, LabelColumn
 from jaxcore.data.source import Source
 from jaxcore.data.tables.table import Frame, read_list
 from jaxcore.errors import InputError
-from jaxcore.findings import note
 
 DROPPED = -1  # in place of a label
 NEEDS_COLUMNS = "needs the columns name and label, as the Fix page saves it."
@@ -54,6 +54,7 @@ class _Corrections:
         self.name_column, self.names = _named_examples(table, run)
         # The examples that fitted a head are not among these.
         self.current = dict(zip(run.row_names, run.labels.tolist(), strict=True))
+        self.kept: set[str] = set()  # the names in the rows that say keep, once `labels` has read them
 
     def _label(self, text: str, where: str) -> int:
         """The label that a cell gives, which may be `DROPPED`."""
@@ -104,6 +105,7 @@ class _Corrections:
                 continue
             if decision in KEEP:
                 label = self.current[name]
+                self.kept.add(name)
             else:
                 label = DROPPED if decision in DROP else self._label(text, where)
             if labels.setdefault(name, label) != label:
@@ -111,25 +113,35 @@ class _Corrections:
         return labels
 
 
-def corrected(run: Run, paths: Sequence[Path], source: Source) -> tuple[Run, list[int]]:
-    """The run with its new labels and a record of what is dropped, and the rows that are not dropped.
+class Review(NamedTuple):
+    """What some tables of corrections decide about the rows of a run."""
 
-    Where two files decide about one example, the later one stands.
-    """
+    labels: Int[np.ndarray, " n"]  # or `DROPPED`
+    kept: set[str]  # the names of those that are to stay, though they seem to be copies or leaks
+    idle: dict[Path, set[str]]  # the tables that change no label, each with the names that it keeps
+
+    def applied(self, run: Run) -> Run:
+        """The run with its new labels, and without what is dropped."""
+        dropped = self.labels == DROPPED
+        labels = np.where(dropped, run.labels, self.labels)
+        if len(rows := np.flatnonzero(labels != run.labels)):
+            run = replace(
+                run, labels=labels, relabelled=tuple((run.row_names[row], int(labels[row])) for row in rows)
+            )
+        return run.without(dict.fromkeys(np.flatnonzero(dropped).tolist(), Why("dropped")))
+
+
+def read_review(run: Run, paths: Sequence[Path], source: Source) -> Review:
+    """Read tables of corrections. Where two decide about one example, the later one stands."""
     labels = run.labels
+    kept: set[str] = set()
+    idle = {}
     for path in paths:
-        decided = _Corrections(read_list(path, source.encoding), run, source.label_base).labels()
+        table = _Corrections(read_list(path, source.encoding), run, source.label_base)
+        decided = table.labels()
         new = np.array([decided.get(*pair) for pair in zip(run.row_names, labels, strict=True)], labels.dtype)
         if (new == labels).all():
-            note(f"{path} changes no label, and drops no example.", path)
+            idle[path] = table.kept
         labels = new
-    stays = labels != DROPPED
-    dropped = []
-    for row in np.flatnonzero(~stays):
-        name = run.row_names[row]
-        image = run.images[row] if run.images else None
-        dropped.append(SetAside(name, int(run.labels[row]), image, "dropped", name, image))
-    labels = np.where(stays, labels, run.labels)
-    changed = tuple((run.row_names[row], int(labels[row])) for row in np.flatnonzero(labels != run.labels))
-    run = replace(run, labels=labels, relabelled=changed, set_aside=(*run.set_aside, *dropped))
-    return run, np.flatnonzero(stays).tolist()
+        kept |= table.kept
+    return Review(labels, kept, idle)

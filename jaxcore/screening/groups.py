@@ -1,124 +1,158 @@
-"""Groups of examples that are one picture, and which member of each may be audited."""
+"""Groups of examples, each as a number for every row: copies, subfolders, and the prefixes of names."""
 
-from collections.abc import Sequence
-from enum import IntEnum
+import re
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from jaxtyping import Bool, Int
 
-from jaxcore.columns import as_units, folded
-from jaxcore.data.examples import Examples, SetAside
-from jaxcore.data.run import Run
-from jaxcore.data.schema.further import training_rows
-from jaxcore.screening.copies import Pairs, pairs_of, picture_copies
-from jaxcore.screening.rows import Traces, place_in, repeats, rows_hardly_tie
-from jaxcore.split import lots
+from jaxcore.columns import find_heading, folded
+from jaxcore.data.classes import class_finder
+from jaxcore.data.examples import Examples, Some
+from jaxcore.data.images.sources import without_suffix
+from jaxcore.errors import InputError
+
+Groups = Int[np.ndarray, " n"]
+# The units that need no table.
+DERIVED = FOLDER, PREFIX, COPIES = ("folder", "prefix", "copies")
+# Examples may be related by so many groups; or by fewer, if each group has one label.
+FEWEST_GROUPS = 20
+FEWEST_PURE_GROUPS = 5
+WORD = re.compile(r"[^\W_]+")
+LONGEST_PREFIX = 6  # in words
 
 
-class Role(IntEnum):
-    """The least role in a group decides what becomes of the rest. Only the last two are audited."""
-
-    TRAINED = 0
-    CALIBRATED = 1  # a saved predictor, or before a shifted set
-    HEAD = 2
-    OWN = 3
-    TEST = 4
+def numbered(keys: Iterable[Hashable]) -> Groups:
+    """For each key, the first row that has it."""
+    first: dict[Hashable, int] = {}
+    return np.array([first.setdefault(key, row) for row, key in enumerate(keys)], int)
 
 
-def _row_pairs(run: Run) -> list[Pairs]:
-    traces = Traces.of(run)
-    if traces.picture.all():
-        return []
-    hardly_tie = rows_hardly_tie(run, traces)
-    found = [pairs_of(place_in(traces.row, traces.row))] if hardly_tie else []
-    if run.names and len(set(run.names)) < run.count:
-        namesake = place_in(*[lots(run.names, 0, "")] * 2)
-        found.append(pairs_of(np.where(traces.lead == traces.lead[namesake], namesake, -1)))
-    if run.is_test is not None:
-        tests = np.flatnonzero(run.is_test)
-        others = np.flatnonzero(~run.is_test)
-        test, other = pairs_of(repeats(traces.take(tests), traces.take(others), hardly_tie))
-        found.append(np.stack([tests[test], others[other]]))
-    return found
-
-
-def _components(count: int, pairs: Pairs) -> Int[np.ndarray, " n"]:
-    """Each row's group: the rows that a chain of pairs links it with."""
+def linked(count: int, pairs: Int[np.ndarray, "2 pairs"]) -> Groups:
+    """For each row, the first of the rows that a chain of pairs links it with."""
+    if (pairs[0] == pairs[1]).all():
+        return np.arange(count)
     from scipy.sparse import coo_array, csgraph  # slow to import, and most audits have no pairs
 
-    return csgraph.connected_components(
-        coo_array((np.ones(pairs.shape[1]), tuple(pairs)), (count, count)), directed=False
-    )[1]
+    links = coo_array((np.ones(pairs.shape[1]), tuple(pairs)), (count, count))
+    return numbered(csgraph.connected_components(links, directed=False)[1].tolist())
 
 
-def _in_trained_units(parts: Sequence[Examples], unit: str) -> Bool[np.ndarray, " n"]:
-    """Of the first part, the rows of a patient or the like whose other examples trained the model."""
-    if not unit:
-        return np.zeros(parts[0].count, bool)
-    marked = [(part, np.flatnonzero(training_rows(part))) for part in parts]
-    trained = {
-        folded(cell) for part, rows in marked if len(rows) for cell in np.take(part.column(unit), rows)
-    }
-    return np.array([folded(cell) in trained for cell in parts[0].column(unit)])
+def sizes(groups: Groups) -> Int[np.ndarray, " n"]:
+    """The size of each row's group."""
+    return np.bincount(groups)[groups]
 
 
-def screen(
-    examples: Examples,
-    seed: int = 0,
-    unit: str = "",
-    keep_copies: bool = False,
-    others: Sequence[tuple[Role, Examples]] = (),
-    known: Sequence[tuple[Role, Bool[np.ndarray, " n"]]] = (),
-) -> tuple[Bool[np.ndarray, " n"], list[SetAside]]:
-    """Which examples may be audited, and why the rest may not.
+def distinct(groups: Groups, values: Int[np.ndarray, " n"]) -> Int[np.ndarray, " n"]:
+    """How many different values each row's group has."""
+    base = values.max(initial=0) + 1
+    return np.bincount(np.unique(groups.astype(np.int64) * base + values) // base)[groups]
 
-    Args:
-        examples: Labelled examples. If they are a `Run`, their outputs are compared too.
-        seed: Decides which member of a group of copies stays.
-        unit: A column such as patient. Copies within one of its values stay.
-        keep_copies: Whether to set aside only what trained the model.
-        others: Examples that were used elsewhere, whose copies must go.
-        known: Rows that are known to have been used elsewhere.
+
+def parted(groups: Groups, rows: Bool[np.ndarray, " n"]) -> Groups:
+    """The same groups, but with each of these `rows` by itself."""
+    return numbered(np.where(rows, -1 - np.arange(len(groups)), groups).tolist())
+
+
+def may_relate(groups: Groups, labels: Int[np.ndarray, " n"]) -> bool:
+    """Whether enough groups have several examples, for them to be patients or the like."""
+    pure = (distinct(groups, labels) == 1).all()
+    return bool(np.count_nonzero(np.bincount(groups) > 1) >= (FEWEST_PURE_GROUPS if pure else FEWEST_GROUPS))
+
+
+def _paths(examples: Examples) -> list[tuple[str, str]]:
+    """Each example's folder, and its file's name without the extension."""
+    names = (name.replace("\\", "/").removeprefix("test/") for name in examples.row_names)
+    return [without_suffix(name).rpartition("/")[::2] for name in names]
+
+
+def _folders(examples: Examples) -> list[str]:
+    """The folder that holds each file. A file that lies in its class's own folder has none."""
+    folders = [folder for folder, _ in _paths(examples)]
+    find_class = class_finder(examples.classes)
+    classes = {folder for folder in set(folders) if find_class(folder.rpartition("/")[2])}
+    # In cat/3, the 3 is a subfolder even if a class is called so.
+    classes -= {folder for folder in classes if any(map(find_class, folder.split("/")[:-1]))}
+    return ["" if folder in classes else folder for folder in folders]
+
+
+def _prefixes(examples: Examples) -> list[str]:
+    """The fewest first words of the names that make groups within the classes, as site3 of site3_07.png."""
+    labels = np.zeros(examples.count, int) if examples.labels is None else examples.labels
+    paths = _paths(examples)
+    ends = [[word.end() for word in WORD.finditer(stem)][:-1] for _, stem in paths]
+    fallback = [""] * examples.count
+    for words in range(min(max(map(len, ends), default=0), LONGEST_PREFIX)):
+        cut = [
+            folded(stem[: end[words]] if end[words:] else stem)
+            for (_, stem), end in zip(paths, ends, strict=True)
+        ]
+        if len(set(cut)) == len(cut):
+            break
+        # Each folder may number its own pictures from 1.
+        for prefixes in (cut, [f"{folder}/{start}" for (folder, _), start in zip(paths, cut, strict=True)]):
+            groups = numbered(prefixes)
+            if may_relate(groups, labels) and np.median(distinct(labels, groups)) > 1:
+                return prefixes
+        fallback = cut
+    return fallback
+
+
+def _copies(examples: Examples) -> list[str]:
+    """The name of the first of each example's copies, on its side of the user's split.
+
+    Blank frames are equal without being related, and must not count as one. They show as a group with several
+    labels, or as one that dwarfs the others.
     """
-    others = [(role, part) for role, part in others if role == Role.TRAINED or not keep_copies]
-    count = examples.count
-    parts = [examples, *(part for _, part in others)]
-    own = np.full(count, Role.OWN) if examples.is_test is None else Role.OWN + examples.is_test
-    for role, rows in [*known, (Role.TRAINED, _in_trained_units(parts, unit))]:
-        own = np.where(rows, np.minimum(own, role), own)
-    roles = np.concatenate([own, *(np.full(part.count, role) for role, part in others)])
-    roles[np.concatenate([training_rows(part) for part in parts])] = Role.TRAINED
-    pairs = [picture_copies(parts)] if others or not keep_copies else []
-    pairs += _row_pairs(examples) if isinstance(examples, Run) and not keep_copies else []
-    links = np.hstack([np.empty((2, 0), int), *pairs])
-    links = links[:, links[0] != links[1]]
-    group = _components(len(roles), links) if links.size else np.arange(len(roles))
-    if keep_copies:
-        group = np.where(np.isin(group, group[count:]), group, len(group) + np.arange(len(group)))
-    if (roles[:count] >= Role.OWN).all() and not links.size:
-        return np.ones(count, bool), []
+    if examples.copies is None or examples.labels is None:
+        return [""] * examples.count
+    size = sizes(examples.copies)
+    repeated = np.bincount(examples.copies)
+    dwarfing = (size > 0.05 * examples.count) & (size > 10 * np.median([2, *repeated[repeated > 1]]))
+    blank = dwarfing | (distinct(examples.copies, examples.labels) > 1)
+    return [examples.row_names[row] for row in parted(2 * examples.copies + examples.tested, blank)]
 
-    names = [name for part in parts for name in part.row_names]
-    order = np.lexsort([lots(names, seed, "copies"), roles])
-    first = order[place_in(group + 1, group[order] + 1)][:count]  # the member that the group is known by
-    units = as_units(f"The column {unit}", examples.column(unit), count).codes if unit else np.arange(count)
-    spread = np.isin(first, first[units != units[first.clip(max=count - 1)]])
-    disagree = np.isin(first, first[examples.labels != examples.labels[first.clip(max=count - 1)]])
-    reasons = np.select(
-        [
-            roles[first] == Role.TRAINED,
-            roles[first] == Role.CALIBRATED,
-            roles[first] == Role.HEAD,
-            disagree & spread,
-            roles[first] < own,
-            units != units[first.clip(max=count - 1)],
-        ],
-        ["training", "calibration", "copy", "conflict", "calibration", "copy"],
-        "",
+
+def derived_units(examples: Examples, unit: str) -> list[str]:
+    """Each example's folder, prefix or group of copies. One that has none is a unit by itself."""
+    cells = {FOLDER: _folders, PREFIX: _prefixes, COPIES: _copies}[folded(unit)](examples)
+    return [cell or name for cell, name in zip(cells, examples.row_names, strict=True)]
+
+
+def is_derived(examples: Examples, unit: str) -> bool:
+    """Whether this unit comes from the names or the pictures. A real column of that name wins."""
+    return folded(unit) in DERIVED and not find_heading(examples.meta, unit)
+
+
+def with_unit(examples: Some, unit: str) -> Some:
+    """With a column for the `unit`, if that is folder, prefix or copies and there is none."""
+    if not is_derived(examples, unit):
+        return examples
+    if not examples.names and folded(unit) != COPIES:
+        raise InputError(f"--unit {unit} reads the files' names, and these examples have none.")
+    return replace(examples, meta=examples.meta | {unit: derived_units(examples, unit)})
+
+
+def end_to_end(parts: Sequence[Examples]) -> Examples:
+    """The names, labels and sides of labelled parts, with the columns that all of them have."""
+    shared = [heading for heading in parts[0].meta if all(heading in part.meta for part in parts)]
+    return Examples(
+        labels=np.concatenate([part.labels for part in parts]),
+        classes=parts[0].classes,
+        names=[name for part in parts for name in part.row_names],
+        is_test=None if parts[0].is_test is None else np.concatenate([part.tested for part in parts]),
+        meta={heading: [cell for part in parts for cell in part.meta[heading]] for heading in shared},
     )
-    images = [part.images[row] if part.images else None for part in parts for row in range(part.count)]
-    aside = [
-        SetAside(names[row], int(examples.labels[row]), images[row], str(reasons[row]), names[of], images[of])
-        for row, of in zip(np.flatnonzero(reasons), first[reasons != ""], strict=True)
-    ]
-    return reasons == "", aside
+
+
+def conflicts(examples: Examples) -> dict[int, int]:
+    """For each row that has a copy with another label, the row of such a copy. Small groups come first."""
+    if (groups := examples.copies) is None:
+        return {}
+    rows = np.flatnonzero(distinct(groups, examples.labels) > 1)
+    rows = rows[np.lexsort([groups[rows], sizes(groups)[rows]])]
+    first = numbered(groups.tolist())
+    differs = examples.labels != examples.labels[first]
+    other = {first[row]: row for row in rows[::-1].tolist() if differs[row]}
+    return {row: int(first[row]) if differs[row] else other[first[row]] for row in rows.tolist()}

@@ -4,18 +4,29 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from scipy.special import gammaincc
 
-from jaxcore.columns import Column, folded
+from jaxcore.columns import Column, as_column, find_heading, folded
+from jaxcore.data.examples import EVERY_COLUMN, Examples
 from jaxcore.data.run import Run
 from jaxcore.data.schema.echoes import centred_ranks
 from jaxcore.data.schema.further import columns_with
 from jaxcore.data.schema.roles import Role
+from jaxcore.screening.groups import (
+    COPIES,
+    DERIVED,
+    Groups,
+    derived_units,
+    distinct,
+    end_to_end,
+    is_derived,
+    may_relate,
+    numbered,
+    parted,
+    with_unit,
+)
 
-# A column is a candidate with so many repeated values; or with fewer, if each value has one label.
-FEWEST_GROUPS = 20
-FEWEST_PURE_GROUPS = 5
 LEAST_EFFECT = 1.5
 FALSE_ALARM = 0.01
 
@@ -73,32 +84,52 @@ def _is_gradual(ease: Float[np.ndarray, " n"], numbers: Float[np.ndarray, " n"])
     return bool(means[1:] @ means[:-1] > 0.4 * means @ means)
 
 
-def _groups(column: Column, labels: Int[np.ndarray, " n"]) -> Int[np.ndarray, " n"] | None:
-    """Each row's group, or None if too few values repeat. A row without a value is a group by itself."""
-    missing = column.missing()
-    groups = np.where(missing, len(column.values) + np.arange(len(labels)), column.codes)
-    repeated = np.count_nonzero(np.bincount(groups) > 1)
-    pure = len(np.unique(groups * (labels.max() + 1) + labels)) == len(np.unique(groups))
-    return groups if repeated >= (FEWEST_PURE_GROUPS if pure else FEWEST_GROUPS) else None
+def _columns(examples: Examples) -> dict[str, Column]:
+    return columns_with(examples, Role.CATEGORY, Role.MEASURE)
 
 
-def strongest_relation(run: Run, audited: Collection[str]) -> Relation | None:
-    """The column whose examples fare most alike, if any do beyond luck. `audited` columns are no units."""
-    columns = columns_with(run, Role.CATEGORY, Role.MEASURE)
-    candidates = {
-        name: groups
-        for name, column in columns.items()
-        if folded(name) not in map(folded, audited) and (groups := _groups(column, run.labels)) is not None
+def candidates(examples: Examples, no_units: Collection[str]) -> dict[str, Groups]:
+    """The groups by which examples may be related, under the names that --unit would be given.
+
+    A row without a value is a group by itself. So is one whose group is just its class, which says nothing.
+    """
+    if EVERY_COLUMN in no_units:
+        return {}
+    labels = examples.labels
+    found = {name: parted(column.codes, column.missing()) for name, column in _columns(examples).items()}
+    for unit in DERIVED:
+        if is_derived(examples, unit) and (examples.copies is not None if unit == COPIES else examples.names):
+            found[unit] = numbered(derived_units(examples, unit))
+    found = {
+        name: parted(groups, (distinct(labels, groups) == 1) & (distinct(groups, labels) == 1))
+        for name, groups in found.items()
+        if folded(name) not in map(folded, no_units) and may_relate(groups, labels)
     }
-    if not candidates:
+    return {name: groups for name, groups in found.items() if may_relate(groups, labels)}
+
+
+def strongest_relation(run: Run, no_units: Collection[str]) -> Relation | None:
+    """The candidate whose examples fare most alike, if any do beyond luck."""
+    if not (tried := candidates(run, no_units)):
         return None
+    columns = _columns(run)
     whole_ease = _ease(run)
     relations = []
-    for name, groups in candidates.items():
+    for name, groups in tried.items():
         ease = _within_larger_groups(whole_ease, groups, columns.values())
         effect, chance = effect_of(ease, groups)
-        numbers = columns[name].numbers()
-        beyond_luck = effect >= LEAST_EFFECT and chance * len(candidates) < FALSE_ALARM
+        numbers = columns[name].numbers() if name in columns else None
+        beyond_luck = effect >= LEAST_EFFECT and chance * len(tried) < FALSE_ALARM
         if beyond_luck and (numbers is None or not _is_gradual(ease, numbers)):
             relations.append(Relation(name, len(np.unique(groups)), effect))
     return max(relations, key=lambda relation: relation.effect, default=None)
+
+
+def relatives(examples: Examples, others: Examples, unit: str) -> Bool[np.ndarray, " n"]:
+    """The `examples` that share a value of the `unit` with one of the `others`."""
+    both = with_unit(end_to_end([examples, others]), unit)
+    if not find_heading(both.meta, unit):
+        return np.zeros(examples.count, bool)
+    column = as_column(unit, both.column(unit), both.count)
+    groups = parted(column.codes, column.missing())
+    return np.isin(groups[: examples.count], groups[examples.count :])

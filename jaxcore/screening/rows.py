@@ -3,19 +3,22 @@
 Equal outputs need not be copies: a decision tree repeats them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float32, Int, UInt32, UInt64
+from scipy.special import bdtrc
 
 from jaxcore.arrays import ZERO_LOGIT
 from jaxcore.data.examples import Examples
 from jaxcore.data.run import Run
 from jaxcore.split import lots
 
-# The same file, run again on another machine, moves its logits by less than this.
+# The same file, run again in float32 on another machine, moves its logits by less than this.
 RERUN = 1e-3
+# In a coarser format, it moves them by less than this share of their deviation over the examples.
+COARSE_RERUN = 0.3
 
 
 def _hashed(values: Float32[np.ndarray, "n columns"]) -> UInt64[np.ndarray, " n"]:
@@ -107,19 +110,59 @@ def beyond_chance(new: np.ndarray, old: np.ndarray) -> bool:
     return bool(chance <= 0.05 and np.count_nonzero(place_in(new, old) >= 0) > 2 * chance * len(new) + 3)
 
 
+def _rerun(new: Traces, old: Traces) -> Int[np.ndarray, " n"]:
+    """For each new example, the old one of its name, or −1, if the outputs show that names mean the same.
+
+    Two files may both number their rows from 0. Then a row is no more like its namesake than like the next.
+    """
+    namesake = place_in(new.name, old.name)
+    named = namesake >= 0
+    close = named & np.isclose(new.lead, old.lead[namesake], RERUN, RERUN)
+    near, by_chance = (
+        np.count_nonzero(named & (np.abs(new.lead - old.lead[rows]) <= COARSE_RERUN * old.lead.std()))
+        for rows in (namesake, namesake - 1 + (namesake < 0))
+    )
+    count = int(named.sum())
+    if near > 0.6 * count and bdtrc(near - 1, count, max((by_chance + 1) / (count + 2), 0.2)) < 1e-3:
+        return namesake
+    return np.where(close & (close.sum() >= 0.9 * count), namesake, -1)
+
+
 def repeats(new: Traces, old: Traces, hardly_tie: bool) -> Int[np.ndarray, " n"]:
     """For each new example, the old one that it repeats, or −1. `hardly_tie` is from `rows_hardly_tie`."""
     originals = place_in(new.picture, old.picture)
     if not len(old.row) or (new.picture.all() and old.picture.all()):
         return originals
-    namesake = place_in(new.name, old.name)
-    same: Bool[np.ndarray, " n"] = (namesake >= 0) & np.isclose(new.lead, old.lead[namesake], RERUN, RERUN)
-    # Two files may both number their rows from 0, and then few namesakes are alike.
-    if same.sum() >= 0.9 * np.count_nonzero(namesake >= 0):
-        originals = np.where(same, namesake, originals)
+    namesakes = _rerun(new, old)
+    originals = np.where(namesakes >= 0, namesakes, originals)
     if hardly_tie or beyond_chance(new.row[originals < 0], old.row):
         originals = np.where(originals >= 0, originals, place_in(new.row, old.row))
     return originals
+
+
+def equal_rows(runs: Sequence[Run]) -> Iterator[Int[np.ndarray, " n"]]:
+    """For rows without pictures, each one's copy or −1, by each kind of evidence. Every model must agree."""
+    run = runs[0]
+    each = [Traces.of(one) for one in runs]
+    if each[0].picture.all():
+        return
+    hardly_tie = any(map(rows_hardly_tie, runs, each))
+    rows = np.array([one.row for one in each])
+    leads = np.column_stack([one.lead for one in each])
+    traces = each[0]._replace(
+        row=(rows.sum(axis=0) + _hashed(leads)) * rows.any(axis=0), lead=leads.sum(axis=1)
+    )
+    if hardly_tie:
+        yield place_in(traces.row, traces.row)
+    if run.names and len(set(run.names)) < run.count:
+        namesake = place_in(*[text_hashes(run.names)] * 2)
+        yield np.where(traces.lead == traces.lead[namesake], namesake, -1)
+    if run.is_test is not None:
+        others = np.flatnonzero(~run.is_test)
+        originals = np.full(run.count, -1)
+        places = repeats(traces.take(run.is_test), traces.take(others), hardly_tie)
+        originals[run.is_test] = np.append(others, -1)[places]
+        yield originals
 
 
 def repeating(run: Run, old: Traces) -> Bool[np.ndarray, " n"]:

@@ -110,6 +110,14 @@ class Labelling(Settings):
         one_of("auto", "imagenet", "own"),
     )
     label_base: int | None = setting(None, "Whether integer labels count from 0 or from 1.", whole(0, 1))
+    include: Any = setting(
+        (),
+        "Use only the files whose names match this pattern, such as '*.jpg'.",
+        TEXT,
+        metavar="GLOB",
+        several=True,
+        section=FILES,
+    )
     only_present_classes: bool = setting(False, "Drop the outputs of classes with no example.")
     meta: Any = setting(
         None,
@@ -229,7 +237,8 @@ class Sampling(Settings):
     seed: int = setting(0, "The seed of the split and of all random draws.", whole(0, 2**32 - 1))
     unit: str = setting(
         "",
-        "Split, calibrate and count by this column, such as patient; or 'none'.",
+        "Split, calibrate and count by this column, such as patient. 'folder', 'prefix' and 'copies' need no "
+        "table, and 'none' says that the examples are unrelated.",
         COLUMN,
         section=GROUPS,
     )
@@ -262,9 +271,14 @@ class Screening(Settings):
         "The model's training data: its pictures, outputs or names. Whatever copies it is set aside.",
         PATH,
         several=True,
+        in_python="Give a list for several, or a list of names.",
     )
     corrections: Any = setting(
-        None, "A table of names and new labels, as the Fix page saves it.", PATH, several=True
+        None,
+        "A table of names and new labels, as the Fix page saves it. A row that says keep overrules a copy "
+        "or a leak.",
+        PATH,
+        several=True,
     )
 
 

@@ -9,9 +9,11 @@ import numpy as np
 from jaxcore.columns import folded
 from jaxcore.data.classes import Classes, numbered
 from jaxcore.data.images.sources import name_matcher
-from jaxcore.data.run import Run, told_apart
+from jaxcore.data.run import Run, Why, told_apart
+from jaxcore.data.schema.further import training_rows
 from jaxcore.errors import InputError, counted, first_few
 from jaxcore.findings import note
+from jaxcore.screening.leaving import MARKED
 
 log = logging.getLogger(__name__)
 SAME = "Models are compared on the same examples."
@@ -75,6 +77,21 @@ def _rows_of(run: Run, name: str, first: Run, owner: str) -> list[int | None]:
     return rows
 
 
+def _with_only(run: Run, shared: list[int], fitted: set[str]) -> Run:
+    """These rows, in this order. `fitted` has the digests and names of the examples that fitted a head."""
+    if others := set(range(run.count)).difference(shared):
+        keys = run.digests or run.row_names
+        marked = training_rows(run)
+        run = run.without(
+            {
+                row: Why("head") if keys[row] in fitted else MARKED if marked[row] else Why("unshared")
+                for row in others
+            }
+        )
+    places = np.argsort(np.argsort(shared)).tolist()
+    return run if places == list(range(run.count)) else run.take(places)
+
+
 def _on_shared_examples(runs: dict[str, Run], owner: str) -> dict[str, Run]:
     """Each run with only the examples that all have, in the order of the run called `owner`."""
     rows = [
@@ -86,12 +103,10 @@ def _on_shared_examples(runs: dict[str, Run], owner: str) -> dict[str, Run]:
         raise InputError(
             f"{first_few(list(runs), 4)} share no example that fitted none of their heads. {SAME}"
         )
-    if len(shared) < max(run.count for run in runs.values()):
-        counts = ", ".join(f"{name} has {run.count:,}" for name, run in runs.items())
-        counts += ", besides those that fitted a head" if any(run.head for run in runs.values()) else ""
-        note(f"The models are compared on the {len(shared):,} examples that they share: {counts}.", *runs)
+    heads = [run.head_part for run in runs.values() if run.head_part]
+    fitted = {key for part in heads for key in (*(part.digests or ()), *part.row_names)}
     return {
-        name: run if kept == tuple(range(run.count)) else run.take(list(kept))
+        name: _with_only(run, list(kept), fitted)
         for (name, run), kept in zip(runs.items(), zip(*shared, strict=True), strict=True)
     }
 

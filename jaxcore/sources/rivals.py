@@ -21,6 +21,7 @@ from jaxcore.findings import collecting
 from jaxcore.model.options import ModelOptions
 from jaxcore.screening.rows import used_traces
 from jaxcore.sources.classifier import Classifier
+from jaxcore.sources.including import only_included
 from jaxcore.sources.matching import matched
 from jaxcore.sources.opening import given_model, holds_images, open_run
 from jaxcore.sources.screened import Checks, refuse_false_confidence, screened
@@ -129,8 +130,6 @@ def ready(
     runs = {name: with_ranges(run, options) for name, run in runs.items()}
     for run in runs.values():
         refuse_false_confidence(run, options)
-        if options.unit:
-            split_dataset(run, options)  # The shared split would check only the first model's head.
     return {
         name: _with_shifts(run, entry, options, checks, progress)
         for (name, run), entry in zip(runs.items(), entries, strict=True)
@@ -154,6 +153,7 @@ def open_runs(entries: list[Entry], options: Options, progress: Progress) -> dic
         like = Classifier.of_predictor(options.saved, entry.given_model) if options.saved else None
         try:
             run = open_run(entry.source, entry.model, options, like=like, progress=progress)
+            run = only_included(run, entry.source)
         except InputError as error:
             raise (InputError(f"{name}: {error}") if entry.source.held and entries[1:] else error) from None
         if entry.name or entries[1:]:

@@ -1,36 +1,37 @@
-"""From opened runs to those that may be audited: corrected, and without copies or what the model has seen."""
+"""From opened runs to those that may be audited: corrected, and without leaks or copies that flatter."""
 
-import logging
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from jaxcore.analysis.findings.data import REASONS
+from jaxcore.analysis.findings.rows import REASONS, TrainingNamesakes, related_by
 from jaxcore.analysis.options import Options
+from jaxcore.columns import folded
 from jaxcore.conformal import Predictor
 from jaxcore.conformal.standing import top_log_odds
 from jaxcore.data.examples import Examples
-from jaxcore.data.run import Run
+from jaxcore.data.run import Removal, Run, Why
+from jaxcore.data.schema.further import training_rows, with_schema
 from jaxcore.data.source import Source
-from jaxcore.errors import InputError, counted
+from jaxcore.errors import InputError, counted, first_few
 from jaxcore.findings import collecting, note
-from jaxcore.screening.corrections import corrected
-from jaxcore.screening.groups import Role, screen
-from jaxcore.screening.related import strongest_relation
+from jaxcore.screening.corrections import Review, read_review
+from jaxcore.screening.groups import COPIES, is_derived, with_unit
+from jaxcore.screening.leaving import MARKED, Known, Rows, Screening, screen
+from jaxcore.screening.related import relatives, strongest_relation
 from jaxcore.screening.rows import Traces, beyond_chance, place_in, repeating
-from jaxcore.sources.training import Rows, training_data
+from jaxcore.sources.training import training_data
 from jaxcore.threads import Progress, quietly
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Checks:
     """What the user knows of the examples' past."""
 
-    trained_on: tuple[Source, ...] = ()
+    trained_on: tuple[Source | list[str], ...] = ()  # sources, or the examples' names
     corrections: tuple[Path, ...] = ()
 
 
@@ -48,28 +49,98 @@ def _calibrated(run: Run, used: Predictor | Traces) -> Rows:
     return (place_in(new, old) >= 0) & beyond_chance(new, old)
 
 
-def _with_rows(run: Run, rows: list[int]) -> Run:
-    """Only these rows, each still called what it was."""
-    return run if len(rows) == run.count else replace(run, places=run.row_names).take(rows)
+def _with_heads_leaks(run: Run) -> Run:
+    """The run with a record of the held-out files that equal a picture of its head.
+
+    A store keeps such files back with the head's own, so they have no logits.
+    """
+    if not (part := run.head_part) or not part.digests:
+        return run
+    marked = training_rows(part)
+    held_out = part.tested | (~marked & np.isin(part.digests, np.array(part.digests)[marked]))
+    fitted = {part.digests[row]: part.row_names[row] for row in np.flatnonzero(~held_out)}
+    if not (rows := [row for row in np.flatnonzero(held_out).tolist() if part.digests[row] in fitted]):
+        return run
+    leaks = Removal(part.take(rows), [Why("training", "exact", fitted[part.digests[row]]) for row in rows])
+    own = part.take(np.setdiff1d(np.arange(part.count), rows).tolist())
+    return replace(run, head_part=own, removals=(*run.removals, leaks))
 
 
-def _say_what_is_left(run: Run, before: Run) -> None:
-    """Log what screening took out, and refuse if it left nothing to calibrate or to test."""
-    left = {"": run.count} if run.is_test is None else {" to test": run.is_test.sum()}
-    if run.is_test is not None and before.is_test is not None and not before.is_test.all():
-        left[" to calibrate"] = (~run.is_test).sum()
-    reasons = Counter(example.reason for example in run.set_aside)
-    aside = "; ".join(
-        f"{counted(count, 'example')} {REASONS[reason].why}" for reason, count in reasons.items()
+def _of_trained_units(run: Run, trained: Sequence[Examples], unit: str) -> Iterator[Known]:
+    """The rows of a patient or the like, some of whose examples are marked as training rows."""
+    for part in (run, *trained) if unit else ():
+        if len(rows := np.flatnonzero(training_rows(part))):
+            yield Known(relatives(run, part.take(rows.tolist()), unit), MARKED)
+
+
+def _heads_relatives(run: Run, options: Options) -> Iterator[tuple[str, Known]]:
+    """The unit that a head's part cuts through, if any, and the rows of the groups that it has learnt."""
+    if not run.head_part:
+        return
+    guesses = not (options.unit or options.keep_copies)
+    relation = strongest_relation(run, options.no_units) if guesses else None
+    unit = relation.unit if relation else options.unit
+    if unit and (rows := relatives(run, run.head_part, unit)).any():
+        yield unit, Known(rows, Why("training", "related"))
+
+
+def _note_screening(run: Run, found: Screening, review: Review, searched: bool) -> None:
+    """Say what was not looked for, which leaks stay, and what a person's word has changed."""
+    unmeasured = 0 if run.looks is None else np.count_nonzero(run.looks["digest"] == b"")
+    if unmeasured and searched:
+        note(
+            f"{unmeasured:,} of the {run.count:,} pictures have moved or changed, so only exact copies "
+            "of those were looked for. Give their place with --images."
+        )
+    spared, overruled = (
+        [run.row_names[row] for row in np.flatnonzero(rows)] for rows in (found.spared, found.overruled)
     )
-    for purpose, count in left.items():
-        if not count:
-            raise InputError(
-                f"No example is left{purpose}, after setting aside {aside}. Give examples that the model and "
-                "the calibration have not seen. If a column marks them wrongly, pass --column NAME=category."
+    if spared:
+        note(
+            f"Kept {counted(len(spared), 'example')} like some that trained or calibrated, for having "
+            f"another label or faring worse than the rest: {first_few(spared, 3)}.",
+            *spared,
+        )
+    if overruled:
+        note(
+            f"The corrections keep {counted(len(overruled), 'example')} that seemed copied or leaked.",
+            *overruled,
+        )
+    for path, kept in review.idle.items():
+        if kept.isdisjoint(overruled):
+            note(f"{path} changes no label, drops no example, and overrules no copy or leak.", path)
+
+
+def _refuse_if_none_left(run: Run, before: Run, cut_units: Sequence[str]) -> None:
+    """Refuse if screening left nothing to calibrate or to test. A head may have cut through some units."""
+    left = {"": run.count} if run.is_test is None else {" to test": run.is_test.sum()}
+    if run.is_test is not None and not before.tested.all():
+        left[" to calibrate"] = (~run.is_test).sum()
+    for purpose in (purpose for purpose, count in left.items() if not count):
+        reasons = Counter(example.reason for example in run.set_aside)
+        aside = "; ".join(f"{counted(count, 'example')} {REASONS[key].why}" for key, count in reasons.items())
+        advice = (
+            "Give examples that the model and the calibration have not seen. If a column marks them wrongly, "
+            "pass --column NAME=category."
+        )
+        for unit in cut_units:
+            advice = (
+                f"The head was fitted on other images of the same {unit}. Give the images in place of a "
+                f"store, with --unit {unit}: only the head is fitted again. If they are unrelated, pass "
+                "--unit none."
             )
-    if reasons:
-        log.info("%s", f"Left out {aside}. That leaves {run.count:,}, with top-1 accuracy {run.top1:.1%}.")
+        raise InputError(f"No example is left{purpose}, after setting aside {aside}. {advice}")
+
+
+def _with_unit(run: Run, options: Options) -> Run:
+    """With the column of a unit that needs no table. One that groups nothing is said to have no effect."""
+    unit = options.unit
+    if not is_derived(run, unit):
+        return run
+    run = with_schema(with_unit(run, unit), unit)
+    if len(set(run.column(unit))) == run.count and not (run.condition or options.saved):
+        note(f"--unit {unit} has no effect here, as it puts no two examples together.", "--unit")
+    return run
 
 
 def screened(
@@ -80,45 +151,46 @@ def screened(
     used: Predictor | Traces | None = None,
     progress: Progress = quietly,
 ) -> dict[str, Run]:
-    """Screen the first of some matched runs, and take the same rows out of the others.
+    """Correct and screen some matched runs, taking the same rows out of each.
 
     `used` knows the examples that calibrated elsewhere.
     """
-    first = run = next(iter(runs.values()))
-    rows = list(range(run.count))
+    first = next(iter(runs.values()))
     with collecting() as notes:
-        if checks.corrections:
-            run, rows = corrected(run, checks.corrections, source)
-            run = _with_rows(run, rows)
+        review = read_review(first, checks.corrections, source)
+        models = [_with_heads_leaks(review.applied(run)) for run in runs.values()]
+        run = models[0]
+        if not run.count:
+            _refuse_if_none_left(run, first, [])
         training = [part for given in checks.trained_on for part in training_data(given, run, progress)]
-        unmeasured = 0 if run.looks is None else np.count_nonzero(run.looks["digest"] == b"")
-        if unmeasured and not options.keep_copies:
-            note(
-                f"{unmeasured:,} of the {run.count:,} pictures have moved or changed, so only exact copies "
-                "of those were looked for. Give their place with --images."
-            )
-    others = [(Role.TRAINED, part) for part in training if isinstance(part, Examples)]
-    others += [(Role.HEAD, model.head_part) for model in runs.values() if model.head_part]
-    known = [(Role.TRAINED, part) for part in training if not isinstance(part, Examples)]
-    known += [] if used is None or options.keep_copies else [(Role.CALIBRATED, _calibrated(run, used))]
-    kept, aside = screen(run, options.seed, options.unit, options.keep_copies, others, known)
-    run = replace(_with_rows(run, np.flatnonzero(kept).tolist()), set_aside=(*run.set_aside, *aside))
-    _say_what_is_left(run, first)
-    shared = {field: getattr(run, field) for field in ("labels", "places", "set_aside", "relabelled")}
-    rows = np.asarray(rows)[kept].tolist()
-    return {
-        name: replace(run if other is first else _with_rows(other, rows), **shared).with_notes(notes)
-        for name, other in runs.items()
-    }
+        notes += [part for part in training if isinstance(part, TrainingNamesakes)]
+        trained = [part for part in training if isinstance(part, Examples)]
+        known = [part for part in training if isinstance(part, Known)]
+        known += _of_trained_units(run, trained, options.unit)
+        cut = [pair for model in models for pair in _heads_relatives(model, options)]
+        known += [rows for _, rows in cut]
+        if not options.keep_copies:
+            trained += [model.head_part for model in models if model.head_part]
+            known += [] if used is None else [Known(_calibrated(run, used), Why("calibration", "exact"))]
+        search = not options.keep_copies or folded(options.unit) == COPIES
+        kept = np.array([name in review.kept for name in run.row_names])
+        found = screen(models, trained, known, kept, options.seed, options.keep_copies, search)
+        _note_screening(run, found, review, search)
+        models = [
+            replace(model, copies=found.copies if search else None).without(found.leaving) for model in models
+        ]
+        _refuse_if_none_left(models[0], first, [unit for unit, _ in cut])
+        models = [_with_unit(model, options) for model in models]
+    return {name: model.with_notes(notes) for name, model in zip(runs, models, strict=True)}
 
 
 def refuse_false_confidence(run: Run, options: Options) -> None:
     """Refuse related examples under --delta or --max-error, whose confidence needs independent ones."""
-    if options.unit or options.no_unit or not (options.delta or options.max_error):
+    if options.unit or not (options.delta or options.max_error):
         return
-    if relation := strongest_relation(run, [options.within, *options.by]):
+    if relation := strongest_relation(run, options.no_units):
         raise InputError(
-            f"Examples with the same {relation.unit} fare alike, as a patient's images do, so these "
+            f"{related_by(relation.unit)} fare alike, as a patient's images do, so these "
             f"{run.count:,} count as about {run.count / relation.effect:,.0f}, and the confidence of "
             f"{'--delta' if options.delta else '--max-error'} would be false. Pass --unit {relation.unit}. "
             "If new examples will have these same values, pass --unit none."

@@ -7,13 +7,16 @@ from dataclasses import replace
 import numpy as np
 
 from jaxcore.analysis.options import Options
+from jaxcore.columns import folded
 from jaxcore.data.examples import Examples
 from jaxcore.data.images.corruptions import KINDS, SEVERITIES, Corruption
 from jaxcore.data.run import CLEAN, Run
 from jaxcore.data.source import Source
 from jaxcore.errors import InputError, check_choice
 from jaxcore.findings import note
+from jaxcore.screening.groups import COPIES, with_unit
 from jaxcore.sources.classifier import Classifier
+from jaxcore.sources.including import only_included
 from jaxcore.sources.opening import holds_images, holds_logits_of_images, open_run
 from jaxcore.sources.photos import run_photos
 from jaxcore.threads import Progress
@@ -78,10 +81,10 @@ def open_shifted(
     name: str, source: Source, run: Run, like: Classifier, options: Options, progress: Progress
 ) -> Run:
     """A shifted set of the user's, with or without labels."""
-    shifted = open_run(source, like=like, labelled=None, progress=progress)
+    shifted = only_included(open_run(source, like=like, labelled=None, progress=progress), source)
     for column in filter(None, (options.unit, options.within)):
         try:
-            shifted.column(column)
+            with_unit(shifted, options.unit).column(column)
         except InputError:
             raise InputError(
                 f"The promise rests on each example's {column}, which the shifted set {name} lacks. Add that "
@@ -89,8 +92,9 @@ def open_shifted(
             ) from None
     # A labelled set is screened later.
     shared = {"images": set(shifted.digests or ()) & set(run.digests or ())} if shifted.labels is None else {}
-    if options.unit:
-        units = set(shifted.column(options.unit))
+    if options.unit and folded(options.unit) != COPIES:
+        cells = with_unit(shifted, options.unit).column(options.unit)
+        units = set(cells).difference(shifted.row_names)
         shared[f"values of {options.unit}"] = units.intersection(run.column(options.unit))
     for what, both in shared.items():
         if both:

@@ -17,7 +17,7 @@ from jaxcore.settings.declaring import Settings
 from jaxcore.sources.opening import holds_images
 from jaxcore.sources.rivals import Entry, named
 from jaxcore.sources.shifts import corruptions
-from jaxcore.workflows.options import unit_of
+from jaxcore.workflows.options import no_units_of, unit_of
 
 # Settings that are arrays if the source is one, and paths if it is a path.
 LIKE_THE_SOURCE = ("labels", "test", "test_labels")
@@ -145,7 +145,7 @@ def entries_of(settings: AuditSettings) -> list[Entry]:
     unit = unit_of(settings.unit, settings.column)
     entries = []
     for place, (name, given) in enumerate(sources):
-        changes = {}
+        changes: dict[str, Any] = {"no_units": no_units_of(settings)}
         if settings.test is not None:
             changes["test"] = _for_source("--test", settings.test, place, sources)
         if settings.store is True:  # which stands for a store in the working directory

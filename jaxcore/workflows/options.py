@@ -7,6 +7,7 @@ from typing import Any
 from jaxcore.analysis.options import Options
 from jaxcore.conformal import Predictor, Scoring
 from jaxcore.data.class_counts import class_counts_from
+from jaxcore.data.examples import EVERY_COLUMN
 from jaxcore.data.schema.roles import Role, roles_from
 from jaxcore.errors import InputError
 from jaxcore.settings.calls import AuditSettings, flag_of
@@ -63,12 +64,19 @@ def unit_of(unit: str, column: Any) -> str:
     return "" if unit.casefold() == "none" else next(iter(units), "")
 
 
+def no_units_of(settings: AuditSettings) -> tuple[str, ...]:
+    """The columns that the user has ruled out as units, by auditing their values or with --unit none."""
+    return (
+        (EVERY_COLUMN,) if settings.unit.casefold() == "none" else (settings.within, *_distinct(settings.by))
+    )
+
+
 def options_of(settings: AuditSettings) -> Options:
     """The options of an audit, with the files and functions that the `settings` name read in."""
     changes: dict[str, Any] = {
         "scores": scorings_of(settings.scores),
         "unit": unit_of(settings.unit, settings.column),
-        "no_unit": settings.unit.casefold() == "none",
+        "no_units": no_units_of(settings),
     }
     for name in settings.given & {"predictors", "by", "show_columns"}:
         changes[name] = _distinct(getattr(settings, name))
@@ -112,6 +120,7 @@ def frozen_options(settings: AuditSettings, seeded: bool) -> Options:
         randomized=saved.scoring.randomized,
         temperature=saved.scoring.temperature,
         within=options.within or method.within,
-        unit="" if options.no_unit else options.unit or method.unit,
+        no_units=(*options.no_units, method.within),
+        unit="" if EVERY_COLUMN in options.no_units else options.unit or method.unit,
         max_error=saved.automation and saved.automation.max_error,
     )

@@ -1,9 +1,14 @@
 """From the settings of a public function to runs that are ready to audit."""
 
+import os
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from jaxcore.analysis.options import Options
+from jaxcore.data.images.sources import is_image_name
 from jaxcore.data.run import Run
 from jaxcore.data.source import Source
 from jaxcore.errors import InputError
@@ -18,9 +23,23 @@ from jaxcore.workflows.options import frozen_options, options_of
 from jaxcore.workflows.unused import note_unused_in_audit
 
 
+def _as_names(given: Any) -> list[str] | None:
+    """A collection of examples' names as a list; or None for anything else, such as paths of sources."""
+    if is_path(given) or isinstance(given, Run | Mapping) or getattr(given, "ndim", 1) != 1:
+        return None
+    if not isinstance(given, Collection) or not len(given) or not all(map(is_path, given)):
+        return None
+    names = list(map(str, given))
+    if all(map(is_image_name, names)):
+        return names
+    are_sources = any(isinstance(one, PathLike) or os.path.exists(one) for one in given)
+    return None if are_sources else names
+
+
 def _checks(settings: AuditSettings, source: Source) -> Checks:
     """The training data and the corrections that the examples of `source` are checked against."""
-    trained_on = [] if settings.trained_on is None else each_input(settings.trained_on)
+    names = _as_names(settings.trained_on)
+    trained_on = [] if settings.trained_on is None or names else each_input(settings.trained_on)
     corrections = [] if settings.corrections is None else each_input(settings.corrections)
     if not all(map(is_path, corrections)):
         raise InputError("--corrections must be the path of a table with the columns name and label.")
@@ -28,7 +47,7 @@ def _checks(settings: AuditSettings, source: Source) -> Checks:
         raise InputError(f"{lost[0]}: no such folder or file.")
     how = {"kind": source.kind, "encoding": source.encoding, "store": source.store or source.path}
     training = tuple(source_of(given, Settings(), "trained_on", **how) for given in trained_on)
-    return Checks(training, tuple(map(Path, corrections)))
+    return Checks((names,) if names else training, tuple(map(Path, corrections)))
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,13 @@ import numpy as np
 
 from jaxcore.analysis.advice import TOO_MANY_LABELS, small_classes
 from jaxcore.analysis.findings.promise import OfThePromise, remedy_for
+from jaxcore.analysis.findings.rows import related_by
 from jaxcore.analysis.findings.view import LISTED, NAMED, Problem, View
 from jaxcore.analysis.verdicts import could_hide, too_few_to_tell
 from jaxcore.conformal import MARGINAL, Shortfall
 from jaxcore.errors import counted, first_few
 from jaxcore.findings import Level, Use, Words
+from jaxcore.screening.groups import COPIES
 
 
 class UncalibratedValues(Problem):
@@ -224,8 +226,8 @@ class RelatedExamples(Problem):
         (unit,) = self.subject
         count = f"these {self.examples:,} examples count as about {self.worth:,}"
         return Words(
-            f"Examples with the same {unit} fare alike, so {count}.",
-            f"Count each {unit} once.",
+            f"{related_by(unit)} fare alike, so {count}.",
+            f"Count each {'group of copies' if unit == COPIES else unit} once.",
             (Use("unit", unit),),
             "" if self.level == Level.NOTE else f"Too few to tell: {count}.",
         )

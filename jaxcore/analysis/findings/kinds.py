@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from jaxcore.analysis.findings import automation, chance, data, evidence, labels, promise, shift, weak
+from jaxcore.analysis.findings import automation, chance, data, evidence, labels, promise, rows, shift, weak
 from jaxcore.analysis.findings.view import DataProblem, Problem, View
 from jaxcore.data.run import Run
 from jaxcore.findings import Finding, Level
@@ -12,6 +12,7 @@ from jaxcore.findings import Finding, Level
 KINDS: tuple[type[Problem], ...] = (
     chance.AtChance,
     promise.PromiseFails,
+    rows.SetAside,
     promise.PromiseUntold,
     evidence.UncalibratedValues,
     evidence.LabelsInEverySet,
@@ -36,7 +37,8 @@ KINDS: tuple[type[Problem], ...] = (
     evidence.SmallClasses,
     weak.LongTail,
     data.NeverWrong,
-    data.SetAside,
+    rows.Conflicts,
+    rows.Copies,
     data.Relabelled,
     data.ZeroProbabilities,
     labels.SuspectLabels,
@@ -45,8 +47,15 @@ KINDS: tuple[type[Problem], ...] = (
 
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:
-    """Sort by level. A model at chance comes first, as it makes every other result void."""
-    return sorted(findings, key=lambda one: (one.level.rank, not isinstance(one, chance.AtChance)))
+    """Sort by level. A model at chance comes first, as it makes every other result void.
+
+    Leakage follows the worst finding whatever its level, as the reader may have been misled by it elsewhere.
+    """
+    ranked = sorted(
+        findings,
+        key=lambda one: (one.level.rank, not isinstance(one, chance.AtChance), one.kind != "leakage"),
+    )
+    return ranked[:1] + sorted(ranked[1:], key=lambda one: one.kind != "leakage")
 
 
 def findings_in(view: View) -> list[Finding]:

@@ -1,6 +1,5 @@
 """Labels that are worth a second look, and the classes that a model takes for each other."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,6 +10,7 @@ from jaxcore.calibration.softmax import Sample, probabilities
 from jaxcore.data.run import Run
 from jaxcore.display import Table
 from jaxcore.reports.fields import ConfusionRow, SuspectRow
+from jaxcore.screening.groups import conflicts
 
 BLOCK_CELLS = 2_000_000
 # A suspect is a strong one if the suggested class is so many times as probable as its label.
@@ -52,23 +52,29 @@ class Suspects(NamedTuple):
         """The rows whose suggested class is far more probable than their label."""
         return self.rows[self.of_suggested >= STRONG_ODDS * self.of_label]
 
+    def listed(self, run: Run) -> list[tuple[int, int, float | None, float | None]]:
+        """Each row to check, its suggested class, and the probabilities of its label and of that.
+
+        Copies whose labels disagree come first, with a copy's label as the suggestion and no probabilities.
+        """
+        others = conflicts(run)
+        doubted = (
+            one for one in zip(*(values.tolist() for values in self), strict=True) if one[0] not in others
+        )
+        return [*((row, int(run.labels[other]), None, None) for row, other in others.items()), *doubted]
+
     def table(self, run: Run) -> Table[SuspectRow]:
-        """A row for each. Copies whose labels disagree come first, with a copy's label as the suggestion."""
+        """A row for each that is `listed`."""
         titles = run.classes.titles
-        names = run.row_names
-        conflicts = [example for example in run.set_aside if example.reason == "conflict"]
-        labels_of = defaultdict(set)
-        for example in conflicts:
-            labels_of[example.original].add(example.label)
-        labels = [*(example.label for example in conflicts), *run.labels[self.rows]]
-        others = [min(labels_of[example.original] - {example.label}) for example in conflicts]
-        unknown = [None] * len(conflicts)
-        return Table.of(
-            name=[example.name for example in conflicts] + [names[row] for row in self.rows],
-            label=[titles[label] for label in labels],
-            suggested=[titles[label] for label in (*others, *self.suggested)],
-            probability=unknown + self.of_label.tolist(),
-            suggested_probability=unknown + self.of_suggested.tolist(),
+        return Table(
+            {
+                "name": run.row_names[row],
+                "label": titles[run.labels[row]],
+                "suggested": titles[suggested],
+                "probability": of_label,
+                "suggested_probability": of_suggested,
+            }
+            for row, suggested, of_label, of_suggested in self.listed(run)
         )
 
 

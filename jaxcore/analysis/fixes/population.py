@@ -91,11 +91,8 @@ class Population:
 
     @cached_property
     def relation(self) -> Relation | None:
-        """The column by which the study's examples are related, unless the user has settled their unit."""
-        options = self.options
-        if options.unit or options.no_unit:
-            return None
-        return strongest_relation(self.fitting.run, [options.within, *options.by])
+        """What the study's examples are related by, unless the user has settled their unit."""
+        return None if self.options.unit else strongest_relation(self.fitting.run, self.options.no_units)
 
     @cached_method
     def found_once(self, find: Callable[[Run], Iterable[Any]]) -> list[Any]:

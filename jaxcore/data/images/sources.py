@@ -5,6 +5,7 @@ import os
 import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -113,14 +114,18 @@ def find_images(source: Path) -> dict[str, ImageFile]:
     return dict(sorted(images.items()))
 
 
-def _stem(name: str) -> str:
-    base = name.rpartition("/")[2]
-    return base.rpartition(".")[0] if is_image_name(base) else base
-
-
 def _comparable(name: str) -> str:
     """A path in lower case, with forward slashes, and one at its start."""
     return "/" + folded(name.replace("\\", "/").removeprefix("./")).lstrip("/")
+
+
+def without_suffix(name: str) -> str:
+    return name.rpartition(".")[0] if is_image_name(name) else name
+
+
+def _endings(path: str) -> list[str]:
+    """The path from each of its slashes on, the longest first."""
+    return [path[slash.start() :] for slash in re.finditer("/", path)]
 
 
 def name_matcher(names: list[str]) -> Match:
@@ -130,20 +135,25 @@ def name_matcher(names: list[str]) -> Match:
     or the prefix of an upload to Label Studio.
     """
     exact = set(names)
-    by_stem = defaultdict(list)
-    for name in names:
-        for path in {_comparable(name), UPLOAD_PREFIX.sub("/", _comparable(name))}:
-            by_stem[_stem(path)].append((name, path))
+
+    @cache
+    def index() -> tuple[dict[str, list[str]], dict[str, list[str]]]:
+        """The names by their whole paths, and by each shorter ending of those."""
+        whole = defaultdict(list)
+        ending = defaultdict(list)
+        for name in names:
+            paths = {_comparable(name), UPLOAD_PREFIX.sub("/", _comparable(name))}
+            for path in paths | set(map(without_suffix, paths)):
+                whole[path].append(name)
+                for end in _endings(path)[1:]:
+                    ending[end].append(name)
+        return whole, ending
 
     def ending_alike(wanted: str) -> list[str]:
         """The names whose paths equal this one; or else those that end with it, or with which it ends."""
-        equal: list[str] = []
-        partial: list[str] = []
-        for name, path in by_stem.get(_stem(wanted), []):
-            path = path.rpartition(".")[0] if is_image_name(path) and not is_image_name(wanted) else path
-            if path.endswith(wanted) or wanted.endswith(path):
-                (equal if path == wanted else partial).append(name)
-        return equal or partial
+        whole, ending = index()
+        shorter = [name for end in _endings(wanted)[1:] for name in whole.get(end, ())]
+        return whole.get(wanted) or ending.get(wanted, []) + shorter
 
     def match(text: str) -> list[str]:
         for path in (text, text.replace("\\", "/").removeprefix("./")):
