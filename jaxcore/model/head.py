@@ -23,6 +23,7 @@ from jaxcore.split import choose_part
 
 log = logging.getLogger(__name__)
 UNSEEN_LOGIT = -30.0
+MOST_OF_ELIGIBLE = 0.75
 
 
 def fit_head(
@@ -74,6 +75,9 @@ def _drawn(listing: Examples, kin: Kin, share: float, seed: int) -> Int[np.ndarr
     """A share of each class's groups, and at least one."""
     rows = np.flatnonzero(kin.eligible(listing))
     labels = listing.labels[rows]
+    # The head is made no smaller by the relatives of test examples, which it passes over.
+    passed_over = max(np.sum(~listing.tested & ~kin.barred) / max(len(rows), 1), 1)
+    share = min(share * passed_over, max(share, MOST_OF_ELIGIBLE))
     return rows[choose_part(kin.names, labels, share, seed, "head", round_up=True, units=kin.groups[rows])]
 
 

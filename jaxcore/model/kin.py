@@ -110,7 +110,7 @@ class Kin:
         return replace(self.joined(parted(copies, blank), listing.labels), barred=blank)
 
     def with_alike(self, listing: Examples, features: Features, candidates: Iterable[Groups]) -> "Kin":
-        """With those `candidates` whole whose features are alike, and any versions that only features show."""
+        """With the `candidates` whole whose features are alike, and versions that only features show."""
         sketch = _sketch(features, listing.labels)
         effects = [(_effect(sketch, groups), groups) for groups in candidates]
         alike = [

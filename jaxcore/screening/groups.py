@@ -82,7 +82,7 @@ def _prefixes(examples: Examples) -> list[str]:
     labels = np.zeros(examples.count, int) if examples.labels is None else examples.labels
     paths = _paths(examples)
     ends = [[word.end() for word in WORD.finditer(stem)][:-1] for _, stem in paths]
-    fallback = [""] * examples.count
+    too_few: list[str] = []
     for words in range(min(max(map(len, ends), default=0), LONGEST_PREFIX)):
         cut = [
             folded(stem[: end[words]] if end[words:] else stem)
@@ -93,10 +93,11 @@ def _prefixes(examples: Examples) -> list[str]:
         # Each folder may number its own pictures from 1.
         for prefixes in (cut, [f"{folder}/{start}" for (folder, _), start in zip(paths, cut, strict=True)]):
             groups = numbered(prefixes)
-            if may_relate(groups, labels) and np.median(distinct(labels, groups)) > 1:
-                return prefixes
-        fallback = cut
-    return fallback
+            if np.median(distinct(labels, groups)) > 1:
+                if may_relate(groups, labels):
+                    return prefixes
+                too_few = too_few or prefixes
+    return too_few or [""] * examples.count
 
 
 def _copies(examples: Examples) -> list[str]:

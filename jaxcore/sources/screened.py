@@ -19,7 +19,7 @@ from jaxcore.data.source import Source
 from jaxcore.errors import InputError, counted, first_few
 from jaxcore.findings import collecting, note
 from jaxcore.screening.corrections import Review, read_review
-from jaxcore.screening.groups import COPIES, is_derived, with_unit
+from jaxcore.screening.groups import COPIES, end_to_end, is_derived, with_unit
 from jaxcore.screening.leaving import MARKED, Known, Rows, Screening, screen
 from jaxcore.screening.related import relatives, strongest_relation
 from jaxcore.screening.rows import Traces, beyond_chance, place_in, repeating
@@ -137,7 +137,10 @@ def _with_unit(run: Run, options: Options) -> Run:
     unit = options.unit
     if not is_derived(run, unit):
         return run
-    run = with_schema(with_unit(run, unit), unit)
+    # A prefix must be as long as it was when the head's part was drawn.
+    whole = end_to_end([run, run.head_part]) if run.head_part and folded(unit) != COPIES else run
+    cells = with_unit(whole, unit).column(unit)[: run.count]
+    run = with_schema(replace(run, meta=run.meta | {unit: cells}), unit)
     if len(set(run.column(unit))) == run.count and not (run.condition or options.saved):
         note(f"--unit {unit} has no effect here, as it puts no two examples together.", "--unit")
     return run

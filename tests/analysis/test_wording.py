@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from jaxcore.analysis.findings import automation, chance, data, evidence, labels, promise, shift, weak
+from jaxcore.analysis.findings import automation, chance, data, evidence, labels, promise, rows, shift, weak
 from jaxcore.analysis.findings.kinds import KINDS
 from jaxcore.analysis.findings.view import Covered
 from jaxcore.analysis.subgroups import ALL_CLASSES, LOW, TOO_LOW, WITHIN_CHANCE, Subgroups
@@ -59,7 +59,17 @@ DIFFER = shift.OutputsDiffer(
     test=dict.fromkeys(BatchResult.__annotations__) | MOVED | {"message": ""},
     labelled=False,
 )
-COPIES = data.SetAside(subject=("b.png",), reason="copy", originals=("a.png",), shifted_set="")
+COPIES = rows.SetAside(
+    subject=("b.png",),
+    reason="copy",
+    originals=("a.png",),
+    shifted_set="",
+    exact=0,
+    alike=0,
+    accuracy=None,
+    accuracy_without=None,
+    accuracy_with=None,
+)
 
 # A finding; its text and remedy, as the command prints them; and its headline.
 FINDINGS = [
@@ -331,8 +341,8 @@ FINDINGS = [
     ),
     (
         COPIES,
-        "Set aside 1 example as copies of others: b.png (like a.png). Remove them from the data, or keep "
-        "them all for a benchmark (--keep-copies).",
+        "Set aside 1 example as copies that flatter the model: b.png (like a.png). Remove them from the "
+        "data, or keep them all for a benchmark (--keep-copies).",
         "",
     ),
     (
@@ -348,15 +358,36 @@ FINDINGS = [
         "",
     ),
     (
-        replace(COPIES, reason="conflict"),
-        "Set aside 1 example whose copies have another label: b.png (like a.png). Correct or remove one "
-        "label of each pair.",
+        replace(
+            COPIES,
+            reason="calibration",
+            exact=3,
+            alike=1,
+            accuracy=1.0,
+            accuracy_without=0.5,
+            accuracy_with=0.6,
+        ),
+        "Set aside 1 example that the calibration has seen already (3 exact, 1 look-alike): b.png (like "
+        "a.png). Accuracy is 100.0% on them, 50.0% on the rest and 60.0% on both. Test on new examples "
+        "alone.",
         "",
     ),
     (
-        replace(COPIES, reason="dropped", originals=("b.png",)),
-        "Set aside 1 example that the corrections drop: b.png.",
+        rows.Conflicts(subject=("a.png", "b.png"), originals=("b.png", "a.png")),
+        "The audit counts 2 examples that have a copy with another label: a.png (like b.png), b.png (like "
+        "a.png). Review their labels (--corrections).",
         "",
+    ),
+    (
+        rows.Copies(subject=("b.png",), originals=("a.png",)),
+        "The audit counts 1 copy of other examples: b.png (like a.png).",
+        "",
+    ),
+    (
+        replace(COPIES, reason="dropped", originals=("b.png",), level=Level.UNPROVEN),
+        "Set aside 1 example that the corrections drop: b.png. Such examples will still come, so relabel all "
+        "that you can.",
+        "Not shown: the audit leaves out 1 example that the corrections drop.",
     ),
     (
         data.Relabelled(subject=("a.png",)),

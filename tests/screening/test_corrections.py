@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import jaxcore
-from jaxcore.analysis.findings.data import Relabelled, SetAside
+from jaxcore.analysis.findings.data import Relabelled
+from jaxcore.analysis.findings.rows import SetAside
 from jaxcore.data.tables.text import csv_text
 from jaxcore.errors import InputError
 from jaxcore.findings import InputNote

@@ -7,10 +7,14 @@ from scipy.stats import rankdata
 
 import jaxcore
 from jaxcore.analysis.findings.evidence import RelatedExamples
+from jaxcore.data.classes import numbered
+from jaxcore.data.in_memory import with_meta
+from jaxcore.data.run import Run
+from jaxcore.data.schema.further import with_schema
 from jaxcore.errors import InputError
 from jaxcore.findings import Level
-from jaxcore.screening.related import effect_of, strongest_relation
-from tests.support import patients, seeded, simulation
+from jaxcore.screening.related import candidates, effect_of, strongest_relation
+from tests.support import patients, seeded, simulation, slow
 from tests.support.scenes import ONE
 from tests.support.tables import drawn, findings, with_columns
 
@@ -123,3 +127,86 @@ def test_only_a_confidence_that_would_be_false_stops_the_audit(confidence):
         jaxcore.evaluate(logits, labels, **how, **confidence)
     for settled in ({"unit": "none"}, {"by": "patient"}, {"column": {"patient": "ignored"}}):
         assert not findings(jaxcore.evaluate(logits, labels, **how, **confidence, **settled), RelatedExamples)
+
+
+NAMED = {
+    "folder": "class {label}/video{group}/frame{row}.png",
+    "prefix": "class {label}/cam_{group}_{row}.png",
+}
+
+
+def clips(unit, seed=0, count=24):
+    """Clips of 25 frames, which are told by their names, or for copies by their equal outputs."""
+    groups = np.repeat(np.arange(count), 25)
+    logits, labels = (values[groups] for values in drawn(rows=count, seed=seed))
+    if unit != "copies":
+        logits = logits + np.random.default_rng(seed).normal(0, 0.1, logits.shape)
+    form = NAMED.get(unit, "{row}.png")
+    names = [
+        form.format(label=labels[row], group=f"{seed}{group}", row=f"{seed}{row}")
+        for row, group in enumerate(groups)
+    ]
+    return logits, labels, names
+
+
+@pytest.mark.parametrize("unit", ["folder", "prefix", "copies"])
+def test_units_that_need_no_table(unit, run):
+    for seed, file in enumerate(["old", "new"]):
+        logits, labels, names = clips(unit, seed, 120)
+        np.savez(file, logits=logits, labels=labels, files=names)
+    (related,) = findings(jaxcore.evaluate("old.npz", **ONE), RelatedExamples)
+    assert (related.subject, related.worth) == ((unit,), pytest.approx(120, rel=0.1))
+    with pytest.raises(InputError, match=f'unit="{unit}"'):
+        jaxcore.evaluate("old.npz", delta=0.1, **ONE)
+    study = jaxcore.evaluate("old.npz", unit=unit, shifted={"later": "new.npz"}, **ONE)
+    assert study.summary["calibration_units"] + study.summary["test_units"] == 120
+    assert not set(study.parts.test // 25) & set(study.parts.calibration // 25)
+    assert len(set(study.shifted[0].cohort.cases.units.tolist())) == 120
+    assert jaxcore.evaluate("new.npz", load_predictor=study.predictor()).summary["test_units"] == 120
+
+
+def test_a_real_column_wins_and_a_unit_without_effect_is_said():
+    logits, labels, names = clips("folder")
+    study = jaxcore.evaluate(
+        logits, labels, names=names, meta={"Folder": np.arange(600) // 5}, unit="folder", **ONE
+    )
+    assert study.summary["calibration_units"] + study.summary["test_units"] == 120
+    flat = [f"class {label}/{row}.png" for row, label in enumerate(labels)]
+    study = jaxcore.evaluate(logits, labels, names=flat, unit="folder", **ONE)
+    assert ("--unit",) in [one.subject for one in study.findings]
+    with pytest.raises(InputError, match="names"):
+        jaxcore.evaluate(logits, labels, unit="prefix", **ONE)
+
+
+def test_blank_frames_are_not_one_unit():
+    logits, labels = drawn(rows=1000)
+    logits[:90] = [4, 0.1, 0.2]
+    assert not findings(jaxcore.evaluate(logits, labels, **ONE), RelatedExamples)
+    summary = jaxcore.evaluate(logits, labels, unit="copies", **ONE).summary
+    assert summary["calibration_units"] + summary["test_units"] == 1000
+
+
+@slow
+@simulation
+def test_unrelated_examples_are_seldom_called_related():
+    called = 0
+    for seed in range(500):
+        rng = np.random.default_rng([seed, 1])
+        logits, labels = seeded(600, 4, seed)
+        meta = {
+            f"c{values}": [f"v{one}" for one in rng.integers(values, size=600)]
+            for values in (20, 25, 40, 100)
+        }
+        meta |= {
+            "age": rng.integers(20, 90, size=600),
+            "batch": [f"{one}{rng.integers(2)}x" for one in labels],
+        }
+        names = [
+            f"class {one}/day{rng.integers(3)}/cam{rng.integers(30)}_{row}.png"
+            for row, one in enumerate(labels)
+        ]
+        run = Run(logits=logits, labels=labels, classes=numbered(4), names=names)
+        run = with_schema(with_meta(run, meta))
+        assert seed or len(candidates(run, [])) == 8
+        called += bool(strongest_relation(run, []))
+    assert called < 0.02 * 500

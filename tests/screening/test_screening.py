@@ -1,147 +1,32 @@
-"""Copies and training examples are found before they can flatter an audit."""
+"""Copies and leaks: which of them leave an audit, and what is said of them."""
 
-import io
+import json
 import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
-from PIL import Image, ImageEnhance, ImageOps
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+from PIL import Image
 from scipy.special import softmax
 
 import jaxcore
-from jaxcore.data.images.measures import look_of
+from jaxcore.analysis.findings.rows import Conflicts, Copies, SetAside
 from jaxcore.errors import InputError
-from jaxcore.screening import pictures
-from jaxcore.screening.groups import _components
-from jaxcore.screening.versions import sources_of
-from tests.support import ROOT, SHARED, needs_shared, patients, seeded, simulation, slow, tied
+from jaxcore.findings import InputNote, Level
+from tests.support import contents, patients, quick_site, read_shard, seeded, simulation, slow, tied
 from tests.support.scenes import ONE, picture, write
+from tests.support.tables import drawn, findings
 
 
 def aside(study):
     return {one.name: one.reason for one in study.run.set_aside}
 
 
-def saved_again(image, quality):
-    image.save(file := io.BytesIO(), "JPEG", quality=quality)
-    return Image.open(file)
-
-
-def thumbs(images):
-    return np.array([look_of(image, "") for image in images])["thumb"]
-
-
-@slow
-@needs_shared
-def test_altered_photographs_are_found_and_no_others():
-    photos = [Image.open(path).convert("RGB") for path in sorted(SHARED.glob("imagenet-val-1300/data/*"))]
-    rng, originals = np.random.default_rng(0), thumbs(photos)
-    assert not pictures.alike(originals).size
-    changes = [
-        (0.95, lambda image: saved_again(image, 40)),
-        (0.95, lambda image: image.reduce(2)),
-        (0.95, lambda image: ImageEnhance.Brightness(image).enhance(1.2)),
-        (0.95, ImageOps.mirror),
-        (0.85, lambda image: ImageOps.crop(image, 11)),
-        (0.85, lambda image: image.crop((11, 11, 227, 227))),
-        (0.85, lambda image: image.rotate(rng.uniform(-4, 4), Image.BILINEAR)),
-    ]
-    copies = thumbs(
-        change(photos[150 * at + row]) for at, (_, change) in enumerate(changes) for row in range(150)
-    )
-    first, second = np.sort(pictures.alike(np.concatenate([originals, copies])), axis=0)
-    np.testing.assert_array_equal(second - first, 1300)
-    found = np.isin(np.arange(len(copies)), first).reshape(-1, 150).mean(axis=1)
-    assert (found >= [least for least, _ in changes]).all(), found
-
-
-@slow
-def test_few_of_the_demos_pictures_are_taken_for_copies():
-    pixels = np.load(ROOT / "jaxcore" / "data" / "assets" / "fashion-mnist.npz")["pixels"]
-    pairs = pictures.alike(thumbs(Image.fromarray(255 - one).convert("RGB") for one in pixels))
-    assert len(np.unique(pairs)) < 0.015 * len(pixels)
-
-
-def test_a_small_batch_of_few_classes_is_not_taken_for_copies():
-    demo, rng = np.load(ROOT / "jaxcore" / "data" / "assets" / "fashion-mnist.npz"), np.random.default_rng(0)
-    trousers_sneakers_bags, lost = demo["pixels"][np.isin(demo["labels"], [1, 7, 8])], []
-    for _ in range(10):
-        batch = [
-            Image.fromarray(255 - one).convert("RGB") for one in rng.permutation(trousers_sneakers_bags)[:60]
-        ]
-        lost.append(60 - len(set(_components(60, pictures.alike(thumbs(batch))))))
-    assert np.mean(lost) < 3
-    versions = [saved_again(one, quality) for one in batch[:10] for quality in range(70, 100, 5)]
-    groups = _components(60, pictures.alike(thumbs(versions))).reshape(10, 6)
-    assert (groups == groups[:, :1]).all()
-
-
-def test_the_quick_search_finds_what_comparing_all_pairs_does(monkeypatch):
-    rng = np.random.default_rng(0)
-    originals = [picture(rng) for _ in range(1300)]
-    some = thumbs([*originals, *(ImageOps.mirror(one).rotate(2, Image.BILINEAR) for one in originals[:200])])
-    exact = set(map(frozenset, pictures.alike(some).T.tolist()))
-    monkeypatch.setattr(pictures, "EXACT_UP_TO", 0)
-    monkeypatch.setattr(pictures, "LEAF", 200)
-    assert exact == set(map(frozenset, pictures.alike(some).T.tolist()))
-    assert exact == {frozenset([row, 1300 + row]) for row in range(200)}
-
-
-def test_groups_are_connected_components():
-    for seed in range(20):
-        pairs = np.random.default_rng(seed).integers(60, size=(2, 40))
-        theirs = connected_components(coo_array((np.ones(40), pairs), shape=(60, 60)), directed=False)[1]
-        ours = _components(60, pairs)
-        np.testing.assert_array_equal(ours[:, None] == ours, theirs[:, None] == theirs)
-
-
-def test_file_names_that_mark_versions():
-    names = [f"x_jpg.rf.{digit * 32}.jpg" for digit in "012"] + [
-        "a.jpg",
-        "a - Copy (2).jpg",
-        "a_flip_aug3.jpg",
-    ]
-    assert sources_of(names, "ccdccc") == ["c/x_jpg", "c/x_jpg", "d/x_jpg", "c/a", "c/a", "c/a"]
-    others = [
-        "img (1).jpg",
-        "img (2).jpg",
-        "trip_aug_12.jpg",
-        "trip_aug_13.jpg",
-        "apple_rot_1.jpg",
-        "apple.jpg",
-    ]
-    assert not any(sources_of(others, "cccccc"))
-
-
-def pixel_model(pixels):
-    """Features enough to learn every picture by heart."""
-    return np.float32(pixels[:, 3::4, 3::4].reshape(len(pixels), -1)) / 255
-
-
-@slow
-def test_versions_of_one_picture_do_not_lie_on_both_sides_of_the_head(tmp_path, engine):
-    rng = np.random.default_rng(0)
-    sources = [picture(rng) for _ in range(60)]
-    write(tmp_path / "photos", {
-        f"{'abc'[at % 3]}/{at}-{version}.png": one.rotate(rng.uniform(-4, 4), Image.BILINEAR)
-        for at, one in enumerate(sources) for version in range(10)
-    })  # fmt: skip
-    model = engine.model()
-    recipe = model.backbone.recipe
-    model = type(model)(**vars(model) | {"backbone": type(model)(recipe, pixel_model, batch_size=50)})
-    how = {"model": model, "store": tmp_path / "store", "test_fraction": 0.5, **ONE}
-    study = jaxcore.evaluate(tmp_path / "photos", **how)
-    kept = [name.split("/")[1].split("-")[0] for name in (*study.run.names, *study.run.head_part.names)]
-    assert sorted(map(int, kept)) == list(range(60))
-    assert study.run.top1 < 0.6
-    assert [len(one.subject) for one in study.findings if one.kind == "copies"] == [540]
-    assert jaxcore.evaluate(tmp_path / "photos", keep_copies=True, **how).run.top1 > 0.9
-    # That store's head has seen most of the pictures, and their other versions must go.
-    with pytest.raises(InputError, match=r"left|Too few"):
-        jaxcore.evaluate(tmp_path / "store", test_fraction=0.01, **ONE)
+def counts(study):
+    """The counts that are not 0, which must add up."""
+    found = json.loads(study.report("json"))["counts"]
+    assert 2 * found["found"] == sum(found.values())
+    return {key: count for key, count in found.items() if count}
 
 
 @pytest.fixture
@@ -149,62 +34,92 @@ def untidy(tmp_path):
     """Photos, of which some copy each other and some copy the training folder."""
     rng = np.random.default_rng(1)
     photos = {f"{['tench', 'goldfish'][at % 2]}/{at}.png": picture(rng) for at in range(60)}
-    write(
-        tmp_path / "train",
-        {"x/a.jpg": photos["tench/0.png"], "x/b.png": photos["goldfish/1.png"], "x/c.png": picture(rng)},
-    )
-    copies = {"tench/twin.png": "tench/2.png", "goldfish/wrong.png": "tench/4.png"}
+    seen = {
+        "x/secret.jpg": "tench/0.png",
+        "goldfish/b.png": "goldfish/1.png",
+        "tench/c.png": "goldfish/3.png",
+    }
+    write(tmp_path / "train", {name: photos[of] for name, of in seen.items()} | {"x/d.png": picture(rng)})
+    copies = {
+        "tench/twin.png": "tench/2.png",
+        "goldfish/wrong.png": "tench/4.png",
+        "tench/again.jpg": "tench/6.png",
+    }
     write(tmp_path / "photos", photos | {name: photos[of] for name, of in copies.items()})
-    write(tmp_path / "photos", {"tench/mirror.jpg": ImageOps.mirror(photos["tench/6.png"])})
     return tmp_path / "photos"
 
 
+def copies_in(study):
+    return {
+        frozenset(pair)
+        for one in findings(study, Copies)
+        for pair in zip(one.subject, one.originals, strict=True)
+    }
+
+
 def test_an_untidy_folder(untidy, engine, tmp_path):
-    how = {"model": engine.model(), "store": tmp_path / "store", **ONE}
-    found = aside(study := jaxcore.evaluate(untidy, trained_on=tmp_path / "train", **how))
-    assert [found.pop(name) for name in ("tench/0.png", "goldfish/1.png")] == ["training"] * 2
-    assert [found.pop(name) for name in ("tench/4.png", "goldfish/wrong.png")] == ["conflict"] * 2
-    assert len(found) == 2
-    for pair in ({"tench/2.png", "tench/twin.png"}, {"tench/6.png", "tench/mirror.jpg"}):
-        assert [found[name] for name in pair & set(found)] == ["copy"]
-    assert study.run.count == 57
-    (leaks,) = (one for one in study.findings if one.kind == "leakage")
-    assert dict(zip(leaks.subject, leaks.originals, strict=True))["tench/0.png"] == "x/a.jpg"
-    assert {"copies", "leakage", "labels"} <= {one.kind for one in study.findings}
+    how = {"model": engine.model(), "store": tmp_path / "store", "trained_on": tmp_path / "train", **ONE}
+    study = jaxcore.evaluate(untidy, **how)
+    # The training folder calls goldfish/3.png a tench, so it stays.
+    assert [one[:1] + one[3:6] for one in study.run.set_aside] == [
+        ("goldfish/1.png", "training", "exact", "goldfish/b.png"),
+        ("tench/0.png", "training", "alike", "x/secret.jpg"),
+    ]
+    assert ("goldfish/3.png",) in [one.subject for one in findings(study, InputNote)]
+    assert counts(study) == {"found": 63, "audited": 61, "training": 2}
+    assert "63 found = 61 audited + 2 " in study.report()
+    assert copies_in(study) == {
+        frozenset(["tench/2.png", "tench/twin.png"]),
+        frozenset(["tench/6.png", "tench/again.jpg"]),
+    }
+    (conflict,) = findings(study, Conflicts)
+    assert conflict.subject == conflict.originals[::-1] == ("goldfish/wrong.png", "tench/4.png")
+    listed = [(row["name"], row["suggested"], row["probability"]) for row in study.suspects()]
+    assert listed[:2] == [("goldfish/wrong.png", "tench", None), ("tench/4.png", "goldfish", None)]
+    assert len({name for name, *_ in listed}) == len(listed)
+    (leaks,) = findings(study, SetAside)
+    assert (leaks.exact, leaks.alike, leaks in study.findings[:2]) == (1, 1, True)
     seen = engine.images_seen
     assert aside(jaxcore.evaluate(tmp_path / "store", trained_on=tmp_path / "train", **ONE)) == aside(study)
     assert engine.images_seen == seen
-    kept = jaxcore.evaluate(untidy, trained_on=tmp_path / "train", keep_copies=True, **how)
-    assert aside(kept) == {"tench/0.png": "training", "goldfish/1.png": "training"}
-    stays = {name for seed in range(6) for name in jaxcore.evaluate(untidy, seed=seed, **how).run.names}
-    assert {"tench/2.png", "tench/twin.png"} <= stays
+    kept = jaxcore.evaluate(untidy, keep_copies=True, **how)
+    assert (aside(kept), copies_in(kept)) == (aside(study), set())
+
+
+def test_a_keep_row_overrules_a_copy_or_a_leak(untidy, engine, tmp_path):
+    rows = ["tench/0.png,keep", "tench/twin.png,keep", "goldfish/wrong.png,keep"]
+    (table := tmp_path / "fix.csv").write_text("\n".join(["name,decision", *rows]))
+    study = jaxcore.evaluate(
+        untidy, model=engine.model(), trained_on=tmp_path / "train", corrections=table, **ONE
+    )
+    assert aside(study) == {"goldfish/1.png": "training"}
+    assert (len(copies_in(study)), findings(study, Conflicts)) == (1, [])
+    subjects = [one.subject for one in findings(study, InputNote)]
+    assert ("goldfish/wrong.png", "tench/0.png", "tench/twin.png") in subjects
+    assert (str(table),) not in subjects
+
+
+@slow
+def test_a_site_gives_the_counts_and_no_training_name(untidy, engine, tmp_path):
+    how = {"model": engine.model(), "trained_on": tmp_path / "train", "resplits": 5, **ONE}
+    site = quick_site(untidy, out=tmp_path / "site", **how).parent
+    for name, content in contents(site).items():
+        assert b"secret" not in (read_shard(site / name) if name.startswith("data/") else content), name
+    for page in ("summary.html", "notes.html"):
+        assert "63 found = 61 audited + 2 " in (site / page).read_text("utf-8")
 
 
 def test_an_older_store_is_screened_as_far_as_it_can_be(untidy, engine, tmp_path):
     store = tmp_path / "store"
-    whole = aside(jaxcore.evaluate(untidy, model=engine.model(), store=store, **ONE))
+    whole = copies_in(jaxcore.evaluate(untidy, model=engine.model(), store=store, **ONE))
     shutil.rmtree(store / "looks")
-    assert aside(jaxcore.evaluate(store, **ONE)) == whole
+    assert copies_in(jaxcore.evaluate(store, **ONE)) == whole
     shutil.rmtree(store / "looks")
     untidy.rename(tmp_path / "moved")
     blind = jaxcore.evaluate(store, **ONE)
-    assert len(aside(blind)) == len(whole) - 1
+    assert copies_in(blind) == {frozenset(["tench/2.png", "tench/twin.png"])}
     assert "63 of the 63 pictures have moved or changed" in blind.report()
-    assert aside(jaxcore.evaluate(store, images=tmp_path / "moved", **ONE)) == whole
-
-
-def test_copies_within_a_unit_stay(untidy, engine):
-    names = sorted(path.relative_to(untidy).as_posix() for path in untidy.rglob("*.*"))
-    owners = {"tench/twin.png": "tench/2.png"}
-    study = jaxcore.evaluate(
-        untidy,
-        model=engine.model(),
-        meta={"patient": [owners.get(one, one) for one in names]},
-        unit="patient",
-        **ONE,
-    )
-    assert {"tench/2.png", "tench/twin.png"} <= set(study.run.names)
-    assert sorted(aside(study).values()) == ["conflict", "conflict", "copy"]
+    assert copies_in(jaxcore.evaluate(store, images=tmp_path / "moved", **ONE)) == whole
 
 
 def test_pictures_that_calibrated_do_not_test(untidy, engine, run):
@@ -300,17 +215,107 @@ def test_only_the_rows_that_calibrated_leave_a_test_set(kind, run):
         assert jaxcore.evaluate(*both, load_predictor=plain).run.count in (99, 100)
 
 
-def test_equal_rows_of_a_network_are_copies_and_keep_their_places():
+def test_equal_rows_are_thinned_only_if_they_flatter_and_keep_their_places():
     logits, labels = seeded(1000, 6)
-    rows = np.r_[:1000, :150, 500]
-    labels = labels[rows]
-    labels[-1] = (labels[-1] + 1) % 6
-    study = jaxcore.evaluate({"a": logits[rows], "b": 2 * logits[rows]}, labels, **ONE)
-    for (one,) in study.studies.values():
-        assert one.run.count == 999
-        assert {name for name, why in aside(one).items() if why == "conflict"} == {"row 500", "row 1150"}
-        places = [int(name[4:]) for name in one.run.row_names]
-        np.testing.assert_array_equal(one.run.guesses, logits[rows][places].argmax(axis=1))
+    by_ease = np.argsort(softmax(logits, axis=1)[np.arange(1000), labels])
+    for copied, audited in ((by_ease[:150], 1150), (by_ease[-150:], 1000)):
+        rows = np.r_[:1000, copied]
+        both = jaxcore.evaluate({"a": logits[rows], "b": 2 * logits[rows]}, labels[rows], **ONE)
+        for (study,) in both.studies.values():
+            assert (counts(study)["found"], study.run.count) == (1150, audited)
+            places = [int(name[4:]) for name in study.run.row_names]
+            assert set(rows[places]) == set(range(1000))
+            np.testing.assert_array_equal(study.run.guesses, logits[rows][places].argmax(axis=1))
+    (thinned,) = findings(study, SetAside)
+    right = logits.argmax(axis=1) == labels
+    assert (thinned.reason, thinned.level, thinned.accuracy) == ("copy", Level.NOTE, 1)
+    assert (thinned.accuracy_without, thinned.accuracy_with) == pytest.approx(
+        (right.mean(), right[rows].mean())
+    )
+
+
+def test_rows_are_copies_only_if_equal_under_every_model():
+    logits, labels = seeded(1000, 6)
+    dead = logits.copy()
+    dead[:25] = dead[0]
+    assert findings(jaxcore.evaluate(dead, labels, **ONE), Conflicts)
+    for models in ({"weak": dead, "good": logits}, {"good": logits, "weak": dead}):
+        assert not findings(jaxcore.evaluate(models, labels, **ONE), Conflicts | Copies | SetAside)
+
+
+@pytest.mark.parametrize("noise", [0.01, 0.2])
+def test_rows_that_come_again_by_name_are_leaks_in_any_precision(noise):
+    old, new = drawn(rows=600), drawn(rows=600, seed=1)
+    rerun = old[0][:100] + np.random.default_rng(0).normal(0, noise, (100, 3))
+    names = [*map(str, range(600)), *(f"test/{row}" for row in (*range(100), *range(600, 1100)))]
+    test = {"test": np.vstack([rerun, new[0][100:]]), "test_labels": np.r_[old[1][:100], new[1][100:]]}
+    study = jaxcore.evaluate(*old, names=names, **test, **ONE)
+    assert aside(study) == {f"test/{row}": "calibration" for row in range(100)}
+
+
+def test_blank_frames_stay_though_easy_leaks_leave():
+    (old, old_labels), (new, labels) = drawn(rows=1000), drawn(rows=1000, seed=1)
+    old[:30] = new[:100] = [4, 0.1, 0.2]
+    new[100:200], labels[100:200] = old[100:200], old_labels[100:200]
+    study = jaxcore.evaluate(old, old_labels, test=new, test_labels=labels, **ONE)
+    assert aside(study) == {f"test row {row}": "calibration" for row in range(100, 200)}
+    (leaks,) = findings(study, SetAside)
+    right = new.argmax(axis=1) == labels
+    figures = right[100:200].mean(), np.delete(right, np.s_[100:200]).mean(), right.mean()
+    assert (leaks.accuracy, leaks.accuracy_without, leaks.accuracy_with) == pytest.approx(figures)
+
+
+@pytest.mark.parametrize(("leaked", "level"), [(150, Level.NOTE), (250, Level.UNPROVEN)])
+def test_a_guess_that_removes_over_a_fifth_is_unproven_and_the_users_word_is_not(leaked, level):
+    logits, labels = drawn(np.where(np.arange(1000) < leaked, 8, 2), rows=1000)
+    (guessed,) = findings(jaxcore.evaluate(logits, labels, trained_on=logits[:leaked], **ONE), SetAside)
+    split = np.where(np.arange(1000) < leaked, "train", "val")
+    (marked,) = findings(jaxcore.evaluate(logits, labels, meta={"split": split}, **ONE), SetAside)
+    assert (guessed.level, marked.level, guessed.subject) == (level, Level.NOTE, marked.subject)
+
+
+def failed(check):
+    return {row["rule"] for row in check.failures}
+
+
+def test_the_limits_judge_the_examples_that_the_corrections_drop(tmp_path):
+    logits, labels = drawn(1.8, rows=4000)
+    whole = jaxcore.evaluate(logits, labels, **ONE)
+
+    def dropping(count):
+        rows = [f"{row['name']},drop" for row in whole.suspects()[:count]]
+        (tmp_path / "c.csv").write_text("\n".join(["name,decision", *rows]))
+        return jaxcore.evaluate(logits, labels, corrections=tmp_path / "c.csv", **ONE)
+
+    study = dropping(300)
+    judged = study.summary["with_set_aside"]
+    assert judged == pytest.approx(
+        {"examples": 300, "top1": whole.run.top1, "mean_size": whole.summary["mean_size"]}, rel=0.01
+    )
+    size = (study.summary["mean_size"] + judged["mean_size"]) / 2
+    assert study.summary["top1"] > 0.87
+    assert failed(study.check(min_accuracy=0.87, max_size=size)) == {"accuracy", "size"}
+    assert study.check(min_accuracy=0.82, max_size=2)
+    assert [one.level for one in findings(study, SetAside)] == [Level.UNPROVEN]
+    assert [one.level for one in findings(dropping(20), SetAside)] == [Level.NOTE]
+
+
+def test_the_limits_judge_the_examples_that_another_model_lacks(run):
+    logits, labels = drawn(2, rows=2000)
+    names = np.array([f"{row}.jpg" for row in range(2000)])
+    sure = np.random.default_rng(0).permutation(np.argsort(np.diff(np.sort(logits))[:, -1])[1000:])
+    np.savez("old", logits=logits, labels=labels, files=names)
+    np.savez("new", logits=logits[sure], labels=labels[sure], files=names[sure])
+    for sources in (["old.npz", "new.npz"], ["new.npz", "old.npz"]):
+        both = jaxcore.evaluate(sources, **ONE)
+        (old,), (new,) = both.studies["old"], both.studies["new"]
+        np.testing.assert_array_equal(old.run.logits, new.run.logits)
+        assert counts(old) == {"found": 2000, "audited": 1000, "unshared": 1000}
+        assert old.summary["with_set_aside"]["top1"] == np.mean(logits.argmax(axis=1) == labels)
+        assert (failed(both.check(min_accuracy=0.95)), failed(both.check(require_yes=True))) == (
+            {"accuracy"},
+            {"input"},
+        )
 
 
 @pytest.mark.parametrize(

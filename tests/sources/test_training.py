@@ -8,7 +8,8 @@ import pytest
 from scipy.special import softmax
 
 import jaxcore
-from jaxcore.analysis.findings.data import SetAside
+from jaxcore.analysis.findings.rows import SetAside, TrainingNamesakes
+from jaxcore.data.images.sources import name_matcher
 from jaxcore.errors import InputError
 from jaxcore.findings import InputNote
 from tests.support.scenes import ONE
@@ -78,7 +79,7 @@ def test_outputs_are_matched_as_well_as_names(outputs):
     table = pd.DataFrame({"file": FILES} | outputs)[2000:]
     table.iloc[:500, 0] = [f"renamed{row}.jpg" for row in range(500)]
     table.iloc[500:, 1:] += 1  # as by an earlier checkpoint
-    assert leaks(audit(save(table))) == FILES[2000:]
+    assert sorted(leaks(audit(save(table)))) == FILES[2000:]
     study = audit(save(table[:500]))
     assert (leaks(study), findings(study, InputNote)) == (FILES[2000:2500], [])
     assert leaks(audit(save(table.iloc[:500, 1:].assign(ward=LABELS[:500])))) == FILES[2000:2500]
@@ -101,3 +102,39 @@ def test_a_table_that_cannot_be_compared_is_refused():
         audit(save(SEEN | {"quality": QUALITY}), names=None)
     with pytest.raises(InputError, match=r"t\.csv has 3 columns"):
         audit(save(columns(drawn()[0], "logit_{}")))
+
+
+@pytest.mark.parametrize("holder", [list, set, np.array, pd.Series])
+def test_names_may_be_given_in_python(holder):
+    assert leaks(audit(holder(FILES[2000:]))) == FILES[2000:]
+
+
+def test_a_misspelt_path_is_not_taken_for_a_name():
+    for paths in (["trian"], [write("train.txt", FILES[0]), "vall.txt"]):
+        with pytest.raises(InputError, match=f"{paths[-1]}: no such folder"):
+            audit(paths)
+
+
+@pytest.mark.parametrize("form", ["/data/set/images/{}.jpg", "C:\\set\\images\\{}.png"])
+def test_the_same_names_under_another_root_are_leaks_or_a_doubt(form):
+    names = [f"/mnt/audit/images/{row}.jpg" for row in range(3000)]
+    path = write("train.txt", "\n".join(["file", *map(form.format, range(500))]))
+    learnt = drawn(np.where(np.arange(3000) < 500, 8, 1.2))
+    assert leaks(jaxcore.evaluate(*learnt, names=names, trained_on=path, **ONE)) == names[:500]
+    study = audit(path, names)
+    assert [(one.level, one.namesakes) for one in findings(study, TrainingNamesakes)] == [("unproven", 500)]
+    assert (study.run.count, study.check(require_yes=True).passed) == (3000, False)
+
+
+def test_splits_that_each_number_their_files_are_no_doubt():
+    study = audit([f"set/train/{name}" for name in FILES], [f"set/val/{name}" for name in FILES])
+    assert (study.run.count, study.check(require_yes=True).passed) == (3000, True)
+
+
+def test_paths_that_end_alike_are_each_compared_with_few_others():
+    names = [f"valid/patient{row}/view1.jpg" for row in range(30_000)]
+    match = name_matcher(names)
+    # Comparing all pairs would take minutes.
+    assert all(match(f"/data/{name}".upper()) == [name] for name in names)
+    assert (match("patient7/view1"), match("train/patient7/view1.jpg")) == ([names[7]], [])
+    assert len(match("view1.jpg")) == 30_000

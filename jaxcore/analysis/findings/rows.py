@@ -95,7 +95,7 @@ class SetAside(DataProblem):
         return REASONS[self.reason].kind
 
     @classmethod
-    def _of(cls, run: Run, reason: str) -> Self:
+    def _of(cls, run: Run, reason: str) -> "SetAside":
         removals = [removal for removal in run.removals if removal.why.reason == reason]
         parts = [removal.examples for removal in removals]
         examples = [example for example in run.set_aside if example.reason == reason]
@@ -114,7 +114,7 @@ class SetAside(DataProblem):
         )
 
     @classmethod
-    def find_in(cls, run: Run) -> Iterator[Self]:
+    def find_in(cls, run: Run) -> Iterator["SetAside"]:
         for screened in (run, *run.shifted):
             reasons = {removal.why.reason for removal in screened.removals} - {"head"}
             if not screened.corruption:

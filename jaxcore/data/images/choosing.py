@@ -11,7 +11,7 @@ from jaxcore.errors import InputError
 from jaxcore.findings import note
 
 # The end of a mask's name, or the folder that holds it in place of one of pictures.
-MASK_ENDING = re.compile(r"[\W_]+(mask|seg|segmentation|gt|label|annotation)s?([\W_]*\d+)?$")
+MASK_ENDING = re.compile(r"[ _.-]+(mask|seg|segmentation|gt|label|annotation)s?([\W_]*\d+)?$")
 PARALLEL_FOLDER = re.compile(r"(?<=/)(image|img|mask|segmentation|gt|label|annotation)s?/")
 MANY_MASKS = 0.1
 

@@ -9,8 +9,9 @@ from scipy.special import softmax
 from sklearn.metrics import average_precision_score, confusion_matrix
 
 import jaxcore
-from jaxcore.analysis.findings.data import Relabelled, SetAside
+from jaxcore.analysis.findings.data import Relabelled
 from jaxcore.analysis.findings.labels import MixedUpClasses, SuspectLabels
+from jaxcore.analysis.findings.rows import SetAside
 from jaxcore.errors import InputError
 from tests.analysis.conftest import of_kind
 from tests.support import cifar, contents, needs_shared, seeded
@@ -57,9 +58,7 @@ def test_changed_labels_rank_first_on_cifar():
     score[[int(row["name"][4:]) for row in study.suspects()]] = np.arange(len(study.suspects()), 0, -1)
     assert average_precision_score(changed, score) > 0.8
     (finding,) = of_kind(study, SuspectLabels)
-    # A few copies were set aside, so the audited rows are numbered otherwise than the given ones.
-    given = np.array([int(name[4:]) for name in study.run.row_names])
-    assert changed[given[finding.rows]].sum() > 0.7 * changed.sum()
+    assert changed[finding.rows].sum() > 0.7 * changed.sum()
 
 
 @pytest.fixture
