@@ -41,7 +41,7 @@ class Why(NamedTuple):
     # "training" or "calibration" for a leak, "copy", "dropped", "unshared" by the models that are compared,
     # or "head" if it fitted the head of another of them.
     reason: str
-    # "marked" by the user, an "exact" copy, "alike", or "related" by its unit or its name; or nothing.
+    # "marked" by the user, an "exact" copy, "alike", "related" to a head's, or by "name" under another root.
     match: str = ""
     original: str = ""  # the example that it copies, if that is known
     original_image: ImageFile | None = None

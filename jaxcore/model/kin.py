@@ -21,8 +21,8 @@ MOST_UNITS = 5
 # Versions of one picture are this near, as a share of the distance to the 50th neighbour in the class.
 NEAR = 0.6
 MOST_VERSIONS = 50
-# With fewer versions than this share of the examples, near neighbours are just the edge of what is usual.
-MANY_VERSIONS = 0.1
+# With fewer versions than this share of a class, near neighbours are just the edge of what is usual.
+MANY_VERSIONS = 0.5
 BLOCK_CELLS = 4_000_000
 
 
@@ -59,7 +59,7 @@ def _versions(sketch: Features, labels: Int[np.ndarray, " n"]) -> Groups:
     groups = linked(len(labels), np.hstack(pairs))
     # A longer chain is a kind of picture, which the head must get to see.
     groups = parted(groups, sizes(groups) > np.minimum(2 * MOST_VERSIONS, sizes(labels) // 4))
-    return groups if np.mean(sizes(groups) > 1) >= MANY_VERSIONS else np.arange(len(labels))
+    return parted(groups, np.bincount(labels, sizes(groups) > 1)[labels] < MANY_VERSIONS * sizes(labels))
 
 
 @dataclass(frozen=True, eq=False)

@@ -64,7 +64,7 @@ def _under_another_root(run: Run, lists: list[list[str]], place: str) -> Iterato
     our_splits = set(map(split_named, our_root.split("/")))
     their_splits = {split_named(folder) for root, _ in readings for folder in root.split("/")}
     if fare_better(run, named):
-        yield Known(named, Why("training", "related"))
+        yield Known(named, Why("training", "name"))
     # Folders such as train and val may each number their files from 1.
     elif named.any() and not ("held out" in our_splits and "training" in their_splits):
         yield TrainingNamesakes(subject=(place,), message=place, namesakes=int(named.sum()))

@@ -43,14 +43,8 @@ def test_the_head_takes_whole_units(run, photos, engine):
     Path("labels.csv").write_text("\n".join(["file,label,patient", *rows]))
     flags = ["evaluate", folder, "--labels", "labels.csv", *QUICK]
     run(*flags)
-    run(
-        "evaluate",
-        "photos.store",
-        *QUICK,
-        "--unit",
-        "patient",
-        fails="fitted on other images of the same patient",
-    )
+    cut = run("evaluate", "photos.store", *QUICK, "--unit", "patient", "--json").stdout
+    assert {row["match"] for row in json.loads(cut)["set_aside"]} == {"related"}
     assert "Fitting a linear head" in run(*flags, "--unit", "patient").stderr
     stored = Store(Path("photos.store")).load()
     assert (len(set(stored.head_part.meta["patient"])), len(set(stored.meta["patient"]))) == (9, 21)

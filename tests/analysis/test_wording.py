@@ -66,6 +66,7 @@ COPIES = rows.SetAside(
     shifted_set="",
     exact=0,
     alike=0,
+    related=0,
     accuracy=None,
     accuracy_without=None,
     accuracy_with=None,

@@ -96,11 +96,11 @@ def test_a_review_survives_a_reload_and_its_file_corrects_the_audit(untidy, visi
 def test_the_reader_chooses_the_two_models(untidy, visit):
     page = visit(untidy / "site" / "compare.html")
     whole = jaxcore.evaluate(untidy / "photos", model=MODELS, **COLOURS).changes()[0]
-    assert f"new fixes {whole['fixed']} of the 400 images and breaks {whole['broken']}." in page.inner_text(
+    assert f"new fixes {whole['fixed']} of the 401 images and breaks {whole['broken']}." in page.inner_text(
         "#changes-story"
     )
     told = go(page, before="new", after="old").inner_text("#changes-story")
-    assert f"old fixes {whole['broken']} of the 400" in told
+    assert f"old fixes {whole['broken']} of the 401" in told
     assert "It is worse in the darkest" in told
 
 

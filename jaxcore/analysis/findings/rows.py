@@ -86,6 +86,7 @@ class SetAside(DataProblem):
     shifted_set: str
     exact: int  # how many are equal to their originals
     alike: int  # and how many only look like them
+    related: int  # or share a patient or the like with those that fitted a head
     accuracy: float | None  # on these examples, if their logits are known
     accuracy_without: float | None
     accuracy_with: float | None
@@ -108,6 +109,7 @@ class SetAside(DataProblem):
             shifted_set=run.condition,
             exact=sum(example.match == "exact" for example in examples),
             alike=sum(example.match == "alike" for example in examples),
+            related=sum(example.match == "related" for example in examples),
             accuracy=Score.of(parts, side).accuracy,
             accuracy_without=Score.of([run], side).accuracy,
             accuracy_with=Score.of([run, *parts], side).accuracy,
@@ -124,9 +126,12 @@ class SetAside(DataProblem):
         reason = REASONS[self.reason]
         where = f" of {self.shifted_set}" if self.shifted_set else ""
         what = f"{counted(len(self.subject), 'example')}{where} {reason.why}"
-        matches = [f"{self.exact:,} exact"] * bool(self.exact) + [counted(self.alike, "look-alike")] * bool(
-            self.alike
-        )
+        counts = {
+            f"{self.exact:,} exact": self.exact,
+            counted(self.alike, "look-alike"): self.alike,
+            f"{self.related:,} related to the head's": self.related,
+        }
+        matches = [words for words, count in counts.items() if count]
         how = f" ({', '.join(matches)})" if matches else ""
         text = f"Set aside {what}{how}: {_like(self.subject, self.originals)}."
         if self.accuracy is not None and self.accuracy_without is not None:
@@ -135,6 +140,9 @@ class SetAside(DataProblem):
                 f"{self.accuracy_with:.1%} on both."
             )
         headline = "" if self.level == Level.NOTE else f"Not shown: the audit leaves out {what}."
+        if self.related:
+            refit = "Give the images and their unit, so that the head is fitted again on whole groups."
+            return Words(text, refit, (Use("unit", ...),), headline)
         return Words(text, reason.remedy, reason.settings, headline)
 
 

@@ -38,7 +38,10 @@ def test_sources_are_matched_by_content_and_compared_on_what_they_share(tmp_path
     shutil.move(photos / "green", photos / "Green")
     both = jaxcore.evaluate({"a": before, "b": jaxcore.run_images(photos, colours, **how)}, **ONE)
     assert [both.changes()[0][key] for key in ("examples", "fixed", "broken")] == [59, 0, 0]
-    assert "on the 59 examples that they share: a has 60, b has 59" in both.report()
+    assert [(one.summary["counts"]["unshared"], one.run.count) for (one,) in both.studies.values()] == [
+        (1, 59),
+        (0, 59),
+    ]
     assert "label 1 picture differently" in both.report()
     run = both.studies["a"][0].run
     assert run.labels[run.names.index("red/6.png")] == 2
