@@ -186,10 +186,10 @@ class InputNote(Finding):
 _notes: ContextVar[list[InputNote] | None] = ContextVar("notes", default=None)
 
 
-def note(message: str, *subject: object) -> None:
+def note(message: str, *subject: object, kind: type[InputNote] = InputNote) -> None:
     """Log a warning now, since a long run may follow. Inside `collecting`, also keep it as a finding."""
     log.warning("%s", message)
-    finding = InputNote(message=message, subject=tuple(map(str, subject)))
+    finding = kind(message=message, subject=tuple(map(str, subject)))
     if (notes := _notes.get()) is not None and finding not in notes:
         notes.append(finding)
 

@@ -1,12 +1,13 @@
 """Whether an audit passes: its findings by level, and the user's own limits."""
 
 from collections.abc import Iterator, Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 from jaxcore.errors import InputError, counted
 from jaxcore.findings import Finding, Level
 from jaxcore.reports.audits import Audits, Check, change_in_words
-from jaxcore.reports.fields import ChangeRow, CheckRow
+from jaxcore.reports.fields import ChangeRow, CheckRow, Restored
 from jaxcore.settings.table import Limits
 
 # The `rule` of a failure, where it is not the finding's kind.
@@ -46,21 +47,35 @@ def _switch_for(finding: Finding) -> str | None:
     return "require_yes" if finding.level == Level.UNPROVEN else None
 
 
-def _on_figures(limits: Limits, top1: float, mean_size: float) -> Iterator[Limit]:
+def _on_figures(limits: Limits, top1: float, mean_size: float, whole: Restored | None) -> Iterator[Limit]:
+    """A limit must hold for the `whole` too, which has the examples whose removal raised the accuracy."""
+    sizes = [(mean_size, "")]
+    accuracies = [(top1, "")]
+    if whole:
+        with_them = f" with {counted(whole['examples'], 'example')} that the audit set aside"
+        sizes.append((whole["mean_size"], with_them))
+        accuracies.append((whole["top1"], with_them))
     if (most := limits.max_size) is not None:
-        failure = f"The mean size is {_beside(mean_size, most, 2, 'f')}, over {most:g}."
-        yield Limit("size", f"at most {most:g} labels on average", failure if mean_size > most else "")
+        size, where = max(sizes, key=itemgetter(0))
+        failure = f"The mean size is {_beside(size, most, 2, 'f')}{where}, over {most:g}."
+        yield Limit("size", f"at most {most:g} labels on average", failure if size > most else "")
     if (least := limits.min_accuracy) is not None:
-        failure = f"Top-1 accuracy is {_beside(top1, least, 1, '%')}, under {100 * least:g}%."
+        accuracy, where = min(accuracies)
+        failure = f"Top-1 accuracy is {_beside(accuracy, least, 1, '%')}{where}, under {100 * least:g}%."
         wanted = f"right at least {100 * least:g}% of the time"
-        yield Limit("accuracy", wanted, failure if top1 < least else "")
+        yield Limit("accuracy", wanted, failure if accuracy < least else "")
 
 
 def limits_of(
-    limits: Limits, top1: float, mean_size: float, findings: Sequence[Finding], changes: Sequence[ChangeRow]
+    limits: Limits,
+    top1: float,
+    mean_size: float,
+    whole: Restored | None,
+    findings: Sequence[Finding],
+    changes: Sequence[ChangeRow],
 ) -> list[Limit]:
     """Hold one model to each limit that is set. Its `changes` from another model come the worst first."""
-    results = list(_on_figures(limits, top1, mean_size))
+    results = list(_on_figures(limits, top1, mean_size, whole))
     if limits.no_worse and changes:
         worse = (change_in_words(change) for change in changes if change["verdict"] == "worse")
         results.append(Limit("worse", f"no worse than {changes[0]['against']}", next(worse, "")))
@@ -96,7 +111,7 @@ def check_audits(audits: Audits, limits: Limits) -> Check:
                 switch = _switch_for(finding)
                 fails = switch is None or getattr(limits, switch)
                 add(fails, *audit, RULES.get(finding.kind, finding.kind), finding.headline)
-        for limit in _on_figures(limits, summary["top1"], summary["mean_size"]):
+        for limit in _on_figures(limits, summary["top1"], summary["mean_size"], summary["with_set_aside"]):
             if limit.failure:
                 add(True, *audit, limit.rule, limit.failure)
     for change in audits.changes:

@@ -6,7 +6,7 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
-from jaxcore.analysis import advice, summary
+from jaxcore.analysis import advice, removals, summary
 from jaxcore.analysis.automation import MAX_ERROR
 from jaxcore.analysis.breakdown import Breakdown
 from jaxcore.analysis.caching import cached_method
@@ -32,7 +32,7 @@ from jaxcore.display import Table
 from jaxcore.errors import check_choice
 from jaxcore.findings import Finding
 from jaxcore.reports import notebook
-from jaxcore.reports.audits import Audits, Headline
+from jaxcore.reports.audits import Audits, Headline, tally
 from jaxcore.reports.fields import (
     ChangeRow,
     ClassRow,
@@ -40,6 +40,7 @@ from jaxcore.reports.fields import (
     Diagnostics,
     MethodRow,
     ModelFigures,
+    Restored,
     ShiftRow,
     SliceRow,
     SubgroupRow,
@@ -161,7 +162,9 @@ class Study(Results):
     def limits_of(self, trial: Trial, step: int, findings: list[Finding]) -> list[Limit]:
         """How any `trial`, with its `findings` at a `step` of ε, fares against each of the user's limits."""
         size = float(trial.audit.mean_size[step])
-        return limits_of(self.options, self.model_figures["top1"], size, findings, self.changes)
+        judged = self.options.max_size is not None or self.options.min_accuracy is not None
+        whole = self._with_set_aside(trial, step) if judged else None
+        return limits_of(self.options, self.model_figures["top1"], size, whole, findings, self.changes)
 
     def headline_of(self, trial: Trial, step: int, findings: list[Finding]) -> Headline:
         """The answer for any `trial`, with its `findings` at a `step` of ε."""
@@ -267,6 +270,29 @@ class Study(Results):
         on_grid = Exam.of({trial.name: trial.fitted}, self.test.run, self.options, epsilons, {}).lead
         return draw_against_epsilon(on_grid.audit, on_grid.chance, trial.title, ax)
 
+    @property
+    def tally(self) -> str:
+        """Where the examples went, as a sum; or "" if all are audited."""
+        return tally(removals.counts_of(self.run))
+
+    @cached_method
+    def _restored(self, trial: Trial) -> "Study | None":
+        """One method, calibrated and tested again with the examples whose removal flattered the model."""
+        if not (whole := removals.restored(self.run, self.options.within)):
+            return None
+        return run_study(
+            self.model, whole, removals.only_method(self.options, trial.fitted.method), self.epsilons
+        )
+
+    def _with_set_aside(self, trial: Trial, step: int) -> Restored | None:
+        if not (again := self._restored(trial)):
+            return None
+        return {
+            "examples": again.run.count - self.run.count,
+            "top1": again.population.run.top1,
+            "mean_size": float(again.lead.audit.mean_size[step]),
+        }
+
     @cached_property
     def summary(self) -> Summary:
         """The leading method's audit as plain values, ready for JSON. docs/formats.md lists the fields."""
@@ -305,9 +331,12 @@ class Study(Results):
             "subgroups": self.subgroup_table(),
             "slices": self.slices(),
             "slices_tried": len(self.population.slices),
+            "counts": removals.counts_of(run),
             "set_aside": [
-                {"name": one.name, "reason": one.reason, "like": one.original} for one in run.set_aside
+                {"name": one.name, "reason": one.reason, "match": one.match or None, "like": one.original}
+                for one in run.set_aside
             ],
+            "with_set_aside": self._with_set_aside(lead, step),
             "relabelled": len(run.relabelled),
         }
         if not self.test.cohort.random_split:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 from filelock import FileLock, Timeout
-from jaxtyping import Float32
+from jaxtyping import Bool, Float32
 
 from jaxcore.data.classes import Classes
 from jaxcore.data.examples import Examples
@@ -21,6 +21,7 @@ from jaxcore.data.images.reading import looks_of
 from jaxcore.data.images.sources import digest
 from jaxcore.data.manifest import RUN_AGAIN, DamagedFile, Manifest, read_manifest, write_manifest
 from jaxcore.data.run import Run
+from jaxcore.data.schema.further import training_rows
 from jaxcore.errors import InputError
 from jaxcore.files import PARTIAL_SUFFIX, atomic_file, check_folder
 from jaxcore.recipe import Head, Recipe
@@ -48,6 +49,15 @@ def _read_arrays(path: Path, *names: str) -> list[Any]:
     except Exception as error:  # The zip reader reports damage under many types.
         raise DamagedFile(f"{path} is missing or damaged. {RUN_AGAIN}") from error
     return [array.astype(str).tolist() if name == "digests" else array for name, array in arrays.items()]
+
+
+def _fitted_rows(examples: Examples, fitted: list[str]) -> Bool[np.ndarray, " n"]:
+    """The rows whose digests `fitted` a head. A held-out copy of such a file is a leak, for screening to judge."""
+    digests = np.array(examples.digests or ())
+    used = np.isin(digests, fitted)
+    marked = training_rows(examples)
+    held_out = examples.tested | (~marked & np.isin(digests, digests[marked]))
+    return used & ~(held_out & np.isin(digests, digests[~held_out]))
 
 
 class Store:
@@ -199,8 +209,7 @@ class Store:
             fitted = []
         if recipe.output == "features" and not head:
             raise DamagedFile(f"The head in {self.path} is missing or damaged. {RUN_AGAIN}")
-        used = {key for key, _ in fitted}
-        rows = [row for row, key in enumerate(examples.digests or ()) if key not in used]
+        rows = np.flatnonzero(~_fitted_rows(examples, [key for key, _ in fitted])).tolist()
         if not rows:
             raise InputError(f"All of the images in {self.path} went to fit the head. Each class needs more.")
         kept = examples.take(rows)

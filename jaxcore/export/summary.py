@@ -21,6 +21,7 @@ EVIDENCE = {
     "automation": ("validity", "validity-automation"),
     "shift": ("shift", None),
     "model": ("fix", "fix-classes"),
+    "leakage": ("fix", "fix-copies"),
     "labels": ("fix", "fix-labels"),
 }
 

@@ -9,11 +9,20 @@ from jaxcore.conformal import PREDICTORS
 from jaxcore.display import Table
 from jaxcore.errors import percent
 from jaxcore.findings import Finding, Level
-from jaxcore.reports.fields import ChangeRow, CheckRow, MethodRow, Summary
+from jaxcore.reports.fields import ChangeRow, CheckRow, Counts, MethodRow, Summary
 from jaxcore.settings.table import Limits
 
 LISTED_SUBGROUPS = 20
 MANY_MODELS = 4  # from so many, as in a training run, each model gets only a row
+FATES = {
+    "audited": "audited",
+    "head": "for a head",
+    "training": "seen in training",
+    "calibration": "seen in calibration",
+    "copy": "copied",
+    "dropped": "dropped",
+    "unshared": "not shared",
+}
 DIAGNOSTICS: dict[Literal["sensitivity", "specificity", "ppv", "npv"], str] = {
     "sensitivity": "Sensitivity",
     "specificity": "Specificity",
@@ -33,6 +42,10 @@ class Colour(StrEnum):
     @property
     def rank(self) -> int:
         return list(Colour).index(self)
+
+
+# In a table of models. An amber one stands at the level of its worst finding.
+STANDINGS = {Colour.RED: "fails", Colour.GREEN: "meets its limits", Colour.NEUTRAL: ""}
 
 
 class Headline(NamedTuple):
@@ -141,19 +154,17 @@ def model_rows(audits: Audits) -> list[list[str]]:
     rows = [["Model", "Accuracy", "Set size", "Coverage", "Weakest class", "Standing"]]
     for summary, findings, headline in zip(audits.summaries, audits.findings, audits.headlines, strict=True):
         weakest = [f"{row['name']} {percent(row['accuracy'] or 0)}" for row in summary["hardest_classes"][:1]]
-        standing = {Colour.RED: "fails", Colour.GREEN: "meets its limits", Colour.NEUTRAL: ""}.get(
-            headline.colour
-        )
+        standing = STANDINGS.get(headline.colour, findings[0].level if findings else "")
         figures = f"{summary['top1']:.1%}", f"{summary['mean_size']:,.2f}", f"{summary['coverage']:.1%}"
-        rows.append(
-            [
-                audits.where(summary),
-                *figures,
-                "".join(weakest),
-                findings[0].level if standing is None else standing,
-            ]
-        )
+        rows.append([audits.where(summary), *figures, "".join(weakest), standing])
     return rows
+
+
+def tally(counts: Counts) -> str:
+    """Where the examples went, as in "90 found = 63 audited + 27 for a head"; "" if all are audited."""
+    numbers: dict[str, Any] = dict(counts)
+    terms = [f"{numbers[key]:,} {fate}" for key, fate in FATES.items() if numbers[key]]
+    return f"{counts['found']:,} found = {' + '.join(terms)}" if terms[1:] else ""
 
 
 def outline(summary: Summary) -> str:
@@ -161,7 +172,7 @@ def outline(summary: Summary) -> str:
     sizes = f"{summary['calibration_examples']:,} calibration and {summary['test_examples']:,} test examples"
     if summary["calibration_units"] and summary["unit"]:
         sizes += f", of {summary['calibration_units']:,} and {summary['test_units']:,} units"
-    return f"{len(summary['classes']):,} classes; {sizes}"
+    return "; ".join(filter(None, [f"{len(summary['classes']):,} classes", sizes, tally(summary["counts"])]))
 
 
 def with_interval(value: float | None, interval: list[float]) -> str:

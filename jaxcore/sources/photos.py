@@ -13,6 +13,7 @@ from jaxcore.analysis.parts import calibration_counts, split_dataset, with_range
 from jaxcore.arrays import plainly_logits
 from jaxcore.data.classes import Classes, imagenet, indices_in, to_indices
 from jaxcore.data.examples import Examples
+from jaxcore.data.images.choosing import included
 from jaxcore.data.images.corruptions import Corruption
 from jaxcore.data.images.measures import LOOK
 from jaxcore.data.images.sources import ImageFile, find_images, is_image_name
@@ -24,6 +25,7 @@ from jaxcore.data.source import Source
 from jaxcore.data.store import Store
 from jaxcore.data.tables.text import whole_number
 from jaxcore.errors import InputError
+from jaxcore.findings import note
 from jaxcore.model.extract import compute_missing, compute_store, run_unknown
 from jaxcore.model.head import head_part
 from jaxcore.model.loading import load_model
@@ -47,7 +49,7 @@ def _advise(
     kept = with_ranges(listing.take(rows.tolist()), options)
     counts = calibration_counts(kept, split_dataset(kept, options), options)[:, classes]
     if warning := advice.warning_of_small_classes(counts, listing.classes.subset(classes).titles, options):
-        log.warning("%s", warning)
+        note(warning, kind=advice.TooSmallAhead)
     if warning and not only_present and len(set(kept.labels)) < len(classes) / 2:
         log.info("Most classes have no image; --only-present-classes leaves them out of the model's outputs.")
 
@@ -119,6 +121,12 @@ def _folder_labels(source: Source, names: list[str], classes: Classes) -> list[s
     return []
 
 
+def _chosen_images(path: Path, source: Source) -> dict[str, ImageFile]:
+    """The images in a folder or an archive that --include chooses."""
+    found = list(find_images(path).items())
+    return dict(found[row] for row in included([name for name, _ in found], source.include, path))
+
+
 def _unlabelled_photos(source: Source, classes: Classes) -> Examples:
     """Each image that the source's paths name or hold, under its whole path."""
     images: dict[str, ImageFile] = {}
@@ -126,7 +134,7 @@ def _unlabelled_photos(source: Source, classes: Classes) -> Examples:
         if is_image_name(path.name) and not path.is_dir():
             images[str(path)] = ImageFile(str(path))
         else:
-            images |= {str(path / name): image for name, image in find_images(path).items()}
+            images |= {str(path / name): image for name, image in _chosen_images(path, source).items()}
     return Examples(names=list(images), images=list(images.values()), labels=None, classes=classes)
 
 
@@ -134,7 +142,7 @@ def list_photos(source: Source, classes: Classes, labelled: bool | None) -> Exam
     """Further images for known classes. `labelled` is None where labels are read only if there are any."""
     if labelled is False:
         return _unlabelled_photos(source, classes)
-    images = find_images(source.path)
+    images = _chosen_images(source.path, source)
     folders = [] if source.labels else _folder_labels(source, list(images), classes)
     if not folders and (labelled or source.labels):
         listed = labelled_images(source.path, source.labels, source)

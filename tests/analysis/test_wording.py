@@ -14,6 +14,7 @@ from jaxcore.analysis.findings import (
     evidence,
     labels,
     promise,
+    rows,
     shift,
     weak,
 )
@@ -73,7 +74,18 @@ DIFFER = shift.OutputsDiffer(
     test=dict.fromkeys(BatchResult.__annotations__) | MOVED | {"message": ""},
     labelled=False,
 )
-COPIES = data.SetAside(subject=("b.png",), reason="copy", originals=("a.png",), shifted_set="")
+COPIES = rows.SetAside(
+    subject=("b.png",),
+    reason="copy",
+    originals=("a.png",),
+    shifted_set="",
+    exact=0,
+    alike=0,
+    related=0,
+    accuracy=None,
+    accuracy_without=None,
+    accuracy_with=None,
+)
 
 # A finding; its text and remedy, as the command prints them; and its headline.
 FINDINGS = [
@@ -172,8 +184,8 @@ FINDINGS = [
     ),
     (
         BARELY_TESTED,
-        "cat is promised 98%, and has 20 test examples. It is covered at 95.0%, and chance allows 90.0%. Test on more "
-        "examples of cat.",
+        "cat is promised 98%, and has 20 test examples. It is covered at 95.0%, and chance allows 90.0%. "
+        "Test on more examples of cat.",
         "Unproven for cat: it has too few test examples.",
     ),
     (
@@ -376,12 +388,12 @@ FINDINGS = [
         data.NeverWrong(examples=2000),
         "The model is right on all 2,000 examples, so nothing shows what the sets do when it errs. Check "
         "that it was not trained on them, and that the labels are not its own answers.",
-        "Not shown: the model is never wrong here, which is suspect.",
+        "Unproven: the model is never wrong here, which is suspect.",
     ),
     (
         COPIES,
-        "Set aside 1 example as copies of others: b.png (like a.png). Remove them from the data, or keep "
-        "them all for a benchmark (--keep-copies).",
+        "Set aside 1 example as copies that flatter the model: b.png (like a.png). Remove them from the "
+        "data, or keep them all for a benchmark (--keep-copies).",
         "",
     ),
     (
@@ -397,15 +409,36 @@ FINDINGS = [
         "",
     ),
     (
-        replace(COPIES, reason="conflict"),
-        "Set aside 1 example whose copies have another label: b.png (like a.png). Correct or remove one "
-        "label of each pair.",
+        replace(
+            COPIES,
+            reason="calibration",
+            exact=3,
+            alike=1,
+            accuracy=1.0,
+            accuracy_without=0.5,
+            accuracy_with=0.6,
+        ),
+        "Set aside 1 example that the calibration has seen already (3 exact, 1 look-alike): b.png (like "
+        "a.png). Accuracy is 100.0% on them, 50.0% on the rest and 60.0% on both. Test on new examples "
+        "alone.",
         "",
     ),
     (
-        replace(COPIES, reason="dropped", originals=("b.png",)),
-        "Set aside 1 example that the corrections drop: b.png.",
+        rows.Conflicts(subject=("a.png", "b.png"), originals=("b.png", "a.png")),
+        "The audit counts 2 examples that have a copy with another label: a.png (like b.png), b.png (like "
+        "a.png). Review their labels (--corrections).",
         "",
+    ),
+    (
+        rows.Copies(subject=("b.png",), originals=("a.png",)),
+        "The audit counts 1 copy of other examples: b.png (like a.png).",
+        "",
+    ),
+    (
+        replace(COPIES, reason="dropped", originals=("b.png",), level=Level.UNPROVEN),
+        "Set aside 1 example that the corrections drop: b.png. Such examples will still come, so relabel all "
+        "that you can.",
+        "Unproven: the audit leaves out 1 example that the corrections drop.",
     ),
     (
         data.Relabelled(subject=("a.png",)),

@@ -5,14 +5,16 @@ from typing import Self
 
 import numpy as np
 
-from jaxcore.analysis.advice import TOO_MANY_LABELS, small_classes
+from jaxcore.analysis.advice import TOO_MANY_LABELS, TooSmallAhead, small_classes
 from jaxcore.analysis.findings.promise import OfThePromise, remedy_for
+from jaxcore.analysis.findings.rows import related_by
 from jaxcore.analysis.findings.view import LISTED, NAMED, Problem, View
 from jaxcore.analysis.subgroups import TOO_LOW
 from jaxcore.analysis.verdicts import could_hide, too_few_to_tell
 from jaxcore.conformal import MARGINAL, Shortfall
 from jaxcore.errors import counted, first_few
 from jaxcore.findings import Level, Use, Words
+from jaxcore.screening.groups import COPIES
 
 
 class UncalibratedValues(Problem):
@@ -86,7 +88,8 @@ class SmallClasses(Problem):
         counts = view.population.fitting.class_counts
         trial = view.trial
         is_chosen = trial is view.population.exam.lead and view.evidence.epsilon == float(options.epsilon)
-        if not is_chosen or trial.promise.each_class or counts is None:
+        is_said = any(isinstance(note, TooSmallAhead) for note in view.population.fitting.run.notes)
+        if is_said or not is_chosen or trial.promise.each_class or counts is None:
             return
         if shortfall := small_classes(counts, trial.fitted.classes, options):
             yield cls(subject=shortfall.names, shortfall=shortfall, lead=trial.promise.name)
@@ -229,8 +232,8 @@ class RelatedExamples(Problem):
         (unit,) = self.subject
         count = f"these {self.examples:,} examples count as about {self.worth:,}"
         return Words(
-            f"Examples with the same {unit} fare alike, so {count}.",
-            f"Count each {unit} once.",
+            f"{related_by(unit)} fare alike, so {count}.",
+            f"Count each {'group of copies' if unit == COPIES else unit} once.",
             (Use("unit", unit),),
             "" if self.level == Level.NOTE else f"Too few to tell: {count}.",
         )

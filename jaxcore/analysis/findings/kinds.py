@@ -11,6 +11,7 @@ from jaxcore.analysis.findings import (
     evidence,
     labels,
     promise,
+    rows,
     shift,
     weak,
 )
@@ -22,6 +23,7 @@ from jaxcore.findings import Finding, Level
 KINDS: tuple[type[Problem], ...] = (
     chance.AtChance,
     promise.PromiseFails,
+    rows.SetAside,
     promise.PromiseUntold,
     evidence.UncalibratedValues,
     evidence.LabelsInEverySet,
@@ -46,7 +48,8 @@ KINDS: tuple[type[Problem], ...] = (
     evidence.SmallClasses,
     classes.LongTail,
     data.NeverWrong,
-    data.SetAside,
+    rows.Conflicts,
+    rows.Copies,
     data.Relabelled,
     data.ZeroProbabilities,
     labels.SuspectLabels,
@@ -55,8 +58,14 @@ KINDS: tuple[type[Problem], ...] = (
 
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:
-    """Sort by level, and within a level by how much each matters."""
-    return sorted(findings, key=lambda one: (one.level.rank, one.repeats, -one.gravity))
+    """Sort by level, and within a level by how much each matters.
+
+    Leakage follows the worst finding whatever its level, as the reader may have been misled by it elsewhere.
+    """
+    ranked = sorted(
+        findings, key=lambda one: (one.level.rank, one.repeats, -one.gravity, one.kind != "leakage")
+    )
+    return ranked[:1] + sorted(ranked[1:], key=lambda one: one.kind != "leakage")
 
 
 def findings_in(view: View) -> list[Finding]:

@@ -81,6 +81,9 @@ function unknownItem([topic, text]) {
 function draw({ method, steps, cannotShow }, step) {
   const { findings, promise, hardest_classes: hardest, ...at } = steps[step];
   put("#summary-promise", promise);
+  const leaks = findings.filter(({ kind, level }) => kind === "leakage" && level === "note");
+  one("#summary-leakage").hidden = !leaks.length;
+  put("#summary-leakage", ...leaks.flatMap(({ text, evidence }) => [" ", text, evidenceLink(evidence)]));
   put("#findings", ...findings.map(findingItem));
   card("#summary-coverage", percent(at.coverage), "of the sets hold the right answer.");
   card(
@@ -100,7 +103,7 @@ function fitSheet() {
   const rows = d3.sum(all(".sheet-tables"), (pair) =>
     d3.max(all("table", pair), (table) => all("tr", table).length),
   );
-  const load = 3 * letters(".decision > div") + 2 * letters("#summary-verdict") + 90 * rows;
+  const load = 3 * letters(".decision > div") + 2 * letters("#summary-verdict") + letters("#summary-leakage") + 90 * rows;
   document.documentElement.style.setProperty(
     "--sheet-type",
     `${Math.max(12.6 - load / 1100, 7).toFixed(1)}px`,
