@@ -25,9 +25,11 @@ def checked_temperature(value: Any) -> float:
 
 
 def as_numbers(what: str, values: Any) -> np.ndarray:
-    """A NumPy view of a list or of a NumPy, JAX or CPU torch array."""
+    """A NumPy view of a list, or of a NumPy, JAX or PyTorch array. One on a GPU is copied."""
+    if isinstance(values, list | tuple) and values and hasattr(values[0], "detach"):
+        values = [as_numbers(what, row) for row in values]
     if hasattr(values, "detach"):
-        values = values.detach()
+        values = values.detach().cpu()
         # NumPy has no bfloat16.
         values = (values.float() if "bfloat16" in str(values.dtype) else values).numpy()
     try:

@@ -147,25 +147,37 @@ class Store:
             raise DamagedFile(f"{self.path} lacks the results of {len(lacking):,} images. {RUN_AGAIN}")
         return np.stack([rows[key] for key in digests])
 
-    def saved_head(self, recipe: Recipe, classes: Classes) -> tuple[Head, list[tuple[str, int]]] | None:
-        """The head for this recipe and these classes, if any, and the images and labels that fitted it."""
+    def saved_head(
+        self, recipe: Recipe, classes: Classes, wording: str | None = ""
+    ) -> tuple[Head, list[tuple[str, int]]] | None:
+        """The head for this recipe and these classes, if any, and the images and labels that fitted it.
+
+        It must have been saved with this `wording`, unless that is None.
+        """
         path = self.path / f"head-{recipe.key}.npz"
         try:
             weights, bias, digests, labels, key = _read_arrays(
                 path if path.exists() else self.path / "head.npz", *Head._fields, "digests", "labels", "key"
             )
+            saved_wording = "" if digests else _read_arrays(path, "wording")[0].item()
         except DamagedFile:
             return None
-        if key.item() != json.dumps([recipe.key, classes]):
+        if key.item() != json.dumps([recipe.key, classes]) or wording not in (None, saved_wording):
             return None
         return Head(weights, bias), list(zip(digests, labels.tolist(), strict=True))
 
-    def save_head(self, recipe: Recipe, classes: Classes, head: Head, fitted: list[tuple[str, int]]) -> None:
-        """Keep a head, with the digest and label of each image that `fitted` it."""
-        digests, labels = zip(*fitted, strict=True)
+    def save_head(
+        self, recipe: Recipe, classes: Classes, head: Head, fitted: list[tuple[str, int]], wording: str = ""
+    ) -> None:
+        """Keep a head, with the digest and label of each image that `fitted` it.
+
+        A zero-shot model's has none, but a `wording`: the digest of the texts and the tower that made it.
+        """
+        digests = np.array([digest for digest, _ in fitted], "S")
+        labels = np.array([label for _, label in fitted], int)
         key = json.dumps([recipe.key, classes])
         with atomic_file(self.path / f"head-{recipe.key}.npz") as file:
-            np.savez(file, **head._asdict(), digests=np.array(digests, "S"), labels=labels, key=key)
+            np.savez(file, **head._asdict(), digests=digests, labels=labels, key=key, wording=wording)
 
     def finish(self, recipe: Recipe, listing: Examples) -> None:
         """Publish a run, then drop the chunks of its recipe that hold none of its images."""
@@ -193,7 +205,7 @@ class Store:
             raise InputError(f"{self.path} holds no run of {recipe.model} with these settings.")
         recipe = run.recipe
         examples = replace(run.examples, looks=self.looks(run.examples))
-        head, fitted = self.saved_head(recipe, examples.classes) or (None, [])
+        head, fitted = self.saved_head(recipe, examples.classes, wording=None) or (None, [])
         if through and not (head and np.array_equal(head.weights, through.weights)):
             head = through
             fitted = []

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Int
+from jaxtyping import Bool, Float, Int
 
 from jaxcore.data.classes import numbered
 from jaxcore.data.examples import Examples
@@ -88,33 +88,43 @@ def _draw(model: Model, listing: Examples, count: int) -> _Sample:
     return _Sample([images[row] for row in pixels], listing.labels[list(pixels)], list(pixels.values()))
 
 
-def _best_steps(
-    model: Model, sample: _Sample, right: Bool[np.ndarray, " n"], free: set[str]
-) -> tuple[Steps, Bool[np.ndarray, " n"], bool]:
+class _Search(NamedTuple):
+    """What trying other steps showed."""
+
+    steps: Steps  # the changes that do clearly better, if any
+    right: Bool[np.ndarray, " n"]  # which images the model gets right with those
+    ahead: set[str]  # the fields in which some change was ahead at all
+
+
+def _best_steps(model: Model, sample: _Sample, right: Bool[np.ndarray, " n"], free: set[str]) -> _Search:
     """Try common values of the `free` fields: the scaling, then the size, then the crop.
 
-    `right` says which images the model gets right as it is. Returns the changes that do clearly better,
-    which images are right with them, and whether another scaling was ahead at all.
+    `right` says which images the model gets right as it is. Each stage builds on the leader of the last,
+    even if that may lead by luck, as two small errors may only show together.
     """
-    best: Steps = {}
-    scaling_ahead = False
+    found = _Search({}, right, set())
+    leader: Steps = {}
+    leading = right
     free = free | ({"bgr"} if "mean" in free else set()) | ({"resize"} if "crop" in free else set())
     for choices in (SCALINGS, SIZES, CROPS):
         # A somewhat wrong size costs too little to show, and each may have to be compiled.
-        if (~right).sum() < LEAD or (choices is SIZES and right.mean() > 0.75):
+        if (~leading).sum() < LEAD or (choices is SIZES and leading.mean() > 0.75):
             continue
-        steps_before = best
-        right_before = right
+        steps_before = leader
+        right_before = leading
         for choice in choices:
             change = {field: value for field, value in choice.items() if field in free}
-            if any(getattr(model.recipe, field, False) != value for field, value in change.items()):
-                steps = {**steps_before, **change}
-                right_now = sample.right(model, steps, right_before)
-                scaling_ahead |= choices is SCALINGS and bool(right_now.sum() >= right_before.sum() + LEAD)
-                if clearly_better(right_now, right_before) and right_now.sum() > right.sum():
-                    best = steps
-                    right = right_now
-    return best, right, scaling_ahead
+            if all(getattr(model.recipe, field, False) == value for field, value in change.items()):
+                continue
+            steps = {**steps_before, **change}
+            right_now = sample.right(model, steps, right_before)
+            if right_now.sum() >= right_before.sum() + LEAD and right_now.sum() > leading.sum():
+                found.ahead.update(change)
+                leader = steps
+                leading = right_now
+                if clearly_better(right_now, right):
+                    found = found._replace(steps=steps, right=right_now)
+    return found
 
 
 def _advice(steps: Steps) -> str:
@@ -128,33 +138,38 @@ def _advice(steps: Steps) -> str:
     )
 
 
+def _luck(guesses: Int[np.ndarray, " n"], labels: Int[np.ndarray, " n"]) -> tuple[float, bool]:
+    """What the `guesses` would score against shuffled `labels`, and whether they hardly do better."""
+    luck = float(np.mean(guesses[:, None] == labels))
+    return luck, bool(np.mean(guesses == labels) - luck < 0.2 * (1 - luck))
+
+
 def _check_preprocessing(
     model: Model, sample: _Sample, guesses: Int[np.ndarray, " n"], listing: Examples | None
 ) -> str:
     """Stop if other steps do clearly better than assumed ones. Returns a sentence on what the images showed.
 
-    `guesses` are the model's top labels for the `sample`. A close call between scalings is decided on a
-    larger sample from `listing`, if there is one.
+    `guesses` are the model's top labels for the `sample`. A close call is decided on a larger
+    sample from `listing`, if there is one.
     """
     recipe = model.recipe
     right = guesses == sample.labels
-    # What these guesses would score against shuffled labels.
-    luck = np.mean(guesses[:, None] == sample.labels)
-    at_chance = right.mean() - luck < 0.2 * (1 - luck)
+    luck, at_chance = _luck(guesses, sample.labels)
     free = set(model.assumed)
     if at_chance and recipe.normalizes:
         free |= {"mean", "deviation"}
-    steps, better, scaling_ahead = _best_steps(model, sample, right, free)
-    if scaling_ahead and not steps and listing and len(listing.labels) > len(right):
-        scaling = tuple(field for field in ("mean", "deviation") if field in model.assumed)
-        model = replace(model, assumed=scaling)
+    steps, better, ahead = _best_steps(model, sample, right, free)
+    if ahead and not steps and listing and len(listing.labels) > len(right):
+        # Each size may have to be compiled, so they are tried again only if one was ahead.
+        model = replace(model, assumed=tuple(set(model.assumed) - ({"size"} - ahead)))
         sample = _draw(model, listing, LARGE_SAMPLE)
         return _check_preprocessing(model, sample, np.argmax(list(model.run(sample.pixels)), axis=1), None)
     shown = f"On {len(right)} of the images, top-1 accuracy is {right.mean():.1%}"
     shown += f", where chance gives {luck:.1%}" if at_chance else ""
     if not steps:
-        doubt = " Check how its training preprocessed images, and the order of its classes."
-        return f" {shown}, and no other common preprocessing does clearly better.{doubt if at_chance else ''}"
+        if at_chance:
+            return f" {shown}. Check how its training preprocessed images, and the order of its classes."
+        return f" {shown}. Wrong steps can cost several points unseen, so give those of its training."
     evidence = f"Model {recipe.model}: the preprocessing seems wrong. {shown}, but {better.mean():.1%} with "
     if defaults := {field: getattr(recipe, field) for field in model.assumed if field in steps}:
         raise InputError(f"{evidence}{_advice(steps)} To keep the defaults, pass {as_flags(defaults)}.")
@@ -169,6 +184,26 @@ def _with_output_kind(model: Model, pixels: list[np.ndarray]) -> Model:
     batches = (pixels[start : start + model.batch_size] for start in range(0, len(pixels), model.batch_size))
     rows = np.concatenate([model.raw_call(np.stack(batch)) for batch in batches])
     return model.under(kind=output_kind(rows, model.recipe.model))
+
+
+def _refuse_embeddings(
+    name: str, outputs: Float[np.ndarray, "n k"], labels: Int[np.ndarray, " n"], listing: Examples
+) -> None:
+    """Stop if labels were taken as the indices of `outputs` without names, which seem to be no classes."""
+    width = outputs.shape[1]
+    used = len(np.unique(listing.labels))
+    by_index = listing.classes == numbered(width)
+    if (
+        by_index
+        and 2 * used < width
+        and 2 * len(labels) > SMALL_SAMPLE
+        and _luck(outputs.argmax(axis=1), labels)[1]
+    ):
+        raise InputError(
+            f"Model {name} has {width:,} outputs without names for {used:,} labels, and its largest output "
+            "says little of the label. If they are embeddings, pass --classes own to fit a head on them. "
+            "If they are classes, name them with --class-names."
+        )
 
 
 def checked(model: Model, listing: Examples) -> Model:
@@ -194,6 +229,7 @@ def checked(model: Model, listing: Examples) -> Model:
                 raise InputError(f"Model {name}: {error}") from error
         if model.call_under:
             shown = _check_preprocessing(model, sample, logits.argmax(axis=1), listing)
+        _refuse_embeddings(name, logits, sample.labels, listing)
         warn_of_second_softmax(logits, f"Model {name}")
     if flags := ", ".join(f"--{field}" for field in ESSENTIAL if field in model.assumed):
         note(f"No config of {name} gives {flags}, so the defaults are assumed.{shown}", name)

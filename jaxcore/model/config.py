@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypedDict
 
+import numpy as np
+
 from jaxcore.data.classes import Classes, imagenet
 from jaxcore.errors import InputError
 from jaxcore.model.options import ESSENTIAL, ModelOptions
@@ -18,7 +20,11 @@ PROCESSORS = re.compile(
     "(Beit|Bit|CLIP|ConvNext|DeiT|EfficientNet|Levit|MobileNetV[12]|PoolFormer|Pvt|Segformer|Siglip|ViT)"
     "(ImageProcessor|FeatureExtractor)"
 )
-UNSUPPORTED = ("do_flip_channel_order", "do_flip_channels", "rescale_offset", "include_top")
+UNSUPPORTED = ("do_flip_channel_order", "do_flip_channels")
+GIVE_STEPS = (
+    "If its steps are a resize, a centre crop and a normalization, give --size, --crop, --mean and "
+    "--deviation, and any --resize"
+)
 # The contents of a JSON file that another library wrote.
 Json = Mapping[str, Any]
 
@@ -118,6 +124,28 @@ def _transformers_geometry(config: Json, processor: str) -> Preprocessing:
     return {"size": kept, "crop": crop, "resize": "shorter" if shorter else "squash"}
 
 
+def processor_steps(config: Json, processor: str) -> Preprocessing:
+    """The steps of the image `processor` of transformers that has this `config`."""
+    # Its mean and deviation are on the scale that rescaling leaves. Ours are on that from 0 to 1.
+    rescales = config.get("do_rescale", True)
+    white = 255 * config.get("rescale_factor", 1 / 255) if rescales else 255
+    normalizes = config.get("do_normalize", True)
+    mean = np.atleast_1d(config["image_mean"] if normalizes else 0)
+    deviation = np.atleast_1d(config["image_std"] if normalizes else 1)
+    # EfficientNet's may subtract 1 first, and divide by the deviation once more.
+    if rescales and config.get("rescale_offset"):
+        mean = mean + 1
+    if config.get("include_top"):
+        deviation = deviation * config["image_std"]
+    return {
+        "mean": (mean / white).tolist(),
+        "deviation": (deviation / white).tolist(),
+        **_transformers_geometry(config, processor),
+        "interpolation": FILTERS[config.get("resample", 2)],
+        "centre": "floor",
+    }
+
+
 def _transformers_preprocessing(config: Json, flags_suffice: bool) -> Preprocessing:
     """The steps in a preprocessor_config.json. An unknown processor is an error, unless `flags_suffice`."""
     if unknown := [step for step in UNSUPPORTED if config.get(step)]:
@@ -126,24 +154,8 @@ def _transformers_preprocessing(config: Json, flags_suffice: bool) -> Preprocess
     if (processor and not PROCESSORS.match(processor)) or not config.get("do_resize", True):
         if flags_suffice:
             return {}
-        raise ValueError(
-            f"the steps of this {processor or 'processor'} are unknown. If they are a resize, a centre crop "
-            "and a normalization, give --size, --crop, --mean and --deviation, and any --resize"
-        )
-    # Its mean and deviation are on the scale that rescaling leaves. Ours are on that from 0 to 1.
-    white = 255 * config.get("rescale_factor", 1 / 255) if config.get("do_rescale", True) else 255
-
-    def scaled(key: str, unnormalized: int) -> list[float]:
-        values = config[key] if config.get("do_normalize", True) else unnormalized
-        return [value / white for value in (values if isinstance(values, list) else [values])]
-
-    return {
-        "mean": scaled("image_mean", 0),
-        "deviation": scaled("image_std", 1),
-        **_transformers_geometry(config, processor),
-        "interpolation": FILTERS[config.get("resample", 2)],
-        "centre": "floor",
-    }
+        raise ValueError(f"the steps of this {processor or 'processor'} are unknown. {GIVE_STEPS}")
+    return processor_steps(config, processor)
 
 
 def read_config(read: Callable[[str], Json], source: str, options: ModelOptions | None = None) -> Config:

@@ -25,6 +25,7 @@ from jaxcore.model.loading import load_model
 from jaxcore.model.matching import suited
 from jaxcore.model.model import Model
 from jaxcore.model.options import ModelOptions
+from jaxcore.model.prompts import head_of_texts
 from jaxcore.threads import Progress, quietly
 
 log = logging.getLogger(__name__)
@@ -125,6 +126,9 @@ def compute_store(
     store = Store(path)
     model, listing = suited(load_model(options), listing)
     is_first_host = jax.process_index() == 0
+    zero_shot = None
+    if model.text_tower:  # First, so that a fault in the texts shows before the long run.
+        zero_shot = head_of_texts(store, model.recipe, model.text_tower, listing.classes, options.prompt)
     with store.writing() if is_first_host else nullcontext():
         digests = compute_missing(store, model, listing.images or [], skip_unreadable, progress)
         if not any(digests):
@@ -133,7 +137,10 @@ def compute_store(
             note(f"Skipped {len(lost):,} unreadable images: {', '.join(lost)}", *lost)
         listing = replace(listing, digests=digests).take([row for row, key in enumerate(digests) if key])
         if is_first_host:
-            if model.recipe.output == "features":
+            if zero_shot:
+                head, wording = zero_shot
+                store.save_head(model.recipe, listing.classes, head, [], wording)
+            elif model.recipe.output == "features":
                 ensure_head(store, model.recipe, replace(listing, looks=store.looks(listing)), options)
             store.finish(model.recipe, listing)
     meet("published")

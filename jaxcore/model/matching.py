@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from jaxcore.data.classes import Classes, imagenet, numbered, to_indices
+from jaxcore.data.classes import WORDNET_ID, Classes, class_finder, imagenet, numbered, to_indices
 from jaxcore.data.examples import Examples
 from jaxcore.data.listing import list_images
 from jaxcore.data.source import Source
 from jaxcore.data.tables.class_names import read_class_names
 from jaxcore.data.tables.text import whole_number
 from jaxcore.errors import InputError, first_few
+from jaxcore.findings import note
 from jaxcore.model.assumptions import checked
 from jaxcore.model.config import named_classes
 from jaxcore.model.loading import load_model
@@ -21,6 +22,7 @@ from jaxcore.settings.table import DEFAULT_MODEL
 
 log = logging.getLogger(__name__)
 NAME_THEM = "Give --class-names, a file with a name on each line, in the order of the model's outputs."
+OR_A_HEAD = "With --classes own, a new head is fitted on its features, such as embeddings."
 
 
 def _relabelled(listing: Examples, classes: Classes, name: str, base: int | None, hint: str) -> Examples:
@@ -50,9 +52,9 @@ def suited(model: Model, listing: Examples, base: int | None = None) -> tuple[Mo
     if model.classes is None or model.classes == imagenet():
         outputs = "ImageNet's outputs" if model.classes else "outputs without names"
         labels = first_few(listing.classes.names, 3)
-        raise InputError(f"Model {name} has {outputs}, and the labels are {labels}. {NAME_THEM}")
+        raise InputError(f"Model {name} has {outputs}, and the labels are {labels}. {NAME_THEM} {OR_A_HEAD}")
     hint = f" The model's are {first_few(model.classes.names, 5)}."
-    hint += " With --classes own, a new head is fitted on its features." if model.backbone else ""
+    hint += f" {OR_A_HEAD}" if model.for_head() else ""
     return model, _relabelled(listing, model.classes, name, base, hint)
 
 
@@ -76,13 +78,31 @@ def _with_background(model: Model, source: Source) -> tuple[Model, Examples] | N
     if source.classes != "imagenet":
         names = list_images(replace(source, classes="own")).classes.names
         # Numbers may be the outputs' own indices.
-        if source.classes == "own" or any(whole_number(name) is not None for name in names):
+        if any(whole_number(name) is not None for name in names):
             return None
     if (listing := list_images(replace(source, class_names=None))).classes != imagenet():
         return None
     classes = Classes(["background", *imagenet().names], ["background", *(imagenet().ids or ())])
     log.info("The outputs of %s are read as a background class, then ImageNet’s.", model.recipe.model)
     return replace(model, classes=classes), replace(listing, labels=listing.labels + 1, classes=classes)
+
+
+def _are_unrelated(own: Classes, labelled: Classes) -> bool:
+    """Whether the `labelled` classes cannot be a model's `own`: not by name, by index, or under new names."""
+    find = class_finder(own)
+    may_be_own = any(find(name) or whole_number(name) is not None for name in labelled.names)
+    return not may_be_own and len(own.names) != len(labelled.names)
+
+
+def _listed_by_name(source: Source) -> Examples:
+    """The images, for a zero-shot model: labels that are words are its classes, even if ImageNet has them."""
+    if source.classes != "auto":
+        return list_images(source)
+    listing = list_images(replace(source, classes="own"))
+    are_codes = all(
+        WORDNET_ID.match(name) or whole_number(name) is not None for name in listing.classes.names
+    )
+    return list_images(source) if are_codes else listing
 
 
 def _matched(source: Source, options: ModelOptions) -> tuple[Model, Examples]:
@@ -93,8 +113,11 @@ def _matched(source: Source, options: ModelOptions) -> tuple[Model, Examples]:
         return suited(load_model(options), listing)
     model = load_model(options)
     given = read_class_names(source.class_names, source.encoding) if source.class_names else None
-    if model.recipe.output == "features":
-        return model, list_images(replace(source, classes="own") if source.classes == "auto" else source)
+    if model.text_tower and (source.classes != "own" or options.prompt):
+        return model, _listed_by_name(source)
+    if source.classes == "own" or model.recipe.output == "features":
+        listing = list_images(replace(source, classes="own") if source.classes == "auto" else source)
+        return (features, listing) if (features := model.for_head()) else suited(model, listing)
     # --class-names names the outputs, unless they seem to be ImageNet's and a head can serve other classes.
     may_get_head = model.backbone and model.width == 1000
     if given and not model.classes and (len(given.names) == model.width or not may_get_head):
@@ -108,14 +131,17 @@ def _matched(source: Source, options: ModelOptions) -> tuple[Model, Examples]:
             log.info("The outputs of %s are read as ImageNet’s, in the usual order.", model.recipe.model)
         return model, listing
     listing = list_images(replace(source, classes="own"))
-    try:
-        if not model.classes and all(whole_number(name) is not None for name in listing.classes.names):
-            return _by_index(model, listing, source)
-        return suited(model, listing, None if given else source.label_base)
-    except InputError:
-        if source.classes == "own" and model.backbone:
-            return model.backbone, listing
-        raise
+    if not model.classes and all(whole_number(name) is not None for name in listing.classes.names):
+        return _by_index(model, listing, source)
+    if model.backbone and model.classes and _are_unrelated(model.classes, listing.classes):
+        name = model.recipe.model
+        note(
+            f"No label is among the classes of {name}, which are {first_few(model.classes.titles, 3)}. "
+            "So a new head on its features is audited, and not its own answers.",
+            name,
+        )
+        return model.backbone, listing
+    return suited(model, listing, None if given else source.label_base)
 
 
 def open_images(source: Source, options: ModelOptions) -> tuple[Model, Examples]:

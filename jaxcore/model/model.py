@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -11,14 +12,24 @@ from jaxtyping import Float, Float32, UInt8
 
 from jaxcore.data.classes import Classes
 from jaxcore.errors import InputError
+from jaxcore.model.checkpoint import Checkpoint, locate
+from jaxcore.model.config import Json
 from jaxcore.model.graph import Graph
 from jaxcore.model.options import ModelOptions
-from jaxcore.recipe import Recipe
+from jaxcore.recipe import Head, Recipe
+from jaxcore.settings.table import DEFAULT_MODEL
 from jaxcore.threads import map_ahead
 
 Pixels = UInt8[np.ndarray, "n size size 3"]
 # From a batch of images to their logits or features.
 Call = Callable[[Pixels], Float32[np.ndarray, "n width"]]
+
+
+class TextTower(NamedTuple):
+    """The half of a zero-shot model that makes a head from a text for each class."""
+
+    digest: Callable[[], str]  # of its weights
+    head: Callable[[list[str]], Head]
 
 
 @dataclass(frozen=True)
@@ -37,6 +48,8 @@ class Model:
     always_checked: bool = False  # whether to try its preprocessing on some images even if nothing is assumed
     call_under: Callable[[Recipe], Call] | None = None  # for another size, scaling or kind of outputs
     raw_call: Callable[[Pixels], Float[np.ndarray, "n outputs"]] | None = None  # not yet turned into logits
+    text_tower: TextTower | None = None  # with this, no example is needed to fit a head
+    rounding: float = 0.0  # the machine epsilon of its arithmetic, where that is coarser than float32
 
     def __post_init__(self) -> None:
         if self.classes and self.width not in (None, count := len(self.classes.names)):
@@ -49,6 +62,14 @@ class Model:
         assert self.call_under is not None
         recipe = self.recipe._replace(**changes)
         return replace(self, recipe=recipe, call=self.call_under(recipe))
+
+    def for_head(self) -> "Model | None":
+        """The same network, giving features to fit a head on: its backbone's, or else its outputs."""
+        if self.recipe.output == "features":
+            return replace(self, text_tower=None)
+        if self.backbone or not self.call_under:
+            return self.backbone
+        return replace(self.under(output="features", kind="logits"), classes=None)
 
     def run(self, pixels: Iterable[UInt8[np.ndarray, "size size 3"]]) -> Iterator[np.ndarray]:
         """One row of logits or features for each image, in order."""
@@ -74,7 +95,8 @@ class Model:
         return rows
 
 
-class Given(NamedTuple):
+@dataclass(frozen=True)
+class Given:
     """What the user gave as a model."""
 
     text: str  # a path or a name; "" for a Python object
@@ -85,6 +107,16 @@ class Given(NamedTuple):
         """Whether the text is file.py:NAME, or such a file without the name."""
         is_file = re.search(r"\.py(:[^:/\\]*)?$", self.text, re.IGNORECASE)
         return bool(is_file) and not re.match(r"\w{2,}:", self.text)  # unlike timm:owner/net.py
+
+    @cached_property
+    def checkpoint(self) -> Checkpoint:
+        """The checkpoint that the text names. Any other text is refused."""
+        return locate(self.text)
+
+    @cached_property
+    def config(self) -> Json:
+        """The checkpoint's config.json, by which its kind is known. That of the default is not fetched."""
+        return {} if self.checkpoint.repository == DEFAULT_MODEL else self.checkpoint.config("config.json")
 
 
 class ModelKind(NamedTuple):

@@ -18,6 +18,8 @@ from jaxcore.recipe import Recipe
 log = logging.getLogger(__name__)
 PROBES = 4  # test patterns
 FINGERPRINT_SUMS = 8
+# What transformers calls a classifier's outputs, and a backbone's.
+NAMED_OUTPUTS = ("logits", "image_embeds", "pooler_output")
 # What a network gives for pixels, normalized as a recipe says: logits or probabilities.
 RawOutputs = Callable[[Recipe, Pixels], Float[np.ndarray, "n outputs"]]
 
@@ -49,11 +51,13 @@ def as_rows(values: Any, count: int, name: str) -> Float[np.ndarray, "n width"]:
 
     `values` may be an array, a tensor on any device, or the output of a model of transformers.
     """
-    values = values.get("logits", values) if isinstance(values, dict) else getattr(values, "logits", values)
+    if isinstance(values, dict):
+        values = next((values[key] for key in NAMED_OUTPUTS if key in values), values)
+    values = getattr(values, "logits", values)
     if isinstance(values, tuple) and values and np.ndim(values[0]) == 2:
         raise InputError(f"{name} gave a tuple of {len(values)} outputs. Have it return the logits alone.")
     try:
-        rows = as_numbers(f"The output of {name}", values.cpu() if hasattr(values, "cpu") else values)
+        rows = as_numbers(f"The output of {name}", values)
     except TypeError as error:
         raise InputError(f"The output of {name} is not an array: {error}") from error
     if count == 1 and rows.ndim < 2:

@@ -28,7 +28,7 @@ def _check_kind(kind: ModelKind, name: str, precision: str) -> None:
     """Refuse the model `name` if no model of its `kind`, or none in this `precision`, can be exported."""
     if not kind.to_graph:
         raise InputError(
-            f"{name} is Python code, which --onnx and --try-it cannot carry. "
+            f"{name} runs in Python, which --onnx and --try-it cannot carry. "
             "Save the network as ONNX, and calibrate with --model FILE.onnx."
         )
     if precision != "float32":

@@ -48,7 +48,7 @@ def load_weights(source: str = DEFAULT_MODEL) -> Weights:
     """
     origin = locate(source)
     if origin.local:
-        check_plain_resnet50(origin.config, source)
+        check_plain_resnet50(origin)
     # A name that is not pinned may mean new weights tomorrow.
     key = hashlib.sha256(source.encode() if origin.pinned else origin.weights().read_bytes()).hexdigest()
     checkpoint = cache_dir().resolve() / "weights" / f"v{CHECKPOINT_VERSION}-{key[:32]}"

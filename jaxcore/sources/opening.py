@@ -48,7 +48,7 @@ def _logged(run: Run, place: object) -> Run:
     """The run, after logging that it was read from this `place`."""
     summary = f"{run.count:,} rows of logits for {len(run.classes.names):,} classes"
     # A head's accuracy means nothing until the copies of its own examples are set aside.
-    log.info("Read %s: %s%s.", place, summary, "" if run.head else f", top-1 accuracy {run.top1:.1%}")
+    log.info("Read %s: %s%s.", place, summary, "" if run.head_part else f", top-1 accuracy {run.top1:.1%}")
     return run
 
 

@@ -24,12 +24,14 @@ from jaxcore.data.source import Source
 from jaxcore.data.store import Store
 from jaxcore.data.tables.text import whole_number
 from jaxcore.errors import InputError
+from jaxcore.findings import note
 from jaxcore.model.extract import compute_missing, compute_store, run_unknown
 from jaxcore.model.head import head_part
 from jaxcore.model.loading import load_model
 from jaxcore.model.matching import open_images, suited
 from jaxcore.model.model import Model
 from jaxcore.model.options import ModelOptions
+from jaxcore.settings.calls import flag_of
 from jaxcore.sources.classifier import Classifier
 from jaxcore.threads import Progress
 
@@ -52,6 +54,15 @@ def _advise(
         log.info("Most classes have no image; --only-present-classes leaves them out of the model's outputs.")
 
 
+def _note_unused(options: ModelOptions, model: Model) -> None:
+    """Name the settings of a prompt or of a fitted head, where the `model` has the other or neither."""
+    reason = "is zero-shot, and no head is fitted" if model.text_tower else "is not a zero-shot model"
+    for name in options.changed(
+        ("head_fraction", "head_inverse_penalty") if model.text_tower else ["prompt"]
+    ):
+        note(f"{flag_of(name)} has no effect on {model.recipe.title}, which {reason}.", flag_of(name))
+
+
 def fill_store(
     source: Source,
     model: ModelOptions,
@@ -68,8 +79,11 @@ def fill_store(
     if only_source:  # Otherwise --column may be about another source's columns.
         check_roles(listing, source.roles)
     recipe = loaded.recipe
-    new_head = recipe.output == "features"
-    if new_head:
+    new_head = recipe.output == "features" and not loaded.text_tower
+    _note_unused(model, loaded)
+    if loaded.text_tower:
+        whose = f"the model chooses among {len(listing.classes.names):,} by their names"
+    elif new_head:
         whose = "not the model’s, so they get a head of their own"
     else:
         count = len(listing.classes.names)

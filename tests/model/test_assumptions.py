@@ -67,7 +67,7 @@ def test_a_wrong_guess_of_the_scaling_stops_and_its_flags_work(mean, deviation, 
 
 def test_a_close_call_is_decided_on_more_images(tints, run, monkeypatch):
     write_trained(0.5, 0.5)
-    assert "accuracy is 88.3%, and no other" in run(*COMMAND).stderr, "7 errors are too few to tell"
+    assert "accuracy is 88.3%. Wrong steps can cost" in run(*COMMAND).stderr, "7 errors are too few to tell"
     for file in list(Path("tints").glob("*/*")):
         file.with_stem(f"copy{file.stem}").write_bytes(file.read_bytes())
     monkeypatch.setattr("jaxcore.model.assumptions.SAMPLE", 50)
@@ -77,9 +77,26 @@ def test_a_close_call_is_decided_on_more_images(tints, run, monkeypatch):
     )
 
 
+def test_a_close_call_between_crops_is_decided_on_more_images_too(run, monkeypatch):
+    """One picture in ten shows its class only at its edge, which the default crop cuts off."""
+    for number in range(240):
+        pixels = np.zeros((40, 40, 3), np.uint8)
+        pixels[: 1 if number % 10 == 1 else 40, :, number % 2] = 255 - number // 2
+        Path("edges", str(number % 2)).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels).save(f"edges/{number % 2}/{number}.png")
+
+    def brightest(pixels):
+        return pixels.max(axis=(1, 2))[:, :2] / 10 + [-20, -30]
+
+    monkeypatch.setattr("jaxcore.model.assumptions.SAMPLE", 60)
+    with pytest.raises(InputError, match=r"240 of the images.* 90.0%, but 100.0% with crop=1\."):
+        jaxcore.run_images("edges", brightest, size=40)
+    assert jaxcore.run_images("edges", brightest, size=40, crop=1).top1 == 1
+
+
 def test_a_right_guess_goes_on_and_says_what_was_checked(tints, run):
     write_trained(MEAN, DEVIATION)
-    assert "On 60 of the images, top-1 accuracy is 100.0%, and no other" in run(*COMMAND).stderr
+    assert "On 60 of the images, top-1 accuracy is 100.0%. Wrong steps can cost" in run(*COMMAND).stderr
     np.testing.assert_allclose(stored().logits, tints, atol=1e-2)
 
 

@@ -57,7 +57,8 @@ def test_a_model_that_cannot_run_is_named(flags, message, run, photos, monkeypat
         (colour, "function"),
     ],
 )
-def test_each_kind_is_recognised(given, kind):
+def test_each_kind_is_recognised(given, kind, run):
+    Path("timm-models/my-resnet").mkdir(parents=True)
     assert loading.kind_of_model(given).name == kind
 
 

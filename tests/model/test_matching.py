@@ -1,12 +1,14 @@
 """Labels are matched to a model's outputs by name, and never by a guess."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 import jaxcore
 from jaxcore.data.classes import imagenet
 from jaxcore.errors import InputError
-from tests.support.networks import COLOURS, SMALL, accuracy, colour, write_onnx
+from tests.support.networks import COLOURS, QUICK, SMALL, accuracy, colour, pixels_of, write_onnx
 
 
 def test_the_order_of_classes_is_never_assumed(photos, tmp_path):
@@ -52,3 +54,38 @@ def test_a_model_with_a_background_class(photos, tmp_path):
         jaxcore.run_images(numbered, file)
     assert accuracy(jaxcore.run_images(numbered, file, classes="imagenet")) == 1
     assert accuracy(jaxcore.run_images(photos("123", name="added"), file)) == 1
+
+
+PROJECTION = np.random.default_rng(0).standard_normal((3, 48))
+
+
+def embed(pixels):
+    return colour(pixels) @ PROJECTION / 10
+
+
+@pytest.mark.parametrize("classes", [COLOURS, "012"])
+def test_embeddings_get_a_head_and_are_never_audited_as_classes(classes, photos):
+    folder = photos(classes, each=12)
+    with pytest.raises(InputError, match=r'classes="own"'):
+        jaxcore.run_images(folder, embed, **SMALL)
+    found = jaxcore.run_images(folder, embed, classes="own", **SMALL)
+    assert (found.head.weights.shape, found.head_examples, accuracy(found)) == ((48, 3), 12, 1)
+    expected = found.head.logits(np.float32(embed(pixels_of(folder, found.names))))
+    np.testing.assert_allclose(found.logits, expected, atol=1e-5)
+
+
+def test_a_good_classifier_of_more_classes_than_the_labels_is_not_taken_for_embeddings(photos):
+    found = jaxcore.run_images(photos("012", each=12), lambda x: colour(x) @ np.eye(3, 48) - 1, **SMALL)
+    assert (found.logits.shape, accuracy(found)) == ((36, 48), 1)
+
+
+@pytest.mark.parametrize("model", ["mine.py:embed", "net.onnx"])
+def test_the_head_on_a_models_outputs_is_saved_with_its_predictor(model, run, photos):
+    Path("mine.py").write_text("from tests.model.test_matching import embed")
+    write_onnx("net.onnx", ["n", 3, 8, 8], PROJECTION)
+    flags = ["--model", model, "--size", 8, "--classes", "own", *QUICK]
+    run("evaluate", photos(COLOURS, each=20), *flags, "--save-predictor", "p")
+    (answer,) = jaxcore.predict("p", "photos/green/0.png", model=model)
+    assert np.argmax(answer["p_values"]) == sorted(COLOURS).index("green")
+    if model == "net.onnx":  # The export checks its file against the model and its head.
+        run("export", "p", "--out", "rule", "--onnx")

@@ -5,13 +5,12 @@ Flax and Orbax take seconds to import, so `engine` and `weights` are imported on
 
 from dataclasses import replace
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from jaxcore.data.classes import imagenet
-from jaxcore.model.checkpoint import check_plain_resnet50, locate
+from jaxcore.model.checkpoint import check_plain_resnet50
 from jaxcore.model.config import Config, read_config
 from jaxcore.model.graph import Graph
 from jaxcore.model.model import Call, Given, Model, ModelKind
@@ -27,14 +26,14 @@ def _load(given: Given, options: ModelOptions) -> Model:
     from jaxcore.model.weights import load_weights
 
     source = given.text
-    checkpoint = locate(source)
+    checkpoint = given.checkpoint
     if checkpoint.repository == DEFAULT_MODEL:
         # Not as its config says, but as timm evaluates the same weights. Every store depends on that.
         return resnet_model(load_weights(source), options, Config({}, imagenet()))
-    check_plain_resnet50(checkpoint.config, source)
+    check_plain_resnet50(checkpoint)
     config = read_config(checkpoint.config, source, options)
     weights = load_weights(source)
-    model = resnet_model(weights, options, config, str(Path(source).absolute()) if checkpoint.local else "")
+    model = resnet_model(weights, options, config, checkpoint.location)
 
     @lru_cache(maxsize=1)  # Each holds a copy of the weights.
     def compiled(**changes: Any) -> Model:

@@ -11,7 +11,8 @@ import numpy as np
 from jaxcore.data.classes import imagenet
 from jaxcore.errors import InputError
 from jaxcore.model.config import Preprocessing, named_classes, timm_preprocessing
-from jaxcore.model.kinds.torch_module import batch_and_device, run_module
+from jaxcore.model.extras import import_extra
+from jaxcore.model.kinds.torch_module import batch_and_device, best_device, run_module
 from jaxcore.model.model import Given, Model, ModelKind
 from jaxcore.model.options import ModelOptions
 from jaxcore.model.outputs import logits_call
@@ -23,10 +24,7 @@ LOCAL_PREFIX = "timm:local-dir:"
 
 def _create(name: str) -> tuple[Any, Preprocessing]:
     """The pretrained network, and the preprocessing that timm gives it."""
-    try:
-        import timm
-    except ImportError as error:
-        raise InputError(f'{name} needs the timm extra: pip install "conformal-lens[timm]".') from error
+    timm = import_extra("timm", name)
     try:
         network = timm.create_model(name.removeprefix(PREFIX), pretrained=True).eval()
         config = timm.data.resolve_model_data_config(network)
@@ -53,7 +51,7 @@ def _load(given: Given, options: ModelOptions) -> Model:
         name = PREFIX + folder.name  # The name is shown, and a path would tell of its maker's machine.
     fields = {"runtime": KIND.name, "location": location, "kind": "logits"}
     recipe = make_recipe(name, digest.hexdigest(), options, preprocessing, **fields)
-    network.to("cuda" if torch.cuda.is_available() else "cpu", memory_format=torch.channels_last)
+    network.to(best_device(), memory_format=torch.channels_last)
 
     def pooled(x: Any) -> Any:
         return network.forward_head(network.forward_features(x), pre_logits=True)

@@ -14,8 +14,6 @@ from tests.support import slow
 from tests.support.networks import COLOURS, accuracy, pixels_of
 from tests.support.small_resnet import shorten, timm_tensors, write
 
-NORMAL = {"image_mean": [0.5, 0.5, 0.5], "image_std": [0.5, 0.5, 0.5]}
-
 
 @slow
 def test_a_fine_tuned_resnet_and_its_bare_backbone(photos, tmp_path, monkeypatch):
@@ -41,13 +39,7 @@ def test_a_fine_tuned_resnet_and_its_bare_backbone(photos, tmp_path, monkeypatch
         jaxcore.run_images(photos(["red", "cat"], name="other"), tuned)
 
 
-def test_a_checkpoint_of_another_network_is_shown_a_way(run, photos):
+def test_another_network_of_timm_is_shown_a_way(run, photos):
     Path("vit").mkdir()
-    Path("vit/model.safetensors").touch()
-    Path("vit/config.json").write_text('{"model_type": "vit"}')
-    Path("vit/preprocessor_config.json").write_text(json.dumps(NORMAL | {"size": 224}))
-    command = ["logits", photos(COLOURS), "--out", "store", "--model", "vit"]
-    flags = "--mean 0.5 --deviation 0.5 --size 224 --crop 1 --resize squash --interpolation bilinear"
-    run(*command, fails=f"from_pretrained('vit')\nThen give --model mine.py:net {flags}")
     Path("vit/config.json").write_text('{"architecture": "vit_base_patch16_224"}')
-    run(*command, fails="--model timm:local-dir:vit")
+    run("logits", photos(COLOURS), "--out", "store", "--model", "vit", fails="--model timm:local-dir:vit")

@@ -1,6 +1,8 @@
 """A PyTorch module as the model, against a plain loop."""
 
 import copy
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +12,10 @@ import jaxcore
 from jaxcore.data.store import Store
 from jaxcore.errors import InputError
 from jaxcore.model.kinds import function
-from jaxcore.model.loading import model_of
+from jaxcore.model.loading import load_model, model_of
 from jaxcore.model.model import Given
 from jaxcore.model.options import ModelOptions
-from tests.support import slow
+from tests.support import ROOT, seeded, slow
 from tests.support.networks import COLOURS, QUICK, pixels_of
 
 torch = pytest.importorskip("torch")
@@ -125,3 +127,95 @@ def test_a_module_that_was_calibrated_as_a_function_is_loaded_as_one_again():
 
     recipe = function.KIND.load(Given("", TakesBytes()), ModelOptions(size=8, crop=1.0)).recipe
     assert model_of(recipe, TakesBytes()).recipe == recipe
+
+
+def test_a_module_that_gives_embeddings_gets_a_head(photos):
+    net = nn.Sequential(nn.AdaptiveAvgPool2d(4), nn.Flatten())
+    found = jaxcore.run_images(photos(COLOURS), net, classes="own", **SETTINGS)
+    assert (found.head.weights.shape, found.classes.names, found.top1) == ((48, 3), COLOURS, 1)
+    assert model_of(found.recipe, net).recipe == found.recipe
+
+
+SWITCHES = """
+import torch
+from jaxcore.model.kinds.torch_module import _tf32
+
+backends = torch.backends
+{setting}
+
+def now():
+    return [one.fp32_precision for one in (backends.cudnn.conv, backends.cudnn.rnn, backends.cuda.matmul)]
+
+for allowed in (False, True):
+    before = [value == "tf32" for value in now()]
+    with _tf32(allowed):
+        assert [value == "tf32" for value in now()] == [allowed] * 3, now()
+    assert [value == "tf32" for value in now()] == before, now()
+assert {afterwards}
+"""
+
+
+@slow
+@pytest.mark.parametrize(
+    ("setting", "afterwards"),
+    [
+        ("backends.cuda.matmul.allow_tf32 = True", "backends.cuda.matmul.allow_tf32"),
+        ("backends.fp32_precision = 'tf32'", "backends.set_flags('ieee') and now()[2] == 'ieee'"),
+        ("backends.cudnn.conv.fp32_precision = 'ieee'", "now()[:2] == ['ieee', 'tf32']"),
+    ],
+)
+def test_tf32_is_set_and_put_back_whichever_switch_the_caller_used(setting, afterwards):
+    """In a process of its own, as the switches cannot be unset. They can be read without a GPU."""
+    script = SWITCHES.format(setting=setting, afterwards=afterwards)
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, cwd=ROOT)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(("precision", "dtype"), [("bfloat16", "float32"), ("float32", "bfloat16")])
+def test_a_predictor_in_bfloat16_allows_for_other_kernels_but_not_for_other_code(
+    precision, dtype, monkeypatch
+):
+    torch.manual_seed(0)
+    layers = [part for inputs in (3, *[64] * 8) for part in (nn.Conv2d(inputs, 64, 3, 1, 1), nn.ReLU())]
+    net = nn.Sequential(*layers, nn.Flatten(), nn.Linear(64 * 64, 3))
+    for weights in (one for one in net.parameters() if one.ndim > 1):
+        nn.init.kaiming_normal_(weights)
+    recipe = load_model(ModelOptions(net.to(getattr(torch, dtype)), size=8, precision=precision)).recipe
+    # Other kernels add in another order. This rounds each half of a convolution's sum by itself.
+    convolve = torch.nn.functional.conv2d
+
+    def in_halves(x, weights, bias, *more):
+        return convolve(x[:, :2], weights[:, :2], bias, *more) + convolve(
+            x[:, 2:], weights[:, 2:], None, *more
+        )
+
+    monkeypatch.setattr(torch.nn.functional, "conv2d", in_halves)
+    elsewhere = load_model(ModelOptions(net, size=8, precision=precision)).recipe
+    assert np.abs(np.subtract(elsewhere.fingerprint, recipe.fingerprint)).max() > 3e-3
+    assert model_of(recipe, net).recipe == recipe
+    net[1] = nn.Tanh()
+    with pytest.raises(InputError, match="other code or weights"):
+        model_of(recipe, net)
+
+
+class OnGpu(torch.Tensor):
+    """Like a tensor on a GPU, it gives NumPy its values only after `cpu`."""
+
+    def numpy(self, **_):
+        raise TypeError("can't convert cuda:0 device type tensor to numpy. Use Tensor.cpu()")
+
+    def __array__(self, *_, **__):
+        return self.numpy()
+
+    def cpu(self):
+        return self.as_subclass(torch.Tensor)
+
+
+def test_tensors_on_a_gpu_are_taken_as_logits_and_labels():
+    logits, labels = seeded(200, 3)
+    far_logits, far_labels = (torch.tensor(values).as_subclass(OnGpu) for values in (logits, labels))
+    expected = jaxcore.conformalize(logits, labels).p_values(logits)
+    for given in (far_logits.requires_grad_(), list(far_logits)):
+        np.testing.assert_array_equal(jaxcore.conformalize(given, far_labels).p_values(given), expected)
+    method = {"score": "negprob", "predictor": "marginal"}
+    np.testing.assert_array_equal(jaxcore.evaluate(far_logits, far_labels, **method).run.logits, logits)
