@@ -40,7 +40,7 @@ SWIN = {
 }
 BLOCKS = ("kernel_sizes", "in_channels", "out_channels", "strides", "num_block_repeats", "expand_ratios")
 EFFICIENT = dict(zip(BLOCKS, ([3], [32], [8], [1], [1], [1]), strict=True))
-EFFICIENT |= {"width_coefficient": 0.1, "hidden_dim": 128, "image_size": 16, "batch_norm_eps": 1.0}
+EFFICIENT |= {"width_coefficient": 0.1, "hidden_dim": 128, "image_size": 16}
 MOBILE = {"image_size": 32, "hidden_sizes": [4] * 3, "neck_hidden_sizes": [8] * 7, "num_attention_heads": 1}
 OFFSET = SQUARE | {"rescale_offset": True, "rescale_factor": 1 / 127.5}
 BIG_CROP = {"size": {"shortest_edge": 36}, "crop_size": {"height": 32, "width": 32}}
