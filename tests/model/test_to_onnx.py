@@ -185,7 +185,7 @@ def test_try_it_refuses_before_the_long_run(run, photos, monkeypatch):
     Path("mine.py").write_text("def score(logits, u):\n    return -logits")
     run(*build, "site.html", fails="must be a folder")
     run(*build, "site", "--model", "timm:resnet18", fails="--model FILE.onnx")
-    run(*build, "site", "--model", "mine.py:predict", fails="is Python code")
+    run(*build, "site", "--model", "mine.py:predict", fails="runs in Python")
     run(*build, "site", "--precision", "bfloat16", fails="without --precision")
     run(*build, "site", "--score", "mine.py:score", fails="function of your own")
     run(*build, "site", "--model", "a.onnx", "--model", "b.onnx", fails="one model")
