@@ -19,16 +19,6 @@ class Unreachable(InputError):
     """The hub did not answer, and the cache has no copy."""
 
 
-def _absent(repository: str, file: str) -> NoSuchFile:
-    return NoSuchFile(f"{repository}: Hugging Face has no {file} under that name.")
-
-
-def _known_absent(repository: str, file: str, revision: str | None) -> bool:
-    """Whether the hub's cache remembers that there is no such file."""
-    cached = huggingface_hub.try_to_load_from_cache(repository, file, revision=revision)
-    return cached is huggingface_hub._CACHED_NO_EXIST
-
-
 def _explained(error: BaseException, repository: str, file: str, revision: str | None) -> InputError:
     # Where it has no copy to fall back on, the hub's client wraps a refusal in a complaint of the network.
     error = error if hasattr(error, "response") else error.__cause__ or error
@@ -44,7 +34,7 @@ def _explained(error: BaseException, repository: str, file: str, revision: str |
     elif status == 403:
         cause = f"access was refused (403), by Hugging Face or a proxy. Check your token, or {LOG_IN}."
     elif status == 404:
-        return _absent(repository, file)
+        return NoSuchFile(f"{repository}: Hugging Face has no {file} under that name.")
     else:
         cause = str(error).strip().partition("\n")[0]
         advice = "Try later" if status else "Check the network"
@@ -59,7 +49,4 @@ def download(repository: str, file: str, revision: str | None = None, **options:
     except Exception as error:  # The hub lets its HTTP client's own errors through.
         if isinstance(error, OSError) and error.errno and error.filename:
             raise  # The disk is at fault.
-        explained = _explained(error, repository, file, revision)
-        if isinstance(explained, Unreachable) and _known_absent(repository, file, revision):
-            explained = _absent(repository, file)
-        raise explained from error
+        raise _explained(error, repository, file, revision) from error

@@ -91,12 +91,15 @@ class Checkpoint(NamedTuple):
         try:
             return [self.weights()]
         except InputError:
-            index: Json = {}
-            with suppress(NoSuchFile, Unreachable):
-                index = read_json(self.file(INDEX_FILE))
-            if not isinstance(places := index.get("weight_map"), dict):
+            if not isinstance(places := self.rare_config(INDEX_FILE).get("weight_map"), dict):
                 raise
         return [self.file(name) for name in sorted({PurePath(str(file)).name for file in places.values()})]
+
+    def rare_config(self, file: str) -> Json:
+        """As `config`, for a file that most checkpoints lack: it is not missed without a network."""
+        with suppress(NoSuchFile, Unreachable):
+            return read_json(self.file(file))
+        return {}
 
     def config(self, file: str) -> Json:
         """One of the JSON files beside the weights; empty if there is none."""

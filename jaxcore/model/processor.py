@@ -45,7 +45,7 @@ def followed_processor(
     `library` is transformers, and `config` its object for the model. Flags in `options` may stand in for
     steps that cannot be followed.
     """
-    settings = checkpoint.config(file := "processor_config.json").get("image_processor")
+    settings = checkpoint.rare_config(file := "processor_config.json").get("image_processor")
     settings = settings or checkpoint.config(file := "preprocessor_config.json")
     if not settings:
         return {}, False

@@ -18,7 +18,6 @@ from safetensors.numpy import save
 
 from benchmarks.seeded_resnet import seeded_weights
 from jaxcore.errors import InputError
-from jaxcore.findings import collecting
 from jaxcore.model import weights
 from jaxcore.model.loading import load_model
 from jaxcore.model.options import ModelOptions
@@ -191,15 +190,6 @@ def test_a_branch_is_followed_and_its_last_state_serves_offline(hub, digest):
     hub.shutdown()
     hub.server_close()
     assert load_model(ModelOptions(NAME)).recipe == changed
-
-
-def test_a_file_that_the_hub_lacked_is_known_to_be_absent_offline(hub):
-    load_model(ModelOptions(NAME))
-    hub.shutdown()
-    hub.server_close()
-    with collecting() as notes:
-        load_model(ModelOptions(NAME))
-    assert notes == []
 
 
 def test_the_default_is_pinned(hub):

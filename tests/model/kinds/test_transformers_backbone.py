@@ -56,12 +56,14 @@ def test_the_features_are_the_networks_own(class_name, settings, summary, photos
 
 
 @slow
-def test_the_published_dinov2(photos):
+def test_the_published_dinov2(photos, monkeypatch):
     features, inputs = features_and_inputs(name := published("facebook/dinov2-small"), photos(COLOURS))
     with torch.no_grad():
         expected = transformers.AutoModel.from_pretrained(name, use_kernels=False)(**inputs).pooler_output
     assert features.shape == (6, 384)
     np.testing.assert_allclose(features, expected, atol=1e-3)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    assert jaxcore.run_images("photos", name, store="store").notes == ()
 
 
 def test_a_backbone_that_is_given_as_a_module_gets_the_same_head(photos):
