@@ -1,6 +1,6 @@
 """A ViT of transformers beside a PyTorch loop with a DataLoader, and its memory over ten times the pictures.
 
-`python -m benchmarks.vit 16` tries it on so few pictures.
+`python -m benchmarks.vit 40` tries it on so few pictures.
 """
 
 import sys

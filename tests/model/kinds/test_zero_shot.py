@@ -93,6 +93,7 @@ def test_other_texts_get_a_new_head_and_no_image_runs_again(photos, ran):
     assert ran["images"] == 12
 
 
+@slow
 def test_a_saved_predictor_keeps_its_prompt_and_needs_only_the_image_tower(run, photos):
     save_zero_shot()
     command = ["evaluate", photos(COLOURS, each=10), "--model", "my-clip", "--store", "store", *QUICK]
