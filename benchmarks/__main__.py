@@ -7,6 +7,7 @@ from importlib import import_module
 
 NAMES = (
     "resnet",
+    "vit",
     "precision",
     "pipeline",
     "own_models",

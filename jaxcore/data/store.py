@@ -52,7 +52,7 @@ def _read_arrays(path: Path, *names: str) -> list[Any]:
 
 
 def _fitted_rows(examples: Examples, fitted: list[str]) -> Bool[np.ndarray, " n"]:
-    """The rows whose digests `fitted` a head. A held-out copy of such a file is a leak, for screening to judge."""
+    """The rows whose digests `fitted` a head. A held-out copy is left for screening to judge."""
     digests = np.array(examples.digests or ())
     used = np.isin(digests, fitted)
     marked = training_rows(examples)

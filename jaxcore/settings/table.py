@@ -44,8 +44,8 @@ SECTIONS = LABELS, FILES, MODEL, CHECKS, SPLIT, METHOD, GROUPS, SHIFT, SITE, RES
 )
 DEFAULT_MODEL = "microsoft/resnet-50"
 MODEL_KINDS = (
-    "an .onnx file, timm:NAME, a function or a PyTorch module as file.py:NAME, or a ResNet50's folder, "
-    ".safetensors file or Hugging Face name"
+    "a transformers folder or Hugging Face name (a classifier, a backbone or a zero-shot model), an .onnx "
+    "file, timm:NAME, a function or a PyTorch module as file.py:NAME, or a ResNet50's .safetensors file"
 )
 # Where neither a setting nor the model's config says otherwise.
 DEFAULT_PREPROCESSING: Final = {"size": 224, "crop": 0.95, "resize": "shorter", "interpolation": "bicubic"}
@@ -106,7 +106,7 @@ class Labelling(Settings):
     )
     classes: str = setting(
         "auto",
-        "Use the model's ImageNet outputs, or train a head for your own classes.",
+        "Use the model's ImageNet outputs, or train a head on any model for your own classes.",
         one_of("auto", "imagenet", "own"),
     )
     label_base: int | None = setting(None, "Whether integer labels count from 0 or from 1.", whole(0, 1))

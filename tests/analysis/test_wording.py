@@ -303,8 +303,8 @@ FINDINGS = [
     (
         replace(SLICE, subject=("camera", "lamp"), where="camera = a and lamp = v"),
         "Where camera = a and lamp = v, the sets hold the truth 51% of the time, not 90% (300 examples). "
-        "Accuracy there is 40.0%, against 85.0% elsewhere. Train on more examples like those where camera = a "
-        "and lamp = v, or send such cases for review.",
+        "Accuracy there is 40.0%, against 85.0% elsewhere. Train on more examples like those where "
+        "camera = a and lamp = v, or send such cases for review.",
         "Its sets hold the truth only 51% of the time where camera = a and lamp = v.",
     ),
     (
@@ -591,8 +591,8 @@ ONE = {"score": "lac", "predictor": "marginal"}
         (
             2,
             1,
-            "Right on 75% of the class 1 examples (sensitivity), and on 81% of the class 0 ones (specificity). "
-            "To hold the truth 90% of the time, it needs both labels for 29% of the cases.",
+            "Right on 75% of the class 1 examples (sensitivity), and on 81% of the class 0 ones "
+            "(specificity). To hold the truth 90% of the time, it needs both labels for 29% of the cases.",
         ),
     ],
 )
