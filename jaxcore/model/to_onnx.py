@@ -38,8 +38,13 @@ def _check_kind(kind: ModelKind, name: str, precision: str) -> None:
         )
 
 
-def check_exportable(options: ModelOptions) -> None:
-    """Refuse, before the long run, a model that `network_onnx` could not write after it."""
+def check_exportable(options: ModelOptions, saved: Recipe | None = None) -> None:
+    """Refuse, before the long run, a model that `network_onnx` could not write after it.
+
+    `saved` is the recipe of a saved predictor, if that is what runs.
+    """
+    if saved:
+        _check_kind(kind_of_recipe(saved), saved.model, saved.precision)
     kind = kind_of_model(options.model)
     _check_kind(kind, str(options.model), options.precision)
     if not kind.export_may_fail:

@@ -87,7 +87,8 @@ def _check_try_it(request: Request, single_file: bool) -> None:
         raise InputError("--try-it runs one model in the browser. Give that model alone.")
     for scoring in request.options.scorings:
         check_score(scoring.score)
-    check_exportable(request.entries[0].model)
+    saved = request.options.saved
+    check_exportable(request.entries[0].model, saved.recipe if saved else None)
 
 
 def _build(
