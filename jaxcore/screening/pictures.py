@@ -1,111 +1,144 @@
-"""Pairs of pictures that are alike beyond what this data's pictures usually are."""
+"""The search among thumbnails for pairs that may be copies. It proposes pairs, and proves nothing."""
 
-from collections.abc import Iterator
-from itertools import product
+from collections.abc import Iterable, Iterator
 
 import numpy as np
-from jaxtyping import Float32, Int, UInt8
+from jaxtyping import Bool, Float32, Int, UInt8
 
 from jaxcore.data.images.measures import THUMB_SIDE
 
 SIDE = 10  # of the grid that is compared
 BLUR = 0.8  # in pixels of the thumbnail
-# A pair's distance is set against that to this neighbour, of whichever picture has the nearer one.
-# Among few pictures the twentieth is of another class, and would make a whole class look like copies.
-NEIGHBOUR = 20
-NEIGHBOUR_SHARE = 0.1
-NEAREST_NEIGHBOUR = 6
-COPY = 0.15
-WORTH_ALIGNING = 0.6
-ALIGNED_COPY = 0.08
-# Along one axis: the share that a crop keeps, and how far off centre it lies.
-CROPS = [(0.95, -1), (0.95, 0), (0.95, 1), (0.9, -1), (0.9, 0), (0.9, 1)]
+TURNS = 8
+NEIGHBOURS = 12  # The distance to the last of these is the usual one, for pictures of that sort.
+ALIGNED = 4  # of the nearest neighbours
+PROPOSED = 2  # by each picture, of those
+# Distances once aligned. A pair is proposed if it is near, or not far and well under the usual distance.
+NEAR = 0.01
+FAR = 0.08
+SHARE_OF_USUAL = 0.35
+FAR_FOR_NAMESAKES = 0.2
+MOST_NAMESAKES = 256  # A name that more pictures share says nothing.
 EXACT_UP_TO = 2048
 LEAF = 512
 TREES = 8
+BLOCK = 4096  # rows that are worked on at once, to bound the memory
+GRID = (np.arange(SIDE, dtype=np.float32) + 0.5) / SIDE - 0.5
 Patterns = Float32[np.ndarray, "n side side"]
+Rows = Int[np.ndarray, " rows"]
+Pairs = Int[np.ndarray, "2 pairs"]
 
 
-def patterns(
-    thumbs: UInt8[np.ndarray, "n 16 16"], kept: float = 1, down: int = 0, right: int = 0
-) -> Patterns:
+def patterns(thumbs: UInt8[np.ndarray, "n 16 16"]) -> Patterns:
     """Blurred, centred and of length 1, so that a dot product is a correlation. Edges count for less."""
-    grid, pixels = (np.arange(side) / side + 0.5 / side - 0.5 for side in (SIDE, THUMB_SIDE))
-
-    def sampler(offset: int) -> Float32[np.ndarray, "side 16"]:
-        apart = (kept * grid + offset * (1 - kept) / 2)[:, None] - pixels
-        weights = np.exp(-0.5 * (apart * THUMB_SIDE / BLUR) ** 2)
-        return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
-
-    window = np.outer(*[np.cos(0.7 * np.pi * grid)] * 2).astype(np.float32)
-    found = sampler(down) @ thumbs.astype(np.float32) @ sampler(right).T
+    pixels = (np.arange(THUMB_SIDE, dtype=np.float32) + 0.5) / THUMB_SIDE - 0.5
+    sampler = np.exp(-0.5 * ((GRID[:, None] - pixels) * THUMB_SIDE / BLUR) ** 2)
+    sampler /= sampler.sum(axis=1, keepdims=True)
+    window = np.outer(*[np.cos(0.7 * np.pi * GRID)] * 2)
+    found = sampler @ thumbs.astype(np.float32) @ sampler.T
     found = window * (found - (found * window**2).sum(axis=(1, 2), keepdims=True) / (window**2).sum())
     return found / np.maximum(np.linalg.norm(found, axis=(1, 2), keepdims=True), 1e-6)
 
 
-def _leaves(found: Patterns) -> Iterator[Int[np.ndarray, " leaf"]]:
-    """Sets of rows in which to compare all pairs. Random halvings keep the work near n log n."""
+def turned(pictures: np.ndarray, turn: int) -> np.ndarray:
+    """Pictures of shape (n, height, width, …) after `turn` quarter turns; from 4 on, mirrored first."""
+    return np.rot90(pictures[:, :, ::-1] if turn >= 4 else pictures, turn, axes=(1, 2))
+
+
+def _all_turns(found: Patterns) -> Float32[np.ndarray, "turns n side side"]:
+    return np.stack([turned(found, turn) for turn in range(TURNS)])
+
+
+def _aligned_distances(first: Patterns, second: Patterns) -> Float32[np.ndarray, " n"]:
+    """1 − correlation, less what a slight crop, shift or turn explains: Simard's tangent distance (1993)."""
+    down, right = np.gradient((first + second) / 2, axis=(1, 2))
+    moves = [slope * place for slope in (down, right) for place in (1, GRID, GRID[:, None])]
+    tangents = np.stack(moves, axis=1).reshape(-1, len(moves), SIDE**2)
+    apart = (first - second).reshape(-1, SIDE**2, 1)
+    ridge = 1e-4 * np.eye(len(moves), dtype=np.float32)
+    amounts = np.linalg.solve(tangents @ tangents.mT + ridge, tangents @ apart)
+    return np.square(apart - tangents.mT @ amounts).sum(axis=(1, 2)) / 2
+
+
+def likely_turns(found: Patterns, first: int, second: int) -> list[int]:
+    """The turn that best lays the second picture over the first, and the next best if it is as good."""
+    distances = _aligned_distances(found[[first]], _all_turns(found[[second]])[:, 0])
+    return [int(turn) for turn in np.argsort(distances)[:2] if distances[turn] <= 2 * distances.min()]
+
+
+def _leaves(found: Patterns) -> Iterator[Rows]:
+    """Sets of rows in which to compare all pairs. Random halvings keep the work in step with the rows."""
     if len(found) <= EXACT_UP_TO:
         yield np.arange(len(found))
         return
-    left = found[..., : SIDE // 2]
-    right = found[..., : SIDE // 2 - 1 : -1]
-    # A picture and its mirror image must fall on the same side.
-    places = np.hstack([left + right, np.abs(left - right)]).reshape(len(found), -1)
+    # Every turn of a picture must fall on the same side, so a cell's values in the eight turns are sorted.
+    down, right = np.triu_indices(SIDE // 2)
+    places = np.stack([turned(found, turn)[:, down, right] for turn in range(TURNS)], axis=2)
+    places = np.sort(places).reshape(len(found), -1)
     rng = np.random.default_rng(0)
     waiting = [np.arange(len(found))] * TREES
     while waiting:
-        if len(rows := waiting.pop()) <= LEAF:
+        rows = waiting.pop()
+        leaves = -(-len(rows) // LEAF)
+        if leaves == 1:
             yield rows
         else:
             first, second = places[rng.choice(rows, 2, replace=False)]
-            waiting += np.array_split(rows[np.argsort(places[rows] @ (first - second))], 2)
+            order = np.argsort(places[rows] @ (first - second))
+            waiting += np.split(rows[order], [len(rows) * (leaves // 2) // leaves])
 
 
 def _neighbours(
-    found: Patterns, count: int
-) -> tuple[Int[np.ndarray, "n count"], Float32[np.ndarray, "n count"]]:
-    """Each one's nearest others, the nearest first, by 1 − correlation with it or its mirror image."""
-    flat = found.reshape(len(found), -1)
-    mirrored = found[..., ::-1].reshape(len(found), -1)
-    nearest = np.full((len(found), count), -1)
-    distances = np.full((len(found), count), np.inf, np.float32)
-    for rows in _leaves(found):
-        apart = 1 - np.maximum(flat[rows] @ flat[rows].T, mirrored[rows] @ flat[rows].T)
-        np.fill_diagonal(apart, np.inf)
-        best = np.argpartition(apart, count - 1)[:, :count]
+    found: Patterns, asking: Bool[np.ndarray, " n"], leaves: Iterable[Rows]
+) -> tuple[Int[np.ndarray, "n neighbours"], Float32[np.ndarray, "n neighbours"]]:
+    """The nearest others of each that asks, nearest first, and 1 − their correlation in the best turn."""
+    nearest = np.full((len(found), NEIGHBOURS), -1)
+    distances = np.full((len(found), NEIGHBOURS), np.inf, np.float32)
+    for leaf in leaves:
+        if not len(rows := leaf[asking[leaf]]):
+            continue
+        others = found[leaf].reshape(len(leaf), -1).T
+        likeness = np.full((len(rows), len(leaf)), -1, np.float32)
+        for turn in _all_turns(found[rows]):
+            np.maximum(likeness, turn.reshape(len(rows), -1) @ others, out=likeness)
+        apart = np.where(rows[:, None] == leaf, np.inf, 1 - likeness)
+        best = np.argpartition(apart, min(NEIGHBOURS, len(leaf)) - 1)[:, :NEIGHBOURS]
         new = np.take_along_axis(apart, best, 1)
-        new[(rows[best][:, :, None] == nearest[rows][:, None]).any(axis=2)] = np.inf  # found before
-        others = np.hstack([nearest[rows], rows[best]])
+        new[(leaf[best][:, :, None] == nearest[rows][:, None]).any(axis=2)] = np.inf  # found before
         both = np.hstack([distances[rows], new])
-        order = np.argsort(both)[:, :count]
-        nearest[rows], distances[rows] = (np.take_along_axis(one, order, 1) for one in (others, both))
-    return nearest, np.maximum(distances, 0)
+        order = np.argsort(both)[:, :NEIGHBOURS]
+        nearest[rows] = np.take_along_axis(np.hstack([nearest[rows], leaf[best]]), order, 1)
+        distances[rows] = np.take_along_axis(both, order, 1)
+    return nearest, distances
 
 
-def _aligned(first: UInt8[np.ndarray, "n 16 16"], second: Patterns) -> Float32[np.ndarray, " n"]:
-    """The least distance from a crop of each `first` to the `second`."""
-    crops = ((a[0], a[1], b[1]) for a, b in product(CROPS, CROPS) if a[0] == b[0])
-    sides = np.stack([second, second[..., ::-1]])
-    return 1 - np.max(
-        [np.einsum("nij,snij->sn", patterns(first, *crop), sides) for crop in crops], axis=(0, 1)
-    )
+def _closest(
+    found: Patterns,
+    nearest: Int[np.ndarray, "n neighbours"],
+    distances: Float32[np.ndarray, "n neighbours"],
+    limits: Float32[np.ndarray, " n"],
+) -> Pairs:
+    """Each picture with those of its neighbours that are closest once aligned, and within its limit."""
+    aligned = np.full((len(found), ALIGNED), np.inf)
+    candidates = np.argwhere(np.isfinite(distances[:, :ALIGNED]))
+    for start in range(0, len(candidates), BLOCK):
+        rows, ranks = candidates[start : start + BLOCK].T
+        turns = _all_turns(found[nearest[rows, ranks]])
+        best = np.einsum("nij,tnij->tn", found[rows], turns).argmax(axis=0)
+        aligned[rows, ranks] = _aligned_distances(found[rows], turns[best, np.arange(len(rows))])
+    rows, ranks = np.nonzero((aligned < limits[:, None]) & (aligned.argsort().argsort() < PROPOSED))
+    return np.stack([rows, nearest[rows, ranks]])
 
 
-def alike(thumbs: UInt8[np.ndarray, "n 16 16"]) -> Int[np.ndarray, "2 pairs"]:
-    """The rows of pictures that are copies of each other, though saved again, scaled, mirrored or cropped."""
-    rows = np.flatnonzero(thumbs.any(axis=(1, 2)))  # a flat picture has no pattern
-    count = min(max(int(NEIGHBOUR_SHARE * len(rows)), NEAREST_NEIGHBOUR), NEIGHBOUR, len(rows) * 2 // 3)
-    if count < 2:
-        return np.empty((2, 0), int)
-    thumbs = thumbs[rows]
-    found = patterns(thumbs)
-    nearest, distances = _neighbours(found, count)
-    usual = np.minimum(distances[:, -1:], distances[nearest, -1])
-    first, place = np.nonzero(distances < WORTH_ALIGNING * usual)
-    second = nearest[first, place]
-    usual = usual[first, place]
-    copies = distances[first, place] < COPY * usual
-    doubt = np.flatnonzero(~copies)
-    copies[doubt] = _aligned(thumbs[first[doubt]], found[second[doubt]]) < ALIGNED_COPY * usual[doubt]
-    return rows[np.stack([first[copies], second[copies]])]
+def look_alikes(found: Patterns, asking: Bool[np.ndarray, " n"]) -> Pairs:
+    """Each picture that asks, with up to `PROPOSED` others that look like it in some turn."""
+    nearest, distances = _neighbours(found, asking, _leaves(found))
+    return _closest(found, nearest, distances, np.clip(SHARE_OF_USUAL * distances[:, -1], NEAR, FAR))
+
+
+def namesakes(found: Patterns, asking: Bool[np.ndarray, " n"], names: Int[np.ndarray, " n"]) -> Pairs:
+    """The same among pictures that share a name, given as a number. These need look much less alike."""
+    order = np.argsort(names, kind="stable")
+    sharing = np.split(order, np.flatnonzero(np.diff(names[order])) + 1)
+    nearest, distances = _neighbours(found, asking, (one for one in sharing if 1 < len(one) <= MOST_NAMESAKES))
+    return _closest(found, nearest, distances, np.full(len(found), FAR_FOR_NAMESAKES))

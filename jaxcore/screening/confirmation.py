@@ -1,0 +1,124 @@
+"""Whether two pictures are one, judged by their pixels.
+
+One is laid over the other, and given the other's brightness. Saving, scaling and turning leave small
+differences all over a picture, most of all along its edges. Anything else is a real difference: other detail,
+one spot that stands out, or another colour. All values are in grey levels, from 0 to 255.
+"""
+
+import numpy as np
+from jaxtyping import Bool, Float32
+from PIL import Image
+from scipy.ndimage import maximum_filter, minimum_filter
+
+from jaxcore.data.images.decode import decode
+from jaxcore.data.images.sources import ImageFile, UnreadableImage, digest
+from jaxcore.screening.alignment import align, overlap, placed
+
+COMPARED_SIDE = 128
+LUMA = np.float32([0.299, 0.587, 0.114])
+WHITE = 250  # from here on, brightening may have clipped a value
+# A value may be raised by this share of itself, and be raised or lowered by so many levels more.
+BRIGHTENING = 0.5
+TONE_LEVELS = 15
+# Details may differ by some levels and a share of their strength. Unrelated pictures of a few pixels agree
+# by chance, so the share falls with the side under `SMALL_SIDE`.
+DETAIL_LEVELS = 0.4
+DETAIL_SHARE = 0.25
+SMALL_SIDE = 64
+# A difference is taken as a share of the contrast around it, which counts as this much more than it is.
+FLAT_CONTRAST = 30
+# A spot stands out if that share is above `SPOT` plus so many times the pair's usual share.
+SPOT = 0.1
+SPOT_OVER_USUAL = 10
+COLOUR_SPOT = 0.45
+
+Planes = Float32[np.ndarray, "*channels height width"]
+Mask = Bool[np.ndarray, "height width"]
+
+
+def reduced(image: ImageFile, expected: str) -> Image.Image | None:
+    """The picture with no side above `COMPARED_SIDE`, or None if its file no longer has this digest."""
+    try:
+        if digest(content := image.read()) != expected:
+            return None
+        picture = decode(content, image, 2 * COMPARED_SIDE)
+    except UnreadableImage:
+        return None
+    small = picture.resize([min(side, COMPARED_SIDE) for side in picture.size], Image.Resampling.LANCZOS)
+    small.info.clear()  # A file's metadata can outweigh these pixels many times.
+    return small
+
+
+def _blurred(planes: Planes, times: int = 1) -> Planes:
+    """Each time, every pixel is averaged with its neighbours by the weights 1, 2, 1."""
+    planes = np.pad(planes, [(0, 0)] * (planes.ndim - 2) + [(times, times)] * 2, "edge")
+    for _ in range(times):
+        planes = planes[..., :-2, :] + 2 * planes[..., 1:-1, :] + planes[..., 2:, :]
+        planes = (planes[..., :-2] + 2 * planes[..., 1:-1] + planes[..., 2:]) / 16
+    return planes
+
+
+def _contrast(planes: Planes, width: int) -> Planes:
+    """The range of the values around each pixel."""
+    return maximum_filter(planes, width, axes=(-2, -1)) - minimum_filter(planes, width, axes=(-2, -1))
+
+
+def _brightening(bright: Planes, dark: Planes, inside: Mask) -> Planes:
+    """What to add to `dark`. One parabola serves all three channels, so that it cannot turn red into blue."""
+    unclipped = inside & (bright < WHITE)
+    values = dark[unclipped].astype(float) / 255
+    powers = np.stack([np.ones_like(values), values, values * values])
+    fit = np.linalg.solve(powers @ powers.T + 0.01 * np.eye(3), powers @ (bright - dark)[unclipped])
+    level, slope, bend = map(float, fit)
+    added = level + dark / 255 * (slope + dark / 255 * bend)
+    return added.clip(np.float32(-TONE_LEVELS) * (bright < WHITE), TONE_LEVELS + BRIGHTENING * dark)
+
+
+def _same_detail(greys: Planes, inside: Mask) -> bool:
+    """Whether they agree in what a blur removes. Two shirts with one outline do not, nor two X-rays."""
+    first, second = (greys - _blurred(greys, 4))[:, inside]
+    strength = np.sqrt(np.mean(first**2 + second**2) / 2)
+    share = DETAIL_SHARE * min(min(inside.shape) / SMALL_SIDE, 1)
+    return bool(np.sqrt(np.mean((first - second) ** 2)) <= DETAIL_LEVELS + share * strength)
+
+
+def _no_spot(greys: Planes, brightening: Planes, inside: Mask) -> bool:
+    """Whether no place differs far more than the rest, as a flaw, an animal or another word does."""
+    # The lesser contrast, as a flaw brings its own. Brightening clips highlights smaller than a pixel.
+    contrast = _contrast(greys, 5).min(axis=0)[inside]
+    scale = FLAT_CONTRAST + contrast + np.abs(brightening[inside])
+    shares = np.abs(greys[0] - greys[1])[inside] / scale
+    usual = np.average(shares, weights=scale * (contrast + 5))  # An empty background says little.
+    return bool(shares.max() <= SPOT + SPOT_OVER_USUAL * usual)
+
+
+def _same_colour(colours: Planes, inside: Mask) -> bool:
+    """Whether no place has another colour. JPEG keeps colour coarsely, so it is blurred more."""
+    colours = _blurred(colours, 3)
+    contrast = _contrast(colours, 7).max(axis=1).min(axis=0)
+    shares = np.abs(colours[0] - colours[1]).max(axis=0) / (FLAT_CONTRAST + contrast)
+    return bool(shares[inside].max() <= COLOUR_SPOT)
+
+
+def same_picture(first: Image.Image, second: Image.Image) -> bool:
+    """Whether two RGB pictures, which are the same way up, match in detail and in colour at every place."""
+    size = min(first.width, second.width), min(first.height, second.height)
+    if min(size) < 4:
+        return False
+    pair = (picture.resize(size, Image.Resampling.LANCZOS) for picture in (first, second))
+    darker, brighter = sorted(pair, key=lambda picture: np.asarray(picture).sum())
+    if (placement := align(brighter, darker)) is None:
+        return False
+    moved = placed(darker, placement, Image.Resampling.BICUBIC)
+    bright, dark = (np.array(picture.split(), np.float32) for picture in (brighter, moved))
+    # A turned picture's corners are filled in, and resizing smears that over its edges.
+    inside = overlap(size, placement, min(3, min(size) / 16))
+    brightening = _brightening(bright, dark, inside)
+    both = np.stack([bright, np.where(overlap(size, placement, 0), (dark + brightening).clip(0, 255), bright)])
+    greys = np.einsum("c,pchw->phw", LUMA, both)
+    soft = _blurred(greys)
+    return (
+        _no_spot(soft, brightening.max(axis=0), inside)
+        and _same_detail(soft, inside)
+        and _same_colour(both - greys[:, None], inside)
+    )
