@@ -12,8 +12,8 @@ Placement = Float[np.ndarray, "3 3"]
 SIDES = (12, 24, 64)
 STEPS = 6
 SETTLED = 0.1  # a step in pixels, under which no more are taken
-# The most by which any entry of a placement may differ from the identity's: a fifth cropped, or 15 degrees.
-FURTHEST = 0.3
+# How far a placement may be from the identity: a shift by a tenth, a crop of a fifth, or about 15 degrees.
+SLIGHT = np.array([[0.26, 0.3, 0.1], [0.3, 0.26, 0.1], [1, 1, 1]])
 
 
 @lru_cache(16)
@@ -62,8 +62,8 @@ def align(fixed: Image.Image, moving: Image.Image) -> Placement | None:
                 return None
             step = np.append(move, [0, 0, 0]).reshape(3, 3) / gain
             placement = placement @ (np.eye(3) - step)
-            if np.abs(placement - np.eye(3)).max() > 2 * FURTHEST:
+            if (np.abs(placement - np.eye(3)) > 2 * SLIGHT).any():
                 return None
             if np.abs(step).max() * side < SETTLED:
                 break
-    return placement if np.abs(placement - np.eye(3)).max() <= FURTHEST else None
+    return placement if (np.abs(placement - np.eye(3)) <= SLIGHT).all() else None

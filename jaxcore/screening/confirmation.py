@@ -8,7 +8,6 @@ one spot that stands out, or another colour. All values are in grey levels, from
 import numpy as np
 from jaxtyping import Bool, Float32
 from PIL import Image
-from scipy.ndimage import maximum_filter, minimum_filter
 
 from jaxcore.data.images.decode import decode
 from jaxcore.data.images.sources import ImageFile, UnreadableImage, digest
@@ -24,7 +23,7 @@ TONE_LEVELS = 15
 # by chance, so the share falls with the side under `SMALL_SIDE`.
 DETAIL_LEVELS = 0.4
 DETAIL_SHARE = 0.25
-SMALL_SIDE = 64
+SMALL_SIDE = 72
 # A difference is taken as a share of the contrast around it, which counts as this much more than it is.
 FLAT_CONTRAST = 30
 # A spot stands out if that share is above `SPOT` plus so many times the pair's usual share.
@@ -49,18 +48,30 @@ def reduced(image: ImageFile, expected: str) -> Image.Image | None:
     return small
 
 
+def _padded(planes: Planes, width: int) -> Planes:
+    return np.pad(planes, [(0, 0)] * (planes.ndim - 2) + [(width, width)] * 2, "edge")
+
+
 def _blurred(planes: Planes, times: int = 1) -> Planes:
     """Each time, every pixel is averaged with its neighbours by the weights 1, 2, 1."""
-    planes = np.pad(planes, [(0, 0)] * (planes.ndim - 2) + [(times, times)] * 2, "edge")
+    planes = _padded(planes, times)
     for _ in range(times):
         planes = planes[..., :-2, :] + 2 * planes[..., 1:-1, :] + planes[..., 2:, :]
         planes = (planes[..., :-2] + 2 * planes[..., 1:-1] + planes[..., 2:]) / 16
     return planes
 
 
-def _contrast(planes: Planes, width: int) -> Planes:
-    """The range of the values around each pixel."""
-    return maximum_filter(planes, width, axes=(-2, -1)) - minimum_filter(planes, width, axes=(-2, -1))
+def _contrast(planes: Planes, reach: int) -> Planes:
+    """The range of the values within `reach` of each pixel. It is quicker than SciPy's filters."""
+
+    def extreme(choose: np.ufunc, values: Planes) -> Planes:
+        for _ in range(reach):
+            values = choose(choose(values[..., :-2, :], values[..., 1:-1, :]), values[..., 2:, :])
+            values = choose(choose(values[..., :-2], values[..., 1:-1]), values[..., 2:])
+        return values
+
+    padded = _padded(planes, reach)
+    return extreme(np.maximum, padded) - extreme(np.minimum, padded)
 
 
 def _brightening(bright: Planes, dark: Planes, inside: Mask) -> Planes:
@@ -85,7 +96,7 @@ def _same_detail(greys: Planes, inside: Mask) -> bool:
 def _no_spot(greys: Planes, brightening: Planes, inside: Mask) -> bool:
     """Whether no place differs far more than the rest, as a flaw, an animal or another word does."""
     # The lesser contrast, as a flaw brings its own. Brightening clips highlights smaller than a pixel.
-    contrast = _contrast(greys, 5).min(axis=0)[inside]
+    contrast = _contrast(greys, 2).min(axis=0)[inside]
     scale = FLAT_CONTRAST + contrast + np.abs(brightening[inside])
     shares = np.abs(greys[0] - greys[1])[inside] / scale
     usual = np.average(shares, weights=scale * (contrast + 5))  # An empty background says little.
@@ -93,11 +104,11 @@ def _no_spot(greys: Planes, brightening: Planes, inside: Mask) -> bool:
 
 
 def _same_colour(colours: Planes, inside: Mask) -> bool:
-    """Whether no place has another colour. JPEG keeps colour coarsely, so it is blurred more."""
-    colours = _blurred(colours, 3)
-    contrast = _contrast(colours, 7).max(axis=1).min(axis=0)
+    """Whether no place has another colour. JPEG keeps colour coarsely, so this looks at every other pixel."""
+    colours = _blurred(colours, 3)[..., ::2, ::2]
+    contrast = _contrast(colours, 2).max(axis=1).min(axis=0)
     shares = np.abs(colours[0] - colours[1]).max(axis=0) / (FLAT_CONTRAST + contrast)
-    return bool(shares[inside].max() <= COLOUR_SPOT)
+    return bool(shares[inside[::2, ::2]].max() <= COLOUR_SPOT)
 
 
 def same_picture(first: Image.Image, second: Image.Image) -> bool:

@@ -12,7 +12,7 @@ from jaxcore.data.examples import Examples
 from jaxcore.data.images.sources import ImageFile
 from jaxcore.screening.confirmation import reduced, same_picture
 from jaxcore.screening.pictures import Pairs as Pairs
-from jaxcore.screening.pictures import likely_turns, look_alikes, namesakes, patterns, turned
+from jaxcore.screening.pictures import Proposals, likely_turns, patterns, propose, turned
 from jaxcore.screening.rows import place_in, text_hashes
 from jaxcore.screening.versions import sources_of
 from jaxcore.threads import map_ahead
@@ -25,6 +25,14 @@ BATCH = 1024
 
 def pairs_of(places: Int[np.ndarray, " n"]) -> Pairs:
     return np.stack([np.flatnonzero(places >= 0), places[places >= 0]])
+
+
+def _partners(pairs: Pairs) -> dict[int, list[int]]:
+    partners = defaultdict(list)
+    for first, second in pairs.T.tolist():
+        partners[first].append(second)
+        partners[second].append(first)
+    return partners
 
 
 class _Groups:
@@ -53,9 +61,11 @@ class _Groups:
         return any(same_picture(Image.fromarray(first), Image.fromarray(one)) for one in turns)
 
     def _absorb(self, leader: int, other: int) -> bool:
-        """Join the group of `other` to that of `leader`, if all of it matches the leader."""
+        """Join the group of `other` to that of `leader`, if it is no larger and all of it matches the leader."""
         pair = frozenset([leader, other])
-        if pair in self.refused or not all(self._match(leader, one) for one in self.members[other]):
+        if other == leader or pair in self.refused or len(self.members[other]) > len(self.members[leader]):
+            return False
+        if not all(self._match(leader, member) for member in self.members[other]):
             self.refused.add(pair)
             return False
         self.leaders[self.members[other]] = leader
@@ -67,6 +77,8 @@ class _Groups:
 
         In a batch, large groups come first and then large pictures, as those make the best leaders.
         """
+        if not pairs.size:
+            return
         from scipy.sparse import csgraph, csr_array  # slow to import, and many audits have no pairs
 
         graph = csr_array((np.ones(pairs.shape[1]), tuple(pairs)), (len(self.looks),) * 2)
@@ -77,20 +89,19 @@ class _Groups:
             deque(map_ahead(self.pixels, batch), maxlen=0)
             yield from sorted(batch, key=lambda one: (-len(self.members[one]), -self.looks["size"][one]))
 
-    def join(self, pairs: Pairs) -> list[int]:
-        """Let each leader take in what is proposed for it or for its new members. Gives those that grew."""
-        proposed = defaultdict(list)
-        for first, second in pairs.T.tolist():
-            proposed[first].append(second)
-            proposed[second].append(first)
+    def join(self, proposals: Proposals) -> list[int]:
+        """Let each leader take in its likely copies, and then its members' possible ones. Gives who grew."""
+        likely, possible = map(_partners, proposals)
+        grouped = np.isin(proposals.possible[0], [one for one, group in self.members.items() if group[1:]])
         grown = []
-        for leader in self._in_order(pairs) if proposed else ():
-            waiting = proposed.pop(leader, [])
+        for leader in self._in_order(np.hstack([proposals.likely, proposals.possible[:, grouped]])):
+            if leader not in self.members:
+                continue
+            waiting = possible.pop(leader, []) if self.members[leader][1:] else likely[leader]
             while waiting:
                 other = waiting.pop()
-                # A picture leaves `proposed` once it has led or joined.
-                if other in proposed and self._absorb(leader, other):
-                    waiting += proposed.pop(other)
+                if self._absorb(leader, int(self.leaders[other])):
+                    waiting += possible.pop(leader, []) + possible.pop(other, [])
                     grown.append(leader)
         return grown
 
@@ -131,10 +142,8 @@ def _confirmed(parts: Sequence[Examples]) -> Pairs:
         if not asking:
             break
         leaders = np.intersect1d(groups.leaders, np.flatnonzero(patterned))
-        found = groups.patterns[leaders]
-        asks = np.isin(leaders, asking)
-        proposed = np.hstack([look_alikes(found, asks), namesakes(found, asks, names[leaders])])
-        asking = groups.join(leaders[proposed])
+        proposals = propose(groups.patterns[leaders], names[leaders], np.isin(leaders, asking))
+        asking = groups.join(Proposals(*(leaders[pairs] for pairs in proposals)))
     return np.array(rows)[distinct[pairs_of(groups.leaders)]]
 
 

@@ -1,6 +1,7 @@
 """The search among thumbnails for pairs that may be copies. It proposes pairs, and proves nothing."""
 
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float32, Int, UInt8
@@ -11,13 +12,12 @@ SIDE = 10  # of the grid that is compared
 BLUR = 0.8  # in pixels of the thumbnail
 TURNS = 8
 NEIGHBOURS = 12  # The distance to the last of these is the usual one, for pictures of that sort.
-ALIGNED = 4  # of the nearest neighbours
-PROPOSED = 2  # by each picture, of those
-# Distances once aligned. A pair is proposed if it is near, or not far and well under the usual distance.
-NEAR = 0.01
+PROPOSED = 4  # of the nearest neighbours
+# Limits on the distance once aligned.
 FAR = 0.08
-SHARE_OF_USUAL = 0.35
 FAR_FOR_NAMESAKES = 0.2
+FAR_FOR_MUTUAL = 0.03
+SHARE_OF_USUAL = 0.3
 MOST_NAMESAKES = 256  # A name that more pictures share says nothing.
 EXACT_UP_TO = 2048
 LEAF = 512
@@ -27,6 +27,13 @@ GRID = (np.arange(SIDE, dtype=np.float32) + 0.5) / SIDE - 0.5
 Patterns = Float32[np.ndarray, "n side side"]
 Rows = Int[np.ndarray, " rows"]
 Pairs = Int[np.ndarray, "2 pairs"]
+
+
+class Proposals(NamedTuple):
+    """Where thousands look alike, few pairs are `likely`. The `possible` ones lead on from a proven copy."""
+
+    likely: Pairs
+    possible: Pairs
 
 
 def patterns(thumbs: UInt8[np.ndarray, "n 16 16"]) -> Patterns:
@@ -90,8 +97,8 @@ def _leaves(found: Patterns) -> Iterator[Rows]:
 
 def _neighbours(
     found: Patterns, asking: Bool[np.ndarray, " n"], leaves: Iterable[Rows]
-) -> tuple[Int[np.ndarray, "n neighbours"], Float32[np.ndarray, "n neighbours"]]:
-    """The nearest others of each that asks, nearest first, and 1 − their correlation in the best turn."""
+) -> Int[np.ndarray, "n neighbours"]:
+    """For each that asks, the others that correlate best with it in some turn, in order; or −1 if too few."""
     nearest = np.full((len(found), NEIGHBOURS), -1)
     distances = np.full((len(found), NEIGHBOURS), np.inf, np.float32)
     for leaf in leaves:
@@ -109,36 +116,47 @@ def _neighbours(
         order = np.argsort(both)[:, :NEIGHBOURS]
         nearest[rows] = np.take_along_axis(np.hstack([nearest[rows], leaf[best]]), order, 1)
         distances[rows] = np.take_along_axis(both, order, 1)
-    return nearest, distances
+    return np.where(np.isfinite(distances), nearest, -1)
 
 
-def _closest(
-    found: Patterns,
-    nearest: Int[np.ndarray, "n neighbours"],
-    distances: Float32[np.ndarray, "n neighbours"],
-    limits: Float32[np.ndarray, " n"],
-) -> Pairs:
-    """Each picture with those of its neighbours that are closest once aligned, and within its limit."""
-    aligned = np.full((len(found), ALIGNED), np.inf)
-    candidates = np.argwhere(np.isfinite(distances[:, :ALIGNED]))
-    for start in range(0, len(candidates), BLOCK):
-        rows, ranks = candidates[start : start + BLOCK].T
-        turns = _all_turns(found[nearest[rows, ranks]])
+def _distances_to(found: Patterns, others: Int[np.ndarray, "n others"]) -> Float32[np.ndarray, "n others"]:
+    """The aligned distance from each picture to some others, in their best turns. That to −1 is infinite."""
+    distances = np.full(others.shape, np.inf, np.float32)
+    cells = np.argwhere(others >= 0)
+    for start in range(0, len(cells), BLOCK):
+        rows, columns = cells[start : start + BLOCK].T
+        turns = _all_turns(found[others[rows, columns]])
         best = np.einsum("nij,tnij->tn", found[rows], turns).argmax(axis=0)
-        aligned[rows, ranks] = _aligned_distances(found[rows], turns[best, np.arange(len(rows))])
-    rows, ranks = np.nonzero((aligned < limits[:, None]) & (aligned.argsort().argsort() < PROPOSED))
-    return np.stack([rows, nearest[rows, ranks]])
+        distances[rows, columns] = _aligned_distances(found[rows], turns[best, np.arange(len(rows))])
+    return distances
 
 
-def look_alikes(found: Patterns, asking: Bool[np.ndarray, " n"]) -> Pairs:
-    """Each picture that asks, with up to `PROPOSED` others that look like it in some turn."""
-    nearest, distances = _neighbours(found, asking, _leaves(found))
-    return _closest(found, nearest, distances, np.clip(SHARE_OF_USUAL * distances[:, -1], NEAR, FAR))
+def _chosen(others: Int[np.ndarray, "n others"], chosen: Bool[np.ndarray, "n others"]) -> Pairs:
+    return np.stack([np.nonzero(chosen)[0], others[chosen]])
 
 
-def namesakes(found: Patterns, asking: Bool[np.ndarray, " n"], names: Int[np.ndarray, " n"]) -> Pairs:
-    """The same among pictures that share a name, given as a number. These need look much less alike."""
+def _namesakes(names: np.ndarray) -> Iterator[Rows]:
     order = np.argsort(names, kind="stable")
-    sharing = np.split(order, np.flatnonzero(np.diff(names[order])) + 1)
-    nearest, distances = _neighbours(found, asking, (one for one in sharing if 1 < len(one) <= MOST_NAMESAKES))
-    return _closest(found, nearest, distances, np.full(len(found), FAR_FOR_NAMESAKES))
+    sharing = np.split(order, np.flatnonzero(names[order][1:] != names[order][:-1]) + 1)
+    return (rows for rows in sharing if 1 < len(rows) <= MOST_NAMESAKES)
+
+
+def propose(found: Patterns, names: np.ndarray, asking: Bool[np.ndarray, " n"]) -> Proposals:
+    """Pairs of each picture that asks with its nearest neighbours, and with the nearest that share its name.
+
+    A pair is likely if it shares a name, or is much nearer than is usual for its sort. So is a pair of which
+    each is the other's nearest, because among many versions of one picture it is usual to be near.
+    """
+    neighbours = _neighbours(found, asking, _leaves(found))
+    nearest = neighbours[:, :PROPOSED]
+    distances = _distances_to(found, nearest)
+    unusual = distances < np.minimum(SHARE_OF_USUAL * _distances_to(found, neighbours[:, -1:]), FAR)
+    rows = np.arange(len(found))
+    best = nearest[rows, distances.argmin(axis=1)]
+    mutual = (nearest == best[:, None]) & (best[best] == rows)[:, None] & (distances < FAR_FOR_MUTUAL)
+    namesakes = _neighbours(found, asking, _namesakes(names))[:, :PROPOSED]
+    named = _chosen(namesakes, _distances_to(found, namesakes) < FAR_FOR_NAMESAKES)
+    return Proposals(
+        likely=np.hstack([_chosen(nearest, unusual | mutual), named]),
+        possible=np.hstack([_chosen(nearest, distances < FAR), named]),
+    )
