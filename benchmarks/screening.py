@@ -1,40 +1,116 @@
 """The search for copies, the ranking of suspect labels, and how often slices and gates mislead."""
 
 import logging
+import pickle
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
+from PIL import Image
 from scipy.special import softmax
 from sklearn.metrics import average_precision_score
 
 import jaxcore
 from benchmarks.seeded import logits_and_labels
-from benchmarks.timing import Row, Spread, interleaved, slowdown, speedup
+from benchmarks.seeded_resnet import seeded_weights
+from benchmarks.timing import Row, Spread, interleaved, peak_gigabytes, speedup
 from jaxcore.analysis.fixes.labels import Suspects
 from jaxcore.calibration import fit_temperature
 from jaxcore.data.classes import numbered
+from jaxcore.data.examples import Examples
+from jaxcore.data.images.reading import looks_of
+from jaxcore.data.images.sources import ImageFile
 from jaxcore.data.run import Run
-from jaxcore.screening.pictures import alike
+from jaxcore.model.engine import resnet_model
+from jaxcore.model.options import ModelOptions
+from jaxcore.screening.copies import picture_copies
 
 CIFAR = Path(__file__).resolve().parents[2] / "shared" / "data" / "cifar100-repvgg"
 
 
-def copies() -> Iterator[Row]:
-    fields = gaussian_filter(
-        np.random.default_rng(0).standard_normal((50_000, 16, 16), np.float32), (0, 1.5, 1.5)
+def _scene(rng: np.random.Generator, size: tuple[int, int]) -> Image.Image:
+    """Broad shapes and weaker fine ones, as in a photograph."""
+    broad, middling, fine = (
+        Image.fromarray(rng.integers(0, 256, (cells, cells, 3), np.uint8)).resize(size)
+        for cells in (3, 7, 30)
     )
-    thumbs = (128 + 500 * fields).clip(0, 255).astype(np.uint8)
-    thumbs[-500:] = thumbs[:500, :, ::-1]
-    found = len(np.unique(alike(thumbs)))
-    times = interleaved(
-        {"all": lambda: alike(thumbs), "tenth": lambda: alike(thumbs[:5000])}, 3, warm_up=False
+    return Image.blend(broad, Image.blend(middling, fine, 0.35), 0.5)
+
+
+def _pictures(count: int) -> Iterator[Image.Image]:
+    """Each hundred opens with two pictures and their altered copies, then ten frames of fixed cameras.
+
+    Those are of ImageNet's size. The others, few of which are ever decoded, are smaller to save the disk.
+    """
+    rng = np.random.default_rng(0)
+    cameras = [_scene(rng, (500, 375)) for _ in range(5)]
+    for number in range(count // 100):
+        for original in (_scene(rng, (500, 375)) for _ in range(2)):
+            yield original
+            crop = original.rotate(rng.uniform(-4, 4), Image.Resampling.BILINEAR).crop((15, 10, 490, 370))
+            yield crop.transpose(Image.Transpose(number % 7)).point(lambda value: 1.1 * value)
+        for scenery in cameras * 2:
+            place = rng.integers(10, 330, 2).tolist()
+            (frame := scenery.copy()).paste(_scene(rng, (40, 30)), place)
+            yield frame
+        yield from (_scene(rng, (160, 120)) for _ in range(86))
+
+
+def _packed(path: Path, count: int) -> Examples:
+    """The pictures as JPEGs end to end in one file, and measured as they would be on their way to a model."""
+    images = []
+    with path.open("wb") as file:
+        for number, picture in enumerate(_pictures(count)):
+            start = file.tell()
+            picture.save(file, "JPEG", quality=90)
+            images.append(ImageFile(str(path), f"{number}.jpg", start, file.tell() - start))
+    names = [image.member for image in images]
+    return Examples(labels=None, classes=numbered(2), names=names, images=images, looks=looks_of(images))
+
+
+def copies(count: int = 50_000, few: int = 48) -> Iterator[Row]:
+    """In CPU seconds, so that the figures do not depend on what else the machine does."""
+    model = resnet_model(seeded_weights(0), ModelOptions())
+    pixels = np.random.default_rng(0).integers(0, 256, (few, 224, 224, 3), np.uint8)
+    list(model.run(pixels))
+    found = []
+    with tempfile.TemporaryDirectory() as folder:
+        every = _packed(Path(folder, "pictures"), count)
+        tenth = every.take(list(range(count // 10)))
+        planted = every.take([row for row in range(tenth.count) if row % 100 < 4])
+        frames = every.take([row for row in range(tenth.count) if 4 <= row % 100 < 14])
+        contenders = {
+            "all": lambda: found.append(picture_copies([every])),
+            "tenth": lambda: picture_copies([tenth]),
+            "planted": lambda: picture_copies([planted]),
+            "frames": lambda: picture_copies([frames]),
+            "model": lambda: list(model.run(pixels)),
+        }
+        times = {name: np.array(one.cpu) for name, one in interleaved(contenders, 3, warm_up=False).items()}
+        (saved := Path(folder, "examples")).write_bytes(pickle.dumps(every))
+        peak = peak_gigabytes(
+            "import pickle; from jaxcore.screening.copies import picture_copies\n"
+            f"picture_copies([pickle.load(open({str(saved)!r}, 'rb'))])"
+        )
+
+    def percent_of_model(name: str, pictures: int) -> Spread:
+        return Spread.of((100 * times[name] / pictures / (times["model"] / few)).tolist())
+
+    first, second = np.sort(found[0], axis=0)
+    right = np.count_nonzero(np.isin(first % 100, [0, 2]) & (second == first + 1))
+    work = f"Finding and confirming copies among {count:,}"
+    share = percent_of_model("all", count)
+    note = (
+        f"CPU {Spread.of(times['all'].tolist()).text(' s')}. It finds {right:,} of {count // 50:,} planted "
+        f"copies, and {len(first) - right} other pairs. It adds "
+        f"{percent_of_model('planted', planted.count).text('%')} if every picture has a copy, and "
+        f"{percent_of_model('frames', frames.count).text('%')} if all are from fixed cameras."
     )
-    note = f"It finds {found:,} of 1,000 planted pictures."
-    yield slowdown(
-        "The search for copies among 50,000", "The same among 5,000", times["all"], times["tenth"], 20, note
-    )
+    yield Row(work, f"ResNet50, scaled from {few}", f"CPU {share.text('%')}", "5%", share.median < 5, note)
+    growth = Spread.of((times["all"] / times["tenth"]).tolist())
+    yield Row(work, "The same among a tenth", f"CPU {growth.text('×')}", "within 10×", growth.median <= 10)
+    yield Row(f"{work}: peak memory", "", f"{peak:.2f} GB", "1 GB", peak < 1)
 
 
 def _suspects(logits: np.ndarray, labels: np.ndarray, temperature: float | None = None) -> np.ndarray:

@@ -19,19 +19,19 @@ WHITE = 250  # from here on, brightening may have clipped a value
 # A value may be raised by this share of itself, and be raised or lowered by so many levels more.
 BRIGHTENING = 0.5
 TONE_LEVELS = 15
-# Details may differ by some levels and a share of their strength. Unrelated pictures of a few pixels agree
+# Details may differ by some levels, or by a share of their strength. Unrelated pictures of a few pixels agree
 # by chance, so the share falls with the side under `SMALL_SIDE`.
-DETAIL_LEVELS = 0.4
-DETAIL_SHARE = 0.25
-SMALL_SIDE = 72
+DETAIL_LEVELS = 0.6
+DETAIL_SHARE = 0.27
+SMALL_SIDE = 64
 # A difference is taken as a share of the contrast around it, which counts as this much more than it is.
 FLAT_CONTRAST = 30
-# A spot stands out if that share is above `SPOT` plus so many times the pair's usual share.
-SPOT = 0.1
-SPOT_OVER_USUAL = 10
+# A spot stands out if that share is above this many times the root of the pair's usual share, and the least.
+SPOT = 1.8
+LEAST_SPOT = 0.06
 COLOUR_SPOT = 0.45
 
-Planes = Float32[np.ndarray, "*channels height width"]
+Planes = Float32[np.ndarray, "... _height _width"]
 Mask = Bool[np.ndarray, "height width"]
 
 
@@ -61,16 +61,16 @@ def _blurred(planes: Planes, times: int = 1) -> Planes:
     return planes
 
 
-def _contrast(planes: Planes, reach: int) -> Planes:
-    """The range of the values within `reach` of each pixel. It is quicker than SciPy's filters."""
+def _contrast(planes: Planes) -> Planes:
+    """The range of the values within two pixels of each. It is quicker than SciPy's filters."""
 
     def extreme(choose: np.ufunc, values: Planes) -> Planes:
-        for _ in range(reach):
+        for _ in range(2):
             values = choose(choose(values[..., :-2, :], values[..., 1:-1, :]), values[..., 2:, :])
             values = choose(choose(values[..., :-2], values[..., 1:-1]), values[..., 2:])
         return values
 
-    padded = _padded(planes, reach)
+    padded = _padded(planes, 2)
     return extreme(np.maximum, padded) - extreme(np.minimum, padded)
 
 
@@ -85,28 +85,28 @@ def _brightening(bright: Planes, dark: Planes, inside: Mask) -> Planes:
     return added.clip(np.float32(-TONE_LEVELS) * (bright < WHITE), TONE_LEVELS + BRIGHTENING * dark)
 
 
-def _same_detail(greys: Planes, inside: Mask) -> bool:
+def _no_spot(greys: Planes, brightened: Planes, inside: Mask) -> bool:
+    """Whether no place differs far more than the rest, as a flaw, an animal or another word does."""
+    contrast = _contrast(greys).min(axis=0)[inside]  # the lesser, as a flaw brings its own
+    scale = FLAT_CONTRAST + contrast + 2 * brightened[inside]
+    shares = np.abs(greys[0] - greys[1])[inside] / scale
+    usual = np.average(shares, weights=scale * (contrast + 5))  # An empty background says little.
+    return bool(shares.max() <= max(SPOT * np.sqrt(usual), LEAST_SPOT))
+
+
+def _same_detail(greys: Planes, brightened: Planes, inside: Mask) -> bool:
     """Whether they agree in what a blur removes. Two shirts with one outline do not, nor two X-rays."""
     first, second = (greys - _blurred(greys, 4))[:, inside]
     strength = np.sqrt(np.mean(first**2 + second**2) / 2)
-    share = DETAIL_SHARE * min(min(inside.shape) / SMALL_SIDE, 1)
-    return bool(np.sqrt(np.mean((first - second) ** 2)) <= DETAIL_LEVELS + share * strength)
-
-
-def _no_spot(greys: Planes, brightening: Planes, inside: Mask) -> bool:
-    """Whether no place differs far more than the rest, as a flaw, an animal or another word does."""
-    # The lesser contrast, as a flaw brings its own. Brightening clips highlights smaller than a pixel.
-    contrast = _contrast(greys, 2).min(axis=0)[inside]
-    scale = FLAT_CONTRAST + contrast + np.abs(brightening[inside])
-    shares = np.abs(greys[0] - greys[1])[inside] / scale
-    usual = np.average(shares, weights=scale * (contrast + 5))  # An empty background says little.
-    return bool(shares.max() <= SPOT + SPOT_OVER_USUAL * usual)
+    size = min(min(inside.shape) / SMALL_SIDE, 1)
+    noise = DETAIL_LEVELS + 0.1 * size**2 * brightened[inside].mean()
+    return bool(np.sqrt(np.mean((first - second) ** 2)) <= np.hypot(noise, DETAIL_SHARE * size * strength))
 
 
 def _same_colour(colours: Planes, inside: Mask) -> bool:
     """Whether no place has another colour. JPEG keeps colour coarsely, so this looks at every other pixel."""
     colours = _blurred(colours, 3)[..., ::2, ::2]
-    contrast = _contrast(colours, 2).max(axis=1).min(axis=0)
+    contrast = _contrast(colours).max(axis=1).min(axis=0)
     shares = np.abs(colours[0] - colours[1]).max(axis=0) / (FLAT_CONTRAST + contrast)
     return bool(shares[inside[::2, ::2]].max() <= COLOUR_SPOT)
 
@@ -124,12 +124,15 @@ def same_picture(first: Image.Image, second: Image.Image) -> bool:
     bright, dark = (np.array(picture.split(), np.float32) for picture in (brighter, moved))
     # A turned picture's corners are filled in, and resizing smears that over its edges.
     inside = overlap(size, placement, min(3, min(size) / 16))
-    brightening = _brightening(bright, dark, inside)
-    both = np.stack([bright, np.where(overlap(size, placement, 0), (dark + brightening).clip(0, 255), bright)])
+    added = _brightening(bright, dark, inside)
+    toned = np.where(overlap(size, placement, 0), (dark + added).clip(0, 255), bright)
+    both = np.stack([bright, toned])
     greys = np.einsum("c,pchw->phw", LUMA, both)
     soft = _blurred(greys)
+    # Brightening clips highlights that are smaller than these pixels, so it earns some leeway.
+    brightened = np.abs(added).max(axis=0)
     return (
-        _no_spot(soft, brightening.max(axis=0), inside)
-        and _same_detail(soft, inside)
+        _no_spot(soft, brightened, inside)
+        and _same_detail(soft, brightened, inside)
         and _same_colour(both - greys[:, None], inside)
     )

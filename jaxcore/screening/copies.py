@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 from jaxtyping import Int
 from PIL import Image
+from threadpoolctl import threadpool_limits
 
 from jaxcore.data.examples import Examples
 from jaxcore.data.images.sources import ImageFile
@@ -61,7 +62,7 @@ class _Groups:
         return any(same_picture(Image.fromarray(first), Image.fromarray(one)) for one in turns)
 
     def _absorb(self, leader: int, other: int) -> bool:
-        """Join the group of `other` to that of `leader`, if it is no larger and all of it matches the leader."""
+        """Take in the group of `other`, if it is no larger and all of it matches the leader."""
         pair = frozenset([leader, other])
         if other == leader or pair in self.refused or len(self.members[other]) > len(self.members[leader]):
             return False
@@ -156,5 +157,6 @@ def picture_copies(parts: Sequence[Examples]) -> Pairs:
     if not any(part.picture_digests for part in parts):
         return np.empty((2, 0), int)
     digests = text_hashes([key for part in parts for key in part.picture_digests or [""] * part.count])
-    pairs = np.hstack([pairs_of(place_in(digests, digests)), _confirmed(parts)])
+    with threadpool_limits(1, "blas"):  # The matrices are small, and idle threads would spin.
+        pairs = np.hstack([pairs_of(place_in(digests, digests)), _confirmed(parts)])
     return pairs[:, pairs[0] != pairs[1]]

@@ -69,7 +69,7 @@ def _aligned_distances(first: Patterns, second: Patterns) -> Float32[np.ndarray,
 
 def likely_turns(found: Patterns, first: int, second: int) -> list[int]:
     """The turn that best lays the second picture over the first, and the next best if it is as good."""
-    distances = _aligned_distances(found[[first]], _all_turns(found[[second]])[:, 0])
+    distances = _aligned_distances(found[[first] * TURNS], _all_turns(found[[second]])[:, 0])
     return [int(turn) for turn in np.argsort(distances)[:2] if distances[turn] <= 2 * distances.min()]
 
 
