@@ -8,12 +8,27 @@ from PIL import Image
 
 # From a place in one picture to that in the other, as (x, y, 1), where x and y run from −½ to ½.
 Placement = Float[np.ndarray, "3 3"]
+Planes = Float32[np.ndarray, "... _height _width"]
+Mask = Bool[np.ndarray, "height width"]
 # Coarse to fine: a picture of few pixels finds a large shift, and one of many makes it exact.
-SIDES = (12, 24, 64)
+SIDES = (16, 32, 64)
 STEPS = 6
 SETTLED = 0.1  # a step in pixels, under which no more are taken
 # How far a placement may be from the identity: a shift by a tenth, a crop of a fifth, or about 15 degrees.
 SLIGHT = np.array([[0.26, 0.3, 0.1], [0.3, 0.26, 0.1], [1, 1, 1]])
+
+
+def padded(planes: Planes, width: int) -> Planes:
+    return np.pad(planes, [(0, 0)] * (planes.ndim - 2) + [(width, width)] * 2, "edge")
+
+
+def blurred(planes: Planes, times: int = 1) -> Planes:
+    """Each time, every pixel is averaged with its neighbours by the weights 1, 2, 1."""
+    planes = padded(planes, times)
+    for _ in range(times):
+        planes = planes[..., :-2, :] + 2 * planes[..., 1:-1, :] + planes[..., 2:, :]
+        planes = (planes[..., :-2] + 2 * planes[..., 1:-1] + planes[..., 2:]) / 16
+    return planes
 
 
 @lru_cache(16)
@@ -30,7 +45,7 @@ def placed(picture: Image.Image, placement: Placement, resample: Image.Resamplin
     return picture.transform(picture.size, Image.Transform.AFFINE, tuple(matrix[:2].ravel()), resample)
 
 
-def overlap(size: tuple[int, int], placement: Placement, margin: float) -> Bool[np.ndarray, "height width"]:
+def overlap(size: tuple[int, int], placement: Placement, margin: float) -> Mask:
     """The pixels that the placed picture covers, but for a margin in pixels along both pictures' edges."""
     places = _places(size)
     reach = 0.5 - margin / np.float32(size)[:, None, None]
@@ -48,8 +63,9 @@ def align(fixed: Image.Image, moving: Image.Image) -> Placement | None:
     placement = np.eye(3)
     for side in SIDES:
         size = min(side, fixed.width), min(side, fixed.height)
-        target, source = (grey.resize(size, Image.Resampling.BILINEAR) for grey in greys)
-        values = np.asarray(target)
+        # Without the blur, the gradient of a thin line is too low, and the steps overshoot.
+        values, other = (blurred(np.asarray(grey.resize(size, Image.Resampling.BILINEAR))) for grey in greys)
+        source = Image.fromarray(other)
         down, right = np.gradient(values, 1 / size[1], 1 / size[0])
         places = _places(size)
         causes = np.vstack([right * places, down * places, [values - values.mean(), places[2]]])

@@ -6,12 +6,11 @@ one spot that stands out, or another colour. All values are in grey levels, from
 """
 
 import numpy as np
-from jaxtyping import Bool, Float32
 from PIL import Image
 
 from jaxcore.data.images.decode import decode
 from jaxcore.data.images.sources import ImageFile, UnreadableImage, digest
-from jaxcore.screening.alignment import align, overlap, placed
+from jaxcore.screening.alignment import Mask, Planes, align, blurred, overlap, padded, placed
 
 COMPARED_SIDE = 128
 LUMA = np.float32([0.299, 0.587, 0.114])
@@ -31,9 +30,6 @@ SPOT = 1.8
 LEAST_SPOT = 0.06
 COLOUR_SPOT = 0.45
 
-Planes = Float32[np.ndarray, "... _height _width"]
-Mask = Bool[np.ndarray, "height width"]
-
 
 def reduced(image: ImageFile, expected: str) -> Image.Image | None:
     """The picture with no side above `COMPARED_SIDE`, or None if its file no longer has this digest."""
@@ -48,19 +44,6 @@ def reduced(image: ImageFile, expected: str) -> Image.Image | None:
     return small
 
 
-def _padded(planes: Planes, width: int) -> Planes:
-    return np.pad(planes, [(0, 0)] * (planes.ndim - 2) + [(width, width)] * 2, "edge")
-
-
-def _blurred(planes: Planes, times: int = 1) -> Planes:
-    """Each time, every pixel is averaged with its neighbours by the weights 1, 2, 1."""
-    planes = _padded(planes, times)
-    for _ in range(times):
-        planes = planes[..., :-2, :] + 2 * planes[..., 1:-1, :] + planes[..., 2:, :]
-        planes = (planes[..., :-2] + 2 * planes[..., 1:-1] + planes[..., 2:]) / 16
-    return planes
-
-
 def _contrast(planes: Planes) -> Planes:
     """The range of the values within two pixels of each. It is quicker than SciPy's filters."""
 
@@ -70,8 +53,8 @@ def _contrast(planes: Planes) -> Planes:
             values = choose(choose(values[..., :-2], values[..., 1:-1]), values[..., 2:])
         return values
 
-    padded = _padded(planes, 2)
-    return extreme(np.maximum, padded) - extreme(np.minimum, padded)
+    wider = padded(planes, 2)
+    return extreme(np.maximum, wider) - extreme(np.minimum, wider)
 
 
 def _brightening(bright: Planes, dark: Planes, inside: Mask) -> Planes:
@@ -96,7 +79,7 @@ def _no_spot(greys: Planes, brightened: Planes, inside: Mask) -> bool:
 
 def _same_detail(greys: Planes, brightened: Planes, inside: Mask) -> bool:
     """Whether they agree in what a blur removes. Two shirts with one outline do not, nor two X-rays."""
-    first, second = (greys - _blurred(greys, 4))[:, inside]
+    first, second = (greys - blurred(greys, 4))[:, inside]
     strength = np.sqrt(np.mean(first**2 + second**2) / 2)
     size = min(min(inside.shape) / SMALL_SIDE, 1)
     noise = DETAIL_LEVELS + 0.1 * size**2 * brightened[inside].mean()
@@ -105,7 +88,7 @@ def _same_detail(greys: Planes, brightened: Planes, inside: Mask) -> bool:
 
 def _same_colour(colours: Planes, inside: Mask) -> bool:
     """Whether no place has another colour. JPEG keeps colour coarsely, so this looks at every other pixel."""
-    colours = _blurred(colours, 3)[..., ::2, ::2]
+    colours = blurred(colours, 3)[..., ::2, ::2]
     contrast = _contrast(colours).max(axis=1).min(axis=0)
     shares = np.abs(colours[0] - colours[1]).max(axis=0) / (FLAT_CONTRAST + contrast)
     return bool(shares[inside[::2, ::2]].max() <= COLOUR_SPOT)
@@ -128,7 +111,7 @@ def same_picture(first: Image.Image, second: Image.Image) -> bool:
     toned = np.where(overlap(size, placement, 0), (dark + added).clip(0, 255), bright)
     both = np.stack([bright, toned])
     greys = np.einsum("c,pchw->phw", LUMA, both)
-    soft = _blurred(greys)
+    soft = blurred(greys)
     # Brightening clips highlights that are smaller than these pixels, so it earns some leeway.
     brightened = np.abs(added).max(axis=0)
     return (

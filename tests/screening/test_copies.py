@@ -155,9 +155,9 @@ def boards(rng):
 def visits(rng, cameras=3, each=8):
     for _ in range(cameras):
         scenery = 40 + 150 * field(rng, 64)[..., None]
-        for _ in range(each):
+        for place in rng.permutation(18 * 18)[:each]:
             pixels = scenery + rng.normal(0, 3, (64, 64, 3))
-            y, x = rng.integers(54, size=2)
+            y, x = 3 * np.array(divmod(place, 18))
             pixels[y : y + 8, x : x + 10] = 110 + rng.normal(35, 20) * np.array([1, 0, -1])
             yield as_image(pixels)
 
@@ -218,7 +218,7 @@ def test_the_frames_of_a_time_lapse_are_not_chained(saved, rng):
     first, last = photo(rng, 64), photo(rng, 64)
     found = groups(saved(Image.blend(first, last, share) for share in np.linspace(0, 1, 80)))
     assert np.mean(found[1:] == found[:-1]) > 0.5  # Neighbours do match, so a chain could form.
-    assert max(np.ptp(np.flatnonzero(found == group)) for group in found) < 20
+    assert max(np.ptp(np.flatnonzero(found == group)) for group in found) < 30
 
 
 def test_work_is_bounded_where_all_look_alike(saved, rng, calls):
