@@ -29,6 +29,9 @@ FLAT_CONTRAST = 30
 SPOT = 1.8
 LEAST_SPOT = 0.06
 COLOUR_SPOT = 0.45
+# Brightening clips highlights that are smaller than these pixels, so each level of it earns some leeway.
+DETAIL_PER_LEVEL = 0.2
+CONTRAST_PER_LEVEL = 2
 
 
 def reduced(image: ImageFile, expected: str) -> Image.Image | None:
@@ -71,7 +74,7 @@ def _brightening(bright: Planes, dark: Planes, inside: Mask) -> Planes:
 def _no_spot(greys: Planes, brightened: Planes, inside: Mask) -> bool:
     """Whether no place differs far more than the rest, as a flaw, an animal or another word does."""
     contrast = _contrast(greys).min(axis=0)[inside]  # the lesser, as a flaw brings its own
-    scale = FLAT_CONTRAST + contrast + 2 * brightened[inside]
+    scale = FLAT_CONTRAST + contrast + CONTRAST_PER_LEVEL * brightened[inside]
     shares = np.abs(greys[0] - greys[1])[inside] / scale
     usual = np.average(shares, weights=scale * (contrast + 5))  # An empty background says little.
     return bool(shares.max() <= max(SPOT * np.sqrt(usual), LEAST_SPOT))
@@ -81,9 +84,9 @@ def _same_detail(greys: Planes, brightened: Planes, inside: Mask) -> bool:
     """Whether they agree in what a blur removes. Two shirts with one outline do not, nor two X-rays."""
     first, second = (greys - blurred(greys, 4))[:, inside]
     strength = np.sqrt(np.mean(first**2 + second**2) / 2)
-    size = min(min(inside.shape) / SMALL_SIDE, 1)
-    noise = DETAIL_LEVELS + 0.1 * size**2 * brightened[inside].mean()
-    return bool(np.sqrt(np.mean((first - second) ** 2)) <= np.hypot(noise, DETAIL_SHARE * size * strength))
+    trust = min(min(inside.shape) / SMALL_SIDE, 1)
+    noise = DETAIL_LEVELS + DETAIL_PER_LEVEL * trust**2 * brightened[inside].mean()
+    return bool(np.sqrt(np.mean((first - second) ** 2)) <= np.hypot(noise, DETAIL_SHARE * trust * strength))
 
 
 def _same_colour(colours: Planes, inside: Mask) -> bool:
@@ -112,7 +115,6 @@ def same_picture(first: Image.Image, second: Image.Image) -> bool:
     both = np.stack([bright, toned])
     greys = np.einsum("c,pchw->phw", LUMA, both)
     soft = blurred(greys)
-    # Brightening clips highlights that are smaller than these pixels, so it earns some leeway.
     brightened = np.abs(added).max(axis=0)
     return (
         _no_spot(soft, brightened, inside)

@@ -8,7 +8,7 @@ from jaxcore.columns import folded
 ROBOFLOW = re.compile(r"(_(jpe?g|png|bmp|webp))?\.rf\.[0-9a-z]{16,}$")
 VERSION = re.compile(
     r"(?<=[^\W_])([\W_]+(aug(mented)?|copy|[hv]?flip(ped|lr|tb)?|mirror(ed)?|rotated?|rot[\W_]?(90|180|270))"
-    r"([\W_]*\d+)?\)?)+$"
+    r"([\W_]*\d+)?\)?+)+$"
 )
 
 
