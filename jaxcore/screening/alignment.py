@@ -13,6 +13,8 @@ Mask = Bool[np.ndarray, "height width"]
 # Coarse to fine: a picture of few pixels finds a large shift, and one of many makes it exact.
 SIDES = (16, 32, 64)
 STEPS = 6
+# A move that the picture says nothing about, as along its stripes, stays at 0.
+RIDGE = np.diag([1.0] * 6 + [1e-3] * 2)
 SETTLED = 0.1  # a step in pixels, under which no more are taken
 # How far a placement may be from the identity: a shift by a tenth, a crop of a fifth, or about 15 degrees.
 SLIGHT = np.array([[0.26, 0.3, 0.1], [0.3, 0.26, 0.1], [1, 1, 1]])
@@ -72,9 +74,9 @@ def align(fixed: Image.Image, moving: Image.Image) -> Placement | None:
         causes = causes.reshape(8, -1).astype(float)
         for _ in range(STEPS):
             kept = causes * overlap(size, placement, 1).ravel()
-            seen = np.asarray(placed(source, placement, Image.Resampling.BILINEAR)).ravel()
-            *move, gain, _ = np.linalg.solve(kept @ causes.T + np.eye(8), kept @ seen)
-            if gain < 0.1:
+            seen = np.asarray(placed(source, placement, Image.Resampling.BILINEAR))
+            *move, added_gain, _ = np.linalg.solve(kept @ causes.T + RIDGE, kept @ (seen - values).ravel())
+            if (gain := 1 + added_gain) < 0.1:
                 return None
             step = np.append(move, [0, 0, 0]).reshape(3, 3) / gain
             placement = placement @ (np.eye(3) - step)

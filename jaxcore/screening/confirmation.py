@@ -22,7 +22,7 @@ TONE_LEVELS = 15
 # by chance, so the share falls with the side under `SMALL_SIDE`.
 DETAIL_LEVELS = 0.6
 DETAIL_SHARE = 0.27
-SMALL_SIDE = 64
+SMALL_SIDE = 72
 # A difference is taken as a share of the contrast around it, which counts as this much more than it is.
 FLAT_CONTRAST = 30
 # A spot stands out if that share is above this many times the root of the pair's usual share, and the least.

@@ -288,6 +288,11 @@ def test_alignment_recovers_a_known_crop(rng):
     )
 
 
+def test_a_faint_picture_is_aligned_with_itself(rng):
+    faint = as_image(200 + np.linspace(0, 6, 96) + field(rng, 96))
+    np.testing.assert_allclose(align(faint, faint), np.eye(3), atol=1e-6)
+
+
 def test_the_quick_search_proposes_what_comparing_all_pairs_does(monkeypatch, rng):
     originals = [picture(rng) for _ in range(1300)]
     turned = [one.transpose(at % 7).rotate(2, Image.BILINEAR) for at, one in enumerate(originals[:200])]
