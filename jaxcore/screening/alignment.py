@@ -50,7 +50,7 @@ def placed(picture: Image.Image, placement: Placement, resample: Image.Resamplin
 def overlap(size: tuple[int, int], placement: Placement, margin: float) -> Mask:
     """The pixels that the placed picture covers, but for a margin in pixels along both pictures' edges."""
     places = _places(size)
-    reach = 0.5 - margin / np.float32(size)[:, None, None]
+    reach = 0.5 - margin / np.array(size, np.float32)[:, None, None]
     moved = (placement[:2].astype(np.float32) @ places.reshape(3, -1)).reshape(places[:2].shape)
     return (np.maximum(np.abs(places[:2]), np.abs(moved)) < reach).all(axis=0)
 

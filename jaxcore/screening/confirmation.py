@@ -13,7 +13,7 @@ from jaxcore.data.images.sources import ImageFile, UnreadableImage, digest
 from jaxcore.screening.alignment import Mask, Planes, align, blurred, overlap, padded, placed
 
 COMPARED_SIDE = 128
-LUMA = np.float32([0.299, 0.587, 0.114])
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 WHITE = 250  # from here on, brightening may have clipped a value
 # A value may be raised by this share of itself, and be raised or lowered by so many levels more.
 BRIGHTENING = 0.5
