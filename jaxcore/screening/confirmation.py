@@ -110,6 +110,7 @@ def same_picture(first: Image.Image, second: Image.Image) -> bool:
     bright, dark = (np.array(picture.split(), np.float32) for picture in (brighter, moved))
     # A turned picture's corners are filled in, and resizing smears that over its edges.
     inside = overlap(size, placement, min(3, min(size) / 16))
+    well_inside = overlap(size, placement, min(5, min(size) / 9))  # for details, which take a wider blur
     added = _brightening(bright, dark, inside)
     toned = np.where(overlap(size, placement, 0), (dark + added).clip(0, 255), bright)
     both = np.stack([bright, toned])
@@ -118,6 +119,6 @@ def same_picture(first: Image.Image, second: Image.Image) -> bool:
     brightened = np.abs(added).max(axis=0)
     return (
         _no_spot(soft, brightened, inside)
-        and _same_detail(soft, brightened, inside)
+        and _same_detail(soft, brightened, well_inside)
         and _same_colour(both - greys[:, None], inside)
     )

@@ -44,7 +44,7 @@ class _Groups:
         self.patterns = patterns(looks["thumb"])
         self.leaders = np.arange(len(looks))
         self.members = {picture: [picture] for picture in range(len(looks))}
-        self.refused: set[frozenset[int]] = set()
+        self.refused: set[tuple[int, int]] = set()
 
         @lru_cache(KEPT_PICTURES)
         def pixels(picture: int) -> np.ndarray | None:
@@ -62,12 +62,15 @@ class _Groups:
         return any(same_picture(Image.fromarray(first), Image.fromarray(one)) for one in turns)
 
     def _absorb(self, leader: int, other: int) -> bool:
-        """Take in the group of `other`, if it is no larger and all of it matches the leader."""
-        pair = frozenset([leader, other])
-        if other == leader or pair in self.refused or len(self.members[other]) > len(self.members[leader]):
+        """Take in the group of `other`, if all of it matches the leader. If not, it may yet take in ours."""
+        pair = leader, other
+        outnumbered = len(self.members[leader]) == 1 and len(self.members[other]) > 1
+        if other == leader or outnumbered or pair in self.refused:
             return False
         if not all(self._match(leader, member) for member in self.members[other]):
             self.refused.add(pair)
+            if len(self.members[other]) == 1:  # Then the two leaders differ, whichever asks.
+                self.refused.add((other, leader))
             return False
         self.leaders[self.members[other]] = leader
         self.members[leader] += self.members.pop(other)

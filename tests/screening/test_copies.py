@@ -135,6 +135,13 @@ def test_many_versions_are_all_found_and_decoded_once(sources, each, saved, rng,
     assert calls("reduced") == sources * each
 
 
+@slow
+def test_sixty_small_pictures_in_ten_versions_are_sixty_groups(saved, rng):
+    originals = [picture(rng) for _ in range(60)]
+    versions = (one.rotate(rng.uniform(-4, 4), Image.BILINEAR) for one in originals for _ in range(10))
+    assert_groups(groups(saved(versions)), np.arange(60).repeat(10))
+
+
 def test_versions_that_hide_each_other_from_the_search_are_joined(saved, rng):
     original = photo(rng)
     crops = [original, cropped(original, 0.06, 0, 0, 0.06), cropped(original, 0, 0.06, 0.06, 0)]
