@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import jaxcore
-from jaxcore.analysis.findings.classes import HardClasses, WeakClasses
+from jaxcore.analysis.findings.classes import HardClasses
 from jaxcore.analysis.findings.data import ZeroProbabilities
 from jaxcore.analysis.findings.evidence import BarelyTestedClass, RelatedExamples
 from jaxcore.analysis.findings.promise import PromiseFails
@@ -70,7 +70,7 @@ def test_rows_count_among_all_the_audited_examples(own_test, by, kind, faulty):
         logits[: first or None], labels[: first or None], meta=meta, by=by, **test, **ONE
     )
     judged = np.arange(6000) >= first
-    (classes,) = of_kind(study, WeakClasses)
+    (classes,) = of_kind(study, HardClasses)
     assert classes.subject[0] == "class 4"
     in_subject = np.isin(labels, [int(name.split()[1]) for name in classes.subject])
     assert classes.rows.tolist() == np.flatnonzero(judged & in_subject).tolist()

@@ -692,14 +692,14 @@ def test_the_verdict(changes, reason):
 def test_the_worst_class_and_subgroup(missed, worst, subgroups):
     test_labels = np.repeat([0, 1], 100)
     test = (np.where(np.arange(200) < missed, -9, 9) + np.arange(200) / 100)[:, None] * np.eye(2)[test_labels]
-    sites = {"meta": {"site": ["East"] * 600}, "test_meta": {"site": np.repeat(["West", "East"], 100)}}
+    sites = {"site": np.repeat(["East", "West", "East"], [600, 100, 100])}
     study = jaxcore.evaluate(
         *seeded(600, 2),
         test=test,
         test_labels=test_labels,
         class_names=["cat", "dog"],
         by="site",
-        **sites,
+        meta=sites,
         **ONE,
     )
     verdict = study.summary["verdict"]

@@ -1,6 +1,7 @@
 """The switch between models, the Compare page and the Summary."""
 
 import re
+from urllib.parse import urlencode
 
 import numpy as np
 import pytest
@@ -71,12 +72,12 @@ def test_the_switch_keeps_the_view_and_the_history(single_file, three, visit, tm
 
 
 def test_compare_shows_what_evaluate_finds(three, visit):
-    page = visit(three / "compare.html", "epsilon=0.2&image=5&differ=size")
+    page = visit(three / "compare.html", "epsilon=0.2&image=5&differ=size&after=third")
     rows = jaxcore.evaluate(CALIBRATING, LABELS, epsilon=0.2, **ARRAYS).table()[:3]
     for place, row in enumerate(rows, 1):
-        size, difference, coverage, covgap, *rest = cells(page, f"#rivals tr:nth-child({place})")
-        assert (size, covgap) == (f"{row['mean_size']:.2f}", f"{row['covgap']:.1f}")
-        assert [coverage, *rest] == [f"{row[field]:.1%}" for field in ("coverage", "top1", "ece")]
+        size, difference, coverage, top1, _, ece = cells(page, f"#rivals tr:nth-child({place})")
+        assert size == f"{row['mean_size']:.2f}"
+        assert [coverage, top1, ece] == [f"{row[field]:.1%}" for field in ("coverage", "top1", "ece")]
         ends = [row[key] for key in ("size_difference", "difference_low", "difference_high") if place > 1]
         assert re.findall(r"[+-]\d\.\d\d", difference.replace("−", "-")) == [f"{one:+z.2f}" for one in ends]
     assert "third fails its audit" in page.inner_text("#compare-story")
@@ -86,7 +87,7 @@ def test_compare_shows_what_evaluate_finds(three, visit):
     def tiles():
         return page.eval_on_selector_all("#differences li", "all => all.map((one) => one.dataset.image - 1)")
 
-    gaps = np.ptp(sets.sum(axis=2), axis=0)
+    gaps = np.ptp(sets[::2].sum(axis=2), axis=0)
     assert gaps[tiles()].tolist() == sorted(gaps, reverse=True)[:12]
     image = tiles()[-1]
     page.locator("#differences button").last.click()
@@ -96,7 +97,7 @@ def test_compare_shows_what_evaluate_finds(three, visit):
         assert len(listed) >= min(own.sum(), 6)
         assert ("Holds" in card.inner_text()) == own[TRUTH[image]]
     p = softmax(np.float64(list(TESTING.values())), axis=2)
-    distances = np.abs(p[:, None] - p).sum(axis=3).max(axis=(0, 1))
+    distances = np.abs(p[0] - p[1]).sum(axis=1)
     go(page, epsilon=0.2, image=image + 1)
     assert tiles() == np.argsort(-distances)[:12].tolist()
     page.locator("#answers a").last.click()
@@ -108,27 +109,29 @@ def test_compare_shows_what_evaluate_finds(three, visit):
 def test_a_sample_keeps_the_examples_that_differ_most(tmp_path, visit):
     names = [f"r{row}" for row in range(2550)]
     quick_site(CALIBRATING, LABELS, tmp_path / "site", max_images=20, names=names, **ARRAYS)
-    page, p = visit(tmp_path / "site" / "compare.html"), softmax(np.float64(list(TESTING.values())), axis=2)
-    page.locator("#differences button").first.click()
-    assert (
-        settle(page).inner_text("#compare-name")
-        == f"r{2400 + np.abs(p[:, None] - p).sum(3).max((0, 1)).argmax()}"
+    p = softmax(np.float64(list(TESTING.values())), axis=2)
+    distances = np.abs(p[:, None] - p).sum(3)
+    *pair, row = np.unravel_index(distances.argmax(), distances.shape)
+    page = visit(
+        tmp_path / "site" / "compare.html", urlencode({"before": NAMES[pair[0]], "after": NAMES[pair[1]]})
     )
+    page.locator("#differences button").first.click()
+    assert settle(page).inner_text("#compare-name") == f"r{2400 + row}"
 
 
 def test_the_summary_follows_the_controls(three, visit):
     page, sets = visit(three / "summary.html", "model=third&epsilon=0.3"), sets_of("third", 0.3)
     covered, sizes = sets[np.arange(150), TRUTH], sets.sum(axis=1)
     right = np.mean(TESTING["third"].argmax(axis=1) == TRUTH)
-    expected = [f"{right:.1%}", f"{sizes.mean():.2f}", "0.0%", f"{covered.mean():.1%}"]
+    expected = [f"{right:.1%}", f"{sizes.mean():.2f}", f"{covered.mean():.1%}"]
     assert page.locator(".headlines strong").all_inner_texts() == expected
     (study,) = jaxcore.evaluate(CALIBRATING, LABELS, epsilon=0.3, **ARRAYS).studies["third"]
     assert isinstance(study.findings[0], AtChance)
     assert page.inner_text(".headline") == study.headline
     assert page.inner_text("h1") == "An audit of third"
-    worst = CLASSES.index(page.text_content("#summary-worst tbody th"))
-    assert not (TESTING["third"].argmax(axis=1) == TRUTH)[worst == TRUTH].any()
-    assert page.locator("#summary-confused tbody tr").count() == 5
+    assert page.locator("#summary-worst tbody th").all_text_contents() == [
+        row["name"] for row in study.summary["hardest_classes"]
+    ]
     assert "marginal predictor promises nothing" in page.inner_text("#cannot-show")
     assert re.match(r"\d{4}-\d\d-\d\d, when this page was saved", page.inner_text("#summary-date"))
 

@@ -19,7 +19,10 @@ pytestmark = small_groups
 
 @pytest.mark.parametrize("epsilon", [0.1, 0.37])
 def test_the_table_of_methods_and_its_downloads(epsilon, varied, visit):
-    page, (logits, labels) = visit(varied.site / "validity.html", f"epsilon={epsilon}"), varied.test
+    page, (logits, labels) = (
+        visit(varied.site / "validity.html", f"epsilon={epsilon}&methods=true"),
+        varied.test,
+    )
     with (varied.site / page.get_attribute("[download='validity.csv']", "href")).open(
         encoding="utf-8"
     ) as file:

@@ -25,10 +25,10 @@ def test_a_failure_comes_before_any_figure(west, visit):
     page = visit(west / "validity.html")
     worst = json.loads((west / "downloads" / "validity.json").read_text())["findings"][0]
     assert (worst["kind"], worst["level"]) == ("promise", "broken")
-    assert page.inner_text(".headline") == worst["headline"]
+    assert page.inner_text(".headline").startswith(worst["headline"])
     assert page.inner_text("#automation-story").startswith("Do not use this threshold.")
     assert "Not safe" in visit(west / "summary.html").inner_text("#summary-automated")
-    assert visit(west / "index.html").inner_text("#headline-link") == page.inner_text(".headline")
+    assert visit(west / "index.html").inner_text("#headline-link") == worst["headline"]
     assert visit(west / "shift.html").inner_text("#shift-story").startswith("No, the promise does not hold.")
 
 

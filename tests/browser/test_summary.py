@@ -25,7 +25,7 @@ def scans(tmp_path_factory):
         unit="patient",
         by="hospital",
         class_epsilon={"malignant": 0.02},
-        max_error=0.1,
+        max_error=0.05,
         score="lac",
     )
 
@@ -91,7 +91,9 @@ def test_a_weak_slice_leads_to_its_misses_and_a_hard_class_to_its_row(troubled, 
     page.locator("#summary-not li", has_text="lamp").get_by_text("Evidence").click()
     page.wait_for_selector("body[aria-busy=false] #slice-list li")
     assert in_view(page, "#section-validity-slices")
-    shown = page.eval_on_selector_all("#slice-list li", "tiles => tiles.map((tile) => tile.dataset.image)")
+    shown = page.eval_on_selector_all(
+        "#slice-list > :first-child li", "tiles => tiles.map((tile) => tile.dataset.image)"
+    )
     page.click("#slice-list button")
     listed = settle(page).eval_on_selector_all(
         "#gallery li", "tiles => tiles.map((tile) => tile.dataset.image)"

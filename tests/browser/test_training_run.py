@@ -40,7 +40,6 @@ def test_it_opens_on_the_two_best_and_names_the_worst_regression(site, visit):
         "class 7",
         "class 3",
     ]
-    assert page.locator("#changes tbody tr").count() == 12
     for name, logits in MODELS.items():
         right = logits.argmax(axis=1) == LABELS
         assert f"{name}: {right.mean():.1%}" in page.get_attribute("#trend-accuracy svg", "aria-label")
@@ -65,8 +64,9 @@ def test_all_of_it_follows_the_pair_and_full_sets_are_a_tie(site, visit):
     assert set(page.locator("#differences .rival").all_inner_texts()) == {"epoch20", "epoch5"}
     assert "from epoch20" in page.get_attribute("#rival-differences svg", "aria-label")
     assert page.inner_text("#rivals tbody tr:first-child td:nth-of-type(2)").startswith("+")
+    assert page.locator("#changes tbody tr").count() == 12
     assert "beyond luck" in page.inner_text("#compare-story")
-    assert "a tie" in go(page, before="epoch20", after="epoch5", epsilon=0.01).inner_text("#compare-story")
+    assert "a tie" in go(page, before="epoch20", after="epoch5", epsilon=0).inner_text("#compare-story")
 
 
 def test_the_switch_stays_in_reach_and_downloads_name_their_model(site, visit):

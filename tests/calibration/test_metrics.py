@@ -72,6 +72,8 @@ class Tensor:
     def detach(self):
         return self
 
+    cpu = detach
+
     def numpy(self):
         return self.values
 

@@ -236,8 +236,8 @@ def test_bad_files(export, load, tmp_path):
         export(small(predictor="marginal")).sets(NEW, class_epsilon={0: 0.1})
     with pytest.raises(ValueError, match="look like probabilities"):
         export(small()).sets([[0.7, 0.1, 0.1, 0.1]])
-    with pytest.raises(ValueError, match="format version 3"):
-        export(small(), version=3)
+    with pytest.raises(ValueError, match="format version 4"):
+        export(small(), version=4)
     shuffled = np.asarray(small().groups.keys.main)[-2::-1]
     for changes in [
         {"format": "x"},

@@ -25,7 +25,7 @@ from tests.support import ROOT
 FUNCTIONS = {
     "demo": (jaxcore.demo, ""),
     "evaluate": (jaxcore.evaluate, "as_json format check save_predictor"),
-    "build": (jaxcore.build_site, "out"),
+    "build": (jaxcore.build_site, "check out"),
     "calibrate": (jaxcore.calibrate, "as_json out"),
     "logits": (jaxcore.run_images, "out coordinator processes process"),
     "predict": (jaxcore.predict, "as_json format"),
@@ -45,16 +45,15 @@ def test_each_flag_has_a_keyword_with_the_same_default_and_help(name):
     for flag in command.params:
         if flag.name in of_the_command.split():
             continue
-        taker = jaxcore.Study.check if flag.name in declared(table.Limits) else function
         setting = command.settings[flag.name]
-        default = inspect.signature(taker).parameters[flag.name].default
+        default = inspect.signature(function).parameters[flag.name].default
         assert default == (inspect.Parameter.empty if setting.default is MISSING else setting.default)
-        assert f"{flag.name}: {for_python(setting.sentences, AUDIT)}" in one_line(taker.__doc__)
+        assert f"{flag.name}: {for_python(setting.sentences, AUDIT)}" in one_line(function.__doc__)
         if not setting.is_argument:
             assert flag.help.startswith(setting.sentences)
             shown = re.search(r"\[default: (.*)\]", flag.help)
             if shown and setting.usually:
-                assert f"Default: {shown[1]}." in one_line(taker.__doc__)
+                assert f"Default: {shown[1]}." in one_line(function.__doc__)
             elif shown:
                 assert type(default)(shown[1]) == default
 

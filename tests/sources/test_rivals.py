@@ -10,7 +10,7 @@ from tests.support.tables import roles
 
 def test_a_models_name_may_have_a_slash(run):
     np.savez("a", logits=seeded(300, 3)[0], labels=seeded(300, 3)[1])
-    assert "for ViT-B/16, with" in run("evaluate", "ViT-B/16=a.npz", "b=a.npz", *FLAGS).stdout
+    assert "ViT-B/16: Right" in run("evaluate", "ViT-B/16=a.npz", "b=a.npz", *FLAGS).stdout
 
 
 def test_a_role_holds_for_every_model_though_one_file_has_the_column(run):

@@ -7,7 +7,6 @@ import pytest
 from scipy.stats import binomtest, fisher_exact
 
 import jaxcore
-from jaxcore.analysis.findings.classes import HardClasses
 from jaxcore.analysis.findings.weak import WeakSlice
 from jaxcore.analysis.fixes.misses import chance_of
 from tests.analysis.conftest import categories, irrelevant_columns, of_kind
@@ -154,7 +153,7 @@ def test_all_the_rows_show_a_weak_class_that_the_test_part_cannot():
     study = jaxcore.evaluate(logits, labels, test_fraction=0.05, **ONE)
     assert 7 not in study.lead.low_classes(study.step)
     assert study.class_table()[7]["verdict"] == "too low"
-    assert isinstance(study.findings[0], HardClasses)
+    assert isinstance(study.findings[0], WeakClasses)
     assert study.findings[0].subject[0] == "class 7"
-    assert study.findings[0].missed[0].tested == np.sum(labels == 7)
+    assert study.findings[0].covered[0].tested == np.sum(labels == 7)
     assert (study.check().passed, study.check(check_classes=True).passed) == (True, False)

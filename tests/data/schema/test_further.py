@@ -105,13 +105,12 @@ def test_by_gives_ranges_of_an_amount_and_each_value_of_a_code():
     rng = np.random.default_rng(0)
     meta = {"gestational_age": gestational_age(rng, ROWS), "genus": rng.integers(101, 116, ROWS)}
     study = jaxcore.evaluate(*drawn(), meta=meta, by=list(meta), **ONE)
-    tested = {name: cells[study.parts.test] for name, cells in meta.items()}
     table = [row for row in study.subgroup_table() if not row["label"]]
     ages, genera = ({row["value"]: row["test"] for row in table if row["column"] == name} for name in meta)
-    assert genera == {str(genus): np.sum(tested["genus"] == genus) for genus in range(101, 116)}
+    assert genera == {str(genus): np.sum(meta["genus"] == genus) for genus in range(101, 116)}
     assert list(study.run.edges) == ["gestational_age"]
     assert sorted(ages.values()) == sorted(
-        np.bincount(np.digitize(tested["gestational_age"], study.run.edges["gestational_age"]))
+        np.bincount(np.digitize(meta["gestational_age"], study.run.edges["gestational_age"]))
     )
 
 
