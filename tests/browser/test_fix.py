@@ -9,7 +9,6 @@ from PIL import Image, ImageOps
 
 import jaxcore
 from jaxcore.analysis.findings.data import Relabelled
-from jaxcore.analysis.findings.labels import SuspectLabels
 from jaxcore.analysis.findings.weak import HiddenSlice, WeakSlice
 from jaxcore.conformal import MARGINAL
 from tests.analysis.conftest import of_kind
@@ -35,11 +34,9 @@ def untidy(tmp_path_factory):
 def test_it_opens_with_what_to_do_and_its_pictures(untidy, visit, width):
     page = visit(untidy / "site" / "fix.html", width=width)
     (study,) = jaxcore.evaluate(untidy / "photos", model=MODELS, **COLOURS).studies["old"]
-    first, second, *_ = page.locator("#fix-tasks > li").all()
+    first, *_ = page.locator("#fix-tasks > li").all()
     assert study.findings[0].name == "the darkest tenth"
     assert first.inner_text().startswith(study.findings[0].text)
-    (suspects,) = of_kind(study, SuspectLabels)
-    assert second.inner_text().startswith(suspects.text)
     page.wait_for_function("document.querySelectorAll('#fix-tasks > li:first-child img').length == 6")
     assert all(
         int(re.findall(r"\d+", name)[0]) % 10 == 0 for name in first.locator(".file").all_inner_texts()

@@ -72,7 +72,6 @@ export function drawDecision({ findings, uses, limits }, rule, { colour }) {
   // The rule's own lines say where it fails or is not safe.
   const listed = serious.filter(({ level, kind }) => kind !== "automation" || level === "unproven");
   const not = [
-    ...limits.filter((limit) => limit.failure).map((limit) => item("bad", limit.failure)),
     ...listed
       .slice(0, MOST_LISTED)
       .map(({ level, headline, evidence }) => item(LEVEL_TONES[level], headline, evidenceLink(evidence))),

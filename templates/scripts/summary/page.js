@@ -99,11 +99,11 @@ function draw({ method, steps, cannotShow }, step) {
 /** On paper, the type shrinks as the sheet fills, so that it stays one sheet of A4 or Letter. */
 function fitSheet() {
   /** @param {string} selector */
-  const letters = (selector) => Math.max(...all(selector).map((part) => String(part.textContent).length));
+  const letters = (selector) => String(one(selector).textContent).length;
   const rows = d3.sum(all(".sheet-tables"), (pair) =>
     d3.max(all("table", pair), (table) => all("tr", table).length),
   );
-  const load = 3 * letters(".decision > div") + 2 * letters("#summary-verdict") + letters("#summary-leakage") + 90 * rows;
+  const load = 1.2 * letters(".decision") + 2 * letters("#summary-verdict") + letters("#summary-leakage") + 90 * rows;
   document.documentElement.style.setProperty(
     "--sheet-type",
     `${Math.max(12.6 - load / 1100, 7).toFixed(1)}px`,
