@@ -59,7 +59,7 @@ def test_the_switch_keeps_the_view_and_the_history(single_file, three, visit, tm
     page.click("#to-validity")
     page.wait_for_selector("body[aria-busy=false] #methods td")
     with page.expect_download() as download:
-        page.click("[download='validity.csv']")
+        page.click("[download$='-validity.csv']")
     assert download.value.path().read_bytes() == (three / "downloads" / "2-validity.csv").read_bytes()
     assert download.value.path().read_bytes() != (three / "downloads" / "validity.csv").read_bytes()
     switch(page, 2)

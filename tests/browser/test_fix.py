@@ -9,8 +9,8 @@ from PIL import Image, ImageOps
 
 import jaxcore
 from jaxcore.analysis.findings.data import Relabelled
+from jaxcore.analysis.findings.labels import SuspectLabels
 from jaxcore.analysis.findings.weak import HiddenSlice, WeakSlice
-from jaxcore.conformal import MARGINAL
 from tests.analysis.conftest import of_kind
 from tests.browser.reading import cells, go, settle
 from tests.support import contents, quick_site, read_shard, seeded, slow
@@ -34,9 +34,11 @@ def untidy(tmp_path_factory):
 def test_it_opens_with_what_to_do_and_its_pictures(untidy, visit, width):
     page = visit(untidy / "site" / "fix.html", width=width)
     (study,) = jaxcore.evaluate(untidy / "photos", model=MODELS, **COLOURS).studies["old"]
-    first, *_ = page.locator("#fix-tasks > li").all()
+    first, second, *_ = page.locator("#fix-tasks > li").all()
     assert study.findings[0].name == "the darkest tenth"
     assert first.inner_text().startswith(study.findings[0].text)
+    (suspects,) = of_kind(study, SuspectLabels)
+    assert second.inner_text().startswith(suspects.text)
     page.wait_for_function("document.querySelectorAll('#fix-tasks > li:first-child img').length == 6")
     assert all(
         int(re.findall(r"\d+", name)[0]) % 10 == 0 for name in first.locator(".file").all_inner_texts()
@@ -78,7 +80,7 @@ def test_a_review_survives_a_reload_and_its_file_corrects_the_audit(untidy, visi
     page = visit(
         quick_site(untidy / "photos", out=tmp_path / "site", resplits=5, **how).with_name("summary.html")
     )
-    assert Relabelled(subject=(names[0], names[4])).text in page.inner_text("#findings")
+    assert Relabelled(subject=(names[0], names[4])).text in page.text_content("#findings")
     page = visit(tmp_path / "site" / "fix.html")
     with page.expect_download() as again:
         page.click("#save-corrections")
@@ -115,7 +117,7 @@ def test_a_column_that_no_flag_names_keeps_its_values_off_the_site(tmp_path, vis
             read_shard(tmp_path / "site" / name) if name.startswith("data/") else content
         ), name
     page = visit(tmp_path / "site" / "fix.html")
-    hidden = HiddenSlice(subject=("clinic",), name="part of the column clinic", promise=MARGINAL)
+    hidden = HiddenSlice(subject=("clinic",), name="part of the column clinic")
     assert hidden.text in page.inner_text("#fix-tasks")
     assert "--show-column clinic" in page.locator("#fix-tasks code").all_inner_texts()
     assert not page.locator(".fix-slice .strip").count()

@@ -94,7 +94,7 @@ def test_the_counts_are_of_units_and_each_class_has_its_target(clinic, visit):
     study, page = clinic.study, visit(clinic.site / "validity.html")
     verdict, audit = study.lead.verdicts[study.step], study.lead.audit
     assert page.text_content("#validity-story") == f"{verdict.answer}. {verdict.reason}"
-    assert page.text_content("#worst-subgroups") == verdict.subgroups
+    assert page.text_content("#worst-subgroups") == study.summary["verdict"]["subgroups"]
     go(page, epsilon=0.3)
     at_30 = study.predictor().audit(
         clinic.new, clinic.truth, 0.3, groups=clinic.hospital, units=clinic.meta["patient"][-480:]
@@ -124,7 +124,7 @@ def test_the_table_of_subgroups_and_its_download_are_pythons(name, request, visi
         assert cells(page, f"#subgroups tbody tr:nth-child({place})") == [
             f"{row['coverage']:.1%}",
             row["verdict"],
-            str(row["test"]),
+            f"{row['test']:,}",
             f"{row['low']:.0%} to {row['high']:.0%}",
         ]
     with page.expect_download() as download:

@@ -90,14 +90,14 @@ def test_long_names_that_begin_alike_stay_apart(visit, tmp_path):
     options = {"class_names": names, "scores": "negprob", "predictors": "marginal", "resplits": 2}
     site = quick_site(*seeded(300, 3, signal=1), tmp_path / "site", **options)
     drawn = "(all) => all.map((text) => text.firstChild.data).filter((text) => text.startsWith('Moder'))"
-    assert len(set(visit(site).eval_on_selector_all("#tally-chart text", drawn))) == 3
+    assert len(set(visit(site.with_name("index.html")).eval_on_selector_all("#tally-chart text", drawn))) == 3
     listed = on_phone(visit(site.parent / "summary.html")).locator("#summary-worst .name")
     assert sorted(listed.all_inner_texts()) == names
     assert listed.evaluate_all("(all) => all.every((name) => name.scrollWidth <= name.clientWidth)")
 
 
 def test_a_class_opens_without_an_old_filter_and_the_verdicts_fit_a_phone(varied, visit):
-    page = on_phone(visit(varied.site / "validity.html", "show=empty&epsilon=0.02"))
+    page = on_phone(visit(varied.site / "validity.html", "show=empty&epsilon=0.02&methods=true"))
     assert "Too few to tell" in page.inner_text("#methods")
     edges = "(all) => all.map((cell) => cell.getBoundingClientRect().right)"
     assert max(page.eval_on_selector_all("#methods td:nth-child(4)", edges)) <= 390 - 16

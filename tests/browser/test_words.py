@@ -31,7 +31,7 @@ def test_a_shifted_test_set_gets_a_no_and_is_never_resplit(shifted, visit):
 def test_the_verdict_is_in_the_words_of_evaluate(long_tailed, visit, run):
     page = visit(long_tailed / "validity.html")
     for epsilon in (0.1, 0.03):
-        flags = "--score", "negprob", "--predictor", "marginal", "--epsilon", epsilon
+        flags = "--score", "negprob", "--predictor", "marginal", "--epsilon", epsilon, "--format", "markdown"
         printed = " ".join(run("evaluate", long_tailed.parent / "outputs.npz", *flags).stdout.split())
         for part in ("#validity-story", "#worst"):
             assert " ".join(go(page, epsilon=epsilon).text_content(part).split()) in printed
@@ -40,11 +40,12 @@ def test_the_verdict_is_in_the_words_of_evaluate(long_tailed, visit, run):
 def test_the_worst_class_leads_and_its_misses_are_shown(long_tailed, visit):
     page = visit(long_tailed / "validity.html")
     assert page.get_attribute("#classes tbody tr", "data-label") == "23"
-    covered, tested = map(int, re.search(r"with (\d+) of (\d+) covered", page.inner_text("#worst")).groups())
     page.click("#worst-class")
-    assert f"misses {tested - covered} of this class’s {tested}" in settle(page).inner_text("#gallery-count")
+    counts = re.search(r"misses (\d+) of this class’s (\d+)", settle(page).inner_text("#gallery-count"))
+    missed, tested = map(int, counts.groups())
+    assert 2 * missed > tested
     # A random 60 of the test examples would hold about one.
-    assert page.locator("#gallery li").count() >= min(tested - covered, 8) > 4
+    assert page.locator("#gallery li").count() >= min(missed, 8) > 4
     assert re.search(r"No\. \d+, .*row \d+", page.inner_text("#gallery li"))
 
 

@@ -23,7 +23,7 @@ class SuspectLabels(Problem):
             return
         examples = view.population.fitting.run.count
         rows = view.population.suspects.strong
-        if len(rows) >= 3 and view.population.labels_surprise:
+        if len(rows) >= 3 and view.population.has_noisy_labels:
             yield cls(row_sets=(rows,), suspects=len(rows), examples=examples)
 
     def words(self) -> Words:

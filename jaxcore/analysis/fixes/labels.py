@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
-from scipy import special
 
 from jaxcore.calibration.softmax import Sample, probabilities
 from jaxcore.data.run import Run
@@ -16,32 +15,29 @@ from jaxcore.screening.groups import conflicts
 BLOCK_CELLS = 2_000_000
 # A suspect is a strong one if the suggested class is so many times as probable as its label.
 STRONG_ODDS = 20
-# Labels are surprising if so many times too many lie in the least probable of these shares of a row.
-TAILS = (0.002, 0.01, 0.05)
-SURPRISE = 2.5
-SURPRISE_ROWS = 5000  # are sampled
-LEAST_EXCESS = 0.0035  # of the rows. Real models have a few very sure mistakes
+NOISE_ROWS = 5000  # are sampled, to estimate the share of wrong labels
+LEAST_NOISE = 0.015  # A real model's few very sure mistakes pass for less than this.
+LEAST_GAIN = 5.4  # in log-likelihood, which luck gives 1 time in 1,000
 # Two classes are mixed up if at least this share of each, and so many examples, are taken for the other.
 MIXED_SHARE = 0.2
 MIXED_EXAMPLES = 5
 
 
-def are_surprising(run: Run, rows: Int[np.ndarray, " n"], temperature: float) -> bool:
-    """Whether far more of these labels are improbable than the model's own mistakes explain."""
-    rows = rows[np.unique(np.linspace(0, len(rows) - 1, SURPRISE_ROWS).astype(int))]
-    chances = np.asarray(probabilities(Sample(run.logits, run.labels, rows), temperature))
-    of_label = chances[np.arange(len(rows)), run.labels[rows], None]
-    label_tails = (chances * (chances <= of_label)).sum(axis=1)
-    tails = np.sort(chances, axis=1).cumsum(axis=1)
-    for share in TAILS:
-        found = np.count_nonzero(label_tails <= share)
-        expected = np.where(tails <= share, tails, 0).max(axis=1).sum()
-        if (
-            found >= max(SURPRISE * expected, expected + LEAST_EXCESS * len(rows), 3)
-            and special.pdtrc(found - 1, expected) < 0.001
-        ):
-            return True
-    return False
+def seem_noisy(run: Run, rows: Int[np.ndarray, " n"], temperature: float) -> bool:
+    """Whether these labels are much likelier if some were given at random, than by the model's doubt alone.
+
+    Wrong labels raise the best `temperature`, so lower ones are tried with each share of noise.
+    """
+    rows = rows[np.unique(np.linspace(0, len(rows) - 1, NOISE_ROWS).astype(int))]
+    sample = Sample(run.logits, run.labels, rows)
+    heats = temperature * np.geomspace(1, 0.25, 9)
+    right = np.array(
+        [probabilities(sample, heat)[np.arange(len(rows)), run.labels[rows]] for heat in heats], float
+    )
+    wrong = (1 - right) / (run.logits.shape[1] - 1)
+    noises = np.append(0, np.geomspace(0.002, 0.3, 20))
+    fits = [np.log((1 - noise) * right + noise * wrong + 1e-12).sum(axis=1).max() for noise in noises]
+    return bool(noises[np.argmax(fits)] >= LEAST_NOISE and max(fits) - fits[0] > LEAST_GAIN)
 
 
 class Suspects(NamedTuple):

@@ -11,7 +11,7 @@ from jaxtyping import Bool, Int
 from jaxcore.analysis.caching import cached_method
 from jaxcore.analysis.exam import Exam
 from jaxcore.analysis.fitting import Fitting
-from jaxcore.analysis.fixes.labels import Confusions, Suspects, are_surprising
+from jaxcore.analysis.fixes.labels import Confusions, Suspects, seem_noisy
 from jaxcore.analysis.fixes.misses import Misses
 from jaxcore.analysis.fixes.slices import Slice, slices_of
 from jaxcore.analysis.options import Options
@@ -132,11 +132,11 @@ class Population:
         return Suspects.of([(self.fitting.run, self.fitting.best_temperature)])
 
     @cached_property
-    def labels_surprise(self) -> bool:
+    def has_noisy_labels(self) -> bool:
         """Whether more of the study's labels are improbable than the model's own mistakes explain."""
         run = self.fitting.run
         rows = np.flatnonzero(~np.isin(run.labels, self.hard_classes))  # Those have a finding of their own.
-        return bool(len(rows)) and are_surprising(run, rows, self.fitting.best_temperature)
+        return bool(len(rows)) and seem_noisy(run, rows, self.fitting.best_temperature)
 
     @cached_property
     def confusions(self) -> Confusions:

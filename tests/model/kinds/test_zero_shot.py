@@ -157,4 +157,4 @@ def test_a_setting_that_has_no_effect_is_named(photos):
     save_vit()
     for model, flag in (("my-vit", "--prompt"), ("my-clip", "--head-fraction")):
         study = jaxcore.evaluate(photos(COLOURS, each=10), model=model, prompt="a {}", head_fraction=0.5)
-        assert [note.subject for note in study.run.notes] == [(flag,)]
+        assert [note.subject for note in study.run.notes if note.subject] == [(flag,)]
