@@ -39,4 +39,4 @@ def test_the_imagenet_v2_demo_from_a_local_archive(run, photos, engine, monkeypa
         {"repo_type": "dataset", "revision": "d626240be2538720e83103a0e1178d24aca8b12c"},
     )
     with open("conformal-lens-demo/downloads/classes.csv", encoding="utf-8") as file:
-        assert [row["class"] for row in csv.DictReader(file) if row["test"] == "1"] == ["0", "2", "10", "999"]
+        assert [row["class"] for row in csv.DictReader(file) if row["test"] == "5"] == ["0", "2", "10", "999"]
