@@ -7,6 +7,7 @@ import pytest
 from scipy.stats import binomtest, fisher_exact
 
 import jaxcore
+from jaxcore.analysis.findings.classes import WeakClasses
 from jaxcore.analysis.findings.weak import WeakSlice
 from jaxcore.analysis.fixes.misses import chance_of
 from tests.analysis.conftest import categories, irrelevant_columns, of_kind
