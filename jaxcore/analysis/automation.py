@@ -122,6 +122,11 @@ class Automated:
         return rows
 
     @property
+    def unknown_accepted(self) -> float | None:
+        """The share of the examples of no known class that is accepted, if any was tested."""
+        return Share.of(self._accepted[self.cases.labels < 0]).value
+
+    @property
     def fails(self) -> bool:
         """Whether the limit is exceeded where it is promised: overall, or in a value of `within`."""
         promised = [row for row in self.by_value if row["column"] == self.within]

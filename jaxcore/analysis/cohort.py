@@ -21,6 +21,9 @@ class Cohort:
     columns: dict[str, Column]  # those whose subgroups are audited
     epsilons: list[Fraction]
     random_split: bool  # whether these were split off at random from the calibration examples
+    with_unknown: "Cohort | None" = (
+        None  # these and then those of no known class, on which automation is tested
+    )
     chances: dict[Any, tuple[Chance, list[Any]]] = field(default_factory=dict, init=False)  # by a law's key
 
     def by_class(self, values: Any) -> Float[np.ndarray, "k e"]:
@@ -32,6 +35,11 @@ class Cohort:
     def sureness(self, guarded: tuple[int, ...] = ()) -> Sureness:
         """What a rule for automation reads of each example, if it guards these classes."""
         return Sureness.of(self.run.logits, guarded)
+
+    @property
+    def everyone(self) -> "Cohort":
+        """All that a rule for automation meets, whether of a known class or not."""
+        return self.with_unknown or self
 
     @cached_method
     def automated(self, rule: Automation, within: str, target: Target, classes: tuple[str, ...]) -> Automated:

@@ -1,6 +1,6 @@
 """Several predictors on one run, labelled or not, with the model's own sets beside them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import NamedTuple
@@ -10,9 +10,9 @@ from jaxtyping import Float
 
 from jaxcore.analysis.cohort import Cohort
 from jaxcore.analysis.options import Options
-from jaxcore.analysis.parts import audited_columns, column, units_of
+from jaxcore.analysis.parts import audited_columns, cases_of
 from jaxcore.analysis.trial import Sets, Trial
-from jaxcore.conformal import Batch, Cases, Predictor
+from jaxcore.conformal import Batch, Predictor
 from jaxcore.data.run import CLEAN, Run
 from jaxcore.reports.fields import ShiftOutline, ShiftRow
 from jaxcore.shift.exchangeability import BatchResult, batch_result
@@ -48,18 +48,21 @@ class Exam:
         epsilons: list[Fraction],
         temperatures: dict[str, float],
         random_split: bool = False,
+        everyone: Run | None = None,
     ) -> "Exam":
-        """Try the `fitted` predictors on a run. `temperatures` are those of the `MODEL_SETS` to include."""
+        """Try the `fitted` predictors on a run. `temperatures` are those of the `MODEL_SETS` to include.
+
+        `everyone` is the run followed by the examples of no known class that test automation, if it has any.
+        """
         first = next(iter(fitted.values()))
-        within = column(run, options.within)
-        units = units_of(run, options)
-        labels = np.zeros(run.count, np.int32) if run.labels is None else run.labels
-        names = run.draw_names
-        strata = within and within.codes_among(first.strata)
-        cases = Cases.of(labels, strata, units and units.codes, names, int(first.seed[1]))
-        cohort = Cohort(run, cases, audited_columns(run, options), epsilons, random_split)
-        batch = Batch(fitted, run.logits, names, strata)
-        outcomes = batch.outcomes(labels, epsilons, temperatures)
+
+        def cohort_of(examples: Run) -> Cohort:
+            cases = cases_of(examples, first.strata, options, int(first.seed[1]))
+            return Cohort(examples, cases, audited_columns(examples, options), epsilons, random_split)
+
+        cohort = replace(cohort_of(run), with_unknown=cohort_of(everyone) if everyone else None)
+        batch = Batch(fitted, run.logits, run.draw_names, cohort.cases.strata)
+        outcomes = batch.outcomes(cohort.cases.labels, epsilons, temperatures)
         trials = {
             name: Trial(name, predictor.method.title, cohort, outcomes[name], predictor)
             for name, predictor in fitted.items()

@@ -10,7 +10,16 @@ from jaxtyping import Int
 from jaxcore.analysis import advice
 from jaxcore.analysis.caching import cached_method
 from jaxcore.analysis.options import Options
-from jaxcore.analysis.parts import Parts, calibration_counts, column, sample, split_dataset, units_of
+from jaxcore.analysis.parts import (
+    Parts,
+    calibration_counts,
+    cases_of,
+    column,
+    sample,
+    split_dataset,
+    units_of,
+)
+from jaxcore.analysis.unknown import followed_by_unknown, unknown_tested
 from jaxcore.calibration.report import Report, before_and_after, measure
 from jaxcore.calibration.temperature import TemperatureFit, fit_sample
 from jaxcore.conformal import Automation, Method, Panel, Predictor, Sureness, fit_automation, tuned
@@ -30,6 +39,7 @@ class Fitting:
     predictors: dict[str, Predictor]  # by their methods' ids; the first leads
     report: Report  # on the probabilities, before and after temperature scaling
     panel: Panel | None  # every example's scores
+    options: Options
 
     splits = 1
     model_sets = ("model", "scaled")  # the model's own sets that a table lists
@@ -93,6 +103,14 @@ class Fitting:
         guards, sure = self._guards(guarded_by) if guarded_by else (None, self._sureness)
         cases = panel.cases.take(sure.rows)
         lead = self.lead
+        if self.run.unknown:
+            calibrating = ~unknown_tested(self.run, self.parts, self.options)
+            everyone = followed_by_unknown(self.run, sure.rows, calibrating, self.options)
+            cases = cases_of(everyone, lead.strata, self.options, panel.seed)
+            sure = Sureness.of(everyone.logits)
+            guards = guards and guards._replace(
+                spent=np.append(guards.spent, np.zeros(calibrating.sum(), bool))
+            )
         shape = len(lead.classes), lead.strata
         return fit_automation(sure, cases, *shape, max_error, lead.method.target, panel.seed, guards)
 
@@ -193,7 +211,7 @@ def _frozen(run: Run, parts: Parts, options: Options, saved: Predictor) -> Froze
     # The run has the predictor's own columns already, and may call its groups and units by other names.
     method = replace(saved.method, within=options.within, unit=options.unit)
     predictors = {method.id: replace(saved, columns=None, method=method)}
-    return FrozenFitting(run, parts, predictors, Report(no_fit, as_it_is, as_it_is), None, saved)
+    return FrozenFitting(run, parts, predictors, Report(no_fit, as_it_is, as_it_is), None, options, saved)
 
 
 def _draw_names(run: Run, parts: Parts) -> list[str] | None:
@@ -226,7 +244,7 @@ def fitting_of(run: Run, options: Options, earlier: Fitting | None = None) -> Fi
         earlier.panel if earlier else None,
         spent=dict.fromkeys(options.tuned_scores, parts.tuning),
     )
-    fitting = Fitting(run, parts, dict(panel.fitted), calibration_report(run, parts, options), panel)
+    fitting = Fitting(run, parts, dict(panel.fitted), calibration_report(run, parts, options), panel, options)
     if options.max_error and not earlier:
         fitting.predictors.update(fitting.automated(options.max_error))
     return fitting

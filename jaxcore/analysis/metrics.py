@@ -33,6 +33,8 @@ def metrics_of(summary: Summary) -> dict[str, float]:
     if (rule := summary["automation"]) and rule["ships"]:
         figures["accepted"] = rule["accepted"]
         figures["accepted_error"] = rule["error"]
+    if unknown := summary["unknown"]:
+        figures |= {"unknown_empty": unknown["empty"], "unknown_accepted": unknown["accepted"]}
     levels = Counter(finding["level"] for finding in summary["findings"])
     figures |= {f"findings_{level}": levels[level] for level in Level if level != Level.NOTE}
     shifted = summary.get("shifted", [])[1:]  # The first row is the test part.

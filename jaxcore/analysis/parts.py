@@ -123,6 +123,16 @@ def split_dataset(examples: Examples, options: Options) -> Parts:
     return parts
 
 
+def cases_of(run: Run, strata: tuple[str, ...], options: Options, seed: int) -> Cases:
+    """A run's labels and units, and each row's place among the calibrated `strata`. Missing labels are 0."""
+    within = column(run, options.within)
+    units = units_of(run, options)
+    labels = np.zeros(run.count, np.int32) if run.labels is None else run.labels
+    return Cases.of(
+        labels, within and within.codes_among(strata), units and units.codes, run.draw_names, seed
+    )
+
+
 def calibration_counts(examples: Examples, parts: Parts, options: Options) -> Int[np.ndarray, "values k"]:
     """Each class's calibration examples, or units, for each value of `within` or else in one row."""
     within = column(examples, options.within)

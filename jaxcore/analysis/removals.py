@@ -41,8 +41,9 @@ def is_certain(removal: Removal) -> bool:
 def counts_of(run: Run) -> Counts:
     """Where every example went."""
     reasons = Counter(example.reason for example in run.set_aside)
+    unknown = run.unknown.count if run.unknown else 0
     return {
-        "found": run.count + run.head_examples + len(run.set_aside),
+        "found": run.count + unknown + run.head_examples + len(run.set_aside),
         "audited": run.count,
         "head": run.head_examples + reasons["head"],
         "training": reasons["training"],
@@ -50,6 +51,7 @@ def counts_of(run: Run) -> Counts:
         "copy": reasons["copy"],
         "dropped": reasons["dropped"],
         "unshared": reasons["unshared"],
+        "unknown": unknown,
     }
 
 

@@ -6,6 +6,8 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from jaxcore.analysis import advice, removals, summary
 from jaxcore.analysis.automation import MAX_ERROR
 from jaxcore.analysis.breakdown import Breakdown
@@ -25,6 +27,7 @@ from jaxcore.analysis.parts import Parts
 from jaxcore.analysis.results import Results
 from jaxcore.analysis.tails import Thirds
 from jaxcore.analysis.trial import Sets, Trial
+from jaxcore.analysis.unknown import followed_by_unknown, unknown_tested
 from jaxcore.analysis.verdicts import Answer
 from jaxcore.conformal import MACRO, Automation, Predictor, exact
 from jaxcore.data.run import Run
@@ -337,6 +340,7 @@ class Study(Results):
                 for one in run.set_aside
             ],
             "with_set_aside": self._with_set_aside(lead, step),
+            "unknown": self.population.unknown_fields(lead, step),
             "relabelled": len(run.relabelled),
         }
         if not self.test.cohort.random_split:
@@ -359,6 +363,15 @@ class Study(Results):
         )
 
 
+def _shifted_exam(
+    predictors: dict[str, Predictor], run: Run, options: Options, epsilons: list[Fraction]
+) -> Exam:
+    everyone = None
+    if run.unknown and not run.corruption:
+        everyone = followed_by_unknown(run, np.arange(run.count), np.ones(run.unknown.count, bool), options)
+    return Exam.of(predictors, run, options, epsilons, {"model": 1.0}, everyone=everyone)
+
+
 def run_study(
     model: str, run: Run, options: Options, epsilons: list[Fraction], earlier: Study | None = None
 ) -> Study:
@@ -368,7 +381,10 @@ def run_study(
     rows = fitting.parts.test
     tested = run if len(rows) == run.count else run.take(rows.tolist())
     temperatures = {"model": 1.0, "scaled": fitting.report.fit.temperature}
-    test = Exam.of(predictors, tested, options, epsilons, temperatures, fitting.split == "random")
+    everyone = run.unknown_run and followed_by_unknown(
+        run, rows, unknown_tested(run, fitting.parts, options), options
+    )
+    test = Exam.of(predictors, tested, options, epsilons, temperatures, fitting.split == "random", everyone)
     shifted_runs = () if earlier else run.shifted
-    shifted = tuple(Exam.of(predictors, one, options, epsilons, {"model": 1.0}) for one in shifted_runs)
+    shifted = tuple(_shifted_exam(predictors, one, options, epsilons) for one in shifted_runs)
     return Study(model, options, fitting, test, shifted)

@@ -250,7 +250,9 @@ class Trial(Sets):
 
     def under(self, rule: Automation) -> Automated:
         """What a rule for automation does to these examples."""
-        return self.cohort.automated(rule, self.fitted.method.within, self.target, self.fitted.classes)
+        return self.cohort.everyone.automated(
+            rule, self.fitted.method.within, self.target, self.fitted.classes
+        )
 
     @property
     def automation(self) -> Automated | None:

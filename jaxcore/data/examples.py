@@ -34,6 +34,7 @@ class Examples:
     no_units: tuple[str, ...] = ()  # the columns that the user has ruled out as units, or `EVERY_COLUMN`
     places: list[str] | None = None  # what rows without names were called before some were set aside
     edges: dict[str, list[float]] = field(default_factory=dict)  # numeric columns that are audited in ranges
+    unknown: "Examples | None" = None  # of no known class, and not among the rows; with their own `classes`
     about: dict[str, Any] = field(default_factory=dict)  # a title, and perhaps a description, for the site
 
     @property

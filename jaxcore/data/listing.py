@@ -19,6 +19,7 @@ from jaxcore.data.tables.class_names import read_class_names
 from jaxcore.data.tables.contents import Labels
 from jaxcore.data.tables.label_files import read_labels
 from jaxcore.data.tables.text import whole_number
+from jaxcore.data.unknown import known_rows, merged, parted, unknown_codes
 from jaxcore.errors import InputError, first_few
 from jaxcore.findings import note
 
@@ -165,18 +166,20 @@ def list_images(source: Source) -> Examples:
     # ImageNet's own files show whose classes the numbers are.
     from_imagenet = not source.class_names and all(map(IMAGENET_FILE.search, listed.names))
     are_indices = source.classes == "auto" and from_imagenet and whole_number(listed.labels[0]) is not None
+    codes = unknown_codes(listed.labels, source.unknown_labels)
+    rows = known_rows(codes, source.path)
     classes, labels = classes_of_images(
-        listed.labels,
-        listed.places.__getitem__,
+        [listed.labels[row] for row in rows],
+        lambda at: listed.places[rows[at]],
         "imagenet" if are_indices else source.classes,
         source.label_base,
         read_class_names(source.class_names, source.encoding) if source.class_names else None,
         merge_case=source.labels is not None,
     )
-    return Examples(
+    examples = Examples(
         names=listed.names,
         images=listed.images,
-        labels=labels,
+        labels=merged(codes, labels),
         classes=classes,
         is_test=is_test,
         meta=dict(listed.meta),
@@ -184,3 +187,4 @@ def list_images(source: Source) -> Examples:
         no_units=source.no_units,
         about={"title": source.path.resolve().name},
     )
+    return parted(examples, source.unknown_labels)

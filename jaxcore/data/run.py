@@ -99,6 +99,17 @@ class Run(Examples):
     def head_examples(self) -> int:
         return self.head_part.count if self.head_part else 0
 
+    @property
+    def unknown_run(self) -> "Run | None":
+        """The examples of no known class, with their logits for this run's classes."""
+        return self.unknown if isinstance(self.unknown, Run) else None
+
+    def unknown_with(self, columns: Any) -> "Run | None":
+        """`unknown_run`, with only these columns of its logits."""
+        return self.unknown_run and replace(
+            self.unknown_run, logits=self.unknown_run.logits.take(columns, axis=1)
+        )
+
     @cached_property
     def set_aside(self) -> list[SetAside]:
         """Every example of the `removals`."""
@@ -169,6 +180,7 @@ class Run(Examples):
             logits=self.logits.take(columns, axis=1),
             labels=None if self.labels is None else places[self.labels],
             classes=self.classes.subset(columns),
+            unknown=self.unknown_with(columns),
             columns=np.take(self.columns or range(len(places)), columns).tolist(),
             outputs=self.outputs or self.classes,
         )

@@ -37,3 +37,10 @@ class Source(Labelling, OutputFiles, kw_only=False):
     def roles(self) -> dict[str, Role]:
         """The roles that the user gave to columns, by heading."""
         return roles_from(self.column)
+
+    @property
+    def unknown_labels(self) -> list[str]:
+        """The labels that --unknown names, whether one was given or several."""
+        return list(
+            map(str, self.unknown if isinstance(self.unknown, list | tuple | set) else [self.unknown])
+        )

@@ -193,7 +193,7 @@ class Store:
         """Publish a run, then drop the chunks of its recipe that hold none of its images."""
         write_manifest(self._latest, Manifest(recipe, listing))
         self._earlier(recipe).unlink(missing_ok=True)
-        wanted = set(listing.digests or ())
+        wanted = {key for part in (listing, listing.unknown) if part for key in part.digests or ()}
         for path in self._chunks(recipe):
             if wanted.isdisjoint(_read_arrays(path, "digests")[0]):
                 path.unlink()
@@ -228,6 +228,10 @@ class Store:
         head_rows = sorted(set(range(examples.count)) - set(rows))
         head_part = examples.take(head_rows) if head_rows else None
         logits = self.values(recipe, kept.digests or [], head)
+        if unknown := kept.unknown:
+            kept = replace(
+                kept, unknown=Run(**vars(unknown), logits=self.values(recipe, unknown.digests or [], head))
+            )
         return Run(**vars(kept), logits=logits, recipe=recipe, head=head, head_part=head_part)
 
     def _chunks(self, recipe: Recipe) -> list[Path]:

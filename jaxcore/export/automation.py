@@ -43,12 +43,14 @@ def _rule(trial: Trial, rule: Automation) -> dict[str, Any]:
 
 
 def automation_shard(study: Study, trial: Trial) -> dict[str, Any]:
-    _, share, error = risk_curve(study.test.cohort.sureness(), study.test.cohort.cases)
+    _, share, error = risk_curve(study.test.cohort.everyone.sureness(), study.test.cohort.everyone.cases)
     return {"share": share, "error": error, "rules": [_rule(trial, rule) for rule in rules_of(study, trial)]}
 
 
 def curve_csv(study: Study) -> bytes:
-    log_odds, share, error = risk_curve(study.test.cohort.sureness(), study.test.cohort.cases)
+    log_odds, share, error = risk_curve(
+        study.test.cohort.everyone.sureness(), study.test.cohort.everyone.cases
+    )
     lowest = special.expit(log_odds.astype(float))
     rows = Table.of(lowest_probability=lowest, accepted=share, error=error, model=[study.model] * len(share))
     return csv_text(rows).encode()

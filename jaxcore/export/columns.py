@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Int
 
+from jaxcore.analysis.cohort import Cohort
 from jaxcore.analysis.exam import Exam
 from jaxcore.analysis.parts import named_columns
 from jaxcore.analysis.study import Study
@@ -77,9 +78,15 @@ def _renamed(exam: Exam, public: dict[str, dict[str, str]], within: str) -> Exam
     def spelt(column: str, values: Sequence[str]) -> tuple[str, ...]:
         return tuple(public[column].get(value, public_name(value)) for value in values)
 
-    audited = exam.cohort.columns
-    columns = {name: Column(spelt(name, values), codes) for name, (values, codes) in audited.items()}
-    cohort = replace(exam.cohort, columns=columns)
+    def renamed(cohort: Cohort) -> Cohort:
+        columns = {
+            name: Column(spelt(name, values), codes) for name, (values, codes) in cohort.columns.items()
+        }
+        return replace(
+            cohort, columns=columns, with_unknown=cohort.with_unknown and renamed(cohort.with_unknown)
+        )
+
+    cohort = renamed(exam.cohort)
     trials = {}
     for name, trial in exam.trials.items():
         strata = spelt(within, trial.fitted.strata) if within else ()

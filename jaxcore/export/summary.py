@@ -19,6 +19,7 @@ EVIDENCE = {
     "subgroup": ("validity", "validity-subgroups"),
     "slice": ("validity", "validity-slices"),
     "automation": ("validity", "validity-automation"),
+    "unknown": ("validity", "validity-automation"),
     "shift": ("shift", None),
     "model": ("fix", "fix-classes"),
     "leakage": ("fix", "fix-copies"),

@@ -136,6 +136,10 @@ def compute_store(
         if lost := [name for name, key in zip(listing.row_names, digests, strict=True) if not key]:
             note(f"Skipped {len(lost):,} unreadable images: {', '.join(lost)}", *lost)
         listing = replace(listing, digests=digests).take([row for row, key in enumerate(digests) if key])
+        if unknown := listing.unknown:
+            digests = compute_missing(store, model, unknown.images or [], skip_unreadable, progress)
+            read = np.flatnonzero(digests).tolist()
+            listing = replace(listing, unknown=replace(unknown, digests=digests).take(read) if read else None)
         if is_first_host:
             if zero_shot:
                 head, wording = zero_shot

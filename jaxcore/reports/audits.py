@@ -22,6 +22,7 @@ FATES = {
     "copy": "copied",
     "dropped": "dropped",
     "unshared": "not shared",
+    "unknown": "of no known class",
 }
 DIAGNOSTICS: dict[Literal["sensitivity", "specificity", "ppv", "npv"], str] = {
     "sensitivity": "Sensitivity",

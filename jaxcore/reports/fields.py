@@ -231,6 +231,7 @@ class Counts(TypedDict):
     copy: int
     dropped: int
     unshared: int
+    unknown: int
 
 
 class Restored(TypedDict):
@@ -239,6 +240,15 @@ class Restored(TypedDict):
     examples: int
     top1: float
     mean_size: float
+
+
+class UnknownFields(TypedDict):
+    """The examples of no known class, and the shares of them that get no label, get one, or are accepted."""
+
+    examples: int
+    empty: float
+    singletons: float
+    accepted: float | None  # of those that test a rule for automation
 
 
 class ColumnRow(TypedDict):
@@ -302,6 +312,7 @@ class Summary(AtEpsilon, ModelFigures, TailFigures):
     counts: Counts
     set_aside: list[SetAsideRow]
     with_set_aside: Restored | None
+    unknown: UnknownFields | None
     relabelled: int
     exchangeability: NotRequired[BatchResult]
     shifted: NotRequired[Table[ShiftRow]]

@@ -110,6 +110,13 @@ class Labelling(Settings):
         one_of("auto", "imagenet", "own"),
     )
     label_base: int | None = setting(None, "Whether integer labels count from 0 or from 1.", whole(0, 1))
+    unknown: Any = setting(
+        (),
+        "A label for examples of no known class. They calibrate no set, and are errors if accepted.",
+        TEXT,
+        metavar="LABEL",
+        several=True,
+    )
     include: Any = setting(
         (),
         "Use only the files whose names match this pattern, such as '*.jpg'.",

@@ -20,6 +20,7 @@ from jaxcore.data.store import Store, is_store
 from jaxcore.data.tables.class_names import read_class_names
 from jaxcore.data.tables.dataset import join_parts
 from jaxcore.data.tables.outputs import is_outputs_file, read_dataset, read_if_labelled, read_unlabelled
+from jaxcore.data.unknown import parted, unknown_codes
 from jaxcore.errors import InputError
 from jaxcore.findings import collecting
 from jaxcore.model.options import ModelOptions
@@ -62,7 +63,8 @@ def _from_store(path: Path, like: Classifier | None) -> Run:
     run = store.load(recipe, through=like.head)
     texts = [run.classes.names[label] for label in run.labels]
     labels = indices_in(like.known, texts, [f"{path}, {name}" for name in run.row_names], None)
-    return replace(run, logits=like.of_known(run.logits), labels=labels, classes=like.known)
+    unknown = run.unknown_run and replace(run.unknown_run, logits=like.of_known(run.unknown_run.logits))
+    return replace(run, logits=like.of_known(run.logits), labels=labels, classes=like.known, unknown=unknown)
 
 
 def _from_store_or_run(source: Source, like: Classifier | None) -> Run:
@@ -126,6 +128,20 @@ def _from_file(source: Source, like: Classifier | None, labelled: bool | None) -
     return read_unlabelled(source, like.classes)
 
 
+def _without_unknown(run: Run, source: Source) -> Run:
+    """With the examples of no known class apart, whether their label is a class of the model or not."""
+    if not source.unknown_labels or run.labels is None:
+        return run
+    codes = unknown_codes(run.classes.titles, source.unknown_labels)
+    if run.head_part and codes.any():
+        raise InputError(
+            f"The head in {source.path} has learnt {run.classes.titles[codes.argmin()]} as a class. Give the "
+            "images with --unknown, and only the head is fitted again."
+        )
+    by_class = np.where(run.labels < 0, 0, codes[run.labels.clip(0)])
+    return parted(replace(run, labels=np.where(by_class, by_class, run.labels)), source.unknown_labels)
+
+
 def open_run(
     source: Source,
     model: ModelOptions = ModelOptions(),  # noqa: B008 - it is frozen
@@ -157,18 +173,19 @@ def open_run(
         else:
             run = _logged(run_labelled(source, model, options, progress), source.store or source.path)
             source = replace(source, meta=None)  # it is in the store
-    if like and not holds_images(source):
-        run = like.conformed(run, source.path)
     if labelled and run.labels is None:
         raise InputError(f"{source.path} has no labels. Give them with --labels.")
     if source.images:
         run = run.with_images(source.images)
+    run = _without_unknown(with_meta(run, source.meta), source)
+    if like and not holds_images(source):
+        run = like.conformed(run, source.path)
     if run.images and labelled and (run.looks is None or source.images):
         run = _measured(run, progress)
     if source.only_present_classes and not like:
         run = run.only_present_classes()
-    run = replace(run, logits=plainly_logits(run.logits))
-    run = with_roles(with_meta(run, source.meta), source.roles)
+    unknown = run.unknown_run and replace(run.unknown_run, logits=plainly_logits(run.unknown_run.logits))
+    run = with_roles(replace(run, logits=plainly_logits(run.logits), unknown=unknown), source.roles)
     if run.head_part:
         run = replace(run, head_part=with_roles(run.head_part, source.roles))
     return run.with_notes(notes)

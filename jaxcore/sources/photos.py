@@ -24,6 +24,7 @@ from jaxcore.data.schema.further import check_roles, with_roles
 from jaxcore.data.source import Source
 from jaxcore.data.store import Store
 from jaxcore.data.tables.text import whole_number
+from jaxcore.data.unknown import known_rows, merged, parted, unknown_codes
 from jaxcore.errors import InputError
 from jaxcore.findings import note
 from jaxcore.model.extract import compute_missing, compute_store, run_unknown
@@ -115,6 +116,8 @@ def _folder_labels(source: Source, names: list[str], classes: Classes) -> list[s
     numbers_are_classes = classes.ids or source.class_names or whole_number(classes.names[0]) is not None
 
     def is_class(folder: str) -> bool:
+        if unknown_codes([folder], source.unknown_labels).any():
+            return True
         try:
             to_indices([folder], classes, str, source.label_base)
         except InputError:
@@ -151,6 +154,14 @@ def _unlabelled_photos(source: Source, classes: Classes) -> Examples:
     return Examples(names=list(images), images=list(images.values()), labels=None, classes=classes)
 
 
+def _labels_among(classes: Classes, listed: LabelledImages, source: Source) -> np.ndarray:
+    """Each image's class, or its negative label if it is of no known class."""
+    codes = unknown_codes(listed.labels, source.unknown_labels)
+    rows = known_rows(codes, source.path)
+    texts, places = ([column[row] for row in rows] for column in (listed.labels, listed.places))
+    return merged(codes, indices_in(classes, texts, places, source.label_base))
+
+
 def list_photos(source: Source, classes: Classes, labelled: bool | None) -> Examples:
     """Further images for known classes. `labelled` is None where labels are read only if there are any."""
     if labelled is False:
@@ -169,9 +180,7 @@ def list_photos(source: Source, classes: Classes, labelled: bool | None) -> Exam
     return Examples(
         names=listed.names,
         images=listed.images,
-        labels=indices_in(classes, listed.labels, listed.places, source.label_base)
-        if listed.labels
-        else None,
+        labels=_labels_among(classes, listed, source) if listed.labels else None,
         classes=classes,
         meta=dict(listed.meta),
         schema=listed.schema,
@@ -231,4 +240,4 @@ def run_photos(
         logits = like.of_known(like.head.logits(values) if like.head else values)
     kept = replace(replace(listing, digests=digests).take(rows), looks=looks)
     run = Run(**vars(kept), logits=plainly_logits(logits), corruption=corruption)
-    return like.conformed(run, source.path)
+    return like.conformed(parted(run, source.unknown_labels), source.path)

@@ -16,8 +16,9 @@ from jaxcore.data.run import Run
 from jaxcore.data.schema.further import check_roles, schema_text, with_roles, with_schema
 from jaxcore.data.source import Source
 from jaxcore.data.store import is_store
+from jaxcore.data.unknown import unknown_codes
 from jaxcore.errors import InputError
-from jaxcore.findings import collecting
+from jaxcore.findings import InputNote, collecting, note
 from jaxcore.model.options import ModelOptions
 from jaxcore.screening.rows import used_traces
 from jaxcore.sources.classifier import Classifier
@@ -136,6 +137,20 @@ def ready(
     }
 
 
+def _idle_unknown_labels(run: Run, source: Source) -> list[InputNote]:
+    """A note for each label of --unknown that no example has."""
+    found = (
+        [run.unknown.classes.names[label] for label in np.unique(run.unknown.labels)] if run.unknown else []
+    )
+    with collecting() as notes:
+        for label, code in zip(
+            source.unknown_labels, unknown_codes(source.unknown_labels, found), strict=True
+        ):
+            if not code:
+                note(f"--unknown {label} has no effect, as no example has that label.", "--unknown")
+    return notes
+
+
 def open_runs(entries: list[Entry], options: Options, progress: Progress) -> dict[str, Run]:
     """Each entry's run by its name. For a saved predictor, every example is a test."""
     short = iter(_short_names([entry.origin for entry in entries if not entry.name]))
@@ -156,6 +171,7 @@ def open_runs(entries: list[Entry], options: Options, progress: Progress) -> dic
             run = only_included(run, entry.source)
         except InputError as error:
             raise (InputError(f"{name}: {error}") if entry.source.held and entries[1:] else error) from None
+        run = run.with_notes(_idle_unknown_labels(run, entry.source))
         if entry.name or entries[1:]:
             run = replace(run, about=run.about | {"model": name})
         elif run.recipe:

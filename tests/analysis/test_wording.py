@@ -328,6 +328,13 @@ FINDINGS = [
         "Its sets hold the truth only 74% of the time for cat.",
     ),
     (
+        classes.UnknownClasses(examples=400, empty=0.03, singletons=0.55, accepted=0.13),
+        "Of 400 examples of no known class, 3% get an empty set, and 55% a single label, which is wrong. The "
+        "rule for automation accepts 13%, and those count as errors. If such examples are common, train the "
+        "model with a class for them.",
+        "",
+    ),
+    (
         HARD,
         "It gets only 31% of the 100 examples of otter right, and takes most of the rest for seal. Check the "
         "labels of otter, and train on more such examples. Until then, rely on the sets and not on the first "

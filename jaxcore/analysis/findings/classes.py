@@ -9,7 +9,7 @@ from jaxcore.analysis.advice import TOO_MANY_LABELS
 from jaxcore.analysis.findings.chance import AtChance
 from jaxcore.analysis.findings.view import LISTED, NAMED, Covered, Problem, View, gravity, in_full, too_seldom
 from jaxcore.conformal import CLASS_CONDITIONAL, MACRO, Share
-from jaxcore.errors import first_few, percent
+from jaxcore.errors import counted, first_few, percent
 from jaxcore.findings import Level, Use, Words
 
 
@@ -122,6 +122,31 @@ class WeakClasses(Problem):
             (Use("predictor", CLASS_CONDITIONAL.name),),
             too_seldom("for", self.covered),
         )
+
+
+class UnknownClasses(Problem):
+    """What becomes of the examples of no known class. No set can hold their truth."""
+
+    kind = "unknown"
+    on_shifted_sets = True
+    examples: int
+    empty: float
+    singletons: float
+    accepted: float | None
+
+    @classmethod
+    def find(cls, view: View) -> Iterator[Self]:
+        if fields := view.population.unknown_fields(view.trial, view.step):
+            yield cls(gravity=fields["singletons"], **fields)
+
+    def words(self) -> Words:
+        text = (
+            f"Of {counted(self.examples, 'example')} of no known class, {percent(self.empty)} get an empty "
+            f"set, and {percent(self.singletons)} a single label, which is wrong."
+        )
+        if self.accepted is not None:
+            text += f" The rule for automation accepts {percent(self.accepted)}, and those count as errors."
+        return Words(text, "If such examples are common, train the model with a class for them.")
 
 
 class LongTail(Problem):

@@ -43,6 +43,7 @@ KINDS: tuple[type[Problem], ...] = (
     weak.HiddenSlice,
     classes.HardClasses,
     classes.WeakClasses,
+    classes.UnknownClasses,
     shift.OutputsDiffer,
     shift.FailsWhenCorrupted,
     evidence.SmallClasses,
@@ -78,7 +79,7 @@ def findings_in(view: View) -> list[Finding]:
         shifted_view = View(breakdown, view.step, view.thirds)
         shifted = [finding for kind in KINDS if kind.on_shifted_sets for finding in kind.find(shifted_view)]
         # The other notes would repeat those of the test part.
-        telling = [one for one in shifted if one.level != Level.NOTE or one.kind == "subgroup"]
+        telling = [one for one in shifted if one.level != Level.NOTE or one.kind in ("subgroup", "unknown")]
         findings += [replace(one, condition=exam.name) for one in telling]
     return worst_first([*findings, *view.population.fitting.run.notes])
 

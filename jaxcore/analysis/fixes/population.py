@@ -1,7 +1,7 @@
 """The examples on which accuracy, classes, subgroups, slices and labels are judged."""
 
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -22,7 +22,7 @@ from jaxcore.columns import find_heading
 from jaxcore.conformal import Cases, Panel, Share, tally
 from jaxcore.data.run import Run
 from jaxcore.display import Table
-from jaxcore.reports.fields import Estimate, SliceRow
+from jaxcore.reports.fields import Estimate, SliceRow, UnknownFields
 from jaxcore.screening.related import Relation, strongest_relation
 
 MOST_RANKED = 5
@@ -155,6 +155,30 @@ class Population:
     @cached_method
     def misses(self, trial: Trial) -> Misses:
         return Misses.of(trial, self.panel, self.slices)
+
+    @cached_property
+    def _unknown_sets(self) -> Exam | None:
+        """Every method's sets for the examples of no known class: all of them, unless the user split them."""
+        if not (unknown := self.run.unknown_run) or self.run.corruption:
+            return None
+        if self.fitting.split == "given" and not self.run.condition:
+            unknown = unknown.take(np.flatnonzero(unknown.tested).tolist())
+        unlabelled = replace(unknown, labels=None, classes=self.run.classes)
+        options = replace(self.options, unit="", by=())
+        fitted = self.exam.batch.fitted
+        return Exam.of(fitted, unlabelled, options, self.exam.cohort.epsilons, {}) if unknown.count else None
+
+    def unknown_fields(self, trial: Trial, step: int) -> UnknownFields | None:
+        """What a trial's sets, and any rule for automation, do with the examples of no known class."""
+        if not self._unknown_sets:
+            return None
+        sizes = self._unknown_sets.trials[trial.name].outcomes.sizes[:, step]
+        return {
+            "examples": len(sizes),
+            "empty": float(np.mean(sizes == 0)),
+            "singletons": float(np.mean(sizes == 1)),
+            "accepted": trial.automation.unknown_accepted if trial.automation else None,
+        }
 
     @cached_method
     def slice_accuracy(self, place: int) -> SliceAccuracy:

@@ -15,6 +15,7 @@ from jaxcore.data.source import Source
 from jaxcore.data.tables.contents import TRANSPOSED, Outputs
 from jaxcore.data.tables.text import whole_number
 from jaxcore.data.tables.values import as_logits, is_single
+from jaxcore.data.unknown import known_rows, merged, unknown_codes
 from jaxcore.errors import InputError, first_few
 
 log = logging.getLogger(__name__)
@@ -150,7 +151,7 @@ def _checked_labels(outputs: Outputs) -> list[str]:
 def _label_hint(outputs: Outputs, listed: Classes | None) -> str:
     """Advice for a label that is no class. `listed` are the classes, if the user or the file names them."""
     if listed:
-        hint = f" The classes are {first_few(listed.titles, 8)}."
+        hint = f" The classes are {first_few(listed.titles, 8)}. If it stands for none, pass --unknown."
         hint += TRANSPOSED if len(outputs.values) < len(listed.names) else ""
     else:
         hint = " Pass --class-names FILE, with a name for each column in order." * _has_worded_labels(outputs)
@@ -160,9 +161,17 @@ def _label_hint(outputs: Outputs, listed: Classes | None) -> str:
 
 
 def dataset_of(outputs: Outputs, source: Source, classes: Classes | None) -> Run:
-    """Check that the outputs, their labels and any listed `classes` agree, and make a run of them."""
-    texts = _checked_labels(outputs) if outputs.values.ndim else []
+    """Check that the outputs, their labels and any listed `classes` agree, and make a run of them.
+
+    Rows of no known class get negative labels.
+    """
+    every_text = _checked_labels(outputs) if outputs.values.ndim else []
     logits, kind = as_logits(outputs, source.kind)
+    codes = unknown_codes(every_text, source.unknown_labels)
+    rows = known_rows(codes, outputs.origin)
+    texts = [every_text[row] for row in rows]
+    where_label = outputs.where_label
+    outputs = outputs._replace(labels=texts)
     count = logits.shape[1]
     are_listed = classes or outputs.class_names
     classes = classes or _classes_of(outputs, count)
@@ -182,16 +191,19 @@ def dataset_of(outputs: Outputs, source: Source, classes: Classes | None) -> Run
     schema = (*outputs.schema, *(outputs.label_file.schema if outputs.label_file else ()))
     run = Run(
         logits=logits,
-        labels=to_indices(texts, classes, outputs.where_label, source.label_base, hint),
+        labels=merged(
+            codes, to_indices(texts, classes, lambda at: where_label(rows[at]), source.label_base, hint)
+        ),
         classes=classes,
         names=outputs.names,
         meta=dict(outputs.meta),
         schema=tuple(dict.fromkeys(schema)),
     )
+    known = run.take(rows) if codes.any() else run
     if source.label_base is None:
-        _check_numbered_labels(outputs, run, file_order)
-    check_guessed_label(outputs, run)
-    say_read(outputs, kind, count, f", top-1 accuracy {run.top1:.1%}")
+        _check_numbered_labels(outputs, known, file_order)
+    check_guessed_label(outputs, known)
+    say_read(outputs, kind, count, f", top-1 accuracy {known.top1:.1%}")
     return run
 
 
@@ -213,6 +225,14 @@ def _joined_columns(calibration: Run, test: Run) -> dict[str, list[str]]:
         *(name for name in test.meta if find_heading(calibration.meta, name) is None),
     ]
     return {heading: cells(calibration, heading) + cells(test, heading) for heading in headings}
+
+
+def _joined_unknown(calibration: Run | None, test: Run | None) -> Run | None:
+    """The examples of no known class from both sets, either of which may lack them."""
+    if calibration and test:
+        return join_parts(calibration, test)
+    alone = calibration or test
+    return alone and replace(alone, is_test=np.full(alone.count, test is not None))
 
 
 def join_parts(calibration: Run, test: Run) -> Run:
@@ -238,4 +258,5 @@ def join_parts(calibration: Run, test: Run) -> Run:
         places=None,
         is_test=np.arange(calibration.count + test.count) >= calibration.count,
         meta=_joined_columns(calibration, test),
+        unknown=_joined_unknown(calibration.unknown_run, test.unknown_run),
     )

@@ -78,6 +78,7 @@ export function drawDecision({ findings, uses, limits }, rule, { colour }) {
     listed.length > MOST_LISTED &&
       item("model", `There are ${count(listed.length - MOST_LISTED)} more, among the details.`),
     ...automated.not,
+    ...findings.filter(({ kind }) => kind === "unknown").map(({ text }) => item("ink", text)),
     item("ink", "On data unlike this, such as from another camera, place or season."),
   ];
   const steps = [
