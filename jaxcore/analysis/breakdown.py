@@ -94,7 +94,7 @@ class Breakdown:
             "test": int(covered.trials),
             "covered": round(covered.hits),
             "coverage": covered.value,
-            "examples": int(right.trials),
+            "examples": len(self.population.class_rows[label]),
             "accuracy": right.value,
             "mean_size": float(self.trial.class_sizes[label, step]) if has_sets else None,
             "verdict": READINGS[self.classes.readings[label, step]] if covered.trials else "untested",

@@ -32,7 +32,9 @@ def price_of_promise(trial: Trial, step: int) -> str:
     classes = len(evidence.classes)
     size = float(trial.audit.mean_size[step])
     coverage = f"{100 * (1 - evidence.epsilon):g}%"
-    if evidence.failed_overall or method.target.class_epsilon:
+    if evidence.failed_overall:
+        return f"Its sets have {size:,.1f} of the {classes:,} labels on average."
+    if method.target.class_epsilon:
         coverage = percent(1 - evidence.error)
     if trial.outcomes.sizes[:, step].max() <= 1:
         needs = "one label at most"

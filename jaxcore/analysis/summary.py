@@ -17,6 +17,8 @@ from jaxcore.reports.fields import AtEpsilon, AutomationFields, ConfusedPair, Di
 
 LISTED = 5
 FEWEST_CONFUSED = 3  # a pair that is confused less often is not listed
+# Of two classes, one with such a name is the one to clear, and the other the one to find.
+ALL_CLEAR = {"normal", "healthy", "benign", "negative", "good", "ok", "sound", "intact", "background", "none"}
 RARER = 0.4  # of two classes, one with less than this share is the one to find
 ALWAYS_UNKNOWN = {
     "Other data": "The promise holds only for new examples that are like these: another camera, place or "
@@ -66,11 +68,13 @@ def _diagnostics_of(population: Population, label: int) -> Diagnostics:
 
 
 def diagnostics(population: Population) -> list[Diagnostics]:
-    """How well the top label finds each class with its own ε; or of two classes, the rarer or the second."""
+    """How well the top label finds each class with its own ε; or one of two classes."""
     rates = dict(population.exam.lead.target.class_epsilon)
     labels = sorted(rates, key=rates.__getitem__)
     if not labels and len(population.class_rows) == 2:
-        labels = [0 if 0 < len(population.class_rows[0]) < RARER * population.run.count else 1]
+        first, second = (name.casefold() in ALL_CLEAR for name in population.run.classes.names)
+        is_rare = 0 < len(population.class_rows[0]) < RARER * population.run.count
+        labels = [int(first) if first != second else int(not is_rare)]
     return [_diagnostics_of(population, label) for label in labels]
 
 
@@ -78,6 +82,8 @@ def cannot_show(trial: Trial) -> dict[str, str]:
     """What no audit like this one shows, by topic."""
     tested = trial.audit.class_tested
     classes = f"A typical class has {np.median(tested[tested > 0]):,.0f} to test it"
+    if 2 * (fewest := tested[tested > 0].min()) < np.median(tested[tested > 0]):
+        classes += f", the smallest only {fewest:,}"
     if untested := np.count_nonzero(tested == 0):
         classes += f", and {untested:,} of {len(tested):,} have none"
     if not trial.promise.each_class:

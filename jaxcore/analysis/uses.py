@@ -24,9 +24,12 @@ def _as_shortlist(breakdown: Breakdown, step: int) -> str:
     classes = len(trial.fitted.classes)
     size = float(trial.audit.mean_size[step])
     if classes == 2:
-        single = percent(float(trial.audit.singletons[step]))
+        share, error = trial.singletons(step)
+        if error is None:
+            return ""
         return (
-            f"To sort cases for a person: it gives one answer for {single} of them, and leaves the rest open."
+            f"To sort cases for a person: it gives one answer for {percent(share)} of them, wrongly in "
+            f"{percent(error)} of those, and leaves the rest open."
         )
     if size > max(LONG_LIST * classes, 2):
         return f"Hardly to suggest answers: its lists hold {percent(size / classes)} of all the labels."
@@ -39,6 +42,11 @@ def _alone(breakdown: Breakdown, diagnostics: Sequence[Diagnostics]) -> str:
     if not wrong:
         return ""
     cost = f"a wrong answer in {percent(wrong)} of the cases"
+    population = breakdown.population
+    for label in population.hardest_classes[:1]:
+        right = population.class_accuracy[label]
+        if right.interval()[1] < 1 - wrong - SERIOUS_SHORTFALL:
+            cost += f", and in {percent(right.misses / right.trials)} of those of {breakdown.trial.fitted.classes[label]},"
     for row in diagnostics[:1]:
         if (found := row["sensitivity"]["value"]) is not None and found < 1:
             cost = f"missing {percent(1 - found)} of the {row['name']} cases"

@@ -17,8 +17,14 @@ class Messages(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         text = ("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()
+        first, *details = text.split("\n")
         if text not in self.said:
             self.said.add(text)
+            # Files that are read alike are said to be so once.
+            text = "\n".join(
+                [first, *(line for line in details if line not in self.said or not first.startswith("Read "))]
+            )
+            self.said.update(details)
             write = tqdm.write if sys.stderr.isatty() else print
             write(text, file=sys.stderr)
             sys.stderr.flush()

@@ -181,8 +181,9 @@ def with_interval(value: float | None, interval: list[float]) -> str:
 
 
 def accuracy_line(summary: Summary, findings: list[Finding]) -> str:
-    """Accuracy with its interval, and the hardest class unless a finding is about it."""
-    text = f"Top-1 accuracy is {with_interval(summary['top1'], summary['top1_interval'])}."
+    """The interval of accuracy, and the hardest class unless a finding is about it."""
+    low, high = summary["top1_interval"]
+    text = f"Its accuracy has a 95% interval of {low:.1%} to {high:.1%}."
     named = {
         name for one in findings if one.kind == "class" and one.level == Level.WEAK for name in one.subject
     }

@@ -53,9 +53,9 @@ def _fare_worse(run: Run, rows: Rows, groups: Groups, rest: Rows) -> Rows:
     return rows & (chance < LUCK)[places.ravel()][groups]
 
 
-def fare_better(run: Run, rows: Rows) -> bool:
-    """Whether these rows fare better than the others, beyond luck."""
-    return bool(_fare_worse(run, ~rows, np.zeros(run.count, int), rows).any())
+def fare_better(run: Run, rows: Rows, among: Rows | bool = True) -> bool:
+    """Whether these rows fare better than the others `among` which they lie, beyond luck."""
+    return bool(_fare_worse(run, among & ~rows, np.zeros(run.count, int), rows).any())
 
 
 def _harmful(run: Run, leaks: Rows, groups: Groups, among: Rows) -> Rows:
@@ -74,6 +74,22 @@ def flatter(odds: Float[np.ndarray, " n"], groups: Groups) -> bool:
     weights = 1 / sizes(groups)
     hardest = np.argsort(odds, kind="stable")[: int(HARDEST * len(odds))]
     return bool(weights[hardest].sum() > FLATTERING * weights.sum())
+
+
+def _are_hard(run: Run, rows: Int[np.ndarray, " n"], groups: Groups) -> Rows:
+    """Which of these `rows` lie in a group that the model gets wrong, or that is among its hardest tenth.
+
+    That tenth is of all the `groups`, or of those of one class, as each class may have a threshold of its own.
+    """
+    odds = run.true_log_odds[rows]
+    labels = run.labels[rows]
+    leads = groups == np.arange(len(rows))
+    hard = (run.guesses[rows] != labels) | (odds <= np.quantile(odds[leads], HARDEST, method="lower"))
+    for label in np.unique(labels[~leads]):
+        in_class = labels == label
+        if len(own := odds[in_class & leads]) >= 1 / HARDEST:
+            hard |= in_class & (odds <= np.quantile(own, HARDEST, method="lower"))
+    return np.isin(groups, groups[hard])
 
 
 class _Pool:
@@ -119,7 +135,7 @@ def screen(
     keep_copies: bool = False,
     search: bool = True,
 ) -> Screening:
-    """Decide which rows of some matched runs leave. The first run's outputs judge how they fare.
+    """Decide which rows of some matched runs leave. What any of the models fails stays.
 
     Args:
         runs: The same labelled examples under each model.
@@ -146,7 +162,16 @@ def screen(
         whys = {row: one.why for one in told for row in np.flatnonzero(one.rows).tolist()}
         whys |= {row: pool.why(reason, row, of) for row, of in enumerate(originals.tolist()) if of >= 0}
         suspect = among & np.isin(np.arange(run.count), list(whys))
-        leaks = _harmful(run, suspect & ~kept, groups, among)
+        # A copy under another label stays, unless the model finds such copies easy all the same.
+        relabelled = among & ~suspect & np.isin(groups, pool.groups[sources])
+        if relabelled.any() and any(fare_better(one, relabelled, among & ~suspect) for one in runs):
+            source_of = dict(zip(pool.groups[sources].tolist(), sources.tolist(), strict=True))
+            whys |= {
+                row: pool.why(reason, row, source_of[groups[row]])
+                for row in np.flatnonzero(relabelled).tolist()
+            }
+            suspect |= relabelled
+        leaks = np.all([_harmful(one, suspect & ~kept, groups, among) for one in runs], axis=0)
         overruled[suspect & kept] = True
         spared[among & ~kept & ~leaks & (suspect | np.isin(groups, pool.groups[sources]))] = True
         leaving.update((row, whys[row]) for row in np.flatnonzero(leaks).tolist())
@@ -166,8 +191,9 @@ def screen(
             continue
         rows = rows[np.argsort(lots([pool.names[row] for row in rows], seed, "copies"))]
         first = numbered(zip(copies[rows].tolist(), run.labels[rows].tolist(), strict=True))
-        if flatter(run.true_log_odds[rows], first):
-            pairs = zip(rows.tolist(), rows[first].tolist(), strict=True)
+        if any(flatter(one.true_log_odds[rows], first) for one in runs):
+            easy = ~np.any([_are_hard(one, rows, first) for one in runs], axis=0)
+            pairs = zip(rows[easy].tolist(), rows[first][easy].tolist(), strict=True)
             leaving |= {row: pool.why("copy", row, stays) for row, stays in pairs if row != stays}
     spared[list(leaving)] = False
     return Screening(copies, leaving, spared, overruled)

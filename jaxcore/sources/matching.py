@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxcore.analysis.findings.rows import MOST_GAINED, LacksMistakes
 from jaxcore.columns import folded
 from jaxcore.data.classes import Classes, numbered
 from jaxcore.data.images.sources import name_matcher
@@ -64,7 +65,7 @@ def _rows_of(run: Run, name: str, first: Run, owner: str) -> list[int | None]:
     if not (run.names and first.names):
         if run.count != first.count:
             raise InputError(f"{name} has {run.count:,} rows, and {owner} {first.count:,}. {SAME}")
-        log.info("%s has no names for its rows, so they are matched in order.", owner if run.names else name)
+        log.info("Rows that have no names are matched in order.")
         return list(range(run.count))
     row_of = {text: row for row, text in enumerate(run.names)}
     if all(text in row_of for text in first.names):
@@ -111,6 +112,26 @@ def _on_shared_examples(runs: dict[str, Run], owner: str) -> dict[str, Run]:
     }
 
 
+def _with_doubts(runs: dict[str, Run]) -> dict[str, Run]:
+    """Mark each model that lacks examples whose removal raised another model's accuracy by over a point."""
+    unshared = {
+        name: [removal.examples for removal in run.removals if removal.why.reason == "unshared"]
+        for name, run in runs.items()
+    }
+    counts = {name: sum(part.count for part in parts) for name, parts in unshared.items()}
+    doubted = dict(runs)
+    for name, run in runs.items():
+        parts = [part for part in (run, *unshared[name]) if isinstance(part, Run)]
+        if (
+            run.top1 - np.average([part.top1 for part in parts], weights=[part.count for part in parts])
+            > MOST_GAINED
+        ):
+            for other in (other for other in runs if counts[other] < counts[name]):
+                doubt = LacksMistakes(message=name, lacking=counts[name] - counts[other])
+                doubted[other] = doubted[other].with_notes([doubt])
+    return doubted
+
+
 def _with_last_labels(runs: dict[str, Run]) -> dict[str, Run]:
     """Runs of the same pictures, all with the last one's labels, as a picture may have been relabelled."""
     last = next(reversed(runs))
@@ -147,7 +168,7 @@ def matched(runs: dict[str, Run]) -> dict[str, Run]:
     namer = next((name for name, run in runs.items() if has_names(run.classes)), next(iter(runs)))
     runs = {name: in_class_order(run, name, runs[namer].classes, namer) for name, run in runs.items()}
     owner = next((name for name, run in runs.items() if run.names), next(iter(runs)))
-    runs = _on_shared_examples(runs, owner)
+    runs = _with_doubts(_on_shared_examples(runs, owner))
     if all(run.digests for run in runs.values()):
         runs = _with_last_labels(runs)
     meanings = {"labels": "the label", "digests": "the image's content", "is_test": "being in the test set"}

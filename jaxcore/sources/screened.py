@@ -49,11 +49,17 @@ def _calibrated(run: Run, used: Predictor | Traces) -> Rows:
     return (place_in(new, old) >= 0) & beyond_chance(new, old)
 
 
-def _of_trained_units(run: Run, trained: Sequence[Examples], unit: str) -> Iterator[Known]:
-    """The rows of a patient or the like, some of whose examples are marked as training rows."""
-    for part in (run, *trained) if unit else ():
-        if len(rows := np.flatnonzero(training_rows(part))):
-            yield Known(relatives(run, part.take(rows.tolist()), unit), MARKED)
+def _of_trained_units(
+    run: Run, trained: Sequence[Examples], known: Sequence[Known], unit: str
+) -> list[Known]:
+    """The rows of a patient or the like, some of whose examples are marked or named as training rows."""
+    named = [(run, one.rows) for one in known if one.why == MARKED]
+    marked = [(part, training_rows(part)) for part in (run, *trained)]
+    return [
+        Known(relatives(run, part.take(np.flatnonzero(rows).tolist()), unit), MARKED)
+        for part, rows in (*named, *marked)
+        if unit and rows.any()
+    ]
 
 
 def _heads_relatives(run: Run, options: Options) -> Iterator[tuple[str, Known]]:
@@ -124,7 +130,8 @@ def _with_unit(run: Run, options: Options) -> Run:
     whole = end_to_end([run, run.head_part]) if run.head_part and folded(unit) != COPIES else run
     cells = with_unit(whole, unit).column(unit)[: run.count]
     run = with_schema(replace(run, meta=run.meta | {unit: cells}), unit)
-    if len(set(run.column(unit))) == run.count and not (run.condition or options.saved):
+    thinned = any(removal.why.reason == "copy" for removal in run.removals)
+    if len(set(run.column(unit))) == run.count and not (run.condition or options.saved or thinned):
         note(f"--unit {unit} has no effect here, as it puts no two examples together.", "--unit")
     return run
 
@@ -148,11 +155,13 @@ def screened(
         run = models[0]
         if not run.count:
             _refuse_if_none_left(run, first, [])
-        training = [part for given in checks.trained_on for part in training_data(given, run, progress)]
+        training = [
+            part for given in checks.trained_on for part in training_data(given, run, options.unit, progress)
+        ]
         notes += [part for part in training if isinstance(part, TrainingNamesakes)]
         trained = [part for part in training if isinstance(part, Examples)]
         known = [part for part in training if isinstance(part, Known)]
-        known += _of_trained_units(run, trained, options.unit)
+        known += _of_trained_units(run, trained, known, options.unit)
         cut = [pair for model in models for pair in _heads_relatives(model, options)]
         known += [rows for _, rows in cut]
         if not options.keep_copies:

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Int
 
 from jaxcore.analysis.findings.rows import TrainingNamesakes
+from jaxcore.columns import find_heading
 from jaxcore.data.classes import Classes, class_finder
 from jaxcore.data.examples import Examples
 from jaxcore.data.images.reading import looks_of
@@ -22,15 +23,16 @@ from jaxcore.data.images.sources import (
     without_suffix,
 )
 from jaxcore.data.run import Run, Why
-from jaxcore.data.schema.lists import holds_outputs, name_lists
+from jaxcore.data.schema.lists import holds_outputs, name_lists, names_in, training_part
 from jaxcore.data.schema.splits import split_named
 from jaxcore.data.source import Source
 from jaxcore.data.store import Store, is_store
-from jaxcore.data.tables.table import TABLE_SUFFIXES, read_list
+from jaxcore.data.tables.table import TABLE_SUFFIXES, Frame, read_list
 from jaxcore.data.tables.text import TEXT_SUFFIXES, read_lines, suffix
 from jaxcore.errors import InputError, counted
 from jaxcore.findings import note
 from jaxcore.screening.leaving import MARKED, UNKNOWN, Known, Rows, fare_better
+from jaxcore.screening.related import relatives
 from jaxcore.screening.rows import Traces, repeating
 from jaxcore.sources.classifier import Classifier
 from jaxcore.sources.opening import holds_images, open_run
@@ -87,20 +89,49 @@ def _with_same_outputs(source: Source, run: Run) -> Known:
     return Known(repeating(run, Traces.of(training)), Why("training", "exact"))
 
 
-def _in_table(source: Source, run: Run) -> list[Found]:
-    """The rows that a table names, whatever its other columns are, and those whose outputs it holds."""
+def _sharing_unit(table: Frame, rows: Rows | None, run: Run, unit: str) -> Iterator[Known]:
+    """The audited rows of the patients or the like that a table lists: in these `rows`, or in all."""
+    heading = find_heading(table.titles, unit) if unit and find_heading(run.meta, unit) else None
+    if heading:
+        cells = np.array(table.texts(table.titles.index(heading)))[... if rows is None else rows].tolist()
+        listed = Examples(
+            labels=np.zeros(len(cells), int),
+            classes=run.classes,
+            meta={find_heading(run.meta, unit) or unit: cells},
+        )
+        if (related := relatives(run, listed, unit)).any():
+            yield Known(related, MARKED)
+
+
+def _in_table(source: Source, run: Run, unit: str) -> list[Found]:
+    """The rows that a table names, those whose outputs it holds, and those of the units that it lists."""
     path = source.path
     table = read_list(path, source.encoding, ragged=True)
     lines = read_lines(path, source.encoding) if suffix(path) in TEXT_SUFFIXES else ()
     match = cache(name_matcher(run.names or []))
     lists = name_lists(table, lines, match)
-    has_outputs = holds_outputs(table, run.classes)
+    column = names_in(table, match) if run.names else None
+    rows = None if column is None else training_part(table, bool(_named(run.row_names, lists, match).all()))
+    related: list[Found] = list(_sharing_unit(table, rows, run, unit))
+    if rows is not None and column is not None:
+        note(
+            f"{path.name} lists held-out examples too, so only its {rows.sum():,} training rows count.",
+            path.name,
+        )
+        return related + list(_by_name(run, [np.array(table.texts(column))[rows].tolist()], path.name, match))
+    return related + _named_or_repeated(source, run, lists, match, holds_outputs(table, run.classes))
+
+
+def _named_or_repeated(
+    source: Source, run: Run, lists: list[list[str]], match: Match, has_outputs: bool
+) -> list[Found]:
+    """The rows that a table's `lists` name; and if it `has_outputs`, those whose outputs it repeats."""
     if not lists or (has_outputs and not run.names):
         return [_with_same_outputs(source, run)]
     if has_outputs:
         with suppress(InputError):  # Then its numbers are something else, and it is just a list.
             return [Known(_named(run.row_names, lists, match), MARKED), _with_same_outputs(source, run)]
-    return list(_by_name(run, lists, path.name, match))
+    return list(_by_name(run, lists, source.path.name, match))
 
 
 def _folder_labels(names: list[str], classes: Classes) -> Int[np.ndarray, " n"]:
@@ -140,7 +171,7 @@ def _pictures(source: Source, run: Run, progress: Progress) -> Iterator[Found]:
     yield replace(pictures, looks=looks)
 
 
-def training_data(source: Source | list[str], run: Run, progress: Progress) -> Iterator[Found]:
+def training_data(source: Source | list[str], run: Run, unit: str, progress: Progress) -> Iterator[Found]:
     """The training pictures in a source or a list of names, or else the rows of `run` that are among them."""
     if isinstance(source, list):
         match = name_matcher(run.names or [])
@@ -150,7 +181,7 @@ def training_data(source: Source | list[str], run: Run, progress: Progress) -> I
     elif holds_images(source):
         yield from _pictures(source, run, progress)
     elif not source.held and not source.path.is_dir() and suffix(source.path) in TABLE_SUFFIXES:
-        yield from _in_table(source, run)
+        yield from _in_table(source, run, unit)
     else:
         stored = source.held.outputs if source.held else is_store(source.path) and Store(source.path).load()
         if isinstance(stored, Run) and stored.picture_digests and run.picture_digests:

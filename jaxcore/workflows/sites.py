@@ -132,6 +132,8 @@ def _build(
     studies = {name: [with_changes(study, alone[baseline], len(models) - 1)] for name, study in alone.items()}
     results = Comparison(studies, [alone[baseline].table()], [options.seed])
     answer = results.check() if check or results.limits != Limits() else None
+    if len(models) >= audits.MANY_MODELS:  # No one Summary speaks for a training run.
+        opening = "compare"
     if first.classes.ids and "ILSVRC2012_val" in first.row_names[0]:  # ImageNet's own site is a lesson too.
         opening = "explore"
     page = export_site(

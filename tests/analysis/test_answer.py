@@ -249,3 +249,31 @@ def test_build_takes_the_limits_and_a_failure_saves_no_predictor(run, tmp_path):
     assert (result.exit_code, "summary.html" in result.stdout) == (3, True)
     assert (tmp_path / "site/summary.html").exists()
     assert not (tmp_path / "p.npz").exists()
+
+
+@pytest.mark.parametrize(("sick", "level"), [(10, "broken"), (4, "unproven")])
+def test_automation_never_passes_while_it_clears_a_class_that_is_too_small_to_guard(sick, level):
+    labels = (np.arange(1000) < sick).astype(int)
+    odds = 1.8 * (np.random.default_rng(1).normal(size=1000) + 1.8 * labels) - 9
+    study = jaxcore.evaluate(np.c_[0 * odds, odds], labels, kind="logits", max_error=0.05, score="lac")
+    assert study.summary["predictor"] == "marginal"
+    assert [(one.level, one.subject) for one in study.findings if one.kind == "automation"] == [
+        (level, ("class 1",))
+    ]
+
+
+def test_with_units_the_classes_accuracies_average_to_the_models():
+    logits, labels = model(4, 1000, classes=3)
+    night = (np.arange(1000) < 400) & (labels == 0)
+    logits[night, 0] -= 8
+    study = jaxcore.evaluate(
+        logits, labels, meta={"u": np.where(night, -1, np.arange(1000))}, unit="u", **ONE
+    )
+    accuracies, examples = ([row[key] for row in study.class_table()] for key in ("accuracy", "examples"))
+    assert np.average(accuracies, weights=examples) == pytest.approx(study.summary["top1"])
+
+
+@pytest.mark.parametrize("names", [["malignant", "benign"], ["benign", "malignant"]])
+def test_sensitivity_is_never_that_of_the_all_clear(names):
+    study = jaxcore.evaluate(*model(2, 600, classes=2), class_names=names, **ONE)
+    assert study.summary["diagnostics"][0]["name"] == "malignant"

@@ -116,7 +116,7 @@ def test_json_holds_what_the_text_and_the_markdown_say(check, run):
     for words in (
         f"**{found['headline']}**",
         "2024-02-29",
-        f"{found['top1']:.1%}",
+        f"{found['top1_interval'][0]:.1%}",
         f"{sets.sum(axis=1).mean():.2f}",
     ):
         assert words in markdown

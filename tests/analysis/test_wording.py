@@ -317,8 +317,8 @@ FINDINGS = [
     (
         weak.HiddenSlice(subject=("camera", "lamp"), name="part of the columns camera and lamp"),
         "The sets miss too often in part of the columns camera and lamp, whose values this site does not "
-        "show. Run the evaluate command, or build the site with those values (--show-column camera "
-        "--show-column lamp).",
+        "show. Find out which part that is, in an audit that may show those values (--show-column "
+        "camera --show-column lamp).",
         "Its sets hold the truth too seldom in part of the columns camera and lamp.",
     ),
     (
@@ -448,9 +448,9 @@ FINDINGS = [
         "Unproven: the audit leaves out 1 example that the corrections drop.",
     ),
     (
-        data.Relabelled(subject=("a.png",)),
-        "The corrections changed 1 label. Labels that were checked only where the model objects flatter "
-        "that model a little.",
+        data.Relabelled(subject=("a.png",), gain=0.012),
+        "The corrections changed 1 label. Those that now agree with the model add 1.2 points to its accuracy. "
+        "Labels that were checked only where the model objects flatter it, so check some others too.",
         "",
     ),
     (

@@ -8,7 +8,6 @@ import pytest
 from PIL import Image, ImageOps
 
 import jaxcore
-from jaxcore.analysis.findings.data import Relabelled
 from jaxcore.analysis.findings.labels import SuspectLabels
 from jaxcore.analysis.findings.weak import HiddenSlice, WeakSlice
 from tests.analysis.conftest import of_kind
@@ -80,7 +79,7 @@ def test_a_review_survives_a_reload_and_its_file_corrects_the_audit(untidy, visi
     page = visit(
         quick_site(untidy / "photos", out=tmp_path / "site", resplits=5, **how).with_name("summary.html")
     )
-    assert Relabelled(subject=(names[0], names[4])).text in page.text_content("#findings")
+    assert "The corrections changed 2 labels." in page.text_content("#findings")
     page = visit(tmp_path / "site" / "fix.html")
     with page.expect_download() as again:
         page.click("#save-corrections")

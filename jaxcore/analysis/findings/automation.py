@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from typing import Self
 
-from jaxcore.analysis.automation import MOST, Automated
+from jaxcore.analysis.automation import MOST, PROMISED_ALARM_RATE, Automated
 from jaxcore.analysis.findings.view import LISTED, NAMED, Problem, View
 from jaxcore.conformal.guards import LARGER_SETS, too_few_to_guard
 from jaxcore.errors import first_few
 from jaxcore.findings import Level, Use, Words
 from jaxcore.reports.fields import Accepted, AcceptedInClass
 
+FEWEST_LOST = 3  # one or two examples say nothing of a class
 CALIBRATE_AGAIN = "Do not use this rule. Calibrate it again, on labelled examples like these."
 
 
@@ -34,7 +35,7 @@ class NothingAccepted(OfAutomation):
     @classmethod
     def find(cls, view: View) -> Iterator[Self]:
         if (automated := view.trial.automation) and automated.overall["error"] is None:
-            yield cls(limit=automated.rule.max_error, aim=automated.aim)
+            yield cls(repeats=True, limit=automated.rule.max_error, aim=automated.aim)
 
     def words(self) -> Words:
         remedy = "More calibration data, or a better model, may help."
@@ -153,6 +154,7 @@ class LostClass(OfAutomation):
         yield from cls._of([row for row in costly if not row["guarded"] and row not in lost], Level.UNPROVEN)
         if all(row["guarded"] for row in costly):
             yield from _without_guards(automated)
+        yield from _mostly_lost(view, automated)
 
     def _losses(self, most: int) -> str:
         """How much of each subject is accepted as another class, for up to `most` of them."""
@@ -182,9 +184,15 @@ class LostClass(OfAutomation):
 
 
 class MostlyLost(LostClass):
-    """Over half of a class that has no guard is accepted as another."""
+    """Over half of a class that has no guard is accepted as another. If that could be luck, it is unproven."""
 
     def words(self) -> Words:
+        if self.level == Level.UNPROVEN:
+            return Words(
+                f"{self._losses(LISTED)}. So few could be bad luck, but nothing guards them.",
+                f"Label more examples of {first_few(self.subject, NAMED)} before you use this rule.",
+                headline=f"Unproven for automation: {self._losses(NAMED)}.",
+            )
         return Words(
             f"{self._losses(LISTED)}. That is over half, by more than luck can explain.",
             "Do not use this rule. Calibrate again for each class, with enough examples to guard every one.",
@@ -228,3 +236,31 @@ def _without_guards(automated: Automated) -> Iterator[NoGuard]:
         yield OtherSets(limit=MOST)
     elif small:
         yield NoGuard(subject=small, limit=MOST)
+
+
+def _mostly_lost(view: View, automated: Automated) -> Iterator[MostlyLost]:
+    """Unguarded classes that the test part is too small to judge, and of which over half of all the rows is lost."""
+    rows = {row["name"]: row for row in automated.by_class}
+    unguarded = [
+        label
+        for label, name in enumerate(automated.classes)
+        if not (rows[name]["guarded"] or rows[name]["exceeded"])
+    ]
+    shares = view.population.lost_shares(automated.rule) if unguarded else []
+    lost = [
+        label for label in unguarded if shares[label].hits > max(MOST * shares[label].trials, FEWEST_LOST - 1)
+    ]
+    lost.sort(key=lambda label: shares[label].at_least(MOST))
+    proven = [label for label in lost if shares[label].at_least(MOST) < PROMISED_ALARM_RATE / len(unguarded)]
+    for level, labels in {Level.BROKEN: proven, Level.UNPROVEN: lost[len(proven) :]}.items():
+        if labels:
+            first, *others = (shares[label].value for label in labels)
+            yield MostlyLost(
+                level=level,
+                subject=view.names(labels),
+                row_sets=view.class_rows(labels),
+                limit=MOST,
+                lost=first,
+                guarded=False,
+                others=tuple((share, MOST) for share in others),
+            )

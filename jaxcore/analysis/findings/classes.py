@@ -62,7 +62,7 @@ class HardClasses(Problem):
             mistakes = np.flatnonzero(confusions.label == label)  # the commonest first
             name, taken_for = view.names([label, int(confusions.guess[mistakes[0]])])
             mostly = bool(2 * confusions.times[mistakes[0]] > confusions.times[mistakes].sum())
-            hard.append(Hard(name, right.value or 0.0, int(right.trials), taken_for, mostly))
+            hard.append(Hard(name, right.value or 0.0, len(population.class_rows[label]), taken_for, mostly))
         yield cls(
             subject=view.names(labels),
             row_sets=view.class_rows(labels),

@@ -57,15 +57,19 @@ class ZeroProbabilities(DataProblem):
 
 class Relabelled(DataProblem):
     kind = "labels"
+    gain: float  # the share of all the examples that were changed to the model's own answer
 
     @classmethod
     def find_in(cls, run: Run) -> Iterator[Self]:
         if run.relabelled:
             names = tuple(name for name, _ in run.relabelled)
-            yield cls(subject=names, row_sets=(np.flatnonzero(np.isin(run.row_names, names)),))
+            rows = np.flatnonzero(np.isin(run.row_names, names))
+            agreeing = np.count_nonzero(run.guesses[rows] == run.labels[rows])
+            yield cls(subject=names, row_sets=(rows,), gain=agreeing / run.count)
 
     def words(self) -> Words:
         return Words(
-            f"The corrections changed {counted(len(self.subject), 'label')}.",
-            "Labels that were checked only where the model objects flatter that model a little.",
+            f"The corrections changed {counted(len(self.subject), 'label')}. Those that now agree with the "
+            f"model add {100 * self.gain:.1f} points to its accuracy.",
+            "Labels that were checked only where the model objects flatter it, so check some others too.",
         )

@@ -204,3 +204,19 @@ class TrainingNamesakes(InputNote):
             "If they are the same files, write their paths alike. If not, give the training pictures.",
             headline=f"Unproven: {examples} may have trained the model.",
         )
+
+
+class LacksMistakes(InputNote):
+    """A model's source lacks examples that the model named in `message` has, and fails far more often."""
+
+    level: Level = Level.UNPROVEN
+    logged = False
+    lacking: int
+
+    def words(self) -> Words:
+        examples = counted(self.lacking, "example")
+        return Words(
+            f"This model lacks {examples} that {self.message} has, and on which that one does much worse.",
+            REASONS["unshared"].remedy,
+            headline=f"Unproven: its outputs leave out {examples} that may be the hard ones.",
+        )

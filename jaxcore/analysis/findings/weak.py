@@ -129,6 +129,9 @@ class WeakSlice(Problem):
             f"Accuracy there is {self.accuracy:.1%}, against {self.accuracy_elsewhere:.1%} elsewhere."
         )
         headline = f"Its sets hold the truth only {percent(self.coverage)} of the time {place}."
+        if self.accuracy >= max(self.accuracy_elsewhere, self.promised):
+            remedy = "The model is only less sure there, so let every set keep its first guess."
+            return Words(text, remedy, (Use("never_empty"),), headline)
         if self.where and len(self.subject) == 1:
             (column,) = self.subject
             remedy = (
@@ -163,7 +166,7 @@ class HiddenSlice(Problem):
     def words(self) -> Words:
         return Words(
             f"The sets miss too often in {self.name}, whose values this site does not show.",
-            "Run the evaluate command, or build the site with those values.",
+            "Find out which part that is, in an audit that may show those values.",
             tuple(Use("show_columns", column) for column in self.subject),
             f"Its sets hold the truth too seldom in {self.name}.",
         )

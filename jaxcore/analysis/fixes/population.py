@@ -19,7 +19,7 @@ from jaxcore.analysis.parts import column
 from jaxcore.analysis.subgroups import FAMILY_ALARM_RATE, members
 from jaxcore.analysis.trial import Trial
 from jaxcore.columns import find_heading
-from jaxcore.conformal import Cases, Panel, Share, tally
+from jaxcore.conformal import Automation, Cases, Panel, Share, Sureness
 from jaxcore.data.run import Run
 from jaxcore.display import Table
 from jaxcore.reports.fields import Estimate, SliceRow, UnknownFields
@@ -75,9 +75,8 @@ class Population:
 
     @cached_property
     def class_accuracy(self) -> list[Share]:
-        """How often the model is right on each class. A unit counts once."""
-        examples, hits = tally(self.right[:, None], self.cases, self.run.labels, len(self.class_rows))
-        return list(map(Share, np.minimum(hits[:, 0], examples).tolist(), examples.tolist()))
+        """How often the model is right on each class. Like its accuracy, that is over single examples."""
+        return [self.share(self.right, rows) for rows in self.class_rows]
 
     @cached_property
     def hardest_classes(self) -> list[int]:
@@ -85,7 +84,7 @@ class Population:
         highest = {
             label: right.interval()[1]
             for label, right in enumerate(self.class_accuracy)
-            if right.trials >= FEWEST_RANKED and right.misses > 1e-6
+            if len(self.class_rows[label]) >= FEWEST_RANKED and right.misses > 1e-6
         }
         chosen = sorted(highest, key=highest.__getitem__)[:MOST_RANKED]
         return sorted(chosen, key=lambda label: self.class_accuracy[label].value or 0.0)
@@ -95,7 +94,7 @@ class Population:
         """The classes whose accuracy is under half the overall accuracy beyond luck, the clearest first."""
         shares = self.class_accuracy
         rate = FAMILY_ALARM_RATE / sum(right.trials > 0 for right in shares)
-        half = self.run.top1 / 2
+        half = 0.5 if len(shares) == 2 else self.run.top1 / 2  # Of two classes, a coin gets half right.
         hard = [label for label, right in enumerate(shares) if right.at_most(half) < rate]
         return sorted(hard, key=lambda label: shares[label].interval()[1])
 
@@ -155,6 +154,13 @@ class Population:
     @cached_method
     def misses(self, trial: Trial) -> Misses:
         return Misses.of(trial, self.panel, self.slices)
+
+    @cached_method
+    def lost_shares(self, rule: Automation) -> list[Share]:
+        """The share of each class that a rule for automation accepts as another class."""
+        sureness = Sureness.of(self.run.logits, (guard.label for guard in rule.guards))
+        lost = rule.accepts_at(sureness, self.cases.strata) & ~self.right
+        return [self.share(lost, rows) for rows in self.class_rows]
 
     @cached_property
     def _unknown_sets(self) -> Exam | None:

@@ -4,12 +4,16 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from jaxcore.columns import folded
+import numpy as np
+from jaxtyping import Bool
+
+from jaxcore.columns import as_column, folded
 from jaxcore.data.classes import WORDNET_ID, Classes, class_finder
 from jaxcore.data.images.sources import Match, is_image_name
 from jaxcore.data.schema import headings
 from jaxcore.data.schema.headings import LABEL_HEADINGS, NAME_HEADINGS, find_column, plain, words_of
 from jaxcore.data.schema.labels import image_columns
+from jaxcore.data.schema.splits import can_be_split, hints_at_split, marked_for_training, names_only_splits
 from jaxcore.data.tables.table import Frame
 from jaxcore.data.tables.text import counts_up, whole_number
 from jaxcore.errors import InputError, first_few
@@ -76,6 +80,24 @@ def name_lists(table: Frame, lines: Iterable[str], match: Match) -> list[list[st
         texts = (parts[1].strip() for line in short_lines if (parts := form.fullmatch(line)))
         lists.append([text for text in texts if not text.isdecimal()])
     return lists
+
+
+def training_part(table: Frame, covers_all: bool) -> Bool[np.ndarray, " n"] | None:
+    """The training rows of a manifest that lists held-out examples too. None if all its rows count.
+
+    A model may have trained on the rows called val. So those are spared only if the table `covers_all` the
+    audited examples, or has rows called test as well.
+    """
+    for place in table.of_sorts("text", "whole"):
+        heading = table.titles[place]
+        cells = table.texts(place)
+        column = as_column(heading, cells, len(cells))
+        if can_be_split(column) and (names_only_splits(heading, column) or hints_at_split(heading, column)):
+            marked = marked_for_training(heading, column)
+            has_test = any("test" in value.casefold() for value in column.values)
+            if marked.any() and not marked.all() and (covers_all or has_test):
+                return marked
+    return None
 
 
 def holds_outputs(table: Frame, classes: Classes) -> bool:

@@ -28,12 +28,12 @@ function tableRow(name, ...cells) {
 }
 
 /** @param {SheetAt["hardest_classes"][number]} row */
-function classRow({ name, examples, accuracy, mean_size: size, coverage, verdict }) {
+function classRow({ name, examples, test, accuracy, mean_size: size, coverage, verdict }) {
   const tone = READING_TONES[verdict];
   const covered = el(
     "span",
     { class: tone ?? null },
-    `${coverage === null ? "–" : percent(coverage)}${tone ? `, ${verdict}` : ""}`,
+    `${coverage === null ? "–" : percent(coverage)}${test === examples ? "" : ` of ${count(test)}`}${tone ? `, ${verdict}` : ""}`,
   );
   return tableRow(name, count(examples), percent(accuracy), size === null ? "–" : fixed(size, 2), covered);
 }
@@ -103,7 +103,8 @@ function fitSheet() {
   const rows = d3.sum(all(".sheet-tables"), (pair) =>
     d3.max(all("table", pair), (table) => all("tr", table).length),
   );
-  const load = 1.2 * letters(".decision") + 2 * letters("#summary-verdict") + letters("#summary-leakage") + 90 * rows;
+  const load =
+    1.2 * letters(".decision") + 2 * letters("#summary-verdict") + letters("#summary-leakage") + 90 * rows;
   document.documentElement.style.setProperty(
     "--sheet-type",
     `${Math.max(12.6 - load / 1100, 7).toFixed(1)}px`,

@@ -19,6 +19,7 @@ interface SheetAt {
   hardest_classes: {
     name: string;
     examples: number;
+    test: number;
     accuracy: number;
     mean_size: number | null;
     coverage: number | null;
