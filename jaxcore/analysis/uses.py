@@ -46,7 +46,8 @@ def _alone(breakdown: Breakdown, diagnostics: Sequence[Diagnostics]) -> str:
     for label in population.hardest_classes[:1]:
         right = population.class_accuracy[label]
         if right.interval()[1] < 1 - wrong - SERIOUS_SHORTFALL:
-            cost += f", and in {percent(right.misses / right.trials)} of those of {breakdown.trial.fitted.classes[label]},"
+            name = breakdown.trial.fitted.classes[label]
+            cost += f", and in {percent(right.misses / right.trials)} of those of {name},"
     for row in diagnostics[:1]:
         if (found := row["sensitivity"]["value"]) is not None and found < 1:
             cost = f"missing {percent(1 - found)} of the {row['name']} cases"

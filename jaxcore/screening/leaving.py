@@ -79,7 +79,7 @@ def flatter(odds: Float[np.ndarray, " n"], groups: Groups) -> bool:
 def _are_hard(run: Run, rows: Int[np.ndarray, " n"], groups: Groups) -> Rows:
     """Which of these `rows` lie in a group that the model gets wrong, or that is among its hardest tenth.
 
-    That tenth is of all the `groups`, or of those of one class, as each class may have a threshold of its own.
+    That tenth is of all the `groups`, or of those of one class, which may have a threshold of its own.
     """
     odds = run.true_log_odds[rows]
     labels = run.labels[rows]

@@ -449,8 +449,9 @@ FINDINGS = [
     ),
     (
         data.Relabelled(subject=("a.png",), gain=0.012),
-        "The corrections changed 1 label. Those that now agree with the model add 1.2 points to its accuracy. "
-        "Labels that were checked only where the model objects flatter it, so check some others too.",
+        "The corrections changed 1 label. Those that now agree with the model add 1.2 points to its "
+        "accuracy. Labels that were checked only where the model objects flatter it, so check some others "
+        "too.",
         "",
     ),
     (

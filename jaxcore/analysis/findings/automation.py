@@ -184,7 +184,7 @@ class LostClass(OfAutomation):
 
 
 class MostlyLost(LostClass):
-    """Over half of a class that has no guard is accepted as another. If that could be luck, it is unproven."""
+    """Over half of a class that has no guard is accepted as another; unproven if that could be luck."""
 
     def words(self) -> Words:
         if self.level == Level.UNPROVEN:
@@ -239,7 +239,7 @@ def _without_guards(automated: Automated) -> Iterator[NoGuard]:
 
 
 def _mostly_lost(view: View, automated: Automated) -> Iterator[MostlyLost]:
-    """Unguarded classes that the test part is too small to judge, and of which over half of all the rows is lost."""
+    """Unguarded classes of which over half of all the rows is lost, though the test part does not show it."""
     rows = {row["name"]: row for row in automated.by_class}
     unguarded = [
         label
