@@ -40,9 +40,10 @@ def price_of_promise(trial: Trial, step: int) -> str:
         needs = "one label at most"
     elif classes == 2:
         needs = f"both labels for {percent((size - float(trial.audit.singletons[step])) / 2)} of the cases"
+    elif size < 1.05:
+        needs = "about one label"
     else:
-        amount = "about 1" if size < 1.05 else f"{size:,.{1 if size < 20 else 0}f}"
-        needs = f"{amount} of the {classes:,} labels"
+        needs = f"{size:,.{1 if size < 20 else 0}f} of the {classes:,} labels"
     return f"To hold the truth {coverage} of the time{method.promise.averaged}, it needs {needs}."
 
 

@@ -25,8 +25,8 @@ ALWAYS_UNKNOWN = {
     "season can break it without warning.",
     "Any one answer": "The promise is an average over many examples, not the chance that a given set is "
     "right.",
-    "Faults in the data": "Wrong labels, or training examples that nothing marked, distort every figure "
-    "here.",
+    "Faults in the data": "Every figure is distorted if labels are wrong, or if the model was trained on "
+    "some of these examples.",
 }
 
 
@@ -81,13 +81,13 @@ def diagnostics(population: Population) -> list[Diagnostics]:
 def cannot_show(trial: Trial) -> dict[str, str]:
     """What no audit like this one shows, by topic."""
     tested = trial.audit.class_tested
-    classes = f"A typical class has {np.median(tested[tested > 0]):,.0f} to test it"
+    classes = f"They can hide among a typical class's {np.median(tested[tested > 0]):,.0f} test examples"
     if 2 * (fewest := tested[tested > 0].min()) < np.median(tested[tested > 0]):
-        classes += f", the smallest only {fewest:,}"
+        classes += f". The smallest has only {fewest:,}"
     if untested := np.count_nonzero(tested == 0):
-        classes += f", and {untested:,} of {len(tested):,} have none"
+        classes += f". Of the {len(tested):,} classes, {untested:,} have none"
     if not trial.promise.each_class:
-        classes = f"The {trial.promise.name} predictor promises nothing for a single class. {classes}"
+        classes += f". The {trial.promise.name} predictor promises nothing for a single class"
     groups = "None was audited, such as a site or an age group, and one can fail while the whole holds."
     if audited := " and ".join(trial.cohort.columns):
         groups = f"Only those of {audited} were audited. Another can fail while the whole holds."

@@ -42,16 +42,18 @@ def _alone(breakdown: Breakdown, diagnostics: Sequence[Diagnostics]) -> str:
     if not wrong:
         return ""
     cost = f"a wrong answer in {percent(wrong)} of the cases"
+    worst = ""
     population = breakdown.population
     for label in population.hardest_classes[:1]:
         right = population.class_accuracy[label]
         if right.interval()[1] < 1 - wrong - SERIOUS_SHORTFALL:
             name = breakdown.trial.fitted.classes[label]
-            cost += f", and in {percent(right.misses / right.trials)} of those of {name},"
+            worst = f" For {name}, it is wrong {percent(right.misses / right.trials)} of the time."
     for row in diagnostics[:1]:
         if (found := row["sensitivity"]["value"]) is not None and found < 1:
             cost = f"missing {percent(1 - found)} of the {row['name']} cases"
-    return f"By itself, only where {cost} is acceptable."
+            worst = ""
+    return f"By itself, only where {cost} is acceptable.{worst}"
 
 
 def _in_subgroups(breakdown: Breakdown, step: int, findings: Sequence[Finding]) -> str:

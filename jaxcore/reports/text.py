@@ -26,6 +26,8 @@ from jaxcore.reports.paper import one_line
 
 log = logging.getLogger(__name__)
 
+TERMS = "A set lists the labels that the model cannot rule out, and ε is how often it may miss the truth."
+
 
 def table(rows: list[list[str]]) -> str:
     """The first row is the header, and the first column is aligned left."""
@@ -127,7 +129,7 @@ def report(audits: Audits, check: Check | None, in_python: bool = False) -> str:
         parts.append("\n".join(map(one_line, fresh_change_lines(audits))))
     if audits.resplits:
         parts[0] = f"On the first split, that of --seed {audits.resplits.seeds[0]}:\n{parts[0]}"
-    parts.append(f"{outline(audits.summaries[0])}.\n{_methods(audits)}".strip())
+    parts.append(f"{outline(audits.summaries[0])}.\n{_methods(audits) or TERMS}")
     parts += [part for place in places for part in _details(audits.summaries[place], names[place])]
     if check is not None:
         parts.append("\n  ".join(map(one_line, audits.check_lines(check))))

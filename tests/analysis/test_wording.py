@@ -122,23 +122,24 @@ FINDINGS = [
     ),
     (
         FAILS,
-        "No. The reason. Calibrate again, on labelled examples like these.",
+        "The promise fails. The reason. Calibrate again, on labelled examples like these.",
         "No: the sets hold the truth 81.0% of the time, where 90% is promised.",
     ),
     (
         replace(FAILS, failed=(CAT,), in_values=False, random_split=True),
-        "No. The reason. Audit on new examples, or if these are related, name the column that they share "
+        "The promise fails. The reason. Audit it on new examples. If several share a patient or a video, "
+        "count them as one "
         "(--unit).",
-        "No: the promise fails for cat (74%).",
+        "No: the sets hold the truth too seldom for cat (74%).",
     ),
     (
         replace(FAILS, failed=(WEST,) * 3),
-        "No. The reason. Calibrate again, on labelled examples like these.",
-        "No: the promise fails in hospital West (54%), hospital West (54%) and 1 more.",
+        "The promise fails. The reason. Calibrate again, on labelled examples like these.",
+        "No: the sets hold the truth too seldom in hospital West (54%), hospital West (54%) and 1 more.",
     ),
     (
         replace(FAILS, promise=MACRO, condition="night", audit="old"),
-        "old: On night: No. The reason. Calibrate again, on labelled examples like these.",
+        "old: On night: The promise fails. The reason. Calibrate again, on labelled examples like these.",
         "old: On night, no: the sets hold the truth 81.0% of the time on average over the classes, where "
         "90% is promised.",
     ),

@@ -84,15 +84,16 @@ class PromiseFails(OfThePromise):
 
     def words(self) -> Words:
         if self.failed:
-            headline = f"No: the promise fails {'in' if self.in_values else 'for'} {briefly(self.failed)}."
+            where = f"{'in' if self.in_values else 'for'} {briefly(self.failed)}"
+            headline = f"No: the sets hold the truth too seldom {where}."
         else:
             headline = (
                 f"No: the sets hold the truth {self.coverage:.1%} of the time{self.promise.averaged}, "
                 f"where {round(100 * self.promised, 1):g}% is promised."
             )
-        text = f"{Answer.NO}. {self.reason}"
+        text = f"The promise fails. {self.reason}"
         if self.random_split:
-            remedy = "Audit on new examples, or if these are related, name the column that they share."
+            remedy = "Audit it on new examples. If several share a patient or a video, count them as one."
             return Words(text, remedy, (Use("unit", ...),), headline)
         return Words(text, "Calibrate again, on labelled examples like these.", (), headline)
 

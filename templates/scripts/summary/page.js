@@ -85,11 +85,11 @@ function draw({ method, steps, cannotShow }, step) {
   one("#summary-leakage").hidden = !leaks.length;
   put("#summary-leakage", ...leaks.flatMap(({ text, evidence }) => [" ", text, evidenceLink(evidence)]));
   put("#findings", ...findings.map(findingItem));
-  card("#summary-coverage", percent(at.coverage), "of the sets hold the right answer.");
+  card("#summary-coverage", percent(at.coverage), "of the test examples’ sets hold the right answer.");
   card(
     "#summary-size",
     fixed(at.mean_size, 2),
-    `of the ${count(site.classes.length)} answers are in a set, on average.${at.empty ? ` ${percent(at.empty)} of the sets are empty.` : ""}`,
+    `of the ${count(site.classes.length)} answers are in a set, on average.${at.empty ? ` ${percent(at.empty)} are empty: there it offers no answer.` : ""}`,
   );
   if (one("#summary-worst")) put("#summary-worst tbody", ...hardest.map(classRow));
   put("#summary-method", `Conformal sets: ${method}`);
@@ -143,6 +143,7 @@ export function start() {
         headline,
       );
       draw(sheet, view.epsilon);
+      one("#summary-unjudged").hidden = headline.colour !== "neutral";
       if (subgroups) drawSubgroups(subgroups, figures, view.epsilon);
       fitSheet();
     };
