@@ -57,7 +57,7 @@ class Exam:
         first = next(iter(fitted.values()))
 
         def cohort_of(examples: Run) -> Cohort:
-            cases = cases_of(examples, first.strata, options, int(first.seed[1]))
+            cases = cases_of(examples, first.strata, options, int(np.asarray(first.seed)[1]))
             return Cohort(examples, cases, audited_columns(examples, options), epsilons, random_split)
 
         cohort = replace(cohort_of(run), with_unknown=cohort_of(everyone) if everyone else None)

@@ -30,6 +30,7 @@ class Options(Methods, Pages, Limits):
 
     saved: Predictor | None = None  # to audit as it is, in place of calibrating
     no_units: tuple[str, ...] = ()  # the columns that the user has ruled out as units, or `EVERY_COLUMN`
+    lead_only: bool = False  # unless scores are named or tuned, use the first alone: the text shows no other
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -43,6 +44,8 @@ class Options(Methods, Pages, Limits):
     def scorings(self) -> list[Scoring]:
         """The scores in use, before they get their settings."""
         usual = [name for name, score in SCORES.items() if score.by_default]
+        if self.lead_only and "fit" not in self.lambdas.values():
+            usual = usual[:1]
         return [Scoring.of(score) for score in self.scores or usual]
 
     @property

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import jaxcore
 from jaxcore.commands import predictions, printing
 from jaxcore.commands.messages import progress
+from jaxcore.commands.runtime import quick_imports
 from jaxcore.errors import InputError
 from jaxcore.reports import text
-from jaxcore.settings.calls import BuildSettings, ImagesSettings
+from jaxcore.settings.calls import BuildSettings, EvaluateSettings, ImagesSettings
 from jaxcore.settings.commands import EvaluateFlags
 from jaxcore.settings.table import Limits
 from jaxcore.workflows.unused import note_unused
@@ -43,7 +44,9 @@ def evaluate(
     **flags: Any,
 ) -> Outcome:
     """Audit, then apply any gate, and save the predictor unless the gate fails."""
-    from jaxcore.workflows.sites import check_predictor_file, keep_predictor
+    with quick_imports():
+        from jaxcore.workflows.auditing import audited
+        from jaxcore.workflows.saving import check_predictor_file, keep_predictor
 
     format = _format(format, as_json)
     models = max(len(flags["logits"]), len(flags.get("model", ())))
@@ -54,7 +57,8 @@ def evaluate(
     check_predictor_file(save_predictor, models)
     if "date" in flags and format != "markdown":
         note_unused(["--date"], "only --format markdown gives a date")
-    results = jaxcore.evaluate(**flags, store=store, progress=progress)
+    settings = EvaluateSettings.of(**flags, store=store, progress=progress)
+    results = audited(settings, lead_only=format == "text")
     answer = results.check() if check or results.limits != Limits() else None
     failed = answer is not None and not answer.passed
     if save_predictor and failed:

@@ -5,7 +5,8 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from importlib import import_module
 from itertools import permutations
 from pathlib import Path
@@ -35,14 +36,22 @@ def _check_places(command: str, flags: Mapping[str, Any]) -> None:
             raise InputError(f"{flag} {path} clashes with {other} {within}. Give each a place of its own.")
 
 
-def _jax() -> Any:
-    """Import JAX, and hide it from the garbage collector, which would take a fifth of a short run."""
-    if "jax" not in sys.modules:
-        gc.disable()
-        import_module("jax")
-        gc.freeze()
+@contextmanager
+def quick_imports() -> Iterator[None]:
+    """Hide what is imported from the garbage collector, which would take a fifth of a short run."""
+    known = len(sys.modules)
+    gc.disable()
+    try:
+        yield
+    finally:
+        if len(sys.modules) > known:
+            gc.freeze()
         gc.enable()
-    return sys.modules["jax"]
+
+
+def _jax() -> Any:
+    with quick_imports():
+        return import_module("jax")
 
 
 def _forget_damaged_programs(message: Warning | str, *details: Any, **named: Any) -> None:

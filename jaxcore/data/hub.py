@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 import huggingface_hub
-from huggingface_hub import errors
 
 from jaxcore.errors import InputError
 
@@ -20,6 +19,8 @@ class Unreachable(InputError):
 
 
 def _explained(error: BaseException, repository: str, file: str, revision: str | None) -> InputError:
+    from huggingface_hub import errors  # These bring an HTTP client, which is slow to import.
+
     # Where it has no copy to fall back on, the hub's client wraps a refusal in a complaint of the network.
     error = error if hasattr(error, "response") else error.__cause__ or error
     status = getattr(getattr(error, "response", None), "status_code", None)

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -35,13 +36,8 @@ from jaxcore.workflows.unused import changed_flags, note_unused
 log = logging.getLogger(__name__)
 
 
-@takes(EvaluateSettings)
-def evaluate(settings: EvaluateSettings) -> Study | Comparison:
-    """Audit conformal sets on labelled examples, as the `evaluate` command does.
-
-    Returns:
-        A `Study`; or a `Comparison`, for several models, a list of ε, or re-splits.
-    """
+def audited(settings: EvaluateSettings, lead_only: bool = False) -> Study | Comparison:
+    """`evaluate`. With `lead_only`, it leaves out the scores that a report as text would not show."""
     given: Any = settings.epsilon
     epsilons = list(given) if np.ndim(given) else None
     if epsilons == []:
@@ -52,10 +48,21 @@ def evaluate(settings: EvaluateSettings) -> Study | Comparison:
         raise InputError("--load-predictor audits the predictor as it is, so --resplits does not apply.")
     check_resplits(resplits, settings.test is not None)
     audit_date(settings.date)
-    comparison = compare(request.runs(), request.options, epsilons or (), resplits, request.progress)
+    options = replace(request.options, lead_only=lead_only)
+    comparison = compare(request.runs(), options, epsilons or (), resplits, request.progress)
     if isinstance(settings.logits, Mapping) or len(comparison.studies) > 1 or epsilons or resplits:
         return comparison
     return next(iter(comparison.studies.values()))[0]
+
+
+@takes(EvaluateSettings)
+def evaluate(settings: EvaluateSettings) -> Study | Comparison:
+    """Audit conformal sets on labelled examples, as the `evaluate` command does.
+
+    Returns:
+        A `Study`; or a `Comparison`, for several models, a list of ε, or re-splits.
+    """
+    return audited(settings)
 
 
 @takes(CalibrateSettings)

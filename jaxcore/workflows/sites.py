@@ -9,7 +9,6 @@ from typing import Any
 from jaxcore.analysis.comparison import Comparison, in_training_order, with_changes
 from jaxcore.analysis.study import run_study
 from jaxcore.analysis.summary import audit_date
-from jaxcore.conformal import Predictor
 from jaxcore.data import demos
 from jaxcore.data.run import Run
 from jaxcore.errors import InputError
@@ -20,9 +19,10 @@ from jaxcore.files import SITE_MARKER, cache_dir
 from jaxcore.reports import audits, text
 from jaxcore.settings.calls import FASHION_MNIST, BuildSettings, DemoSettings
 from jaxcore.settings.keywords import takes
-from jaxcore.settings.table import Limits, Place
+from jaxcore.settings.table import Limits
 from jaxcore.sources.photos import fill_store
 from jaxcore.workflows.request import Request
+from jaxcore.workflows.saving import check_predictor_file, keep_predictor
 
 log = logging.getLogger(__name__)
 # build/judge_demo.py judges these over many seeds.
@@ -35,25 +35,6 @@ FASHION_SETTINGS = (
     "are, which leaves it too sure of itself. Its own 90% set fell short under each of 40 seeds. With the "
     "default penalty it covered more than it was asked to, and the conformal set kept its promise either way."
 )
-
-
-def check_predictor_file(path: Place | None, models: int) -> None:
-    """Refuse --save-predictor for several `models`, or where it would replace anything but a predictor."""
-    if path and models > 1:
-        raise InputError(
-            "--save-predictor keeps one model's predictor. Give that model alone, with the same --seed."
-        )
-    if path and Path(path).exists() and Path(path).stat().st_size:
-        try:
-            Predictor.load(path)
-        except InputError as error:
-            raise InputError(f"{error} It was left alone: choose another --save-predictor.") from error
-
-
-def keep_predictor(fitted: Predictor, path: Place) -> None:
-    """Save the predictor, and say so."""
-    fitted.save(path)
-    log.info("Saved the predictor (%s) as %s", fitted.method.title, path)
 
 
 def names_html(out: Path) -> bool:
