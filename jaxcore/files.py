@@ -1,12 +1,16 @@
 """Opening files: the cache, checks of paths, and writing that a crash cannot leave half done."""
 
+import errno
+import logging
 import os
 import re
+import stat
 import sys
 import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,6 +18,7 @@ from platformdirs import user_cache_path
 
 from jaxcore.errors import InputError
 
+log = logging.getLogger(__name__)
 PARTIAL_SUFFIX = ".partial"
 # Marks a folder as a site that this program made, and so may replace.
 SITE_MARKER = ".conformal-lens"
@@ -23,9 +28,44 @@ FILE_NAME = (
 )
 
 
+def private_folder(path: Path) -> Path:
+    """Make a folder that only this user can open. One that belongs to another raises PermissionError."""
+    path.mkdir(stat.S_IRWXU, parents=True, exist_ok=True)
+    if sys.platform != "win32":  # There, a user's cache and temporary folder are private already.
+        if path.lstat().st_uid != os.getuid():
+            raise PermissionError(errno.EACCES, "It belongs to another user", str(path))
+        if path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO):
+            path.chmod(path.stat().st_mode & stat.S_IRWXU)
+    return path
+
+
+def can_write(folder: Path) -> bool:
+    """Whether files can be made in a folder. If it is missing, it is made, and private."""
+    try:
+        folder.mkdir(stat.S_IRWXU, parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return False
+    return True
+
+
+@cache  # so that it is said once
+def _spare_cache(unwritable: Path, spare: Path) -> Path:
+    log.warning("The cache %s cannot be written, so %s serves in its place.", unwritable, spare)
+    return spare
+
+
 def cache_dir() -> Path:
-    """The folder for weights, compiled programs and demo data."""
-    return Path(os.environ.get("CONFORMAL_LENS_CACHE") or user_cache_path("conformal-lens"))
+    """The folder for results, weights, compiled programs and demo data: always one that can be written."""
+    chosen = os.environ.get("CONFORMAL_LENS_CACHE")
+    folder = Path(chosen or user_cache_path("conformal-lens"))
+    if not can_write(folder):
+        user = "" if sys.platform == "win32" else f"-{os.getuid()}"
+        return _spare_cache(folder, private_folder(Path(tempfile.gettempdir(), f"conformal-lens{user}")))
+    if not chosen:  # A chosen folder may be shared on purpose, for its weights.
+        with suppress(OSError):
+            private_folder(folder)
+    return folder
 
 
 def _claim(file: IO[Any]) -> None:

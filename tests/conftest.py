@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 from importlib import import_module
 
 import jax
@@ -57,6 +58,12 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CONFORMAL_LENS_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(autouse=True)
+def no_earlier_results(private_cache):
+    """Weights are shared between tests, but no test gets the results of another's network."""
+    shutil.rmtree(os.path.join(os.environ["CONFORMAL_LENS_CACHE"], "results"), ignore_errors=True)
 
 
 @pytest.fixture

@@ -9,15 +9,16 @@ from jaxtyping import Bool, Float, Int
 
 from jaxcore.data.classes import numbered
 from jaxcore.data.examples import Examples
-from jaxcore.data.images.reading import read_images
+from jaxcore.data.images.reading import Read
 from jaxcore.data.images.sources import ImageFile
 from jaxcore.data.tables.values import check_offset, clearly_better, warn_of_second_softmax
 from jaxcore.errors import InputError
 from jaxcore.findings import note
 from jaxcore.model.model import Model
 from jaxcore.model.options import ESSENTIAL
-from jaxcore.model.outputs import output_kind
+from jaxcore.model.outputs import logits_call, output_kind
 from jaxcore.model.recipes import as_flags
+from jaxcore.model.running import answers, with_copies_answered, with_results
 from jaxcore.recipe import DEVIATION, MEAN
 
 SMALL_SAMPLE = 32  # images, to see whether the settings that were given leave a model at chance
@@ -45,20 +46,33 @@ def _recipe_fields(steps: Steps) -> Steps:
     return {field: value for field, value in steps.items() if field != "bgr"}
 
 
+def _as_bgr(model: Model) -> Model:
+    """The model, given its pixels with red and blue swapped."""
+    recipe = model.recipe._replace(condition="bgr")
+    return replace(model, recipe=recipe, call=lambda pixels: model.call(pixels[..., ::-1].copy()))
+
+
+def _answered(model: Model, images: list[ImageFile]) -> list[Read]:
+    """Each image with its outputs, unless it cannot be read."""
+    return with_copies_answered([read._replace(pixels=None) for read in answers(model, images, set())])
+
+
 class _Sample(NamedTuple):
-    """Some readable images, with their labels, and their pixels under the model's own recipe."""
+    """Some readable images, with their labels, and what the model gave under its own recipe."""
 
     images: list[ImageFile]
     labels: Int[np.ndarray, " n"]
-    pixels: list[np.ndarray]
+    reads: list[Read]
+
+    @property
+    def outputs(self) -> Float[np.ndarray, "n width"]:
+        return np.array([read.outputs for read in self.reads])
 
     def guesses(self, model: Model, steps: Steps, rows: np.ndarray) -> Int[np.ndarray, " n"]:
         """The model's top label for these `rows`, when they are preprocessed by other `steps`."""
         model = model.under(**_recipe_fields(steps))
-        reads = read_images([self.images[row] for row in rows], model.recipe)
-        order = -1 if steps.get("bgr") else 1
-        pixels = (read.pixels[..., ::order] for read in reads if read.pixels is not None)
-        return np.stack(list(model.run(pixels))).argmax(axis=1)
+        reads = _answered(_as_bgr(model) if steps.get("bgr") else model, [self.images[row] for row in rows])
+        return np.array([read.outputs for read in reads if not read.error]).argmax(axis=1)
 
     def right(self, model: Model, steps: Steps, before: Bool[np.ndarray, " n"]) -> Bool[np.ndarray, " n"]:
         """Which images the model gets right with other `steps`.
@@ -83,9 +97,9 @@ def _draw(model: Model, listing: Examples, count: int) -> _Sample:
     rows = np.arange(len(listing.labels)) if listing.is_test is None else np.flatnonzero(~listing.is_test)
     rows = np.random.default_rng(0).permutation(rows)[:count].tolist()
     images = listing.images or []
-    reads = zip(rows, read_images([images[row] for row in rows], model.recipe), strict=True)
-    pixels = {row: read.pixels for row, read in reads if read.pixels is not None}
-    return _Sample([images[row] for row in pixels], listing.labels[list(pixels)], list(pixels.values()))
+    reads = zip(rows, _answered(model, [images[row] for row in rows]), strict=True)
+    readable = {row: read for row, read in reads if not read.error}
+    return _Sample([images[row] for row in readable], listing.labels[list(readable)], list(readable.values()))
 
 
 class _Search(NamedTuple):
@@ -163,7 +177,7 @@ def _check_preprocessing(
         # Each size may have to be compiled, so they are tried again only if one was ahead.
         model = replace(model, assumed=tuple(set(model.assumed) - ({"size"} - ahead)))
         sample = _draw(model, listing, LARGE_SAMPLE)
-        return _check_preprocessing(model, sample, np.argmax(list(model.run(sample.pixels)), axis=1), None)
+        return _check_preprocessing(model, sample, sample.outputs.argmax(axis=1), None)
     shown = f"On {len(right)} of the images, top-1 accuracy is {right.mean():.1%}"
     shown += f", where chance gives {luck:.1%}" if at_chance else ""
     if not steps:
@@ -178,12 +192,23 @@ def _check_preprocessing(
     return ""
 
 
-def _with_output_kind(model: Model, pixels: list[np.ndarray]) -> Model:
-    """The `model`, with its outputs read as logits or as probabilities, whichever these images show."""
+def _with_output_kind(model: Model, listing: Examples) -> Model:
+    """The `model`, with its outputs read as logits or as probabilities, whichever a sample shows."""
     assert model.raw_call is not None
-    batches = (pixels[start : start + model.batch_size] for start in range(0, len(pixels), model.batch_size))
-    rows = np.concatenate([model.raw_call(np.stack(batch)) for batch in batches])
-    return model.under(kind=output_kind(rows, model.recipe.model))
+    assert model.results is not None
+    raw_recipe = model.recipe._replace(condition="raw")
+    raw = _draw(
+        replace(model, recipe=raw_recipe, call=model.raw_call, classes=None, width=None), listing, SAMPLE
+    )
+    if not raw.reads:
+        return model
+    settled = model.under(kind=output_kind(raw.outputs, model.recipe.model))
+    # The logits follow from these outputs, so the network need not see the sample again.
+    as_logits = logits_call(lambda *_: raw.outputs, settled.recipe, guessed=True)
+    logits = as_logits(np.zeros((len(raw.reads), 0, 0, 3), np.uint8))
+    reads = [read._replace(outputs=row) for read, row in zip(raw.reads, logits, strict=True)]
+    model.results.add(settled.recipe.key, reads)
+    return settled
 
 
 def _refuse_embeddings(
@@ -216,11 +241,13 @@ def checked(model: Model, listing: Examples) -> Model:
     # Labels that are indices, and leave the last output unused, may have skipped a background class.
     may_be_offset = listing.classes == numbered(classes) and listing.labels.max() < classes - 1
     doubtful = model.recipe.output == "logits" and (model.assumed or may_be_offset or model.always_checked)
+    model = with_results(model)
+    if doubtful and "kind" in model.assumed:
+        model = _with_output_kind(model, listing)
     sample = _draw(model, listing, 0 if not doubtful else SAMPLE if model.assumed else SMALL_SAMPLE)
     shown = ""
-    if sample.pixels:
-        model = _with_output_kind(model, sample.pixels) if "kind" in model.assumed else model
-        logits = np.stack(list(model.run(sample.pixels)))
+    if sample.reads:
+        logits = sample.outputs
         if may_be_offset:
             way = "Pass --classes imagenet if they are ImageNet's, or add" if classes == 1001 else "Add"
             try:

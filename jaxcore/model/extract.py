@@ -2,19 +2,17 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import replace
-from itertools import tee
 from pathlib import Path
 
 import jax
 import numpy as np
-from jaxtyping import Float32
 
 from jaxcore.arrays import MAX_LOGIT
 from jaxcore.data.examples import Examples
 from jaxcore.data.images.measures import LOOK
-from jaxcore.data.images.reading import Read, read_images
+from jaxcore.data.images.reading import Read
 from jaxcore.data.images.sources import ImageFile
 from jaxcore.data.store import Store
 from jaxcore.errors import InputError
@@ -26,6 +24,7 @@ from jaxcore.model.matching import suited
 from jaxcore.model.model import Model
 from jaxcore.model.options import ModelOptions
 from jaxcore.model.prompts import head_of_texts
+from jaxcore.model.running import UNDAMAGED, answers
 from jaxcore.threads import Progress, quietly
 
 log = logging.getLogger(__name__)
@@ -34,41 +33,27 @@ SKIP_HINT = "Finished work is kept; --skip-unreadable goes on without such image
 
 
 def run_unknown(
-    model: Model, images: list[ImageFile], known: set[str] | None, skip: bool, progress: Progress
-) -> Iterator[tuple[str, Float32[np.ndarray, " width"] | None, np.ndarray | None]]:
-    """Run the images whose digests are not `known`, and add their digests to it. With None, run them all.
+    model: Model, images: list[ImageFile], known: set[str], skip: bool, progress: Progress
+) -> Iterator[Read]:
+    """Every image's digest, which joins `known`; and its outputs and its look, unless it was there already.
 
-    Yields three things for every image: its digest, its logits or features, and its look. The last two are
-    None for a known image. With `skip`, an unreadable image has the digest "".
+    With `skip`, an unreadable image has the digest "".
     """
     recipe = model.recipe
-
-    def reads() -> Iterator[Read]:
-        for read in read_images(images, recipe, () if known is None else known):
-            if known is not None and read.digest:
-                read = Read(read.digest) if read.digest in known else read
-                known.add(read.digest)
-            yield read
+    recalled = 0
+    with closing(answers(model, images, known, skip, announce=True)) as reads:
+        for read, image in zip(progress(reads, len(images), recipe.title), images, strict=True):
             if read.error and not skip:
-                return
-
-    def results(upcoming: Iterator[Read]) -> Iterator[np.ndarray]:
-        log.info("Running %s%s.", recipe.title, model.device and f" on {model.device}")
-        yield from model.run(read.pixels for read in upcoming if read.pixels is not None)
-
-    behind, ahead = tee(reads())
-    rows = results(ahead)
-    for read, image in zip(progress(behind, len(images), recipe.title), images, strict=True):
-        if read.error and not skip:
-            raise InputError(f"{read.error} {SKIP_HINT}") from read.error
-        if read.error:
-            note(f"Skipped: {read.error}", image)
-        row = None if read.pixels is None else next(rows)
-        if row is not None and not np.abs(row).max() <= MAX_LOGIT:
-            raise InputError(
-                f"{recipe.model} gave {'NaN' if np.isnan(row).any() else 'infinity'} for {image}."
-            )
-        yield read.digest, row, read.look
+                raise InputError(f"{read.error} {SKIP_HINT}") from read.error
+            if read.error:
+                note(f"Skipped: {read.error}", image)
+            if read.outputs is not None and not np.abs(read.outputs).max() <= MAX_LOGIT:
+                fault = "NaN" if np.isnan(read.outputs).any() else "infinity"
+                raise InputError(f"{recipe.model} gave {fault} for {image}.")
+            recalled += read.outputs is not None and read.pixels is None
+            yield read._replace(pixels=None)
+    if recalled:
+        log.info("The cache had the results of %s of %s images.", f"{recalled:,}", f"{len(images):,}")
 
 
 def compute_missing(
@@ -89,12 +74,12 @@ def compute_missing(
         looks.clear()
 
     try:
-        for key, values, look in run_unknown(model, own_share(images), set(done), skip, progress):
-            digests.append(key)
-            if values is not None:
-                chunk[key] = values
-            if look is not None and model.recipe.condition in ("", "shifted"):  # the same under a corruption
-                looks.append(look)
+        for read in run_unknown(model, own_share(images), set(done), skip, progress):
+            digests.append(read.digest)
+            if read.outputs is not None:
+                chunk[read.digest] = read.outputs
+            if read.look is not None and model.recipe.condition in UNDAMAGED:  # the same under a corruption
+                looks.append(read.look)
             if len(chunk) == CHUNK_IMAGES:
                 keep()
     finally:

@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Float, Float32, UInt8
 
 from jaxcore.data.classes import Classes
+from jaxcore.data.results import Results
 from jaxcore.errors import InputError
 from jaxcore.model.checkpoint import Checkpoint, locate
 from jaxcore.model.config import Json
@@ -50,6 +51,7 @@ class Model:
     raw_call: Callable[[Pixels], Float[np.ndarray, "n outputs"]] | None = None  # not yet turned into logits
     text_tower: TextTower | None = None  # with this, no example is needed to fit a head
     rounding: float = 0.0  # the machine epsilon of its arithmetic, where that is coarser than float32
+    results: Results | None = None  # what this network gave before, under any recipe; see `model.running`
 
     def __post_init__(self) -> None:
         if self.classes and self.width not in (None, count := len(self.classes.names)):

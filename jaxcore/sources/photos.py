@@ -32,6 +32,7 @@ from jaxcore.model.loading import load_model
 from jaxcore.model.matching import open_images, suited
 from jaxcore.model.model import Model
 from jaxcore.model.options import ModelOptions
+from jaxcore.model.running import with_copies_answered, with_results
 from jaxcore.settings.calls import flag_of
 from jaxcore.sources.classifier import Classifier
 from jaxcore.threads import Progress
@@ -209,7 +210,7 @@ def run_photos(
             f"{like.owner.capitalize()} is a file of outputs or comes from one, so there is no model to run "
             f"on {source.path}. Run your model on the images, and give that model's outputs."
         )
-    model = _shifted_model(like.model, corruption)
+    model = _shifted_model(with_results(like.model), corruption)
     images = listing.images or []
     if source.store:
         with (store := Store(source.store)).locked():
@@ -218,11 +219,14 @@ def run_photos(
             values = store.values(model.recipe, [digests[row] for row in rows]) if rows else None
             looks = None if corruption else store.looks(replace(listing, digests=digests).take(rows))
     else:
-        results = list(run_unknown(model, images, seen, source.skip_unreadable, progress))
-        digests = [digest for digest, _, _ in results]
-        rows = [row for row, (_, outputs, _) in enumerate(results) if outputs is not None]
-        values = np.array([results[row][1] for row in rows]) if rows else None
-        looks = None if corruption else np.array([results[row][2] for row in rows], LOOK)
+        known = set() if seen is None else seen
+        reads = list(run_unknown(model, images, known, source.skip_unreadable, progress))
+        digests = [read.digest for read in reads]
+        if seen is None:  # A copy stays, with the outputs of its original.
+            reads = with_copies_answered(reads)
+        rows = [row for row, read in enumerate(reads) if read.outputs is not None]
+        values = np.array([reads[row].outputs for row in rows]) if rows else None
+        looks = None if corruption else np.array([reads[row].look for row in rows], LOOK)
     if not any(digests) and seen is None:
         raise InputError(f"None of the images can be read, such as {images[0]}.")
     if values is None:

@@ -29,6 +29,12 @@ from tests.support import ROOT, slow
 FISH = ["tench", "goldfish", "stingray"]
 
 
+@pytest.fixture(autouse=True)
+def only_the_store(monkeypatch):
+    """The cache would make up for what a store lost."""
+    monkeypatch.setenv("CONFORMAL_LENS_CACHE_GB", "0")
+
+
 def load(path="store"):
     return Store(Path(path)).load()
 

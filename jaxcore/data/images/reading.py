@@ -1,6 +1,6 @@
 """Reading, hashing and decoding images in one pass, on every core."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -23,6 +23,7 @@ class Read(NamedTuple):
     pixels: UInt8[np.ndarray, "size size 3"] | None = None
     error: UnreadableImage | None = None
     look: np.ndarray | None = None
+    outputs: np.ndarray | None = None  # the model's logits or features, once they are known
 
 
 def _pixels(recipe: Recipe, picture: Image.Image) -> UInt8[np.ndarray, "size size 3"]:
@@ -35,15 +36,23 @@ def pixels_for(recipe: Recipe, content: bytes, name: object) -> UInt8[np.ndarray
 
 
 def read_images(
-    images: Sequence[ImageFile], recipe: Recipe | None, known: Container[str] = ()
+    images: Sequence[ImageFile],
+    recipe: Recipe | None,
+    known: Container[str] = (),
+    recall: Callable[[str], Read | None] = lambda _: None,
 ) -> Iterator[Read]:
-    """Each image's digest, measures and pixels for any `recipe`. One with a `known` digest is not decoded."""
+    """Each image's digest, measures and pixels for any `recipe`.
+
+    An image is not decoded if its digest is `known`, or if `recall` gives an earlier result for that.
+    """
 
     def read(image: ImageFile) -> Read:
         try:
             key = digest(content := image.read())
             if key in known:
                 return Read(key)
+            if earlier := recall(key):
+                return earlier
             picture = decode(content, image)
             return Read(key, recipe and _pixels(recipe, picture), look=look_of(picture, key))
         except UnreadableImage as error:
