@@ -4,9 +4,11 @@ import errno
 import logging
 import os
 import re
+import shutil
 import stat
 import sys
 import tempfile
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -20,6 +22,7 @@ from jaxcore.errors import InputError
 
 log = logging.getLogger(__name__)
 PARTIAL_SUFFIX = ".partial"
+RETRY_SECONDS = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
 # Marks a folder as a site that this program made, and so may replace.
 SITE_MARKER = ".conformal-lens"
 # Whoever gives such a name expects a file.
@@ -86,21 +89,66 @@ def _remove_abandoned(folder: Path, stem: str) -> None:
             (folder / name).unlink()
 
 
+def keep_access(old: Path, new: Path) -> None:
+    """Let only those open `new` who could open `old`: give it that mode, group and access list."""
+    status = old.stat()
+    with suppress(OSError):  # Some file systems have no modes.
+        shutil.copystat(old, new)
+        os.utime(new)
+    if sys.platform != "win32":
+        # Only root can keep the owner. With another group, the mode would let in other people.
+        for owner in (status.st_uid, -1):
+            with suppress(OSError):
+                return os.chown(new, owner, status.st_gid)
+        with suppress(OSError):
+            new.chmod(status.st_mode & ~stat.S_IRWXG)
+
+
+def move(source: Path, target: Path) -> None:
+    """Rename a file or a folder. Windows refuses that while a scanner has it open, so try for a while."""
+    rename = source.rename if source.is_dir() else source.replace
+    for pause in RETRY_SECONDS:
+        with suppress(PermissionError):
+            rename(target)
+            return
+        time.sleep(pause)
+    rename(target)
+
+
+def _followed(path: Path) -> Path:
+    """The file that writing to `path` replaces, which is at the end of any links."""
+    with suppress(FileNotFoundError):
+        mode = path.stat().st_mode
+        if not stat.S_ISREG(mode):
+            raise OSError(errno.EINVAL, "It is not a regular file", str(path))
+        # DVC and git-annex link to such files, which other versions of the data may share.
+        if path.is_symlink() and not mode & stat.S_IWUSR:
+            raise PermissionError(errno.EACCES, "It is a link to a read-only file", str(path))
+    return path.resolve()
+
+
 @contextmanager
 def atomic_file(path: Path) -> Iterator[IO[Any]]:
-    """Open a binary file that takes the place of `path` only once it is whole and on disk."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    stem = f".{path.name[:200]}"
-    _remove_abandoned(path.parent, stem)
-    partial = path.with_name(f"{stem}.{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
+    """Open a binary file that takes the place of `path` only once it is whole and on disk.
+
+    A link is followed, and a private file stays private.
+    """
+    target = _followed(path)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    stem = f".{target.name[:200]}"
+    _remove_abandoned(target.parent, stem)
+    partial = target.with_name(f"{stem}.{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
     try:
+        partial.touch(0o600 if target.exists() else 0o666)
         with partial.open("wb") as file:
             with suppress(OSError):  # Some shared file systems have no locks.
                 _claim(file)
             yield file
             file.flush()
+            with suppress(FileNotFoundError):
+                keep_access(target, partial)
             os.fsync(file.fileno())
-        partial.replace(path)
+        move(partial, target)
     except OSError as error:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
@@ -152,3 +200,16 @@ def check_folder(path: Path) -> None:
         raise InputError(f"{path} is a file, but this command writes a folder. Choose another name.")
     if not path.is_dir() and re.fullmatch(FILE_NAME, path.name.lower()):
         raise InputError(f"{path} is named like a file, but would be a folder. Leave out {path.suffix}.")
+
+
+def without_paths(text: str) -> str:
+    """A sentence with each absolute path cut to its last part.
+
+    >>> without_paths("Left out 2 images that /home/Ann Lee/labels.csv does not name, and/or 1/255.")
+    'Left out 2 images that labels.csv does not name, and/or 1/255.'
+    >>> without_paths("/mnt/a.png covers 3/4 of /mnt/b/ and of C:/c/d.png")
+    'a.png covers 3/4 of b/ and of d.png'
+    """
+    # A folder's name may hold spaces, but none next to a separator, or after an extension or a colon.
+    folder = r"[^\s/\\](?:(?:(?!\.\w+ |: )[^/\\\n,;])*[^\s/\\='(])?[/\\]+"
+    return re.sub(rf"(?<![^\s'\"(=“])(?:file:/*|[A-Za-z]:|~)?[/\\]+(?:{folder})+(?=[^\s/\\])", "", text)

@@ -29,6 +29,14 @@ jobs:
       CONFORMAL_LENS_CACHE: ${{ github.workspace }}/conformal-lens-cache
     steps:
       - uses: actions/checkout@v5
+      - name: Check that the whole site was committed
+        run: |
+          python3 - <<'END'
+          import json, os, sys
+          built = json.load(open("site/.conformal-lens")).get("files", ())
+          lacking = [f"site/{name}" for name in built if not os.path.exists(f"site/{name}")]
+          sys.exit(f"A .gitignore may have left out {', '.join(lacking)}" if lacking else 0)
+          END
       - if: env.IMAGENET != 'leave-out'
         uses: actions/setup-python@v6
         with:

@@ -8,6 +8,7 @@ import hashlib
 import logging
 import math
 import os
+import re
 import sqlite3
 import weakref
 import zlib
@@ -26,6 +27,7 @@ from jaxcore.files import cache_dir, private_folder
 log = logging.getLogger(__name__)
 GIGABYTES = 2
 WAIT_SECONDS = 20  # for another command's write
+OUTSIDE_THE_FILE = re.compile("SQLITE_(BUSY|LOCKED|FULL|IOERR|CANTOPEN|READONLY|PERM|NOMEM)")
 # An entry is a checksum, NumPy's letter for the type of the outputs, the picture's look, and the outputs.
 TABLE = "CREATE TABLE IF NOT EXISTS results (run BLOB, picture TEXT, entry BLOB, UNIQUE (run, picture))"
 DROP_OLDEST = "DELETE FROM results WHERE rowid IN (SELECT rowid FROM results ORDER BY rowid LIMIT 16)"
@@ -55,6 +57,7 @@ class Results:
     def __init__(self, identity: str | None) -> None:
         self.identity = identity
         self.confirmed: set[str] = set()  # the recipes whose results have been held against the network
+        self.added: set[str] = set()  # the pictures that this command has run
         self._most_bytes = _most_bytes()
         self._file: Path | None = None
         self._lock = Lock()
@@ -77,10 +80,11 @@ class Results:
         try:
             with self._lock:
                 yield
-        except (sqlite3.Error, OSError) as error:
-            is_damaged = type(error) is sqlite3.DatabaseError
+        except (sqlite3.Error, OSError, UnicodeError) as error:  # The last is for a damaged table's name.
+            cause = getattr(error, "sqlite_errorname", "")
+            is_damaged = not isinstance(error, OSError) and not OUTSIDE_THE_FILE.match(cause)
             if self._can_write:
-                log.warning("The cache of results is left out of this run: %s.", error)
+                log.warning("This run adds nothing to %s: %s.", self._file or "the cache of results", error)
             self._can_write = False
             self._can_read &= writing and not is_damaged
             if is_damaged and self._file:
@@ -111,6 +115,7 @@ class Results:
     def add(self, recipe: str, reads: Sequence[Read]) -> None:
         """Keep the looks and outputs of these `reads`. Past the bound, the oldest results go."""
         run = self._run(recipe)
+        self.added.update(read.digest for read in reads)
         entries = []
         for read in reads:
             # NaN may come from a passing fault of the device.

@@ -14,7 +14,7 @@ from typing import Any
 from filelock import FileLock
 
 from jaxcore.data.images.sources import digest
-from jaxcore.files import cache_dir
+from jaxcore.files import cache_dir, keep_access, move
 
 log = logging.getLogger(__name__)
 AT_FDCWD = -100
@@ -33,9 +33,11 @@ def _keep_additions(old: Path, new: Path, ours: Callable[[Path], bool]) -> None:
     """Give the new site all that the user put in the old one, such as CNAME, .git or data/logits.npz."""
     for path in sorted(old.iterdir()):
         is_folder = path.is_dir() and not path.is_symlink()
-        if not is_folder and ours(path):
-            continue
         place = new / path.name
+        if not is_folder and ours(path):
+            if path.is_file() and place.is_file():
+                keep_access(path, place)
+            continue
         while os.path.lexists(place) and not (is_folder and place.is_dir()):
             place = place.with_stem(f"{place.stem}.yours")
             log.warning("The build needs the name %s, so your version is now %s.", path, place.name)
@@ -43,7 +45,7 @@ def _keep_additions(old: Path, new: Path, ours: Callable[[Path], bool]) -> None:
             place.mkdir(exist_ok=True)
             _keep_additions(path, place, ours)
             if any(place.iterdir()) or not any(path.iterdir()):
-                shutil.copymode(path, place)
+                keep_access(path, place)
             else:
                 place.rmdir()  # It held only an earlier build's files.
         else:
@@ -68,6 +70,20 @@ def _remove(folder: Path) -> None:
         shutil.rmtree(folder, onerror=unlock_and_retry)
 
 
+def _swap(staging: Path, out: Path, aside: Path) -> None:
+    """Put `staging` in the place of `out` in two steps. If the second fails, the old folder comes back."""
+    try:
+        move(out, aside)
+        move(staging, out)
+    finally:
+        if not out.exists():
+            try:
+                move(aside, out)
+            except OSError as error:
+                raise OSError(error.errno, f"{error.strerror}. The earlier folder is now {aside}") from error
+    _remove(aside)
+
+
 def replace_folder(
     out: Path, files: Iterable[tuple[str, bytes]], ours_in: Callable[[Path], Callable[[Path], bool]]
 ) -> None:
@@ -77,20 +93,24 @@ def replace_folder(
     with FileLock(cache_dir() / "locks" / digest(os.fsencode(out))):
         # Clear up after a run that was killed.
         if aside.exists() and not out.exists():
-            aside.rename(out)
+            move(aside, out)
         _remove(staging)
         _remove(aside)
         try:
+            staging.mkdir(parents=True)
+            if out.exists():  # First, so that a private site is private while it is built.
+                keep_access(out, staging)
+                with suppress(OSError):
+                    staging.chmod(staging.stat().st_mode | stat.S_IRWXU)
             for name, content in files:
                 (staging / name).parent.mkdir(parents=True, exist_ok=True)
                 (staging / name).write_bytes(content)
-            if out.exists():
-                _keep_additions(out, staging, ours_in(out))
-                if _exchange(staging, out):
-                    return
-                out.rename(aside)
-            staging.rename(out)
-            _remove(aside)
+            if not out.exists():
+                move(staging, out)
+                return
+            _keep_additions(out, staging, ours_in(out))
+            if not _exchange(staging, out):
+                _swap(staging, out, aside)
         except OSError as error:
             raise OSError(error.errno, error.strerror or str(error), str(out)) from error
         finally:

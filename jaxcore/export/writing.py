@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from jaxcore.files import SITE_MARKER, atomic_file, check_folder, check_writable
 
 log = logging.getLogger(__name__)
 GITHUB_PAGES_BYTES = 10**9
+GITIGNORE = b"# The usual .gitignore for Python leaves out any folder of this name.\n!/downloads/\n"
 
 
 def check_target(out: Path, single_file: bool) -> None:
@@ -53,10 +55,20 @@ def write_file(out: Path, pieces: Iterable[bytes]) -> None:
 def write_folder(out: Path, files: Files) -> None:
     """Replace the site at `out`, and list its files in a marker so that the next build knows them."""
 
+    def with_gitignore() -> Files:
+        has_downloads = False
+        for name, content in files:
+            yield name, content
+            has_downloads |= name.startswith("downloads/")
+        # The user's own stays in force, as it may keep private files out of a commit.
+        existing = out / ".gitignore"
+        if has_downloads and (not os.path.lexists(existing) or written_by_a_build(out)(existing)):
+            yield existing.name, GITIGNORE
+
     def with_marker() -> Files:
         written = {}
         size = 0
-        for name, content in files:
+        for name, content in with_gitignore():
             yield name, content
             written[name] = checksum(content)
             size += len(content)

@@ -24,7 +24,7 @@ from jaxcore.model.matching import suited
 from jaxcore.model.model import Model
 from jaxcore.model.options import ModelOptions
 from jaxcore.model.prompts import head_of_texts
-from jaxcore.model.running import UNDAMAGED, answers
+from jaxcore.model.running import UNDAMAGED, answers, with_results
 from jaxcore.threads import Progress, quietly
 
 log = logging.getLogger(__name__)
@@ -40,6 +40,8 @@ def run_unknown(
     With `skip`, an unreadable image has the digest "".
     """
     recipe = model.recipe
+    model = with_results(model)
+    sampled = model.results.added if model.results else ()
     recalled = 0
     with closing(answers(model, images, known, skip, announce=True)) as reads:
         for read, image in zip(progress(reads, len(images), recipe.title), images, strict=True):
@@ -50,7 +52,7 @@ def run_unknown(
             if read.outputs is not None and not np.abs(read.outputs).max() <= MAX_LOGIT:
                 fault = "NaN" if np.isnan(read.outputs).any() else "infinity"
                 raise InputError(f"{recipe.model} gave {fault} for {image}.")
-            recalled += read.outputs is not None and read.pixels is None
+            recalled += read.outputs is not None and read.pixels is None and read.digest not in sampled
             yield read._replace(pixels=None)
     if recalled:
         log.info("The cache had the results of %s of %s images.", f"{recalled:,}", f"{len(images):,}")

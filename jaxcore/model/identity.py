@@ -6,6 +6,7 @@ pictures, and to none of the test patterns. So such code is known by all that it
 
 import dis
 import hashlib
+import inspect
 import pickle
 import re
 import sys
@@ -81,6 +82,8 @@ def _parts(value: Any) -> list[Any] | None:
     if isinstance(value, ModuleType):
         return _installed(vars(value)) or _members(value)
     if isinstance(value, FunctionType):
+        if str(value.__module__).startswith("jaxcore."):
+            value = inspect.unwrap(value)  # from any checker of types
         installed = _installed(value.__globals__)
         if installed and not value.__closure__ and "<" not in value.__qualname__:
             return [*installed, value.__qualname__]

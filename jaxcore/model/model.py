@@ -82,7 +82,7 @@ class Model:
             yield from chain.from_iterable(map(self._rows, islice(batches, 1)))
         yield from chain.from_iterable(map_ahead(self._rows, batches, 2 * self.workers, self.workers))
 
-    def _rows(self, images: list[np.ndarray]) -> Float32[np.ndarray, "n width"]:
+    def _rows(self, images: list[np.ndarray]) -> Float[np.ndarray, "n width"]:
         """Call the network on one batch, and check the shapes that go in and come out."""
         batch = np.stack(images)
         shape = (self.recipe.size, self.recipe.size, 3)

@@ -2,6 +2,8 @@
 
 import json
 
+from jaxcore.display import Table
+from jaxcore.files import without_paths
 from jaxcore.findings import Finding
 from jaxcore.reports import paper
 from jaxcore.reports.audits import (
@@ -23,11 +25,19 @@ from jaxcore.reports.audits import (
     with_interval,
 )
 from jaxcore.reports.fields import Summary
-from jaxcore.reports.paper import in_markdown
 
 OPENING_LINES = 15
 CHECK_KEYS = ("passed", "message", "failures", "remarks")
 MARKS = {Colour.RED: "🔴", Colour.AMBER: "🟠", Colour.NEUTRAL: "⚪", Colour.GREEN: "🟢"}
+
+
+def in_markdown(text: str) -> str:
+    """Escape text, and cut its absolute paths, as a pull request should tell nothing of a machine."""
+    return paper.in_markdown(without_paths(text))
+
+
+def _row_without_paths(row: paper.Row) -> paper.Row:
+    return {name: without_paths(cell) if isinstance(cell, str) else cell for name, cell in row.items()}
 
 
 def _section(title: str, rows: list[list[str]]) -> list[str]:
@@ -108,7 +118,7 @@ def markdown(audits: Audits, check: Check | None, date: str) -> str:
         parts += ["## Before and after", "\n".join(f"- {in_markdown(line)}" for line in change_lines(audits))]
     unknown = dict.fromkeys(line for summary in audits.summaries for line in summary["cannot_show"])
     parts += ["## What this audit cannot show", "\n".join(f"- {in_markdown(line)}" for line in unknown)]
-    parts += ["## Every figure", paper.markdown(audits.table, audits.splits)]
+    parts += ["## Every figure", paper.markdown(Table(map(_row_without_paths, audits.table)), audits.splits)]
     folded = ["<details><summary>All the findings and figures</summary>", *parts, "</details>"]
     return "\n\n".join(filter(None, [*_opening(audits, check), *folded]))
 

@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 
 import jaxcore
-from tests.support import contents, slow, small_groups
+from tests.support import contents, seeded, slow, small_groups
 from tests.support.networks import write_onnx
 
 CLASSES = ["red", "green", "*blue* <b>"]
@@ -103,11 +103,49 @@ def test_the_folder_explains_itself_and_refuses_what_is_wrong(pictures, bare):
     assert "not the network that was calibrated" in bare("photos/0/0.png").stderr
 
     fitted.aimed(epsilon=0.5).export("rule", onnx=True)
+    Path("rule/model.yours.onnx").unlink()
     assert "50% of" in Path("rule/README.md").read_text("utf-8")
     fitted.export("rule")
-    assert set(contents("rule")) == {"rule.json", "conformal_rule.py", "conformal-rule.js"}
+    assert set(contents("rule")) == {"rule.json", "conformal_rule.py", "conformal-rule.js", ".conformal-rule"}
     Path("rule/predict.py").write_text("mine")
     with pytest.raises(jaxcore.InputError, match=r"predict\.py exists"):
         fitted.export("rule", onnx=True)
     fitted.export("rule")
     assert Path("rule/predict.py").read_text() == "mine"
+
+
+@pytest.mark.parametrize("out", ["rule", "."])
+@pytest.mark.parametrize("recorded", [True, False])
+def test_an_export_keeps_what_was_edited_and_nothing_else(out, recorded, run):
+    def kept():
+        return {name: content for name, content in contents(out).items() if ".yours" in name}
+
+    fitted = jaxcore.conformalize(*seeded(100, 3), predictor="marginal")
+    rule, script, reader = fitted.export(out)
+    if not recorded:  # as the first release left it
+        Path(out, ".conformal-rule").unlink()
+    original = reader.read_bytes()
+    reader.write_bytes(original + b"# mine\n")
+    script.write_bytes(script.read_bytes().replace(b"\n", b"\r\n"))
+    for epsilon in (0.2, 0.3):
+        fitted.aimed(epsilon=epsilon).export(out)
+        assert (kept(), reader.read_bytes()) == (
+            {"conformal_rule.yours.py": original + b"# mine\n"},
+            original,
+        )
+    reader.write_bytes(b"again")
+    rule.write_bytes(edited := rule.read_bytes().replace(b'"0.3"', b'"0.05"'))
+    fitted.export(out)
+    assert sorted(kept().values()) == sorted([original + b"# mine\n", b"again", edited])
+
+
+def test_an_export_follows_links(run):
+    fitted = jaxcore.conformalize(*seeded(100, 3), predictor="marginal")
+    rule = fitted.export("rule")[0]
+    rule.rename("served.json")
+    rule.symlink_to("../served.json")
+    fitted.aimed(epsilon=0.25).export("rule")
+    assert (rule.is_symlink(), json.loads(Path("served.json").read_text())["target"]["epsilon"]) == (
+        True,
+        "0.25",
+    )

@@ -79,7 +79,7 @@ def test_every_command_shares_the_results(run, folder, photos, engine, ran):
     photos(COLOURS, each=10, name="winter", seed=1)
     run("predict", "p.npz", "winter")
     assert ran() == 30
-    shifts = ["--shifted", "winter", "--corrupt", "noise", *QUICK, "--json"]
+    shifts = ["--shifted", "cold=winter", "--corrupt", "noise", *QUICK, "--json"]
     first = run("evaluate", folder, *shifts).stdout
     damaged = ran()
     assert damaged > 0
@@ -268,7 +268,7 @@ def test_code_that_cannot_be_known_shares_nothing(folder, ran):
         return colour(pixels)
 
     for function in (closed, closed, fussy, fussy):
-        jaxcore.run_images(folder, function, class_names=COLOURS, size=8)
+        jaxcore.run_images(folder, function, class_names=COLOURS, size=8, kind="logits")
         assert ran() == 60, "and the sample runs only once"
 
 
