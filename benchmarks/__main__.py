@@ -1,15 +1,19 @@
 """`python -m benchmarks [NAME ...]` prints the table of docs/performance.md."""
 
 import argparse
+import os
 import subprocess
 import sys
 from importlib import import_module
+
+from benchmarks.timing import HEADER, if_installed
 
 NAMES = (
     "resnet",
     "vit",
     "precision",
     "pipeline",
+    "second_command",
     "own_models",
     "conformal",
     "calibration",
@@ -23,7 +27,6 @@ NAMES = (
     "resplits",
     "startup",
 )
-VERDICTS = {True: "met", False: "**short**", None: ""}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(NAMES)}; by default all")
@@ -31,14 +34,14 @@ parser.add_argument("--rows-only", action="store_true", help=argparse.SUPPRESS)
 arguments = parser.parse_args()
 if unknown := set(arguments.names) - set(NAMES):
     parser.error(f"unknown benchmark {unknown.pop()}")
+# No earlier round may spare a timed network its work.
+os.environ["CONFORMAL_LENS_CACHE_GB"] = "0"
 if arguments.rows_only:
-    for row in import_module(f"benchmarks.{arguments.names[0]}").rows():
-        print(
-            f"| {row.work} | {row.peer} | {row.measured} | {row.reach} | {VERDICTS[row.met]} | {row.note} |",
-            flush=True,
-        )
+    name = arguments.names[0]
+    for row in if_installed(f"The benchmark `{name}`", lambda: import_module(f"benchmarks.{name}").rows()):
+        print(row, flush=True)
 else:
-    print("| Work | Peer | Measured | Target | | Notes |\n|---|---|---|---|---|---|", flush=True)
+    print(HEADER, flush=True)
     # A process each, so that one's idle threads and memory do not weigh on the next.
     runs = [
         subprocess.run([sys.executable, "-m", "benchmarks", "--rows-only", name])

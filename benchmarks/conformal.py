@@ -1,18 +1,15 @@
 """p-values, sets, their audit and re-splits, from 48,000 + 2,000 × 1,000 logits."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import jax
 import numpy as np
-import torch
-from crepes import ConformalClassifier
-from mapie.classification import SplitConformalClassifier
-from mapie.metrics.classification import classification_coverage_score, classification_mean_width_score
 
 import jaxcore
 from benchmarks.seeded import CALIBRATION, logits_and_labels
-from benchmarks.timing import Row, interleaved, slowdown, speedup
+from benchmarks.timing import Row, if_installed, interleaved, slowdown, speedup
 from tests.support.peers import Probabilities, torchcp
 
 LOGITS, LABELS = logits_and_labels()
@@ -24,6 +21,8 @@ INNER = np.arange(1, 100) / 100
 # The peers' blocks stay in the processor's cache.
 BLOCK = 128
 CALLS = 200
+P_VALUES = "Calibration and class-conditional p-values"
+AUDIT = "Calibration, marginal sets and audit at 101 ε"
 
 
 def _softmax(logits: np.ndarray) -> np.ndarray:
@@ -57,6 +56,8 @@ def numpy_p_values() -> np.ndarray:
 
 def crepes_p_values() -> np.ndarray:
     """A classifier for each class, so that no call looks through the other classes' scores."""
+    from crepes import ConformalClassifier
+
     known = -_true_probabilities()
     new = -_softmax(LOGITS[CALIBRATION:])
     fitted = (ConformalClassifier().fit(known[label == KNOWN]) for label in CLASSES)
@@ -71,6 +72,9 @@ def our_audit() -> np.ndarray:
 
 
 def mapie_audit() -> np.ndarray:
+    from mapie.classification import SplitConformalClassifier
+    from mapie.metrics.classification import classification_coverage_score, classification_mean_width_score
+
     p = np.concatenate([_softmax(block) for block in np.split(LOGITS[:CALIBRATION], CALIBRATION // BLOCK)])
     peer = SplitConformalClassifier(Probabilities().fit(p, KNOWN), list(1 - INNER), "lac", prefit=True)
     sets = peer.conformalize(p, KNOWN).predict_set(_softmax(LOGITS[CALIBRATION:]))[1]
@@ -79,6 +83,8 @@ def mapie_audit() -> np.ndarray:
 
 def torchcp_audit() -> np.ndarray:
     """Scores are computed once and in blocks. Its public methods would repeat them for each ε."""
+    import torch
+
     lac = torchcp("score").LAC()
     metric = torchcp("utils").Metrics()
     peer = torchcp("predictor").SplitPredictor(lac)
@@ -94,29 +100,20 @@ def torchcp_audit() -> np.ndarray:
     return np.transpose(figures)
 
 
-def _p_values() -> Iterator[Row]:
-    work = "Calibration and class-conditional p-values"
-    ours = our_p_values()
-    for peer, theirs, reach, rounds in (
-        ("NumPy in blocks", numpy_p_values, 1.3, 21),
-        ("crepes", crepes_p_values, 10, 3),
-    ):
-        moved = np.rint(np.abs(ours - theirs()) * 49)
-        # The peers rank float32 probabilities, which round near-ties together.
-        assert moved.max() <= 1, moved.max()
-        assert moved.mean() < 1e-4, moved.mean()
-        times = interleaved({"ours": our_p_values, peer: theirs}, rounds, warm_up=False)
-        yield speedup(work, peer, *times.values(), reach, "Only ours checks its input.")
+def _p_values(peer: str, theirs: Callable[[], np.ndarray], reach: float, rounds: int) -> Iterator[Row]:
+    moved = np.rint(np.abs(our_p_values() - theirs()) * 49)
+    # The peers rank float32 probabilities, which round near-ties together.
+    assert moved.max() <= 1, moved.max()
+    assert moved.mean() < 1e-4, moved.mean()
+    times = interleaved({"ours": our_p_values, peer: theirs}, rounds, warm_up=False)
+    yield speedup(P_VALUES, peer, *times.values(), reach, "Only ours checks its input.")
 
 
-def _audits() -> Iterator[Row]:
-    peers = {"TorchCP": torchcp_audit, "MAPIE": mapie_audit}
-    for audit in peers.values():
-        # In floats, a peer's rank can be one off ours.
-        np.testing.assert_allclose(our_audit(), audit(), rtol=0.01, atol=0.0011)
-    times = interleaved({"ours": our_audit, **peers}, 5, warm_up=False)
-    for peer in peers:
-        yield speedup("Calibration, marginal sets and audit at 101 ε", peer, times["ours"], times[peer], 10)
+def _audit(peer: str, theirs: Callable[[], np.ndarray]) -> Iterator[Row]:
+    # In floats, a peer's rank can be one off ours.
+    np.testing.assert_allclose(our_audit(), theirs(), rtol=0.01, atol=0.0011)
+    times = interleaved({"ours": our_audit, peer: theirs}, 5, warm_up=False)
+    yield speedup(AUDIT, peer, *times.values(), 10)
 
 
 def _one_row() -> Row:
@@ -138,6 +135,8 @@ def _one_row() -> Row:
 
 def rows() -> Iterator[Row]:
     warnings.simplefilter("ignore")
-    yield from _p_values()
+    yield from _p_values("NumPy in blocks", numpy_p_values, 1.3, 21)
+    yield from if_installed(P_VALUES, partial(_p_values, "crepes", crepes_p_values, 10, 3))
     yield _one_row()
-    yield from _audits()
+    yield from if_installed(AUDIT, partial(_audit, "TorchCP", torchcp_audit))
+    yield from if_installed(AUDIT, partial(_audit, "MAPIE", mapie_audit))

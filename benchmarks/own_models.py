@@ -14,7 +14,7 @@ from PIL import Image
 
 import jaxcore
 from benchmarks import SHARED
-from benchmarks.resnet import TOLERANCE
+from benchmarks.accelerator import TOLERANCE
 from benchmarks.seeded import write_photographs
 from benchmarks.timing import Row
 from jaxcore.threads import cores

@@ -10,8 +10,9 @@ import numpy as np
 import torch
 from PIL import Image
 
-from benchmarks.resnet import best_weights, normalized
+from benchmarks.resnet import normalized
 from benchmarks.seeded import write_photographs
+from benchmarks.seeded_resnet import best_weights
 from benchmarks.timing import Row, interleaved, peak_gigabytes, speedup
 from benchmarks.torch_resnet import torch_resnet
 from jaxcore.data.images.reading import read_images

@@ -7,7 +7,8 @@ import torch
 
 import jaxcore
 from benchmarks import SHARED
-from benchmarks.resnet import best_weights, normalized
+from benchmarks.resnet import normalized
+from benchmarks.seeded_resnet import best_weights
 from benchmarks.timing import Row
 from benchmarks.torch_resnet import torch_resnet
 from jaxcore.data.images.reading import read_images

@@ -1,7 +1,6 @@
 """ResNet50 beside PyTorch and ONNX Runtime, from bytes of pixels to logits."""
 
 import io
-import sys
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -12,14 +11,14 @@ import onnxruntime
 import torch
 from PIL import Image
 
-from benchmarks.seeded_resnet import seeded_weights
+from benchmarks.accelerator import ROUNDED_TOLERANCE, TOLERANCE
+from benchmarks.seeded_resnet import best_weights
 from benchmarks.timing import Row, Times, interleaved, speedup
 from benchmarks.torch_resnet import torch_resnet
-from jaxcore.errors import InputError
 from jaxcore.model.engine import ACCELERATOR_BATCH, describe, resnet_model
 from jaxcore.model.model import Model as Ours
 from jaxcore.model.options import ModelOptions
-from jaxcore.model.weights import Weights, load_weights
+from jaxcore.model.weights import Weights
 from jaxcore.recipe import DEVIATION, MEAN
 from jaxcore.threads import cores, map_ahead
 
@@ -27,24 +26,12 @@ ROUNDS = 5
 IMAGES = 256
 # Each peer is credited with its fastest batch size, and its faster way to share the cores.
 PEER_BATCHES = (1, 4, 16)
-TOLERANCE = 1e-3
-# As a share of the logits' deviation, on average.
-ROUNDED_TOLERANCE = 0.05
 
 FLOAT32 = "ResNet50, float32, CPU"
 GPU = "ResNet50 on a GPU"
 GPU_PEER = "Compiled PyTorch, channels_last, same precision"
 
 Model = Callable[[np.ndarray], np.ndarray]
-
-
-def best_weights() -> tuple[Weights, bool]:
-    """The weights, and whether they are the published ones."""
-    try:
-        return load_weights(), True
-    except InputError as error:
-        print(f"{error} Using seeded weights.", file=sys.stderr)
-        return seeded_weights(0), False
 
 
 def rows() -> Iterator[Row]:

@@ -5,8 +5,11 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
+
+HEADER = "| Work | Peer | Measured | Target | | Notes |\n|---|---|---|---|---|---|"
+VERDICTS = {True: "met", False: "**short**", None: ""}
 
 
 class Row(NamedTuple):
@@ -18,6 +21,26 @@ class Row(NamedTuple):
     reach: str
     met: bool | None
     note: str = ""
+
+    def __str__(self) -> str:
+        return f"| {' | '.join([*self[:4], VERDICTS[self.met], self.note])} |"
+
+
+class Missing(Exception):
+    """A program or a model that a benchmark needs is not there. The message is a sentence for its row."""
+
+
+def if_installed(work: str, rows: Callable[[], Iterable[Row]]) -> Iterator[Row]:
+    """The `rows` as far as they get. Where they need a peer that is missing, a row says so."""
+    try:
+        yield from rows()
+    except ModuleNotFoundError as error:
+        package = (error.name or "jaxcore").partition(".")[0]
+        if package in ("jaxcore", "benchmarks", "tests"):
+            raise
+        yield Row(work, "", "not measured", "", None, f"It needs {package}, which is not installed.")
+    except Missing as error:
+        yield Row(work, "", "not measured", "", None, str(error))
 
 
 class Spread(NamedTuple):

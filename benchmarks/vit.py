@@ -3,6 +3,7 @@
 `python -m benchmarks.vit 40` tries it on so few pictures.
 """
 
+import os
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -87,4 +88,5 @@ def rows(count: int = PICTURES) -> Iterator[Row]:
 
 
 if __name__ == "__main__":
+    os.environ["CONFORMAL_LENS_CACHE_GB"] = "0"
     print(*rows(*map(int, sys.argv[1:])), sep="\n")

@@ -2,11 +2,13 @@
 
 python3 build/run.py demo     or any other `conformal-lens` command, with its flags
 python3 build/run.py test     the quick tests, with any flags of pytest: `-m slow` runs the others
+python3 build/run.py accelerator     on a GPU or TPU: its tests, its answers beside the CPU's, and its speed
 """
 
 import hashlib
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -20,6 +22,9 @@ PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python
 # Windows allows 259 characters unless long paths are on, and orbax-checkpoint ships paths of 238.
 WINDOWS_PATH = 259
 LONGEST_PACKAGE_PATH = 238
+PCI_DEVICES = Path("/sys/bus/pci/devices")
+GOOGLE = "0x1ae0"
+TPUS = ("0x0027", "0x0056", "0x005e", "0x0062", "0x0063", "0x006f", "0x0076")  # as JAX knows them
 
 
 def long_paths_are_on() -> bool:
@@ -87,6 +92,33 @@ def test(flags: list[str]) -> int:
     return subprocess.call([PYTHON, "-m", "pytest", *workers, *flags], cwd=ROOT)
 
 
+def accelerator_extra() -> str:
+    """The extra that installs JAX for this machine's accelerator. Without one, say so and exit."""
+    if platform.system() != "Linux":
+        sys.exit("JAX runs on a GPU or TPU under Linux alone. On Windows, use WSL 2.")
+    if shutil.which("nvidia-smi"):
+        query = ["nvidia-smi", "--query-gpu=driver_version,compute_cap", "--format=csv,noheader"]
+        answer = subprocess.run(query, capture_output=True, text=True).stdout
+        if found := re.match(r"(\d+)[\d.]*, (\d+\.\d+)", answer):
+            # CUDA 13 needs driver 580 and a GPU from Turing on.
+            return "cuda" if int(found[1]) >= 580 and float(found[2]) >= 7.5 else "cuda12"
+    for device in PCI_DEVICES.glob("*"):
+        vendor, product = ((device / name).read_text().strip() for name in ("vendor", "device"))
+        if vendor == GOOGLE and product in TPUS:
+            return "tpu"
+    sys.exit(
+        "No NVIDIA GPU or TPU was found, so nothing was installed or run. If JAX has an accelerator in an "
+        "environment of your own, install the test extra there, and run: python -m benchmarks.accelerator"
+    )
+
+
+def accelerator() -> int:
+    extra = accelerator_extra()
+    # PyTorch, the benchmarks' peer, brings the cuDNN for CUDA 13.
+    install(f"[test,{extra},peers]" if extra == "cuda" else f"[test,{extra}]")
+    return subprocess.call([PYTHON, "-m", "benchmarks.accelerator"], cwd=ROOT)
+
+
 def main(arguments: list[str]) -> int:
     if sys.version_info < (3, 11):  # noqa: UP036 - this script runs before pip can check
         sys.exit(f"Conformal Lens needs Python 3.11 or later, not {sys.version.split()[0]}.")
@@ -94,6 +126,10 @@ def main(arguments: list[str]) -> int:
         sys.exit(__doc__)
     if arguments[0] == "test":
         return test(arguments[1:])
+    if arguments[0] == "accelerator":
+        if arguments[1:]:
+            sys.exit("accelerator takes no arguments.")
+        return accelerator()
     install("")
     return subprocess.call([PYTHON.with_name("conformal-lens"), *arguments])
 

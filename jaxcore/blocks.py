@@ -1,6 +1,7 @@
 """Run a row-wise routine in blocks of one shape: one compilation, and bounded memory."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import jax
@@ -14,6 +15,8 @@ from jaxcore.threads import map_ahead
 
 AnyArray = np.ndarray | jax.Array
 BLOCK_CELLS = 2**19
+# On each GPU or TPU core. Ranking a block takes about seven times its 64 MB.
+DEVICE_CELLS = 2**24
 
 
 def is_traced(tree: Any) -> bool:
@@ -59,10 +62,7 @@ def iter_blocks(
     That is only for routines whose ties cannot be broken by the last bits that another shape may give.
     """
     if not isinstance(logits, np.ndarray):
-        # Inside jit, or on a device, the caller has chosen the block.
-        if check and on_device(logits):
-            with jax.ensure_compile_time_eval():
-                check_on_device(logits)
+        # Inside jit the caller has chosen the block, and on a device `map_blocks` has.
         zero = logits < -MAX_LOGIT
         lowest = jnp.where(zero, jnp.inf, logits).min(axis=1, keepdims=True)
         yield routine(jnp.where(zero, lowest + ZERO_LOGIT, logits), *per_row)
@@ -89,10 +89,45 @@ def iter_blocks(
     )
 
 
+@partial(jax.jit, static_argnames=("shards", "size"))
+def _of_each_shard(values: Any, start: Any, shards: int, size: int) -> jax.Array:
+    """`size` rows from `start` on, of each of so many equal `shards`. No row has to leave its device."""
+    by_shard = values.reshape(shards, -1, *values.shape[1:])
+    return jax.lax.dynamic_slice_in_dim(by_shard, start, size, axis=1).reshape(-1, *values.shape[1:])
+
+
+@partial(jax.jit, static_argnames=("shards", "each"))
+def _in_order(blocks: tuple[Any, ...], shards: int, each: int) -> jax.Array:
+    """The rows of `blocks` in their first order, `each` to a shard. The last block overlaps the one before."""
+    *whole, last = (block.reshape(shards, -1, *block.shape[1:]) for block in blocks)
+    rest = each - len(whole) * last.shape[1]
+    return jnp.concatenate([*whole, last[:, -rest:]], axis=1).reshape(-1, *last.shape[2:])
+
+
+def _map_on_device(routine: Callable[..., Any], logits: Any, *per_row: Any) -> Any:
+    each, classes = logits.sharding.shard_shape(logits.shape)
+    size = max(DEVICE_CELLS // classes, 1)
+    if each <= size:
+        return next(iter_blocks(routine, logits, *per_row))
+    shards = len(logits) // each
+    results = []
+    for start in (*range(0, each - size, size), each - size):
+        block = jax.tree.map(
+            partial(_of_each_shard, start=start, shards=shards, size=size), (logits, *per_row)
+        )
+        results.append(next(iter_blocks(routine, *block)))
+    return jax.tree.map(lambda *blocks: _in_order(blocks, shards, each), *results)
+
+
 def map_blocks(
     routine: Callable[..., Any], logits: Float[AnyArray, "all k"], *per_row: Any, **options: Any
 ) -> Any:
-    """The results of `iter_blocks`, joined."""
+    """The results of `iter_blocks`, joined. Logits that lie on a device are cut into blocks there."""
+    if on_device(logits):
+        if options.get("check"):
+            with jax.ensure_compile_time_eval():
+                check_on_device(logits)
+        return _map_on_device(routine, logits, *per_row)
     results = list(iter_blocks(routine, logits, *per_row, **options))
     if len(results) == 1:
         return results[0]

@@ -1,18 +1,20 @@
 """What every command does first: check where it will write, and set JAX up."""
 
 import gc
+import math
 import os
 import re
 import sys
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from importlib import import_module
 from itertools import permutations
 from pathlib import Path
 from typing import Any
 
 from jaxcore.errors import InputError
-from jaxcore.files import cache_dir, check_folder, check_writable
+from jaxcore.files import cache_dir, can_write, check_folder, check_writable
 
 _show_warning = warnings.showwarning
 
@@ -48,10 +50,27 @@ def _jax() -> Any:
 def _forget_damaged_programs(message: Warning | str, *details: Any, **named: Any) -> None:
     """Show a warning; or, if it is about a damaged entry of JAX's cache, delete that, as JAX never would."""
     if damaged := re.match(r"Error reading persistent compilation cache entry for '([\w.-]+)'", str(message)):
-        for entry in Path(_jax().config.values["jax_compilation_cache_dir"]).glob(f"{damaged[1]}-*"):
-            entry.unlink(missing_ok=True)
+        with suppress(OSError):
+            for entry in Path(_jax().config.values["jax_compilation_cache_dir"]).glob(f"{damaged[1]}-*"):
+                entry.unlink(missing_ok=True)
     else:
         _show_warning(message, *details, **named)
+
+
+def _keep_programs(config: Any) -> None:
+    """Give JAX's `config` a folder for compiled programs. One that cannot be written is only read."""
+    if not config.values["jax_compilation_cache_dir"]:
+        config.update("jax_compilation_cache_dir", str(cache_dir() / "compiled"))
+        config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    folder = config.values["jax_compilation_cache_dir"]
+    is_remote = "://" in folder
+    tuned = Path(folder, "xla_gpu_per_fusion_autotune_cache_dir")
+    if not is_remote and not (can_write(Path(folder)) and (not tuned.exists() or can_write(tuned))):
+        if not os.path.isdir(folder):
+            config.update("jax_enable_compilation_cache", False)
+        # On a GPU, XLA stops if it cannot write what it has tuned. JAX would warn of every program.
+        config.update("jax_persistent_cache_enable_xla_caches", "none")
+        config.update("jax_persistent_cache_min_compile_time_secs", math.inf)
 
 
 def prepare(command: str, flags: Mapping[str, Any]) -> None:
@@ -60,9 +79,7 @@ def prepare(command: str, flags: Mapping[str, Any]) -> None:
     # JAX would take three quarters of a GPU's memory at once, even for a small file.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     jax = _jax()
-    if not jax.config.values["jax_compilation_cache_dir"]:
-        jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "compiled"))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    _keep_programs(jax.config)
     warnings.showwarning = _forget_damaged_programs
     platforms = jax.config.values["jax_platforms"]
     if platforms and "cpu" not in platforms.split(","):

@@ -10,6 +10,7 @@ from jax import Array, lax
 from jaxtyping import Bool, Float
 
 from jaxcore.blocks import AnyArray
+from jaxcore.conformal.arithmetic import exp, expm1, log, log1p, logaddexp, sigmoid
 from jaxcore.conformal.standing import Standing, product
 
 Uniform = Float[Array, "n 1"]
@@ -39,13 +40,13 @@ def precedes(first: Key, second: Key, or_equal: bool = False) -> Bool[Array, "..
 
 def _crowd_term(label: Standing) -> Float[Array, "n l"]:
     """exp(z_y − z₂), which is the label's own term in `crowd`; 1 for the top label."""
-    return jnp.exp(jnp.minimum(label.gap - label.behind, 0))
+    return exp(jnp.minimum(label.gap - label.behind, 0))
 
 
 def _negprob(label: Standing, u: Uniform) -> Key:
     """logsumexp_{j≠y} z_j − z_y, which is log((1 − p_y) / p_y)."""
-    trailing = label.behind + jnp.log1p(product(jnp.exp(-label.gap), label.crowd - _crowd_term(label)))
-    return Key(jnp.where(label.behind == 0, jnp.log(label.crowd) - label.gap, trailing))
+    trailing = label.behind + log1p(product(exp(-label.gap), label.crowd - _crowd_term(label)))
+    return Key(jnp.where(label.behind == 0, log(label.crowd) - label.gap, trailing))
 
 
 def _ratio(label: Standing, u: Uniform) -> Key:
@@ -56,27 +57,27 @@ def _ratio(label: Standing, u: Uniform) -> Key:
 def _margin(label: Standing, u: Uniform) -> Key:
     """log((1 + m) / (1 − m)) of the margin m. The top label's key is minus the second label's."""
     term = _crowd_term(label)
-    others = product(jnp.exp(-label.gap), label.crowd - term)
-    size = label.gap + (jnp.log(2 + others) - jnp.log(label.crowd + term))
+    others = product(exp(-label.gap), label.crowd - term)
+    size = label.gap + (log(2 + others) - log(label.crowd + term))
     return Key(jnp.where(label.behind == 0, jnp.where(label.gap == 0, 0, -size), size))
 
 
 def _aps(label: Standing, u: Uniform) -> Key:
     """−log(1 − score), where 1 − score is the mass ranked below y, plus (1 − u)·p_y."""
-    log_total = jnp.logaddexp(0, jnp.log(label.crowd) - label.gap)
-    return Key(log_total - jnp.logaddexp(label.log_below, jnp.log1p(-u) - label.behind))
+    log_total = logaddexp(0, log(label.crowd) - label.gap)
+    return Key(log_total - logaddexp(label.log_below, log1p(-u) - label.behind))
 
 
 def _raps(label: Standing, u: Uniform, lam: float, k_reg: int, by: float) -> Key:
     """The score itself, with ties broken by APS's key."""
     tail = nudged(_aps(label, u).main, by)
-    return Key(product(jnp.maximum(label.rank - k_reg, 0), lam) - jnp.expm1(-tail), tail)
+    return Key(product(jnp.maximum(label.rank - k_reg, 0), lam) - expm1(-tail), tail)
 
 
 def _saps(label: Standing, u: Uniform, lam: float, by: float) -> Key:
     """The score itself, with ties broken by the log odds of p_max."""
-    odds = nudged(label.gap - jnp.log(label.crowd), by)
-    top = jax.nn.sigmoid(odds)
+    odds = nudged(label.gap - log(label.crowd), by)
+    top = sigmoid(odds)
     penalty = product(label.rank - 2 + u, lam)
     return Key(jnp.where(label.rank == 1, u * top, top + penalty), jnp.broadcast_to(odds, label.rank.shape))
 
@@ -84,7 +85,7 @@ def _saps(label: Standing, u: Uniform, lam: float, by: float) -> Key:
 def _pas(label: Standing, u: Uniform, log_prior: Float[Array, "*rows l"], by: float) -> Key:
     """log π_y − log p_y, with ties broken by NegProb's key."""
     doubt = nudged(_negprob(label, u).main, by)
-    return Key(log_prior + jnp.logaddexp(0, doubt), doubt)
+    return Key(log_prior + logaddexp(0, doubt), doubt)
 
 
 def _topk(label: Standing, u: Uniform) -> Key:

@@ -10,6 +10,7 @@ from jax import Array
 from jaxtyping import Bool, Float, Int, UInt16
 
 from jaxcore.blocks import AnyArray
+from jaxcore.conformal.arithmetic import quotient
 from jaxcore.conformal.groups import Asked, Groups, count_below, largest_admitted, numerators
 from jaxcore.conformal.keys import Key
 
@@ -21,9 +22,8 @@ class Outcomes(NamedTuple):
 
 @jax.jit
 def divide(numerators: Float[Array, "n k"], sizes: Int[Array, "*rows k"]) -> Float[Array, "n k"]:
-    """The p-values, correctly rounded: without the barrier XLA multiplies by a rounded reciprocal."""
-    totals = jnp.broadcast_to((sizes + 1).astype(jnp.float32), numerators.shape)
-    return numerators / jax.lax.optimization_barrier(totals)
+    """The p-values, correctly rounded on any device."""
+    return quotient(numerators, (sizes + 1).astype(jnp.float32))
 
 
 @jax.jit

@@ -15,6 +15,7 @@ from jaxtyping import Float, Int, Shaped
 
 from jaxcore.arrays import as_matrix
 from jaxcore.blocks import AnyArray, map_blocks
+from jaxcore.conformal.arithmetic import exp, log
 from jaxcore.scores import Needs
 
 # The largest of some logits, and Σ exp(z − largest) over them, which therefore never underflows.
@@ -87,12 +88,12 @@ def _leaders(
 def _unranked(logits: Float[Array, "n k"], labels: Int[Array, " n"] | None, mass: bool) -> Standing:
     first, second, guess = _leaders(logits)
     unset = jnp.full_like(first, jnp.nan)
-    crowd = _exact_sum(jnp.exp(jnp.minimum(logits - second, 0))) - 1 if mass else unset
+    crowd = _exact_sum(exp(jnp.minimum(logits - second, 0))) - 1 if mass else unset
     return Standing(first - _at(logits, labels), first - second, crowd, unset, unset, guess)
 
 
 def _merged(low: Mass, high: Mass) -> Mass:
-    return high[0], high[1] + product(low[1], jnp.exp(low[0] - high[0]))
+    return high[0], high[1] + product(low[1], exp(low[0] - high[0]))
 
 
 @jax.jit
@@ -100,7 +101,7 @@ def _ranked(unranked: Standing, ascending: Float[Array, "n k"], places: Int[Arra
     """Add `rank` and `log_below`, given each row's sorted logits and how many labels precede each label."""
     columns = ascending.T
     _, mass = lax.associative_scan(_merged, (columns[:-1], jnp.ones_like(columns[:-1])))
-    below = (columns[:-1] - columns[-1]) + jnp.log(mass)
+    below = (columns[:-1] - columns[-1]) + log(mass)
     by_rank = jnp.pad(below[::-1].T, ((0, 0), (0, 1)), constant_values=-jnp.inf)
     log_below = jnp.take_along_axis(by_rank, places, axis=1, mode="clip")
     return unranked._replace(rank=(places + 1).astype(jnp.float32), log_below=log_below)
@@ -148,7 +149,7 @@ def standing_of(
 
 @jax.jit
 def log_odds_of(standing: Standing) -> Float[Array, " n"]:
-    return jnp.ravel(standing.gap - jnp.log(standing.crowd))
+    return jnp.ravel(standing.gap - log(standing.crowd))
 
 
 def top_log_odds(logits: Any) -> Float[np.ndarray, " n"]:

@@ -79,3 +79,9 @@ def test_a_message_in_a_log_has_its_line_to_itself(capsys):
         messages.emit(logging.makeLogRecord({"msg": "During.", "levelno": logging.INFO}))
     messages.emit(logging.makeLogRecord({"msg": "After.", "levelno": logging.INFO}))
     assert capsys.readouterr().err == "During.\nAfter.\n"
+
+
+def test_standard_error_is_readable_in_a_pipe_on_windows():
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    done = subprocess.run(command("ε猫"), env=environment, capture_output=True, cwd=ROOT)
+    assert "No such command 'ε猫'" in done.stderr.decode()

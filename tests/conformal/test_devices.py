@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from unittest.mock import patch
 
 import jax
 import numpy as np
@@ -10,12 +11,36 @@ import pytest
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 import jaxcore
+from jaxcore import blocks
+from jaxcore.conformal import scoring
 from jaxcore.errors import InputError
 from tests.support import (
     ROOT,
     seeded,
     slow,
 )
+
+
+def check_blocks(everywhere):
+    """Many logits are ranked a block at a time on each device, with the answers that the host gives."""
+    (logits, labels), new = seeded(120, 4), seeded(69, 4, seed=1)[0]
+    groups = np.arange(120) % 2
+    how = {"score": "aps", "predictor": "marginal", "smoothed": True, "groups": groups}
+    on_host = jaxcore.conformalize(logits, labels, **how)
+    expected = on_host.p_values(new, groups=groups[:69])
+    blocks.DEVICE_CELLS = 40
+    for place in (jax.devices()[1], everywhere):
+        with patch.object(scoring, "standing_of", wraps=scoring.standing_of) as ranked:
+            fitted = jaxcore.conformalize(jax.device_put(logits, place), labels, **how)
+            there = jax.device_put(new, place)
+            answer = on_host.p_values(there, groups=groups[:69])
+        given = [call.args[0] for call in ranked.call_args_list]
+        assert {block.sharding.shard_shape(block.shape) for block in given} == {(10, 4)}
+        assert answer.devices() == there.devices()
+        np.testing.assert_array_equal(answer, expected)
+        np.testing.assert_array_equal(fitted.p_values(new, groups=groups[:69]), expected)
+        within_jit = jax.jit(lambda there=there: on_host.p_values(there, groups=groups[:69]))
+        np.testing.assert_array_equal(within_jit(), expected)
 
 
 def check_devices():
@@ -33,6 +58,7 @@ def check_devices():
             answer = getattr(fitted, question)(there)
             assert answer.devices() == there.devices()
             np.testing.assert_array_equal(answer, getattr(on_host, question)(new))
+    check_blocks(everywhere)
     new[7, 1] = np.nan
     with pytest.raises(InputError, match="row 7 holds NaN"):
         on_host.sets(jax.device_put(new, jax.devices()[1]))

@@ -4,13 +4,16 @@ import os
 import runpy
 import subprocess
 import sys
+import tomllib
 from contextlib import nullcontext
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
+from jaxcore.commands import runtime
 from jaxcore.model.hosts import _alone_on_this_host
-from tests.support import ROOT
+from tests.support import ROOT, command, seeded, slow
 
 SCRIPT = """
 import os, pathlib, warnings
@@ -94,3 +97,42 @@ def test_a_checkout_with_windows_line_ends_leaves_the_templates_alone(tmp_path):
         git = ["git", "-c", "core.autocrlf=true", *arguments.split()]
         subprocess.run(git, cwd=tmp_path, check=True, capture_output=True)
     assert (tmp_path / "copy" / "templates" / "site.html").read_bytes() == page.read_bytes()
+
+
+@pytest.mark.parametrize("blocked", ["", "compiled", "compiled/xla_gpu_per_fusion_autotune_cache_dir"])
+def test_xla_is_not_asked_to_keep_its_tuning_where_it_cannot(blocked, tmp_path):
+    """On a GPU that would be fatal. A file stands in for a folder that is read-only."""
+    if blocked:
+        (tmp_path / blocked).parent.mkdir(exist_ok=True)
+        (tmp_path / blocked).touch()
+    values = {"jax_compilation_cache_dir": str(tmp_path / "compiled")}
+    runtime._keep_programs(SimpleNamespace(values=values, update=values.__setitem__))
+    assert values.get("jax_persistent_cache_enable_xla_caches") == ("none" if blocked else None)
+
+
+@slow
+def test_a_build_runs_though_no_cache_can_be_written(tmp_path):
+    logits, labels = seeded(200, 3)
+    np.savez(tmp_path / "outputs.npz", logits=logits, labels=labels)
+    unwritable = str(tmp_path / "outputs.npz" / "cache")
+    environment = os.environ | dict.fromkeys(
+        ["CONFORMAL_LENS_CACHE", "JAX_COMPILATION_CACHE_DIR"], unwritable
+    )
+    environment |= {"TMPDIR": str(tmp_path), "PYTHONPATH": str(ROOT)}
+    flags = ["build", "outputs.npz", "--out", "site", "--score", "lac", "--predictor", "marginal", "--no-plots", "--resplits", "5"]
+    done = subprocess.run(command(*flags), env=environment, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, (tmp_path / "site" / "index.html").is_file()) == (0, True), done.stderr
+    assert "compilation cache" not in done.stderr
+
+
+def test_every_extra_with_pytorch_has_one_for_the_same_cuda_as_jax():
+    """Before 2.11, PyTorch from PyPI brings the cuDNN for CUDA 12, which overwrites that for 13."""
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["optional-dependencies"]
+    assert extras["cuda"] == ["jax[cuda13]"]
+    with_torch = [
+        needs
+        for needs in extras.values()
+        if any(one.startswith(("timm", "transformers", "torch")) for one in needs)
+    ]
+    assert with_torch
+    assert all("torch>=2.11" in needs for needs in with_torch)

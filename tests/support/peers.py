@@ -9,6 +9,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 def torchcp(part):
     """A part of `torchcp.classification`, without the heavy packages that its other parts import."""
+    if "torchcp" not in sys.modules and not util.find_spec("torchcp"):
+        raise ModuleNotFoundError("No module named 'torchcp'", name="torchcp")
     for package in ("torchcp", "torchcp.classification"):
         if package not in sys.modules:
             sys.modules[package] = util.module_from_spec(util.find_spec(package))
