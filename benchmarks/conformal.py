@@ -10,7 +10,6 @@ import numpy as np
 import jaxcore
 from benchmarks.seeded import CALIBRATION, logits_and_labels
 from benchmarks.timing import Row, if_installed, interleaved, slowdown, speedup
-from tests.support.peers import Probabilities, torchcp
 
 LOGITS, LABELS = logits_and_labels()
 KNOWN = LABELS[:CALIBRATION]
@@ -75,6 +74,8 @@ def mapie_audit() -> np.ndarray:
     from mapie.classification import SplitConformalClassifier
     from mapie.metrics.classification import classification_coverage_score, classification_mean_width_score
 
+    from tests.support.peers import Probabilities
+
     p = np.concatenate([_softmax(block) for block in np.split(LOGITS[:CALIBRATION], CALIBRATION // BLOCK)])
     peer = SplitConformalClassifier(Probabilities().fit(p, KNOWN), list(1 - INNER), "lac", prefit=True)
     sets = peer.conformalize(p, KNOWN).predict_set(_softmax(LOGITS[CALIBRATION:]))[1]
@@ -84,6 +85,8 @@ def mapie_audit() -> np.ndarray:
 def torchcp_audit() -> np.ndarray:
     """Scores are computed once and in blocks. Its public methods would repeat them for each ε."""
     import torch
+
+    from tests.support.peers import torchcp
 
     lac = torchcp("score").LAC()
     metric = torchcp("utils").Metrics()

@@ -16,7 +16,7 @@ import jaxcore
 from benchmarks import SHARED
 from benchmarks.accelerator import TOLERANCE
 from benchmarks.seeded import write_photographs
-from benchmarks.timing import Row
+from benchmarks.timing import Row, needing
 from jaxcore.threads import cores
 
 NAME = "resnet18.a1_in1k"
@@ -59,7 +59,8 @@ def rows() -> Iterator[Row]:
     torch.set_num_threads(cores())
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = cores()
-    network = timm.create_model(NAME, pretrained=True).eval()
+    with needing(f"the weights of {NAME}", OSError):
+        network = timm.create_model(NAME, pretrained=True).eval()
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
     with tempfile.TemporaryDirectory() as name:
         folder = SHARED / "imagenet-val-1300"

@@ -9,7 +9,7 @@ import jaxcore
 from benchmarks import SHARED
 from benchmarks.resnet import normalized
 from benchmarks.seeded_resnet import best_weights
-from benchmarks.timing import Row
+from benchmarks.timing import Row, not_measured
 from benchmarks.torch_resnet import torch_resnet
 from jaxcore.data.images.reading import read_images
 from jaxcore.data.images.sources import ImageFile
@@ -51,7 +51,7 @@ def _sets(logits: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, float]:
 def rows() -> Iterator[Row]:
     weights, published = best_weights()
     if not (published and SHARED.is_dir()):
-        yield Row("Lower precision", "", "not measured", "", None, "It needs the weights, and ../shared.")
+        yield not_measured("Lower precision", "It needs the weights, and ../shared.")
         return
     with np.load(SHARED / "reference" / "resnet50-imagenet-val-1300.npz") as reference:
         names = reference["names"]

@@ -7,7 +7,6 @@ from functools import partial
 
 import jax
 import numpy as np
-import onnxruntime
 import torch
 from PIL import Image
 
@@ -144,6 +143,8 @@ def _pytorch(module: torch.nn.Module, device: str, dtype: torch.dtype) -> Model:
 
 
 def _onnx_runtime(module: torch.nn.Module, threads: int) -> Model:
+    import onnxruntime  # Only a CPU is measured against it.
+
     exported = io.BytesIO()
     example = (torch.zeros(1, 3, 224, 224),)
     # The newer exporter would need one more package, onnxscript.

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import jaxcore
 from benchmarks.seeded import logits_and_labels
-from benchmarks.timing import Row, interleaved
+from benchmarks.timing import Row, interleaved, not_measured
 from jaxcore.conformal import SCORES
 from jaxcore.export import conformal_rule
 from jaxcore.export.handover import write_rule
@@ -81,3 +81,5 @@ def rows() -> Iterator[Row]:
             high <= TARGET_MS,
             note,
         )
+    if not shutil.which("node"):
+        yield not_measured("An exported rule: JavaScript", "It needs node, which is not on PATH.")

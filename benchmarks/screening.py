@@ -9,12 +9,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 from scipy.special import softmax
-from sklearn.metrics import average_precision_score
 
 import jaxcore
 from benchmarks.seeded import logits_and_labels
 from benchmarks.seeded_resnet import seeded_weights
-from benchmarks.timing import Row, Spread, interleaved, peak_gigabytes, speedup
+from benchmarks.timing import Row, Spread, if_installed, interleaved, peak_gigabytes, speedup
 from jaxcore.analysis.fixes.labels import Suspects
 from jaxcore.calibration import fit_temperature
 from jaxcore.data.classes import numbered
@@ -121,6 +120,7 @@ def _suspects(logits: np.ndarray, labels: np.ndarray, temperature: float | None 
 def suspects() -> Iterator[Row]:
     from cleanlab.filter import find_label_issues
     from cleanlab.rank import get_label_quality_scores
+    from sklearn.metrics import average_precision_score
 
     logits, labels = logits_and_labels()
     probabilities = softmax(logits, axis=1)
@@ -221,5 +221,5 @@ def misleading(trials: int = 400) -> Iterator[Row]:
 def rows() -> Iterator[Row]:
     logging.disable(logging.WARNING)
     yield from copies()
-    yield from suspects()
+    yield from if_installed("Suspect labels", suspects)
     yield from misleading()

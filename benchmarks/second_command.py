@@ -1,4 +1,7 @@
-"""A second command on the same 1,300 photographs beside the first, which had to run the network."""
+"""A second command on the same 1,300 photographs beside the first, which had to run the network.
+
+`python -m benchmarks.second_command 40` tries it on so few made-up ones.
+"""
 
 import os
 import shutil
@@ -10,19 +13,24 @@ from pathlib import Path
 
 from benchmarks import SHARED
 from benchmarks.seeded import write_photographs
-from benchmarks.timing import Row, Times, interleaved, ratios
+from benchmarks.timing import Row, Times, interleaved, needing, ratios
+from jaxcore.errors import InputError
+from jaxcore.model.weights import load_weights
 
+PICTURES = 1300
 ROUNDS = 3
 MOST = 0.2
 
 
-def rows(rounds: int = ROUNDS) -> Iterator[Row]:
+def rows(count: int = PICTURES) -> Iterator[Row]:
+    with needing("ResNet50's weights", InputError):
+        load_weights()
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         source = [SHARED / "imagenet-val-1300", "--labels", SHARED / "imagenet-val-1300" / "dataset.txt"]
-        if not SHARED.is_dir():
-            write_photographs(scratch / "photos", 1300)
-            source = [scratch / "photos"]
+        if count != PICTURES or not SHARED.is_dir():
+            write_photographs(scratch / "photos", count)
+            source = [scratch / "photos", "--classes", "imagenet"]
         environment = os.environ | {
             "CONFORMAL_LENS_CACHE": str(scratch / "cache"),
             "CONFORMAL_LENS_CACHE_GB": "",
@@ -42,12 +50,16 @@ def rows(rounds: int = ROUNDS) -> Iterator[Row]:
         first, second = interleaved({"first": afresh, "second": evaluate}, rounds, warm_up=False).values()
     if len(printed) > 1:
         raise AssertionError("The second command printed something else than the first.")
-    yield _row(first, second)
+    yield _row(count, first, second)
 
 
-def _row(first: Times, second: Times) -> Row:
+def _row(count: int, first: Times, second: Times) -> Row:
     wall, cpu = ratios(second, first)
     measured = f"{wall.text('×')} as long; CPU {cpu.text('×')}"
     note = f"{second.seconds:.1f} s against {first.seconds:.1f} s, {len(first.wall)} rounds; the same output."
-    work = "A second `evaluate` on 1,300 photographs"
+    work = f"A second `evaluate` on {count:,} photographs"
     return Row(work, "The first", measured, f"under {MOST}×", wall.median < MOST, note)
+
+
+if __name__ == "__main__":
+    print(*rows(*map(int, sys.argv[1:])), sep="\n")

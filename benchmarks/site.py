@@ -7,11 +7,11 @@ from pathlib import Path
 from urllib.parse import urlparse
 
 import numpy as np
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Error, sync_playwright
 
 import jaxcore
 from benchmarks.seeded import CALIBRATION, write_store
-from benchmarks.timing import Row, command_gigabytes, interleaved, slowdown
+from benchmarks.timing import Row, command_gigabytes, interleaved, needing, slowdown
 from build.run import installed_chromium
 from jaxcore.analysis.options import Options
 from jaxcore.data.store import Store
@@ -40,10 +40,9 @@ MOVE = """async ([selector, values]) => {
 
 
 def _page_rows(site: Path) -> Iterator[Row]:
-    with (
-        sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=installed_chromium()) as browser,
-    ):
+    with sync_playwright() as playwright:
+        with needing("Chromium", Error):
+            browser = playwright.chromium.launch(executable_path=installed_chromium())
         page = browser.new_page()
         urls = set()
         page.on("request", lambda request: urls.add(request.url))

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 HEADER = "| Work | Peer | Measured | Target | | Notes |\n|---|---|---|---|---|---|"
@@ -30,6 +31,19 @@ class Missing(Exception):
     """A program or a model that a benchmark needs is not there. The message is a sentence for its row."""
 
 
+def not_measured(work: str, why: str) -> Row:
+    return Row(work, "", "not measured", "", None, why)
+
+
+@contextmanager
+def needing(what: str, *errors: type[Exception]) -> Iterator[None]:
+    """Take these `errors` to mean that a program or a model is `Missing`."""
+    try:
+        yield
+    except errors as error:
+        raise Missing(f"It needs {what}: {str(error).partition(chr(10))[0]}") from error
+
+
 def if_installed(work: str, rows: Callable[[], Iterable[Row]]) -> Iterator[Row]:
     """The `rows` as far as they get. Where they need a peer that is missing, a row says so."""
     try:
@@ -38,9 +52,9 @@ def if_installed(work: str, rows: Callable[[], Iterable[Row]]) -> Iterator[Row]:
         package = (error.name or "jaxcore").partition(".")[0]
         if package in ("jaxcore", "benchmarks", "tests"):
             raise
-        yield Row(work, "", "not measured", "", None, f"It needs {package}, which is not installed.")
+        yield not_measured(work, f"It needs {package}, which is not installed.")
     except Missing as error:
-        yield Row(work, "", "not measured", "", None, str(error))
+        yield not_measured(work, str(error))
 
 
 class Spread(NamedTuple):

@@ -17,7 +17,7 @@ from transformers import AutoImageProcessor, AutoModelForImageClassification
 
 import jaxcore
 from benchmarks.seeded import write_photographs
-from benchmarks.timing import Row, command_gigabytes, interleaved, speedup
+from benchmarks.timing import Row, command_gigabytes, interleaved, needing, speedup
 from jaxcore.threads import cores
 
 NAME = "google/vit-base-patch16-224"
@@ -82,6 +82,8 @@ def _memory(scratch: Path, count: int) -> Row:
 
 def rows(count: int = PICTURES) -> Iterator[Row]:
     torch.set_num_threads(cores())
+    with needing(f"the weights of {NAME}", OSError):
+        AutoModelForImageClassification.from_pretrained(NAME, use_kernels=False)
     with tempfile.TemporaryDirectory() as scratch:
         yield _speed(Path(scratch, "timed"), count)
         yield _memory(Path(scratch), count // 2)

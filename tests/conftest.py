@@ -57,13 +57,17 @@ def pytest_collection_modifyitems(items):
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CONFORMAL_LENS_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("CONFORMAL_LENS_CACHE_GB", raising=False)
         yield
 
 
 @pytest.fixture(autouse=True)
 def no_earlier_results(private_cache):
-    """Weights are shared between tests, but no test gets the results of another's network."""
-    shutil.rmtree(os.path.join(os.environ["CONFORMAL_LENS_CACHE"], "results"), ignore_errors=True)
+    """Weights are shared between tests, but no test or wider fixture gets the results of another's network."""
+    results = os.path.join(os.environ["CONFORMAL_LENS_CACHE"], "results")
+    shutil.rmtree(results, ignore_errors=True)
+    yield
+    shutil.rmtree(results, ignore_errors=True)
 
 
 @pytest.fixture

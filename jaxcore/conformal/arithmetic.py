@@ -11,26 +11,38 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jaxtyping import Float, Float32
+
+from jaxcore.blocks import AnyArray
 
 
-def _halves(values: Array) -> tuple[Array, Array]:
+def _rounded(values: Float[AnyArray, "..."]) -> Float[Array, "..."]:
+    """A product, rounded on its own. XLA may fuse a bare one into the next addition, in some shapes only."""
+    return jnp.minimum(values, np.finfo(np.float32).max)
+
+
+def product(a: Float[AnyArray, "..."], b: Any) -> Float[Array, "..."]:
+    return _rounded(a * b)
+
+
+def _halves(values: Float32[AnyArray, "*shape"]) -> tuple[Float32[Array, "*shape"], Float32[Array, "*shape"]]:
     """Two numbers of 12 bits each that add up to `values`, so that any product of two such is exact."""
     bits = lax.bitcast_convert_type(values, jnp.int32) & np.int32(-(2**12))
     high = lax.bitcast_convert_type(bits, jnp.float32)
-    return high, values - high
+    return high, jnp.subtract(values, high)
 
 
-def quotient(above: Array, below: Array) -> Array:
+def quotient(above: Float32[AnyArray, "*shape"], below: Float32[AnyArray, "..."]) -> Float32[Array, "*shape"]:
     """above / below in float32, correctly rounded where `below` is a whole number under half a million.
 
     The device's quotient is corrected by its exact remainder (Dekker 1971). With a larger `below`, a result
     that is almost halfway between two floats may be rounded to the other.
     """
-    rough = above / below
-    rest = above
+    rough = _rounded(above / below)  # XLA may make this a product with the reciprocal.
+    rest = jnp.asarray(above)
     for part in _halves(rough):
         for other in _halves(below):
-            rest -= part * other
+            rest = rest - part * other
     return rough + rest / below
 
 
@@ -70,4 +82,4 @@ def logaddexp(a: Any, b: Any) -> Array:
     if not _on_tpu():
         return jnp.logaddexp(a, b)
     larger = jnp.maximum(a, b)
-    return jnp.where(jnp.isinf(larger), larger, larger + log1p(exp(-jnp.abs(a - b))))
+    return jnp.where(jnp.isinf(larger), larger, larger + log1p(exp(-jnp.abs(jnp.subtract(a, b)))))

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -178,7 +179,11 @@ class Calibrated:
             u = as_numbers("u", u).astype(np.float32)
             if u.shape != logits.shape[:1] or not ((u >= 0) & (u <= 1)).all():
                 raise InputError("u must hold one number from 0 to 1 for each row.")
-        words = row_words(logits, names, self.stream) if self.method.random or names is not None else None
+        words = None
+        if self.method.random or names is not None:
+            # Inside jit, logits that lie on a device are constants, which NumPy must be able to read.
+            with nullcontext() if is_traced(logits) else jax.ensure_compile_time_eval():
+                words = row_words(logits, names, self.stream)
         strata = None if groups is ... else self.strata_of(groups, len(logits), warn=True)
 
         def of_block(block: AnyArray, words: Any, strata: Any, u: Any, *rest: AnyArray) -> Any:

@@ -10,8 +10,8 @@ from jax import Array, lax
 from jaxtyping import Bool, Float
 
 from jaxcore.blocks import AnyArray
-from jaxcore.conformal.arithmetic import exp, expm1, log, log1p, logaddexp, sigmoid
-from jaxcore.conformal.standing import Standing, product
+from jaxcore.conformal.arithmetic import exp, expm1, log, log1p, logaddexp, product, sigmoid
+from jaxcore.conformal.standing import Standing
 
 Uniform = Float[Array, "n 1"]
 # Another runtime's scores differ in their last bits, which would move whole groups of tied rows.

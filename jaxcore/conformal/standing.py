@@ -15,7 +15,7 @@ from jaxtyping import Float, Int, Shaped
 
 from jaxcore.arrays import as_matrix
 from jaxcore.blocks import AnyArray, map_blocks
-from jaxcore.conformal.arithmetic import exp, log
+from jaxcore.conformal.arithmetic import exp, log, product
 from jaxcore.scores import Needs
 
 # The largest of some logits, and Σ exp(z − largest) over them, which therefore never underflows.
@@ -32,11 +32,6 @@ class Standing(NamedTuple):
     rank: Float[AnyArray, "n #l"]  # from 1; ties go to the lower class index
     log_below: Float[AnyArray, "n #l"]  # log Σ exp(z_j − z₁) over the labels ranked below y
     guess: Int[AnyArray, "n 1"]  # the label of rank 1
-
-
-def product(a: Float[AnyArray, "..."], b: Any) -> Float[Array, "..."]:
-    """a·b, rounded on its own. XLA may fuse a bare product into the next addition, in some shapes only."""
-    return jnp.minimum(a * b, np.finfo(np.float32).max)
 
 
 def _reduce_rows(arrays: tuple[Array, ...], starts: tuple[int, ...], joins: tuple[Any, ...]) -> list[Array]:

@@ -39,6 +39,13 @@ def test_a_quotient_is_correctly_rounded_from_any_division_within_two_places(ulp
         np.testing.assert_array_equal(divide(above[None], np.int32(below - 1))[0], above / below)
 
 
+def test_p_values_are_correctly_rounded_where_the_rows_share_their_totals():
+    """XLA then multiplies by the reciprocal."""
+    sizes = np.arange(1000, dtype=np.int32)
+    whole = np.float32(np.minimum(sizes[:, None], sizes) + 1)
+    np.testing.assert_array_equal(divide(whole, sizes), whole / np.float32(sizes + 1))
+
+
 @slow
 def test_the_set_is_the_labels_whose_p_exceeds_epsilon(device):
     sizes = [40, 46, 49, 50, 54, 59, 60, 69, 99, 109]
