@@ -119,7 +119,19 @@ def test_a_build_runs_though_no_cache_can_be_written(tmp_path):
         ["CONFORMAL_LENS_CACHE", "JAX_COMPILATION_CACHE_DIR"], unwritable
     )
     environment |= {"TMPDIR": str(tmp_path), "PYTHONPATH": str(ROOT)}
-    flags = ["build", "outputs.npz", "--out", "site", "--score", "lac", "--predictor", "marginal", "--no-plots", "--resplits", "5"]
+    flags = [
+        "build",
+        "outputs.npz",
+        "--out",
+        "site",
+        "--score",
+        "lac",
+        "--predictor",
+        "marginal",
+        "--no-plots",
+        "--resplits",
+        "5",
+    ]
     done = subprocess.run(command(*flags), env=environment, cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, (tmp_path / "site" / "index.html").is_file()) == (0, True), done.stderr
     assert "compilation cache" not in done.stderr

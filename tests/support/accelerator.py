@@ -63,6 +63,8 @@ def _python(flag, target, *arguments):
         engine.ACCELERATOR_BATCH = 4
         engine.TUNED_PLATFORM = "cpu" if jax.default_backend() == "cpu" else None
         answers.save(*arguments)
+    elif target == "pytest":  # whose plugin, jaxtyping, JAX has imported by now
+        sys.exit(pytest.main([*arguments, "-W", "ignore::pytest.PytestAssertRewriteWarning"]))
     else:
         runpy.run_module(target, run_name="__main__")
 
