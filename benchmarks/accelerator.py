@@ -53,8 +53,8 @@ def _device() -> str:
     backend, _, device = found.stdout.strip().partition(" ")
     if found.returncode or backend == "cpu":
         sys.exit(
-            "JAX finds no GPU or TPU here, so nothing was run. Install the cuda or the tpu extra, and see that "
-            "JAX_PLATFORMS and CUDA_VISIBLE_DEVICES do not hide the device."
+            "JAX finds no GPU or TPU here, so nothing was run. Install the cuda or the tpu extra, and see "
+            "that JAX_PLATFORMS and CUDA_VISIBLE_DEVICES do not hide the device."
         )
     return device
 

@@ -15,8 +15,10 @@ from benchmarks import SHARED
 from benchmarks.seeded import write_photographs
 from benchmarks.timing import Row, Times, interleaved, needing, ratios
 from jaxcore.errors import InputError
+from jaxcore.files import cache_dir
 from jaxcore.model.weights import load_weights
 
+PHOTOGRAPHS = SHARED / "imagenet-val-1300"
 PICTURES = 1300
 ROUNDS = 3
 MOST = 0.2
@@ -27,10 +29,12 @@ def rows(count: int = PICTURES) -> Iterator[Row]:
         load_weights()
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        source = [SHARED / "imagenet-val-1300", "--labels", SHARED / "imagenet-val-1300" / "dataset.txt"]
-        if count != PICTURES or not SHARED.is_dir():
+        source = [PHOTOGRAPHS, "--labels", PHOTOGRAPHS / "dataset.txt"]
+        if count != PICTURES or not PHOTOGRAPHS.is_dir():
             write_photographs(scratch / "photos", count)
             source = [scratch / "photos", "--classes", "imagenet"]
+        (scratch / "cache").mkdir()
+        (scratch / "cache" / "weights").symlink_to(cache_dir().resolve() / "weights")
         environment = os.environ | {
             "CONFORMAL_LENS_CACHE": str(scratch / "cache"),
             "CONFORMAL_LENS_CACHE_GB": "",
@@ -45,9 +49,9 @@ def rows(count: int = PICTURES) -> Iterator[Row]:
             shutil.rmtree(scratch / "cache" / "results")
             evaluate()
 
-        # Untimed, so that the first command neither converts the weights nor compiles.
+        # Untimed, so that the first command does not compile.
         evaluate()
-        first, second = interleaved({"first": afresh, "second": evaluate}, rounds, warm_up=False).values()
+        first, second = interleaved({"first": afresh, "second": evaluate}, ROUNDS, warm_up=False).values()
     if len(printed) > 1:
         raise AssertionError("The second command printed something else than the first.")
     yield _row(count, first, second)

@@ -40,6 +40,15 @@ MOVE = """async ([selector, values]) => {
 
 
 def _page_rows(site: Path) -> Iterator[Row]:
+    size = sum(path.stat().st_size for path in site.rglob("*")) / 1e6
+    yield Row(
+        "The site on disk",
+        "",
+        f"{size:.1f} MB",
+        "50 MB",
+        size <= 50,
+        "2,000 test and 2,000 calibration pictures, 18 methods.",
+    )
     with sync_playwright() as playwright:
         with needing("Chromium", Error):
             browser = playwright.chromium.launch(executable_path=installed_chromium())
@@ -66,15 +75,6 @@ def _page_rows(site: Path) -> Iterator[Row]:
             yield Row(
                 f"The page: {what}", "", measured, reach, times[-3] < limit, "Script and layout, of 40 moves."
             )
-    size = sum(path.stat().st_size for path in site.rglob("*")) / 1e6
-    yield Row(
-        "The site on disk",
-        "",
-        f"{size:.1f} MB",
-        "50 MB",
-        size <= 50,
-        "2,000 test and 2,000 calibration pictures, 18 methods.",
-    )
 
 
 def rows() -> Iterator[Row]:

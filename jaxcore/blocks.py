@@ -98,7 +98,7 @@ def _of_each_shard(values: Any, start: Any, shards: int, size: int) -> jax.Array
 
 @partial(jax.jit, static_argnames=("shards", "each"))
 def _in_order(blocks: tuple[Any, ...], shards: int, each: int) -> jax.Array:
-    """The rows of `blocks` in their first order, `each` to a shard. The last block overlaps the one before."""
+    """The rows of `blocks` in their first order, `each` to a shard. The last two blocks overlap."""
     *whole, last = (block.reshape(shards, -1, *block.shape[1:]) for block in blocks)
     rest = each - len(whole) * last.shape[1]
     return jnp.concatenate([*whole, last[:, -rest:]], axis=1).reshape(-1, *last.shape[2:])

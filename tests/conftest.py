@@ -63,7 +63,7 @@ def private_cache(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def no_earlier_results(private_cache):
-    """Weights are shared between tests, but no test or wider fixture gets the results of another's network."""
+    """Tests share weights, but no test or wider fixture gets the results of another's network."""
     results = os.path.join(os.environ["CONFORMAL_LENS_CACHE"], "results")
     shutil.rmtree(results, ignore_errors=True)
     yield

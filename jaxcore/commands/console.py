@@ -17,11 +17,10 @@ REPEAT_SECONDS = 0.02
 
 @contextmanager
 def whole_output() -> Iterator[None]:
-    """Standard output and error in UTF-8. If the output cannot all be written, say so and exit with status 1."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        if isinstance(sys.stdout.buffer, io.RawIOBase):
-            # With PYTHONUNBUFFERED, Python drops the rest of a write that the disk takes only in part.
-            sys.stdout = open(sys.stdout.fileno(), "w", closefd=False)  # noqa: SIM115
+    """Both streams in UTF-8. If the output cannot all be written, say so and exit with status 1."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and isinstance(sys.stdout.buffer, io.RawIOBase):
+        # With PYTHONUNBUFFERED, Python drops the rest of a write that the disk takes only in part.
+        sys.stdout = open(sys.stdout.fileno(), "w", closefd=False)  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # A pipe on Windows would otherwise refuse or escape "ε", and many class names.

@@ -5,12 +5,13 @@ import runpy
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import jax
 import numpy as np
 import pytest
 
-from benchmarks import accelerator
+from benchmarks import accelerator, second_command
 from tests.support import ROOT, slow
 
 cpu_only = pytest.mark.skipif(jax.default_backend() != "cpu", reason="this machine has an accelerator")
@@ -37,6 +38,24 @@ def test_a_missing_peer_costs_only_its_own_rows_and_a_fault_of_ours_is_raised():
     assert (first, missing.met, "no_such_peer" in missing.note) == ("first", None, True)
     with pytest.raises(ModuleNotFoundError):
         list(if_installed("Work", lambda: rows("jaxcore.gone")))
+
+
+def test_only_the_first_of_the_two_timed_commands_lacks_the_results(monkeypatch):
+    had_results = []
+
+    def evaluate(command, env, **_):
+        results = Path(env["CONFORMAL_LENS_CACHE"], "results")
+        had_results.append(results.exists() and env["CONFORMAL_LENS_CACHE_GB"] != "0")
+        results.mkdir(exist_ok=True)
+        return SimpleNamespace(stdout=b"")
+
+    monkeypatch.setenv("CONFORMAL_LENS_CACHE_GB", "0")  # as `python -m benchmarks` does
+    monkeypatch.setattr(second_command, "load_weights", lambda: None)
+    monkeypatch.setattr(second_command, "subprocess", SimpleNamespace(run=evaluate))
+    (row,) = second_command.rows(2)
+    assert "2 photographs" in row.work
+    # After one that is untimed, they take turns forwards and backwards.
+    assert had_results == [False, False, True, True, False, False, True]
 
 
 @slow
