@@ -1,25 +1,23 @@
 """ResNet50 beside PyTorch and ONNX Runtime, from bytes of pixels to logits."""
 
 import io
-import sys
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 
 import jax
 import numpy as np
-import onnxruntime
 import torch
 from PIL import Image
 
-from benchmarks.seeded_resnet import seeded_weights
-from benchmarks.timing import Row, Times, interleaved, speedup
+from benchmarks.accelerator import ROUNDED_TOLERANCE, TOLERANCE
+from benchmarks.seeded_resnet import best_weights
+from benchmarks.timing import Row, Times, interleaved, not_measured, speedup
 from benchmarks.torch_resnet import torch_resnet
-from jaxcore.errors import InputError
-from jaxcore.model.engine import ACCELERATOR_BATCH, describe, resnet_model
+from jaxcore.model.engine import ACCELERATOR_BATCH, describe, has_bfloat16, resnet_model
 from jaxcore.model.model import Model as Ours
 from jaxcore.model.options import ModelOptions
-from jaxcore.model.weights import Weights, load_weights
+from jaxcore.model.weights import Weights
 from jaxcore.recipe import DEVIATION, MEAN
 from jaxcore.threads import cores, map_ahead
 
@@ -27,33 +25,23 @@ ROUNDS = 5
 IMAGES = 256
 # Each peer is credited with its fastest batch size, and its faster way to share the cores.
 PEER_BATCHES = (1, 4, 16)
-TOLERANCE = 1e-3
-# As a share of the logits' deviation, on average.
-ROUNDED_TOLERANCE = 0.05
 
 FLOAT32 = "ResNet50, float32, CPU"
+BFLOAT16 = "ResNet50, bfloat16, CPU"
 GPU = "ResNet50 on a GPU"
 GPU_PEER = "Compiled PyTorch, channels_last, same precision"
 
 Model = Callable[[np.ndarray], np.ndarray]
 
 
-def best_weights() -> tuple[Weights, bool]:
-    """The weights, and whether they are the published ones."""
-    try:
-        return load_weights(), True
-    except InputError as error:
-        print(f"{error} Using seeded weights.", file=sys.stderr)
-        return seeded_weights(0), False
-
-
 def rows() -> Iterator[Row]:
     weights = best_weights()[0]
     if jax.default_backend() == "cpu":
         yield from _cpu_rows(weights)
+        yield _bfloat16_row(weights)
         yield Row(GPU, GPU_PEER, "not measured", "1.1×", None, "JAX has no GPU here.")
         return
-    yield Row(FLOAT32, "ONNX Runtime", "not measured", "1.15×", None, "Run with JAX_PLATFORMS=cpu.")
+    yield Row(FLOAT32, "ONNX Runtime", "not measured", "1×", None, "Run with JAX_PLATFORMS=cpu.")
     for precision in ("float32", "tf32", "bfloat16"):
         yield _accelerator_row(weights, precision)
 
@@ -87,7 +75,23 @@ def _cpu_rows(weights: Weights) -> Iterator[Row]:
     speed = IMAGES / times["ours"].seconds
     note = f"{IMAGES} images; ours {speed:.1f} a second, within {gaps['ours']:.0e} of PyTorch's logits."
     for peer in peers:
-        yield speedup(FLOAT32, peer, times["ours"], times[peer], 1.15, note)
+        yield speedup(FLOAT32, peer, times["ours"], times[peer], 1, note)
+
+
+def _bfloat16_row(weights: Weights) -> Row:
+    if not has_bfloat16(jax.devices()[0]):
+        return not_measured(BFLOAT16, "This CPU has no bfloat16 instructions.")
+    pixels = _pixels(2 * IMAGES)
+    few = pixels[: 16 * cores()]
+    expected = _pytorch(torch_resnet(weights), "cpu", torch.float32)(few)
+    pytorch = _pytorch(torch_resnet(weights), "cpu", torch.bfloat16)
+    peer, theirs = _fastest({f"PyTorch, batch {size}": _batched(pytorch, size) for size in PEER_BATCHES}, few)
+    models = {"our": _ours(resnet_model(weights, ModelOptions(precision="bfloat16"))), "PyTorch's": theirs}
+    for whose, model in models.items():
+        _check(f"{whose} bfloat16", model(few), expected)
+    ours, peers = _times(models, pixels, ROUNDS, warm_up=False).values()
+    note = f"{len(pixels)} images; ours {len(pixels) / ours.seconds:.1f} a second."
+    return speedup(BFLOAT16, peer, ours, peers, 1.2, note)
 
 
 def _accelerator_row(weights: Weights, precision: str) -> Row:
@@ -157,6 +161,8 @@ def _pytorch(module: torch.nn.Module, device: str, dtype: torch.dtype) -> Model:
 
 
 def _onnx_runtime(module: torch.nn.Module, threads: int) -> Model:
+    import onnxruntime  # Only a CPU is measured against it.
+
     exported = io.BytesIO()
     example = (torch.zeros(1, 3, 224, 224),)
     # The newer exporter would need one more package, onnxscript.

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.seeded import logits_and_labels
-from benchmarks.timing import Row, Spread, interleaved, ratios
+from benchmarks.timing import Row, Spread, interleaved
 
 ROUNDS = 7
 
@@ -31,13 +31,14 @@ def rows() -> Iterator[Row]:
             capture_output=True,
         )
         cases = (
-            ("`evaluate` on 500 × 10, second run", ["evaluate", file], "import jax; jax.devices()", 3),
-            ("`--help`", ["--help"], "import click", 0.3),
+            ("`evaluate` on 500 × 10, second run", ["evaluate", file], "import jax; jax.devices()", 0.5),
+            ("`--help`", ["--help"], "import click", 0.2),
         )
         for work, arguments, floor, limit in cases:
             commands = {"ours": ["-m", "jaxcore", *arguments], "floor": ["-c", floor]}
             calls = {name: partial(run, [sys.executable, *rest]) for name, rest in commands.items()}
             ours, least = interleaved(calls, ROUNDS).values()
-            measured = f"{ours.text()}, which is {ratios(ours, least)[1].as_ratio()} the peer's"
-            met = Spread.of(ours.cpu).median <= limit
-            yield Row(work, f"`{floor}`", measured, f"{limit:g} s of CPU", met, f"{ROUNDS} rounds.")
+            beyond = Spread.of([whole - part for whole, part in zip(ours.wall, least.wall, strict=True)])
+            measured = f"{ours.text()}, which is {beyond.text(' s')} more than the peer"
+            target = f"within {limit:g} s"
+            yield Row(work, f"`{floor}`", measured, target, beyond.median <= limit, f"{ROUNDS} rounds.")

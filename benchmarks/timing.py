@@ -5,8 +5,12 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
+
+HEADER = "| Work | Peer | Measured | Target | | Notes |\n|---|---|---|---|---|---|"
+VERDICTS = {True: "met", False: "**short**", None: ""}
 
 
 class Row(NamedTuple):
@@ -18,6 +22,39 @@ class Row(NamedTuple):
     reach: str
     met: bool | None
     note: str = ""
+
+    def __str__(self) -> str:
+        return f"| {' | '.join([*self[:4], VERDICTS[self.met], self.note])} |"
+
+
+class Missing(Exception):
+    """A program or a model that a benchmark needs is not there. The message is a sentence for its row."""
+
+
+def not_measured(work: str, why: str) -> Row:
+    return Row(work, "", "not measured", "", None, why)
+
+
+@contextmanager
+def needing(what: str, *errors: type[Exception]) -> Iterator[None]:
+    """Take these `errors` to mean that a program or a model is `Missing`."""
+    try:
+        yield
+    except errors as error:
+        raise Missing(f"It needs {what}: {str(error).partition(chr(10))[0]}") from error
+
+
+def if_installed(work: str, rows: Callable[[], Iterable[Row]]) -> Iterator[Row]:
+    """The `rows` as far as they get. Where they need a peer that is missing, a row says so."""
+    try:
+        yield from rows()
+    except ModuleNotFoundError as error:
+        package = (error.name or "jaxcore").partition(".")[0]
+        if package in ("jaxcore", "benchmarks", "tests"):
+            raise
+        yield not_measured(work, f"It needs {package}, which is not installed.")
+    except Missing as error:
+        yield not_measured(work, str(error))
 
 
 class Spread(NamedTuple):

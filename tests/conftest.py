@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 from importlib import import_module
 
 import jax
@@ -56,7 +57,17 @@ def pytest_collection_modifyitems(items):
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CONFORMAL_LENS_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("CONFORMAL_LENS_CACHE_GB", raising=False)
         yield
+
+
+@pytest.fixture(autouse=True)
+def no_earlier_results(private_cache):
+    """Tests share weights, but no test or wider fixture gets the results of another's network."""
+    results = os.path.join(os.environ["CONFORMAL_LENS_CACHE"], "results")
+    shutil.rmtree(results, ignore_errors=True)
+    yield
+    shutil.rmtree(results, ignore_errors=True)
 
 
 @pytest.fixture

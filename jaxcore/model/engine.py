@@ -2,6 +2,7 @@
 
 import math
 from functools import cache
+from pathlib import Path
 from threading import Lock
 from typing import Any
 
@@ -23,6 +24,11 @@ from jaxcore.threads import cores
 # Any other platform runs the Flax module as it is.
 TUNED_PLATFORM = "cpu"
 ACCELERATOR_BATCH = 128
+CPU_FEATURES = Path("/proc/cpuinfo")
+TRY_BFLOAT16 = (
+    "This device has bfloat16 instructions, so --precision bfloat16 would be much faster. "
+    "The promise still holds, but a few sets change, and --onnx and --try-it cannot be used."
+)
 
 
 def describe(devices: list[Any]) -> str:
@@ -30,6 +36,15 @@ def describe(devices: list[Any]) -> str:
     if devices[0].platform == "cpu":
         return "CPU (1 core)" if cores() == 1 else f"CPU ({cores()} cores)"
     return f"{len(devices)} × {devices[0].device_kind}".removeprefix("1 × ")
+
+
+def has_bfloat16(device: Any) -> bool:
+    """Whether a JAX device is known to multiply in bfloat16. Of a CPU, only Linux on x86 tells."""
+    if device.platform == "cpu":
+        return CPU_FEATURES.exists() and "_bf16" in CPU_FEATURES.read_text()
+    # NVIDIA's GPUs have it from Ampere on, which is 8.0. AMD's give a name in place of a number.
+    generation = str(getattr(device, "compute_capability", "")).partition(".")[0]
+    return device.platform == "tpu" or (generation.isdecimal() and int(generation) >= 8)
 
 
 def resnet_model(
@@ -57,6 +72,7 @@ def resnet_model(
     # TF32 is a way to multiply float32, which a CPU does not have.
     products = "bfloat16" if precision == "bfloat16" else "float32"
     dtype = "float32" if tuned else products
+    faster = TRY_BFLOAT16 if "precision" not in options.given and has_bfloat16(devices[0]) else ""
 
     @cache  # Not before it is needed, as the store may hold every result.
     def placed() -> ResNet50 | cpu.CpuResNet50:
@@ -87,7 +103,7 @@ def resnet_model(
             return np.array(rows)[: len(pixels)]
 
         device = f"{describe(devices)} in {products if tuned else precision}"
-        return Model(recipe._replace(output=output), call, batch_size, workers, device, **more)
+        return Model(recipe._replace(output=output), call, batch_size, workers, device, faster, **more)
 
     if (width := weights.model.head.out_features) == NO_HEAD:
         return giving("features")

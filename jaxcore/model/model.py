@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Float, Float32, UInt8
 
 from jaxcore.data.classes import Classes
+from jaxcore.data.results import Results
 from jaxcore.errors import InputError
 from jaxcore.model.checkpoint import Checkpoint, locate
 from jaxcore.model.config import Json
@@ -41,6 +42,7 @@ class Model:
     batch_size: int = 32  # the most images that one call gets
     workers: int = 1  # how many calls may run at once
     device: str = ""
+    faster: str = ""  # how it could run much faster, which is said before a long run
     backbone: "Model | None" = None  # the same network, giving features for other classes than its own
     classes: Classes | None = None  # of its outputs, where they are known
     width: int | None = None  # how many outputs it has, where that is known
@@ -50,6 +52,7 @@ class Model:
     raw_call: Callable[[Pixels], Float[np.ndarray, "n outputs"]] | None = None  # not yet turned into logits
     text_tower: TextTower | None = None  # with this, no example is needed to fit a head
     rounding: float = 0.0  # the machine epsilon of its arithmetic, where that is coarser than float32
+    results: Results | None = None  # what this network gave before, under any recipe; see `model.running`
 
     def __post_init__(self) -> None:
         if self.classes and self.width not in (None, count := len(self.classes.names)):
@@ -80,7 +83,7 @@ class Model:
             yield from chain.from_iterable(map(self._rows, islice(batches, 1)))
         yield from chain.from_iterable(map_ahead(self._rows, batches, 2 * self.workers, self.workers))
 
-    def _rows(self, images: list[np.ndarray]) -> Float32[np.ndarray, "n width"]:
+    def _rows(self, images: list[np.ndarray]) -> Float[np.ndarray, "n width"]:
         """Call the network on one batch, and check the shapes that go in and come out."""
         batch = np.stack(images)
         shape = (self.recipe.size, self.recipe.size, 3)

@@ -28,7 +28,7 @@ def _channels(what: str, values: Any) -> tuple[float, ...]:
 def options_of_recipe(recipe: Recipe, model: Any = None) -> ModelOptions:
     """The options under which a `model` runs as `recipe` says."""
     settings = {field: getattr(recipe, field) for field in (*PREPROCESSING, "precision", "kind")}
-    return ModelOptions(model, **settings)
+    return ModelOptions.of(model=model, **settings)
 
 
 def make_recipe(

@@ -14,6 +14,7 @@ from jaxcore.analysis.options import Options
 from jaxcore.analysis.parts import split_dataset
 from jaxcore.data.source import Source
 from jaxcore.data.tables.outputs import read_dataset
+from jaxcore.reports import text
 from tests.support import seeded
 from tests.support.networks import QUICK
 
@@ -112,3 +113,19 @@ def test_the_marginal_predictor_leads_for_small_classes_unless_another_is_named(
 
     assert leads() == ("marginal", ["marginal"])
     assert leads(predictor="class-conditional") == ("class-conditional", [])
+
+
+@pytest.mark.parametrize(
+    ("flags", "settings"),
+    [
+        ([], {}),
+        (["--max-error", 0.2], {"max_error": 0.2}),
+        (["--predictor", "marginal", "--resplits", 3], {"predictors": ["marginal"], "resplits": 3}),
+    ],
+)
+def test_the_text_is_that_of_every_score_though_only_the_first_is_computed(flags, settings, run, parts):
+    whole = jaxcore.evaluate("cal.npz", **settings)
+    assert len({row["score"] for row in whole.audits().methods}) > 5
+    assert run("evaluate", "cal.npz", *flags).stdout.strip() == text.report(
+        whole.audits().without_logged(), None
+    )

@@ -13,6 +13,7 @@ from jaxcore.errors import InputError
 from jaxcore.model import engine as engine_module
 from jaxcore.model.engine import describe, resnet_model
 from jaxcore.model.options import ModelOptions
+from jaxcore.model.recipes import options_of_recipe
 from jaxcore.model.resnet import normalize
 from jaxcore.threads import cores
 from tests.support.small_resnet import shorten
@@ -124,3 +125,30 @@ def test_gpu_logits_match_the_cpu(engine, expected):
         pytest.skip("JAX has no GPU here")
     assert "CPU" not in engine.device
     np.testing.assert_allclose(list(engine.run(PIXELS)), expected, rtol=0, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("device", "has_it"),
+    [
+        ({"platform": "tpu"}, True),
+        ({"platform": "gpu", "compute_capability": "10.0"}, True),
+        ({"platform": "gpu", "compute_capability": "7.5"}, False),
+        ({"platform": "gpu", "compute_capability": "gfx90a"}, False),
+    ],
+)
+def test_which_accelerators_have_bfloat16(device, has_it):
+    assert engine_module.has_bfloat16(SimpleNamespace(**device)) == has_it
+
+
+@pytest.mark.skipif(jax.default_backend() != "cpu", reason="It imitates a CPU's features.")
+def test_bfloat16_is_advised_only_where_it_is_fast_and_the_precision_is_open(weights, tmp_path, monkeypatch):
+    features = tmp_path / "cpuinfo"
+    monkeypatch.setattr(engine_module, "CPU_FEATURES", features)
+    assert not resnet_model(weights, ModelOptions()).faster
+    features.write_text("flags : avx2 avx512f")
+    assert not resnet_model(weights, ModelOptions()).faster
+    features.write_text("flags : avx2 avx512f avx512_bf16")
+    model = resnet_model(weights, ModelOptions())
+    assert "--precision bfloat16" in model.faster
+    assert not resnet_model(weights, ModelOptions.of(precision="float32")).faster
+    assert not resnet_model(weights, options_of_recipe(model.recipe)).faster
