@@ -126,6 +126,5 @@ def test_the_marginal_predictor_leads_for_small_classes_unless_another_is_named(
 def test_the_text_is_that_of_every_score_though_only_the_first_is_computed(flags, settings, run, parts):
     whole = jaxcore.evaluate("cal.npz", **settings)
     assert len({row["score"] for row in whole.audits().methods}) > 5
-    assert run("evaluate", "cal.npz", *flags).stdout.strip() == text.report(
-        whole.audits().without_logged(), None
-    )
+    printed = run("evaluate", "cal.npz", *flags).stdout.strip()
+    assert printed == text.report(whole.audits().without_logged(), None)
