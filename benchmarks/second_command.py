@@ -42,7 +42,9 @@ def rows(count: int = PICTURES) -> Iterator[Row]:
         printed = set()
 
         def evaluate() -> None:
-            command = [sys.executable, "-m", "jaxcore", "evaluate", *source, "--json"]
+            # The store starts empty, as for another command, so that only the cache can save work.
+            shutil.rmtree(store := scratch / "store", ignore_errors=True)
+            command = [sys.executable, "-m", "jaxcore", "evaluate", *source, "--store", store, "--json"]
             printed.add(subprocess.run(command, env=environment, check=True, capture_output=True).stdout)
 
         def afresh() -> None:

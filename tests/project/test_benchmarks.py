@@ -47,6 +47,7 @@ def test_only_the_first_of_the_two_timed_commands_lacks_the_results(monkeypatch)
         results = Path(env["CONFORMAL_LENS_CACHE"], "results")
         had_results.append(results.exists() and env["CONFORMAL_LENS_CACHE_GB"] != "0")
         results.mkdir(exist_ok=True)
+        command[command.index("--store") + 1].mkdir()  # An earlier store would hide the cache.
         return SimpleNamespace(stdout=b"")
 
     monkeypatch.setenv("CONFORMAL_LENS_CACHE_GB", "0")  # as `python -m benchmarks` does
