@@ -126,7 +126,7 @@ def map_blocks(
     if on_device(logits):
         if options.get("check"):
             with jax.ensure_compile_time_eval():
-                check_on_device(logits)
+                check_on_device(jnp.asarray(logits))
         return _map_on_device(routine, logits, *per_row)
     results = list(iter_blocks(routine, logits, *per_row, **options))
     if len(results) == 1:
