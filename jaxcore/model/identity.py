@@ -103,7 +103,7 @@ def _parts(value: Any) -> list[Any] | None:
         return [value.fget if isinstance(value, property) else value.func]
     if isinstance(value, MappingProxyType):
         return list(value.items())
-    if isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ())):
+    if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
         return [
             f"{value.dtype} {value.shape}",
             *(hashlib.sha256(one).digest() for one in tensor_bytes(value)),

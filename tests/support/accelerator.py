@@ -63,8 +63,9 @@ def _python(flag, target, *arguments):
         engine.ACCELERATOR_BATCH = 4
         engine.TUNED_PLATFORM = "cpu" if jax.default_backend() == "cpu" else None
         answers.save(*arguments)
-    elif target == "pytest":  # whose plugin, jaxtyping, JAX has imported by now
-        sys.exit(pytest.main([*arguments, "-W", "ignore::pytest.PytestAssertRewriteWarning"]))
+    elif target == "pytest":  # jaxcore and jaxtyping are imported by now, so neither can be rewritten.
+        untouched = ["--jaxtyping-packages=", "-W", "ignore::pytest.PytestAssertRewriteWarning"]
+        sys.exit(pytest.main([*arguments, *untouched]))
     else:
         runpy.run_module(target, run_name="__main__")
 
