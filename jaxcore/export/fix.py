@@ -1,47 +1,44 @@
-"""The Fix page's data: what to do first, weak slices, classes, labels to check, and copies."""
+"""The Fix page's data: what to do first, weak slices, classes, and the review of labels and copies."""
 
-import hashlib
 from collections import defaultdict
 from itertools import chain
-from typing import Any, NamedTuple, NotRequired, TypedDict
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Int
 
 from jaxcore.analysis.cases import sampled
-from jaxcore.analysis.comparison import suspects_of
-from jaxcore.analysis.findings.labels import MixedUpClasses
-from jaxcore.analysis.findings.rows import Conflicts, SetAside
+from jaxcore.analysis.findings.labels import MixedUpClasses, SuspectLabels
+from jaxcore.analysis.findings.rows import Conflicts, Copies, SetAside
+from jaxcore.analysis.fixes.labels import STRONG_ODDS
 from jaxcore.analysis.study import Study
-from jaxcore.data.images.sources import ImageFile
+from jaxcore.data.schema.lists import COPY, LABEL
 from jaxcore.data.tables.text import csv_text
+from jaxcore.export.album import PER_SHARD, Album
 from jaxcore.export.columns import public_example_names
-from jaxcore.export.page import Build, Page, Shards
-from jaxcore.export.pictures import runs, small_picture
+from jaxcore.export.page import Build, Page
+from jaxcore.export.review import Card, Cards, Tile
 from jaxcore.findings import Finding, Level
 from jaxcore.reports.audits import with_interval
-from jaxcore.reports.fields import SuspectRow
-from jaxcore.screening.groups import conflicts, sizes
-from jaxcore.threads import map_ahead
 
-MOST_TASKS = 4
 MOST_PAIRS = 6
-MOST_GROUPS = 24
-MOST_SUSPECTS = 300
 IN_A_ROW = 6
-PER_SHARD = 32
-FATES = ("training", "calibration", "conflict", "copy", "counted")  # of copies, in the page's order
-SECTIONS = {"slice": "slices", "labels": "labels", "class": "classes"}  # by the kind of a finding
-
-
-class Tile(TypedDict):
-    """An example as the page shows it."""
-
-    name: str
-    label: int | None
-    guess: int | None  # the class that it was taken for
-    picture: int | None  # its number in the shards of pictures
-    probability: NotRequired[float | None]  # of a suspect's label
+# By the kind of a finding, the section that has its evidence.
+SECTIONS = {
+    "slice": "slices",
+    "leakage": "copies",
+    "labels": "labels",
+    "copies": "copies",
+    "class": "classes",
+}
+# The notes that are tasks, the most valuable first. The others inform, or advise on methods.
+NOTED_TASKS = (SetAside, SuspectLabels, Conflicts, Copies, MixedUpClasses)
+# The findings that are mended on this very page, with the remedy that it gives in place of theirs.
+REVIEWS = {
+    SuspectLabels: "Review them below, and build again with your corrections.",
+    Conflicts: "Decide below which label is right.",
+    Copies: "Check them below, and drop those that should not count twice.",
+}
 
 
 class Pair(NamedTuple):
@@ -52,52 +49,23 @@ class Pair(NamedTuple):
     tiles: list[Tile]
 
 
-class Group(TypedDict):
-    """Copies of one example."""
+class _Tiles(NamedTuple):
+    """Chooses a few examples to stand for many."""
 
-    fate: str  # "conflict" or "counted" if they stay, or else the reason that they were set aside for
-    count: int  # of those that stay, or that were set aside
-    tiles: list[Tile]
-
-
-class _Tiles:
-    """Makes tiles, and numbers each picture when it is first asked for."""
-
-    def __init__(self, build: Build) -> None:
-        self._study = build.study
-        self._has_pictures = bool(build.pictures)
-        self._names = build.study.run.row_names
-        self._numbers: dict[ImageFile, int] = {}
-        self.public = public_example_names(build.study.run)
-
-    def of(self, name: str, label: int | None, image: ImageFile | None, guess: int | None = None) -> Tile:
-        number = self._numbers.setdefault(image, len(self._numbers)) if image and self._has_pictures else None
-        return {"name": self.public[name], "label": label, "guess": guess, "picture": number}
-
-    def of_row(self, row: int) -> Tile:
-        run = self._study.run
-        image = run.images[row] if run.images else None
-        return self.of(self._names[row], int(run.labels[row]), image, int(run.guesses[row]))
+    study: Study
+    cards: Cards
 
     def of_some(self, rows: Int[np.ndarray, " n"], most: int = IN_A_ROW) -> list[Tile]:
         """The tiles of a seeded few of these rows of the study's run."""
-        chosen = rows[sampled(self._names, rows, self._study.options.seed)[:most]]
-        return list(map(self.of_row, chosen.tolist()))
+        chosen = rows[sampled(self.study.run.row_names, rows, self.study.options.seed)[:most]]
+        return list(map(self.cards.tile, chosen.tolist()))
 
     def of_missed(self, rows: Int[np.ndarray, " n"]) -> list[Tile]:
         """The tiles of a few of these rows whose sets miss the truth."""
-        population = self._study.population
-        misses = population.misses(self._study.lead)
-        missed = population.audited_rows(misses.rows[misses.steps <= self._study.step])
+        population = self.study.population
+        misses = population.misses(self.study.lead)
+        missed = population.audited_rows(misses.rows[misses.steps <= self.study.step])
         return self.of_some(np.intersect1d(rows, missed))
-
-    def shards(self) -> Shards:
-        """The pictures of all the tiles so far. One that has gone or changed is left out."""
-        run = self._study.run
-        digests = dict(zip(run.images or (), run.digests or (), strict=False))
-        pictures = list(map_ahead(lambda image: small_picture(image, digests.get(image)), self._numbers))
-        for number, places in runs(len(pictures), PER_SHARD):
-            yield f"fix-pictures-{number}", pictures[places]
 
 
 def _slices(study: Study, tiles: _Tiles) -> list[dict[str, Any]]:
@@ -146,119 +114,104 @@ def _classes(study: Study) -> list[dict[str, Any]]:
     ]
 
 
-def _groups(study: Study, tiles: _Tiles) -> tuple[int, list[Group]]:
-    """How many groups of copies and leaks there are, and some of each fate."""
+def _cards_of(finding: Finding, labels: list[Card], copies: list[Card]) -> list[Card]:
+    """The undecided cards that a finding is about."""
+    reasons = {SuspectLabels: "suspect", Conflicts: "conflict", Copies: "counted"}
+    why = finding.reason if isinstance(finding, SetAside) else reasons.get(type(finding))
+    cards = labels if finding.kind == "labels" else copies
+    return [card for card in cards if why in card["why"] and not card["applied"]]
+
+
+def _tasks(study: Study, labels: list[Card], copies: list[Card]) -> list[Finding]:
+    """What there is to do: all that is worse than a note, in its order, and then the faults of the data."""
+
+    def is_open(finding: Finding) -> bool:
+        if type(finding) in REVIEWS:
+            return bool(_cards_of(finding, labels, copies))
+        if finding.level == Level.NOTE and isinstance(finding, SetAside):
+            return finding.kind in ("leakage", "copies")
+        return bool(finding.remedy)
+
+    findings = [finding for finding in study.findings if not finding.repeats and is_open(finding)]
+    notes = [finding for finding in findings if finding.level == Level.NOTE]
+    return [
+        *(finding for finding in findings if finding.level != Level.NOTE),
+        *(finding for kind in NOTED_TASKS for finding in notes if isinstance(finding, kind)),
+    ]
+
+
+def _downloads(study: Study, cards: Cards) -> dict[str, bytes]:
     run = study.run
-    left = defaultdict(list)
-    for example in run.set_aside:
-        if example.match in ("exact", "alike") and (example.image or example.original != example.name):
-            left[example.reason, example.original].append(example)
-    stay = defaultdict(list)
-    disagree = conflicts(run)
-    copies = np.arange(run.count) if run.copies is None else run.copies
-    for row in np.flatnonzero(sizes(copies) > 1).tolist():
-        stay["conflict" if row in disagree else "counted", copies[row]].append(row)
-    by_fate = {fate: [key for key in (*left, *stay) if key[0] == fate] for fate in FATES}
-    most = MOST_GROUPS // max(sum(map(bool, by_fate.values())), 1)
-    listed = []
-    for key in (key for keys in by_fate.values() for key in keys[:most]):
-        if rows := stay.get(key):
-            # One of each label comes first, so that a conflict shows.
-            firsts = np.take(rows, np.sort(np.unique(run.labels[rows], return_index=True)[1])).tolist()
-            shown = list(map(tiles.of_row, list(dict.fromkeys([*firsts, *rows]))[:IN_A_ROW]))
-        else:
-            first = left[key][0]
-            shown = (
-                [tiles.of(first.original, first.label, first.original_image)]
-                if first.original != first.name
-                else []
-            )
-            shown += [tiles.of(one.name, one.label, one.image) for one in left[key][: IN_A_ROW - 1]]
-        listed.append(Group(fate=key[0], count=len(rows or left[key]), tiles=shown))
-    return len(left) + len(stay), listed
-
-
-def _suspects(build: Build, tiles: _Tiles) -> tuple[list[SuspectRow], list[Tile]]:
-    """The table of all the labels to check, and the tiles of its first rows."""
-    study = build.study
-    suspects = suspects_of(build.studies) if build.studies[1:] else study.population.suspects
-    table = suspects.table(study.run)
-    most = min(MOST_SUSPECTS, study.options.max_images)
-    listed = [tiles.of_row(row) for row, *_ in suspects.listed(study.run)[:most]]
-    for tile, row in zip(listed, table, strict=False):
-        tile["guess"] = study.run.classes.titles.index(row["suggested"])
-        tile["probability"] = row["probability"]
-    return [{**row, "name": tiles.public[row["name"]]} for row in table], listed
-
-
-def _section(finding: Finding) -> str | None:
-    """The section of the page that has a finding's evidence, if one does."""
-    return "copies" if isinstance(finding, SetAside | Conflicts) else SECTIONS.get(finding.kind)
-
-
-def _tasks(study: Study) -> list[Finding]:
-    """The first few findings that have a remedy: the worst and leakage, then notes in the sections' order."""
-    with_remedy = [finding for finding in study.findings if finding.remedy]
-    tasks = [finding for finding in with_remedy if finding.level != Level.NOTE or finding.kind == "leakage"]
-    for section in (*SECTIONS.values(), "copies"):
-        tasks += [one for one in with_remedy if one not in tasks and _section(one) == section]
-    return tasks[:MOST_TASKS]
-
-
-def page(build: Build) -> Page:
-    study = build.study
-    run = study.run
-    titles = run.classes.titles
-    tiles = _Tiles(build)
-    public = tiles.public
-    suspect_rows, suspects = _suspects(build, tiles)
-    group_count, groups = _groups(study, tiles)
-    slices = _slices(study, tiles)
-    pairs = _pairs(study, tiles)
-
-    def tiles_of(finding: Finding) -> list[Tile]:
-        if isinstance(finding, SetAside | Conflicts):
-            fate = finding.reason if isinstance(finding, SetAside) else "conflict"
-            return next((group["tiles"] for group in groups if group["fate"] == fate), [])
-        if isinstance(finding, MixedUpClasses):
-            return pairs[0].tiles
-        if finding.kind == "labels":
-            return [tile for tile in suspects if tile["probability"] is not None][:IN_A_ROW]
-        return [] if finding.condition else tiles.of_missed(finding.rows)
-
-    tasks = [{**one.as_fields(), "section": _section(one), "tiles": tiles_of(one)} for one in _tasks(study)]
-    context = {
-        "tasks": tasks,
-        "slices": slices,
-        "pairs": pairs,
-        "suspects": suspects,
-        "all_suspects": len(suspect_rows),
-        "groups": groups,
-        "all_groups": group_count,
-        "set_aside": len(run.set_aside),
-    }
-    # The next file of corrections must keep those that were applied already.
-    decided: dict[str, int | None] = {public[name]: label for name, label in run.relabelled if name in public}
-    decided |= {public[example.name]: None for example in run.set_aside if example.reason == "dropped"}
-    identity = repr([titles, list(public.values()), run.labels.tolist()])
-    shard = {
-        "key": hashlib.sha256(identity.encode()).hexdigest()[:16],  # under which a browser keeps a review
-        "perShard": PER_SHARD,
-        "suspects": suspects,
-        "decided": list(decided.items()),
-        "classes": _classes(study),
-    }
-    copy_rows = [
+    public = public_example_names(run)
+    suspects = [{**row, "name": cards.public[row["name"]]} for row in cards.suspects.table(run)]
+    set_aside = [
         {
             "name": public[one.name],
-            "label": titles[one.label],
+            "label": run.classes.titles[one.label],
             "reason": one.reason,
             "like": public[one.original],
             "match": one.match,
         }
         for one in run.set_aside
     ]
-    tables: dict[str, list[Any]] = {"suspects": suspect_rows, "copies": copy_rows}
-    files = {f"downloads/{name}.csv": csv_text(rows).encode() for name, rows in tables.items() if rows}
-    shards = chain([("fix", shard)], tiles.shards())
+    tables: dict[str, list[Any]] = {"suspects": suspects, "copies": set_aside}
+    return {f"downloads/{name}.csv": csv_text(rows).encode() for name, rows in tables.items() if rows}
+
+
+def page(build: Build) -> Page:
+    study = build.study
+    album = Album(build)
+    cards = Cards(build, album)
+    labels, label_counts = cards.of_labels()
+    copies, copy_counts = cards.of_copies()
+    tiles = _Tiles(study, cards)
+    slices = _slices(study, tiles)
+    pairs = _pairs(study, tiles)
+    shown = {
+        "slices": bool(slices),
+        "classes": True,
+        "labels": bool(labels),
+        "copies": bool(copies or study.run.set_aside) or any(one.kind == "leakage" for one in study.findings),
+    }
+
+    def tiles_of(finding: Finding) -> list[Tile]:
+        if isinstance(finding, MixedUpClasses):
+            return pairs[0].tiles
+        if isinstance(finding, NOTED_TASKS):
+            about = _cards_of(finding, labels, copies)[:IN_A_ROW]
+            if isinstance(finding, SuspectLabels):
+                return [card["tile"] for card in about]
+            paired = (tile for card in about for tile in (card["twin"], card["tile"]) if tile)
+            return list({tile["name"]: tile for tile in paired}.values())[:IN_A_ROW]
+        return [] if finding.condition else tiles.of_missed(finding.rows)
+
+    def task(finding: Finding) -> dict[str, Any]:
+        is_removal = isinstance(finding, SetAside)
+        section = "copies" if is_removal else SECTIONS.get(finding.kind, "")
+        fields = {**finding.as_fields(), "tiles": tiles_of(finding), "review": type(finding) in REVIEWS}
+        if type(finding) in REVIEWS:
+            fields |= {"remedy": REVIEWS[type(finding)], "flags": []}
+        return fields | {"section": section if shown.get(section) and not finding.condition else None}
+
+    files = _downloads(study, cards)
+    context = {
+        "tasks": list(map(task, _tasks(study, labels, copies))),
+        "slices": slices,
+        "pairs": pairs,
+        "shown": shown,
+        "cards": {LABEL: len(labels), COPY: len(copies)},
+        "labels": label_counts,
+        "copies": copy_counts,
+        "odds": STRONG_ODDS,
+        "set_aside": len(study.run.set_aside),
+        "files": list(files),
+    }
+    shard = {
+        "perShard": PER_SHARD,
+        "cards": {LABEL: labels, COPY: copies},
+        "typical": cards.typical(labels),
+        "identity": cards.identity(),
+        "classes": _classes(study),
+    }
+    shards = chain([("fix", shard)], album.shards())
     return Page("Fix", shards, files, {"fix": context, "with_interval": with_interval})

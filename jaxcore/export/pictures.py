@@ -16,16 +16,19 @@ from jaxcore.threads import map_ahead
 
 log = logging.getLogger(__name__)
 CALIBRATION_SIDE = 112
-REVIEW_SIDE = 192
+
+
+def unchanged(image: ImageFile, known: str | None) -> bytes:
+    """The bytes of an image, which must still have its `known` digest."""
+    content = image.read()
+    if known and digest(content) != known:
+        raise UnreadableImage(f"{image} has changed since its logits were computed.")
+    return content
 
 
 def _picture(image: ImageFile, known: str | None, side: int) -> bytes:
-    """A thumbnail of an image, which must still have its `known` digest."""
     try:
-        content = image.read()
-        if known and digest(content) != known:
-            raise UnreadableImage(f"{image} has changed since its logits were computed.")
-        return thumbnail(content, image, side)
+        return thumbnail(unchanged(image, known), image, side)
     except UnreadableImage as error:
         raise InputError(
             f"{error} Build from the images again, give --images DIR, or pass --no-images."
@@ -37,7 +40,7 @@ def _file(run: Run, row: int) -> tuple[ImageFile, str | None]:
     return (run.images or [])[row], run.digests[row] if run.digests else None
 
 
-def small_picture(image: ImageFile, known: str | None, side: int = REVIEW_SIDE) -> bytes | None:
+def small_picture(image: ImageFile, known: str | None, side: int) -> bytes | None:
     """A thumbnail, or None if the file is missing or no longer has its `known` digest."""
     try:
         return _picture(image, known, side)

@@ -1,7 +1,9 @@
-"""A reviewer's decisions about labels, applied to a run. The user's own files stay as they are."""
+"""A reviewer's decisions about labels and copies, applied to a run. The user's own files stay as they are."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -14,13 +16,58 @@ from jaxcore.data.classes import class_finder, indices_in
 from jaxcore.data.images.sources import name_matcher
 from jaxcore.data.run import Run, Why
 from jaxcore.data.schema import lists
-from jaxcore.data.schema.lists import DECISIONS, DROP, KEEP, LabelColumn
+from jaxcore.data.schema.lists import COPY, DECISIONS, DROP, KEEP, LABEL, QUESTIONS, LabelColumn
 from jaxcore.data.source import Source
 from jaxcore.data.tables.table import Frame, read_list
-from jaxcore.errors import InputError
+from jaxcore.errors import InputError, counted
+from jaxcore.findings import note
 
 DROPPED = -1  # in place of a label
 NEEDS_COLUMNS = "needs the columns name and label, as the Fix page saves it."
+
+
+class Decision(NamedTuple):
+    """A reviewer's answer to one of the `QUESTIONS` about one example."""
+
+    verb: str  # "keep", "drop", "relabel", or "confirm" that it is a copy
+    label: int | None = None  # the new one
+
+
+# By the question and the example's name.
+Decisions = Mapping[tuple[str, str], Decision]
+
+
+class Record(NamedTuple):
+    """The examples as they were given, and the decisions so far, from which a next review goes on."""
+
+    names: list[str]
+    labels: Int[np.ndarray, " n"]
+    pictures: list[str] | None  # their digests
+    outputs: str  # a digest, which tells apart data that has no pictures
+    decisions: Decisions
+
+    @staticmethod
+    def of(run: Run, decisions: Decisions) -> "Record":
+        some_outputs = run.logits[:, :: max(run.logits.shape[1] // 4, 1)]
+        outputs = hashlib.sha256(some_outputs.tobytes()).hexdigest()
+        return Record(run.row_names, run.labels, run.picture_digests, outputs, decisions)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class ReviewedRun(Run):
+    """A run to which the corrections, if there are any, have been applied."""
+
+    record: Record
+
+
+def record_of(run: Run) -> Record:
+    return run.record if isinstance(run, ReviewedRun) else Record.of(run, {})
+
+
+def reviewed_rows(run: Run, question: str) -> set[int]:
+    """The rows about which the corrections answer this question."""
+    names = {name for about, name in record_of(run).decisions if about == question}
+    return {row for row, name in enumerate(run.row_names) if name in names} if names else set()
 
 
 def _named_examples(table: Frame, run: Run) -> tuple[int, list[str]]:
@@ -52,9 +99,11 @@ class _Corrections:
         self.base = base
         self.find_class = class_finder(run.classes)
         self.name_column, self.names = _named_examples(table, run)
-        # The examples that fitted a head are not among these.
-        self.current = dict(zip(run.row_names, run.labels.tolist(), strict=True))
-        self.kept: set[str] = set()  # the names in the rows that say keep, once `labels` has read them
+        self.about_column, self.old_column = lists.review_columns(table)
+        self.given: dict[str, set[int]] = defaultdict(set)  # Several rows may have one name.
+        for part in filter(None, (run, run.head_part)):
+            for name, label in zip(part.row_names, part.labels.tolist(), strict=True):
+                self.given[name].add(label)
 
     def _label(self, text: str, where: str) -> int:
         """The label that a cell gives, which may be `DROPPED`."""
@@ -63,6 +112,9 @@ class _Corrections:
                 return DROPPED
             text = text.removeprefix("'")
         return int(indices_in(self.classes, [text], [where], self.base)[0])
+
+    def _texts(self, column: int | None) -> list[str]:
+        return [""] * len(self.names) if column is None else self.table.texts(column)
 
     def _cells(self) -> tuple[list[str], list[str]]:
         """Each row's new label and its decision, as text. Either may be empty."""
@@ -77,45 +129,98 @@ class _Corrections:
 
         def compared(column: int) -> LabelColumn:
             cells = zip(self.names, map(label_if_any, table.texts(column)), strict=True)
-            changes = [self.current.get(name, label) != label for name, label in cells if label is not None]
+            changes = [self.given[name] != {label} for name, label in cells if label is not None]
             return LabelColumn(column, len(changes), sum(changes))
 
-        others = [column for column, title in enumerate(table.titles) if title and column != self.name_column]
+        known = (self.name_column, self.about_column, self.old_column)
+        others = [column for column, title in enumerate(table.titles) if title and column not in known]
         classless = [column for column in others if not any(map(self.find_class, set(table.texts(column))))]
         decision = lists.decisions_in(table, classless)
         candidates = [compared(column) for column in others if column != decision]
         label, needs_decision = lists.new_labels_in(table, candidates, decided=decision is not None)
         if label is None and decision is None:
             raise InputError(f"{table.origin} {NEEDS_COLUMNS}")
-        blank = [""] * len(self.names)
-        texts = blank if label is None else table.texts(label)
-        decisions = blank if decision is None else list(map(folded, table.texts(decision)))
+        texts = self._texts(label)
+        decisions = list(map(folded, self._texts(decision)))
         if needs_decision:
             texts = [text if decided else "" for text, decided in zip(texts, decisions, strict=True)]
         return texts, decisions
 
-    def labels(self) -> dict[str, int]:
-        """The label that is decided for each example, by its name."""
-        labels: dict[str, int] = {}
-        for row, (name, text, decision) in enumerate(zip(self.names, *self._cells(), strict=True)):
-            where = self.table.where(row)
-            if decision not in DECISIONS:
-                raise InputError(f"{where}: the decision must be keep, relabel or drop, not {decision!r}.")
-            if not (text or decision) or (decision in KEEP and name not in self.current):
+    def _decision(self, name: str, text: str, verb: str, about: str, where: str) -> Decision | None:
+        """What a row decides. None leaves the example as it was given, and undecided."""
+        if verb not in DECISIONS:
+            raise InputError(f"{where}: the decision must be keep, relabel or drop, not {verb!r}.")
+        if about not in (*QUESTIONS, ""):
+            raise InputError(f"{where}: a decision must be about a label or a copy, not {about!r}.")
+        if verb == "undo":
+            return None
+        if verb in (*KEEP, "confirm"):
+            return Decision("confirm" if (verb, about) == ("confirm", COPY) else "keep")
+        label = DROPPED if verb in DROP else self._label(text, where)
+        if label == DROPPED:
+            return Decision("drop")
+        if about == COPY:
+            raise InputError(f"{where}: a decision about a copy must be keep, confirm or drop.")
+        if self.given[name] == {label}:
+            return Decision("keep") if verb else None
+        return Decision("relabel", label)
+
+    def _check_old_label(self, name: str, old: str, text: str, verb: str, where: str) -> None:
+        """Refuse a row of the Fix page that was made for another label than the example has."""
+        seen = self._label(old, where)
+        new = self._label(text, where) if text else seen
+        if verb in KEEP and new != seen:
+            raise InputError(f"{where}: it says to keep {old}, but gives the label {text}. Write relabel.")
+        if verb != "undo" and self.given[name].isdisjoint((seen, new)):
+            raise InputError(
+                f"{where}: {name} was reviewed with the label {old}, but here it has "
+                f"{self.classes.titles[min(self.given[name])]}. The file may be about other data. "
+                "If the label has changed since, delete this row."
+            )
+
+    def _rows(self) -> Iterator[tuple[tuple[str, str], Decision | None, str]]:
+        """Each question that a row answers, with the example's name; the answer; and where the row is."""
+        abouts = map(folded, self._texts(self.about_column))
+        cells = zip(self.names, *self._cells(), abouts, self._texts(self.old_column), strict=True)
+        for row, (name, text, verb, about, old) in enumerate(cells):
+            if not (text or verb):
                 continue
-            if decision in KEEP:
-                label = self.current[name]
-                self.kept.add(name)
-            else:
-                label = DROPPED if decision in DROP else self._label(text, where)
-            if labels.setdefault(name, label) != label:
-                raise InputError(f"{where}: an earlier row decides otherwise about {name}.")
-        return labels
+            where = self.table.where(row)
+            decision = self._decision(name, text, verb, about, where)
+            if old:
+                self._check_old_label(name, old, text, verb, where)
+            for question in QUESTIONS if not about and verb in (*KEEP, "undo") else [about or LABEL]:
+                yield (question, name), decision, where
+
+    def decisions(self) -> dict[tuple[str, str], Decision | None]:
+        decisions: dict[tuple[str, str], Decision | None] = {}
+        for key, decision, where in self._rows():
+            earlier = decisions.get(key, decision)
+            if earlier != decision and {earlier, decision} != {None, Decision("keep")}:
+                raise InputError(f"{where}: an earlier row decides otherwise about {key[1]}.")
+            decisions[key] = earlier or decision
+        return decisions
+
+
+def _kept(decisions: Mapping[tuple[str, str], Decision | None]) -> set[str]:
+    return {name for (about, name), one in decisions.items() if about == COPY and one == Decision("keep")}
+
+
+def _labels(run: Run, decisions: Decisions) -> Int[np.ndarray, " n"]:
+    """Each row's label after these decisions, or `DROPPED`. A drop stands, whatever it was about."""
+    new = {name: one.label for (_, name), one in decisions.items() if one.label is not None}
+    new |= {name: DROPPED for (_, name), one in decisions.items() if one.verb == "drop"}
+    if not new:
+        return run.labels
+    return np.array(
+        [new.get(*pair) for pair in zip(run.row_names, run.labels, strict=True)], run.labels.dtype
+    )
 
 
 class Review(NamedTuple):
     """What some tables of corrections decide about the rows of a run."""
 
+    record: Record
     labels: Int[np.ndarray, " n"]  # or `DROPPED`
     kept: set[str]  # the names of those that are to stay, though they seem to be copies or leaks
     idle: dict[Path, set[str]]  # the tables that change no label, each with the names that it keeps
@@ -124,6 +229,7 @@ class Review(NamedTuple):
         """The run with its new labels, and without what is dropped."""
         dropped = self.labels == DROPPED
         labels = np.where(dropped, run.labels, self.labels)
+        run = ReviewedRun(**{one.name: getattr(run, one.name) for one in fields(Run)}, record=self.record)
         if len(rows := np.flatnonzero(labels != run.labels)):
             run = replace(
                 run, labels=labels, relabelled=tuple((run.row_names[row], int(labels[row])) for row in rows)
@@ -132,16 +238,23 @@ class Review(NamedTuple):
 
 
 def read_review(run: Run, paths: Sequence[Path], source: Source) -> Review:
-    """Read tables of corrections. Where two decide about one example, the later one stands."""
+    """Read tables of corrections. Where two answer one question about one example, the later one stands."""
     labels = run.labels
-    kept: set[str] = set()
+    decisions: dict[tuple[str, str], Decision] = {}
     idle = {}
     for path in paths:
-        table = _Corrections(read_list(path, source.encoding), run, source.label_base)
-        decided = table.labels()
-        new = np.array([decided.get(*pair) for pair in zip(run.row_names, labels, strict=True)], labels.dtype)
+        read = _Corrections(read_list(path, source.encoding), run, source.label_base).decisions()
+        audited = set(run.row_names)
+        changing = {name for (_, name), one in read.items() if one and one.verb in ("relabel", "drop")}
+        if of_head := len(changing - audited):
+            note(
+                f"{path} changes {counted(of_head, 'example')} that fitted the head, which has no effect. "
+                "Correct those in the data itself.",
+                path,
+            )
+        decisions = {key: one for key, one in (decisions | read).items() if one and key[1] in audited}
+        new = _labels(run, decisions)
         if (new == labels).all():
-            idle[path] = table.kept
+            idle[path] = _kept(read)
         labels = new
-        kept |= table.kept
-    return Review(labels, kept, idle)
+    return Review(Record.of(run, decisions), labels, _kept(decisions), idle)

@@ -104,15 +104,25 @@ export function syncControls() {
   if (one("#adjusted").textContent !== adjustments.join(" ")) put("#adjusted", adjustments.join(" "));
 }
 
-/** The frame's own script has set the theme before the first paint. */
+const THEME = "conformal-lens-theme";
+
+/** The frame's own script has set the theme before the first paint, from the tab's copy of the choice. */
 export function bindTheme() {
   const { dataset } = document.documentElement;
-  one("#theme").onclick = () => {
-    dataset.theme = dataset.theme === "dark" ? "light" : "dark";
+  /** Show the choice that is made now, or else the one that is stored. @param {string} [chosen] */
+  function follow(chosen) {
+    if (chosen) dataset.theme = chosen;
     try {
-      localStorage.setItem("conformal-lens-theme", dataset.theme);
+      const theme = chosen ?? localStorage.getItem(THEME);
+      if (!theme) return;
+      dataset.theme = theme;
+      sessionStorage.setItem(THEME, theme);
+      localStorage.setItem(THEME, theme);
     } catch {
       // Storage may be forbidden; the choice then lasts for this page.
     }
-  };
+  }
+  one("#theme").onclick = () => follow(dataset.theme === "dark" ? "light" : "dark");
+  // No sooner: see the frame's script.
+  addEventListener("load", () => follow());
 }

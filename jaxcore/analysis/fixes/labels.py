@@ -8,8 +8,10 @@ from jaxtyping import Float, Int
 
 from jaxcore.calibration.softmax import Sample, probabilities
 from jaxcore.data.run import Run
+from jaxcore.data.schema.lists import LABEL
 from jaxcore.display import Table
 from jaxcore.reports.fields import ConfusionRow, SuspectRow
+from jaxcore.screening.corrections import reviewed_rows
 from jaxcore.screening.groups import conflicts
 
 BLOCK_CELLS = 2_000_000
@@ -40,8 +42,20 @@ def seem_noisy(run: Run, rows: Int[np.ndarray, " n"], temperature: float) -> boo
     return bool(noises[np.argmax(fits)] >= LEAST_NOISE and max(fits) - fits[0] > LEAST_GAIN)
 
 
+class Doubt(NamedTuple):
+    """A label to check. Where a copy has another label, that is the suggestion, with no probabilities."""
+
+    row: int
+    suggested: int
+    of_label: float | None
+    of_suggested: float | None
+
+
 class Suspects(NamedTuple):
-    """Examples whose label is not the most probable class, the least probable label first."""
+    """Examples whose label is not the most probable class, the least probable label first.
+
+    A label that the corrections have decided is in doubt no longer.
+    """
 
     rows: Int[np.ndarray, " n"]
     suggested: Int[np.ndarray, " n"]
@@ -54,6 +68,7 @@ class Suspects(NamedTuple):
         first_run = models[0][0]
         labels = first_run.labels
         doubted = np.flatnonzero(np.any([run.guesses != labels for run, _ in models], axis=0))
+        doubted = np.setdiff1d(doubted, list(reviewed_rows(first_run, LABEL)))
         blocks = [(np.zeros(0, int), np.zeros(0, int), np.zeros(0), np.zeros(0))]
         height = max(BLOCK_CELLS // first_run.logits.shape[1], 1)
         for start in range(0, len(doubted), height):
@@ -72,16 +87,19 @@ class Suspects(NamedTuple):
         """The rows whose suggested class is far more probable than their label."""
         return self.rows[self.of_suggested >= STRONG_ODDS * self.of_label]
 
-    def listed(self, run: Run) -> list[tuple[int, int, float | None, float | None]]:
-        """Each row to check, its suggested class, and the probabilities of its label and of that.
-
-        Copies whose labels disagree come first, with a copy's label as the suggestion and no probabilities.
-        """
+    def listed(self, run: Run) -> list[Doubt]:
+        """The labels to check. Copies whose labels disagree come first."""
         others = conflicts(run)
-        doubted = (
-            one for one in zip(*(values.tolist() for values in self), strict=True) if one[0] not in others
-        )
-        return [*((row, int(run.labels[other]), None, None) for row, other in others.items()), *doubted]
+        reviewed = reviewed_rows(run, LABEL)
+        doubts = map(Doubt, *(values.tolist() for values in self))
+        return [
+            *(
+                Doubt(row, int(run.labels[of]), None, None)
+                for row, of in others.items()
+                if row not in reviewed
+            ),
+            *(doubt for doubt in doubts if doubt.row not in others),
+        ]
 
     def table(self, run: Run) -> Table[SuspectRow]:
         """A row for each that is `listed`."""

@@ -16,7 +16,9 @@ from jaxcore.errors import InputError, first_few
 
 DROP = {"drop", "dropped", "remove", "delete", "exclude"}
 KEEP = {"keep", "kept"}
-DECISIONS = DROP | KEEP | {"relabel", "change", ""}
+DECISIONS = DROP | KEEP | {"relabel", "change", "confirm", "undo", ""}
+# What a decision is about: whether an example's label is right, or whether it is a copy or a leak.
+QUESTIONS = LABEL, COPY = ("label", "copy")
 NEW_WORDS = {"new", "correct", "corrected", "correction", "fixed", "true", "truth", "revised", "final"}
 OLD_WORDS = {"old", "original", "previous", "given", "current"}
 SUGGESTION_WORDS = {"suggested", "suggestion", "predicted", "prediction", "pred", "guess"}
@@ -92,6 +94,14 @@ def decisions_in(table: Frame, candidates: Sequence[int]) -> int | None:
     cells = {column: set(map(folded, table.texts(column))) for column in candidates}
     worded = (column for column in candidates if any(cells[column]) and cells[column] <= DECISIONS)
     return next(worded, None) if headed is None else headed
+
+
+def review_columns(table: Frame) -> tuple[int | None, int | None]:
+    """The Fix page's own columns: what each decision is about, and the label that the reviewer saw."""
+    about = find_column(table.titles, ("about",))
+    if about is None or set(QUESTIONS).isdisjoint(map(folded, table.texts(about))):
+        return None, None
+    return about, find_column(table.titles, ("oldlabel",))
 
 
 class LabelColumn(NamedTuple):

@@ -1,23 +1,27 @@
 // The Fix page. Most of it is written at the build; the classes and the review are drawn here.
 
 import { all, className, el, one, put, refresh } from "../dom.js";
-import { whole, words } from "../fields.js";
+import { flag, whole, words } from "../fields.js";
 import { count, counted, fixed, percent } from "../format.js";
 import { goToSection } from "../place.js";
 import { loadShard } from "../shards.js";
 import { site } from "../site.js";
 import { moreButton } from "../validity/more.js";
+import { MORE_CARDS } from "./list.js";
 import { pictureLoader } from "./pictures.js";
-import { MORE_SUSPECTS, review } from "./review.js";
+import { review } from "./review.js";
 
-const [FIRST_CLASSES, MORE_CLASSES, MOST_SUSPECTS] = [12, 50, 300];
+const [FIRST_CLASSES, MORE_CLASSES, MOST_CARDS] = [12, 50, 1_000_000];
 
 /** @returns {By<Field>} */
 export function fields() {
   return {
     find: words(),
     weakest: { ...whole(1, Math.max(site.classes.length, FIRST_CLASSES), FIRST_CLASSES), resetBy: ["find"] },
-    suspects: whole(1, MOST_SUSPECTS, MORE_SUSPECTS),
+    suspects: whole(1, MOST_CARDS, MORE_CARDS),
+    copies: whole(1, MOST_CARDS, MORE_CARDS),
+    decided: flag(),
+    card: words(),
   };
 }
 
@@ -66,15 +70,12 @@ export function start() {
     /** @type {Fix} */
     const fix = await loadShard("fix");
     if (!draw) {
-      const loadPicture = pictureLoader(fix.perShard);
-      all('[data-page="fix"] [data-picture]').forEach(loadPicture);
-      const [drawClasses, drawSuspects] = [
-        classes(fix),
-        fix.suspects.length ? review(fix, loadPicture) : null,
-      ];
+      const pictures = pictureLoader(fix.perShard);
+      all('[data-page="fix"] [data-picture]').forEach(pictures.watch);
+      const [drawClasses, drawReview] = [classes(fix), review(fix, pictures)];
       draw = (view) => {
         drawClasses(view);
-        drawSuspects?.(view.suspects);
+        drawReview(view);
         goToSection(view);
       };
     }

@@ -1,24 +1,45 @@
 // The Fix page's pictures, which load as they come into sight.
 
-import { showFailure } from "../dom.js";
-import { loadShard, pictureOf } from "../shards.js";
+import { el, showFailure } from "../dom.js";
+import { loadPicture, loadShard, pictureOf } from "../shards.js";
+import { site } from "../site.js";
 
-/** Returns what fills an element that has `data-picture`. @param {number} perShard */
+/** A picture's place, which `watch` or `fill` fills. @param {Tile} tile */
+export function frame({ picture, name }) {
+  return picture !== null && el("span", { class: "picture", "data-picture": picture, title: name });
+}
+
+/** @param {number} perShard */
 export function pictureLoader(perShard) {
-  /** @param {Element} holder */
-  async function fill(holder) {
-    const number = Number(holder.getAttribute("data-picture"));
-    const webp = (await loadShard(`fix-pictures-${Math.floor(number / perShard)}`))[number % perShard];
-    holder.replaceChildren(webp ? pictureOf(webp, "") : "");
+  /** A picture, and how many times too bright it was stored. @param {string} address
+   * @returns {Promise<[HTMLImageElement | null, number]>} */
+  async function load(address) {
+    const [album, place] = [address.split("-")[0], Number(address.split("-")[1])];
+    if (album === "test") return [await loadPicture(place, ""), 1];
+    const size = album === "fix" ? perShard : site.calibrationPicturesPerShard;
+    const shard = await loadShard(`${album}-pictures-${Math.floor(place / size)}`);
+    const [webp, gain] = album === "fix" ? (shard[place % size] ?? []) : [shard.pictures[place % size], 1];
+    return [webp ? pictureOf(webp, "") : null, gain ?? 1];
   }
+
+  /** Resolves to the brightening that brings its lightest part to white, where that is known. @param {HTMLElement} holder */
+  async function fill(holder) {
+    const [picture, gain] = await load(String(holder.dataset.picture));
+    if (gain > 1) holder.style.setProperty("--gain", String(gain));
+    holder.replaceChildren(picture ?? el("span", { class: "muted" }, "Its file has gone or changed."));
+    return gain;
+  }
+
   const observer = new IntersectionObserver(
     (entries) => {
       for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
         observer.unobserve(target);
-        fill(target).catch(showFailure);
+        fill(/** @type {HTMLElement} */ (target)).catch(showFailure);
       }
     },
     { rootMargin: "4000px" },
   );
-  return (/** @type {Element} */ holder) => observer.observe(holder);
+  return { load, fill, watch: (/** @type {Element} */ holder) => observer.observe(holder) };
 }
+
+/** @typedef {ReturnType<typeof pictureLoader>} Pictures */

@@ -1,169 +1,196 @@
-// Reviewing the suspect labels. Decisions stay in the browser, and download as a file for --corrections.
+// Reviewing labels and copies: the keys and buttons, undoing, the progress, and the file for --corrections.
 
-import { all, className, el, listClasses, one, put } from "../dom.js";
+/** @import { Pictures } from "./pictures.js" */
+import { all, one, put } from "../dom.js";
 import { csvText, save } from "../downloads.js";
-import { count, counted, probabilityText } from "../format.js";
-import { site } from "../site.js";
-import { moreButton } from "../validity/more.js";
+import { count, counted } from "../format.js";
+import { update } from "../state.js";
+import { choicesOf, markAnswer } from "./cards.js";
+import { Decisions, keyOf, labelled, partsOf, QUESTIONS } from "./decisions.js";
+import { CardList } from "./list.js";
+import { pickLabel } from "./picker.js";
+import { Viewer } from "./viewer.js";
 
-export const MORE_SUSPECTS = 12;
-/** By an example's name: its label, or null to drop it. @typedef {Map<string, number | null>} Decisions */
+/** @type {Record<Question, By<string>>} */
+const DONE = {
+  label: { keep: "kept", relabel: "relabelled", drop: "dropped" },
+  copy: { confirm: "confirmed", keep: "overruled", drop: "dropped" },
+};
 
-/** Storage may be forbidden or full, and the page then works without it. @param {string} key @returns {Decisions} */
-function remembered(key) {
-  try {
-    return new Map(JSON.parse(localStorage.getItem(key) ?? "[]"));
-  } catch {
-    return new Map();
-  }
-}
-
-/** @param {Fix} fix @param {Decisions} decisions */
-function correctionsText(fix, decisions) {
-  const [earlier, given] = [new Map(fix.decided), new Map(fix.suspects.map((one) => [one.name, one.label]))];
-  const rows = [...new Map([...earlier, ...decisions])].map(([name, label]) => {
-    const kept = label === given.get(name) && !earlier.has(name);
-    return label === null ? [name, "", "drop"] : [name, site.classes[label], kept ? "keep" : "relabel"];
-  });
-  return csvText([["name", "label", "decision"], ...rows]);
-}
-
-/** @param {Suspect} suspect @param {(holder: Element) => void} loadPicture */
-function card(suspect, loadPicture) {
-  const picture =
-    suspect.picture !== null && el("span", { class: "picture", "data-picture": suspect.picture });
-  if (picture) loadPicture(picture);
-  const doubt =
-    suspect.probability === null ? "a copy has another" : probabilityText(Math.log(suspect.probability));
-  /** @param {string} key @param {import("../dom.js").Child[]} words */
-  const button = (key, ...words) =>
-    el("button", { type: "button", "data-key": key, "aria-keyshortcuts": key }, ...words);
-  return el(
-    "li",
-    { tabindex: 0 },
-    picture,
-    el("bdi", { class: "muted file" }, suspect.name),
-    el("span", {}, "Labelled ", className(suspect.label), el("span", { class: "muted" }, ` (${doubt})`)),
-    el(
-      "span",
-      { class: "choices" },
-      button("s", "Suggested: ", className(suspect.guess)),
-      button("k", "Keep"),
-      button("o", "Other"),
-      button("d", "Drop"),
-    ),
+/** @param {Decisions} decisions @param {Question} question */
+function progress(decisions, question) {
+  const verbs = decisions.cards[question].map((card) => partsOf(decisions.answerTo(card)).verb);
+  const times = (/** @type {string} */ wanted) => verbs.filter((verb) => verb === wanted).length;
+  const done = Object.entries(DONE[question]).flatMap(([verb, word]) =>
+    times(verb) ? `${count(times(verb))} ${word}` : [],
   );
+  const reviewed = done.length ? `${count(verbs.length - times(""))} reviewed: ${done.join(", ")}. ` : "";
+  return `${reviewed}${times("") ? count(times("")) : "None"} to go.`;
 }
 
-/** Returns the function that draws so many suspects. @param {Fix} fix @param {(holder: Element) => void} loadPicture */
-export function review(fix, loadPicture) {
-  const [key, list] = [`conformal-lens-review-${fix.key}`, one("#suspects")];
-  let decisions = remembered(key);
-  const afterDraw = moreButton("#more-suspects", "#suspects > li", (shown) => ({
-    suspects: Math.min(shown + MORE_SUSPECTS, fix.suspects.length),
-  }));
-  // One list of the classes moves to whichever card asks for it, as a list for each would be slow.
-  const other = /** @type {HTMLSelectElement} */ (
-    el("select", { id: "other-label", "aria-label": "Another label" })
-  );
-  list.after(other);
-  other.append(el("option", { value: "" }, "Choose a label"));
-  listClasses("#other-label");
-  other.remove();
-
-  function mark() {
-    all("#suspects > li").forEach((item, place) => {
-      const { name, label, guess } = fix.suspects[place];
-      const chosen = decisions.get(name);
-      const pressed =
-        chosen === undefined
-          ? ""
-          : chosen === null
-            ? "d"
-            : chosen === label
-              ? "k"
-              : chosen === guess
-                ? "s"
-                : "o";
-      item.dataset.decision = pressed;
-      for (const button of all("button", item)) button.ariaPressed = String(button.dataset.key === pressed);
-      one('[data-key="o"]', item).replaceChildren(pressed === "o" ? className(Number(chosen)) : "Other");
-    });
-    const changed = fix.suspects.filter(
-      ({ name, label }) => decisions.has(name) && decisions.get(name) !== label,
-    );
-    const dropped = changed.filter(({ name }) => decisions.get(name) === null).length;
-    put(
-      "#review-count",
-      `${count(decisions.size)} reviewed: ${count(changed.length - dropped)} relabelled, ${count(dropped)} dropped.`,
-    );
-    one("#save-corrections").toggleAttribute("disabled", !decisions.size && !fix.decided.length);
-  }
-
-  /** @param {number} place */
-  function focusOn(place) {
-    if (place >= list.children.length && place < fix.suspects.length) one("#more-suspects").click();
-    else all("#suspects > li")[place]?.focus();
-  }
-
-  /** Undefined takes a decision back. @param {number} place @param {number | null | undefined} label */
-  function decide(place, label) {
-    if (label === undefined) decisions.delete(fix.suspects[place].name);
-    else decisions.set(fix.suspects[place].name, label);
-    try {
-      localStorage.setItem(key, JSON.stringify([...decisions]));
-    } catch {
-      // See `remembered`.
-    }
-    mark();
-  }
-
-  /** @param {number} place @param {string} pressed @param {boolean} byKey */
-  function act(place, pressed, byKey) {
-    const [{ label, guess }, item] = [fix.suspects[place], all("#suspects > li")[place]];
-    if (pressed === "o") {
-      other.value = "";
-      item.append(other);
-      return other.focus();
-    }
-    const again = !byKey && item.dataset.decision === pressed;
-    decide(place, again ? undefined : { k: label, s: guess, d: null }[pressed]);
-    if (byKey) focusOn(place + 1);
-  }
-
-  /** @param {Event} event */
-  const placeOf = (event) => all("#suspects > li").findIndex((item) => event.composedPath().includes(item));
-  list.onclick = (event) => {
-    const pressed = /** @type {Element} */ (event.target).closest("button")?.dataset.key;
-    if (pressed) act(placeOf(event), pressed, false);
+/** Returns the function that draws the review. @param {Fix} fix @param {Pictures} pictures */
+export function review(fix, pictures) {
+  const decisions = new Decisions(fix);
+  const lists = {
+    label: new CardList("label", decisions, pictures),
+    copy: new CardList("copy", decisions, pictures),
   };
-  list.onkeydown = (event) => {
-    const [place, pressed] = [placeOf(event), event.key.toLowerCase()];
-    if (event.target === other) return pressed === "enter" && other.value ? focusOn(place + 1) : undefined;
-    const move = { arrowright: 1, arrowleft: -1 }[pressed];
-    if (event.ctrlKey || event.metaKey || event.altKey || !(move || /^[ksod]$/.test(pressed))) return;
+  const viewer = new Viewer(fix, pictures);
+  const page = one('[data-page="fix"]');
+  /** Each step's cards, with the answers that they had before it. @type {[Card, Reply][][]} */
+  const steps = [];
+
+  function draw() {
+    for (const question of QUESTIONS) lists[question].draw();
+    if (viewer.card) markAnswer(viewer.dialog, viewer.card, decisions.answerTo(viewer.card));
+    const [pending, isEmpty] = [decisions.pending().length, decisions.rows().length === 1];
+    for (const bar of all(".review-bar")) {
+      const question = /** @type {Question} */ (bar.dataset.question ?? viewer.card?.question ?? "label");
+      one(".progress", bar).textContent = progress(decisions, question);
+      one(".pending", bar).textContent = pending ? `${counted(pending, "decision")} not downloaded yet.` : "";
+      one(".notice", bar).hidden = decisions.canSave;
+      one("[data-do=undo]", bar).toggleAttribute("disabled", !steps.length);
+      one("[data-do=download]", bar).toggleAttribute("disabled", isEmpty);
+    }
+    const former = decisions.former().length;
+    one("#former").hidden = !former;
+    put("#former-count", counted(former, "decision"));
+  }
+
+  /** @param {Card} card */
+  function enlarge(card) {
+    viewer.show(card);
+    draw();
+    update({ card: keyOf(card) }, decisions);
+  }
+
+  function closeViewer() {
+    const { card } = viewer;
+    viewer.card = null;
+    viewer.dialog.close();
+    if (card) lists[card.question].focus(card);
+  }
+
+  /** @param {Card | undefined} card */
+  function goTo(card) {
+    if (card && viewer.card) enlarge(card);
+    else if (card) lists[card.question].focus(card);
+  }
+
+  /** The first undecided card after this place, or else before it. @param {Question} question */
+  function undecided(question, after = -1) {
+    const cards = decisions.cards[question];
+    return [...cards.slice(after + 1), ...cards].find((card) => !decisions.answerTo(card));
+  }
+
+  /** @param {[Card, Reply][]} answers */
+  function decide(...answers) {
+    decisions.sync();
+    const changes = answers.filter(([card, answer]) => answer !== decisions.answerTo(card));
+    if (changes.length) steps.push(changes.map(([card]) => [card, decisions.answerTo(card)]));
+    for (const [card, answer] of changes) decisions.decide(card, answer);
+    draw();
+  }
+
+  /** A click on the present answer takes it back. @param {Card} card @param {string} key @param {boolean} clicked */
+  function choose(card, key, clicked) {
+    const choice = choicesOf(card).find((choice) => choice.key === key);
+    const give = (/** @type {string} */ answer) => {
+      decide([card, answer]);
+      if (viewer.card || !clicked)
+        goTo(undecided(card.question, decisions.cards[card.question].indexOf(card)));
+    };
+    if (!choice) return;
+    if (!choice.answer) pickLabel(card, (label) => give(labelled(card, label)));
+    else if (clicked && choice.answer === decisions.answerTo(card)) decide([card, null]);
+    else give(choice.answer);
+  }
+
+  /** @param {Card} card @param {number} by */
+  function move(card, by) {
+    const cards = viewer.card ? decisions.cards[card.question] : lists[card.question].listed();
+    goTo(cards[cards.indexOf(card) + by]);
+  }
+
+  /** By a button's `data-do`. @type {By<(question: Question) => void>} */
+  const actions = {
+    start: (question) => enlarge(undecided(question) ?? decisions.cards[question][0]),
+    close: closeViewer,
+    previous: () => viewer.card && move(viewer.card, -1),
+    next: () => viewer.card && move(viewer.card, 1),
+    former: () => decide(...decisions.former()),
+    undo() {
+      const step = steps.pop() ?? [];
+      for (const [card, answer] of step) decisions.decide(card, answer);
+      draw();
+      goTo(step[0]?.[0]);
+    },
+    download() {
+      decisions.sync();
+      // The byte-order mark tells Excel, and a command with --encoding, that this is UTF-8.
+      save("corrections.csv", `\ufeff${csvText(decisions.rows())}`);
+      decisions.markDownloaded();
+      draw();
+    },
+  };
+
+  /** @param {Element} target */
+  const cardAt = (target) => viewer.card ?? decisions.byKey.get(String(target.closest("li")?.dataset.card));
+
+  page.addEventListener("click", (event) => {
+    const button = /** @type {Element} */ (event.target).closest("button");
+    if (!button) return;
+    const { key, do: action, tile } = button.dataset;
+    const card = cardAt(button);
+    // The second half of a double click would decide the next card, unseen.
+    if (key && card && event.detail < 2) choose(card, key, true);
+    else if (action) actions[action](/** @type {Question} */ (button.closest("section")?.dataset.question));
+    else if (tile) viewer.showAlone(JSON.parse(tile));
+    else if (card && button.matches(".enlarge")) enlarge(card);
+  });
+
+  // On the document, as the large view has its keys wherever the focus is.
+  document.addEventListener("keydown", (event) => {
+    const target = /** @type {Element} */ (event.target);
+    const key = event.key?.toLowerCase();
+    const isShortcut = event.altKey || ((event.ctrlKey || event.metaKey) && (key !== "z" || event.shiftKey));
+    const isOurs = viewer.dialog.open || target.closest(".review");
+    if (isShortcut || !isOurs || event.defaultPrevented || target.closest("#picker")) return;
+    const card = cardAt(target);
+    const by = { arrowright: 1, arrowleft: -1 }[key];
+    if (by && card) move(card, by);
+    else if (event.repeat && /^([a-z ]|enter)$/.test(key)) event.preventDefault();
+    else if (key === "escape" && viewer.dialog.open) closeViewer();
+    else if (key === "b" && viewer.dialog.open) viewer.brighten();
+    else if (key === "z" && (viewer.card || !viewer.dialog.open)) actions.undo("label");
+    else if (key === "enter" && card && target.matches("li")) enlarge(card);
+    else if (card && choicesOf(card).some((choice) => choice.key === key)) choose(card, key, false);
+    else return;
     event.preventDefault();
-    if (move) focusOn(place + move);
-    else act(place, pressed, true);
-  };
-  other.onchange = (event) => decide(placeOf(event), other.value ? Number(other.value) : undefined);
-  // The byte-order mark tells Excel, and a command with --encoding, that this is UTF-8.
-  one("#save-corrections").onclick = () =>
-    save("corrections.csv", `\ufeff${correctionsText(fix, decisions)}`);
-  // Another tab's decisions must not be overwritten by this one's.
-  addEventListener("storage", () => {
-    decisions = remembered(key);
-    mark();
   });
 
-  return (/** @type {number} */ wanted) => {
-    list.append(
-      ...fix.suspects.slice(list.children.length, wanted).map((suspect) => card(suspect, loadPicture)),
-    );
-    const [shown, every] = [list.children.length, Number(one("#suspect-count").dataset.all)];
-    const rest = shown === fix.suspects.length && every > shown && " The download lists them all.";
-    put("#suspect-count", `${count(shown)} of ${counted(every, "suspect")}.`, rest);
-    mark();
-    afterDraw(shown === fix.suspects.length);
+  viewer.dialog.oncancel = closeViewer;
+  // In a single file, Back may turn to another page.
+  addEventListener("popstate", () => {
+    viewer.card = null;
+    for (const dialog of /** @type {HTMLDialogElement[]} */ (all("dialog", page))) dialog.close();
+  });
+  for (const name of ["storage", "focus", "pageshow"]) {
+    addEventListener(name, () => {
+      decisions.sync();
+      draw();
+    });
+  }
+  addEventListener("beforeunload", (event) => {
+    decisions.sync();
+    if (!decisions.canSave && decisions.pending().length) event.preventDefault();
+  });
+
+  return (/** @type {State} */ view) => {
+    for (const list of Object.values(lists))
+      Object.assign(list, { length: view[list.field], withDecided: view.decided });
+    const card = decisions.byKey.get(view.card);
+    if (card && card !== viewer.card) viewer.show(card);
+    draw();
   };
 }

@@ -1,21 +1,49 @@
-// This page's data and fields. Only the type checker reads this file.
+// This page's data and fields, as jaxcore/export/review.py writes them. Only the type checker reads this file.
 
-interface Suspect {
+type Question = "label" | "copy";
+/** "keep", "drop", "confirm", or "relabel" and a class's name. Null is no answer. */
+type Reply = string | null;
+
+interface Tile {
   name: string;
   label: number;
-  guess: number;
-  /** Of its label. A copy whose twin has another label has none. */
-  probability: number | null;
-  picture: number | null;
+  guess: number | null;
+  picture: string | null;
+}
+
+interface Card {
+  question: Question;
+  id: string;
+  tile: Tile;
+  /** Its label before any correction. */
+  given: number;
+  /** The answer in the corrections of this build. */
+  applied: Reply;
+  why: string[];
+  twin: Tile | null;
+  /** Of its label and of the suggestion. A copy whose twin has another label has none. */
+  probabilities?: [number | null, number | null];
+  likely?: number[];
+}
+
+/** What a browser keeps of one card. */
+interface Entry {
+  name: string;
+  /** The name of its given label. */
+  given: string;
+  answer: Reply;
+  /** The answer in the latest file. */
+  downloaded: Reply;
+  /** Those in the files before it. */
+  replaced: Reply[];
+  time: number;
 }
 
 interface Fix {
-  /** Tells this data's decisions from those of other sites in the same browser. */
-  key: string;
   perShard: number;
-  suspects: Suspect[];
-  /** The corrections that this build has applied: a name, and its label or null where it was dropped. */
-  decided: [string, number | null][];
+  cards: Record<Question, Card[]>;
+  typical: Record<number, Tile[]>;
+  identity: { prefix: string; ids: Numbers; formerKey: string };
   classes: { label: number; examples: number; accuracy: number; size: number | null; takenFor: number[][] }[];
 }
 
@@ -23,4 +51,7 @@ interface State {
   find: string;
   weakest: number;
   suspects: number;
+  copies: number;
+  decided: boolean;
+  card: string;
 }
