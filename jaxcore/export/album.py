@@ -106,7 +106,7 @@ class Album:
         spare = (SPARE_BYTES + GROWTH * shared) / max(len(build.studies), 1) - sizes[small].sum()
         return float((spare + GROWTH * sizes[~small].sum()) / max((~small).sum(), 1))
 
-    def shards(self) -> Shards:
+    def shards(self, name: str) -> Shards:
         """The pictures that have been added. One that has gone or changed is None."""
         prints = list(map_ahead(_Wanted.least, self._wanted))
         spare = self._spare_bytes(prints)
@@ -119,4 +119,4 @@ class Album:
         if spare > 0:
             prints = list(map_ahead(final, range(len(prints))))
         for number, places in runs(len(prints), PER_SHARD):
-            yield f"fix-pictures-{number}", prints[places]
+            yield f"{name}-pictures-{number}", prints[places]

@@ -17,7 +17,7 @@ from jaxcore.data.tables.text import csv_text
 from jaxcore.export.album import PER_SHARD, Album
 from jaxcore.export.columns import public_example_names
 from jaxcore.export.page import Build, Page
-from jaxcore.export.review import Card, Cards, Tile
+from jaxcore.export.review import Card, Cards, Tile, digest_of
 from jaxcore.findings import Finding, Level
 from jaxcore.reports.audits import with_interval
 
@@ -213,5 +213,7 @@ def page(build: Build) -> Page:
         "identity": cards.identity(),
         "classes": _classes(study),
     }
-    shards = chain([("fix", shard)], album.shards())
-    return Page("Fix", shards, files, {"fix": context, "with_interval": with_interval})
+    # WebKit keeps a shard over a rebuild, and an old picture on a new card would mislead the reviewer.
+    name = f"fix-{digest_of(shard, context)[:8]}"
+    shards = chain([(name, shard)], album.shards(name))
+    return Page("Fix", shards, files, {"fix": context, "fix_shard": name, "with_interval": with_interval})

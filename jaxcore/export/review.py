@@ -74,7 +74,7 @@ class _Copy(NamedTuple):
     original: int | None  # its row, unless it is a training example or is not known
 
 
-def _digest(*parts: object) -> str:
+def digest_of(*parts: object) -> str:
     return hashlib.sha256(repr(list(parts)).encode()).hexdigest()
 
 
@@ -101,7 +101,7 @@ class Cards:
         self._prefix = ""
         if not record.pictures:
             names = list(map(self.public.get, record.names))
-            self._prefix = _digest(record.outputs, run.classes.titles, names, record.labels.tolist())[:16]
+            self._prefix = digest_of(record.outputs, run.classes.titles, names, record.labels.tolist())[:16]
         self.suspects = suspects_of(build.studies) if build.studies[1:] else self._study.population.suspects
 
     def _example(self, name: str) -> _Example:
@@ -116,12 +116,12 @@ class Cards:
         if not record.pictures:
             return f"{self._prefix}-{place}"
         label = self._run.classes.titles[record.labels[place]]
-        return _digest(record.pictures[place], self.public[name], label)[:ID_DIGITS]
+        return digest_of(record.pictures[place], self.public[name], label)[:ID_DIGITS]
 
     def identity(self) -> Identity:
         run = self._run
         ids = "" if self._prefix else "".join(sorted(map(self._id, {*self._rows, *self._left})))
-        former = _digest(run.classes.titles, list(public_example_names(run).values()), run.labels.tolist())
+        former = digest_of(run.classes.titles, list(public_example_names(run).values()), run.labels.tolist())
         return {"prefix": self._prefix, "ids": bytes.fromhex(ids), "formerKey": former[:16]}
 
     def _picture(self, name: str, small: bool) -> str | None:

@@ -1,6 +1,5 @@
 """The Fix page, its review, and the comparison of two models before and after."""
 
-import csv
 import re
 
 import numpy as np
@@ -8,7 +7,6 @@ import pytest
 from PIL import Image, ImageOps
 
 import jaxcore
-from jaxcore.analysis.findings.data import Relabelled
 from jaxcore.analysis.findings.labels import SuspectLabels
 from jaxcore.analysis.findings.weak import HiddenSlice, WeakSlice
 from tests.analysis.conftest import of_kind
@@ -56,39 +54,17 @@ def test_it_opens_with_what_to_do_and_its_pictures(untidy, visit, width):
 
 
 @slow
-def test_a_review_survives_a_reload_and_its_file_corrects_the_audit(untidy, visit, tmp_path):
-    page = visit(untidy / "site" / "fix.html")
-    names = page.locator("#suspects .file").all_inner_texts()
-    assert names == [
-        row["name"] for row in jaxcore.evaluate(untidy / "photos", model=MODELS, **COLOURS).suspects()[:12]
-    ]
-    page.locator("#suspects > li").first.focus()
-    for key in ("s", "k", "d", "ArrowRight", "o"):
-        page.keyboard.press(key)
-    page.select_option("#other-label", label="green")
-    page.click("#suspects > li:nth-child(6) [data-key=d]")
-    page.click("#suspects > li:nth-child(6) [data-key=d]")
-    page.reload()
-    assert settle(page).inner_text("#review-count") == "4 reviewed: 2 relabelled, 1 dropped."
-    with page.expect_download() as saved:
-        page.click("#save-corrections")
-    how = {"model": colours, "corrections": saved.value.path(), **COLOURS}
-    run = jaxcore.evaluate(untidy / "photos", **how).run
-    given = dict(zip(run.names, run.labels.tolist(), strict=True))
-    assert [given.get(name) for name in names[:6]] == [0, 2, None, 2, 1, 2]
-    # The next site's file must keep these decisions.
-    page = visit(
-        quick_site(untidy / "photos", out=tmp_path / "site", resplits=5, **how).with_name("summary.html")
-    )
-    assert Relabelled(subject=(names[0], names[4])).text in page.text_content("#findings")
-    page = visit(tmp_path / "site" / "fix.html")
-    with page.expect_download() as again:
-        page.click("#save-corrections")
-    kept = {
-        row["name"]: row["decision"]
-        for row in csv.DictReader(again.value.path().read_text("utf-8-sig").splitlines())
-    }
-    assert kept == {names[0]: "relabel", names[2]: "drop", names[4]: "relabel"}
+def test_each_models_page_leads_with_its_own_suspects_and_they_share_one_review(untidy, visit):
+    page = visit(untidy / "site" / "fix.html", "suspects=300")
+    page.press("#suspects > li:first-child", "k")
+    studies = jaxcore.evaluate(untidy / "photos", model=MODELS, **COLOURS).studies
+    for name, (study,) in studies.items():
+        page.goto("about:blank")
+        page.goto(f"{(untidy / 'site' / 'fix.html').as_uri()}#model={name}&suspects=300&decided=true")
+        (found,) = of_kind(study, SuspectLabels)
+        names = settle(page).locator("#suspects .file").all_inner_texts()
+        assert set(names[: found.suspects]) == {study.run.names[row] for row in found.rows}
+        assert page.locator("#suspects > [data-answer=keep]").count() == 1
 
 
 @slow

@@ -11,6 +11,7 @@ from jaxcore.analysis.findings.rows import SetAside
 from jaxcore.data.tables.text import csv_text
 from jaxcore.errors import InputError
 from jaxcore.findings import InputNote
+from jaxcore.screening.corrections import record_of
 from tests.support.scenes import ONE
 from tests.support.tables import columns, drawn, findings, save, write
 
@@ -126,3 +127,81 @@ def test_corrections_are_in_the_sources_encoding_unless_they_have_a_mark(encodin
     path = Path(listed("name,label,decision", "{name},{new},relabel"))
     path.write_text(path.read_text("utf-8"), encoding)
     assert_relabelled(jaxcore.evaluate("t.csv", encoding="cp1252", corrections=path, **ONE), range(20))
+
+
+PAGE = "name,label,decision,about,old_label"
+
+
+def test_the_pages_file_is_read_whole_and_each_decision_is_kept_for_the_next_review():
+    forms = ["{new},relabel,label", "{old},keep,label", ",drop,label", ",confirm,copy", ",keep,copy"]
+    files = [listed(PAGE, f"{{name}},{form},{{old}}", [row], f"{row}.csv") for row, form in enumerate(forms)]
+    rows = [Path(file).read_text("utf-8").splitlines()[1] for file in files]
+    for study in (audit(*files), audit(write("all.csv", "\n".join([PAGE, *rows])))):
+        assert_relabelled(study, [0])
+        assert record_of(study.run).decisions == {
+            ("label", "0.jpg"): ("relabel", OTHERS[0]),
+            ("label", "1.jpg"): ("keep", None),
+            ("label", "2.jpg"): ("drop", None),
+            ("copy", "3.jpg"): ("confirm", None),
+            ("copy", "4.jpg"): ("keep", None),
+        }
+
+
+@pytest.mark.parametrize(
+    ("rows", "overruled", "relabelled"),
+    [
+        (["{old},keep,label"], False, False),
+        ([",confirm,copy"], False, False),
+        ([",keep,copy"], True, False),
+        (["{old},keep,"], True, False),
+        (["{new},relabel,label", ",keep,copy"], True, True),
+        ([",keep,copy", ",undo,copy"], False, False),
+        (["{new},relabel,label", ",undo,label"], False, False),
+    ],
+)
+def test_a_kept_label_overrules_no_copy_and_an_overruled_copy_keeps_its_new_label(rows, overruled, relabelled):
+    logits = LOGITS[[0, 0, *range(2, 3000)]]
+    labels = LABELS[[0, 0, *range(2, 3000)]]
+    files = [listed("name,label,decision,about", f"{{name}},{row}", [0], f"{at}.csv") for at, row in enumerate(rows)]
+    run = jaxcore.evaluate(logits, labels, names=FILES, class_names=CLASSES, corrections=files, **ONE).run
+    assert (run.copies[0] != run.copies[1], bool(run.relabelled)) == (overruled, relabelled)
+
+
+def test_a_label_that_was_kept_is_in_doubt_no_longer():
+    before = [row["name"] for row in audit().suspects()]
+    kept = listed("name,label,decision", "{name},{old},keep", map(FILES.index, before[:5]))
+    assert [row["name"] for row in audit(kept).suspects()] == before[5:]
+
+
+def test_keep_leaves_each_row_of_one_name_its_own_label():
+    names = [f"{row // 2}.jpg" for row in range(3000)]
+    kept = write("fix.csv", "name,decision\n" + "".join(f"{name},keep\n" for name in FILES[:20]))
+    save({"file": names, "label": np.take(CLASSES, LABELS)} | columns(LOGITS, CLASSES))
+    study = jaxcore.evaluate("t.csv", corrections=kept, **ONE)
+    np.testing.assert_array_equal(study.run.labels, LABELS)
+
+
+@pytest.mark.parametrize(
+    ("form", "cause"),
+    [
+        ("{name},,drop,label,{new}", "0.jpg was reviewed with the label"),
+        ("{name},{new},keep,label,{old}", "it says to keep"),
+        ("{name},{new},relabel,copy,{old}", "a decision about a copy must be"),
+    ],
+)
+def test_rows_that_would_be_misapplied_are_refused(form, cause):
+    with pytest.raises(InputError, match=rf"fix\.csv, line 2: {cause}"):
+        audit(listed(PAGE, form))
+
+
+def test_a_label_that_was_mended_at_its_source_since_is_no_obstacle():
+    assert not audit(listed(PAGE, "{name},{old},relabel,label,{new}")).run.relabelled
+
+
+def test_a_row_about_an_example_of_the_heads_is_said_to_have_no_effect(photos, engine):
+    folder = photos(["mine", "yours"], each=30)
+    run = jaxcore.evaluate(folder, model=engine.model(), **ONE).run
+    path = write("fix.csv", f"name,decision\n{run.names[0]},drop\n{run.head_part.names[0]},drop\n")
+    study = jaxcore.evaluate(folder, model=engine.model(), corrections=path, **ONE)
+    assert list(record_of(study.run).decisions) == [("label", run.names[0])]
+    assert ("fix.csv",) in [note.subject for note in findings(study, InputNote)]

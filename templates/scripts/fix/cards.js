@@ -2,12 +2,11 @@
 
 import { all, className, el, one } from "../dom.js";
 import { probabilityText } from "../format.js";
-import { site } from "../site.js";
 import { labelled, partsOf } from "./decisions.js";
 
 /** @type {By<string>} */
 const FATES = {
-  training: "Set aside, as it is like one in the training data, which this site does not hold.",
+  training: "Set aside, as it is like one that trained the model.",
   calibration: "Set aside, as the calibration has seen its original.",
   conflict: "It counts, in a group whose labels disagree.",
   copy: "Set aside, as the copies flatter the model.",
@@ -57,7 +56,7 @@ export function markAnswer(holder, card, answer) {
   if (holder.dataset.answer === (answer ?? "")) return;
   holder.dataset.answer = answer ?? "";
   const pressed = answer && (choicesOf(card).find((choice) => choice.answer === answer)?.key ?? "o");
-  for (const button of all(".choices button", holder))
+  for (const button of all(".review-choices button", holder))
     button.ariaPressed = String(button.dataset.key === pressed);
   const other = pressed === "o" ? el("bdi", {}, partsOf(answer).title) : "Other";
   one('[data-key="o"] span', holder)?.replaceChildren(other);
@@ -73,7 +72,6 @@ export function chance(card, which) {
 
 /** Why a card is listed, unless its probabilities say so. @param {Card} card */
 export function reasonFor(card) {
-  if (card.question === "copy")
-    return FATES[card.why[0]] ?? `Whether this ${site.noun} is a copy was asked before.`;
+  if (card.question === "copy") return FATES[card.why[0]] ?? "It was decided in an earlier review.";
   return card.twin ? "A copy has another label." : "";
 }

@@ -25,7 +25,7 @@ function itemOf(card) {
     el("span", { class: "muted" }, named(tile), ...(tiles[1] ? [" is like ", named(tiles[1])] : [])),
     question === "label" && el("span", {}, "Labelled ", className(card.given), chance(card, 0)),
     reasonFor(card) ? el("span", { class: "muted" }, reasonFor(card)) : null,
-    el("span", { class: "choices" }, ...choiceButtons(card)),
+    el("span", { class: "review-choices" }, ...choiceButtons(card)),
   );
 }
 

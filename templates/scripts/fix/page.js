@@ -67,10 +67,13 @@ export function start() {
   /** @type {((view: State) => void) | undefined} */
   let draw;
   return async (view) => {
+    const shard = String(one("#viewer").dataset.shard);
     /** @type {Fix} */
-    const fix = await loadShard("fix");
+    const fix = await loadShard(shard);
+    // Storage must not be read sooner, as the frame's script explains.
+    if (document.readyState !== "complete") await new Promise((loaded) => addEventListener("load", loaded));
     if (!draw) {
-      const pictures = pictureLoader(fix.perShard);
+      const pictures = pictureLoader(shard, fix.perShard);
       all('[data-page="fix"] [data-picture]').forEach(pictures.watch);
       const [drawClasses, drawReview] = [classes(fix), review(fix, pictures)];
       draw = (view) => {

@@ -11,7 +11,8 @@ function matches(text, likely) {
   const wanted = text.trim().toLowerCase();
   const found = site.classes.flatMap((title, label) => {
     const at = title.toLowerCase().indexOf(wanted);
-    const closeness = title.length === wanted.length ? 0 : at === 0 ? 1 : 2;
+    const beginsWord = ` ${title.toLowerCase()}`.includes(` ${wanted}`);
+    const closeness = title.length === wanted.length ? 0 : at === 0 ? 1 : beginsWord ? 2 : 3;
     const rank = likely.includes(label) ? likely.indexOf(label) : likely.length;
     return at < 0 ? [] : [{ title, label, closeness, rank }];
   });

@@ -9,15 +9,15 @@ export function frame({ picture, name }) {
   return picture !== null && el("span", { class: "picture", "data-picture": picture, title: name });
 }
 
-/** @param {number} perShard */
-export function pictureLoader(perShard) {
+/** @param {string} own How the names of the page's own shards begin. @param {number} perShard */
+export function pictureLoader(own, perShard) {
   /** A picture, and how many times too bright it was stored. @param {string} address
    * @returns {Promise<[HTMLImageElement | null, number]>} */
   async function load(address) {
     const [album, place] = [address.split("-")[0], Number(address.split("-")[1])];
     if (album === "test") return [await loadPicture(place, ""), 1];
     const size = album === "fix" ? perShard : site.calibrationPicturesPerShard;
-    const shard = await loadShard(`${album}-pictures-${Math.floor(place / size)}`);
+    const shard = await loadShard(`${album === "fix" ? own : album}-pictures-${Math.floor(place / size)}`);
     const [webp, gain] = album === "fix" ? (shard[place % size] ?? []) : [shard.pictures[place % size], 1];
     return [webp ? pictureOf(webp, "") : null, gain ?? 1];
   }

@@ -4,7 +4,7 @@
 import { all, one, put } from "../dom.js";
 import { csvText, save } from "../downloads.js";
 import { count, counted } from "../format.js";
-import { update } from "../state.js";
+import { state, update } from "../state.js";
 import { choicesOf, markAnswer } from "./cards.js";
 import { Decisions, keyOf, labelled, partsOf, QUESTIONS } from "./decisions.js";
 import { CardList } from "./list.js";
@@ -169,11 +169,14 @@ export function review(fix, pictures) {
     event.preventDefault();
   });
 
+  // The keys go on working after a click on the bar, as the card keeps the focus.
+  for (const button of all(".review-bar button")) button.onmousedown = (event) => event.preventDefault();
   viewer.dialog.oncancel = closeViewer;
-  // In a single file, Back may turn to another page.
   addEventListener("popstate", () => {
+    /** @type {HTMLDialogElement} */ (one("#picker")).close();
+    if (state.card && state.page === "fix") return;
     viewer.card = null;
-    for (const dialog of /** @type {HTMLDialogElement[]} */ (all("dialog", page))) dialog.close();
+    viewer.dialog.close();
   });
   for (const name of ["storage", "focus", "pageshow"]) {
     addEventListener(name, () => {

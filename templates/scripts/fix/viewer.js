@@ -46,7 +46,7 @@ export class Viewer {
     put("#viewer-title", title);
     put("#viewer-stage", ...figures);
     put("#viewer-beside", ...beside);
-    put("#viewer .choices", ...(this.card ? choiceButtons(this.card) : []));
+    put("#viewer .review-choices", ...(this.card ? choiceButtons(this.card) : []));
     delete this.dialog.dataset.answer;
     this.dialog.classList.toggle("alone", !this.card);
     this.light([1, 2, 4, 8]);
