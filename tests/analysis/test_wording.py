@@ -463,8 +463,8 @@ FINDINGS = [
     ),
     (
         labels.SuspectLabels(suspects=30, examples=2000),
-        "30 labels of 2,000 are suspect, as the model finds another class 20 times as probable. Its own "
-        "mistakes cannot explain the worst of them, and wrong labels enlarge every set. Review them on a "
+        "30 labels of 2,000 are suspect, as the model finds another class 20 times as probable. They may "
+        "be wrong labels or confident mistakes, and only a review can tell which. Review them on a "
         "site's Fix page, and audit again with the file that it saves (--corrections).",
         "",
     ),

@@ -11,7 +11,10 @@ from jaxcore.findings import Use, Words
 
 
 class SuspectLabels(Problem):
-    """Any model leaves some suspects, so they are reported only where its mistakes cannot explain them."""
+    """Labels that the model is sure are wrong, more often than its own probabilities would have it err so.
+
+    Wrong labels and a model that is confidently wrong give the same data, so the words blame neither.
+    """
 
     kind = "labels"
     suspects: int
@@ -29,8 +32,8 @@ class SuspectLabels(Problem):
     def words(self) -> Words:
         return Words(
             f"{self.suspects:,} labels of {self.examples:,} are suspect, as the model finds another class "
-            f"{STRONG_ODDS} times as probable. Its own mistakes cannot explain the worst of them, "
-            "and wrong labels enlarge every set.",
+            f"{STRONG_ODDS} times as probable. They may be wrong labels or confident mistakes, "
+            "and only a review can tell which.",
             "Review them on a site's Fix page, and audit again with the file that it saves.",
             (Use("corrections", ...),),
         )
