@@ -1,6 +1,7 @@
 """The Fix page's data: what to do first, weak slices, classes, and the review of labels and copies."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -122,7 +123,7 @@ def _cards_of(finding: Finding, labels: list[Card], copies: list[Card]) -> list[
     return [card for card in cards if why in card["why"] and not card["applied"]]
 
 
-def _tasks(study: Study, labels: list[Card], copies: list[Card]) -> list[Finding]:
+def tasks_among(findings: Sequence[Finding], labels: list[Card], copies: list[Card]) -> list[Finding]:
     """What there is to do: all that is worse than a note, in its order, and then the faults of the data."""
 
     def is_open(finding: Finding) -> bool:
@@ -132,7 +133,7 @@ def _tasks(study: Study, labels: list[Card], copies: list[Card]) -> list[Finding
             return finding.kind in ("leakage", "copies")
         return bool(finding.remedy)
 
-    findings = [finding for finding in study.findings if not finding.repeats and is_open(finding)]
+    findings = [finding for finding in findings if not finding.repeats and is_open(finding)]
     notes = [finding for finding in findings if finding.level == Level.NOTE]
     return [
         *(finding for finding in findings if finding.level != Level.NOTE),
@@ -195,7 +196,7 @@ def page(build: Build) -> Page:
 
     files = _downloads(study, cards)
     context = {
-        "tasks": list(map(task, _tasks(study, labels, copies))),
+        "tasks": list(map(task, tasks_among(study.findings, labels, copies))),
         "slices": slices,
         "pairs": pairs,
         "shown": shown,

@@ -16,7 +16,7 @@ from jaxcore.data.schema.lists import COPY, LABEL
 from jaxcore.export.album import Album
 from jaxcore.export.columns import public_example_names, public_names
 from jaxcore.export.page import Build
-from jaxcore.screening.corrections import record_of
+from jaxcore.screening.corrections import nameable, record_of
 from jaxcore.screening.groups import conflicts, numbered, sizes
 from jaxcore.screening.leaving import MARKED
 
@@ -88,7 +88,7 @@ class Cards:
         self._record = record = record_of(run)
         self._places = {name: place for place, name in enumerate(record.names)}
         # Each public name must lead `--corrections` back to one example, whatever this build has left out.
-        self.public = public_names([*record.names, *(run.head_part.row_names if run.head_part else ())])
+        self.public = public_names([*record.names, *nameable(run)])
         self._rows = {name: row for row, name in enumerate(run.row_names)}
         self._left = {
             name: _Example(int(label), image, why=why)

@@ -16,6 +16,7 @@ from jaxcore.data.classes import class_finder, indices_in
 from jaxcore.data.images.sources import name_matcher
 from jaxcore.data.run import Run, Why
 from jaxcore.data.schema import lists
+from jaxcore.data.schema.further import training_rows
 from jaxcore.data.schema.lists import COPY, DECISIONS, DROP, KEEP, LABEL, QUESTIONS, LabelColumn
 from jaxcore.data.source import Source
 from jaxcore.data.tables.table import Frame, read_list
@@ -70,9 +71,14 @@ def reviewed_rows(run: Run, question: str) -> set[int]:
     return {row for row, name in enumerate(run.row_names) if name in names} if names else set()
 
 
+def nameable(run: Run) -> list[str]:
+    """The names that the corrections must tell apart: the run's, its head's, and those of no known class."""
+    return [name for part in (run, run.head_part, run.unknown) if part for name in part.row_names]
+
+
 def _named_examples(table: Frame, run: Run) -> tuple[int, list[str]]:
     """The table's column of names, and the example that each of its rows means."""
-    match = name_matcher([*run.row_names, *(run.head_part.row_names if run.head_part else ())])
+    match = name_matcher(nameable(run))
 
     def meant(text: str) -> list[str]:
         # A CSV puts ' before text that a spreadsheet would take for a formula.
@@ -171,7 +177,7 @@ class _Corrections:
         new = self._label(text, where) if text else seen
         if verb in KEEP and new != seen:
             raise InputError(f"{where}: it says to keep {old}, but gives the label {text}. Write relabel.")
-        if verb != "undo" and self.given[name].isdisjoint((seen, new)):
+        if verb != "undo" and self.given[name] and self.given[name].isdisjoint((seen, new)):
             raise InputError(
                 f"{where}: {name} was reviewed with the label {old}, but here it has "
                 f"{self.classes.titles[min(self.given[name])]}. The file may be about other data. "
@@ -238,18 +244,21 @@ class Review(NamedTuple):
 
 
 def read_review(run: Run, paths: Sequence[Path], source: Source) -> Review:
-    """Read tables of corrections. Where two answer one question about one example, the later one stands."""
+    """Read tables of corrections. Where two answer one question about one example, the later one stands.
+
+    Training rows are left as they are: a drop would hide their copies, and put their names on a site.
+    """
+    audited = {run.row_names[row] for row in np.flatnonzero(~training_rows(run))} if paths else set()
     labels = run.labels
     decisions: dict[tuple[str, str], Decision] = {}
     idle = {}
     for path in paths:
         read = _Corrections(read_list(path, source.encoding), run, source.label_base).decisions()
-        audited = set(run.row_names)
         changing = {name for (_, name), one in read.items() if one and one.verb in ("relabel", "drop")}
-        if of_head := len(changing - audited):
+        if outside := len(changing - audited):
             note(
-                f"{path} changes {counted(of_head, 'example')} that fitted the head, which has no effect. "
-                "Correct those in the data itself.",
+                f"{path} changes {counted(outside, 'example')} of the training data or of no known class, "
+                "which has no effect. Correct those in the data itself.",
                 path,
             )
         decisions = {key: one for key, one in (decisions | read).items() if one and key[1] in audited}

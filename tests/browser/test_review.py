@@ -279,6 +279,7 @@ def test_the_first_releases_decisions_are_offered_and_not_assumed(table, visit):
     assert (progress(page), page.is_visible("#former")) == ("2 reviewed: 1 kept, 1 dropped", False)
 
 
+@slow
 def test_the_counts_and_claims_are_the_findings(photos, table, visit):
     page = visit(photos / "site" / "fix.html", "suspects=300")
     study = jaxcore.evaluate(photos / "photos", model=colours, trained_on=photos / "train", **COLOURS)
@@ -296,6 +297,7 @@ def test_the_counts_and_claims_are_the_findings(photos, table, visit):
     assert "suspect" not in visit(table).inner_text("[data-page=fix]").lower()
 
 
+@slow
 def test_a_picture_opens_large_and_bright_beside_typical_ones(photos, visit, tmp_path):
     page = visit(photos / "site" / "fix.html", "suspects=300")
     dark = next(name for name in listed(page) if name.endswith("0.png"))

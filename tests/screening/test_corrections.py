@@ -173,12 +173,12 @@ def test_a_label_that_was_kept_is_in_doubt_no_longer():
     assert [row["name"] for row in audit(kept).suspects()] == before[5:]
 
 
-def test_keep_leaves_each_row_of_one_name_its_own_label():
-    names = [f"{row // 2}.jpg" for row in range(3000)]
-    kept = write("fix.csv", "name,decision\n" + "".join(f"{name},keep\n" for name in FILES[:20]))
-    save({"file": names, "label": np.take(CLASSES, LABELS)} | columns(LOGITS, CLASSES))
-    study = jaxcore.evaluate("t.csv", corrections=kept, **ONE)
-    np.testing.assert_array_equal(study.run.labels, LABELS)
+def test_a_decision_spares_the_namesake_in_the_test_set():
+    for name, rows in (("a", slice(1500)), ("b", slice(1500, None))):
+        np.savez(name, logits=LOGITS[rows], labels=LABELS[rows], files=FILES[:1500])
+    path = write("fix.csv", "name,decision\n0.jpg,drop\ntest/1.jpg,drop\n")
+    run = jaxcore.evaluate("a.npz", test="b.npz", corrections=path, **ONE).run
+    assert [one.name for one in run.set_aside] == ["0.jpg", "test/1.jpg"]
 
 
 @pytest.mark.parametrize(
@@ -204,4 +204,13 @@ def test_a_row_about_an_example_of_the_heads_is_said_to_have_no_effect(photos, e
     path = write("fix.csv", f"name,decision\n{run.names[0]},drop\n{run.head_part.names[0]},drop\n")
     study = jaxcore.evaluate(folder, model=engine.model(), corrections=path, **ONE)
     assert list(record_of(study.run).decisions) == [("label", run.names[0])]
+    assert ("fix.csv",) in [note.subject for note in findings(study, InputNote)]
+
+
+def test_a_row_about_an_example_of_no_known_class_is_said_to_have_no_effect():
+    labels = np.where(np.arange(3000) % 10, np.take(CLASSES, LABELS), "other")
+    path = listed(PAGE, "{name},,drop,label,{old}", [0, 1])
+    how = {"names": FILES, "class_names": CLASSES, "unknown": "other", **ONE}
+    study = jaxcore.evaluate(LOGITS, labels, corrections=path, **how)
+    assert ([one.name for one in study.run.set_aside], study.run.unknown.count) == (["1.jpg"], 300)
     assert ("fix.csv",) in [note.subject for note in findings(study, InputNote)]
