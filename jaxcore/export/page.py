@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Int
 
+from jaxcore.analysis.fixes.labels import Suspects
 from jaxcore.analysis.study import Study
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -22,6 +23,7 @@ class Build(NamedTuple):
     calibration_pictures: dict[int, bytes]  # by row
     studies: Sequence[Study] = ()  # of every model, where there are several
     network: bytes | None = None  # in ONNX, for the Try-it page
+    suspects: Suspects | None = None  # by the mean of the models, where there are several
 
 
 class Page(NamedTuple):

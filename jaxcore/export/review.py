@@ -7,7 +7,6 @@ from typing import NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 
-from jaxcore.analysis.comparison import suspects_of
 from jaxcore.analysis.findings.labels import SuspectLabels
 from jaxcore.analysis.fixes.labels import Doubt
 from jaxcore.data.images.sources import ImageFile
@@ -102,7 +101,7 @@ class Cards:
         if not record.pictures:
             names = list(map(self.public.get, record.names))
             self._prefix = digest_of(record.outputs, run.classes.titles, names, record.labels.tolist())[:16]
-        self.suspects = suspects_of(build.studies) if build.studies[1:] else self._study.population.suspects
+        self.suspects = build.suspects or self._study.population.suspects
 
     def _example(self, name: str) -> _Example:
         if (row := self._rows.get(name)) is None:

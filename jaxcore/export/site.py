@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import Path
 
 from jaxcore.analysis.cases import shown_places
-from jaxcore.analysis.comparison import with_changes
+from jaxcore.analysis.comparison import suspects_of, with_changes
 from jaxcore.analysis.disagreement import most_different
 from jaxcore.analysis.options import Options
 from jaxcore.analysis.study import Study
@@ -121,7 +121,8 @@ def export_site(
     # What a model changes is found again, as it may name the values of a column that is not shown.
     baseline = next(study for study in public if not study.changes)
     public = [with_changes(study, baseline, len(public) - 1) if study.changes else study for study in public]
-    builds = [Build(study, shown, pictures, behind, public, network) for study in public]
+    suspects = suspects_of(public) if public[1:] else None
+    builds = [Build(study, shown, pictures, behind, public, network, suspects) for study in public]
     editions = [_edition(build, title, opening) for build in builds]
     shards = pages.shard_files(editions)
     if single_file:
