@@ -5,18 +5,18 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cache
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Bool, Int
 
 from jaxcore.columns import folded
 from jaxcore.data.classes import class_finder, indices_in
 from jaxcore.data.images.sources import name_matcher
 from jaxcore.data.run import Run, Why
 from jaxcore.data.schema import lists
-from jaxcore.data.schema.further import training_rows
 from jaxcore.data.schema.lists import COPY, DECISIONS, DROP, KEEP, LABEL, QUESTIONS, LabelColumn
 from jaxcore.data.source import Source
 from jaxcore.data.tables.table import Frame, read_list
@@ -231,9 +231,13 @@ class Review(NamedTuple):
     kept: set[str]  # the names of those that are to stay, though they seem to be copies or leaks
     idle: dict[Path, set[str]]  # the tables that change no label, each with the names that it keeps
 
+    @property
+    def staying(self) -> Bool[np.ndarray, " n"]:
+        return self.labels != DROPPED
+
     def applied(self, run: Run) -> Run:
         """The run with its new labels, and without what is dropped."""
-        dropped = self.labels == DROPPED
+        dropped = ~self.staying
         labels = np.where(dropped, run.labels, self.labels)
         run = ReviewedRun(**{one.name: getattr(run, one.name) for one in fields(Run)}, record=self.record)
         if len(rows := np.flatnonzero(labels != run.labels)):
@@ -243,12 +247,12 @@ class Review(NamedTuple):
         return run.without(dict.fromkeys(np.flatnonzero(dropped).tolist(), Why("dropped")))
 
 
-def read_review(run: Run, paths: Sequence[Path], source: Source) -> Review:
+def read_review(run: Run, paths: Sequence[Path], source: Source, training: Bool[np.ndarray, " n"]) -> Review:
     """Read tables of corrections. Where two answer one question about one example, the later one stands.
 
-    Training rows are left as they are: a drop would hide their copies, and put their names on a site.
+    The `training` rows are left as they are: a drop would hide their copies, and put their names on a site.
     """
-    audited = {run.row_names[row] for row in np.flatnonzero(~training_rows(run))} if paths else set()
+    audited = set(compress(run.row_names, ~training)) if paths else set()
     labels = run.labels
     decisions: dict[tuple[str, str], Decision] = {}
     idle = {}

@@ -36,6 +36,11 @@ class Screening(NamedTuple):
     overruled: Rows  # rows that a person kept, though they are copies or leaks
 
 
+def marked_rows(run: Run, known: Sequence[Known]) -> Rows:
+    """The rows that are training data themselves, as a column or the user has said."""
+    return np.any([training_rows(run), *(one.rows for one in known if one.why == MARKED)], axis=0)
+
+
 def _fare_worse(run: Run, rows: Rows, groups: Groups, rest: Rows) -> Rows:
     """The `rows` whose group is hard more often than the `rest`, beyond luck, by Fisher's exact test.
 
@@ -150,7 +155,7 @@ def screen(
     kept = np.zeros(run.count, bool) if kept is None else kept
     pool = _Pool(runs, trained, search)
     groups = pool.groups[: run.count]
-    marked = np.any([training_rows(run), *(one.rows for one in known if one.why == MARKED)], axis=0)
+    marked = marked_rows(run, known)
     leaving = dict.fromkeys(np.flatnonzero(marked).tolist(), MARKED)
     staying = ~marked
     spared = np.zeros(run.count, bool)

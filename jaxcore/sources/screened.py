@@ -20,7 +20,7 @@ from jaxcore.errors import InputError, counted, first_few
 from jaxcore.findings import collecting, note
 from jaxcore.screening.corrections import Review, read_review
 from jaxcore.screening.groups import COPIES, end_to_end, is_derived, with_unit
-from jaxcore.screening.leaving import MARKED, Known, Rows, Screening, screen
+from jaxcore.screening.leaving import MARKED, Known, Rows, Screening, marked_rows, screen
 from jaxcore.screening.related import relatives, strongest_relation
 from jaxcore.screening.rows import Traces, beyond_chance, place_in, repeating
 from jaxcore.sources.training import training_data
@@ -150,18 +150,19 @@ def screened(
     """
     first = next(iter(runs.values()))
     with collecting() as notes:
-        review = read_review(first, checks.corrections, source)
-        models = [review.applied(run) for run in runs.values()]
-        run = models[0]
-        if not run.count:
-            _refuse_if_none_left(run, first, [])
         training = [
-            part for given in checks.trained_on for part in training_data(given, run, options.unit, progress)
+            part for one in checks.trained_on for part in training_data(one, first, options.unit, progress)
         ]
         notes += [part for part in training if isinstance(part, TrainingNamesakes)]
         trained = [part for part in training if isinstance(part, Examples)]
         known = [part for part in training if isinstance(part, Known)]
-        known += _of_trained_units(run, trained, known, options.unit)
+        known += _of_trained_units(first, trained, known, options.unit)
+        review = read_review(first, checks.corrections, source, marked_rows(first, known))
+        known = [Known(rows[review.staying], why) for rows, why in known]
+        models = [review.applied(run) for run in runs.values()]
+        run = models[0]
+        if not run.count:
+            _refuse_if_none_left(run, first, [])
         cut = [pair for model in models for pair in _heads_relatives(model, options)]
         known += [rows for _, rows in cut]
         if not options.keep_copies:

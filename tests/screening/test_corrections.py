@@ -159,10 +159,15 @@ def test_the_pages_file_is_read_whole_and_each_decision_is_kept_for_the_next_rev
         (["{new},relabel,label", ",undo,label"], False, False),
     ],
 )
-def test_a_kept_label_overrules_no_copy_and_an_overruled_copy_keeps_its_new_label(rows, overruled, relabelled):
+def test_a_kept_label_overrules_no_copy_and_an_overruled_copy_keeps_its_new_label(
+    rows, overruled, relabelled
+):
     logits = LOGITS[[0, 0, *range(2, 3000)]]
     labels = LABELS[[0, 0, *range(2, 3000)]]
-    files = [listed("name,label,decision,about", f"{{name}},{row}", [0], f"{at}.csv") for at, row in enumerate(rows)]
+    files = [
+        listed("name,label,decision,about", f"{{name}},{row}", [0], f"{at}.csv")
+        for at, row in enumerate(rows)
+    ]
     run = jaxcore.evaluate(logits, labels, names=FILES, class_names=CLASSES, corrections=files, **ONE).run
     assert (run.copies[0] != run.copies[1], bool(run.relabelled)) == (overruled, relabelled)
 
