@@ -162,6 +162,8 @@ class _Corrections:
             return None
         if verb in (*KEEP, "confirm"):
             return Decision("confirm" if (verb, about) == ("confirm", COPY) else "keep")
+        if not text and verb not in DROP:
+            raise InputError(f"{where}: it says to {verb}, but gives no label.")
         label = DROPPED if verb in DROP else self._label(text, where)
         if label == DROPPED:
             return Decision("drop")

@@ -32,8 +32,8 @@ def table_site(out, logits=LOGITS, **options):
 
 
 def photo_site(folder, out="site", model=colours, **options):
-    how = {"model": model, "trained_on": folder / "train", "resplits": 2, **COLOURS}
-    return quick_site(folder / "photos", out=folder / out, **how, **options).with_name("fix.html")
+    how = {"model": model, "trained_on": folder / "train", "resplits": 2, **COLOURS, **options}
+    return quick_site(folder / "photos", out=folder / out, **how).with_name("fix.html")
 
 
 @pytest.fixture(scope="module")
@@ -338,6 +338,10 @@ def test_copies_and_leaks_are_all_there_and_can_be_overruled(photos, visit, tmp_
     decided = download(page, tmp_path / "c.csv")
     page = visit(photo_site(photos, tmp_path / "site", corrections=tmp_path / "c.csv"), "copies=100")
     assert listed(page, "#copies") == names[5:]
+    assert download(page, tmp_path / "second.csv") == decided
+    # A build that looks for no copy or leak passes the decisions on all the same.
+    blind = {"trained_on": None, "keep_copies": True, "corrections": tmp_path / "second.csv"}
+    page = visit(photo_site(photos, tmp_path / "blind", **blind))
     assert download(page, tmp_path / "again.csv") == decided
     how = {"model": colours, "trained_on": photos / "train", "corrections": tmp_path / "again.csv"}
     run = jaxcore.evaluate(photos / "photos", **how, **COLOURS).run
