@@ -191,6 +191,7 @@ def test_a_decision_spares_the_namesake_in_the_test_set():
     [
         ("{name},,drop,label,{new}", "0.jpg was reviewed with the label"),
         ("{name},{new},keep,label,{old}", "it says to keep"),
+        ("{name},,relabel,label,{old}", "it says to relabel, but gives no label"),
         ("{name},{new},relabel,copy,{old}", "a decision about a copy must be"),
     ],
 )
