@@ -55,7 +55,8 @@ class _Wanted(NamedTuple):
 
     def least(self) -> Print | None:
         """At its least side; or None if the file has gone or changed."""
-        return (image := self._read(self.side)) and _print(image, self.side)
+        image = self._read(self.side)
+        return None if image is None else _print(image, self.side)
 
     def enlarged(self, least: Print, spare: float) -> Print:
         """As large as it can be with `spare` bytes more than its `least` print."""
