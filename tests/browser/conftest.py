@@ -70,8 +70,7 @@ def other_browser(request, tmp_path_factory):
     else:
         driver, program = webkit, shutil.which("Xvfb") and shutil.which("WebKitWebDriver")
     if not program:
-        needed = driver is firefox and os.environ.get("CI")
-        (pytest.fail if needed else pytest.skip)(f"{request.param} is not installed")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{request.param} is not installed")
     with driver.launch(program, tmp_path_factory.mktemp("browser")) as launched:
         yield launched
 
