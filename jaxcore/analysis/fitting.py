@@ -15,6 +15,7 @@ from jaxcore.calibration.report import Report, before_and_after, measure
 from jaxcore.calibration.temperature import TemperatureFit, fit_sample
 from jaxcore.conformal import Automation, Method, Panel, Predictor, Sureness, fit_automation, tuned
 from jaxcore.conformal.guards import FittedGuards, fit_guards
+from jaxcore.conformal.logged import with_stated_reference
 from jaxcore.data.run import Run, told_apart
 from jaxcore.screening.rows import used_traces
 
@@ -226,7 +227,10 @@ def fitting_of(run: Run, options: Options, earlier: Fitting | None = None) -> Fi
         earlier.panel if earlier else None,
         spent=dict.fromkeys(options.tuned_scores, parts.tuning),
     )
-    fitting = Fitting(run, parts, dict(panel.fitted), calibration_report(run, parts, options), panel)
+    watched = parts.calibration[panel.cases.take(parts.calibration).one_a_unit()]
+    stated = with_stated_reference(panel.fitted.values(), run.logits, watched, run.columns)
+    predictors = dict(zip(panel.fitted, stated, strict=True))
+    fitting = Fitting(run, parts, predictors, calibration_report(run, parts, options), panel)
     if options.max_error and not earlier:
         fitting.predictors.update(fitting.automated(options.max_error))
     return fitting

@@ -8,8 +8,9 @@ from jaxcore.conformal import Predictor
 from jaxcore.errors import counted
 from jaxcore.reports import text
 from jaxcore.shift import Monitor
+from jaxcore.shift.bursts import BY_UNIT, bursts_text
 from jaxcore.shift.changes import moves_text
-from jaxcore.shift.levels import ONE_WATCH, caveats
+from jaxcore.shift.levels import CUT, ONE_WATCH, caveats, rounding_text
 
 
 def calibration_table(report: Report) -> str:
@@ -55,6 +56,28 @@ def _change_text(watcher: Monitor) -> str:
     )
 
 
+def _allowances(watcher: Monitor) -> list[str]:
+    """What the monitor allowed for: related examples, and outputs that were rounded or cut."""
+    lines = []
+    if watcher.stride > 1:
+        doubt = " Bursts can also raise a false alarm before they show." if watcher.alarm else ""
+        lines.append(f"{bursts_text(watcher.stride)}{doubt} {BY_UNIT}")
+    if watcher.state.units:
+        lines.append(
+            f"One example stands for each unit, when it first comes: {watcher.counted:,} have counted."
+        )
+    if watcher.state.is_cut:
+        lines.append(CUT.strip())
+    elif watcher.rounding:
+        doubt = (
+            " Check that the logging did not change, and that it rounds to the nearest."
+            if watcher.alarm
+            else ""
+        )
+        lines.append(rounding_text(watcher.rounding).strip() + doubt)
+    return lines
+
+
 def monitor_text(watcher: Monitor, fitted: Predictor, state: Path) -> str:
     """The monitor's status, and what to do about it. `state` is its file."""
     evidence = (
@@ -82,6 +105,7 @@ def monitor_text(watcher: Monitor, fitted: Predictor, state: Path) -> str:
         ]
     elif not frozen:
         lines.append("The monitor sees no labels, so it can miss a shift that costs coverage.")
+    lines += _allowances(watcher)
     if fitted.guess_counts is None:
         lines.append(f"{ONE_WATCH} That takes a new state.")
     elif "classes" not in watcher.watches:

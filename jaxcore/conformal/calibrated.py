@@ -46,6 +46,7 @@ class Calibrated:
     strata: tuple[str, ...] = field(default=(), metadata=_STATIC)  # the values of `method.within`
     units: int = field(default=0, metadata=_STATIC)  # how many calibrated, if `method.unit` is set
     reference: Float[AnyArray, " calibration"] | None = None  # sorted `top_log_odds`, to detect shift
+    reference_step: Float[AnyArray, ""] | None = None  # the grid that it was rounded to, or 0, if known
     automation: Automation | None = field(default=None, metadata=_STATIC)
     examples: int = field(default=0, metadata=_STATIC)  # given to calibrate, with any spent on clusters
     # Each class's calibration examples, or units, in each stratum or in one row. Formats 1 and 2 lack them.

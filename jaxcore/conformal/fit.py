@@ -17,6 +17,7 @@ from jaxcore.columns import as_column, as_units
 from jaxcore.conformal.cases import Cases
 from jaxcore.conformal.epsilon import one_of
 from jaxcore.conformal.keys import Key
+from jaxcore.conformal.logged import with_stated_reference
 from jaxcore.conformal.method import Method
 from jaxcore.conformal.own_scores import fingerprint
 from jaxcore.conformal.predictor import Predictor
@@ -128,6 +129,9 @@ def conformalize(
     with beside(logits):
         keys, tops = _true_keys(scoring, seed, logits, labels, names, rows)
         fitted, _ = fit_keys(method, keys, cases.take(rows), classes, seed, values, tops)
+        fitted = with_stated_reference(
+            [fitted], logits, rows[cases.take(rows).one_a_unit()], origin.get("columns")
+        )[0]
         return replace(jax.device_put(fitted), **origin)
 
 

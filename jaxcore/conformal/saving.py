@@ -27,7 +27,7 @@ from jaxcore.scores import SCORES
 
 FORMAT_VERSION = 4
 PLAIN_FIELDS = ("predictor", "smoothed", "stream", "strata", "units", "examples")
-OPTIONAL_ARRAYS = ("reference", "class_counts", "guess_counts", "key_labels", "traces")
+OPTIONAL_ARRAYS = ("reference", "reference_step", "class_counts", "guess_counts", "key_labels", "traces")
 GUARD_TABLES = ("sizes", "out_above", "in_below")
 # An own score's tolerance may pass this share of the other calibration scores, on average.
 CROWDING = 1e-4

@@ -194,6 +194,14 @@ class MonitorSettings(NewInputs, kw_only=False):
     )
     shuffle: bool = setting(False, "Shuffle each file's rows, if they are not in their order of arrival.")
     count_repeats: bool = setting(False, "Count even the examples that were given before.")
+    unit: str = like(
+        table.Sampling,
+        "unit",
+        help="Count one example for each value of this column, such as patient or trigger. 'folder' and "
+        "'prefix' need no table, and 'none' says that the examples are unrelated.",
+        usually=AS_SAVED,
+        section=table.SHIFT,
+    )
 
 
 def flag_of(name: str) -> str:

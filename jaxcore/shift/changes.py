@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import special
 
-from jaxcore.shift.levels import Reference
+from jaxcore.shift.levels import Outputs, Reference, Ties
 
 # Past this product of the sizes, where both are over 100, the exact law is slow and its limit is close.
 EXACT_PAIRS = 2 * 10**8
@@ -26,10 +26,16 @@ class NamedMove(Moved):
     name: str  # of the class or the measure
 
 
-def confidence_test(old: Int[np.ndarray, " n"], new: Int[np.ndarray, " m"]) -> tuple[float, float]:
-    """The two-sided Kolmogorov–Smirnov p-value of two samples of levels, and their distance."""
+def confidence_test(old: Int[np.ndarray, " n"], outputs: Outputs, ties: Ties) -> tuple[float, float]:
+    """The two-sided Kolmogorov–Smirnov p-value of sorted `old` levels and new ones, and their distance.
+
+    Each new level is taken as close to the old one of its rank as its `ties` allow.
+    """
     from scipy.stats import ks_2samp  # slow to import
 
+    count = len(outputs.levels)
+    matching = old[(2 * np.arange(count) + 1) * len(old) // (2 * count)]
+    new = matching.clip(np.sort(ties.low[outputs.least]), np.sort(ties.high[outputs.levels]))
     with warnings.catch_warnings():
         # SciPy gives up when rounding takes a p-value of nearly 1 over 1; its limit is as good there.
         warnings.filterwarnings("ignore", "ks_2samp: Exact calculation unsuccessful")

@@ -6,8 +6,18 @@ from typing import Any, NamedTuple, TypedDict, cast
 from jaxcore.columns import as_units
 from jaxcore.conformal import Cases, Predictor
 from jaxcore.errors import InputError
+from jaxcore.shift.bursts import batch_stride, bursts_text
 from jaxcore.shift.changes import Moved, NamedMove, class_test, confidence_test, moves_text
-from jaxcore.shift.levels import ONE_WATCH, Reference, caveats, mean_top, new_outputs
+from jaxcore.shift.levels import (
+    CUT,
+    ONE_WATCH,
+    Reference,
+    Ties,
+    caveats,
+    mean_top,
+    rounding_text,
+    why_units_are_needed,
+)
 
 LEVEL = 0.05
 
@@ -22,6 +32,7 @@ class Exchangeability(NamedTuple):
     confidence_p_value: float
     classes_p_value: float | None  # None for a predictor of format 2, which has one watch
     classes: list[NamedMove]  # those whose share of the top labels has changed
+    allowances: str = ""  # sentences on any rounding or bursts that the test allowed for
 
     @property
     def differs(self) -> bool:
@@ -35,7 +46,8 @@ def exchangeability_test(calibration_logits: Any, new_logits: Any, *, units: Any
     The p-value is twice the smaller of two: Kolmogorov and Smirnov's for the top probability, and
     Fisher's for the classes. If all the examples are exchangeable, P(p_value ≤ α) ≤ α, and ties only
     make the test more cautious. Without labels it can miss a shift that costs coverage, and flag one
-    that costs none.
+    that costs none. Rounded outputs are compared as far as they go, and of bursts of nearly equal
+    outputs one row in so many counts.
 
     Args:
         calibration_logits: An (n, k) array of unrelated examples, or a `Predictor` that stands for its own.
@@ -49,21 +61,26 @@ def exchangeability_test(calibration_logits: Any, new_logits: Any, *, units: Any
     >>> exchangeability_test(logits[:200], 0.5 * logits[200:]).p_value < 1e-9
     True
     """
-    old = Reference.of(calibration_logits, by_unit=units is not None)
+    old = Reference.of(calibration_logits)
+    if old.unit and units is None:
+        raise InputError(f"{why_units_are_needed(old.unit)}, in a column called {old.unit} or with units=.")
     if isinstance(calibration_logits, Predictor):
         new_logits = calibration_logits.own_columns(new_logits)
-    levels, guesses = new_outputs(new_logits, len(old.titles))
-    if units is not None:
-        rows = Cases.of(levels, None, as_units("units", units, len(levels)).codes, None, 0).one_a_unit()
-        levels = levels[rows]
-        guesses = guesses[rows]
-    if not len(levels):
+    new, step, _, is_cut = old.read(new_logits)
+    if not len(new.levels):
         raise InputError("There are no new examples to test.")
-    confidence, distance = confidence_test(old.levels, levels)
-    classes, moved = class_test(old, guesses, LEVEL / 2)
+    allowances = CUT if is_cut else rounding_text(step)
+    if units is not None:
+        codes = as_units("units", units, len(new.levels)).codes
+        new = new.take(Cases.of(new.levels, None, codes, None, 0).one_a_unit())
+    elif (stride := batch_stride(new.levels)) > 1:
+        new = new.take(slice(None, None, stride))
+        allowances += f" {bursts_text(stride)}"
+    confidence, distance = confidence_test(old.levels, new, Ties.of(old.levels, step))
+    classes, moved = class_test(old, new.guesses, LEVEL / 2)
     p_value = confidence if classes is None else min(2 * confidence, 2 * classes, 1.0)
-    figures = mean_top(old.levels), mean_top(levels), len(old.levels), len(levels)
-    return Exchangeability(p_value, distance, *figures, confidence, classes, moved)
+    figures = mean_top(old.levels), mean_top(new.levels), len(old.levels), len(new.levels)
+    return Exchangeability(p_value, distance, *figures, confidence, classes, moved, allowances)
 
 
 class BatchResult(TypedDict):
@@ -96,7 +113,8 @@ def batch_result(fitted: Predictor, logits: Any, units: Any = None) -> BatchResu
     except InputError as error:
         nothing = dict.fromkeys(BatchResult.__annotations__)
         return cast(BatchResult, nothing | {"message": f"No exchangeability test. {error}"})
-    result = cast(BatchResult, test._asdict() | {"differs": test.differs, "message": ""})
+    figures = {name: value for name, value in test._asdict().items() if name in BatchResult.__annotations__}
+    result = cast(BatchResult, figures | {"differs": test.differs, "message": ""})
     p = "p < 0.001" if test.p_value < 0.001 else f"p = {test.p_value:.3f}"
     if test.differs:
         message = (
@@ -113,4 +131,4 @@ def batch_result(fitted: Predictor, logits: Any, units: Any = None) -> BatchResu
         )
     if test.classes_p_value is None:
         message += f" {ONE_WATCH}"
-    return {**result, "message": f"Exchangeability test: {message}"}
+    return {**result, "message": f"Exchangeability test: {message}{test.allowances}"}

@@ -34,16 +34,17 @@ def log_gains(p_values: Float[np.ndarray, " t"]) -> Float[np.ndarray, "t bets"]:
     return (np.log(POWERS) + (POWERS - 1) * np.log(sides)[..., None]).reshape(-1, BETS)
 
 
-def bet(state: Martingale, p_values: Float[np.ndarray, " t"]) -> tuple[Martingale, Float[np.ndarray, " t"]]:
+def bet(state: Martingale, *p_values: Float[np.ndarray, " t"]) -> tuple[Martingale, Float[np.ndarray, " t"]]:
     """The next state, and the logarithm of the martingale after each p-value.
 
     A share 1/(t(t + 1)) of the capital begins to bet at step t, so C_t = (C_{t−1} + 1/(t(t + 1)))·f(p_t).
+    Given two bounds on each p-value, every bet gets the worse, and so gains no more than on the true one.
 
     >>> np.exp(bet(Martingale(), np.full(3, 0.01))[1]).round(1).tolist()
     [1.4, 4.3, 23.3]
     """
-    t = state.steps + np.arange(1.0, len(p_values) + 1)
-    gains = log_gains(p_values)
+    gains = np.min([log_gains(bound) for bound in p_values], axis=0)
+    t = state.steps + np.arange(1.0, len(gains) + 1)
     total = gains.cumsum(axis=0)
     joining = -np.log(t * (t + 1))[:, None] - (total - gains)
     log_capital = total + np.logaddexp(state.log_capital, np.logaddexp.accumulate(joining, axis=0))

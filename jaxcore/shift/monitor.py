@@ -10,39 +10,22 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from jaxcore.arrays import as_numbers
+from jaxcore.columns import as_units, folded
+from jaxcore.conformal import Cases
 from jaxcore.errors import InputError, checked_count
 from jaxcore.shift import state_file
-from jaxcore.shift.history import AFTER_ALARM, KEPT, Change, History
-from jaxcore.shift.levels import LEVELS, Reference, new_outputs
+from jaxcore.shift.bursts import Trail
+from jaxcore.shift.history import Change, History, noted_rows
+from jaxcore.shift.levels import LEVELS, Outputs, Reference, Ties, why_units_are_needed
 from jaxcore.shift.martingale import Martingale, bet
+from jaxcore.shift.ranks import class_p_values, smoothed_p_values
 from jaxcore.shift.state_file import State, Stored
 from jaxcore.shift.streaks import Streak, longest_streak
+from jaxcore.split import lots
 
 WATCHES = ("confidence", "classes")
 # Examples that are ranked at once, each against all before it.
 BLOCK = 256
-
-
-def smoothed_p_values(
-    counts: Int[np.ndarray, " levels"], levels: Int[np.ndarray, " n"], tau: Float[np.ndarray, " n"]
-) -> Float[np.ndarray, " n"]:
-    """Each example's smoothed p-value: its level's rank from the top, among `counts` and earlier examples."""
-    at_most = counts.cumsum()
-    earlier = np.tri(len(levels), k=-1, dtype=bool)
-    above = at_most[-1] - at_most[levels] + ((levels > levels[:, None]) & earlier).sum(axis=1)
-    tied = counts[levels] + ((levels == levels[:, None]) & earlier).sum(axis=1) + 1
-    return (above + tau * tied) / (at_most[-1] + np.arange(1, len(levels) + 1))
-
-
-def class_p_values(
-    counts: Int[np.ndarray, " k"], guesses: Int[np.ndarray, " n"], tau: Float[np.ndarray, " n"]
-) -> Float[np.ndarray, " n"]:
-    """Each example's smoothed p-value, where a top label is the stranger the less often it has occurred."""
-    so_far = counts + (guesses[:, None] == np.arange(len(counts))).cumsum(axis=0)
-    of_guess = np.take_along_axis(so_far, guesses[:, None], axis=1)
-    rarer = (so_far * (so_far < of_guess)).sum(axis=1)
-    tied = (so_far * (so_far == of_guess)).sum(axis=1)
-    return (rarer + tau * tied) / (counts.sum() + np.arange(1, len(guesses) + 1))
 
 
 class Monitor(Stored):
@@ -51,7 +34,8 @@ class Monitor(Stored):
     Each watch ranks a new example among the calibration examples and all earlier new ones, and bets half
     of a stake of 1 on the result. While the examples are exchangeable, a watch's p-values are independent
     and uniform, so its capital ever reaches 1/`false_alarm` with at most half that chance (Ville's
-    inequality). The `evidence` is the larger capital.
+    inequality). The `evidence` is the larger capital. Rounded outputs are compared as far as they go, and
+    of examples that clearly come in bursts, one in `stride` counts.
 
     Args:
         calibration_logits: An (n, k) array of unrelated examples, or a `Predictor` that stands for its own.
@@ -94,7 +78,22 @@ class Monitor(Stored):
     @property
     def examples(self) -> int:
         """How many new examples there have been."""
+        return self.state.examples
+
+    @property
+    def counted(self) -> int:
+        """How many of those were evidence: fewer, if they have units or come in bursts."""
         return self.state.martingales[0].steps
+
+    @property
+    def stride(self) -> int:
+        """One in so many of the latest examples counts. It is 1 unless they come in bursts."""
+        return self.state.trail.stride
+
+    @property
+    def rounding(self) -> float:
+        """The step in which top probabilities are compared. It is 0 unless some outputs were rounded."""
+        return self.state.step
 
     @property
     def alarm(self) -> int | None:
@@ -109,12 +108,16 @@ class Monitor(Stored):
     @property
     def change(self) -> Change | None:
         """After an alarm: when the change `began`, what moved, and the `names` of some examples."""
-        return self.state.history.change(self.reference, self.alarm) if self.alarm else None
+        if not self.alarm:
+            return None
+        return self.state.history.change(
+            self.reference, Ties.of(self.reference.levels, self.rounding), self.alarm
+        )
 
     @property
     def log10_evidence(self) -> float:
         largest = max(one.log_value for one in self.state.martingales) - np.log(len(self.watches))
-        return float(largest / np.log(10)) if self.examples else 0.0
+        return float(largest / np.log(10)) if self.counted else 0.0
 
     @property
     def evidence(self) -> float:
@@ -122,7 +125,13 @@ class Monitor(Stored):
         return 10**self.log10_evidence if self.log10_evidence < 308 else np.inf
 
     def update(
-        self, logits: Any, *, names: Sequence[str] | None = None, measures: Mapping[str, Any] | None = None
+        self,
+        logits: Any,
+        *,
+        names: Sequence[str] | None = None,
+        measures: Mapping[str, Any] | None = None,
+        units: Any = None,
+        unrelated: bool = False,
     ) -> Float[np.ndarray, " n"]:
         """Take new examples, and give `log10_evidence` after each.
 
@@ -130,13 +139,17 @@ class Monitor(Stored):
             logits: An (n, k) array, in the order of arrival.
             names: One for each row, so that an alarm can name some examples.
             measures: The `measures` of a `Run` of pictures, so that an alarm can say which moved.
+            units: Each row's patient or the like. One seeded example stands for each, when it first comes.
+            unrelated: Whether the examples are known to be unrelated, so that bursts are not looked for.
         """
-        levels, guesses = new_outputs(logits, self.classes)
-        count = len(levels)
+        old = self.reference
+        if old.unit and units is None and not unrelated:
+            raise InputError(f"{why_units_are_needed(old.unit)}, with units=.")
+        new, step, precision, is_cut = old.read(logits, self.state.precision)
+        count = len(new.levels)
         before = self.examples
         measured = [
-            as_numbers(name, (measures or {}).get(name, np.full(count, np.nan)))
-            for name in self.reference.measures
+            as_numbers(name, (measures or {}).get(name, np.full(count, np.nan))) for name in old.measures
         ]
         if (names is not None and len(names) != count) or any(one.shape != (count,) for one in measured):
             raise InputError(f"names and measures must hold one value for each of the {count:,} rows.")
@@ -146,37 +159,70 @@ class Monitor(Stored):
         def name_of(row: int) -> str:
             return f"example {before + row + 1}" if names is None else str(names[row])
 
-        state, p_values, path = self._bet_on(levels, guesses)
+        ties = Ties.of(old.levels, step)
+        standing, seen_units = self._one_a_unit(units, count)
+        levels, _, guesses = new.take(standing)
+        trail, kept = (Trail(), slice(None)) if unrelated else self.state.trail.followed_by(levels, guesses)
+        rows = standing[kept]
+        state, p_values, path = self._bet_on(new.take(rows), ties, self._uniforms(count)[rows])
         if state.alarm is None and (reached := path >= -np.log(self.false_alarm)).any():
-            state = state._replace(alarm=before + int(reached.argmax()) + 1)
-        end = min(count, state.alarm + AFTER_ALARM - before) if state.alarm else count
-        rows = np.arange(max(end - KEPT, 0), end)
-        columns = levels, guesses, p_values, np.reshape(measured, (-1, count)).T.astype(np.float32)
-        row_names = np.array(list(map(name_of, rows.tolist())), str)
-        latest = History(before + rows + 1, row_names, *(column[rows] for column in columns))
-        streak, self.frozen = longest_streak(state.streak, self.reference.levels, levels, guesses, name_of)
-        self.state = state._replace(history=state.history.extended(latest), streak=streak)
+            state = state._replace(alarm=before + int(rows[reached.argmax()]) + 1)
+
+        noted = noted_rows(before + rows + 1, state.alarm)
+        row_names = np.array(list(map(name_of, rows[noted].tolist())), str)
+        figures = np.reshape(measured, (-1, count)).T[rows[noted]].astype(np.float32)
+        latest = History(
+            before + rows[noted] + 1, row_names, *new.take(rows[noted]), p_values[noted], figures
+        )
+        streak = state.streak
+        if len(standing):
+            streak, self.frozen = longest_streak(
+                streak, old.levels, ties, levels, guesses, lambda place: name_of(int(standing[place]))
+            )
+        evidence = np.append(self.log10_evidence, path / np.log(10))
+        self.state = state._replace(
+            history=state.history.extended(latest, state.alarm),
+            streak=streak,
+            examples=before + count,
+            precision=precision,
+            step=step,
+            is_cut=is_cut,
+            trail=trail,
+            units=seen_units,
+        )
         self.added += count
-        return path / np.log(10)
+        return evidence[rows.searchsorted(np.arange(count), "right")]
+
+    def _one_a_unit(self, units: Any, count: int) -> tuple[Int[np.ndarray, " some"], frozenset[int]]:
+        """The rows that stand for units that have not come before, and the digests of all units so far."""
+        seen = self.state.units
+        if units is None:
+            return np.arange(count), seen
+        values, codes = as_units("units", units, count)
+        digests = lots(list(map(folded, values)), 0, "monitored unit").tolist()
+        rows = Cases.of(codes, None, codes, None, self.seed + self.examples).one_a_unit()
+        is_new = np.array([digest not in seen for digest in digests])
+        return rows[is_new[codes[rows]]], seen.union(digests)
 
     def _bet_on(
-        self, levels: Int[np.ndarray, " n"], guesses: Int[np.ndarray, " n"]
+        self, new: Outputs, ties: Ties, tau: Float[np.ndarray, " n"]
     ) -> tuple[State, Float[np.ndarray, "n watches"], Float[np.ndarray, " n"]]:
         """The state after these examples, their p-values by watch, and the log evidence after each."""
         counts = self.state.counts
         guess_counts = self.state.guess_counts
         martingales = list(self.state.martingales)
-        tau = self._uniforms(len(levels))
-        p_values, paths = np.empty((2, len(levels), len(martingales)))
-        for start in range(0, len(levels), BLOCK):
-            block = slice(start, start + BLOCK)
-            p_values[block, 0] = smoothed_p_values(counts, levels[block], tau[block])
-            counts = counts + np.bincount(levels[block], minlength=LEVELS)
+        p_values, paths = np.empty((2, len(tau), len(martingales)))
+        for start in range(0, len(tau), BLOCK):
+            rows = slice(start, start + BLOCK)
+            block = new.take(rows)
+            bounds = [smoothed_p_values(counts, block, ties, tau[rows])]
+            counts = counts + np.bincount(block.levels, minlength=LEVELS)
             if guess_counts is not None:
-                p_values[block, 1] = class_p_values(guess_counts, guesses[block], tau[block])
-                guess_counts = guess_counts + np.bincount(guesses[block], minlength=self.classes)
+                bounds.append(class_p_values(guess_counts, block.guesses, tau[rows]))
+                guess_counts = guess_counts + np.bincount(block.guesses, minlength=self.classes)
             for watch, martingale in enumerate(martingales):
-                martingales[watch], paths[block, watch] = bet(martingale, p_values[block, watch])
+                p_values[rows, watch] = bounds[watch][0]
+                martingales[watch], paths[rows, watch] = bet(martingale, *bounds[watch])
         state = self.state._replace(counts=counts, guess_counts=guess_counts, martingales=tuple(martingales))
         # Not the sum: the watches' p-values depend on each other, so that need not be a martingale.
         return state, p_values, paths.max(axis=1) - np.log(len(martingales))

@@ -8,16 +8,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Int
 
+from jaxcore.conformal.logged import Precision
 from jaxcore.errors import check_version
 from jaxcore.files import atomic_file, opened_npz
+from jaxcore.shift.bursts import Trail
 from jaxcore.shift.history import History
-from jaxcore.shift.levels import LEVELS, Reference, numbered_titles
+from jaxcore.shift.levels import LEVELS, Reference, inferred_step, log_odds_of, numbered_titles
 from jaxcore.shift.martingale import BETS, Martingale
 from jaxcore.shift.streaks import Frozen, Streak
 
 FORMAT = "conformal-lens monitor"
-VERSION = 2
+VERSION = 3
 PLAIN_FIELDS = ("false_alarm", "seed", "fingerprint", "frozen")
+PLAIN_STATE = ("examples", "alarm", "step", "is_cut")
+PLAIN_REFERENCE = ("step", "is_stated", "unit")
 
 
 class State(NamedTuple):
@@ -27,6 +31,12 @@ class State(NamedTuple):
     alarm: int | None
     history: History
     streak: Streak
+    examples: int = 0  # all that were given; the martingales' steps are those that counted
+    precision: Precision = Precision()
+    step: float = 0.0  # the grid on which the latest top probabilities were compared, or 0
+    is_cut: bool = False  # whether the latest rows kept only their largest logits
+    trail: Trail = Trail()
+    units: frozenset[int] = frozenset()  # digests of those that have been counted
 
 
 @dataclass(eq=False)
@@ -51,9 +61,13 @@ def write(path: Path, monitor: Stored) -> None:
         "classes": len(old.titles),
         "titles": old.titles,
         "measures": old.measures,
-        "examples": state.martingales[0].steps,
-        "alarm": state.alarm,
+        "reference": {name: getattr(old, name) for name in PLAIN_REFERENCE},
+        **{name: getattr(state, name) for name in PLAIN_STATE},
+        "counted": state.martingales[0].steps,
         "streak": state.streak,
+        "precision": state.precision,
+        "stride": state.trail.stride,
+        "skipped": state.trail.skipped,
     }
     arrays = {
         "settings": json.dumps(settings),
@@ -61,6 +75,8 @@ def write(path: Path, monitor: Stored) -> None:
         "old_counts": np.bincount(old.levels, minlength=LEVELS),
         "log_capital": [martingale.log_capital for martingale in state.martingales],
         "seen": np.array(monitor.seen, "S"),
+        "units": np.array(sorted(state.units), np.uint64),
+        "trail": [state.trail.levels, state.trail.guesses],
         **{f"recent_{name}": column for name, column in state.history._asdict().items()},
     }
     if old.guess_counts is not None:
@@ -69,28 +85,46 @@ def write(path: Path, monitor: Stored) -> None:
         np.savez_compressed(file, **arrays)
 
 
-def _from_arrays(saved: Any, settings: Any) -> Stored:
-    counts = saved["counts"].reshape(LEVELS)
+def _upgraded(saved: Any, settings: Any) -> tuple[Any, Any]:
+    """The arrays and settings of an earlier version, with what that lacks."""
     if settings["version"] == 1:
         # It has no counts of the calibration examples alone, so a change is measured against all that it saw.
-        settings |= {
-            "titles": numbered_titles(settings["classes"]),
-            "measures": {},
-            "streak": (),
-            "frozen": None,
-        }
-        old_counts = counts
-        history = History.empty(1, 0)
-    else:
-        old_counts = saved["old_counts"]
-        history = History(*(saved[f"recent_{name}"] for name in History._fields))
+        history = {f"recent_{name}": column for name, column in History.empty(1, 0)._asdict().items()}
+        saved = {**saved, **history, "old_counts": saved["counts"]}
+        titles = numbered_titles(settings["classes"])
+        settings |= {"titles": titles, "measures": {}, "streak": (), "frozen": None}
+    if settings["version"] < 3:
+        levels = saved["recent_levels"]
+        trail = np.stack([levels, saved["recent_guesses"]])
+        saved = {**saved, "recent_least": levels, "trail": trail, "units": np.empty(0, np.uint64)}
+        step = inferred_step(log_odds_of(np.flatnonzero(saved["old_counts"])))
+        settings |= {"counted": settings["examples"], "reference": {"step": step}, "precision": (0.0, ())}
+        settings |= {"step": step, "is_cut": False, "stride": 1, "skipped": 0}
+    return saved, settings
+
+
+def _from_arrays(saved: Any, settings: Any) -> Stored:
     martingales = tuple(
-        Martingale(settings["examples"], row) for row in saved["log_capital"].reshape(-1, BETS)
+        Martingale(settings["counted"], row) for row in saved["log_capital"].reshape(-1, BETS)
     )
     guesses, old = (saved["guess_counts"], saved["old_guess_counts"]) if martingales[1:] else (None, None)
+    step, latest = settings["precision"]
+    levels, trail_guesses = saved["trail"]
+    state = State(
+        counts=saved["counts"].reshape(LEVELS),
+        guess_counts=guesses,
+        martingales=martingales,
+        history=History(*(saved[f"recent_{name}"] for name in History._fields)),
+        streak=Streak(*settings["streak"]),
+        precision=Precision(step, tuple(latest)),
+        trail=Trail(levels, trail_guesses, settings["stride"], settings["skipped"]),
+        units=frozenset(saved["units"].tolist()),
+        **{name: settings[name] for name in PLAIN_STATE},
+    )
+    old_levels = np.repeat(np.arange(LEVELS), saved["old_counts"])
     return Stored(
-        State(counts, guesses, martingales, settings["alarm"], history, Streak(*settings["streak"])),
-        Reference(np.repeat(np.arange(LEVELS), old_counts), old, settings["titles"], settings["measures"]),
+        state,
+        Reference(old_levels, old, settings["titles"], settings["measures"], **settings["reference"]),
         saved["seen"].astype(str).tolist(),
         **{name: settings[name] for name in PLAIN_FIELDS},
     )
@@ -107,4 +141,4 @@ def read(path: Path) -> Stored:
         if settings["format"] != FORMAT:
             raise ValueError(settings["format"])
         check_version(path, settings["version"], VERSION)
-        return _from_arrays(saved, settings)
+        return _from_arrays(*_upgraded(saved, settings))

@@ -20,6 +20,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float
 
+from jaxcore.columns import as_units, find_heading
+from jaxcore.data.examples import Some
 from jaxcore.data.images.sources import ImageFile, UnreadableImage, digest
 from jaxcore.data.run import Run
 from jaxcore.data.schema.further import check_roles
@@ -27,6 +29,8 @@ from jaxcore.data.source import Source
 from jaxcore.data.tables.text import MAX_TABLE_BYTES, TEXT_SUFFIXES
 from jaxcore.errors import InputError
 from jaxcore.files import check_file
+from jaxcore.screening.groups import with_unit
+from jaxcore.shift.levels import why_units_are_needed
 from jaxcore.shift.streaks import FEWEST
 from jaxcore.sources.classifier import Classifier
 from jaxcore.sources.opening import open_run
@@ -46,8 +50,9 @@ class Repeated(NamedTuple):
 
 class Arrivals(NamedTuple):
     given: int  # how many examples there were, new or not
-    run: Run | None  # those to count, in order and with names
+    run: Run | None  # those to count, with names, and with a column for any unit
     repeated: Repeated | None = None
+    order: list[int] | None = None  # in which to count the rows of `run`, if that is not their own
 
 
 def _key(content: bytes) -> str:
@@ -117,10 +122,30 @@ def _read_growing(source: Source, like: Classifier) -> tuple[Run, bytes]:
     return run, whole_lines
 
 
-def new_rows(source: Source, like: Classifier, seen: set[str], shuffle: bool, repeats: bool) -> Arrivals:
+def _with_units(examples: Some, unit: str, source: Source) -> Some:
+    """The examples, with a checked column for the `unit`, if there is one. It is made from all the names."""
+    if not unit:
+        return examples
+    try:
+        examples = with_unit(examples, unit)
+        if find_heading(examples.meta, unit) is None:
+            raise InputError(
+                f"{why_units_are_needed(unit)}: in a column called {unit}, or with --unit and another "
+                "column, folder or prefix. --unit none says that no two share one."
+            )
+        as_units(f"The column {unit}", examples.column(unit), examples.count)
+    except InputError as error:
+        raise InputError(f"{source.path}: {error}") from error
+    return examples
+
+
+def new_rows(
+    source: Source, like: Classifier, seen: set[str], shuffle: bool, repeats: bool, unit: str
+) -> Arrivals:
     """The rows of a file, a store or an array that are not in `seen`; with `repeats`, all of them."""
     run, text = _read_growing(source, like)
     check_roles(run, source.roles)
+    run = _with_units(run, unit, source)
     # A last line without its end may yet grow, so it is known by its place after the text before it.
     unended = [key.split("+") for key in seen if "+" in key]
     prefixes = _prefix_keys(text, [int(size) for size, _, _ in unended])
@@ -131,9 +156,9 @@ def new_rows(source: Source, like: Classifier, seen: set[str], shuffle: bool, re
         seen.add(f"{len(text)}+{run.count - 1}+{_key(text)}")
     rows = sorted({*rows, *_unseen_rows(run.names, run.logits, seen)} - counted)
     rows = list(range(run.count)) if repeats else rows
-    rows = np.random.default_rng(0).permutation(rows).tolist() if shuffle else rows
+    order = np.random.default_rng(0).permutation(len(rows)).tolist() if shuffle else None
     names = run.names or [name if source.held else f"{source.path}, {name}" for name in run.row_names]
-    return Arrivals(run.count, replace(run, names=names).take(rows) if rows else None)
+    return Arrivals(run.count, replace(run, names=names).take(rows) if rows else None, order=order)
 
 
 def _digest(image: ImageFile) -> str:
@@ -158,11 +183,12 @@ def _repeated(folder: Path, names: list[str], digests: list[str], seen: set[str]
 
 
 def new_photos(
-    source: Source, like: Classifier, seen: set[str], repeats: bool, progress: Progress
+    source: Source, like: Classifier, seen: set[str], repeats: bool, unit: str, progress: Progress
 ) -> Arrivals:
     """The images of a folder, an archive or a file that are not in `seen`; with `repeats`, all of them."""
     listing = list_photos(source, like.known, labelled=False)
     check_roles(listing, source.roles)
+    listing = _with_units(listing, unit, source)
     digests = list(map_ahead(_digest, listing.images or []))
     repeated = _repeated(source.path, listing.row_names, digests, seen)
     if not (rows := [row for row, content in enumerate(digests) if repeats or content not in seen]):
@@ -171,4 +197,4 @@ def new_photos(
     seen.update(run.digests or ())
     # The order of the digests is random, while that of the names may be class by class.
     order = np.argsort([_key(name.encode()) if " " in name else name for name in run.draw_names or []])
-    return Arrivals(listing.count, run.take(order.tolist()) if len(order) else None, repeated)
+    return Arrivals(listing.count, run if len(order) else None, repeated, order.tolist())

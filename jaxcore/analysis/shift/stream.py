@@ -1,7 +1,6 @@
 """A stream that turns from clean to shifted, as the monitor and the adaptive ε meet it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -38,8 +37,8 @@ def seeded_stream(clean: Exam, shifted: Exam, seed: int) -> Stream:
 
 def watched(fitted: Predictor, logits: Float[np.ndarray, "t k"], seed: int) -> dict[str, Any]:
     """Run the monitor over a stream, whose examples are unrelated: its evidence, and any alarm."""
-    monitor = Monitor(replace(fitted, method=replace(fitted.method, unit="")), FALSE_ALARM, seed=seed)
-    return {"evidence": np.float32(monitor.update(logits)), "alarm": monitor.alarm}
+    monitor = Monitor(fitted, FALSE_ALARM, seed=seed)
+    return {"evidence": np.float32(monitor.update(logits, unrelated=True)), "alarm": monitor.alarm}
 
 
 def adapted(
