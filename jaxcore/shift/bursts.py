@@ -9,17 +9,25 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
+from jaxcore.shift.levels import Outputs, Ties
+
 FEWEST = 16
 # Standard errors by which neighbours must be more alike than examples that are further apart.
 CLEARLY = 4
 # Examples count as unrelated at the distance where this share of the neighbours' likeness is left.
 LEFT = 0.05
 # In a batch, neighbours' ranks must differ by less than this share of the usual difference.
-CLOSE = 2 / 3
+CLOSE = 0.8
 # The stride is chosen anew after so many examples, from those and from the last `TRAIL`.
 CHUNK = 1000
 TRAIL = 2000
 RECENT = 64
+# Before `RECENT` examples have come, neighbours are taken for one burst if their levels differ by at most
+# this share of the calibration examples' interquartile range, and no more than `LONGEST_EARLY` do in a row.
+NEARLY_EQUAL = 0.1
+LONGEST_EARLY = 10
+# A level that ties with this share of the calibration examples repeats without any burst.
+OFTEN = 0.05
 BY_UNIT = "--unit says which belong together, and --unit none that they are unrelated."
 
 
@@ -33,15 +41,19 @@ def _ranks(levels: Int[np.ndarray, " n"]) -> Float[np.ndarray, " n"]:
     return ((counts.cumsum() - counts / 2) / len(levels))[places]
 
 
-def _gaps(ranks: Float[np.ndarray, " n"], guesses: Int[np.ndarray, " n"]) -> Float[np.ndarray, "lags t"]:
-    """How unlike each example is to those that come 1, 2, … √n places later.
-
-    No further, so that one change in the stream, which parts few such pairs, does not pass for bursts.
-    """
-    lags = np.arange(1, int(np.sqrt(len(ranks))) + 1)
-    first = np.arange(len(ranks) - len(lags))
-    later = first + lags[:, None]
+def _gaps(
+    ranks: Float[np.ndarray, " n"], guesses: Int[np.ndarray, " n"], reach: int
+) -> Float[np.ndarray, "reach t"]:
+    """How unlike each example is to those that come 1, 2, … `reach` places later."""
+    first = np.arange(len(ranks) - reach)
+    later = first + np.arange(1, reach + 1)[:, None]
     return abs(ranks[later] - ranks[first]) + (guesses[later] != guesses[first]) / 2
+
+
+def _unrelated_from(gaps: Float[np.ndarray, " reach"]) -> int:
+    """The first distance at which the mean gap is nearly that of the furthest examples."""
+    likeness = gaps[len(gaps) // 2 :].mean() - gaps
+    return int(np.argmax(likeness <= LEFT * likeness[0])) + 1
 
 
 def stride_of(levels: Int[np.ndarray, " n"], guesses: Int[np.ndarray, " n"]) -> int:
@@ -54,26 +66,40 @@ def stride_of(levels: Int[np.ndarray, " n"], guesses: Int[np.ndarray, " n"]) -> 
     if len(levels) < FEWEST:
         return 1
     ranks = _ranks(levels)
-    gaps = _gaps(ranks, guesses)
+    # No further, so that one change in the stream, which parts few such pairs, does not pass for bursts.
+    reach = int(np.sqrt(len(levels)))
+    gaps = _gaps(ranks, guesses, reach)
     usual = gaps[len(gaps) // 2 :].mean(axis=0)
     closer = usual - gaps[0]
     # In a file that is sorted by confidence, the far examples are close as well.
     is_sorted = usual.mean() < ranks.std() / 2
     if is_sorted or closer.mean() <= CLEARLY * closer.std() / np.sqrt(len(closer)):
         return 1
-    likeness = usual.mean() - gaps.mean(axis=1)
-    return int(np.argmax(likeness <= LEFT * likeness[0])) + 1
+    stride = _unrelated_from(gaps.mean(axis=1))
+    if stride <= reach // 2:
+        return stride
+    # Even the furthest were related, so the bursts are long.
+    return _unrelated_from(_gaps(ranks, guesses, 2 * reach).mean(axis=1))
 
 
 def batch_stride(levels: Int[np.ndarray, " n"]) -> int:
     """`stride_of` for a batch that may be sorted by class, so that only a close confidence tells."""
     ranks = _ranks(levels)
-    if (
-        len(levels) < FEWEST
-        or abs(np.diff(ranks)).mean() >= CLOSE * abs(ranks - np.roll(ranks, len(ranks) // 3)).mean()
-    ):
+    apart = abs(ranks - np.roll(ranks, len(ranks) // 3))
+    if len(levels) < FEWEST or abs(np.diff(ranks)).mean() >= CLOSE * apart.mean():
         return 1
     return stride_of(levels, np.zeros_like(levels))
+
+
+def _early_stride(
+    levels: Int[np.ndarray, " n"], guesses: Int[np.ndarray, " n"], old: Int[np.ndarray, " old"], ties: Ties
+) -> int:
+    """`stride_of` for a stream's first few examples, half of which must nearly equal the one before."""
+    spread = old[3 * len(old) // 4] - old[len(old) // 4]
+    are_common = (ties.among(old, levels) > max(1, OFTEN * len(old)))[1:]
+    alike = (abs(np.diff(levels)) <= NEARLY_EQUAL * spread) & (np.diff(guesses) == 0) & ~are_common
+    longest = int(np.diff(np.flatnonzero(np.pad(~alike, 1, constant_values=True))).max())
+    return longest if alike.sum() >= max(2, len(levels) / 2) and longest <= LONGEST_EARLY else 1
 
 
 class Trail(NamedTuple):
@@ -85,20 +111,19 @@ class Trail(NamedTuple):
     skipped: int = TRAIL  # since the last that counted
 
     def followed_by(
-        self, levels: Int[np.ndarray, " n"], guesses: Int[np.ndarray, " n"]
+        self, new: Outputs, old: Int[np.ndarray, " old"], ties: Ties
     ) -> tuple["Trail", Int[np.ndarray, " counted"]]:
-        """The trail after these examples, and those of them that count."""
-        trail = self
+        """The trail after the `new` examples, and those of them that count. `old` are calibration's levels."""
+        levels, guesses, stride, skipped = self
+        count = len(new.levels)
         counted = [np.empty(0, int)]
-        for rows in np.array_split(np.arange(len(levels)), len(levels) // CHUNK + 1) if len(levels) else ():
-            latest = (
-                np.append(trail.levels, levels[rows])[-TRAIL:],
-                np.append(trail.guesses, guesses[rows])[-TRAIL:],
-            )
-            recent = (column[-max(len(rows), RECENT) :] for column in latest)
-            stride = max(stride_of(*latest), stride_of(*recent))
-            counted.append(taken := rows[max(stride - 1 - trail.skipped, 0) :: stride])
-            trail = Trail(
-                *latest, stride, int(rows[-1] - taken[-1]) if len(taken) else trail.skipped + len(rows)
-            )
-        return trail, np.concatenate(counted)
+        for rows in np.array_split(np.arange(count), count // CHUNK + 1) if count else ():
+            levels = np.append(levels, new.levels[rows])[-TRAIL:]
+            guesses = np.append(guesses, new.guesses[rows])[-TRAIL:]
+            recent = slice(-max(len(rows), RECENT), None)
+            early = _early_stride(levels, guesses, old, ties) if len(levels) < RECENT else 1
+            stride = max(early, stride_of(levels, guesses), stride_of(levels[recent], guesses[recent]))
+            taken = rows[max(stride - 1 - skipped, 0) :: stride]
+            skipped = int(rows[-1] - taken[-1]) if len(taken) else skipped + len(rows)
+            counted.append(taken)
+        return Trail(levels, guesses, stride, skipped), np.concatenate(counted)

@@ -76,7 +76,7 @@ def exchangeability_test(calibration_logits: Any, new_logits: Any, *, units: Any
     elif (stride := batch_stride(new.levels)) > 1:
         new = new.take(slice(None, None, stride))
         allowances += f" {bursts_text(stride)}"
-    confidence, distance = confidence_test(old.levels, new, Ties.of(old.levels, step))
+    confidence, distance = confidence_test(old.levels, new, Ties.of(old, step))
     classes, moved = class_test(old, new.guesses, LEVEL / 2)
     p_value = confidence if classes is None else min(2 * confidence, 2 * classes, 1.0)
     figures = mean_top(old.levels), mean_top(new.levels), len(old.levels), len(new.levels)

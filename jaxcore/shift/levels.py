@@ -96,14 +96,15 @@ class Ties(NamedTuple):
     high: Int[np.ndarray, " levels"]
 
     @staticmethod
-    def of(old: Int[np.ndarray, " n"], step: float) -> "Ties":
-        """Levels tie if they round to one multiple of `step`, or lie near one that is common in `old`."""
+    def of(reference: "Reference", step: float) -> "Ties":
+        """Levels tie if they round to one multiple of `step`, or lie near one that is common in calibration."""
+        old = reference.levels
         every = np.arange(LEVELS)
         low = high = every
         counts = np.bincount(old, minlength=LEVELS)
         if len(common := np.flatnonzero(counts >= max(COMMON, COMMON_SHARE * len(old)))):
             nearest = common[np.searchsorted((common[1:] + common[:-1]) / 2, every)]
-            cells = np.where(abs(every - nearest) <= NEAR, nearest, every)
+            cells = np.where(abs(every - nearest) <= reference.near, nearest, every)
             low = cells.searchsorted(cells)
             high = cells.searchsorted(cells, "right") - 1
         if step:
@@ -112,6 +113,10 @@ class Ties(NamedTuple):
             low = np.minimum(low, cells.searchsorted(cells) - 1).clip(0)
             high = np.maximum(high, cells.searchsorted(cells, "right")).clip(None, LEVELS - 1)
         return Ties(low, high)
+
+    def among(self, old: Int[np.ndarray, " old"], levels: Int[np.ndarray, " n"]) -> Int[np.ndarray, " n"]:
+        """How many of the sorted `old` levels each of these ties with."""
+        return old.searchsorted(self.high[levels], "right") - old.searchsorted(self.low[levels])
 
 
 class Outputs(NamedTuple):
@@ -169,6 +174,7 @@ class Reference(NamedTuple):
     step: float = 0.0  # the grid that their top probabilities were rounded to, or 0
     is_stated: bool = False  # False if `levels` may come from a softmax of rounded probabilities
     unit: str = ""  # if each example stands for one
+    near: int = NEAR  # how far from a common level another still ties with it
 
     @staticmethod
     def of(calibration: Any) -> "Reference":

@@ -110,9 +110,7 @@ class Monitor(Stored):
         """After an alarm: when the change `began`, what moved, and the `names` of some examples."""
         if not self.alarm:
             return None
-        return self.state.history.change(
-            self.reference, Ties.of(self.reference.levels, self.rounding), self.alarm
-        )
+        return self.state.history.change(self.reference, Ties.of(self.reference, self.rounding), self.alarm)
 
     @property
     def log10_evidence(self) -> float:
@@ -159,10 +157,14 @@ class Monitor(Stored):
         def name_of(row: int) -> str:
             return f"example {before + row + 1}" if names is None else str(names[row])
 
-        ties = Ties.of(old.levels, step)
+        ties = Ties.of(old, step)
         standing, seen_units = self._one_a_unit(units, count)
         levels, _, guesses = new.take(standing)
-        trail, kept = (Trail(), slice(None)) if unrelated else self.state.trail.followed_by(levels, guesses)
+        trail, kept = (
+            (Trail(), slice(None))
+            if unrelated
+            else self.state.trail.followed_by(new.take(standing), old.levels, ties)
+        )
         rows = standing[kept]
         state, p_values, path = self._bet_on(new.take(rows), ties, self._uniforms(count)[rows])
         if state.alarm is None and (reached := path >= -np.log(self.false_alarm)).any():

@@ -21,7 +21,7 @@ FORMAT = "conformal-lens monitor"
 VERSION = 3
 PLAIN_FIELDS = ("false_alarm", "seed", "fingerprint", "frozen")
 PLAIN_STATE = ("examples", "alarm", "step", "is_cut")
-PLAIN_REFERENCE = ("step", "is_stated", "unit")
+PLAIN_REFERENCE = ("step", "is_stated", "unit", "near")
 
 
 class State(NamedTuple):
@@ -98,7 +98,11 @@ def _upgraded(saved: Any, settings: Any) -> tuple[Any, Any]:
         trail = np.stack([levels, saved["recent_guesses"]])
         saved = {**saved, "recent_least": levels, "trail": trail, "units": np.empty(0, np.uint64)}
         step = inferred_step(log_odds_of(np.flatnonzero(saved["old_counts"])))
-        settings |= {"counted": settings["examples"], "reference": {"step": step}, "precision": (0.0, ())}
+        settings |= {
+            "counted": settings["examples"],
+            "reference": {"step": step, "near": 0},
+            "precision": (0.0, ()),
+        }
         settings |= {"step": step, "is_cut": False, "stride": 1, "skipped": 0}
     return saved, settings
 

@@ -40,7 +40,7 @@ def longest_streak(
     ends = np.flatnonzero(np.append(outputs[1:] != outputs[:-1], True))
     lengths = np.diff(ends, prepend=-1)
     lengths[0] += last.length if outputs[0] == last.output else 0
-    alike = old.searchsorted(ties.high[levels[ends]], "right") - old.searchsorted(ties.low[levels[ends]])
+    alike = ties.among(old, levels[ends])
     # Laplace's rule of succession, for each repeat in turn.
     others = len(old) - alike + 1
     log_chance = special.betaln(alike + lengths + 1, others) - special.betaln(alike + 2, others)

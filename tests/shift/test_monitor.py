@@ -7,9 +7,9 @@ import pytest
 from scipy import stats
 
 from jaxcore import shift
-from jaxcore.shift.levels import LEVELS, new_outputs
+from jaxcore.shift.levels import LEVELS, Outputs, Ties
 from jaxcore.shift.martingale import POWERS, Martingale, bet
-from jaxcore.shift.monitor import class_p_values, smoothed_p_values
+from jaxcore.shift.ranks import class_p_values, smoothed_p_values
 from tests.support import cifar, needs_shared, seeded, simulation, slow, tied
 from tests.support.chance import too_often
 from tests.support.streams import drawn, fitted, scans
