@@ -1,4 +1,4 @@
-"""False alarms of the monitor and the test: through the product's split, and with outputs as people log them."""
+"""False alarms of the monitor and the test, through the default split and with outputs as people log them."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -111,5 +111,5 @@ def rows() -> Iterator[Row]:
         yield rates(f"1,300 photographs, {name}", split(photos["logits"], photos["labels"], LOGS[name]))
     cifar = np.load(CIFAR / "scores.npy"), np.load(CIFAR / "targets.npy")
     yield rates("CIFAR-100", split(*cifar))
-    for name in ("4 decimals", "the top 3 probabilities"):
+    for name in ("2 decimals", "the top 3 probabilities"):
         yield rates(f"CIFAR-100, {name}", split(*cifar, LOGS[name]))

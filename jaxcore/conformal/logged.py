@@ -27,7 +27,7 @@ SETTLING = 24
 ZERO_GAP = -0.9 * ZERO_LOGIT
 # No log that rounds holds a probability with larger odds against it than these.
 FINEST_LOG_ODDS = 28
-# The logarithm of the most that a row of rounded probabilities may add up to, and of percentages.
+# As logarithms: how far a few rounded probabilities may add up from 1, and what percentages add up to.
 FULL = np.log(1.1)
 HUNDRED = np.log(100)
 
@@ -76,9 +76,10 @@ def as_stated(logits: Float[np.ndarray, "n k"], known: Precision = Precision()) 
     log_total = largest - special.log_expit(log_odds)
     # The fullest row with zeros says whether those are probabilities, percentages or logits.
     fullest = log_total[has_zeros].max(initial=-np.inf)
-    in_percent = abs(np.where(has_zeros, fullest, log_total) - HUNDRED) <= FULL
+    most = np.log(min(np.exp(FULL) + logits.shape[1] * PERCENT / 2, 2))  # each class may be rounded up
+    in_percent = np.where(has_zeros, -FULL <= fullest - HUNDRED <= most, abs(log_total - HUNDRED) <= FULL)
     log_total -= HUNDRED * in_percent
-    are_shares = np.where(has_zeros, in_percent | (fullest <= FULL), abs(log_total) <= FULL)
+    are_shares = np.where(has_zeros, in_percent | (fullest <= most), abs(log_total) <= FULL)
     tops = np.exp(np.minimum(largest - HUNDRED * in_percent, 0))
 
     new = tops[are_shares & (tops >= 0.5) & (tops < 1 - GRIDS[-1] / 2)]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
+from scipy import special
 
 from jaxcore.shift.levels import Outputs, Ties
 
@@ -24,7 +25,8 @@ TRAIL = 2000
 RECENT = 64
 # Before `RECENT` examples have come, neighbours are taken for one burst if their levels differ by at most
 # this share of the calibration examples' interquartile range, and no more than `LONGEST_EARLY` do in a row.
-NEARLY_EQUAL = 0.1
+NEARLY_EQUAL = 0.15
+EARLY_LUCK = 0.002
 LONGEST_EARLY = 10
 # A level that ties with this share of the calibration examples repeats without any burst.
 OFTEN = 0.05
@@ -94,12 +96,16 @@ def batch_stride(levels: Int[np.ndarray, " n"]) -> int:
 def _early_stride(
     levels: Int[np.ndarray, " n"], guesses: Int[np.ndarray, " n"], old: Int[np.ndarray, " old"], ties: Ties
 ) -> int:
-    """`stride_of` for a stream's first few examples, half of which must nearly equal the one before."""
+    """`stride_of` for a stream's first few examples, too many of which must nearly equal the one before."""
     spread = old[3 * len(old) // 4] - old[len(old) // 4]
     are_common = (ties.among(old, levels) > max(1, OFTEN * len(old)))[1:]
     alike = (abs(np.diff(levels)) <= NEARLY_EQUAL * spread) & (np.diff(guesses) == 0) & ~are_common
     longest = int(np.diff(np.flatnonzero(np.pad(~alike, 1, constant_values=True))).max())
-    return longest if alike.sum() >= max(2, len(levels) / 2) and longest <= LONGEST_EARLY else 1
+    # The chance of so many, if each pair of the same top label were alike one time in seven.
+    luck = special.bdtrc(alike.sum() - 1, len(alike), np.mean(guesses[:, None] == guesses) / 7)
+    return (
+        longest if alike.sum() > 1 and (luck <= EARLY_LUCK or alike.all()) and longest <= LONGEST_EARLY else 1
+    )
 
 
 class Trail(NamedTuple):
@@ -113,7 +119,7 @@ class Trail(NamedTuple):
     def followed_by(
         self, new: Outputs, old: Int[np.ndarray, " old"], ties: Ties
     ) -> tuple["Trail", Int[np.ndarray, " counted"]]:
-        """The trail after the `new` examples, and those of them that count. `old` are calibration's levels."""
+        """The trail after the `new` examples, and those that count. `old` are calibration's levels."""
         levels, guesses, stride, skipped = self
         count = len(new.levels)
         counted = [np.empty(0, int)]

@@ -97,7 +97,7 @@ class Ties(NamedTuple):
 
     @staticmethod
     def of(reference: "Reference", step: float) -> "Ties":
-        """Levels tie if they round to one multiple of `step`, or lie near one that is common in calibration."""
+        """Levels tie if they round to one multiple of `step`, or lie near one that is often among the old."""
         old = reference.levels
         every = np.arange(LEVELS)
         low = high = every
