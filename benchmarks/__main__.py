@@ -17,6 +17,7 @@ NAMES = (
     "screening",
     "rule",
     "shift",
+    "false_alarms",
     "site",
     "compare",
     "growth",

@@ -19,7 +19,9 @@ from jaxcore.workflows.unused import note_unused
 log = logging.getLogger(__name__)
 CHECK_FAILED = 3
 MONITOR_STATUSES = {"quiet": 0, "alarm": 4, "frozen": 5}
-MONITOR_KEYS = "status alarm examples log10_evidence false_alarm added watches change frozen"
+MONITOR_KEYS = (
+    "status alarm examples log10_evidence false_alarm added counted stride rounding watches change frozen"
+)
 
 
 class Outcome(NamedTuple):

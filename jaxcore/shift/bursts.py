@@ -19,6 +19,8 @@ CLEARLY = 4
 LEFT = 0.05
 # In a batch, neighbours' ranks must differ by less than this share of the usual difference.
 CLOSE = 0.8
+# With so many bursts for each top label, they are not the classes of a sorted file.
+BURSTS_A_CLASS = 10
 # The stride is chosen anew after so many examples, from those and from the last `TRAIL`.
 CHUNK = 1000
 TRAIL = 2000
@@ -26,8 +28,10 @@ RECENT = 64
 # Before `RECENT` examples have come, neighbours are taken for one burst if their levels differ by at most
 # this share of the calibration examples' interquartile range, and no more than `LONGEST_EARLY` do in a row.
 NEARLY_EQUAL = 0.15
-EARLY_LUCK = 0.002
 LONGEST_EARLY = 10
+# About so many unrelated pairs of one top label are nearly equal, and luck must explain a count this seldom.
+ALIKE_BY_CHANCE = 1 / 7
+EARLY_LUCK = 0.002
 # A level that ties with this share of the calibration examples repeats without any burst.
 OFTEN = 0.05
 BY_UNIT = "--unit says which belong together, and --unit none that they are unrelated."
@@ -84,11 +88,20 @@ def stride_of(levels: Int[np.ndarray, " n"], guesses: Int[np.ndarray, " n"]) -> 
     return _unrelated_from(_gaps(ranks, guesses, 2 * reach).mean(axis=1))
 
 
-def batch_stride(levels: Int[np.ndarray, " n"]) -> int:
-    """`stride_of` for a batch that may be sorted by class, so that only a close confidence tells."""
+def batch_stride(new: Outputs) -> int:
+    """`stride_of` for a batch, which may be sorted by class.
+
+    Equal top labels tell of bursts only if those are far shorter than a class. Otherwise it takes a close
+    confidence.
+    """
+    levels = new.levels
+    stride = stride_of(levels, new.guesses)
+    class_size = len(levels) / max(len(np.unique(new.guesses)), 1)
+    if stride == 1 or stride <= min(np.sqrt(len(levels)) / 2, class_size / BURSTS_A_CLASS):
+        return stride
     ranks = _ranks(levels)
     apart = abs(ranks - np.roll(ranks, len(ranks) // 3))
-    if len(levels) < FEWEST or abs(np.diff(ranks)).mean() >= CLOSE * apart.mean():
+    if abs(np.diff(ranks)).mean() >= CLOSE * apart.mean():
         return 1
     return stride_of(levels, np.zeros_like(levels))
 
@@ -98,14 +111,17 @@ def _early_stride(
 ) -> int:
     """`stride_of` for a stream's first few examples, too many of which must nearly equal the one before."""
     spread = old[3 * len(old) // 4] - old[len(old) // 4]
-    are_common = (ties.among(old, levels) > max(1, OFTEN * len(old)))[1:]
-    alike = (abs(np.diff(levels)) <= NEARLY_EQUAL * spread) & (np.diff(guesses) == 0) & ~are_common
+    are_common = ties.among(old, levels) > max(1, OFTEN * len(old))
+    same_label = guesses[:, None] == guesses
+    pairs = (abs(levels[:, None] - levels) <= NEARLY_EQUAL * spread) & same_label & ~are_common
+    alike = pairs.diagonal(1)
     longest = int(np.diff(np.flatnonzero(np.pad(~alike, 1, constant_values=True))).max())
-    # The chance of so many, if each pair of the same top label were alike one time in seven.
-    luck = special.bdtrc(alike.sum() - 1, len(alike), np.mean(guesses[:, None] == guesses) / 7)
-    return (
-        longest if alike.sum() > 1 and (luck <= EARLY_LUCK or alike.all()) and longest <= LONGEST_EARLY else 1
-    )
+    # A shift can make all examples alike, so neighbours are also judged against those that are further apart.
+    apart = pairs[np.triu_indices(len(levels), longest)]
+    chance = max(same_label.mean() * ALIKE_BY_CHANCE, apart.sum() / max(len(apart), 1))
+    luck = special.bdtrc(alike.sum() - 1, len(alike), chance)
+    are_too_many = alike.sum() > 1 and (luck <= EARLY_LUCK or alike.all())
+    return longest if are_too_many and longest <= LONGEST_EARLY else 1
 
 
 class Trail(NamedTuple):

@@ -73,7 +73,7 @@ def exchangeability_test(calibration_logits: Any, new_logits: Any, *, units: Any
     if units is not None:
         codes = as_units("units", units, len(new.levels)).codes
         new = new.take(Cases.of(new.levels, None, codes, None, 0).one_a_unit())
-    elif (stride := batch_stride(new.levels)) > 1:
+    elif (stride := batch_stride(new)) > 1:
         new = new.take(slice(None, None, stride))
         allowances += f" {bursts_text(stride)}"
     confidence, distance = confidence_test(old.levels, new, Ties.of(old, step))

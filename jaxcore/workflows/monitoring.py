@@ -34,7 +34,7 @@ def _in_order(new: Arrivals, watcher: Monitor, thin: bool, path: Path) -> Run | 
     """
     if new.run is None or new.order is None:
         return new.run
-    stride = batch_stride(watcher.reference.read(new.run.logits).outputs.levels) if thin else 1
+    stride = batch_stride(watcher.reference.read(new.run.logits).outputs) if thin else 1
     if stride > 1:
         log.warning("%s: %s %s", path, bursts_text(stride), BY_UNIT)
     return new.run.take([row for row in new.order if row % stride == 0])

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from filelock import FileLock
+from scipy import special
 
 import jaxcore
 from jaxcore import shift
@@ -81,7 +82,44 @@ def test_the_monitor_runs_only_the_new_images_of_a_growing_folder(run, photos, e
     assert watch("inbox")[1]["added"] == 0
 
 
-def test_related_examples_get_no_test():
-    fitted = jaxcore.conformalize(*KNOWN, predictor="marginal", units=np.arange(400) // 4)
-    with pytest.raises(jaxcore.InputError, match="one unit are related"):
-        shift.Monitor(fitted)
+def test_a_predictor_with_units_counts_each_unit_once_across_runs(run, files):
+    jaxcore.conformalize(*KNOWN, predictor="marginal", units=np.arange(400) // 2).save("p.npz")
+    # Each unit's five examples are nearly equal, and lie far apart in the files.
+    patients = np.tile(np.arange(200), 5)
+    logits = SAME[0][patients] + np.random.default_rng(0).normal(0, 0.01, (1000, 3))
+    np.savez("first", logits=logits[:150], units=patients[:150])
+    np.savez("later", logits=logits[150:], units=patients[150:])
+    np.savez("other", logits=WORSE[0], patient=1000 + np.arange(400) // 2)
+    run("monitor", "p.npz", "same.npy", fails="Say which unit each is from")
+    for file, counted in (("first.npz", 150), ("later.npz", 200)):
+        status, answer, _ = watch(file)
+        assert (status, answer["counted"]) == (0, counted)
+    status, answer, _ = watch("other.npz", "--unit", "patient")
+    assert (status, answer["examples"], answer["counted"]) == (4, 1400, 400)
+    assert watch("same.npy", "--unit", "none", "--state", "alone")[1]["counted"] == 400
+    with pytest.raises(jaxcore.InputError, match="units="):
+        shift.Monitor(jaxcore.Predictor.load("p.npz")).update(SAME[0])
+
+
+@pytest.mark.parametrize("shuffle", [(), ("--shuffle",)])
+def test_bursts_are_named_and_a_unit_overrules_the_guess(run, files, shuffle):
+    triggers = np.arange(400).repeat(5)
+    logits = SAME[0][triggers] + np.random.default_rng(0).normal(0, 0.02, (2000, 3))
+    np.savez("log", logits=logits, trigger=triggers)
+    guessed = run("monitor", "p.npz", "log.npz", *shuffle)
+    assert "bursts of related ones, so one in 5 counts" in guessed.stdout + guessed.stderr
+    for unit, counted in (("trigger", 400), ("none", 2000)):
+        assert watch("log.npz", "--unit", unit, "--state", unit, *shuffle)[1]["counted"] == counted
+
+
+def test_rounding_is_named(run, files):
+    np.savez("log", probabilities=special.softmax(SAME[0], axis=1).round(2))
+    assert "compared in steps of 0.01" in run("monitor", "p.npz", "log.npz").stdout
+    assert watch("log.npz")[1]["rounding"] == 0.01
+
+
+def test_no_chance_of_a_false_alarm_is_refused(run, files):
+    run("monitor", "p.npz", "same.npy", "--false-alarm", 0, fails="alarm")
+    with pytest.raises(jaxcore.InputError, match=r"false.alarm"):
+        jaxcore.monitor("p.npz", "same.npy", false_alarm=0)
+    assert not Path("p.monitor.npz").exists()

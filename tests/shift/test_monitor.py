@@ -17,8 +17,10 @@ from tests.support.streams import drawn, fitted, scans
 
 def test_the_monitor_equals_its_definition():
     rng = np.random.default_rng(0)
-    levels, tau = new_outputs(drawn(rng, 60, 5), 2)[0], rng.random(40)
-    p_values = smoothed_p_values(np.bincount(levels[:20], minlength=LEVELS), levels[20:], tau)
+    levels, tau = 5000 + rng.integers(5, size=60), rng.random(40)
+    new, exact = Outputs(levels[20:], levels[20:], np.zeros(40, int)), Ties(*[np.arange(LEVELS)] * 2)
+    p_values, other_bound = smoothed_p_values(np.bincount(levels[:20], minlength=LEVELS), new, exact, tau)
+    assert (p_values == other_bound).all()
     for t, p in enumerate(p_values):
         so_far = levels[: 21 + t]
         assert p == pytest.approx(np.mean(so_far > so_far[-1]) + tau[t] * np.mean(so_far == so_far[-1]))
@@ -79,7 +81,9 @@ def test_a_long_quiet_spell_does_not_deafen_the_monitor(factor):
 def test_the_class_p_values_equal_their_definition():
     rng = np.random.default_rng(0)
     guesses, tau = rng.integers(4, size=70), rng.random(60)
-    for t, p in enumerate(class_p_values(np.bincount(guesses[:10], minlength=5), guesses[10:], tau)):
+    bounds = class_p_values(np.bincount(guesses[:10], minlength=5), guesses[10:], tau)
+    assert (bounds[1] <= bounds[0]).all()
+    for t, p in enumerate(bounds[0]):
         so_far = guesses[: 11 + t].tolist()
         often = np.array([so_far.count(one) for one in so_far])
         assert p == pytest.approx(np.mean(often < often[-1]) + tau[t] * np.mean(often == often[-1]))

@@ -47,6 +47,16 @@ def test_a_state_of_format_2_goes_on_as_it_did():
     ]
 
 
+def test_a_state_of_format_3_goes_on_as_it_did():
+    expected = json.loads((ROOT / "tests" / "monitor-3" / "expected.json").read_text())
+    monitor = shift.Monitor.load(ROOT / "tests" / "monitor-3" / "state.npz")
+    assert (monitor.examples, monitor.alarm, monitor.seen) == (400, None, ["an earlier batch"])
+    assert (monitor.counted, monitor.stride, monitor.rounding) == (expected["counted"], 3, 0.001)
+    logits = jaxcore.logits_from_probabilities(np.array(expected["probabilities"]))
+    assert monitor.update(logits, units=expected["units"]) == pytest.approx(expected["log10_evidence"])
+    assert (monitor.alarm, monitor.change["began"]) == (expected["alarm"], expected["began"])
+
+
 def test_a_damaged_state_is_refused_or_reads_as_before(tmp_path):
     (monitor := shift.Monitor(scans(50)[0])).update(0.1 * scans(30, 1)[0])
     monitor.save(path := tmp_path / "state")
