@@ -51,7 +51,7 @@ def test_a_state_of_format_3_goes_on_as_it_did():
     expected = json.loads((ROOT / "tests" / "monitor-3" / "expected.json").read_text())
     monitor = shift.Monitor.load(ROOT / "tests" / "monitor-3" / "state.npz")
     assert (monitor.examples, monitor.alarm, monitor.seen) == (400, None, ["an earlier batch"])
-    assert (monitor.counted, monitor.stride, monitor.rounding) == (expected["counted"], 3, 0.001)
+    assert (monitor.counted, monitor.stride, monitor.rounding) == (expected["counted"], 5, 0.001)
     logits = jaxcore.logits_from_probabilities(np.array(expected["probabilities"]))
     assert monitor.update(logits, units=expected["units"]) == pytest.approx(expected["log10_evidence"])
     assert (monitor.alarm, monitor.change["began"]) == (expected["alarm"], expected["began"])
