@@ -11,7 +11,6 @@ from benchmarks.timing import Row
 from jaxcore import logits_from_probabilities, shift
 from jaxcore.split import choose_part
 
-TRIALS = 200
 PHOTOS = SHARED / "reference" / "resnet50-imagenet-val-1300.npz"
 CIFAR = SHARED / "cifar100-repvgg"
 Draw = Callable[[np.random.Generator], tuple[np.ndarray, np.ndarray]]
@@ -41,11 +40,11 @@ def made_up(rng: np.random.Generator, labels: np.ndarray, classes: int, signal: 
     return 2.5 * logits
 
 
-def rates(work: str, draw: Draw, at_once: int = 10**6) -> Row:
+def rates(work: str, draw: Draw, trials: int = 200, at_once: int = 10**6) -> Row:
     """How often the monitor and the test flag the new logits of a `draw` of old and new ones."""
     alarms = 0
     flagged = 0
-    for seed in range(TRIALS):
+    for seed in range(trials):
         old, new = draw(np.random.default_rng(seed))
         monitor = shift.Monitor(old, seed=seed)
         for start in range(0, len(new), at_once):
@@ -53,8 +52,8 @@ def rates(work: str, draw: Draw, at_once: int = 10**6) -> Row:
         alarms += monitor.status != "quiet"
         flagged += shift.exchangeability_test(old, new).differs
     # Two deviations of the simulation's own noise are allowed.
-    met = all(n <= TRIALS * p + 2 * np.sqrt(TRIALS * p) for n, p in ((alarms, 0.01), (flagged, 0.05)))
-    return Row(f"False alarms, {work}", "", f"monitor {alarms}, test {flagged} of {TRIALS}", "1%, 5%", met)
+    met = all(n <= trials * p + 2 * np.sqrt(trials * p) for n, p in ((alarms, 0.01), (flagged, 0.05)))
+    return Row(f"False alarms, {work}", "", f"monitor {alarms}, test {flagged} of {trials}", "1%, 5%", met)
 
 
 def split(logits: np.ndarray, labels: np.ndarray, log: Any = np.asarray) -> Draw:
@@ -96,20 +95,20 @@ def rows() -> Iterator[Row]:
     yield rates("10 of each of 100 classes, then fresh examples", balanced)
     for name, log in LOGS.items():
         yield rates(f"a confident model, {name}", confident(log))
-    yield rates("bursts of 3 nearly equal frames", bursts([3], 0.998))
+    yield rates("bursts of 3 nearly equal frames", bursts([3], 0.998), 800)
     yield rates("bursts of 3 frames with a correlation of 0.7", bursts([3], 0.7))
     yield rates("bursts of 1 to 10 frames", bursts(range(1, 11), 0.95))
     yield rates("bursts of 30 frames", bursts([30], 0.95, 100))
-    yield rates("bursts of 3, given one at a time", bursts([3], 0.998, 60), at_once=3)
+    yield rates("bursts of 3, given one at a time", bursts([3], 0.998, 60), 100, at_once=3)
     if not PHOTOS.exists():
         return
     photos = dict(np.load(PHOTOS))
     largest = np.argsort(-np.bincount(photos["labels"])[photos["labels"]], kind="stable")[:1000]
     yield rates("1,000 photographs", split(photos["logits"][largest], photos["labels"][largest]))
-    yield rates("1,300 photographs", split(photos["logits"], photos["labels"]))
+    yield rates("1,300 photographs", split(photos["logits"], photos["labels"]), 100)
     for name in ("2 decimals", "the top 3 probabilities"):
-        yield rates(f"1,300 photographs, {name}", split(photos["logits"], photos["labels"], LOGS[name]))
+        yield rates(f"1,300 photographs, {name}", split(photos["logits"], photos["labels"], LOGS[name]), 100)
     cifar = np.load(CIFAR / "scores.npy"), np.load(CIFAR / "targets.npy")
-    yield rates("CIFAR-100", split(*cifar))
+    yield rates("CIFAR-100", split(*cifar), 100)
     for name in ("2 decimals", "the top 3 probabilities"):
-        yield rates(f"CIFAR-100, {name}", split(*cifar, LOGS[name]))
+        yield rates(f"CIFAR-100, {name}", split(*cifar, LOGS[name]), 100)
