@@ -99,7 +99,7 @@ def rows() -> Iterator[Row]:
     yield rates("bursts of 3 frames with a correlation of 0.7", bursts([3], 0.7))
     yield rates("bursts of 1 to 10 frames", bursts(range(1, 11), 0.95))
     yield rates("bursts of 30 frames", bursts([30], 0.95, 100))
-    yield rates("bursts of 3, given one at a time", bursts([3], 0.998, 60), 100, at_once=3)
+    yield rates("bursts of 3, given burst by burst", bursts([3], 0.998, 60), 100, at_once=3)
     if not PHOTOS.exists():
         return
     photos = dict(np.load(PHOTOS))
