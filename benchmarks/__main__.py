@@ -21,6 +21,7 @@ NAMES = (
     "screening",
     "rule",
     "shift",
+    "false_alarms",
     "site",
     "compare",
     "growth",
