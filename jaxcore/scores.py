@@ -118,7 +118,7 @@ SCORES = {
         Needs.RANKS,
         "linear",
         "r_y - 1 + u",
-        "the label’s place in the model’s order",
+        "the label’s place in the model’s order, where the first guess has place 1",
         "Only the rank counts. With one threshold, every set is the <i>k</i> most probable labels, or one "
         "fewer if <i>u</i> is drawn, however sure the model is. It is the baseline that other scores should "
         "beat.",

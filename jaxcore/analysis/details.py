@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import jax
 import numpy as np
@@ -11,6 +11,8 @@ from scipy.special import log_softmax
 
 from jaxcore.analysis.parts import sample
 from jaxcore.analysis.study import Study
+from jaxcore.analysis.trial import Sets, Trial
+from jaxcore.analysis.verdicts import Answer
 from jaxcore.calibration.bins import binomial_interval
 from jaxcore.calibration.report import AtTemperature, measure
 from jaxcore.calibration.temperature import nll_curve
@@ -21,6 +23,7 @@ from jaxcore.threads import map_ahead
 FAINT, VANISHED = -9.25, -745
 GRID_POINTS = 31
 GRID_REACH = 3  # the grid of temperatures goes this factor beyond 1 and the fitted one
+Fault = Literal["", "overall", "class", "within"]
 
 
 def _hard_numerators(fitted: dict[str, Predictor], block: Scored) -> dict[str, Num[np.ndarray, "n k"]]:
@@ -66,6 +69,24 @@ def example_blocks(study: Study, shown: Int[np.ndarray, " shown"]) -> Iterator[d
         return {"u": block.u, "tau": block.tau, "order": order, **ranked}
 
     return study.test.batch.blocks(details, rows=shown)
+
+
+def judged_coverage(trial: Trial, sets: Sets) -> Float[np.ndarray, " e"]:
+    """The figure that `trial` promises, measured on any `sets`: the coverage, or its mean over classes."""
+    return 1 - trial.law.judged_error(trial.cohort.cases, sets.outcomes.covered, sets.audit.error)
+
+
+def faults(trial: Trial) -> list[Fault]:
+    """At each ε, where the promise fails: "overall", in a "class", in a value calibrated "within", or ""."""
+
+    def fault(step: int) -> Fault:
+        if trial.verdicts[step].answer != Answer.NO:
+            return ""
+        if trial.evidence[step].failed_overall:
+            return "overall"
+        return "class" if trial.promise.each_class and trial.low_classes(step) else "within"
+
+    return list(map(fault, range(len(trial.verdicts))))
 
 
 def class_intervals(tested: Int[np.ndarray, " k"]) -> dict[str, np.ndarray]:

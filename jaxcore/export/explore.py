@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Int
 
 from jaxcore.analysis.cases import both_covered, first_examples, set_cases
-from jaxcore.analysis.details import example_blocks
+from jaxcore.analysis.details import example_blocks, faults, judged_coverage
 from jaxcore.analysis.exam import MODEL_SETS
 from jaxcore.analysis.study import Study
 from jaxcore.export.columns import promise_settings, public_name
@@ -78,8 +78,10 @@ def _coverage_shards(study: Study, shown: Int[np.ndarray, " shown"]) -> Shards:
             "held": both_covered(study, name, name),
             "meanSize": result.audit.mean_size,
         }
-        if name in study.trials:
-            shard["failed"] = np.array([one.failed_overall for one in study.trials[name].evidence], np.uint8)
+        if trial := study.trials.get(name):
+            kinds = {"conformal": trial, **study.test.model_sets}
+            shard["judged"] = {kind: judged_coverage(trial, sets) for kind, sets in kinds.items()}
+            shard["faults"] = faults(trial)
             shard["bothCovered"] = {other: both_covered(study, name, other) for other in MODEL_SETS}
             shard |= {case: places + 1 for case, places in set_cases(study, name, shown)._asdict().items()}
         yield f"coverage-{name}", shard

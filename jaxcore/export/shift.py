@@ -1,6 +1,7 @@
 """The Shift page: corrupted test images and the user's shifted sets, the mix of classes, and repairs."""
 
 import io
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -35,21 +36,27 @@ def _pictures(exam: Exam, rows: Int[np.ndarray, " few"], is_clean: bool) -> list
     return pictures
 
 
-def _opening(study: Study) -> dict[str, Any]:
-    """The set to open on: one that fails, if any does. The user's own come first, and then the milder."""
+def _opening(study: Study, overviews: dict[Exam, dict[str, Any]]) -> dict[str, Any]:
+    """The set to open on: one that fails, if any does.
+
+    The user's own come first, then those whose stream raises the alarm after its change, then the milder.
+    """
     labelled = [exam for exam in study.shifted if exam.run.labels is not None]
     failed = [exam for exam in labelled if exam.lead.verdicts[study.step].answer == Answer.NO]
 
-    def rank(exam: Exam) -> tuple[int, float]:
-        from_moderate = abs(exam.run.corruption.severity - 2) if exam.run.corruption else -1
-        return from_moderate, exam.lead.audit.coverage[study.step]
+    def rank(exam: Exam) -> tuple[bool, bool, int, float]:
+        corruption = exam.run.corruption
+        caught = (overviews[exam]["alarm"] or 0) > overviews[exam]["change"]
+        from_moderate = abs(corruption.severity - 2) if corruption else 0
+        return bool(corruption), not caught, from_moderate, exam.lead.audit.coverage[study.step]
 
     first = min(failed, key=rank, default=study.shifted[0])
     severity = first.run.corruption.severity if failed and first.run.corruption else 2
     return {"name": first.name, "severity": severity}
 
 
-def _shards(study: Study, choices: dict[str, np.ndarray], with_pictures: bool) -> Shards:
+def _shown_rows(study: Study) -> dict[Exam, Int[np.ndarray, " few"]]:
+    """The examples that are seen one by one, of the clean set and then of each shifted one."""
     seed = study.options.seed
     clean = study.test
     corrupted = [exam.run for exam in study.shifted if exam.run.corruption]
@@ -58,8 +65,17 @@ def _shards(study: Study, choices: dict[str, np.ndarray], with_pictures: bool) -
     for exam in study.shifted:
         if not exam.run.corruption:
             shown[exam] = specimens.seeded_rows(exam.run, seed)
-    overviews = [details.overview(clean, exam, rows, seed) for exam, rows in shown.items()]
-    yield "shift", {"sets": overviews, "gamma": float(stream.GAMMA), "falseAlarm": stream.FALSE_ALARM}
+    return shown
+
+
+def _shards(
+    study: Study,
+    shown: dict[Exam, Int[np.ndarray, " few"]],
+    choices: dict[str, np.ndarray],
+    with_pictures: bool,
+) -> Shards:
+    seed = study.options.seed
+    clean = study.test
     for place, (exam, rows) in enumerate(shown.items()):
         yield f"shift-pictures-{place}", _pictures(exam, rows, exam is clean) if with_pictures else []
     repairs = [recalibration.recalibrations(exam, seed) for exam in shown]
@@ -92,13 +108,17 @@ def page(build: Build) -> Page | None:
         "gamma": float(stream.GAMMA),
         "level": LEVEL,
     }
+    shown = _shown_rows(study)
+    seed = study.options.seed
+    overviews = {exam: details.overview(study.test, exam, rows, seed) for exam, rows in shown.items()}
     settings = {
         "names": list(names),
         "shares": shares,
         "labelled": recalibration.LABELS,
-        "opening": _opening(study),
+        "opening": _opening(study, overviews) | {"grow": mix.most_telling(study, choices)},
     }
     table = [{**row, "model": study.model} for row in study.shift_table()]
     files = {"downloads/shift.csv": csv_text(table).encode()}
-    shards = _shards(study, choices, bool(build.pictures))
+    sets = {"sets": list(overviews.values()), "gamma": float(stream.GAMMA), "falseAlarm": stream.FALSE_ALARM}
+    shards = chain([("shift", sets)], _shards(study, shown, choices, bool(build.pictures)))
     return Page("Shift", shards, files, {"shift": about}, {"shift": settings})

@@ -1,5 +1,6 @@
 """The Try-it page's data: the network, ONNX Runtime Web, and every method as a rule."""
 
+import hashlib
 import tarfile
 from importlib.resources import files
 from itertools import chain
@@ -48,11 +49,15 @@ def page(build: Build) -> Page | None:
         for name, whole in wholes.items()
         for place, start in enumerate(range(0, len(whole), PIECE_BYTES))
     )
+    seed = study.lead.fitted.seed.tolist()
+    digest = hashlib.sha256(build.network)
+    digest.update(repr((preprocessing(recipe), seed)).encode())
     settings = {
         "preprocessing": preprocessing(recipe),
         "sizes": {name: len(whole) for name, whole in wholes.items()},
         "pieceBytes": PIECE_BYTES,
-        "seed": study.lead.fitted.seed.tolist(),
+        "digest": digest.hexdigest()[:16],
+        "seed": seed,
         "temperature": study.fitting.report.fit.temperature,
         "leastSure": _least_sure(study),
     }

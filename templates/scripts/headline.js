@@ -25,12 +25,18 @@ export function showHeadline(selector, { decision, figures, warning, colour }) {
   );
 }
 
-/** A failure or a warning, on the pages that do not open with it. @param {Headline} headline @param {string} page */
+/** A newcomer starts on these pages, and cannot yet read a warning's terms. */
+const LESSONS = ["explore", "calibration", "shift", "try-it", "notes"];
+
+/** A link to a failure or a warning. It names the Summary, so that nobody takes it for this page's own answer.
+ * @param {Headline} headline @param {string} page */
 export function linkHeadline({ decision, warning, colour }, page) {
-  const text = decision || warning;
   const link = one("#headline-link");
   link.hidden = ["neutral", "green"].includes(colour) || ["summary", "validity"].includes(page);
   link.className = HEADLINE_TONES[colour];
-  link.title = text;
-  put("#headline-link", text);
+  link.title = decision || warning;
+  const caution = LESSONS.includes(page)
+    ? "Before you rely on this model, read its Summary →"
+    : `The Summary has a warning. ${warning}`;
+  put("#headline-link", decision ? `The Summary reports a failure. ${decision}` : caution);
 }

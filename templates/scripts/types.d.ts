@@ -61,8 +61,9 @@ interface Coverage {
   held: Numbers;
   /** With the model's set, before and after scaling. */
   bothCovered: By<Numbers>;
-  /** 1 where the sets miss more often than the promise and luck allow. */
-  failed: Numbers;
+  /** The figure that the predictor promises, of the "conformal", "model" and "scaled" sets. */
+  judged: By<Numbers>;
+  faults: Fault[];
   /** An example with such a set, from 1, or 0 where none is telling. */
   largest: Numbers;
   empty: Numbers;

@@ -96,7 +96,7 @@ def test_a_large_set_gets_its_own_scores_reason(built, visit):
             "ratio": (r"([\d,.]+) times less likely", value),
             "margin": (r"Margin sees .* a gap of ([\d.]+) points", 100 * value),
             "homemade": (r"calibration\. The strangest that stays here scores ([\d.]+\d)", value),
-        }.get(score, (rf"{score.upper()} .* takes {place} labels to reach \D*([\d.]+\d%?)", value))
+        }.get(score, (rf"{score.upper()} .* in place {place} scores ([\d.]+\d)", value))
         assert figure(pattern, text.replace("−", "")) == pytest.approx(abs(expected), rel=6e-3, abs=1e-4)
         assert (known >= value).any()
         assert ("spreads its bets" in text) == (score == "negprob" and values[image].min() > -0.5)

@@ -9,7 +9,7 @@ from PIL import Image
 
 import jaxcore
 from tests.browser.reading import go, members, settle
-from tests.support import slow, small_groups
+from tests.support import PREDICTORS, SCORES, slow, small_groups
 
 pytestmark = small_groups
 
@@ -33,6 +33,20 @@ def test_it_opens_where_only_the_conformal_set_holds_and_says_how_typical_that_i
         f"{own.mean():.1%}",
         f"{conformal.mean():.1%}",
     ]
+
+
+def test_the_first_screen_explains_its_terms_and_the_method_waits_below_the_sets(varied, visit):
+    page = visit(varied.site / "index.html")
+    terms = ["set", "conformal set", "calibration images", "error rate ε"]
+    assert page.locator(".introduction em").all_inner_texts() == terms
+    sets = page.locator(".comparison").bounding_box()
+    for later in ("#explore-score", "#explore-predictor", "#scaled", "#confidence"):
+        assert page.locator(later).bounding_box()["y"] > sets["y"] + sets["height"]
+    hints = set()
+    for score, predictor in zip(SCORES, 2 * PREDICTORS, strict=True):
+        go(page, score=score, predictor=predictor)
+        hints |= {page.inner_text("#score-hint"), page.inner_text("#predictor-hint")}
+    assert len(hints) == len(SCORES) + len(PREDICTORS)
 
 
 @pytest.mark.parametrize("predictor", ["class-conditional", "marginal"])

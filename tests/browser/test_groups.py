@@ -78,7 +78,7 @@ def test_an_example_is_compared_with_its_own_hospital(clinic, visit):
         cutoff = int((stats.binom.cdf(np.arange(n), n, rate) <= 0.1).sum())
         go(page, image=row + 1, epsilon=0.2, label=label)
         assert f"{n} calibration examples of this class in hospital {name}" in page.inner_text("#ecdf-count")
-        assert f"the cut at {cutoff}/{n + 1}" in page.inner_text("#ecdf-verdict")
+        assert f"the cut at {cutoff / (n + 1):.4f}" in page.inner_text("#ecdf-verdict")
         assert f"ε = {rate} with 90% confidence" in page.inner_text("#ecdf-verdict")
         assert on_p_axis(page, ".epsilon") == pytest.approx(cutoff / (n + 1), abs=1e-4)
         assert on_p_axis(page, ".marker") == pytest.approx(float(p[row, label]), abs=1e-4)

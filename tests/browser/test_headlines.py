@@ -28,8 +28,19 @@ def test_a_failure_comes_before_any_figure(west, visit):
     assert page.inner_text(".headline").startswith(worst["headline"])
     assert page.inner_text("#automation-story").startswith("Do not use this threshold.")
     assert "Not safe" in visit(west / "summary.html").inner_text("#summary-automated")
-    assert visit(west / "index.html").inner_text("#headline-link") == worst["headline"]
+    banner = visit(west / "index.html").inner_text("#headline-link")
+    assert banner == f"The Summary reports a failure. {worst['headline']}"
     assert visit(west / "shift.html").inner_text("#shift-story").startswith("No, the promise does not hold.")
+
+
+def test_a_warning_above_a_lesson_uses_no_term_and_gives_no_answer(long_tailed, visit):
+    warning = visit(long_tailed / "summary.html").inner_text(".headline b")
+    assert warning
+    for name in ("index", "calibration", "notes"):
+        link = visit(long_tailed / f"{name}.html").locator("#headline-link")
+        assert link.inner_text() == "Before you rely on this model, read its Summary →"
+        assert link.get_attribute("title") == warning
+    assert visit(long_tailed / "fix.html").inner_text("#headline-link").endswith(warning)
 
 
 def test_downloads_name_their_model(west):

@@ -20,6 +20,19 @@ def test_the_tour_covers_nothing_that_it_speaks_of(varied, visit):
             page.click("#tour-next a")
 
 
+@pytest.mark.parametrize("phone", [False, True])
+def test_the_tour_shows_whole_headings_and_leaves_the_focus_in_view(phone, varied, visit):
+    page = visit(varied.site / "index.html")
+    if phone:
+        on_phone(page)
+    for step, heading in [(4, "#ecdf-heading"), (6, "#tally-heading")]:
+        assert in_view(go(page, tour=step), heading)
+    place = page.evaluate("scrollY")
+    page.keyboard.press("Escape")
+    assert in_view(settle(page), ":focus")
+    assert page.evaluate("scrollY") == place
+
+
 def test_a_telling_case_shows_its_picture(varied, visit):
     page = on_phone(visit(varied.site / "index.html"))
     page.click("text=The largest set")

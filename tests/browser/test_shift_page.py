@@ -146,6 +146,21 @@ def test_each_predictor_gets_a_verdict_on_the_mix(visit, tmp_path):
     assert "promise holds on examples of same, so there is nothing" in page.inner_text("#shift-repair-story")
 
 
+def test_it_opens_on_a_stream_that_alarms_and_a_mix_that_breaks_marginal_sets(visit, tmp_path):
+    known, test, unseen = seeded(3000, 10), seeded(1000, 10, seed=1), seeded(1000, 10, seed=2)
+    for logits, labels in (known, test, unseen):
+        logits[labels == 4, 4] -= 2
+    # Wrong labels cost the most coverage, but no monitor can see them.
+    shifted = {"relabelled": (unseen[0], np.roll(unseen[1], 1)), "faint": seeded(600, 10, seed=3, signal=1)}
+    built = Built(tmp_path / "site", known, test, None)
+    built.build(shifted=shifted, scores="negprob", predictors=["marginal", "class-conditional"], resplits=2)
+    page = visit(built.site / "shift.html")
+    assert [page.input_value(f"#shift-{name}") for name in ("name", "grow")] == ["faint", "4"]
+    assert page.inner_text("#shift-stream-story").startswith("Alarm")
+    assert page.inner_text("#shift-mix-marginal").startswith("Marginal: No")
+    assert go(page, shift="relabelled").inner_text("#shift-stream-story").startswith("No alarm")
+
+
 @small_groups
 def test_classes_are_called_hardest_only_where_calibration_can_rank_them(own, visit, tmp_path):
     assert "The 2 hardest classes" in visit(own.site / "shift.html").text_content("#shift-grow")

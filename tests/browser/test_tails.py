@@ -32,6 +32,14 @@ def test_validity_draws_every_method_against_the_rare_classes(site, visit):
     assert f"This split: {rows[0]['macro_coverage']:.1%}" in page.locator("#resplit-chart").text_content()
 
 
+def test_top_k_counts_places_from_one(site, visit):
+    page = visit(site / "index.html", "score=topk")
+    for place, label in enumerate(
+        page.eval_on_selector_all("#model-set [data-label]", "rows => rows.map((row) => row.dataset.label)")[:3], 1
+    ):
+        assert f"is in place {place}," in go(page, score="topk", tour=2, label=label).inner_text("#tour-text")
+
+
 @pytest.mark.parametrize("score", METHODS["scores"])
 def test_explore_lists_the_macro_sets_and_names_their_cut(site, visit, score):
     study, page = jaxcore.evaluate(*long_tail(1500), **METHODS), visit(site / "index.html")
@@ -40,4 +48,4 @@ def test_explore_lists_the_macro_sets_and_names_their_cut(site, visit, score):
     for image in range(0, 300, 50):
         go(page, score=score, predictor="macro", image=image + 1)
         assert sorted(members(page, "conformal")) == np.flatnonzero(sets[image]).tolist()
-    assert f"the cut at {cutoff}/1,201" in page.locator("#ecdf-verdict").inner_text()
+    assert f"the cut at {cutoff / 1201:.4f}" in page.locator("#ecdf-verdict").inner_text()

@@ -8,6 +8,7 @@ import pytest
 import jaxcore
 from tests.browser.reading import Built, go, members, on_p_axis, settle
 from tests.support import seeded, slow, small_groups
+from tests.support.definitions import softmax64
 
 pytestmark = [slow, small_groups]
 
@@ -88,7 +89,7 @@ def test_a_probability_of_zero_scores_zero_or_infinity(shifted, visit):
 def test_large_sets_and_empty_classes_are_explained(long_tailed, varied, visit):
     page = visit(long_tailed / "index.html", "epsilon=0.01")
     page.click("text=The largest set")
-    assert "stranger than about 99% of the true labels" in settle(page).inner_text("#conformal-set .why")
+    assert re.search(r"stranger than about 99\b", settle(page).inner_text("#conformal-set .why"))
     why = visit(varied.site / "index.html", "epsilon=0.5").inner_text("#conformal-set .why")
     assert why.startswith("1 label cannot be ruled out: its class has no calibration images")
 
@@ -98,6 +99,20 @@ def test_calibration_is_judged_against_a_perfect_model(long_tailed, varied, visi
     assert page.inner_text("#calibration-story").startswith("No miscalibration found.")
     assert "bootstrap" not in page.inner_text("#before-interval")
     assert visit(varied.site / "calibration.html").inner_text("#calibration-story").startswith("No.")
+
+
+@pytest.mark.parametrize(("scale", "leaning"), [(5, "too sure of itself"), (0.6, "not sure enough:")])
+def test_calibration_says_which_way_the_model_errs(scale, leaning, tmp_path, visit):
+    built = Built(tmp_path / "site", seeded(600, 6, scale=scale), seeded(600, 6, seed=1, scale=scale), None)
+    built.build(scores="negprob", predictors="marginal", resplits=2)
+    story = visit(built.site / "calibration.html").inner_text("#calibration-story")
+    logits, labels = built.test
+    claimed = softmax64(logits).max(axis=1).mean()
+    right = (logits.argmax(axis=1) == labels).mean()
+    assert leaning in story
+    assert re.findall(r"[\d.]+%", story)[:2] == [f"{claimed:.1%}", f"{right:.1%}"]
+    switch = visit(built.site / "index.html").inner_text("label:has(#scaled)")
+    assert ("less sure" in switch) == (claimed > right)
 
 
 def test_no_page_claims_a_temperature_that_was_not_fitted(shifted, visit):

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, Int
 
+from jaxcore.analysis.details import faults
 from jaxcore.analysis.exam import Exam
 from jaxcore.analysis.shift import specimens
 from jaxcore.analysis.shift.stream import GAMMA, adapted, seeded_stream, watched
@@ -23,6 +24,21 @@ def _p_values(exam: Exam, name: str, rows: Int[np.ndarray, " some"]) -> Float[np
     return np.concatenate(list(exam.batch.blocks(of_block, rows=rows, only=name)))
 
 
+def _steps_held(
+    exam: Exam, name: str, rows: Int[np.ndarray, " few"], p_values: Float[np.ndarray, "few k"]
+) -> Int[np.ndarray, "few k"]:
+    """For how many steps of ε each label stays in the sets of some rows, which have these `p_values`."""
+    fitted = exam.trials[name].fitted
+    epsilons = exam.cohort.epsilons
+    strata = exam.cohort.cases.strata
+    cuts = np.asarray(fitted.cutoffs(epsilons), np.float64) / (np.asarray(fitted.groups.size)[..., None] + 1)
+    steps = (p_values[..., None] > (cuts if strata is None else cuts[strata[rows]])).sum(axis=2)
+    if fitted.method.target.never_empty:
+        best = np.lexsort([-exam.run.logits[rows], -p_values])[:, 0]
+        steps[np.arange(len(rows)), best] = len(epsilons)
+    return steps
+
+
 def overview(clean: Exam, exam: Exam, shown: Int[np.ndarray, " few"], seed: int) -> dict[str, Any]:
     """The figures of an `exam` that no method changes. `shown` are its rows that are seen one by one."""
     run = exam.run
@@ -34,7 +50,7 @@ def overview(clean: Exam, exam: Exam, shown: Int[np.ndarray, " few"], seed: int)
         "wording": run.corruption and run.corruption.wording,
         "truths": None if run.labels is None else run.labels[shown],
         "model": exam.curves("model")._asdict(),
-        "specimens": specimens.listed(run, shown, None, exam.model_sets["model"].outcomes),
+        "specimens": specimens.listed(run, shown, exam.model_sets["model"].outcomes),
         "change": len(stream.before),
         "bounds": [one.bound for one in adaptive],
         **watched(exam.lead.fitted, logits, seed),
@@ -45,9 +61,13 @@ def under(name: str, clean: Exam, exam: Exam, shown: Int[np.ndarray, " few"], se
     """The figures of an `exam` under one method, with a stream that turns from the `clean` examples to it."""
     run = exam.run
     outcomes = exam.trials[name].outcomes
-    listed = specimens.listed(run, shown, _p_values(exam, name, shown), outcomes)
+    shown_p_values = _p_values(exam, name, shown)
+    steps = _steps_held(exam, name, shown, shown_p_values)
+    listed = specimens.listed(run, shown, outcomes, shown_p_values, steps)
     figures = exam.curves(name)._asdict() | {"specimens": listed, "stream": None}
     if run.labels is not None:
+        figures["faults"] = faults(exam.trials[name])
+        figures["overall"] = exam.trials[name].audit.coverage
         stream = seeded_stream(clean, exam, seed)
         p_values = np.vstack([_p_values(clean, name, stream.before), _p_values(exam, name, stream.after)])
         missed, sizes = adapted(p_values, stream.joined(clean.run.labels, run.labels), exam.cohort.epsilons)

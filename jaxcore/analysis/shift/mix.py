@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 
 from jaxcore.analysis.study import Study
 from jaxcore.conformal import CLASS_CONDITIONAL, MARGINAL
@@ -16,15 +16,21 @@ MOST_OFFERED = 40
 FEWEST_TO_RANK = 10
 
 
+def _calibration_counts(study: Study) -> tuple[Float[np.ndarray, " k"], Int[np.ndarray, " k"]]:
+    """How many calibration examples of each class the model gets right, and how many there are."""
+    labels = study.run.labels[study.parts.calibration]
+    classes = len(study.run.classes.titles)
+    right = np.bincount(labels, study.run.guesses[study.parts.calibration] == labels, classes)
+    return right, np.bincount(labels, minlength=classes)
+
+
 def class_choices(study: Study) -> dict[str, Bool[np.ndarray, " k"]]:
     """The classes that a reader may make commoner: the hardest fifth, and single ones, by their label.
 
     Hardness is judged on the calibration part, so that the test labels have no say in the choice.
     """
-    labels = study.run.labels[study.parts.calibration]
     tested = study.lead.audit.class_tested
-    right = np.bincount(labels, study.run.guesses[study.parts.calibration] == labels, len(tested))
-    counts = np.bincount(labels, minlength=len(tested))
+    right, counts = _calibration_counts(study)
     order = np.argsort((right + 1) / (counts + 2), kind="stable")
     order = order[tested[order] > 0]
     classes = np.arange(len(tested))
@@ -32,6 +38,22 @@ def class_choices(study: Study) -> dict[str, Bool[np.ndarray, " k"]]:
     hardest = {"hardest": np.isin(classes, ranked[: len(ranked) // 5])} if len(ranked) >= 10 else {}
     singles = order[tested[order] >= FEWEST_TESTED][:MOST_OFFERED] if len(order) > 1 else order[:0]
     return hardest | {str(label): classes == label for label in singles}
+
+
+def most_telling(study: Study, choices: dict[str, Bool[np.ndarray, " k"]]) -> str:
+    """The choice likeliest to show the marginal predictor fail: hard in calibration, and often tested.
+
+    The test labels have no say, as the worst of many classes would seem to fail by luck alone.
+    """
+    tested = study.lead.audit.class_tested
+    right, counts = _calibration_counts(study)
+
+    def clarity(name: str) -> float:
+        chosen = choices[name]
+        mistakes_beyond_usual = counts[chosen].sum() * right.sum() / counts.sum() - right[chosen].sum()
+        return float(mistakes_beyond_usual / (counts[chosen].sum() + 1) * np.sqrt(tested[chosen].sum()))
+
+    return max(choices, key=clarity, default="")
 
 
 def mix_sides(study: Study, score: str, chosen: Bool[np.ndarray, " k"]) -> dict[str, Any]:

@@ -30,9 +30,17 @@ def telling_rows(clean: Run, corrupted: list[Run], seed: int) -> Int[np.ndarray,
 
 
 def listed(
-    run: Run, rows: Int[np.ndarray, " few"], p_values: Float[np.ndarray, "few k"] | None, outcomes: Nested
+    run: Run,
+    rows: Int[np.ndarray, " few"],
+    outcomes: Nested,
+    p_values: Float[np.ndarray, "few k"] | None = None,
+    steps: Int[np.ndarray, "few k"] | None = None,
 ) -> list[dict[str, Any]]:
-    """Each row's first few labels, by p-value or else by probability. The true label is always listed."""
+    """Each row's first few labels, by p-value or else by probability. The true label is always listed.
+
+    `steps` says for how many steps of ε each label stays in its set. Where labels have different cuts, the
+    largest p-values need not be the set's. Without it, a set holds the first labels.
+    """
     specimens = []
     for place, row in enumerate(rows):
         logits = run.logits[row].astype(np.float64)
@@ -42,6 +50,8 @@ def listed(
         if run.labels is not None:
             places[-1] = max(places[-1], np.argmax(order == run.labels[row]))
         lists = {"places": places, "labels": order[places], "values": values[order[places]]}
+        by_place = (places[:, None] < outcomes.sizes[row]).sum(axis=1)
+        lists["steps"] = by_place if steps is None else steps[place, order[places]]
         holds = None if run.labels is None else np.arange(outcomes.sizes.shape[1]) < outcomes.steps[row]
         specimens.append({**lists, "sizes": outcomes.sizes[row], "holds": holds})
     return specimens

@@ -88,6 +88,17 @@ function drawNll({ grid, fittingNll, fitted }, chosen) {
   plot.note([temperatures[after], fittingNll[after]], `Fitted, ${best}`, "ink", 20);
 }
 
+/** Which way the first guesses' probabilities err. It is one way only if that makes up most of the ECE.
+ * @param {Diagram} diagram */
+function leaning({ counts, accuracy, confidence, ece }) {
+  const [claimed, right] = [confidence, accuracy].map(
+    (shares) => d3.sum(counts, (forecasts, bin) => forecasts * shares[bin]) / d3.sum(counts),
+  );
+  if (Math.abs(claimed - right) < ece / 2)
+    return " The model is too sure of some answers, and not sure enough of others.";
+  return ` The model is ${claimed > right ? "too sure of itself" : "not sure enough"}: on average it gives its first guess ${percent(claimed)}, and is right ${percent(right)} of the time.`;
+}
+
 /** @param {Calibration} calibration @param {string} reading */
 function tellCalibration({ grid, fitted, eceIntervals, ifPerfect }, reading) {
   const { values, before, after } = site.temperatures;
@@ -98,9 +109,10 @@ function tellCalibration({ grid, fitted, eceIntervals, ifPerfect }, reading) {
   put(
     "#calibration-story",
     el("strong", {}, distinct ? (site.unit ? "Probably not." : "No.") : "No miscalibration found."),
+    distinct && reading === "top-label" && leaning(grid[before].readings[reading]),
     distinct
-      ? ` In the ${reading} reading, the model’s probabilities are off by ${gapText(was)} on average (ECE). A perfectly calibrated model would show about ${gapText(mean)} on ${tested}, ${site.unit ? "if they were unrelated. Those of one unit are not, so read this as a warning" : "so luck does not explain it"}.`
-      : ` In the ${reading} reading, ECE is ${gapText(was)}. A perfectly calibrated model would show about ${gapText(mean)} on ${tested}, and the two cannot be told apart. A smaller fault would take more ${site.noun}s to find.`,
+      ? ` ${reading === "top-label" ? "Its" : "The model’s"} probabilities are off by ${gapText(was)} on average, which is called the expected calibration error (ECE). Perfect ones would show about ${gapText(mean)} on ${tested}, ${site.unit ? "if they were unrelated. Those of one unit are not, so read this as a warning" : "so luck does not explain it"}.`
+      : ` The model’s probabilities are off by ${gapText(was)} on average, which is called the expected calibration error (ECE). Perfect ones would show about ${gapText(mean)} on ${tested}, and the two cannot be told apart. A smaller fault would take more ${site.noun}s to find.`,
   );
   const change = `makes the model ${values[after] > 1 ? "less" : "more"} sure`;
   const remains = ifPerfect.after[reading].distinct
@@ -109,9 +121,11 @@ function tellCalibration({ grid, fitted, eceIntervals, ifPerfect }, reading) {
   put(
     "#scaling-story",
     fitted
-      ? `The fitted temperature, ${temperatureText(values[after])}, ${change}. ECE is then ${gapText(is)}, which ${remains}.`
+      ? `Temperature scaling adjusts every probability with one number. The fitted one, T = ${temperatureText(values[after])}, ${change}. ECE is then ${gapText(is)}, which ${remains}.`
       : "No temperature could be fitted.",
-    is > was && ` It can rise, because the fit minimizes NLL, and on other ${site.noun}s.`,
+    fitted &&
+      is > was &&
+      ` It has risen, as T is fitted on other ${site.noun}s, and to another measure, NLL.`,
   );
   put(
     "#reading-note",

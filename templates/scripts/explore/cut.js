@@ -1,7 +1,7 @@
 // Where a label's p-value is cut. Python sends the cutoffs, so nothing here knows how a target makes them.
 
 /** @import { Example } from "./example.js" */
-import { count } from "../format.js";
+import { pText } from "../format.js";
 import { isMacro, rateOf } from "../promise.js";
 import { site } from "../site.js";
 import { state } from "../state.js";
@@ -34,7 +34,7 @@ export function cutOf(groups, label, step) {
   const [cutoff, total, rate] = [cutoffOf(groups, label, step), groups.size[label] + 1, rateOf(label, step)];
   const epsilon = `${label in site.classEpsilon ? "its own " : ""}ε = ${rate}`;
   return site.delta || isMacro(state.predictor)
-    ? { cutoff, epsilon, level: cutoff / total, name: `the cut at ${count(cutoff)}/${count(total)}` }
+    ? { cutoff, epsilon, level: cutoff / total, name: `the cut at ${pText(cutoff / total)}` }
     : { cutoff, epsilon, level: rate, name: epsilon };
 }
 

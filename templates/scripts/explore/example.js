@@ -1,13 +1,14 @@
-// One example under one method: its two sets, its credibility, and one label's p-value.
+// One example under one method: its two sets, the method in words, and one label's p-value.
 
 /** @import { Entry } from "./sets.js" */
 import * as d3 from "d3";
 import { put } from "../dom.js";
 import { pText } from "../format.js";
 import { site } from "../site.js";
+import { whyConformalSet, whyModelSet } from "./causes.js";
 import { cutoffOf } from "./cut.js";
 import { drawPValue } from "./pvalue.js";
-import { whyConformalSet, whyModelSet } from "./sentences.js";
+import { whatPredictor, whatScore } from "./sentences.js";
 import { conformalEntries, modelEntries, setPanel } from "./sets.js";
 
 /** A label's `rank` is its place in the model's order. @param {ExampleRow} row @param {Groups} groups */
@@ -53,7 +54,9 @@ export function exampleView() {
     put("#confidence", pText(1 - p[byP[1]]));
     put("#model-set .columns > :last-child", view.scaled ? "Scaled probability" : "Probability");
     put("#model-set .why", whyModelSet(example, view));
-    put("#conformal-set .why", whyConformalSet(example, groups, view));
+    put("#conformal-set .why", ...whyConformalSet(example, groups, view));
+    put("#score-hint", `The larger its score, the stranger a label. ${whatScore(view.score)}`);
+    put("#predictor-hint", whatPredictor(view.predictor));
     panels.model(listed.model, modelSizes[view.epsilon], truth, view);
     panels.conformal(listed.conformal, sizeAt(view.epsilon), truth, view, chosen);
     drawPValue(example, groups, view, chosen);

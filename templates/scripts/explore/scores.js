@@ -1,4 +1,4 @@
-// Why a set is large, in terms of each score. A score needs no entry: without one, the page names no cause.
+// Why a set with one threshold for all labels is large, in terms of each score. A score needs no entry: without one, the page names no cause.
 
 import { count, fixed, fromLog, probabilityText } from "../format.js";
 import { scoreText, softplus } from "./score-axis.js";
@@ -26,13 +26,13 @@ export const WHY_LARGE = {
   margin: ({ key }) =>
     `Margin sees only the gap to the first guess, which can be no wider than that guess’s probability. Some of those trailed so far that here a gap of ${fixed(100 * Math.tanh(key / 2), 1)} points is allowed`,
   aps: ({ key, place }) =>
-    `APS adds up the probabilities from the first guess down. Here it takes ${count(place)} labels to reach ${probability(Math.log(-Math.expm1(-key)))}, and some of those needed as much`,
+    `APS adds up the probabilities from the first guess down. Here the label in place ${count(place)} scores ${scoreText("aps", key)}, and some of those scored as high`,
   raps: ({ key, place }) =>
-    `RAPS adds up the probabilities from the first guess down, with a penalty for a late place. Here it takes ${count(place)} labels to reach a score of ${scoreText("raps", key)}, and some of those needed as much`,
+    `RAPS adds up the probabilities from the first guess down, with a penalty for a late place. Here the label in place ${count(place)} scores ${scoreText("raps", key)}, and some of those scored as high`,
   pas: ({ key }) =>
     `PAS divides each probability by how common the class was in training. Some of those looked so unlikely that here ${fromLog(-key)} times that share is enough`,
   topk: ({ place }) =>
-    `Top-k sees only a label’s place, however sure the model is. Some of those came as late as place ${count(place)}`,
+    `Top-k sees only a label’s place, however sure the model is. Some of those came in place ${count(place)} or later`,
   saps: ({ key, place }) =>
-    `SAPS sees only the first guess’s probability and a label’s place. Here it takes ${count(place)} labels to reach a score of ${scoreText("saps", key)}, and some of those needed as much`,
+    `SAPS sees only the first guess’s probability and a label’s place. Here the label in place ${count(place)} scores ${scoreText("saps", key)}, and some of those scored as high`,
 };

@@ -1,25 +1,28 @@
-// The one owner of the sentences that explain an example's sets and p-values.
+// The sentences about an example, its method and its p-values. Those about a set's size are in causes.js.
 
 /** @import { Child } from "../dom.js" */
 /** @import { Example } from "./example.js" */
-import * as d3 from "d3";
 import { className, el } from "../dom.js";
-import { count, counted, probabilityText, pText, targetText } from "../format.js";
-import { confidenceText, furtherTerms, hasOwnRates, isMacro, rateOf, shareText } from "../promise.js";
+import { count, counted, probabilityText, targetText } from "../format.js";
+import { confidenceText, furtherTerms, hasOwnRates, isMacro } from "../promise.js";
 import { site } from "../site.js";
 import { state } from "../state.js";
-import { cutOf, cutoffOf, membership } from "./cut.js";
+import { cutOf, membership } from "./cut.js";
 import { scoreText } from "./score-axis.js";
-import { WHY_LARGE } from "./scores.js";
 
-const LARGE_SET = 6;
-const UNUSUAL_P = 0.05;
 /** Of what each predictor keeps its promise. @type {By<string | undefined>} */
 export const PROMISED = {
   "class-conditional": "for each class",
   marginal: "over all classes, not for each",
   clustered: "over all classes, not for each",
   macro: "for the mean of the classes, not for each",
+};
+/** What each predictor compares a label with. @type {By<((noun: string) => string) | undefined>} */
+const COMPARED = {
+  "class-conditional": (noun) => `A label is compared with the calibration ${noun}s of its own class.`,
+  marginal: (noun) => `A label is compared with the calibration ${noun}s of every class.`,
+  clustered: (noun) => `A label is compared with the calibration ${noun}s of classes that score alike.`,
+  macro: () => "A rare class counts as much as a common one.",
 };
 
 export function modelName() {
@@ -37,9 +40,15 @@ export function promiseTerms({ predictor }) {
   return [PROMISED[predictor], site.within && `in each ${site.within}`, sure].filter(Boolean).join(", ");
 }
 
+/** How a promise fails, to follow its coverage. @param {Fault} fault */
+export function faultText(fault) {
+  if (fault === "overall") return ", which is less than chance allows";
+  return `, but some ${fault === "class" ? "class" : site.within} is covered less than chance allows`;
+}
+
 /** @param {Example} example @param {State} view @returns {Child[]} */
 export function guess({ labels, truth, logP }, { scaled }) {
-  const sure = `${probabilityText(logP[0])}${scaled ? " after temperature scaling" : ""}`;
+  const sure = `${probabilityText(logP[0]).replace(">", "over ")} sure${scaled ? " after temperature scaling" : ""}`;
   const says = [`${modelName()} says `, className(labels[0]), ` (${sure})`];
   if (truth === null) return [...says, ". "];
   return [
@@ -64,80 +73,19 @@ export function story(example, view) {
   ];
 }
 
-/** @param {Example} example @param {State} view */
-export function whyModelSet({ modelSizes, labels }, { epsilon, scaled }) {
-  if (epsilon === 0) return "Every label: at ε = 0 none of the probability may be left out.";
-  if (modelSizes[epsilon] === labels.length) {
-    return `Every label: it takes them all to add up to more than ${targetText(epsilon)}.`;
-  }
-  return `The fewest labels whose ${scaled ? "scaled " : ""}probabilities add up to more than ${targetText(epsilon)}. No guarantee.`;
+/** @param {string} score */
+export function whatScore(score) {
+  const { title, meaning, usesU } = site.scores[score];
+  const part =
+    score === "topk" ? "breaks ties: the score is that place, minus 1, plus u" : "has a part in it";
+  const drawn = usesU ? ` A random draw, u, ${part}.` : "";
+  return `${meaning ? `This score, ${title}, is ${meaning}` : `Here that score is ${title}`}.${drawn} `;
 }
 
-/** Of the labels that no score could rule out, if there are any. @param {Groups} groups @param {State} view */
-function tooFewToCompare(groups, { epsilon, predictor }) {
-  const short = d3.range(site.classes.length).filter((label) => cutoffOf(groups, label, epsilon) < 1);
-  if (!short.length) return null;
-  if (isMacro(predictor)) {
-    const why = `the rarest classes have too few calibration ${site.noun}s${groups.where ?? ""} to promise this mean`;
-    return { labels: short.length, text: `No label can be ruled out: ${why}.` };
-  }
-  const [least = 0, most = 0] = d3.extent(short, (label) => groups.size[label]);
-  const [every, several] = [short.length === groups.size.length, short.length > 1];
-  const amount = `${least < most ? "at most" : "only"} ${counted(most, `calibration ${site.unit ? "unit" : site.noun}`)}${groups.where ?? ""}`;
-  const group = predictor === "class-conditional" ? "class" : "group";
-  const holder =
-    predictor === "marginal" ? "this build has" : several ? `each one’s ${group} has` : `its ${group} has`;
-  const labels = every ? "No label can" : `${counted(short.length, "label")} cannot`;
-  const needs = new Map(
-    short.map((label) => [rateOf(label, epsilon), site.classEpsilon[label]?.needed ?? site.needed[epsilon]]),
-  );
-  const takes = [...needs].map(([rate, needed]) =>
-    rate ? `at ε = ${rate} takes ${count(needed)}` : "at ε = 0 is impossible",
-  );
-  const sure = site.delta ? ` with ${confidenceText()}` : "";
-  const why = most
-    ? `${holder} ${amount}, and ruling a label out${sure} ${takes.join(", and ")}`
-    : `${holder} no calibration ${site.noun}s${groups.where ?? ""} to compare with`;
-  const luck = site.smoothed ? ", except by the luck of τ" : "";
-  return { labels: short.length, text: `${labels} be ruled out${luck}: ${why}.` };
-}
-
-/** @param {Example} example @param {State} view */
-function whyLarge({ keeps, keys }, { epsilon, score, scaled }) {
-  const kept = d3.range(keys.length).filter((rank) => keeps(rank, epsilon));
-  const rank = Number(d3.greatest(kept.toReversed(), (rank) => keys[rank]));
-  const own = hasOwnRates() ? ", or the share that its own ε asks for" : "";
-  const weighed = isMacro(state.predictor) ? ", with every class weighed alike" : "";
-  const reason =
-    WHY_LARGE[score]?.({ key: keys[rank], place: rank + 1, first: keys[0] }) ??
-    `The strangest that stays here scores ${scoreText(score, keys[rank])}`;
-  const { temperature = 1 } = site.scores[score];
-  const when = temperature !== 1 ? " (at the score’s own temperature)" : scaled ? " (before scaling)" : "";
-  return `A label stays unless it is stranger than ${site.delta ? "over" : "about"} ${targetText(epsilon)} of the true labels in calibration${own}${weighed}. ${reason}${when}.`;
-}
-
-/** @param {Example} example @param {Groups} groups @param {State} view */
-function whyEmpty({ labels, p, byP, u }, groups, { epsilon, score }) {
-  const plain = !site.delta && !hasOwnRates() && !isMacro(state.predictor);
-  if (epsilon === site.steps && plain) return "Empty: no p-value can be above ε = 1.";
-  const best = p[byP[0]];
-  const { title, topLabel, usesU } = site.scores[score];
-  const what = plain
-    ? `Empty: even the largest p-value, ${pText(best)}, is not above ${cutText(epsilon)}.`
-    : `Empty: no label’s p-value is above ${cutText(epsilon)}.`;
-  // As u falls to 0, the first guess becomes the least strange of its group.
-  if (topLabel === "share" && usesU && cutoffOf(groups, labels[0], epsilon) < groups.size[labels[0]])
-    return `${what} ${title} scores the first guess as its probability times a random draw, here u = ${u.toFixed(3)}. A small enough draw would have kept it.`;
-  if (topLabel === "share" && !usesU)
-    return `${what} Without a random draw, ${title} scores the first guess by its own probability, so a surer guess counts as stranger.`;
-  if (topLabel === "doubt" && best <= UNUSUAL_P)
-    return `${what} This ${site.noun} is unusual under every label.`;
-  if (!plain) return what;
-  const ordinary =
-    best > UNUSUAL_P
-      ? ` This ε may rule out up to ${shareText(epsilon / site.steps)} of true labels, ordinary ones too.`
-      : "";
-  return `${what}${ordinary} Any ε under that p-value would keep a label.`;
+/** @param {string} predictor */
+export function whatPredictor(predictor) {
+  const where = site.within ? `, in each ${site.within}` : "";
+  return `The error rate is kept ${PROMISED[predictor]}${where}. ${COMPARED[predictor]?.(site.noun) ?? ""}`;
 }
 
 /** What the p-values of a set's labels are above. @param {number} step */
@@ -145,45 +93,6 @@ export function cutText(step) {
   const epsilon = `ε = ${step / site.steps}${hasOwnRates() ? ", or the class’s own ε" : ""}`;
   if (isMacro(state.predictor)) return `the cut that keeps the mean error over the classes to ${epsilon}`;
   return site.delta ? `its group’s cut, which gives ${confidenceText()} of keeping to ${epsilon}` : epsilon;
-}
-
-/** @param {Example} example @param {Groups} groups @param {State} view */
-function whySize(example, groups, view) {
-  const { sizeAt, labels, numerators, byP } = example;
-  const best = cutOf(groups, labels[byP[0]], view.epsilon);
-  const [size, rate] = [sizeAt(view.epsilon), cutText(view.epsilon)];
-  if (view.epsilon === 0) {
-    return hasOwnRates()
-      ? "A p-value is never 0, so at ε = 0 only a label with an ε of its own can be ruled out."
-      : "Every label: a p-value is never 0, so at ε = 0 nothing can be ruled out.";
-  }
-  if (size === 0) return whyEmpty(example, groups, view);
-  if (size === 1 && numerators[byP[0]] <= best.cutoff)
-    return `No p-value is above ${rate}; this build then keeps the largest.`;
-  const tooFew = tooFewToCompare(groups, view);
-  if (tooFew) {
-    const others = site.smoothed ? 0 : size - tooFew.labels;
-    return (
-      tooFew.text +
-      (others > 0
-        ? ` ${count(others)} more ${others > 1 ? "are" : "is"} not strange enough to rule out.`
-        : "")
-    );
-  }
-  if (size === labels.length)
-    return `Every label, as none is strange enough to rule out. ${whyLarge(example, view)}`;
-  if (size >= LARGE_SET) return `Why so many? ${whyLarge(example, view)}`;
-  if (site.delta || isMacro(view.predictor)) return `Each label whose p-value is above ${rate}.`;
-  return `All labels whose p-value is above ${rate}. On ${site.noun}s like those of calibration, it is wrong at most that often.`;
-}
-
-/** @param {Example} example @param {Groups} groups @param {State} view */
-export function whyConformalSet(example, groups, view) {
-  const unclustered = view.predictor === "clustered" && new Set(groups.group).size === 1;
-  const preface = unclustered
-    ? `No separate clusters were formed, as the classes have too few ${site.noun}s, so these p-values are marginal. `
-    : "";
-  return preface + whySize(example, groups, view);
 }
 
 /** How a label ranks among the calibration examples of its group. @param {Example} example @param {Groups} groups @param {number} label @param {number} step */
@@ -213,9 +122,10 @@ export function standing(example, groups, label, step) {
 /** @typedef {ReturnType<typeof standing>} Standing */
 
 /** @param {Example} example @param {Standing} standing @param {State} view @returns {Child[]} */
-export function howStrange({ u }, { label, key }, { score }) {
+export function howStrange({ u, labels }, { label, key }, { score }) {
+  const place = score === "topk" ? `is in place ${count(labels.indexOf(label) + 1)}, and ` : "";
   const drawn = site.scores[score].usesU ? ` (u = ${u.toFixed(3)})` : "";
-  return ["As ", className(label), `, this ${site.noun} scores ${scoreText(score, key)}${drawn}. `];
+  return ["As ", className(label), `, this ${site.noun} ${place}scores ${scoreText(score, key)}${drawn}. `];
 }
 
 /** @param {Example} example @param {Standing} standing */
@@ -232,7 +142,7 @@ export function inOrOut(example, { label, numerator, cut }, { epsilon }) {
   const inside = membership(example, label, epsilon).conformal;
   const forced = inside && numerator <= cut.cutoff;
   return [
-    `${inside && !forced ? "" : "not "}above ${cut.name}, ${forced ? "but as the best label" : "so"} `,
+    `${inside && !forced ? "" : "not "}above ${cut.name}, ${forced ? "but as the largest p-value is always kept," : "so"} `,
     className(label),
     " is ",
     el("strong", {}, inside ? "in the set" : "out of the set"),

@@ -5,9 +5,9 @@ import * as d3 from "d3";
 import { chart, linear, segment } from "../chart.js";
 import { className, el, put, svg } from "../dom.js";
 import { count, counted, fixed, percent, targetText } from "../format.js";
-import { coverageOf, furtherTerms, hasOwnRates, rateOf, testedText, weighing } from "../promise.js";
+import { coverageOf, furtherTerms, hasOwnRates, isMacro, rateOf, testedText, weighing } from "../promise.js";
 import { site } from "../site.js";
-import { ownSet, promiseTerms } from "./sentences.js";
+import { faultText, ownSet, promiseTerms } from "./sentences.js";
 
 const MOST_ROWS = 12;
 /** With fewer test examples a class, the worst classes are merely the unlucky ones. */
@@ -29,7 +29,12 @@ export function tallyOf(conformal, model, { epsilon, scaled }) {
     coverage: { model: model.coverage[epsilon], conformal: conformal.coverage[epsilon] },
     model: model.held[epsilon],
     conformal: conformal.held[epsilon],
-    failed: Boolean(conformal.failed[epsilon]),
+    /** The figure that the predictor promises, for both sets. */
+    judged: {
+      model: conformal.judged[scaled ? "scaled" : "model"][epsilon],
+      conformal: conformal.judged.conformal[epsilon],
+    },
+    fault: conformal.faults[epsilon],
     both: conformal.bothCovered[scaled ? "scaled" : "model"][epsilon],
   };
 }
@@ -84,26 +89,26 @@ function overAll(tally, view) {
     `Both were asked for ${targetText(view.epsilon)}. Of the ${testedText(site.testedUnits)}${weighing()}, `,
     ...sentence("model", `the model’s ${ownSet(view)}`),
     ...sentence("conformal", "The conformal set"),
+    isMacro(view.predictor) &&
+      `The promise is for the mean of the classes, which is ${percent(tally.judged.conformal)} for the conformal set, and ${percent(tally.judged.model)} for the model’s.`,
   ];
 }
 
 /** What the two counts mean. @param {Tally} tally @param {State} view */
-export function moral({ coverage, sizes, failed }, view) {
+export function moral({ judged: coverage, sizes, fault }, view) {
   const target = 1 - view.epsilon / site.steps - 1e-6;
   const [own, conformal] = [sizes.model, sizes.conformal].map((size) => fixed(size, 2));
   const under = coverage.conformal < target && !hasOwnRates();
-  const kept = failed
-    ? ", which is less than chance allows"
-    : under
-      ? ", a shortfall that luck can explain"
-      : "";
+  const kept = fault ? faultText(fault) : under ? ", a shortfall that luck can explain" : "";
   const model =
     coverage.model < target
       ? `falls short, at ${percent(coverage.model)}`
       : coverage.model > coverage.conformal && sizes.model > sizes.conformal && own !== conformal
         ? `covers ${percent(coverage.model)} with larger sets: ${own} labels on average, against ${conformal}`
         : `covers ${percent(coverage.model)}`;
-  return `Of the ${testedText(site.testedUnits)} it covers ${percent(coverage.conformal)}${kept}. The model’s ${ownSet(view)} has no promise, and ${model}.`;
+  const tested = testedText(site.testedUnits);
+  const over = isMacro(view.predictor) ? `On average over the classes of the ${tested},` : `Of the ${tested}`;
+  return `${over} it covers ${percent(coverage.conformal)}${kept}. The model’s ${ownSet(view)} has no promise, and ${model}.`;
 }
 
 /** All the classes, or the worst under each set, so that the choice favours neither. @param {Tally} tally @param {number} truth */
@@ -129,8 +134,14 @@ function listedClasses(tally, truth) {
 export function drawTally(tally, view) {
   const { rows: classes, which } = listedClasses(tally, site.labels[view.image]);
   const target = 1 - view.epsilon / site.steps;
+  const aimedAt = d3.sum(site.classTested, (tested, label) => tested * (1 - rateOf(label, view.epsilon)));
   const rows = [
-    { name: "All classes", tested: site.testedUnits, target, ...tally.coverage },
+    {
+      name: isMacro(view.predictor) ? "Class mean" : "All classes",
+      tested: site.testedUnits,
+      target: aimedAt / d3.sum(site.classTested),
+      ...tally.judged,
+    },
     ...classes.map((row) => ({
       ...row,
       name: site.classes[row.label],
@@ -171,6 +182,6 @@ export function drawTally(tally, view) {
   const steps = hasOwnRates() ? " The line steps aside for a class with an ε of its own." : "";
   put(
     "#tally figcaption",
-    `${which}The ${site.predictors[view.predictor].toLowerCase()} predictor promises the line ${promiseTerms(view)}.${steps} A class’s dot scatters ${site.delta ? "" : "around it "}by luck, as a typical class has ${testedText(typicalClass(tally))}.`,
+    `${which}The ${site.predictors[view.predictor].toLowerCase()} predictor promises the line ${promiseTerms(view)}.${steps} ${view.predictor === "class-conditional" ? "A class’s dot moves" : "A class may lie far from it, and its dot also moves"} by luck, as a typical class has ${testedText(typicalClass(tally))}.`,
   );
 }

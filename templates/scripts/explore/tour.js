@@ -11,20 +11,14 @@ import { reveal } from "../place.js";
 import { furtherTerms } from "../promise.js";
 import { site } from "../site.js";
 import { state, update } from "../state.js";
-import { cutText, guess, howRanked, howStrange, inOrOut, ownSet, PROMISED } from "./sentences.js";
+import { cutText, guess, howRanked, howStrange, inOrOut, ownSet, PROMISED, whatScore } from "./sentences.js";
 import { moral } from "./tally.js";
 
 /** @typedef {{ example: Example, standing: Standing, tally: Tally, view: State }} Scene */
 
-/** @param {string} score */
-function whatScore(score) {
-  const { title, meaning, usesU } = site.scores[score];
-  const drawn = usesU ? ` A random draw, u, has a part in it.` : "";
-  return `${meaning ? `This score, ${title}, is ${meaning}` : `Here that score is ${title}`}.${drawn} `;
-}
-
 /**
- * `points` has selectors, the best first. All from `from` down to that part is brought into view.
+ * `points` has selectors, the best first. All from `from`, or else from the top of its figure, down to that
+ * part is brought into view.
  * @type {{ title: string, points: string, from?: string, say(scene: Scene): Child[] }[]}
  */
 export const STEPS = [
@@ -80,7 +74,7 @@ export const STEPS = [
     title: "The promise",
     points: "#tally-chart",
     say: ({ tally, view }) => [
-      `Whatever the model, on ${site.noun}s like those of calibration the conformal set holds the truth at least ${targetText(view.epsilon)} of the time${furtherTerms()}${PROMISED[view.predictor] ? `, ${PROMISED[view.predictor]}` : ""}. `,
+      `Whatever the model, on ${site.noun}s like those of calibration the conformal set holds the truth at least ${targetText(view.epsilon)} of the time${furtherTerms()}${PROMISED[view.predictor] ? `, ${PROMISED[view.predictor]}` : ""}${site.within ? `, in each ${site.within}` : ""}. `,
       `Any one ${site.noun} can be missed. `,
       moral(tally, view),
     ],
@@ -110,8 +104,11 @@ export function tour() {
     tour: 1,
   });
   const close = () => {
+    // The reader goes on from the part that the tour spoke of last. The opener may be far out of view.
+    const part = one(".pointed") ?? opener;
+    if (part !== opener) part.tabIndex = -1;
     update({ tour: null });
-    opener.focus({ preventScroll: true });
+    part.focus();
   };
   one("#tour-close").onclick = close;
   addEventListener("keydown", (event) => event.key === "Escape" && state.tour && close());
@@ -152,6 +149,6 @@ export function tour() {
     const part = pointAt(points);
     if (!arrived || !part) return;
     one("#tour-next a").focus({ preventScroll: true });
-    reveal(from ? one(from) : part, part, card.getBoundingClientRect().top);
+    reveal(from ? one(from) : (part.closest("figure") ?? part), part, card.getBoundingClientRect().top);
   };
 }

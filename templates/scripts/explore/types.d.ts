@@ -1,5 +1,8 @@
 // This page's data and fields. Only the type checker reads this file.
 
+/** Where a promise fails, if it does: `faults` in jaxcore/analysis/details.py. */
+type Fault = "" | "overall" | "class" | "within";
+
 /** Arrays over labels are in the model's order, most probable first. */
 interface Examples {
   order: Numbers[];

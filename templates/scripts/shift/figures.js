@@ -90,7 +90,7 @@ export function drawTable(sets, audits, chosen, step) {
       bandText(audits[place], step),
       fixed(mean_size[step], 2),
       set.top1 !== null && percent(set.top1),
-      pValueText(set.p_value),
+      set.p_value !== null && pValueText(set.p_value),
     ];
     return el(
       "tr",

@@ -100,6 +100,6 @@ export function drawMix(mix, { epsilon, grow, share: points }) {
     ...verdict("Class-conditional", now.conditional, allowed, answerOf(now.conditional, allowed, rate)),
     was.low === 1 &&
       epsilon > 0 &&
-      ` Its classes have so few calibration ${site.noun}s that every set has every label.`,
+      ` Its classes have so few calibration ${site.noun}s that none of them can be ruled out.`,
   );
 }

@@ -19,7 +19,15 @@ export function fields() {
     shift: oneOf(names, opening.name),
     severity: whole(0, 3, opening.severity),
     specimen: whole(1, 12, 1),
-    ...(shares.length ? { grow: oneOf(shares.map(([name]) => name)), share: whole(0, 100, 80) } : {}),
+    ...(shares.length
+      ? {
+          grow: oneOf(
+            shares.map(([name]) => name),
+            opening.grow,
+          ),
+          share: whole(0, 100, 90),
+        }
+      : {}),
     seen: { ...whole(1, 2000), resetBy: ["shift"] },
     labelled: whole(labelled[0], labelled[labelled.length - 1], 100),
   };

@@ -3,6 +3,7 @@
 import * as d3 from "d3";
 import { el, input, one, put } from "../dom.js";
 import { count, counted, epsilonText, fixed, percent, targetText } from "../format.js";
+import { isMacro } from "../promise.js";
 import { site } from "../site.js";
 import { update } from "../state.js";
 import { subject } from "./sentences.js";
@@ -30,12 +31,13 @@ function chooseLabelled(choices, wanted) {
 }
 
 /** @param {ShiftSet} set @param {ShiftAudit} audit @param {ShiftRecalibration | undefined} again @param {number} step */
-function story(set, { answer, coverage, mean_size: size }, again, step) {
+function story(set, { answer, faults, overall, mean_size: size }, again, step) {
   const ways = `three ways to go on, each aiming at ${targetText(step)}`;
   if (answer?.[step] === "No") {
     const bought =
       again &&
-      Number(again.coverage?.[step]) > Number(coverage?.[step]) &&
+      faults?.[step] === "overall" &&
+      Number(overall?.[step]) < Math.min(Number(again.coverage?.[step]), 1 - step / site.steps) &&
       again.mean_size[step] > size[step];
     const price = bought ? ": coverage that was lost comes back as larger sets" : "";
     return [
@@ -54,7 +56,7 @@ function story(set, { answer, coverage, mean_size: size }, again, step) {
 }
 
 /** @param {ShiftSet} set @param {ShiftAudit} audit @param {ShiftRecalibration[]} choices @param {State} view */
-export function drawRepairs(set, audit, choices, { epsilon: step, labelled }) {
+export function drawRepairs(set, audit, choices, { epsilon: step, labelled, predictor }) {
   const { stream } = audit;
   one("#shift-repairs").hidden = !stream;
   if (!stream)
@@ -68,9 +70,10 @@ export function drawRepairs(set, audit, choices, { epsilon: step, labelled }) {
   put("#shift-repair-story", ...story(set, audit, again, step));
   fill(
     "none",
-    audit,
+    // The repairs are measured over all examples, so this is too.
+    { coverage: audit.overall ?? null, mean_size: audit.mean_size },
     step,
-    `On all ${counted(set.examples, site.noun)}.`,
+    `On all ${counted(set.examples, site.noun)}.${isMacro(predictor) ? ` The mean of the classes is ${percent(Number(audit.coverage?.[step]))}.` : ""}`,
     set.name === "clean"
       ? "The same as before, until the data shifts."
       : "Nothing, once the data has shifted.",

@@ -1,8 +1,9 @@
 // What the page says of the chosen set.
 
 import { el, put } from "../dom.js";
+import { faultText } from "../explore/sentences.js";
 import { counted, fixed, percent, targetText } from "../format.js";
-import { isMacro } from "../promise.js";
+import { furtherTerms, isMacro } from "../promise.js";
 import { site } from "../site.js";
 import { state } from "../state.js";
 
@@ -36,16 +37,19 @@ function story(set, audit, clean, step) {
       ? ` They have ${is} labels on average.`
       : ` Their mean size ${was === is ? `stays at ${is}` : `goes from ${was} to ${is}`}.`;
   if (!audit.coverage || !audit.answer) {
+    const outputs =
+      set.differs === null
+        ? ""
+        : `: these ${set.differs ? "differ" : "cannot be told"} from those on the calibration ${site.noun}s`;
     return [
       el("strong", {}, "Coverage is unknown."),
       " The ",
       ...subject(set),
-      ` have no labels, so only the sets and the model’s outputs can be seen: these ${set.differs ? "differ" : "cannot be told"} from those on the calibration ${site.noun}s. ${percent(audit.empty[step])} of the sets are empty.${sizes}`,
+      ` have no labels, so only the sets and the model’s outputs can be seen${outputs}. ${percent(audit.empty[step])} of the sets are empty.${sizes}`,
     ];
   }
   const [answer, coverage] = [audit.answer[step], audit.coverage[step]];
-  const byClass =
-    answer === "No" && coverage > Math.min(Number(audit.coverage_low?.[step]), 1 - step / site.steps) - 1e-9;
+  const fault = audit.faults?.[step];
   return [
     el(
       "strong",
@@ -54,11 +58,11 @@ function story(set, audit, clean, step) {
     ),
     " On ",
     ...subject(set),
-    ", the conformal sets cover ",
+    ", the conformal sets hold the truth for ",
     el("strong", {}, percent(coverage)),
     isMacro(state.predictor) && " on average over the classes",
-    `, where ${targetText(step)} is promised and chance allows ${bandText(audit, step)}`,
-    byClass ? "; but some class is covered less than chance allows." : ".",
+    `, where ${targetText(step)} is promised${furtherTerms()} and chance allows ${bandText(audit, step)}`,
+    fault && fault !== "overall" ? `${faultText(fault)}.` : ".",
     sizes,
   ];
 }
@@ -68,11 +72,18 @@ export function tellShift(set, audit, first, clean, step) {
   put("#shift-story", ...story(set, audit, clean, step));
   put("#shift-count", counted(set.examples, set.wording || set === first ? `test ${site.noun}` : site.noun));
   const answer = audit.answer?.[step];
+  if (set.p_value === null || set.mean_top_probability === null)
+    return put(
+      "#shift-test",
+      `The exchangeability test, which needs no labels, cannot be run on these ${site.noun}s.`,
+    );
   const p = `p ${set.p_value < 0.001 ? "" : "= "}${pValueText(set.p_value)}`;
   put(
     "#shift-test",
     `Could you tell without labels? The mean top probability is ${percent(set.mean_top_probability)}`,
-    set !== first && `, against ${percent(first.mean_top_probability)} on clean ${site.noun}s`,
+    set !== first &&
+      first.mean_top_probability !== null &&
+      `, against ${percent(first.mean_top_probability)} on clean ${site.noun}s`,
     ". The exchangeability test, which also counts the predicted classes, ",
     el("strong", {}, set.differs ? "finds a difference" : "finds no difference"),
     ` from the calibration ${site.noun}s (${p})`,

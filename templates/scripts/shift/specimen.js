@@ -7,13 +7,13 @@ import { site } from "../site.js";
 import { update } from "../state.js";
 
 /** @param {string} panel @param {ShiftList} list @param {number | undefined} truth @param {number} step @param {(value: number) => string} text */
-function drawList(panel, { places, labels, values, sizes, holds }, truth, step, text) {
+function drawList(panel, { places, labels, values, steps, sizes, holds }, truth, step, text) {
   const size = sizes[step];
   const rows = Array.from(labels, (label, at) =>
     el(
       "li",
       {
-        class: `${places[at] < size ? "member" : "outside"}${places[at] > at ? " apart" : ""}`,
+        class: `${step < steps[at] ? "member" : "outside"}${places[at] > at ? " apart" : ""}`,
         value: places[at] + 1,
       },
       el(
@@ -21,7 +21,7 @@ function drawList(panel, { places, labels, values, sizes, holds }, truth, step, 
         { class: "label", style: `--share: ${(100 * values[at]).toFixed(1)}%` },
         className(label),
         label === truth && el("span", { class: "truth" }, "true"),
-        places[at] >= size && el("span", { class: "unseen" }, "outside the set"),
+        step >= steps[at] && el("span", { class: "unseen" }, "outside the set"),
         el("span", { class: "value" }, text(values[at])),
       ),
     ),

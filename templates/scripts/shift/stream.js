@@ -50,7 +50,9 @@ function streamChart(id, set, y, legend, description) {
 function drawEvidence(set, seen, falseAlarm) {
   const [evidence, level] = [Array.from(set.evidence).slice(0, seen), -Math.log10(falseAlarm)];
   /** @type {Tick[]} */
-  const ticks = d3.range(FLOOR, CEILING + 1, 2).map((power) => [power, fromLog(power * Math.LN10)]);
+  const ticks = d3
+    .range(FLOOR, CEILING + 1, 2)
+    .map((power) => [power, fromLog(power * Math.LN10).replace("10,000", "10⁴")]);
   const y = { scale: linear(FLOOR, CEILING), title: "Evidence of a shift (needs no labels)", ticks };
   const now = fromLog(evidence[seen - 1] * Math.LN10);
   const plot = streamChart(

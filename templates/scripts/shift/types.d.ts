@@ -6,7 +6,7 @@ interface Site {
     names: string[];
     shares: [string, number][];
     labelled: number[];
-    opening: { name: string; severity: number };
+    opening: { name: string; severity: number; grow: string };
   };
 }
 
@@ -31,6 +31,8 @@ interface ShiftList {
   places: Numbers;
   labels: Numbers;
   values: Numbers;
+  /** For how many steps of ε each listed label stays in the set. */
+  steps: Numbers;
   sizes: Numbers;
   holds: Numbers | null;
 }
@@ -43,9 +45,10 @@ interface ShiftSet {
   wording: string | null;
   examples: number;
   top1: number | null;
-  mean_top_probability: number;
-  p_value: number;
-  differs: boolean;
+  /** These three are null where the exchangeability test cannot be run. */
+  mean_top_probability: number | null;
+  p_value: number | null;
+  differs: boolean | null;
   truths: Numbers | null;
   model: ShiftCurves;
   specimens: ShiftList[];
@@ -69,6 +72,9 @@ interface ShiftAudit extends ShiftCurves {
   coverage_low: Numbers | null;
   coverage_high: Numbers | null;
   answer: string[] | null;
+  faults?: Fault[];
+  /** Over all examples, where `coverage` may be the mean of the classes. */
+  overall?: Numbers;
   specimens: ShiftList[];
   stream: { missedFrom: Numbers; adaptiveMissed: Numbers[]; adaptive: ShiftCurves } | null;
 }

@@ -2,11 +2,16 @@
 
 /** @import { Child } from "../dom.js" */
 /** @import { Example } from "../explore/example.js" */
+/** @import { Photo } from "./memory.js" */
 import * as d3 from "d3";
 import { el } from "../dom.js";
 import { guess, ownSet } from "../explore/sentences.js";
 import { count, counted, probabilityText, targetText } from "../format.js";
+import { furtherTerms } from "../promise.js";
 import { site } from "../site.js";
+
+/** Of 255 levels. A camera's noise and JPEG stay within this on a plain surface. */
+const BLANK_RANGE = 8;
 
 /** @typedef {ReturnType<typeof import("../conformal-rule.js").load>} Rule */
 
@@ -64,17 +69,32 @@ export function story(example, view) {
     el("span", { class: "model term" }, `its ${ownSet(view)}`),
     ` has ${counted(example.modelSizes[epsilon], "label")}, and `,
     el("span", { class: "conformal term" }, "the conformal set"),
+    furtherTerms(),
     size ? ` has ${count(size)}.` : " is empty.",
     decisionText(example, epsilon),
   ];
 }
 
+/** Whether a picture is all of one colour. @param {Uint8ClampedArray} pixels */
+function isBlank(pixels) {
+  return [0, 1, 2].every((channel) => {
+    const [low = 0, high = 0] = d3.extent(pixels.filter((_, at) => at % 3 === channel));
+    return high - low <= BLANK_RANGE;
+  });
+}
+
 /**
- * A warning, if the model is less sure of a photo than of nearly all test images. Credibility cannot serve: under
- * APS and its kin, the less sure the model is, the higher that is.
- * @param {Float32Array} logits @param {Numbers} leastSure @param {State} view @returns {Child[]}
+ * A warning, if a photo is blank, or the model is less sure of it than of nearly all test images. Credibility
+ * cannot serve: under APS and its kin, the less sure the model is, the higher that is.
+ * @param {Photo} photo @param {Numbers} leastSure @param {State} view @returns {Child[]}
  */
-export function doubt(logits, leastSure, { scaled }) {
+export function doubt({ logits, pixels }, leastSure, { scaled }) {
+  if (isBlank(pixels)) {
+    return [
+      el("strong", {}, "This picture is blank."),
+      " The model gives a label to any picture, and can even be sure of it, so do not rely on these sets.",
+    ];
+  }
   const first = Number(d3.max(logits));
   const top = 1 / d3.sum(logits, (logit) => Math.exp(logit - first));
   const asLow = d3.bisectRight(leastSure, Math.fround(top));
@@ -83,6 +103,6 @@ export function doubt(logits, leastSure, { scaled }) {
     el("strong", {}, "The model is unusually unsure."),
     ` Its first guess has ${probabilityText(Math.log(top))}${scaled ? " before scaling" : ""}, and of ${counted(site.tested, "test image")}, `,
     `${asLow ? count(asLow) : "none"} ${asLow > 1 ? "are" : "is"} this low. `,
-    "The photo may be unlike them, so do not rely on its sets or its credibility.",
+    "The photo may be unlike them, so do not rely on its sets.",
   ];
 }

@@ -1,8 +1,10 @@
 // The Try-it page: a visitor's photo, through the network and the exported rule.
 
+/** @import { Photo } from "./memory.js" */
 import * as d3 from "d3";
 import { load } from "../conformal-rule.js";
 import { el, input, listClasses, one, put } from "../dom.js";
+import { groupsIn } from "../explore/cut.js";
 import { exampleOf, exampleView } from "../explore/example.js";
 import { oneOf } from "../fields.js";
 import { reveal } from "../place.js";
@@ -11,6 +13,7 @@ import { site } from "../site.js";
 import { methodOf, update } from "../state.js";
 import { doubt, rowOf, story } from "./answer.js";
 import { drawsOf } from "./draws.js";
+import { recall, remember } from "./memory.js";
 import { loadNetwork } from "./network.js";
 import { pictureOf, readPhoto } from "./photo.js";
 
@@ -72,14 +75,17 @@ export function fields() {
 export function start() {
   listClasses("#explore-label");
   const [drawExample, zone] = [exampleView(), one("#dropzone")];
-  /** @type {Promise<TryIt>} */
-  const loadedSettings = loadShard("try-it");
-  const loadedNetwork = loadedSettings.then(startNetwork);
-  /** @type {{ name: string, picture: HTMLElement, logits: Float32Array, draws: number[] } | undefined} */
+  /** @type {Photo | undefined} */
   let photo;
-  /** @type {typeof photo} */
+  /** @type {Photo | undefined} */
   let drawn;
   let latest = 0;
+  const loadedSettings = loadShard("try-it").then((/** @type {TryIt} */ settings) => {
+    photo = recall(settings);
+    return settings;
+  });
+  const loadedNetwork = loadedSettings.then(startNetwork);
+  one("#method").hidden = true;
 
   bindWaysIn(async (file) => {
     if (!file) return refuse("That is no file. Save or copy the picture itself, not its address.");
@@ -95,7 +101,7 @@ export function start() {
       put("#doing", "Looking at the photo…");
       const [logits, draws] = await Promise.all([network(pixels, preprocessing.size), drawsOf(file, seed)]);
       if (mine !== latest) return;
-      photo = { name: file.name, picture: pictureOf(pixels, preprocessing.size), logits, draws };
+      photo = { name: file.name, pixels, logits, draws };
       put("#doing", "The photo stayed on your device.");
       refuse();
     } catch (error) {
@@ -103,6 +109,7 @@ export function start() {
       photo = undefined;
       refuse(el("bdi", {}, file.name), ` ${/** @type {Error} */ (error).message}`);
     }
+    remember(await loadedSettings, photo);
     update({ label: null });
   });
 
@@ -110,14 +117,15 @@ export function start() {
     const settings = await loadedSettings;
     const method = methodOf(view);
     /** @type {[object, Groups] | []} */
-    const [rule, groups] = photo
+    const [rule, everyGroup] = photo
       ? await Promise.all([loadShard(`rule-${method}`), loadShard(`groups-${method}`)])
       : [];
     return () => {
       zone.classList.remove("busy");
       zone.classList.toggle("used", Boolean(photo));
-      for (const part of ["#said", "#answer", "#working"]) one(part).hidden = !photo;
-      if (!photo || !rule || !groups) return;
+      for (const part of ["#said", "#answer", "#method", "#working"]) one(part).hidden = !photo;
+      if (!photo || !rule || !everyGroup) return;
+      const groups = groupsIn(everyGroup, site.strata.indexOf(view["photo-group"]));
       const [u, tau] = photo.draws;
       const given = {
         u: [u],
@@ -126,14 +134,16 @@ export function start() {
       };
       const temperature = view.scaled ? settings.temperature : 1;
       const example = exampleOf(rowOf(load(rule), photo.logits, temperature, given), groups);
-      const warning = doubt(photo.logits, settings.leastSure, view);
-      put("#picture", photo.picture);
+      const warning = doubt(photo, settings.leastSure, view);
+      if (drawn !== photo) put("#picture", pictureOf(photo.pixels, settings.preprocessing.size));
       put("#example-name", photo.name);
       put("#story", ...story(example, view));
       put("#unusual", ...warning);
       one("#unusual").hidden = !warning.length;
+      // Beside a warning, a confidence near 1 would reassure without grounds.
+      one("#trust").hidden = warning.length > 0;
       drawExample(example, groups, view);
-      if (drawn !== photo) reveal(one("#said"), one("#picture"));
+      if (drawn !== photo && latest) reveal(one("#said"), one("#picture"));
       drawn = photo;
     };
   };

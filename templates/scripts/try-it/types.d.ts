@@ -14,6 +14,8 @@ interface TryIt {
   /** The bytes of each of the network's files, and of each shard of one. */
   sizes: By<number>;
   pieceBytes: number;
+  /** Of all that decides a photo's pixels, logits and draws. */
+  digest: string;
   seed: number[];
   temperature: number;
   /** The lowest top probabilities of the test images, rising. A photo under the last is flagged. */
