@@ -45,6 +45,27 @@ def go(page, **state):
     return settle(page)
 
 
+def read_views(page, addresses, selectors):
+    """For each address, the texts of each selector's parts. It is much quicker than `go` for many views."""
+    program = """async ([addresses, selectors]) => {
+        const read = [];
+        for (const address of addresses) {
+            await new Promise((drawn) => {
+                const watcher = new MutationObserver(() => {
+                    if (document.body.ariaBusy === "false") drawn(watcher.disconnect());
+                });
+                watcher.observe(document.body, { attributeFilter: ["aria-busy"] });
+                history.replaceState(null, "", `#${address}`);
+                dispatchEvent(new PopStateEvent("popstate"));
+            });
+            const texts = (selector) => [...document.querySelectorAll(selector)].map((part) => part.textContent);
+            read.push(selectors.map(texts));
+        }
+        return read;
+    }"""
+    return page.evaluate(program, [addresses, selectors])
+
+
 def members(page, kind):
     """Every label of the model's or the conformal set, in the order listed."""
     more = page.locator(f"#{kind}-set .more")

@@ -35,7 +35,10 @@ def test_validity_draws_every_method_against_the_rare_classes(site, visit):
 def test_top_k_counts_places_from_one(site, visit):
     page = visit(site / "index.html", "score=topk")
     for place, label in enumerate(
-        page.eval_on_selector_all("#model-set [data-label]", "rows => rows.map((row) => row.dataset.label)")[:3], 1
+        page.eval_on_selector_all("#model-set [data-label]", "rows => rows.map((row) => row.dataset.label)")[
+            :3
+        ],
+        1,
     ):
         assert f"is in place {place}," in go(page, score="topk", tour=2, label=label).inner_text("#tour-text")
 

@@ -29,22 +29,31 @@ from jaxcore.data.source import Source
 from jaxcore.export.page import TEMPLATES
 from jaxcore.export.rule import preprocessing
 from jaxcore.recipe import Recipe
+from jaxcore.scores import SCORES
 from jaxcore.sources.classifier import Classifier
 from jaxcore.sources.opening import open_run
-from tests.browser.reading import go, in_view, members, on_phone, settle
-from tests.support import ROOT, SHARED, needs_shared, slow
+from tests.browser.reading import go, in_view, members, on_phone, read_views, settle
+from tests.support import PREDICTORS, ROOT, SHARED, needs_shared, quick_site, slow, small_groups
 from tests.support.networks import write_onnx
 
 pytestmark = slow
 
 WORKFLOW = ROOT / ".github" / "workflows" / "pages.yml"
 METHODS = ["--score", "negprob", "--score", "raps", "--predictor", "marginal", "--resplits", "5"]
+WARDS = ["North", "South"]
 
 
 def picture(seed, size=(61, 47), label=None):
     rng = np.random.default_rng(seed)
     tint = rng.integers(70, size=3) + (90 * np.eye(3)[label] if label is not None else 0)
     return Image.fromarray((rng.integers(96, size=(*size[::-1], 3)) + tint).astype(np.uint8))
+
+
+def spotted(colour, width=50):
+    """One colour, with a spot that keeps it from being blank."""
+    image = Image.new("RGB", (width, 50), colour)
+    image.paste("black", (20, 20, 26, 26))
+    return image
 
 
 def saved(image, kind="PNG", **options):
@@ -152,7 +161,7 @@ def test_dropping_pasting_doubt_and_bad_files(deployed, visit, width, scheme):
         document.body.dispatchEvent(new (way === "drop" ? DragEvent : ClipboardEvent)(way, options));
     }"""
     for way, colour, low in [("drop", "red", False), ("paste", "grey", True)]:
-        name, content = f"<b>{way}</b>.png", saved(Image.new("RGB", (50, 50), colour))
+        name, content = f"<b>{way}</b>.png", saved(spotted(colour))
         page.evaluate(send, [way, base64.b64encode(content).decode(), name])
         assert answered(page).inner_text("#example-name") == name
         assert page.is_visible("#unusual") == low
@@ -177,9 +186,86 @@ def test_dropping_pasting_doubt_and_bad_files(deployed, visit, width, scheme):
 
 def test_doubt_does_not_depend_on_the_score_or_the_draw(page):
     for shade, (colour, unsure) in itertools.product(range(3), [((128, 128), True), ((255, 0), False)]):
-        choose(page, saved(Image.new("RGB", (50 + shade, 50), (*colour, colour[1]))))
+        choose(page, saved(spotted((*colour, colour[1]), 50 + shade)))
         for score in ("negprob", "raps"):
             assert go(page, score=score).is_visible("#unusual") == unsure
+
+
+def test_a_blank_picture_gets_doubt_and_no_confidence_however_sure_the_model_is(page):
+    assert choose(page, saved(spotted("red"))).is_visible("#confidence")
+    for content, warning in [(Image.new("RGB", (50, 50), "red"), "blank"), (spotted("grey"), "unsure")]:
+        assert warning in choose(page, saved(content, "JPEG")).inner_text("#unusual")
+        assert "confidence" not in page.inner_text("main").lower()
+
+
+def test_the_photo_outlives_a_link_and_back_and_a_reload(page):
+    def shown():
+        pixels = page.eval_on_selector("#picture canvas", "(canvas) => canvas.toDataURL()")
+        return pixels, page.inner_text("#answer"), page.inner_text("#working")
+
+    choose(go(page, score="raps"), saved(picture(1, label=1)))
+    before = shown()
+    page.click("text=How each set is formed")
+    page.wait_for_url("**/notes.html*")
+    for come_back in (page.go_back, page.reload):
+        come_back()
+        page.wait_for_selector("body[aria-busy=false] #answer:not([hidden])")
+        assert shown() == before
+    choose(page, b"a letter").reload()
+    assert not settle(page).is_visible("#answer")
+
+
+@small_groups
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"predictors": [*PREDICTORS, "macro"], "temperature": 1.5},
+        {"predictors": [*PREDICTORS, "macro"], "within": "ward", "never_empty": True, "randomized": False},
+        {"predictors": PREDICTORS, "smoothed": True, "within": "ward"},
+        {"delta": 0.2, "class_epsilon": {"1": 0.3}},
+    ],
+    ids=["plain", "within, never empty, undrawn", "smoothed within", "δ and own ε"],
+)
+def test_every_method_gives_the_sets_of_predict(options, visit, tmp_path):
+    weights = 3 * np.random.default_rng(0).standard_normal((3, 6))
+    write_onnx(tmp_path / "net.onnx", ["n", 3, 16, 16], weights)
+    rng = np.random.default_rng(1)
+    table = ["file,label,ward"]
+    (tmp_path / "photos").mkdir()
+    for number in range(420):
+        (image := picture(number, (16, 16))).save(tmp_path / "photos" / f"{number}.png")
+        seen = (np.mean(image, axis=(0, 1)) / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+        seen -= seen.mean()
+        table.append(f"{number}.png,{(seen @ weights + rng.gumbel(size=6)).argmax()},{WARDS[number % 3 > 0]}")
+    (tmp_path / "labels.csv").write_text("\n".join(table))
+    arguments = {
+        "labels": tmp_path / "labels.csv",
+        "model": tmp_path / "net.onnx",
+        "store": tmp_path / "store",
+    }
+    arguments |= {"scores": list(SCORES), "class_counts": [6, 5, 4, 3, 2, 1], "keep_copies": True, **options}
+    quick_site(tmp_path / "photos", out=tmp_path / "site", try_it=True, resplits=2, **arguments)
+    study = jaxcore.evaluate(tmp_path / "photos", **arguments)
+    page = visit(tmp_path / "site" / "try-it.html")
+    sizes = set()
+    for seed, ward in enumerate(WARDS):
+        (photo := tmp_path / f"new-{seed}.png").write_bytes(content := saved(picture(900 + seed)))
+        group = ward if "within" in options else None
+        views = list(itertools.product(map(study.predictor, study.trials), (0.05, 0.4)))
+        addresses = [
+            f"score={fitted.scoring.score}&predictor={fitted.predictor}&epsilon={epsilon}"
+            + (f"&photo-group={group}" if group else "")
+            for fitted, epsilon in views
+        ]
+        parts = [f"#conformal-set {part}" for part in (".member .name", ".label .name", ".value")]
+        read = read_views(choose(page, content), addresses, parts)
+        for (fitted, epsilon), (kept, listed, values) in zip(views, read, strict=True):
+            (row,) = jaxcore.predict(fitted, photo, epsilon, groups=group)
+            assert sorted(kept) == sorted(fitted.classes[one["class"]] for one in row["set"]), fitted
+            expected = [row["p_values"][fitted.classes.index(name)] for name in listed]
+            np.testing.assert_allclose(np.float64(values), expected, atol=6e-5, err_msg=str(fitted))
+            sizes.add(len(kept))
+    assert len(sizes) > 2
 
 
 def test_a_phone_shows_the_caveat_with_the_answer_and_any_refusal(page):
