@@ -16,6 +16,7 @@ from jaxcore.arrays import as_numbers
 from jaxcore.data.classes import Classes, to_indices
 from jaxcore.data.listing import labelled_images
 from jaxcore.data.schema.lists import class_and_count_columns
+from jaxcore.data.schema.splits import split_named
 from jaxcore.data.source import Source
 from jaxcore.data.tables.table import TABLE_SUFFIXES, read_table
 from jaxcore.data.tables.text import number, suffix
@@ -100,7 +101,9 @@ def class_counts_from(given: Any, encoding: str | None = None, base: int | None 
         source = Source(path, encoding=encoding, label_base=base)
         if path.is_file() and suffix(path) in (*TABLE_SUFFIXES, ".xlsx", ".xls", ".json", ".npy"):
             return _from_table(path, source)
-        by_folder = Counter(labelled_images(path, None, source).labels)
+        listed = labelled_images(source)
+        training = [row for row, part in enumerate(listed.parts) if split_named(part) == "training"]
+        by_folder = Counter((listed.take(training) if training else listed).labels)
         return ClassCounts(str(path), list(by_folder.values()), list(by_folder), base=base)
     named = dict(given.items()) if hasattr(given, "items") else None
     counts = as_numbers("class_counts", given if named is None else list(named.values())).astype(float)

@@ -35,6 +35,10 @@ class Examples:
     places: list[str] | None = None  # what rows without names were called before some were set aside
     edges: dict[str, list[float]] = field(default_factory=dict)  # numeric columns that are audited in ranges
     about: dict[str, Any] = field(default_factory=dict)  # a title, and perhaps a description, for the site
+    own_order: bool = False  # whether the data set gave each class its index, as class folders do not
+    trained: "Examples | None" = (
+        None  # the data's own training part, which was not run and is not among the rows
+    )
 
     @property
     def count(self) -> int:

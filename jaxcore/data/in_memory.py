@@ -31,7 +31,8 @@ def _outputs(what: str, values: Any, source: Source, known: Classes | list[str])
     cells = getattr(values, "iloc", values)  # pandas, or Polars
     titles = list(values.columns)
     table = Frame(what, titles, [np.asarray(cells[:, column]) for column in range(len(titles))])
-    outputs = table_outputs(table, Source(Path(what), column=source.column), lambda _: known, labelled=False)
+    plain = Source(Path(what), column=source.column, kind=source.kind)
+    outputs = table_outputs(table, plain, lambda _: known, labelled=False)
     # Labels and names are arguments of their own.
     schema = tuple(column for column in outputs.schema if column.role == Role.OUTPUT)
     return outputs._replace(names=None, schema=schema)

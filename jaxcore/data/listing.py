@@ -1,166 +1,169 @@
-"""Labelled images: class folders, or a folder and a table."""
+"""Labelled images, from any kind of data set in `sets`, and perhaps a table of --labels."""
 
 import re
-from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
-from jaxcore.columns import folded
-from jaxcore.data.classes import classes_of_images
+from jaxcore.data.classes import classes_of_images, imagenet, indices_in
 from jaxcore.data.examples import Examples
 from jaxcore.data.images.choosing import included, refuse_masks
-from jaxcore.data.images.sources import ImageFile, Match, find_images, name_matcher
-from jaxcore.data.schema.roles import Schema
-from jaxcore.data.schema.splits import split_named
-from jaxcore.data.source import Source
+from jaxcore.data.images.sources import Match, find_images, name_matcher
+from jaxcore.data.schema.splits import split_named, stage_of
+from jaxcore.data.sets import hugging_face
+from jaxcore.data.sets.held import DataSet
+from jaxcore.data.sets.image_folder import in_folders, with_metadata
+from jaxcore.data.sets.listed import Listed, joined
+from jaxcore.data.source import Held, Source
 from jaxcore.data.tables.class_names import read_class_names
-from jaxcore.data.tables.contents import Labels
-from jaxcore.data.tables.label_files import read_labels
+from jaxcore.data.tables.label_files import check_absent, read_labels, rows_of_images
 from jaxcore.data.tables.text import whole_number
 from jaxcore.errors import InputError, first_few
 from jaxcore.findings import note
 
-LISTED_ABSENT = 20
 IMAGENET_FILE = re.compile(r"ILSVRC2012_val_\d{8}|n\d{8}_\d+\.")
+# Beside Parquet files of pictures, so few image files only illustrate the data set.
+ILLUSTRATIONS = 20
 
 
-class LabelledImages(NamedTuple):
-    """Images with their labels as they were written."""
-
-    names: list[str]
-    images: list[ImageFile]
-    labels: list[str]
-    places: list[str]  # where each label was written, for messages
-    meta: Mapping[str, list[str]] = {}
-    schema: Schema = ()
-
-    def followed_by(self, test: "LabelledImages") -> "LabelledImages":
-        """With a test set at the end, and the further columns that both have."""
-        if shared := set(self.images) & set(test.images):
-            raise InputError(f"{min(shared)} is in both the calibration and the test set.")
-        return LabelledImages(
-            self.names + [f"test/{name}" for name in test.names],
-            self.images + test.images,
-            self.labels + test.labels,
-            self.places + test.places,
-            {title: cells + test.meta[title] for title, cells in self.meta.items() if title in test.meta},
-            self.schema,
-        )
-
-
-def _refuse_parts(root: Path, folders: list[list[str]]) -> None:
-    """Refuse folders such as Training and Testing, which hold the classes and would pass for two."""
-    below: dict[str, set[str]] = {}
-    for top, *rest in folders:
-        below.setdefault(top, set()).update(rest[:1])
-    parts = sorted(top for top in below if split_named(top))
-    share_classes = len(parts) > 1 and set.intersection(*(below[part] for part in parts))
-    if len(parts) == len(below) or share_classes:
-        raise InputError(
-            f"{root} holds parts ({', '.join(parts)}), not classes. Give one that the model was not "
-            "trained on. To test on another such part, add it with --test."
-        )
-
-
-def _by_folder(root: Path, images: dict[str, ImageFile]) -> LabelledImages:
-    paths = {name: name.split("/") for name in images}
-    depth = 0
-    # An archive usually wraps its class folders in one more.
-    while len({parts[depth] for parts in paths.values()}) == 1 and min(map(len, paths.values())) > depth + 2:
-        depth += 1
-    folders = {name: parts[depth:-1] for name, parts in paths.items() if len(parts) > depth + 1}
-    labels = [parts[0] for parts in folders.values()]
-    if len(set(labels)) < 2 and max(map(len, paths.values())) <= depth + 2:
-        raise InputError(f"{root} has fewer than two class folders. For a flat folder, pass --labels FILE.")
-    _refuse_parts(root, list(folders.values()))
-    if strays := [name for name in images if name not in folders]:
-        note(f"Left out {len(strays):,} images that are in no class folder, such as {strays[0]}.", root)
-    places = [str(root / label) for label in labels]
-    return LabelledImages(list(folders), [images[name] for name in folders], labels, places)
-
-
-def _rows_of_images(given: Labels, names: list[str], match: Match) -> tuple[dict[str, int], list[int]]:
-    """The first row that labels each image, and the rows whose `names` match no image."""
-    row_of: dict[str, int] = {}
-    absent = []
-    for row, (name, label) in enumerate(zip(names, given.labels, strict=True)):
-        matches = match(name)
-        if len(matches) > 1:
-            raise InputError(
-                f"{given.where(row)}: {name} could be {matches[0]} or {matches[1]}. Give more of its path."
-            )
-        if not label:
-            raise InputError(f"{given.where(row)}: {name} has no label.")
-        if not matches:
-            absent.append(row)
-            continue
-        first = row_of.setdefault(matches[0], row)
-        if len({whole_number(text) or folded(text) for text in (given.labels[first], label)}) > 1:
-            raise InputError(
-                f"{given.where(row)}: {name} is {label!r} here, but {given.labels[first]!r} in "
-                f"{given.where(first)}."
-            )
-    return row_of, absent
-
-
-def _by_table(
-    root: Path, images: dict[str, ImageFile], match: Match, table: Path, source: Source
-) -> LabelledImages:
-    """`match` knows all the folder's files, as the table may name some that --include leaves out."""
+def _by_table(listed: Listed, match: Match, table: Path, source: Source) -> Listed:
+    """`match` knows all the source's images, as the table may name some that --include leaves out."""
+    root = source.path
     given = read_labels(table, source, match=match)
     if given.names is None:
         raise InputError(f"{table}: no row names one of the images. Each row needs a file and a label.")
-    row_of, absent = _rows_of_images(given, given.names, match)
-    row_of = {name: row for name, row in row_of.items() if name in images}
-    if not row_of:
+    if "" in given.labels:
+        row = given.labels.index("")
+        raise InputError(f"{given.where(row)}: {given.names[row]} has no label.")
+    line_of, absent = rows_of_images(given, given.names, match)
+    if not (rows := [row for row, name in enumerate(listed.names) if name in line_of]):
         raise InputError(
             f"{table} names none of the images in {root}: it has {given.names[0]}, where they have names "
-            f"such as {next(iter(images))}. Name them alike, or pass --name-column with a column that does."
+            f"such as {listed.names[0]}. Name them alike, or pass --name-column with a column that does."
         )
-    if absent and not source.skip_unreadable:
-        others = f", nor are {len(absent) - 1:,} more" if absent[1:] else ""
-        raise InputError(
-            f"{given.where(absent[0])}: {given.names[absent[0]]} is not in {root}{others}. "
-            "--skip-unreadable goes on with the images that are."
-        )
-    if absent:
-        listed = first_few([given.names[row] for row in absent], LISTED_ABSENT)
-        note(f"Skipped what is not in {root}: {listed}.", table)
-    if strays := [name for name in images if name not in row_of]:
+    check_absent(given, given.names, absent, root, source)
+    if strays := [name for name in listed.names if name not in line_of]:
         note(f"Left out {len(strays):,} images that {table} does not name, such as {strays[0]}.", table)
-    names = sorted(row_of)
-    rows = [row_of[name] for name in names]
-    return LabelledImages(
-        names,
-        [images[name] for name in names],
-        [given.labels[row] for row in rows],
-        [given.where(row) for row in rows],
-        {title: [cells[row] for row in rows] for title, cells in given.meta.items()},
-        given.schema,
+    named = listed.take(rows)
+    lines = [line_of[name] for name in named.names]
+    return replace(
+        named,
+        labels=[given.labels[line] for line in lines],
+        places=[given.where(line) for line in lines],
+        meta={
+            **named.meta,
+            **{title: [cells[line] for line in lines] for title, cells in given.meta.items()},
+        },
+        schema=given.schema,
+        # A table of one split's labels chooses that split, as giving its folder would.
+        parts=() if strays and len(set(named.parts)) == 1 else named.parts,
+        classes=None,
     )
 
 
-def labelled_images(root: Path, table: Path | None, source: Source) -> LabelledImages:
-    """The images of a folder or an archive, sorted by name, and labelled by a `table` or their folders."""
-    found = find_images(root)
-    names = list(found)
-    images = {names[row]: found[names[row]] for row in included(names, source.include, root)}
-    if table is None:
-        return _by_folder(root, images)
-    return _by_table(root, images, name_matcher(names), table, source)
+def found_images(source: Source, labelled: bool = False) -> Listed:
+    """The images of a source that --include chooses, with the labels, splits and columns that it has.
+
+    If they are to be `labelled`, a table that labels an absent image is refused.
+    """
+    root = source.path
+    files = {}
+    if source.held and isinstance(source.held.outputs, DataSet):
+        whole = source.held.outputs.listed(source)
+    elif hugging_face.is_saved(root):
+        whole = hugging_face.read_saved(source)
+    else:
+        files = find_images(root, needed=False) if root.is_dir() else {}
+        if tables := hugging_face.parquet_files(source) if len(files) <= ILLUSTRATIONS else []:
+            files = {}
+            whole = hugging_face.read_parquet(tables, source)
+        else:
+            files = files or find_images(root)
+            whole = in_folders(root, files)
+    listed = whole.take(included(whole.names, source.include, root)) if source.include else whole
+    if files and source.include and not whole.parts:  # Class folders may lie in the one that was chosen.
+        listed = in_folders(root, dict(zip(listed.names, listed.images, strict=True)))
+    if source.labels:
+        return _by_table(listed, name_matcher(whole.names), source.labels, source)
+    return with_metadata(listed, whole.names, source, labelled) if files else listed
+
+
+def _known_parts(listed: Listed, root: Path) -> Listed:
+    """The splits in the order of their use. Parts that are no splits, such as "extra", are left out."""
+    stages = {part: stage_of(part) for part in dict.fromkeys(listed.parts) if split_named(part)}
+    if not stages:
+        return listed
+    if others := [part or "its top" for part in dict.fromkeys(listed.parts) if part not in stages]:
+        count = sum(part not in stages for part in listed.parts)
+        note(f"Left out {count:,} images of {root} that are in no split: {first_few(others, 5)}.", root)
+    rows = (row for row, part in enumerate(listed.parts) if part in stages)
+    return listed.take(sorted(rows, key=lambda row: stages[listed.parts[row]]))
+
+
+def _refuse_unlabelled_splits(listed: Listed, root: Path) -> None:
+    """Refuse a split, whether it is a part or a column's value, of which no image has a label."""
+    columns = [cells for cells in listed.meta.values() if all(map(split_named, set(cells)))]
+    for cells in filter(None, (listed.parts, *columns)):
+        labelled = dict.fromkeys(cell for cell, label in zip(cells, listed.labels, strict=True) if label)
+        if bare := [cell for cell in dict.fromkeys(cells) if cell not in labelled]:
+            flags = " ".join(f"--include '{part}/*'" for part in labelled)
+            way = f"leave it out with {flags}" if cells is listed.parts else "leave its images out"
+            raise InputError(f"{root}: the split {bare[0]} has no labels. Label it, or {way}.")
+
+
+def only_labelled(listed: Listed, source: Source) -> Listed:
+    """The `listed` images that have a label. A source or a split that has none is refused."""
+    root = source.path
+    listed = _known_parts(listed, root)
+    if not any(listed.labels):
+        if listed.meta and not listed.has_label_column:
+            way = f"Pass --label-column with one of {first_few(list(listed.meta), 8)}, or --labels FILE."
+            raise InputError(f"{root} has no class folders, and no column that is plainly its labels. {way}")
+        if listed.has_label_column or source.held or listed.images[0].size < 0:
+            raise InputError(f"{root} has no labels. An audit needs each picture's true class.")
+        raise InputError(f"{root} has fewer than two class folders. For a flat folder, pass --labels FILE.")
+    _refuse_unlabelled_splits(listed, root)
+    if strays := [name for name, label in zip(listed.names, listed.labels, strict=True) if not label]:
+        lack = "have no label" if listed.has_label_column else "are in no class folder"
+        note(f"Left out {len(strays):,} images that {lack}, such as {strays[0]}.", root)
+        return listed.take([row for row, label in enumerate(listed.labels) if label])
+    return listed
+
+
+def labelled_images(source: Source) -> Listed:
+    """The images of a source that have labels, split by split."""
+    return only_labelled(found_images(source, labelled=True), source)
+
+
+def _test_of(source: Source) -> Source | None:
+    """The user's own test set, as a source by itself."""
+    if source.test is not None:
+        return replace(source, path=source.test, labels=source.test_labels, held=None)
+    if source.held and (test := source.held.test_outputs) is not None:
+        return replace(source, path=Path(test.name), labels=source.test_labels, held=Held(test))
+    return None
+
+
+def _followed_by(listed: Listed, tests: Listed) -> Listed:
+    """With a test set at the end, under names of its own."""
+    if shared := set(listed.images) & set(tests.images):
+        raise InputError(f"{min(shared)} is in both the calibration and the test set.")
+    tests = tests.within("test")
+    while not set(listed.names).isdisjoint(tests.names):
+        tests = tests.within("test")
+    return joined([listed, tests])
 
 
 def list_images(source: Source) -> Examples:
-    """Every labelled image of a `source`, sorted by name; those of `source.test`, if given, come last."""
-    listed = labelled_images(source.path, source.labels, source)
+    """Every labelled image of a `source`, of all its splits; those of `source.test`, if given, come last."""
+    listed = labelled_images(source)
     is_test = None
-    if source.test is not None:
-        tests = labelled_images(source.test, source.test_labels, source)
+    if test := _test_of(source):
+        tests = labelled_images(test)
         is_test = np.repeat([False, True], [len(listed.names), len(tests.names)])
-        listed = listed.followed_by(tests)
-    if not source.include and not source.labels:
+        listed = _followed_by(listed, tests)
+    if not source.include and not source.labels and not listed.has_label_column:
         refuse_masks(listed.names, source.path)
     # ImageNet's own files show whose classes the numbers are.
     from_imagenet = not source.class_names and all(map(IMAGENET_FILE.search, listed.names))
@@ -171,16 +174,20 @@ def list_images(source: Source) -> Examples:
         "imagenet" if are_indices else source.classes,
         source.label_base,
         read_class_names(source.class_names, source.encoding) if source.class_names else None,
-        merge_case=source.labels is not None,
+        merge_case=source.labels is not None or listed.has_label_column,
     )
+    if own_order := bool(listed.classes and not source.class_names and classes != imagenet()):
+        classes = listed.classes or classes
+        labels = indices_in(classes, listed.labels, listed.places, None)
     return Examples(
         names=listed.names,
         images=listed.images,
         labels=labels,
         classes=classes,
         is_test=is_test,
-        meta=dict(listed.meta),
+        meta=listed.columns,
         schema=listed.schema,
+        own_order=own_order,
         no_units=source.no_units,
         about={"title": source.path.resolve().name},
     )

@@ -1,6 +1,7 @@
 """A store's account of one run: its recipe and its examples. See docs/formats.md."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from jaxcore.files import atomic_file
 from jaxcore.recipe import Recipe
 
 FORMAT = "conformal-lens logit store"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 RUN_AGAIN = "Run the command that made the store again; finished work is reused."
 
 
@@ -32,6 +33,17 @@ def _checksum(contents: dict[str, Any]) -> str:
     return digest(json.dumps(contents).encode())
 
 
+def _columns(examples: Examples) -> dict[str, Any]:
+    return {
+        "names": examples.names,
+        "labels": examples.labels.tolist(),
+        "digests": examples.digests,
+        "images": examples.images,
+        "is_test": None if examples.is_test is None else examples.is_test.tolist(),
+        "meta": examples.meta,
+    }
+
+
 def write_manifest(path: Path, run: Manifest | None) -> None:
     """Write the manifest of a `run`, or with None one that marks the store as unfinished."""
     contents: dict[str, Any] = {"format": FORMAT, "version": FORMAT_VERSION, "complete": run is not None}
@@ -44,36 +56,37 @@ def write_manifest(path: Path, run: Manifest | None) -> None:
             # The further columns get their roles anew in each audit.
             "columns": [column for column in examples.schema if column.role in MAIN_ROLES],
         }
-        contents["examples"] = {
-            "names": examples.names,
-            "labels": examples.labels.tolist(),
-            "digests": examples.digests,
-            "images": examples.images,
-            "is_test": None if examples.is_test is None else examples.is_test.tolist(),
-            "meta": examples.meta,
-        }
+        contents["examples"] = _columns(examples)
+        contents["trained"] = examples.trained and _columns(examples.trained)
     with atomic_file(path) as file:
         file.write(json.dumps({**contents, "checksum": _checksum(contents)}).encode())
 
 
-def _parsed(contents: dict[str, Any]) -> Manifest:
-    columns = contents["examples"]
-    classes = Classes(**contents["classes"])
+def _examples(columns: dict[str, Any], classes: Classes) -> Examples:
+    """The inverse of `_columns`."""
     labels = np.array(columns["labels"], np.int32)
     # Version 1 has no checksum.
     lengths = {len(column) for name, column in columns.items() if column and name != "meta"}
     if len(lengths) != 1 or not 0 <= labels.min() <= labels.max() < len(classes.names):
         raise ValueError("its columns do not agree")
-    examples = Examples(
+    return Examples(
         names=columns["names"],
         labels=labels,
         digests=columns["digests"],
         images=[ImageFile(*image) for image in columns["images"]],
         is_test=None if columns["is_test"] is None else np.array(columns["is_test"]),
         meta=columns.get("meta", {}),
-        schema=tuple(ColumnRole(name, Role(role), why) for name, role, why in contents.get("columns", ())),
         classes=classes,
+    )
+
+
+def _parsed(contents: dict[str, Any]) -> Manifest:
+    classes = Classes(**contents["classes"])
+    examples = replace(
+        _examples(contents["examples"], classes),
+        schema=tuple(ColumnRole(name, Role(role), why) for name, role, why in contents.get("columns", ())),
         about=contents["about"],
+        trained=contents.get("trained") and _examples(contents["trained"], classes),
     )
     fields: Any = {
         name: tuple(value) if isinstance(value, list) else value

@@ -16,7 +16,7 @@ from jaxcore.blocks import map_blocks
 from jaxcore.data.classes import Classes
 from jaxcore.data.examples import Examples
 from jaxcore.data.images.corruptions import Corruption
-from jaxcore.data.images.sources import ImageFile, find_images, name_matcher
+from jaxcore.data.images.sources import ImageFile, name_matcher
 from jaxcore.errors import InputError
 from jaxcore.findings import InputNote
 from jaxcore.recipe import Head, Recipe
@@ -179,13 +179,12 @@ class Run(Examples):
             raise InputError("Only one class is present, so there is nothing to choose between.")
         return self.with_columns(present.tolist())
 
-    def with_images(self, source: Path) -> "Run":
-        """Find each example's image, by its name, in a folder or an archive."""
+    def with_images(self, source: Path, by_name: Mapping[str, ImageFile]) -> "Run":
+        """Find each example's image, by its name, among those of `source`."""
         if self.names is None:
             raise InputError(
                 f"To find images in {source}, the logits or the labels need a column of file names."
             )
-        by_name = find_images(source)
         match = name_matcher(list(by_name))
         images = []
         for name in self.names:

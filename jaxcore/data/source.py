@@ -9,7 +9,7 @@ from jaxcore.settings.table import Labelling, OutputFiles
 
 
 class Held(NamedTuple):
-    """Outputs that the caller holds, in place of a file: an array, a data frame or a `Run`."""
+    """What the caller holds, in place of a file: an array, a data frame, a `Run`, a data set or a loader."""
 
     outputs: Any
     labels: Any = None
@@ -32,6 +32,8 @@ class Source(Labelling, OutputFiles, kw_only=False):
     held: Held | None = None
     no_units: tuple[str, ...] = ()  # as in `Examples`, for a head that is fitted while the images are opened
     more: tuple[Path, ...] = ()  # further images or folders of the same unlabelled batch
+    pooled: bool = False  # whether the user asks for a random split, whatever parts the data has
+    has_model: bool = False  # whether the user gave a model, so that a table's pictures go before its outputs
 
     @property
     def roles(self) -> dict[str, Role]:

@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -9,21 +10,24 @@ from jaxtyping import Float32, Int
 
 from jaxcore.columns import Column, as_units, folded
 from jaxcore.data.examples import EVERY_COLUMN, Examples
+from jaxcore.data.images.sources import digest
 from jaxcore.data.run import Run
 from jaxcore.data.schema.further import training_rows
 from jaxcore.data.store import Store
-from jaxcore.errors import InputError
-from jaxcore.model.kin import Kin
+from jaxcore.errors import InputError, counted
+from jaxcore.model.kin import Features, Kin
 from jaxcore.model.options import ModelOptions
 from jaxcore.recipe import Head, Recipe
 from jaxcore.screening.copies import picture_copies
-from jaxcore.screening.groups import COPIES, linked, with_unit
+from jaxcore.screening.groups import COPIES, Groups, linked, numbered, with_unit
 from jaxcore.screening.related import candidates, strongest_relation
 from jaxcore.split import choose_part
 
 log = logging.getLogger(__name__)
 UNSEEN_LOGIT = -30.0
 MOST_OF_ELIGIBLE = 0.75
+# A head, and the rows that fitted it.
+Fit = tuple[Head, np.ndarray]
 
 
 def fit_head(
@@ -36,7 +40,7 @@ def fit_head(
     from sklearn.linear_model import LogisticRegression
 
     if len(set(labels)) < 2:
-        raise InputError("A head needs readable calibration images of two or more classes.")
+        raise InputError("A head needs readable calibration examples of two or more classes.")
     mean = features.mean(axis=0)
     deviation = features.std(axis=0)
     # A feature that is nearly constant here must not be blown up on other images.
@@ -92,7 +96,7 @@ def head_part(listing: Examples, share: float, seed: int, unit: str = "") -> Int
 
 def _reusable(
     store: Store, recipe: Recipe, listing: Examples, kin: Kin, part: Int[np.ndarray, " n"]
-) -> tuple[Head, Int[np.ndarray, " rows"]] | None:
+) -> Fit | None:
     """The stored head and its rows, if it took as many whole groups as this `part`, and only what it may."""
     head, fitted_on = store.saved_head(recipe, listing.classes) or (None, [])
     examples = list(zip(listing.digests or [], listing.labels.tolist(), strict=True))
@@ -106,43 +110,35 @@ def _reusable(
 
 
 def _fitted(
-    store: Store,
-    recipe: Recipe,
-    listing: Examples,
-    features: Float32[np.ndarray, "n features"],
-    part: Int[np.ndarray, " rows"],
-    options: ModelOptions,
+    listing: Examples, features: Features, part: Int[np.ndarray, " rows"], options: ModelOptions
 ) -> Head:
-    """Fit a head on these rows, and save it."""
-    log.info("Fitting a linear head on %s images, which will neither calibrate nor test.", f"{len(part):,}")
-    head = fit_head(
-        features[part], listing.labels[part], len(listing.classes.names), options.head_inverse_penalty
+    """Fit a head on these rows."""
+    log.info(
+        "Fitting a linear head on %s, which will neither calibrate nor test.",
+        counted(len(part), "image" if listing.images else "example"),
     )
-    store.save_head(
-        recipe,
-        listing.classes,
-        head,
-        [((listing.digests or [])[row], int(listing.labels[row])) for row in part],
-    )
-    return head
+    classes = len(listing.classes.names)
+    return fit_head(features[part], listing.labels[part], classes, options.head_inverse_penalty)
 
 
-def ensure_head(store: Store, recipe: Recipe, listing: Examples, options: ModelOptions) -> None:
-    """Fit a head on whole groups and save it in the `store`, unless the head there suits these examples."""
-    features = store.values(recipe, listing.digests or [])
+def _copies(listing: Examples, features: Features) -> Groups:
+    """The groups of copies: by their pictures, or without those by equal features."""
+    if listing.picture_digests:
+        return linked(listing.count, picture_copies([listing]))
+    return numbered(digest(row.tobytes()) for row in features)
 
-    def ensured(kin: Kin, part: Int[np.ndarray, " rows"]) -> tuple[Head, Int[np.ndarray, " _"]]:
-        stored = _reusable(store, recipe, listing, kin, part)
-        return stored or (_fitted(store, recipe, listing, features, part, options), part)
 
+def _on_whole_groups(
+    listing: Examples, features: Features, options: ModelOptions, ensured: Callable[[Kin, np.ndarray], Fit]
+) -> Fit:
+    """Choose a head's rows. `ensured` gives a head for the groups and the rows that were drawn from them."""
     if (marked := _marked_part(listing)) is not None:
         # As one group that alone is eligible, so that no other stored head will do.
         is_marked = np.isin(np.arange(listing.count), marked)
-        ensured(Kin(np.zeros(listing.count, int), [""], ~is_marked, strict=True), marked)
-        return
+        return ensured(Kin(np.zeros(listing.count, int), [""], ~is_marked, strict=True), marked)
     guesses = not (options.unit or options.keep_copies or EVERY_COLUMN in listing.no_units)
     if not options.keep_copies or folded(options.unit) == COPIES:
-        listing = replace(listing, copies=linked(listing.count, picture_copies([listing])))
+        listing = replace(listing, copies=_copies(listing, features))
     kin = Kin.of_units(_units(listing, options.unit)).with_copies(listing)
     tried = candidates(listing, listing.no_units) if guesses else {}
     if guesses:
@@ -156,4 +152,29 @@ def ensure_head(store: Store, recipe: Recipe, listing: Examples, options: ModelO
         groups = tried.get(relation.unit) if relation else None
         if groups is not None and np.isin(groups[rest], groups[part]).any():
             kin = kin.joined(groups, listing.labels)
-            ensured(kin, _drawn(listing, kin, options.head_fraction, options.seed))
+            return ensured(kin, _drawn(listing, kin, options.head_fraction, options.seed))
+    return head, part
+
+
+def head_of_features(listing: Examples, features: Features, options: ModelOptions) -> Fit:
+    """A head that is fitted on whole groups of the examples, and the rows that it took."""
+    return _on_whole_groups(
+        listing, features, options, lambda _, part: (_fitted(listing, features, part, options), part)
+    )
+
+
+def ensure_head(store: Store, recipe: Recipe, listing: Examples, options: ModelOptions) -> None:
+    """Fit a head on whole groups and save it in the `store`, unless the head there suits these examples."""
+    digests = listing.digests or []
+    features = store.values(recipe, digests)
+
+    def ensured(kin: Kin, part: Int[np.ndarray, " rows"]) -> Fit:
+        if stored := _reusable(store, recipe, listing, kin, part):
+            return stored
+        head = _fitted(listing, features, part, options)
+        store.save_head(
+            recipe, listing.classes, head, [(digests[row], int(listing.labels[row])) for row in part]
+        )
+        return head, part
+
+    _on_whole_groups(listing, features, options, ensured)

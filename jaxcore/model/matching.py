@@ -7,7 +7,11 @@ import numpy as np
 
 from jaxcore.data.classes import WORDNET_ID, Classes, class_finder, imagenet, numbered, to_indices
 from jaxcore.data.examples import Examples
+from jaxcore.data.in_memory import with_meta
 from jaxcore.data.listing import list_images
+from jaxcore.data.parts import FOR_HEAD, SEARCHED, with_parts
+from jaxcore.data.schema.further import with_roles
+from jaxcore.data.schema.roles import Role, headings_with
 from jaxcore.data.source import Source
 from jaxcore.data.tables.class_names import read_class_names
 from jaxcore.data.tables.text import whole_number
@@ -61,7 +65,7 @@ def suited(model: Model, listing: Examples, base: int | None = None) -> tuple[Mo
 def _by_index(model: Model, listing: Examples, source: Source) -> tuple[Model, Examples]:
     """Take labels that are whole numbers as the indices of a model's outputs, which have no names."""
     last = int(listing.classes.names[-1]) - (source.label_base or 0)
-    if source.labels is None and last >= 10:
+    if source.labels is None and not headings_with(listing.schema, Role.LABEL) and last >= 10:
         raise InputError(
             f"Model {model.recipe.model}: folders named by numbers may have been sorted as text in training, "
             f"with 10 before 2. {NAME_THEM}"
@@ -107,7 +111,7 @@ def _listed_by_name(source: Source) -> Examples:
 
 def _matched(source: Source, options: ModelOptions) -> tuple[Model, Examples]:
     """Load the model and list the images, with each label as one of its outputs or a class for a new head."""
-    if options.model == DEFAULT_MODEL or not source.path.exists():
+    if options.model == DEFAULT_MODEL or not (source.held or source.path.exists()):
         # Before the download, so that a fault in the labels shows at once.
         listing = list_images(source)
         return suited(load_model(options), listing)
@@ -131,7 +135,11 @@ def _matched(source: Source, options: ModelOptions) -> tuple[Model, Examples]:
             log.info("The outputs of %s are read as ImageNet’s, in the usual order.", model.recipe.model)
         return model, listing
     listing = list_images(replace(source, classes="own"))
-    if not model.classes and all(whole_number(name) is not None for name in listing.classes.names):
+    if not model.classes and listing.own_order and model.width in (None, len(listing.classes.names)):
+        log.info("The outputs of %s are read in the order of the data set’s classes.", model.recipe.model)
+        return replace(model, classes=listing.classes), listing
+    are_numbers = all(whole_number(name) is not None for name in listing.classes.names)
+    if not model.classes and are_numbers and not listing.own_order:
         return _by_index(model, listing, source)
     if model.backbone and model.classes and _are_unrelated(model.classes, listing.classes):
         name = model.recipe.model
@@ -144,10 +152,18 @@ def _matched(source: Source, options: ModelOptions) -> tuple[Model, Examples]:
     return suited(model, listing, None if given else source.label_base)
 
 
+def needs_head(model: Model) -> bool:
+    """Whether some examples must be spent on a head."""
+    return model.recipe.output == "features" and not model.text_tower
+
+
 def open_images(source: Source, options: ModelOptions) -> tuple[Model, Examples]:
     """The model in `options` that gives logits or features, and the labelled images of `source`.
 
-    What was assumed about the model is tried on a few of them first.
+    A training split is among them only if it is to fit a head. What was assumed about the model is tried on
+    a few of them first.
     """
     model, listing = _matched(source, options)
+    listing = with_roles(with_meta(listing, source.meta), source.roles)
+    listing = with_parts(listing, source, FOR_HEAD if needs_head(model) else SEARCHED)
     return checked(model, listing), listing

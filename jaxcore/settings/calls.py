@@ -18,11 +18,12 @@ class _Labelled(Settings, kw_only=False):
     """The source and its labels. Inherit from this last, so that they are a function's first arguments."""
 
     logits: Any = argument(
-        "A folder of images, a store, a file of outputs, a `Run`, or an (n, k) array of logits or "
-        "probabilities.",
+        "A folder of images or of splits, a Hugging Face data set, a store, a file of outputs, a `Run`, or "
+        "an (n, k) array of logits or probabilities.",
         PATH,
         metavar="SOURCE...",
-        in_python="For several models, give a dictionary of those by name, or a list of paths.",
+        in_python="A PyTorch `Dataset` will do, or a `DataLoader` with a module. For several models, "
+        "give a dictionary of those by name, or a list of paths.",
         several=True,
     )
     labels: Any = setting(

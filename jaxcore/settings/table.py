@@ -66,8 +66,9 @@ class OutputKind(Settings):
     section = FILES
     kind: str = setting(
         "auto",
-        "What the outputs are, where that cannot be told from their values.",
-        one_of("auto", "logits", "probabilities"),
+        "What the outputs are, where that cannot be told from their values. Features, such as embeddings, "
+        "get a head.",
+        one_of("auto", "logits", "probabilities", "features"),
     )
 
 

@@ -1,7 +1,8 @@
-"""--include, for a run that is open already. Images to calibrate on are chosen as they are listed."""
+"""--include, for a run that is open already. Images are chosen as they are listed."""
 
 from jaxcore.data.images.choosing import included, refuse_masks
 from jaxcore.data.run import Run
+from jaxcore.data.schema.roles import Role, headings_with
 from jaxcore.data.source import Source
 from jaxcore.errors import InputError
 from jaxcore.findings import collecting
@@ -9,10 +10,12 @@ from jaxcore.sources.opening import holds_images
 
 
 def only_included(run: Run, source: Source) -> Run:
-    """The rows of a store, a file or a further folder whose names --include chooses."""
-    if not source.include:
-        if holds_images(source) and not source.labels:
-            refuse_masks(run.row_names, source.path)
+    """The rows of a store or a file whose names --include chooses."""
+    if holds_images(source) and not (
+        source.include or source.labels or headings_with(run.schema, Role.LABEL)
+    ):
+        refuse_masks(run.row_names, source.path)
+    if holds_images(source) or not source.include:
         return run
     if not run.names:
         raise InputError(f"--include chooses examples by name, and those of {source.path} have none.")

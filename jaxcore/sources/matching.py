@@ -61,6 +61,12 @@ def _rows_of(run: Run, name: str, first: Run, owner: str) -> list[int | None]:
     """For each row of `first`, which is called `owner`, the row of `run` that is the same example."""
     if run.digests and first.digests:
         return _rows_by_picture(run, first, run.digests, first.digests)
+    if not (run.names and first.names) and (run.head_part or first.head_part):
+        if run.names or first.names:
+            raise InputError(f"Only one of {name} and {owner} names its rows. Name them in both. {SAME}")
+        if len({one.count + one.head_examples for one in (run, first)}) > 1:
+            raise InputError(f"{name} and {owner} have different numbers of rows. {SAME}")
+        return list(map({text: row for row, text in enumerate(run.row_names)}.get, first.row_names))
     if not (run.names and first.names):
         if run.count != first.count:
             raise InputError(f"{name} has {run.count:,} rows, and {owner} {first.count:,}. {SAME}")
@@ -153,6 +159,7 @@ def matched(runs: dict[str, Run]) -> dict[str, Run]:
     meanings = {"labels": "the label", "digests": "the image's content", "is_test": "being in the test set"}
     known = {field: _agreed(runs, field, meaning) for field, meaning in meanings.items()}
     known["meta"] = {key: column for run in reversed(runs.values()) for key, column in run.meta.items()}
+    known["places"] = next((run.places for run in runs.values() if run.places), None)
     known["images"] = next((run.images for run in runs.values() if run.images), None)
     known["looks"] = next((run.looks for run in runs.values() if run.looks is not None), None)
     return {name: replace(run, names=runs[owner].names, **known) for name, run in runs.items()}

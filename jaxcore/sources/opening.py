@@ -13,8 +13,12 @@ from jaxcore.data.classes import indices_in
 from jaxcore.data.images.measures import LOOK
 from jaxcore.data.images.reading import looks_of
 from jaxcore.data.in_memory import run_of_arrays, unlabelled_run, with_meta
+from jaxcore.data.listing import found_images
+from jaxcore.data.parts import SET_ASIDE, to_test, with_parts
 from jaxcore.data.run import Run
 from jaxcore.data.schema.further import with_roles
+from jaxcore.data.sets.held import DataSet, Loader
+from jaxcore.data.sets.hugging_face import is_parquet_of_pictures
 from jaxcore.data.source import Held, Source
 from jaxcore.data.store import Store, is_store
 from jaxcore.data.tables.class_names import read_class_names
@@ -24,6 +28,8 @@ from jaxcore.errors import InputError
 from jaxcore.findings import collecting
 from jaxcore.model.options import ModelOptions
 from jaxcore.sources.classifier import Classifier
+from jaxcore.sources.features import through_head, with_head
+from jaxcore.sources.loaders import run_loader
 from jaxcore.sources.photos import list_photos, run_labelled, run_photos
 from jaxcore.threads import Progress, quietly
 
@@ -31,12 +37,36 @@ log = logging.getLogger(__name__)
 
 
 def holds_images(source: Source) -> bool:
-    return not (source.held or is_store(source.path) or is_outputs_file(source.path))
+    if source.held:
+        return isinstance(source.held.outputs, DataSet)
+    if is_outputs_file(source.path):
+        return is_parquet_of_pictures(source.path, source)
+    return not is_store(source.path)
+
+
+def holds_loader(source: Source) -> bool:
+    return source.held is not None and isinstance(source.held.outputs, Loader)
+
+
+def runs_model(source: Source) -> bool:
+    """Whether it goes through a model, unlike outputs, which are one model's already."""
+    return holds_images(source) or holds_loader(source)
 
 
 def holds_logits_of_images(source: Source) -> bool:
     """Whether it is a store or a `Run`, which have their own labels and may know their model."""
     return isinstance(source.held.outputs, Run) if source.held else is_store(source.path)
+
+
+def are_features(source: Source, like: Classifier | None = None) -> bool:
+    """Whether it holds or gives features: by --kind or --classes own, or for a head that has no model."""
+    if holds_images(source) or holds_logits_of_images(source):
+        return False
+    if source.kind != "auto":
+        return source.kind == "features"
+    if like:
+        return like.head is not None and (like.recipe is None or holds_loader(source))
+    return holds_loader(source) and source.classes == "own"
 
 
 def given_model(options: ModelOptions) -> Any:
@@ -112,7 +142,8 @@ def _from_arrays(source: Source, held: Held, like: Classifier | None) -> Run:
             raise InputError("The logits have no labels. Give each row's true class as --labels.")
         return unlabelled_run(source, held, like.known)
     classes = read_class_names(source.class_names, source.encoding) if source.class_names else None
-    if like and not classes and getattr(held.outputs, "shape", ())[1:] == (len(like.known.names),):
+    fits = like and getattr(held.outputs, "shape", ())[1:] == (len(like.known.names),)
+    if like and not classes and (fits or source.kind == "features"):
         classes = like.known
     return run_of_arrays(source, held, classes)
 
@@ -126,6 +157,29 @@ def _from_file(source: Source, like: Classifier | None, labelled: bool | None) -
     return read_unlabelled(source, like.classes)
 
 
+def _with_digests(run: Run, progress: Progress) -> Run:
+    """With its pictures measured, and known by their content. A loader may give them in any order."""
+    if not run.images:
+        return run
+    run = _measured(run, progress)
+    return replace(run, digests=run.picture_digests)
+
+
+def _with_pictures(run: Run, source: Source, labelled: bool, progress: Progress) -> Run:
+    """With any pictures of --images. Those of `labelled` examples are measured."""
+    if source.images:
+        found = found_images(Source(source.images, encoding=source.encoding))
+        run = run.with_images(source.images, dict(zip(found.names, found.images, strict=True)))
+    return (
+        _measured(run, progress) if run.images and labelled and (run.looks is None or source.images) else run
+    )
+
+
+def _with_own_parts(run: Run, source: Source) -> Run:
+    """With the test part that a column of splits gives, unless it has one."""
+    return run if run.is_test is not None else with_parts(run, source, SET_ASIDE)
+
+
 def open_run(
     source: Source,
     model: ModelOptions = ModelOptions(),  # noqa: B008 - it is frozen
@@ -135,7 +189,7 @@ def open_run(
     labelled: bool | None = True,
     progress: Progress = quietly,
 ) -> Run:
-    """Open images, a store, a file of outputs, arrays or a `Run`.
+    """Open images, a data set, a loader, a store, a file of outputs, arrays or a `Run`.
 
     Args:
         source: What to open, and how to read it.
@@ -145,30 +199,36 @@ def open_run(
         labelled: For further examples: whether to read labels, or None to read them if there are any.
         progress: Wraps the loop over the images.
     """
+    has_images = holds_images(source)
+    if has_features := are_features(source, like):
+        source = replace(source, kind="features")
     with collecting() as notes:
         if holds_logits_of_images(source):
             run = _with_test(_from_store_or_run(source, like), source, model, progress)
-        elif source.held:
-            run = _from_arrays(source, source.held, like)
-        elif is_outputs_file(source.path):
-            run = _from_file(source, like, labelled)
+        elif holds_loader(source):
+            run = _with_digests(run_loader(source, model, like, labelled, progress), progress)
+        elif not has_images:
+            run = (
+                _from_arrays(source, source.held, like) if source.held else _from_file(source, like, labelled)
+            )
         elif like:
             run = run_photos(list_photos(source, like.known, labelled), like, source, progress)
         else:
             run = _logged(run_labelled(source, model, options, progress), source.store or source.path)
-            source = replace(source, meta=None)  # it is in the store
-    if like and not holds_images(source):
-        run = like.conformed(run, source.path)
-    if labelled and run.labels is None:
-        raise InputError(f"{source.path} has no labels. Give them with --labels.")
-    if source.images:
-        run = run.with_images(source.images)
-    if run.images and labelled and (run.looks is None or source.images):
-        run = _measured(run, progress)
+        if like and not has_images:
+            run = like.conformed(through_head(run, like, source) if has_features else run, source.path)
+        if labelled and run.labels is None:
+            raise InputError(f"{source.path} has no labels. Give them with --labels.")
+        run = _with_pictures(run, source, bool(labelled), progress)
+        if not has_images:  # whose columns and splits were settled before the model ran
+            run = with_roles(with_meta(run, source.meta), source.roles)
+            if like:
+                run = to_test(run, source, only_last=True, are_run=True) if labelled else run
+            else:
+                run = with_head(run, source, model) if has_features else _with_own_parts(run, source)
     if source.only_present_classes and not like:
         run = run.only_present_classes()
-    run = replace(run, logits=plainly_logits(run.logits))
-    run = with_roles(with_meta(run, source.meta), source.roles)
+    run = with_roles(replace(run, logits=plainly_logits(run.logits)), source.roles)
     if run.head_part:
         run = replace(run, head_part=with_roles(run.head_part, source.roles))
     return run.with_notes(notes)

@@ -13,14 +13,15 @@ from jaxcore.analysis.parts import calibration_counts, split_dataset, with_range
 from jaxcore.arrays import plainly_logits
 from jaxcore.data.classes import Classes, imagenet, indices_in, to_indices
 from jaxcore.data.examples import Examples
-from jaxcore.data.images.choosing import included
 from jaxcore.data.images.corruptions import Corruption
 from jaxcore.data.images.measures import LOOK
-from jaxcore.data.images.sources import ImageFile, find_images, is_image_name
+from jaxcore.data.images.sources import ImageFile, is_image_name
 from jaxcore.data.in_memory import with_meta
-from jaxcore.data.listing import LabelledImages, labelled_images
+from jaxcore.data.listing import found_images, only_labelled
+from jaxcore.data.parts import to_test
 from jaxcore.data.run import Run
 from jaxcore.data.schema.further import check_roles, with_roles
+from jaxcore.data.sets.listed import Listed, joined
 from jaxcore.data.source import Source
 from jaxcore.data.store import Store
 from jaxcore.data.tables.text import whole_number
@@ -29,7 +30,7 @@ from jaxcore.findings import note
 from jaxcore.model.extract import compute_missing, compute_store, run_unknown
 from jaxcore.model.head import head_part
 from jaxcore.model.loading import load_model
-from jaxcore.model.matching import open_images, suited
+from jaxcore.model.matching import needs_head, open_images, suited
 from jaxcore.model.model import Model
 from jaxcore.model.options import ModelOptions
 from jaxcore.settings.calls import flag_of
@@ -76,11 +77,10 @@ def fill_store(
     assert source.store is not None
     Store(source.store).check()
     loaded, listing = suited(load_model(model), listing) if listing else open_images(source, model)
-    listing = with_roles(with_meta(listing, source.meta), source.roles)
     if only_source:  # Otherwise --column may be about another source's columns.
         check_roles(listing, source.roles)
     recipe = loaded.recipe
-    new_head = recipe.output == "features" and not loaded.text_tower
+    new_head = needs_head(loaded)
     _note_unused(model, loaded)
     if loaded.text_tower:
         whose = f"the model chooses among {len(listing.classes.names):,} by their names"
@@ -134,49 +134,51 @@ def _folder_labels(source: Source, names: list[str], classes: Classes) -> list[s
     return []
 
 
-def _chosen_images(path: Path, source: Source) -> dict[str, ImageFile]:
-    """The images in a folder or an archive that --include chooses."""
-    found = list(find_images(path).items())
-    return dict(found[row] for row in included([name for name, _ in found], source.include, path))
-
-
 def _unlabelled_photos(source: Source, classes: Classes) -> Examples:
     """Each image that the source's paths name or hold, under its whole path."""
-    images: dict[str, ImageFile] = {}
-    for path in (source.path, *source.more):
+
+    def found(path: Path) -> Listed:
         if is_image_name(path.name) and not path.is_dir():
-            images[str(path)] = ImageFile(str(path))
-        else:
-            images |= {str(path / name): image for name, image in _chosen_images(path, source).items()}
-    return Examples(names=list(images), images=list(images.values()), labels=None, classes=classes)
+            return Listed([str(path)], [ImageFile(str(path))], [""], [str(path)])
+        listed = found_images(replace(source, path=path))
+        return replace(listed, names=[str(path / name) for name in listed.names])
+
+    every = joined([found(path) for path in (source.path, *source.more)])
+    listed = every.take(list({name: row for row, name in enumerate(every.names)}.values()))
+    return Examples(
+        names=listed.names, images=listed.images, labels=None, classes=classes, meta=dict(listed.meta)
+    )
 
 
 def list_photos(source: Source, classes: Classes, labelled: bool | None) -> Examples:
     """Further images for known classes. `labelled` is None where labels are read only if there are any."""
     if labelled is False:
         return _unlabelled_photos(source, classes)
-    images = _chosen_images(source.path, source)
-    folders = [] if source.labels else _folder_labels(source, list(images), classes)
-    if not folders and (labelled or source.labels):
-        listed = labelled_images(source.path, source.labels, source)
+    listed = found_images(source, labelled=True)
+    if not (source.labels or listed.has_label_column or listed.parts):
+        folders = _folder_labels(source, listed.names, classes)
+        places = [str(source.path / name) for name in listed.names]
+        if folders or not labelled:
+            listed = replace(listed, labels=folders or [""] * len(places), places=places)
+    labels = None
+    if labelled or any(listed.labels):
+        listed = only_labelled(listed, source)
+        labels = indices_in(classes, listed.labels, listed.places, source.label_base)
     else:
-        places = [str(source.path / name) for name in images]
-        listed = LabelledImages(list(images), list(images.values()), folders, places)
-    if not listed.labels:
         log.info(
             "%s has no class folders, so it is read without labels; --shifted-labels gives them.", source.path
         )
-    return Examples(
+    listing = Examples(
         names=listed.names,
         images=listed.images,
-        labels=indices_in(classes, listed.labels, listed.places, source.label_base)
-        if listed.labels
-        else None,
+        labels=labels,
         classes=classes,
-        meta=dict(listed.meta),
+        meta=listed.columns,
         schema=listed.schema,
         about={"title": source.path.resolve().name},
     )
+    listing = with_roles(with_meta(listing, source.meta), source.roles)
+    return to_test(listing, source, only_last=bool(labelled), are_run=False)
 
 
 def _shifted_model(model: Model, corruption: Corruption | None) -> Model:

@@ -3,7 +3,7 @@
 import logging
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -22,10 +22,12 @@ from jaxcore.model.options import ModelOptions
 from jaxcore.screening.rows import used_traces
 from jaxcore.sources.classifier import Classifier
 from jaxcore.sources.including import only_included
+from jaxcore.sources.loaders import for_corruption
 from jaxcore.sources.matching import matched
-from jaxcore.sources.opening import given_model, holds_images, open_run
+from jaxcore.sources.opening import given_model, holds_loader, open_run, runs_model
 from jaxcore.sources.screened import Checks, refuse_false_confidence, screened
 from jaxcore.sources.shifts import check_shifts, corrupted, open_shifted
+from jaxcore.sources.training import measured_pictures
 from jaxcore.threads import Progress
 
 log = logging.getLogger(__name__)
@@ -70,7 +72,7 @@ class Entry:
     def origin(self) -> str:
         """What it is called, unless it has a name."""
         model = self.model.model
-        if not holds_images(self.source):
+        if not runs_model(self.source):
             return "Model" if self.source.held else str(self.source.path)
         return str(
             model if isinstance(model, str | Path) else getattr(model, "__name__", type(model).__name__)
@@ -81,16 +83,28 @@ class Entry:
         return given_model(self.model)
 
 
+def _store_of(source: Source) -> Path | None:
+    return source.path if not source.held and is_store(source.path) else source.store
+
+
+def _with_own_training(checks: Checks, runs: Iterable[Run], source: Source, progress: Progress) -> Checks:
+    """With the data's own training split among what --trained-on gives, if any of the `runs` has one."""
+    for pictures in filter(None, (run.trained for run in runs)):
+        measured = measured_pictures(pictures, _store_of(source), "the training split", progress)
+        return replace(checks, trained_on=(*checks.trained_on, measured))
+    return checks
+
+
 def _with_shifts(run: Run, entry: Entry, options: Options, checks: Checks, progress: Progress) -> Run:
     """The run with the shifted sets that its entry asks for. Their logits are kept in its store."""
     if not entry.corrupt and not entry.shifted:
         return run
     source = entry.source
     like = Classifier.of_run(run, entry.given_model)
-    store = source.path if not source.held and is_store(source.path) else source.store
+    store = _store_of(source)
     with collecting() as notes:
         opened = [
-            open_shifted(name, replace(shifted, store=store), run, like, options, progress)
+            open_shifted(name, replace(shifted, store=store), run, like, entry.model, options, progress)
             for name, shifted in entry.shifted.items()
         ]
     test_rows = split_dataset(run, options).test
@@ -101,12 +115,15 @@ def _with_shifts(run: Run, entry: Entry, options: Options, checks: Checks, progr
             return shifted
         try:
             runs = {"": with_schema(shifted, options.unit)}
-            return screened(runs, source, replace(checks, corrections=()), options, used)[""]
+            own = _with_own_training(replace(checks, corrections=()), [shifted], source, progress)
+            return screened(runs, source, own, options, used)[""]
         except InputError as error:
             raise InputError(f"The shifted set {shifted.condition}: {error}") from None
 
     given = list(map(screened_set, opened))
     test = run.take(test_rows.tolist())
+    if entry.corrupt and source.held and holds_loader(source):
+        like = for_corruption(like, source.held.outputs, entry.model)
     damaged = corrupted(test, like, entry.corrupt, options.seed, replace(source, store=store), progress)
     return replace(run, shifted=(*damaged, *given)).with_notes(notes)
 
@@ -115,9 +132,10 @@ def ready(
     runs: dict[str, Run], entries: list[Entry], options: Options, checks: Checks, progress: Progress
 ) -> dict[str, Run]:
     """Opened runs, matched row for row and screened, each with its shifted sets."""
+    source = entries[0].source
     with collecting() as notes:
         runs = matched(runs)
-    source = entries[0].source
+        checks = _with_own_training(checks, runs.values(), source, progress)
     schemas = tuple(column for run in runs.values() for column in run.schema)
     check_roles(replace(next(iter(runs.values())), schema=schemas), source.roles)
     runs = {

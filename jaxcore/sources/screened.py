@@ -31,7 +31,7 @@ from jaxcore.threads import Progress, quietly
 class Checks:
     """What the user knows of the examples' past."""
 
-    trained_on: tuple[Source | list[str], ...] = ()  # sources, or the examples' names
+    trained_on: tuple[Source | Examples | list[str], ...] = ()  # sources, measured pictures, or names
     corrections: tuple[Path, ...] = ()
 
 
@@ -65,6 +65,11 @@ def _heads_relatives(run: Run, options: Options) -> Iterator[tuple[str, Known]]:
     unit = relation.unit if relation else options.unit
     if unit and (rows := relatives(run, run.head_part, unit)).any():
         yield unit, Known(rows, Why("training", "related"))
+
+
+def _equal_to_heads(run: Run) -> Known:
+    """The rows whose features repeat those that fitted the head, where there may be no pictures to tell."""
+    return Known(repeating(run, Traces.of(run.head_part or run)), Why("training", "exact"))
 
 
 def _note_screening(run: Run, found: Screening, review: Review, searched: bool) -> None:
@@ -155,6 +160,7 @@ def screened(
         known += _of_trained_units(run, trained, options.unit)
         cut = [pair for model in models for pair in _heads_relatives(model, options)]
         known += [rows for _, rows in cut]
+        known += [_equal_to_heads(model) for model in models if isinstance(model.head_part, Run)]
         if not options.keep_copies:
             trained += [model.head_part for model in models if model.head_part]
             known += [] if used is None else [Known(_calibrated(run, used), Why("calibration", "exact"))]

@@ -14,10 +14,11 @@ from jaxcore.data.run import CLEAN, Run
 from jaxcore.data.source import Source
 from jaxcore.errors import InputError, check_choice
 from jaxcore.findings import note
+from jaxcore.model.options import ModelOptions
 from jaxcore.screening.groups import COPIES, with_unit
 from jaxcore.sources.classifier import Classifier
 from jaxcore.sources.including import only_included
-from jaxcore.sources.opening import holds_images, holds_logits_of_images, open_run
+from jaxcore.sources.opening import holds_images, holds_loader, holds_logits_of_images, open_run
 from jaxcore.sources.photos import run_photos
 from jaxcore.threads import Progress
 
@@ -51,7 +52,7 @@ def check_shifts(source: Source, corrupt: Sequence[str], shifted: Mapping[str, S
                 f"{source.path} holds only a model's outputs, so there is no model to run on the images of "
                 f"{other.path}. Give that model's outputs on them."
             )
-    if corrupt and not has_model:
+    if corrupt and not (has_model or holds_loader(source)):
         raise InputError(
             f"--corrupt runs the model again, but {source.path} holds only its outputs. Give the images "
             "and --model, or your own outputs on corrupted images with --shifted."
@@ -78,10 +79,16 @@ def corrupted(
 
 
 def open_shifted(
-    name: str, source: Source, run: Run, like: Classifier, options: Options, progress: Progress
+    name: str,
+    source: Source,
+    run: Run,
+    like: Classifier,
+    model: ModelOptions,
+    options: Options,
+    progress: Progress,
 ) -> Run:
     """A shifted set of the user's, with or without labels."""
-    shifted = only_included(open_run(source, like=like, labelled=None, progress=progress), source)
+    shifted = only_included(open_run(source, model, like=like, labelled=None, progress=progress), source)
     for column in filter(None, (options.unit, options.within)):
         try:
             with_unit(shifted, options.unit).column(column)

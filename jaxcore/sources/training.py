@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from itertools import takewhile
+from pathlib import Path
 
 import numpy as np
 from jaxtyping import Int
@@ -14,16 +15,19 @@ from jaxcore.data.classes import Classes, class_finder
 from jaxcore.data.examples import Examples
 from jaxcore.data.images.reading import looks_of
 from jaxcore.data.images.sources import (
+    ImageFile,
     Match,
+    UnreadableImage,
     digest,
-    find_images,
     is_image_name,
     name_matcher,
     without_suffix,
 )
+from jaxcore.data.listing import found_images
 from jaxcore.data.run import Run, Why
 from jaxcore.data.schema.lists import holds_outputs, name_lists
 from jaxcore.data.schema.splits import split_named
+from jaxcore.data.sets.listed import PARTS_HEADING
 from jaxcore.data.source import Source
 from jaxcore.data.store import Store, is_store
 from jaxcore.data.tables.table import TABLE_SUFFIXES, read_list
@@ -33,8 +37,8 @@ from jaxcore.findings import note
 from jaxcore.screening.leaving import MARKED, UNKNOWN, Known, Rows, fare_better
 from jaxcore.screening.rows import Traces, repeating
 from jaxcore.sources.classifier import Classifier
-from jaxcore.sources.opening import holds_images, open_run
-from jaxcore.threads import Progress
+from jaxcore.sources.opening import holds_images, holds_loader, open_run
+from jaxcore.threads import Progress, map_ahead
 
 # A list of so few texts that name no example is more likely one of misspelt paths.
 FEW_SOURCES = 5
@@ -119,36 +123,55 @@ def _in_classes(stored: Examples, classes: Classes) -> Examples:
     return Examples(labels=labels, classes=classes, names=stored.row_names, **held)
 
 
+def _digest(image: ImageFile) -> str:
+    try:
+        return digest(image.read())
+    except UnreadableImage:
+        return ""
+
+
+def measured_pictures(pictures: Examples, store: Path | None, called: str, progress: Progress) -> Examples:
+    """Training `pictures` with their looks, which any `store` keeps for the next time."""
+    images = pictures.images or []
+    if store and is_store(store):
+        digests = list(progress(map_ahead(_digest, images), len(images), "Reading training pictures"))
+        looks = Store(store).looks(replace(pictures, digests=digests))
+    else:
+        looks = looks_of(images, progress)
+    if unread := int(np.sum(looks["digest"] == b"")):
+        note(f"{counted(unread, 'picture')} of {called} cannot be read, so copies of those stay.", called)
+    return replace(pictures, looks=looks)
+
+
 def _pictures(source: Source, run: Run, progress: Progress) -> Iterator[Found]:
     """The training pictures; or if the run has none to compare them with, the rows that they name."""
-    images = find_images(source.path)
-    names = list(images)
+    listed = found_images(source)
     folder = source.path.name
     if run.picture_digests is None:
         note(f"Without --images, the pictures of {folder} are known again only by name.", folder)
-        yield from _by_name(run, [names], folder)
+        yield from _by_name(run, [listed.names], folder)
         return
-    labels = _folder_labels(names, run.classes)
-    pictures = Examples(labels=labels, classes=run.classes, names=names, images=list(images.values()))
-    if source.store and is_store(source.store):
-        digests = [digest(image.read()) for image in images.values()]
-        looks = Store(source.store).looks(replace(pictures, digests=digests))
-    else:
-        looks = looks_of(list(images.values()), progress)
-    if unread := int(np.sum(looks["digest"] == b"")):
-        note(f"{counted(unread, 'picture')} of {folder} cannot be read, so copies of those stay.", folder)
-    yield replace(pictures, looks=looks)
+    paths = [f"{label}/" for label in listed.labels] if listed.has_label_column else listed.names
+    labels = _folder_labels(paths, run.classes)
+    pictures = Examples(labels=labels, classes=run.classes, names=listed.names, images=listed.images)
+    yield measured_pictures(pictures, source.store, folder, progress)
 
 
-def training_data(source: Source | list[str], run: Run, progress: Progress) -> Iterator[Found]:
+def training_data(source: Source | Examples | list[str], run: Run, progress: Progress) -> Iterator[Found]:
     """The training pictures in a source or a list of names, or else the rows of `run` that are among them."""
-    if isinstance(source, list):
+    if isinstance(source, Examples):
+        # Marked, whatever column told them apart, so that the other examples of their units leave.
+        marked = replace(source, meta=source.meta | {PARTS_HEADING: ["train"] * source.count}, schema=())
+        yield _in_classes(marked, run.classes)
+    elif isinstance(source, list):
         match = name_matcher(run.names or [])
         if len(source) <= FEW_SOURCES and not any(is_image_name(name) or match(name) for name in source):
             raise InputError(f"{source[0]}: no such folder, file or example.")
         yield from _by_name(run, [source], "trained_on", match)
     elif holds_images(source):
         yield from _pictures(source, run, progress)
+    elif holds_loader(source):
+        raise InputError("--trained-on takes no loader. Give its Dataset of pictures, without a transform.")
     elif not source.held and not source.path.is_dir() and suffix(source.path) in TABLE_SUFFIXES:
         yield from _in_table(source, run)
     else:

@@ -19,6 +19,7 @@ from jaxcore.calibration.report import Report
 from jaxcore.conformal import MARGINAL
 from jaxcore.data.run import Run
 from jaxcore.data.schema.further import check_roles
+from jaxcore.data.sets.held import is_data_set
 from jaxcore.errors import InputError
 from jaxcore.files import atomic_file
 from jaxcore.recipe import Recipe
@@ -53,7 +54,8 @@ def evaluate(settings: EvaluateSettings) -> Study | Comparison:
     check_resplits(resplits, settings.test is not None)
     audit_date(settings.date)
     comparison = compare(request.runs(), request.options, epsilons or (), resplits, request.progress)
-    if isinstance(settings.logits, Mapping) or len(comparison.studies) > 1 or epsilons or resplits:
+    are_named = isinstance(settings.logits, Mapping) and not is_data_set(settings.logits)
+    if are_named or len(comparison.studies) > 1 or epsilons or resplits:
         return comparison
     return next(iter(comparison.studies.values()))[0]
 

@@ -8,13 +8,14 @@ from typing import Any
 
 from jaxcore.data.run import Run
 from jaxcore.data.schema.roles import Role
+from jaxcore.data.sets.held import Loader, as_held, is_data_set
 from jaxcore.data.source import Held, Source
 from jaxcore.data.tables.class_names import classes_from
 from jaxcore.errors import InputError
 from jaxcore.model.options import ModelOptions
 from jaxcore.settings.calls import AuditSettings, flag_of
 from jaxcore.settings.declaring import Settings
-from jaxcore.sources.opening import holds_images
+from jaxcore.sources.opening import runs_model
 from jaxcore.sources.rivals import Entry, named
 from jaxcore.sources.shifts import corruptions
 from jaxcore.workflows.options import no_units_of, unit_of
@@ -48,8 +49,22 @@ def _with_named_columns(source: Source) -> Source:
     return replace(source, **changes)
 
 
+def _held_data_set(given: Any, what: str, arrays: Mapping[str, Any], paths: Mapping[str, Any]) -> Held:
+    """A data set or a loader, with any that tests. The other settings are either `arrays` or `paths`."""
+    held = as_held(given, "dataset" if what == "logits" else what, paths["store"])
+    test = as_held(arrays["test"], "test", paths["store"]) if is_data_set(arrays.get("test")) else None
+    allowed = ["test"] * isinstance(test, type(held)) + ["store"]
+    wrong = [name for name, value in arrays.items() if value is not None and name not in allowed]
+    wrong += [name for name in LIKE_THE_SOURCE if paths[name] and isinstance(held, Loader)]
+    if "test" in wrong:
+        raise InputError("--test must be of the same kind as the source: pictures, or a loader.")
+    if wrong:
+        raise InputError(f"{held.name} has its own labels and names, so {flag_of(wrong[0])} does not apply.")
+    return Held(held, test_outputs=test)
+
+
 def source_of(given: Any, settings: Settings, what: str = "logits", **changes: Any) -> Source:
-    """A path, a `Run` or an array as a `Source`, which is read as `settings` and any `changes` to them say.
+    """A path, a data set, a `Run` or an array as a `Source`, to be read as `settings` and any `changes` say.
 
     `what` is what messages call an array.
     """
@@ -58,6 +73,10 @@ def source_of(given: Any, settings: Settings, what: str = "logits", **changes: A
         changes[name] = Path(arrays.pop(name)) if is_path(arrays[name]) else None
     if (names := getattr(settings, "class_names", None)) is not None:
         changes["class_names"] = Path(names) if is_path(names) else classes_from("class_names", names)
+    changes["has_model"] = "model" in settings.given
+    if is_data_set(given):
+        held = _held_data_set(given, what, arrays, changes)
+        return _with_named_columns(settings.into(Source, path=Path(held.outputs.name), held=held, **changes))
     if is_path(given):
         if wrong := [name for name, value in arrays.items() if value is not None]:
             raise InputError(
@@ -73,6 +92,8 @@ def source_of(given: Any, settings: Settings, what: str = "logits", **changes: A
 
 def _named_items(given: Any) -> Named | None:
     """The names and values in a dictionary, or in a list of paths or runs; None for anything else."""
+    if is_data_set(given):
+        return None
     if isinstance(given, Mapping):
         if not given or len({str(name).strip() for name in given} - {""}) < len(given):
             raise InputError("A dictionary of logits needs one or more models, each with a name of its own.")
@@ -84,7 +105,7 @@ def _named_items(given: Any) -> Named | None:
 
 def _for_source(flag: str, given: Any, place: int, sources: Named) -> Any:
     """Of a setting that is `given` once for each source, the value for the source at this `place`."""
-    if isinstance(given, Mapping):
+    if isinstance(given, Mapping) and not is_data_set(given):
         if set(map(str, given)) != {name for name, _ in sources}:
             raise InputError(f"{flag} must be a dictionary with the same models as logits.")
         return {str(name): value for name, value in given.items()}[sources[place][0] or ""]
@@ -118,7 +139,9 @@ def _shifted(settings: AuditSettings, place: int, sources: Named, models: int) -
             raise InputError(f"{name} is given two files of labels.")
     shifted = {}
     for name, given in sets.items():
-        for_each = len(_named_items(given) or ()) > 1 or isinstance(given, Mapping)
+        for_each = len(_named_items(given) or ()) > 1 or (
+            isinstance(given, Mapping) and not is_data_set(given)
+        )
         if for_each:
             given = _for_source(f"--shifted {name}", given, place, sources)
         elif _named_items(given):
@@ -128,7 +151,7 @@ def _shifted(settings: AuditSettings, place: int, sources: Named, models: int) -
         changes = dict.fromkeys((*PATHS_OR_ARRAYS, "names", "meta"))
         changes.update(zip(("labels", "meta"), rest, strict=False))
         source = source_of(outputs, settings, f"shifted[{name!r}]", **changes)
-        if not holds_images(source) and (models > 1 or (sources[1:] and not for_each)):
+        if not runs_model(source) and (models > 1 or (sources[1:] and not for_each)):
             raise InputError(
                 f"{source.path} holds one model's outputs, so it cannot serve several. Give images, "
                 f"or --shifted {name} once for each SOURCE."
@@ -145,7 +168,10 @@ def entries_of(settings: AuditSettings) -> list[Entry]:
     unit = unit_of(settings.unit, settings.column)
     entries = []
     for place, (name, given) in enumerate(sources):
-        changes: dict[str, Any] = {"no_units": no_units_of(settings)}
+        changes: dict[str, Any] = {
+            "no_units": no_units_of(settings),
+            "pooled": settings.test_fraction is not None,
+        }
         if settings.test is not None:
             changes["test"] = _for_source("--test", settings.test, place, sources)
         if settings.store is True:  # which stands for a store in the working directory
@@ -153,10 +179,15 @@ def entries_of(settings: AuditSettings) -> list[Entry]:
             changes["store"] = f"{Path(given).resolve().name}.store" if keeps else None
         source = source_of(given, settings, **changes)
         shifted = _shifted(settings, place, sources, len(models))
-        for model_name, model in models if holds_images(source) else [(None, models[0][1])]:
-            title = model_name or (name if len(models) == 1 or not holds_images(source) else None)
-            options = settings.into(ModelOptions, model=model, unit=unit)
+        is_run = runs_model(source)
+        kind = source.kind
+        if is_run and kind == "features":  # The model's outputs get a head, as with --classes own.
+            kind = "auto"
+            source = replace(source, classes="own")
+        for model_name, model in models if is_run else [(None, models[0][1])]:
+            title = model_name or (name if len(models) == 1 or not is_run else None)
+            options = settings.into(ModelOptions, model=model, unit=unit, kind=kind)
             entries.append(Entry(title, source, options, corruptions(settings.corrupt), shifted))
-    if models[1:] and not any(holds_images(entry.source) for entry in entries):
+    if models[1:] and not any(runs_model(entry.source) for entry in entries):
         raise InputError("Several --model need a SOURCE of images. Logits are one model's already.")
     return entries

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from jaxcore.analysis.gate import check_models
 from jaxcore.analysis.options import Options
 from jaxcore.data.images.sources import is_image_name
 from jaxcore.data.run import Run
+from jaxcore.data.sets.held import is_data_set
 from jaxcore.data.source import Source
 from jaxcore.errors import InputError
 from jaxcore.findings import InputNote, collecting
@@ -26,7 +27,12 @@ from jaxcore.workflows.unused import note_unused_in_audit
 
 def _as_names(given: Any) -> list[str] | None:
     """A collection of examples' names as a list; or None for anything else, such as paths of sources."""
-    if is_path(given) or isinstance(given, Run | Mapping) or getattr(given, "ndim", 1) != 1:
+    if (
+        is_path(given)
+        or is_data_set(given)
+        or isinstance(given, Run | Mapping)
+        or getattr(given, "ndim", 1) != 1
+    ):
         return None
     if not isinstance(given, Collection) or not len(given) or not all(map(is_path, given)):
         return None
@@ -46,8 +52,11 @@ def _checks(settings: AuditSettings, source: Source) -> Checks:
         raise InputError("--corrections must be the path of a table with the columns name and label.")
     if lost := [path for path in (*trained_on, *corrections) if is_path(path) and not Path(path).exists()]:
         raise InputError(f"{lost[0]}: no such folder or file.")
-    how = {"kind": source.kind, "encoding": source.encoding, "store": source.store or source.path}
-    training = tuple(source_of(given, Settings(), "trained_on", **how) for given in trained_on)
+    how = {"kind": source.kind, "encoding": source.encoding}
+    store = source.store or (None if source.held else source.path)
+    training = tuple(
+        replace(source_of(given, Settings(), "trained_on", **how), store=store) for given in trained_on
+    )
     return Checks((names,) if names else training, tuple(map(Path, corrections)))
 
 

@@ -17,11 +17,14 @@ from jaxcore.export import writing
 from jaxcore.export.rule import check_score
 from jaxcore.export.site import export_site, scaled_down
 from jaxcore.files import SITE_MARKER, cache_dir
+from jaxcore.model.kinds import transformers_backbone, transformers_classifier, zero_shot
+from jaxcore.model.loading import kind_of_model
 from jaxcore.reports import audits, text
 from jaxcore.settings.calls import FASHION_MNIST, BuildSettings, DemoSettings
 from jaxcore.settings.keywords import takes
 from jaxcore.settings.table import Limits, Place
 from jaxcore.sources.photos import fill_store
+from jaxcore.sources.rivals import named
 from jaxcore.workflows.request import Request
 
 log = logging.getLogger(__name__)
@@ -178,6 +181,15 @@ def build_site(settings: BuildSettings) -> Path:
     return checked_site(settings)[0]
 
 
+def _fashion_model(model: Any) -> dict[str, Any]:
+    """What suits this `model` of `FASHION_MODEL`. One of transformers keeps its own image processor."""
+    kind = kind_of_model(named(model[0] if isinstance(model, list | tuple) else model)[1])
+    if kind is zero_shot.KIND:
+        return {}
+    has_processor = kind in (transformers_classifier.KIND, transformers_backbone.KIND)
+    return {key: value for key, value in FASHION_MODEL.items() if key.startswith("head") or not has_processor}
+
+
 @takes(DemoSettings)
 def demo(settings: DemoSettings) -> Path:
     """Build a demo's site, as the `demo` command does. The logits are kept in the cache.
@@ -189,7 +201,8 @@ def demo(settings: DemoSettings) -> Path:
     usual: dict[str, Any] = {"keep_copies": True}  # ImageNetV2's classes each need all ten of their images
     name = settings.name
     if is_fashion:
-        usual = {"test_fraction": FASHION_TEST_SHARE, "corrupt": FASHION_CORRUPTIONS, **FASHION_MODEL}
+        usual = {"test_fraction": FASHION_TEST_SHARE, "corrupt": FASHION_CORRUPTIONS}
+        usual |= _fashion_model(settings.model)
         name = f"{name}-{settings.seed}"  # a store for each seed, as a store keeps its first head
     usual = {key: value for key, value in usual.items() if key not in settings.given}
     folder = cache_dir() / "demo"
@@ -202,7 +215,7 @@ def demo(settings: DemoSettings) -> Path:
 
     def open_runs() -> dict[str, Run]:
         examples = demos.fashion_mnist() if is_fashion else demos.imagenet_v2()
-        if is_fashion:
+        if is_fashion and "head_fraction" in usual:
             examples = replace(examples, about=examples.about | {"settings": FASHION_SETTINGS})
         run = fill_store(entry.source, entry.model, request.options, request.progress, examples).load()
         return request.runs({run.recipe.title if run.recipe else name: run})

@@ -8,7 +8,13 @@ from jaxcore.findings import note
 from jaxcore.settings.calls import AuditSettings, NewInputs, flag_of
 from jaxcore.settings.declaring import Settings, declared
 from jaxcore.settings.table import Network
-from jaxcore.sources.opening import holds_images, holds_logits_of_images
+from jaxcore.sources.opening import (
+    are_features,
+    holds_images,
+    holds_loader,
+    holds_logits_of_images,
+    runs_model,
+)
 from jaxcore.sources.rivals import Entry
 
 
@@ -30,7 +36,7 @@ def _check_outputs(settings: Settings, sources: Sequence[Source]) -> None:
 
 def note_unused_in_batch(settings: NewInputs, sources: Sequence[Source]) -> None:
     """Note the settings of `predict` or `monitor` that these `sources` have no use for."""
-    if not any(map(holds_images, sources)):
+    if not any(map(runs_model, sources)):
         note_unused(changed_flags(settings, "model"), "no model is run")
     _check_outputs(settings, sources)
 
@@ -38,11 +44,16 @@ def note_unused_in_batch(settings: NewInputs, sources: Sequence[Source]) -> None
 def note_unused_in_audit(settings: AuditSettings, entries: Sequence[Entry], options: Options) -> None:
     """Note the settings of an audit that its sources and scores have no use for."""
     sources = [source for entry in entries for source in (entry.source, *entry.shifted.values())]
-    runs_images = any(map(holds_images, sources))
+    runs_images = any(map(runs_model, sources))
     if not runs_images and not any(map(holds_logits_of_images, sources)):
         note_unused(changed_flags(settings, "model"), "no model is run")
     if options.saved or not any(holds_images(entry.source) for entry in entries):
-        of_network = [name for name in declared(Network) if name != "model"]
+        used = {"model"}
+        if not options.saved and any(are_features(entry.source) for entry in entries):
+            used |= {"head_fraction", "head_inverse_penalty"}
+        if any(map(holds_loader, sources)):
+            used |= {"precision", "mean", "deviation"}
+        of_network = [name for name in declared(Network) if name not in used]
         note_unused(changed_flags(settings, *of_network), "no model is set up anew")
     if not runs_images and not settings.corrupt and settings.store is not True:
         note_unused(changed_flags(settings, "store"), "no image is run")

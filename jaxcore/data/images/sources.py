@@ -12,6 +12,7 @@ from typing import NamedTuple
 from jaxcore.arrays import MAX_EXAMPLES
 from jaxcore.columns import folded
 from jaxcore.data.images.archives import places_in
+from jaxcore.data.images.parquet import place_of_row
 from jaxcore.errors import InputError
 from jaxcore.files import SITE_MARKER
 from jaxcore.findings import note
@@ -19,6 +20,7 @@ from jaxcore.findings import note
 SUFFIXES = ".jpg, .jpeg, .jpe, .jfif, .png, .webp, .avif, .bmp, .gif, .tif, .tiff, .ppm, .pgm"
 MAX_IMAGE_BYTES = 2**28
 DIGEST_LENGTH = 32
+IN_PARQUET = -1
 # Label Studio keeps an upload called a.png as /data/upload/1/0badf00d-a.png.
 UPLOAD_PREFIX = re.compile(r".*/upload/(\d+/)?[0-9a-f]{8}-")
 # From a name as someone wrote it to the known names that it could mean.
@@ -30,7 +32,10 @@ class UnreadableImage(InputError):
 
 
 class ImageFile(NamedTuple):
-    """A file, or `size` bytes at `offset` in an archive."""
+    """A file, or `size` bytes at `offset` in an archive.
+
+    With the size `IN_PARQUET`, it is the row `offset` of the column `member` of a Parquet file.
+    """
 
     path: str
     member: str = ""
@@ -38,15 +43,19 @@ class ImageFile(NamedTuple):
     size: int = 0
 
     def __str__(self) -> str:
-        return f"{self.member} in {self.path}" if self.member else self.path
+        member = f"row {self.offset}" if self.size == IN_PARQUET else self.member
+        return f"{member} in {self.path}" if member else self.path
 
     def read(self) -> bytes:
         try:
-            with open(self.path, "rb") as file:
-                size = self.size if self.member else os.fstat(file.fileno()).st_size
+            path, _, offset, size = self
+            if size == IN_PARQUET:
+                path, offset, size = place_of_row(Path(path), self.member, offset)
+            with open(path, "rb") as file:
+                size = size if self.member else os.fstat(file.fileno()).st_size
                 if size > MAX_IMAGE_BYTES:
                     raise UnreadableImage(f"{self} is past the limit of {MAX_IMAGE_BYTES // 2**20} MiB.")
-                file.seek(self.offset)
+                file.seek(offset)
                 return file.read(size)
         except OSError as error:
             raise UnreadableImage(f"{self} cannot be read: {error.strerror}.") from error
@@ -99,7 +108,7 @@ def _in_archive(path: Path) -> Iterator[tuple[str, ImageFile]]:
     return ((name, ImageFile(str(plain), name, *place)) for name, place in places.items())
 
 
-def find_images(source: Path) -> dict[str, ImageFile]:
+def find_images(source: Path, needed: bool = True) -> dict[str, ImageFile]:
     """The images under a folder or in an archive, sorted by relative name. Hidden files are left out."""
     if not source.exists():
         raise InputError(f"{source}: no such folder or file.")
@@ -109,7 +118,7 @@ def find_images(source: Path) -> dict[str, ImageFile]:
         images[name.encode(errors="backslashreplace").decode()] = image
         if len(images) > MAX_EXAMPLES:
             raise InputError(f"{source} is past the limit of {MAX_EXAMPLES:,} images.")
-    if not images:
+    if needed and not images:
         raise InputError(f"{source} holds no images ({SUFFIXES}).")
     return dict(sorted(images.items()))
 

@@ -1,11 +1,11 @@
 """Which of a file's named arrays are the outputs, the labels, the names, the classes and further columns."""
 
-import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from jaxcore.data.schema import headings
+from jaxcore.data.schema.features import FEATURE_WORDS, MAY_BE_FEATURES
 from jaxcore.data.schema.headings import LABEL_HEADINGS, NAME_HEADINGS, NO_NAMES, find_column, flagged
 from jaxcore.data.schema.roles import BY_HEADING, BY_THE_USER, MAIN_ROLES, ColumnRole, Role, Schema, set_apart
 from jaxcore.data.source import Source
@@ -17,7 +17,6 @@ OUTPUT_KEYS = ("logits", "probabilities", "probs", "proba", "softmax")
 MATRIX_KEYS = (*OUTPUT_KEYS, "scores", "outputs", "predictions")
 BINARY_KEYS = ("logit", "probability", "prob", "score", "yprob", "yproba", "yscore")
 CLASS_KEYS = ("classnames", "classes", "targetnames", "labelnames")
-FEATURE_KEYS = re.compile(r"(?i)feat|embed")
 # By key. In HDF5 a key is a path, such as val/logits.
 Shapes = dict[str, tuple[int, ...]]
 
@@ -72,10 +71,17 @@ class _Chooser:
     def outputs(self, keys: list[str]) -> ColumnRole | None:
         """The outputs: by --outputs, by a usual name, or as the only array that can be them."""
         matrices = [key for key in keys if len(self.shapes[key]) == 2 and self.shapes[key][1] > 1]
+        if self.source.kind == "features" and not self.source.outputs:
+            found = list(filter(FEATURE_WORDS.search, matrices)) or matrices
+            return (
+                ColumnRole(found[0], Role.OUTPUT, "no other array can be features")
+                if len(found) == 1
+                else None
+            )
         chosen = self.choose(Role.OUTPUT, self.source.outputs, MATRIX_KEYS, matrices)
         if chosen := chosen or self.choose(Role.OUTPUT, None, OUTPUT_KEYS, keys):
             return chosen
-        matrices_left = [key for key in matrices if not FEATURE_KEYS.search(key)]
+        matrices_left = [key for key in matrices if not FEATURE_WORDS.search(key)]
         # One number for each example may be a binary model's output, or the confidence of another.
         binary = self.choose(Role.OUTPUT, None, BINARY_KEYS, [key for key in keys if key not in matrices])
         if not matrices_left:
@@ -88,6 +94,7 @@ def _cannot_tell(shapes: Shapes, keys: list[str], main: Role) -> InputError:
     dimensions = {len(shapes[key]) for key in keys if shapes[key][1:] != (1,)}
     pictures = main == Role.OUTPUT and 2 not in dimensions and max(dimensions, default=0) > 2
     advice = "Save images as files, in class folders." if pictures else f"Pass {MAIN_ROLES[main]} NAME."
+    advice += MAY_BE_FEATURES if main == Role.OUTPUT and any(map(FEATURE_WORDS.search, keys)) else ""
     return InputError(f"Cannot tell which of {first_few(keys, 12)} to read. {advice}")
 
 

@@ -1,7 +1,7 @@
 """Which columns hold each row's label and its name, in a table of outputs or of labels."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from jaxcore.data.schema.roles import BY_HEADING, BY_THE_USER, Choice, Role, hea
 from jaxcore.data.source import Source
 from jaxcore.data.tables.contents import Outputs
 from jaxcore.data.tables.table import Frame
+from jaxcore.data.tables.text import whole_number
 from jaxcore.errors import InputError, first_few
 
 # How the cells of one-hot columns are written.
@@ -102,6 +103,40 @@ def label_table_columns(
     if source.name_column == NO_NAMES and not match:
         name = Choice([])
     return label, name, sorted(others + apart)
+
+
+def metadata_columns(
+    table: Frame, source: Source, match: Match, folders: Mapping[str, str]
+) -> tuple[Choice, Choice, list[int]]:
+    """As `label_table_columns`, for a table that the user did not point at. It need not hold the labels.
+
+    `folders` gives the class folder of each image, or "" if it is in none.
+    """
+    apart = list(set_apart(table.titles, source.roles))
+    candidates = [column for column in table.filled if column not in apart]
+    label = label_columns(table, source.label_column, candidates)
+    name = _name_beside_labels(table, source.name_column, label.columns, apart, match)
+    if not name.columns or not any(map(match, table.texts(name.columns[0]))):
+        return label, Choice([]), []
+    if label.columns and not source.label_column and any(folders.values()):
+        title = table.titles[label.columns[0]]
+        rows = zip(table.texts(name.columns[0]), table.texts(label.columns[0]), strict=True)
+        pairs = {
+            (folders[one], cell) for text, cell in rows for one in match(text) if folders.get(one) and cell
+        }
+        agree = len(pairs) == len(dict(pairs)) == len(set(dict(pairs).values()))
+        if agree and all(whole_number(cell) is not None for _, cell in pairs):
+            # The folders name the classes that the column only numbers.
+            candidates.remove(label.columns[0])
+            label = Choice([])
+        elif not agree and headings.plain(title) not in headings.TRUTHS:
+            raise InputError(
+                f"{table.origin}: either the folders or {title!r} may be the classes. Pass --label-column "
+                f"'{title}', or --column {title}=category."
+            )
+    taken = (*label.columns, *name.columns)
+    further = [one for one in candidates if one not in taken and not ROW_NUMBERS.fullmatch(table.titles[one])]
+    return label, name, sorted(further + apart)
 
 
 def labels_in(table: Frame, columns: list[int]) -> list[str]:

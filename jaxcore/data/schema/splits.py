@@ -1,4 +1,4 @@
-"""Columns that say which rows trained the model."""
+"""Names of splits, and columns that say which rows trained the model."""
 
 import re
 
@@ -9,8 +9,14 @@ from jaxcore.columns import MISSING, Column
 from jaxcore.data.schema.headings import words_of
 
 TRAINING = {"train", "training", "trainval", "trn"}
-HELD_OUT = {"val", "valid", "validation", "test", "testing", "eval", "evaluation", "dev"}
-HELD_OUT |= {"holdout", "heldout", "calib", "calibration"}
+# Held-out parts, in the order in which they are used.
+STAGES = (
+    {"calib", "calibration"},
+    {"val", "valid", "validation", "dev"},
+    {"eval", "evaluation"},
+    {"test", "testing", "holdout", "heldout"},
+)
+HELD_OUT = set().union(*STAGES)
 SPLIT_WORDS = {"split", "set", "subset", "dataset", "part", "partition", "phase", "stage", "usage", "fold"}
 NEGATIONS = {"no", "not", "non"}
 YES = {"1", "true", "yes", "y"}
@@ -26,6 +32,11 @@ def _values(column: Column) -> set[str]:
     return {value for value in column.values if value.casefold() not in MISSING}
 
 
+def _last_word(words: list[str]) -> str:
+    """The word that names a split, if any does: the last, but for an ending such as "set"."""
+    return re.sub(r"(set|data|images|split)$", "", "".join(words[-1:])) or "".join(words[-2:-1])
+
+
 def split_named(text: str) -> str | None:
     """The split that a text names, "training" or "held out"; or None if it names none.
 
@@ -33,10 +44,20 @@ def split_named(text: str) -> str | None:
     ['training', 'held out', 'held out', 'held out', None]
     """
     words = _words(text)
-    last = re.sub(r"(set|data|images|split)$", "", "".join(words[-1:])) or "".join(words[-2:-1])
+    last = _last_word(words)
     if last in TRAINING or words[-2:] == ["train", "val"]:
         return "held out" if NEGATIONS.intersection(words) else "training"
     return "held out" if last in HELD_OUT else None
+
+
+def stage_of(text: str) -> int:
+    """How late the split of this name is used, from 1 for calibration; or 0 unless it is one of `STAGES`.
+
+    >>> [stage_of(text) for text in ("train", "calib", "Validation Set", "seg_test")]
+    [0, 1, 2, 4]
+    """
+    last = _last_word(_words(text)) if split_named(text) == "held out" else ""
+    return next((stage for stage, names in enumerate(STAGES, 1) if last in names), 0)
 
 
 def names_only_splits(heading: str, column: Column) -> bool:

@@ -8,13 +8,14 @@ from jaxtyping import Float
 
 from jaxcore.data.classes import Classes, loose
 from jaxcore.data.schema import headings
+from jaxcore.data.schema.features import feature_columns
 from jaxcore.data.schema.headings import NO_NAMES, ROW_NUMBERS, flagged, is_answer, output_families, plain
 from jaxcore.data.schema.labels import ONLY_POSSIBLE_LABEL, folders_of, label_columns, labels_in, name_column
 from jaxcore.data.schema.outputs import TELLING_ROWS, choose_outputs, numbering
 from jaxcore.data.schema.roles import BY_THE_USER, Choice, Role, schema_of, set_apart
 from jaxcore.data.source import Source
 from jaxcore.data.tables.contents import TRANSPOSED, Outputs
-from jaxcore.data.tables.foreign import EVERY_CLASS, refuse_pictures
+from jaxcore.data.tables.foreign import EVERY_CLASS
 from jaxcore.data.tables.table import Frame
 from jaxcore.data.tables.text import number, whole_number
 from jaxcore.errors import InputError, first_few
@@ -45,14 +46,6 @@ def _refuse_top_classes(table: Frame, apart: list[int]) -> None:
     predicted = is_answer(table.titles[shares[0] - 1]) and (label is None or len(set(table.texts(label))) > 2)
     if ranked and follow_classes and (len(shares) > 1 or predicted):
         raise InputError(f"{table.origin} has only each example's top classes. {EVERY_CLASS}")
-
-
-def _refuse_pictures(table: Frame) -> None:
-    """Refuse a Parquet file of images that shows no sign of outputs."""
-    fractions = table.sorts.count("fraction")
-    has_outputs = fractions > 1 or (fractions and output_families(table.titles)) or "packed" in table.sorts
-    if table.pictures and not has_outputs:
-        refuse_pictures(table.origin, table.pictures)
 
 
 def _label_and_name(
@@ -218,9 +211,8 @@ def _first_choices(
     named = []
     if source.outputs:
         named = flagged(table.origin, table.titles, "--outputs", source.outputs, several=True)
-    else:
+    elif source.kind != "features":
         _refuse_top_classes(table, apart)
-        _refuse_pictures(table)
     label, name = _label_and_name(table, source, named, apart)
     taken = {*label.columns, *name.columns, *apart}
     if named and not (named := [column for column in named if column not in taken]):
@@ -234,7 +226,8 @@ def _first_choices(
     if not label.columns and (labelled or not table.headed):
         label = _guess_label(table, candidates, name.columns, labelled)
     candidates = [column for column in candidates if column not in label.columns]
-    return label, name, Choice(named, BY_THE_USER) if named else _number_columns(table, candidates)
+    guess = feature_columns if source.kind == "features" else _number_columns
+    return label, name, Choice(named, BY_THE_USER) if named else guess(table, candidates)
 
 
 def table_outputs(table: Frame, source: Source, known: Known, labelled: bool) -> Outputs:
@@ -249,7 +242,7 @@ def table_outputs(table: Frame, source: Source, known: Known, labelled: bool) ->
         values = values.take(places, axis=1) if len(places) < len(outputs.columns) else values
         outputs = Choice([outputs.columns[place] for place in places], why)
     _check_numbers(table, outputs.columns, values)
-    if not source.outputs:
+    if not source.outputs and source.kind != "features":
         _check_guessed_outputs(source, table.titles_of(outputs.columns), values)
     if not labelled:
         _check_totals(table, values, table.texts(name.columns[0] if name.columns else 0))
@@ -257,6 +250,7 @@ def table_outputs(table: Frame, source: Source, known: Known, labelled: bool) ->
     class_names = None
     if table.headed and values.shape[1] == len(outputs.columns):
         order, class_names = _class_order(table.titles_of(outputs.columns), classes)
+        class_names = None if source.kind == "features" else class_names
     by_class = [outputs.columns[place] for place in order]
     moved = by_class != sorted(by_class) or outputs.columns != sorted(outputs.columns)
     further = {column for column in table.filled if not _is_row_number(table, column)} | {*apart}

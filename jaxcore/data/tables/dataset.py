@@ -7,8 +7,17 @@ from dataclasses import replace
 import numpy as np
 
 from jaxcore.columns import find_heading
-from jaxcore.data.classes import Classes, class_finder, imagenet, loose, numbered, to_indices
+from jaxcore.data.classes import (
+    Classes,
+    class_finder,
+    classes_of_images,
+    imagenet,
+    loose,
+    numbered,
+    to_indices,
+)
 from jaxcore.data.run import Run
+from jaxcore.data.schema.features import FEWEST_FEATURES, MAY_BE_FEATURES, refuse_embeddings
 from jaxcore.data.schema.labels import check_guessed_label, folder_hint
 from jaxcore.data.schema.roles import Role, headings_with, main_columns_text
 from jaxcore.data.source import Source
@@ -154,15 +163,46 @@ def _label_hint(outputs: Outputs, listed: Classes | None) -> str:
         hint += TRANSPOSED if len(outputs.values) < len(listed.names) else ""
     else:
         hint = " Pass --class-names FILE, with a name for each column in order." * _has_worded_labels(outputs)
+        hint += MAY_BE_FEATURES if outputs.values.shape[-1] >= FEWEST_FEATURES else ""
     if label := headings_with(outputs.schema, Role.LABEL):
         hint += f" If {label[0]!r} is not the label, pass --label-column.{folder_hint(outputs)}"
     return hint
+
+
+def _run(outputs: Outputs, values: np.ndarray, classes: Classes, labels: np.ndarray) -> Run:
+    # Both files may have a column of names under one heading.
+    schema = (*outputs.schema, *(outputs.label_file.schema if outputs.label_file else ()))
+    return Run(
+        logits=values,
+        labels=labels,
+        classes=classes,
+        names=outputs.names,
+        meta=dict(outputs.meta),
+        schema=tuple(dict.fromkeys(schema)),
+    )
+
+
+def _of_features(
+    outputs: Outputs, features: np.ndarray, texts: list[str], source: Source, classes: Classes | None
+) -> Run:
+    """A run with `features` in place of its logits, until a head is there. The labels give the classes."""
+    base = source.label_base
+    if outputs.class_names:
+        named = Classes(outputs.class_names)
+        texts = [named.names[label] for label in to_indices(texts, named, outputs.where_label, base)]
+        classes = classes or named
+        base = None
+    classes, labels = classes_of_images(texts, outputs.where_label, "own", base, classes, merge_case=True)
+    say_read(outputs, f"{features.shape[1]:,} features", len(classes.names))
+    return _run(outputs, features, classes, labels)
 
 
 def dataset_of(outputs: Outputs, source: Source, classes: Classes | None) -> Run:
     """Check that the outputs, their labels and any listed `classes` agree, and make a run of them."""
     texts = _checked_labels(outputs) if outputs.values.ndim else []
     logits, kind = as_logits(outputs, source.kind)
+    if kind == "features":
+        return _of_features(outputs, logits, texts, source, classes)
     count = logits.shape[1]
     are_listed = classes or outputs.class_names
     classes = classes or _classes_of(outputs, count)
@@ -178,16 +218,11 @@ def dataset_of(outputs: Outputs, source: Source, classes: Classes | None) -> Run
             None if is_single(outputs.values) else np.argsort(order)[file_order or slice(None)].tolist()
         )
     hint = _label_hint(outputs, classes if are_listed else None)
-    # Both files may have a column of names under one heading.
-    schema = (*outputs.schema, *(outputs.label_file.schema if outputs.label_file else ()))
-    run = Run(
-        logits=logits,
-        labels=to_indices(texts, classes, outputs.where_label, source.label_base, hint),
-        classes=classes,
-        names=outputs.names,
-        meta=dict(outputs.meta),
-        schema=tuple(dict.fromkeys(schema)),
+    run = _run(
+        outputs, logits, classes, to_indices(texts, classes, outputs.where_label, source.label_base, hint)
     )
+    if source.kind == "auto":
+        refuse_embeddings(run, outputs.origin)
     if source.label_base is None:
         _check_numbered_labels(outputs, run, file_order)
     check_guessed_label(outputs, run)

@@ -1,7 +1,6 @@
 """Files that are never opened, and the line that turns each into one that is."""
 
 from pathlib import Path
-from typing import NoReturn
 
 from jaxcore.errors import InputError
 
@@ -35,15 +34,3 @@ def refuse_foreign(path: Path, outputs: bool) -> None:
         # Predictions in JSON usually hold the top classes alone, which no conversion would mend.
         first = f"{EVERY_CLASS} " if outputs and path.suffix.lower() in (".json", ".jsonl") else ""
         raise InputError(f"{first}{path} " + advice.format(name=str(path), stem=str(path.with_suffix(""))))
-
-
-def refuse_pictures(path: object, column: str) -> NoReturn:
-    """Refuse a Parquet file with images in this `column`, and say how to unpack them."""
-    stem = str(Path(str(path)).with_suffix(""))
-    raise InputError(
-        f"{path} holds images, not a model's outputs. Unpack them, and give the folder {stem} with --labels "
-        f"{stem}/labels.csv. In Python: import pandas, pathlib; d = pandas.read_parquet({str(path)!r}); "
-        f"(to := pathlib.Path({stem!r})).mkdir(); d['file'] = [f'{{i}}.png' for i in range(len(d))]; "
-        "[(to / f).write_bytes(v['bytes'] if isinstance(v, dict) else v) "
-        f"for f, v in zip(d['file'], d.pop({column!r}))]; d.to_csv(to / 'labels.csv', index=False)"
-    )

@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from pathlib import Path, PurePosixPath
 
+from jaxcore.columns import folded
 from jaxcore.data.classes import WORDNET_ID, imagenet
 from jaxcore.data.images.sources import Match, find_images, is_image_name, name_matcher
 from jaxcore.data.schema.labels import label_table_columns, labels_in
@@ -16,10 +17,12 @@ from jaxcore.data.tables.array_files import ARRAY_SUFFIXES, read_arrays
 from jaxcore.data.tables.contents import Labels, Outputs, as_texts
 from jaxcore.data.tables.devkit import devkit_labels, is_devkit
 from jaxcore.data.tables.table import Frame, read_table
-from jaxcore.data.tables.text import Row, read_lines, suffix
+from jaxcore.data.tables.text import Row, read_lines, suffix, whole_number
 from jaxcore.errors import InputError, first_few
+from jaxcore.findings import note
 
 log = logging.getLogger(__name__)
+LISTED_ABSENT = 20
 
 
 def _from_table(table: Frame, source: Source, match: Match | None) -> Labels:
@@ -86,6 +89,41 @@ def read_labels(path: Path, source: Source, count: int = 0, match: Match | None 
     if not table.headed and len(table.sample[0]) == 1 and len(table.titles) == count:
         return Labels(path, [cells[0] for cells in table.sample])  # all on one line
     return _from_table(table, source, match)
+
+
+def rows_of_images(given: Labels, names: list[str], match: Match) -> tuple[dict[str, int], list[int]]:
+    """The first row that labels each image, and the rows whose `names` match no image."""
+    row_of: dict[str, int] = {}
+    absent = []
+    for row, (name, label) in enumerate(zip(names, given.labels, strict=True)):
+        matches = match(name)
+        if len(matches) > 1:
+            raise InputError(
+                f"{given.where(row)}: {name} could be {matches[0]} or {matches[1]}. Give more of its path."
+            )
+        if not matches:
+            absent.append(row)
+            continue
+        first = row_of.setdefault(matches[0], row)
+        if len({whole_number(text) or folded(text) for text in (given.labels[first], label)}) > 1:
+            raise InputError(
+                f"{given.where(row)}: {name} is {label!r} here, but {given.labels[first]!r} in "
+                f"{given.where(first)}."
+            )
+    return row_of, absent
+
+
+def check_absent(given: Labels, names: list[str], absent: list[int], root: Path, source: Source) -> None:
+    """Refuse the rows whose `names` are `absent` from `root`; or with --skip-unreadable, list them."""
+    if absent and not source.skip_unreadable:
+        others = f", nor are {len(absent) - 1:,} more" if absent[1:] else ""
+        raise InputError(
+            f"{given.where(absent[0])}: {names[absent[0]]} is not in {root}{others}. "
+            "--skip-unreadable goes on with the images that are."
+        )
+    if absent:
+        listed = first_few([names[row] for row in absent], LISTED_ABSENT)
+        note(f"Skipped what is not in {root}: {listed}.", given.origin)
 
 
 def _rows_by_name(wanted: list[str], names: list[str], origin: object) -> list[int]:

@@ -51,7 +51,7 @@ def _read_labelled(source: Source, classes: Classes | None, needed: bool = True)
     in_folders = folders or (source.labels and source.labels.is_dir())
     return (
         folder_classes(outputs)
-        if in_folders and not classes and len(outputs.labels or ()) == rows
+        if in_folders and source.kind != "features" and not classes and len(outputs.labels or ()) == rows
         else outputs
     )
 
@@ -84,7 +84,7 @@ def read_unlabelled(source: Source, calibrated: Classes) -> Run:
     titles = calibrated.titles
     classes = imagenet() if titles == imagenet().titles else Classes(titles)
     outputs = _read(source, lambda _: classes, labelled=False)
-    names = outputs.class_names or []
+    names = [] if source.kind == "features" else outputs.class_names or []
     find = class_finder(classes)
     # Names that only count say nothing, and two long lists may spell a few classes differently.
     comparable = len(names) == len(titles) and not numbering(names) and classes != numbered(len(titles))
@@ -99,8 +99,8 @@ def read_unlabelled(source: Source, calibrated: Classes) -> Run:
             f"One example has shape (1, {len(titles)})."
         )
     logits, kind = as_logits(outputs, source.kind)
-    order = column_order(outputs, classes)
-    say_read(outputs, kind, logits.shape[1])
+    order = None if kind == "features" else column_order(outputs, classes)
+    say_read(outputs, kind, len(titles) if kind == "features" else logits.shape[1])
     return Run(
         logits=logits.take(order, axis=1) if order else logits,
         labels=None,

@@ -1,5 +1,6 @@
 """A table, read once: from text, Parquet or a data frame. Each column can then be had as numbers or text."""
 
+import json
 import logging
 import re
 from collections import Counter
@@ -14,6 +15,7 @@ from jaxtyping import Float
 
 from jaxcore.arrays import check_shape
 from jaxcore.columns import without_point_zero
+from jaxcore.data.images.parquet import opened_parquet
 from jaxcore.data.source import Source
 from jaxcore.data.tables import text
 from jaxcore.data.tables.contents import row_place
@@ -63,7 +65,6 @@ class Frame:
 
     headed = True  # if not, the titles are "column 1" and so on
     lines: list[int] | None = None  # of each row in a text file
-    pictures: str | None = None  # the heading of a column of image files, which is not read
 
     def __init__(self, origin: object, titles: Sequence[Any], columns: Sequence[np.ndarray | str]) -> None:
         self.origin = origin
@@ -157,7 +158,7 @@ def _read_text(path: Path, source: Source, is_spare: IsSpare | None, ragged: boo
     return table
 
 
-def _from_arrow(column: Any) -> np.ndarray:
+def from_arrow(column: Any) -> np.ndarray:
     """A Parquet column as an array. `to_numpy` alone loses a category's nulls, and rounds large ids."""
     import pyarrow as pa
 
@@ -169,31 +170,39 @@ def _from_arrow(column: Any) -> np.ndarray:
 
 
 def _read_parquet(path: Path) -> Frame:
-    try:
-        import pyarrow as pa
-        from pyarrow import parquet
-    except ImportError as error:
-        raise InputError(f'{path} needs the parquet extra: pip install "conformal-lens[parquet]".') from error
-
     check_file(path, text.MAX_TABLE_BYTES)
-    try:
-        with parquet.ParquetFile(path) as file:
-            check_shape((file.metadata.num_rows, max(file.metadata.num_columns, 2)), f"The rows of {path}")
-            # Pictures and records are no use here, and may be large.
-            types = {field.name: str(field.type) for field in file.schema_arrow}
-            read = file.read([name for name in types if not re.search("binary|struct|map", types[name])])
-        table = Frame(path, read.column_names, list(map(_from_arrow, read.columns)))
-    except (pa.ArrowException, OSError, UnicodeError) as error:
-        raise InputError(f"{path} is damaged, or is not a Parquet file: {error}") from error
-    table.pictures = next((name for name in types if "binary" in types[name]), None)
+    with opened_parquet(path) as file:
+        check_shape((file.metadata.num_rows, max(file.metadata.num_columns, 2)), f"The rows of {path}")
+        # Pictures and records are no use here, and may be large.
+        types = {field.name: str(field.type) for field in file.schema_arrow}
+        read = file.read([name for name in types if not re.search("binary|struct|map", types[name])])
+        return Frame(path, read.column_names, list(map(from_arrow, read.columns)))
+
+
+def _read_records(path: Path, encoding: str | None) -> Frame:
+    """Read JSON Lines, with an object on each line. Values that are lists or objects are left out."""
+    records = {}
+    for line, content in enumerate(text.read_lines(path, encoding), 1):
+        try:
+            if content.strip():
+                records[line] = dict(json.loads(content).items())
+        except (ValueError, AttributeError, RecursionError) as error:
+            raise InputError(f"{path}, line {line} is not a JSON object.") from error
+    keys = dict.fromkeys(key for record in records.values() for key in record)
+    columns = {key: [record.get(key) for record in records.values()] for key in keys}
+    plain = [key for key in keys if not any(isinstance(cell, list | dict) for cell in columns[key])]
+    table = Frame(path, plain, [np.array(columns[key], object) for key in plain])
+    table.lines = list(records)
     return table
 
 
 def read_table(path: Path, source: Source, is_spare: IsSpare | None = None, ragged: bool = False) -> Frame:
     """Read a text or Parquet table. With `ragged`, a row may be longer than the header.
 
-    Give `is_spare` for a list of labels or names, whose header may look like its rows.
+    Give `is_spare` for a list of labels or names, whose header may look like its rows. It may be JSON Lines.
     """
+    if is_spare and text.suffix(path) == ".jsonl":
+        return _read_records(path, source.encoding)
     refuse_foreign(path, outputs=is_spare is None)
     if text.suffix(path) in PARQUET_SUFFIXES:
         return _read_parquet(path)

@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 from jaxtyping import Bool, Float, Float32, Int
 
-from jaxcore.arrays import as_matrix, as_numbers, checked_logits, logits_from_probabilities
+from jaxcore.arrays import MAX_LOGIT, as_matrix, as_numbers, checked_logits, logits_from_probabilities
+from jaxcore.data.schema.features import FEWEST_FEATURES, MAY_BE_FEATURES
 from jaxcore.data.schema.headings import kind_named
 from jaxcore.data.schema.roles import Role, headings_with
 from jaxcore.data.tables.contents import MULTI_LABEL, Outputs, row_place
@@ -168,6 +169,7 @@ def _kind_of(outputs: Outputs, values: Float[np.ndarray, "n width"]) -> str:
         return guess_kind(values, named, partial(row_place, outputs.lines))
     except InputError as doubt:
         advice = " If the columns are not the classes, pass --outputs." if headings[1:] else ""
+        advice += MAY_BE_FEATURES if values.shape[1] >= FEWEST_FEATURES else ""
         raise InputError(f"{doubt}{advice}") from None
 
 
@@ -181,13 +183,23 @@ def _check_background(outputs: Outputs, logits: Float[np.ndarray, "n k"]) -> Non
         check_offset(logits, np.array([numbers[label] for label in labels]), remedy)
 
 
+def _checked_features(
+    outputs: Outputs, values: Float[np.ndarray, "n width"]
+) -> Float32[np.ndarray, "n width"]:
+    if not (finite := (np.abs(values) <= MAX_LOGIT).all(axis=1)).all():
+        raise InputError(f"{row_place(outputs.lines, int(finite.argmin()))} holds infinity, or a huge value.")
+    return values.astype(np.float32, order="C", copy=False)
+
+
 def as_logits(outputs: Outputs, kind: str) -> tuple[Float32[np.ndarray, "n k"], str]:
     """The logits of `outputs`, and the kind that they were read as. One column is the second of two classes.
 
-    `kind` is what the user says the values are, or "auto".
+    `kind` is what the user says the values are, or "auto". Features stay as they are.
     """
     try:
         values = _checked_values(outputs)
+        if kind == "features":
+            return _checked_features(outputs, values), kind
         kind = _kind_of(outputs, values) if kind == "auto" else kind
         values = _two_columns(values[:, 0], kind) if is_single(values) else values
         if kind == "probabilities":
