@@ -10,6 +10,8 @@ from jaxcore.data.classes import classes_of_images, imagenet, indices_in
 from jaxcore.data.examples import Examples
 from jaxcore.data.images.choosing import included, refuse_masks
 from jaxcore.data.images.sources import Match, find_images, name_matcher
+from jaxcore.data.in_memory import with_meta
+from jaxcore.data.schema.further import with_roles
 from jaxcore.data.schema.splits import split_named, stage_of
 from jaxcore.data.sets import hugging_face
 from jaxcore.data.sets.held import DataSet
@@ -19,12 +21,15 @@ from jaxcore.data.source import Held, Source
 from jaxcore.data.tables.class_names import read_class_names
 from jaxcore.data.tables.label_files import check_absent, read_labels, rows_of_images
 from jaxcore.data.tables.text import whole_number
+from jaxcore.data.unknown import known_rows, merged, parted, unknown_codes, with_known_classes
 from jaxcore.errors import InputError, first_few
 from jaxcore.findings import note
 
 IMAGENET_FILE = re.compile(r"ILSVRC2012_val_\d{8}|n\d{8}_\d+\.")
 # Beside Parquet files of pictures, so few image files only illustrate the data set.
 ILLUSTRATIONS = 20
+# How data sets mark a picture whose label is withheld.
+NO_LABEL = "-1"
 
 
 def _by_table(listed: Listed, match: Match, table: Path, source: Source) -> Listed:
@@ -62,6 +67,13 @@ def _by_table(listed: Listed, match: Match, table: Path, source: Source) -> List
     )
 
 
+def _without_marks(listed: Listed, source: Source) -> Listed:
+    """With no label in place of −1, unless that is a class beside 1, or --unknown names it."""
+    if unknown_codes([NO_LABEL], source.unknown_labels).any() or set(listed.labels) == {NO_LABEL, "1"}:
+        return listed
+    return replace(listed, labels=["" if label == NO_LABEL else label for label in listed.labels])
+
+
 def found_images(source: Source, labelled: bool = False) -> Listed:
     """The images of a source that --include chooses, with the labels, splits and columns that it has.
 
@@ -86,7 +98,7 @@ def found_images(source: Source, labelled: bool = False) -> Listed:
         listed = in_folders(root, dict(zip(listed.names, listed.images, strict=True)))
     if source.labels:
         return _by_table(listed, name_matcher(whole.names), source.labels, source)
-    return with_metadata(listed, whole.names, source, labelled) if files else listed
+    return _without_marks(with_metadata(listed, whole.names, source, labelled) if files else listed, source)
 
 
 def _known_parts(listed: Listed, root: Path) -> Listed:
@@ -168,9 +180,11 @@ def list_images(source: Source) -> Examples:
     # ImageNet's own files show whose classes the numbers are.
     from_imagenet = not source.class_names and all(map(IMAGENET_FILE.search, listed.names))
     are_indices = source.classes == "auto" and from_imagenet and whole_number(listed.labels[0]) is not None
+    codes = unknown_codes(listed.labels, source.unknown_labels)
+    known = listed.take(known_rows(codes, source.path))
     classes, labels = classes_of_images(
-        listed.labels,
-        listed.places.__getitem__,
+        known.labels,
+        known.places.__getitem__,
         "imagenet" if are_indices else source.classes,
         source.label_base,
         read_class_names(source.class_names, source.encoding) if source.class_names else None,
@@ -178,11 +192,11 @@ def list_images(source: Source) -> Examples:
     )
     if own_order := bool(listed.classes and not source.class_names and classes != imagenet()):
         classes = listed.classes or classes
-        labels = indices_in(classes, listed.labels, listed.places, None)
-    return Examples(
+        labels = indices_in(classes, known.labels, known.places, None)
+    examples = Examples(
         names=listed.names,
         images=listed.images,
-        labels=labels,
+        labels=merged(codes, labels),
         classes=classes,
         is_test=is_test,
         meta=listed.columns,
@@ -191,3 +205,5 @@ def list_images(source: Source) -> Examples:
         no_units=source.no_units,
         about={"title": source.path.resolve().name},
     )
+    examples = parted(with_roles(with_meta(examples, source.meta), source.roles), source.unknown_labels)
+    return with_known_classes(examples, source.unknown_labels) if own_order else examples

@@ -33,7 +33,7 @@ def _checksum(contents: dict[str, Any]) -> str:
     return digest(json.dumps(contents).encode())
 
 
-def _columns(examples: Examples) -> dict[str, Any]:
+def _columns_of(examples: Examples) -> dict[str, Any]:
     return {
         "names": examples.names,
         "labels": examples.labels.tolist(),
@@ -56,14 +56,19 @@ def write_manifest(path: Path, run: Manifest | None) -> None:
             # The further columns get their roles anew in each audit.
             "columns": [column for column in examples.schema if column.role in MAIN_ROLES],
         }
-        contents["examples"] = _columns(examples)
-        contents["trained"] = examples.trained and _columns(examples.trained)
+        contents["examples"] = _columns_of(examples)
+        if examples.trained:
+            contents["trained"] = _columns_of(examples.trained)
+        if examples.unknown:
+            contents["unknown"] = {
+                "labels": examples.unknown.classes.names,
+                "examples": _columns_of(examples.unknown),
+            }
     with atomic_file(path) as file:
         file.write(json.dumps({**contents, "checksum": _checksum(contents)}).encode())
 
 
-def _examples(columns: dict[str, Any], classes: Classes) -> Examples:
-    """The inverse of `_columns`."""
+def _examples_in(columns: dict[str, Any], classes: Classes) -> Examples:
     labels = np.array(columns["labels"], np.int32)
     # Version 1 has no checksum.
     lengths = {len(column) for name, column in columns.items() if column and name != "meta"}
@@ -82,11 +87,13 @@ def _examples(columns: dict[str, Any], classes: Classes) -> Examples:
 
 def _parsed(contents: dict[str, Any]) -> Manifest:
     classes = Classes(**contents["classes"])
+    unknown = contents.get("unknown")
     examples = replace(
-        _examples(contents["examples"], classes),
+        _examples_in(contents["examples"], classes),
         schema=tuple(ColumnRole(name, Role(role), why) for name, role, why in contents.get("columns", ())),
         about=contents["about"],
-        trained=contents.get("trained") and _examples(contents["trained"], classes),
+        trained=contents.get("trained") and _examples_in(contents["trained"], classes),
+        unknown=unknown and _examples_in(unknown["examples"], Classes(unknown["labels"])),
     )
     fields: Any = {
         name: tuple(value) if isinstance(value, list) else value

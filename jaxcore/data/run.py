@@ -1,7 +1,7 @@
 """Examples with their logits under one model. The logits were checked on the way in."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -99,6 +99,22 @@ class Run(Examples):
     def head_examples(self) -> int:
         return self.head_part.count if self.head_part else 0
 
+    @property
+    def unknown_run(self) -> "Run | None":
+        """The examples of no known class, with their logits for this run's classes."""
+        return self.unknown if isinstance(self.unknown, Run) else None
+
+    def mapped(self, change: Callable[[np.ndarray], np.ndarray]) -> "Run":
+        """With a `change` made to its logits, and to those of its examples of no known class."""
+        unknown = self.unknown_run and self.unknown_run.mapped(change)
+        return replace(self, logits=change(self.logits), unknown=unknown)
+
+    def unknown_with(self, columns: Any) -> "Run | None":
+        """`unknown_run`, with only these columns of its logits."""
+        return self.unknown_run and replace(
+            self.unknown_run, logits=self.unknown_run.logits.take(columns, axis=1)
+        )
+
     @cached_property
     def set_aside(self) -> list[SetAside]:
         """Every example of the `removals`."""
@@ -169,6 +185,7 @@ class Run(Examples):
             logits=self.logits.take(columns, axis=1),
             labels=None if self.labels is None else places[self.labels],
             classes=self.classes.subset(columns),
+            unknown=self.unknown_with(columns),
             columns=np.take(self.columns or range(len(places)), columns).tolist(),
             outputs=self.outputs or self.classes,
         )

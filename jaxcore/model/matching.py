@@ -7,10 +7,8 @@ import numpy as np
 
 from jaxcore.data.classes import WORDNET_ID, Classes, class_finder, imagenet, numbered, to_indices
 from jaxcore.data.examples import Examples
-from jaxcore.data.in_memory import with_meta
 from jaxcore.data.listing import list_images
 from jaxcore.data.parts import FOR_HEAD, SEARCHED, with_parts
-from jaxcore.data.schema.further import with_roles
 from jaxcore.data.schema.roles import Role, headings_with
 from jaxcore.data.source import Source
 from jaxcore.data.tables.class_names import read_class_names
@@ -164,6 +162,5 @@ def open_images(source: Source, options: ModelOptions) -> tuple[Model, Examples]
     a few of them first.
     """
     model, listing = _matched(source, options)
-    listing = with_roles(with_meta(listing, source.meta), source.roles)
     listing = with_parts(listing, source, FOR_HEAD if needs_head(model) else SEARCHED)
     return checked(model, listing), listing

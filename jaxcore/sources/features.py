@@ -10,6 +10,7 @@ from jaxcore.data.images.choosing import included
 from jaxcore.data.parts import FOR_HEAD, with_parts
 from jaxcore.data.run import Run
 from jaxcore.data.source import Source
+from jaxcore.data.unknown import with_known_classes
 from jaxcore.errors import InputError
 from jaxcore.model.head import head_of_features
 from jaxcore.model.options import ModelOptions
@@ -21,14 +22,15 @@ def with_head(read: Run, source: Source, model: ModelOptions) -> Run:
     if source.include and read.names:
         read = read.take(included(read.names, source.include, source.path))
     read = replace(read, places=None if read.names else read.row_names, no_units=source.no_units)
+    read = with_known_classes(read, source.unknown_labels)
     features = read.logits
     examples = Examples(**{field.name: getattr(read, field.name) for field in fields(Examples)})
     examples = with_parts(examples, source, FOR_HEAD)
     head, part = head_of_features(examples, features, model)
     if not len(rest := np.setdiff1d(np.arange(examples.count), part)):
         raise InputError(f"All the rows of {source.path} went to fit the head. Each class needs more.")
-    run = Run(**vars(examples), logits=head.logits(features), head=head)
-    return replace(run.take(rest.tolist()), head_part=run.take(part.tolist()))
+    run = Run(**vars(examples), logits=features, head=head).mapped(head.logits)
+    return replace(run.take(rest.tolist()), head_part=replace(run.take(part.tolist()), unknown=None))
 
 
 def through_head(read: Run, like: Classifier, source: Source) -> Run:
@@ -47,6 +49,4 @@ def through_head(read: Run, like: Classifier, source: Source) -> Run:
         labels = indices_in(
             like.known, texts, places, source.label_base if read.classes != like.known else None
         )
-    return replace(
-        read, logits=like.of_known(like.head.logits(read.logits)), labels=labels, classes=like.known
-    )
+    return replace(read.mapped(like.head.logits).mapped(like.of_known), labels=labels, classes=like.known)

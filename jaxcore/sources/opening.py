@@ -24,6 +24,7 @@ from jaxcore.data.store import Store, is_store
 from jaxcore.data.tables.class_names import read_class_names
 from jaxcore.data.tables.dataset import join_parts
 from jaxcore.data.tables.outputs import is_outputs_file, read_dataset, read_if_labelled, read_unlabelled
+from jaxcore.data.unknown import parted, unknown_codes
 from jaxcore.errors import InputError
 from jaxcore.findings import collecting
 from jaxcore.model.options import ModelOptions
@@ -92,7 +93,7 @@ def _from_store(path: Path, like: Classifier | None) -> Run:
     run = store.load(recipe, through=like.head)
     texts = [run.classes.names[label] for label in run.labels]
     labels = indices_in(like.known, texts, [f"{path}, {name}" for name in run.row_names], None)
-    return replace(run, logits=like.of_known(run.logits), labels=labels, classes=like.known)
+    return replace(run.mapped(like.of_known), labels=labels, classes=like.known)
 
 
 def _from_store_or_run(source: Source, like: Classifier | None) -> Run:
@@ -165,14 +166,26 @@ def _with_digests(run: Run, progress: Progress) -> Run:
     return replace(run, digests=run.picture_digests)
 
 
-def _with_pictures(run: Run, source: Source, labelled: bool, progress: Progress) -> Run:
-    """With any pictures of --images. Those of `labelled` examples are measured."""
-    if source.images:
-        found = found_images(Source(source.images, encoding=source.encoding))
-        run = run.with_images(source.images, dict(zip(found.names, found.images, strict=True)))
-    return (
-        _measured(run, progress) if run.images and labelled and (run.looks is None or source.images) else run
-    )
+def _without_unknown(run: Run, source: Source) -> Run:
+    """With the examples of no known class apart, whether their label is a class of the model or not."""
+    if not source.unknown_labels or run.labels is None:
+        return run
+    codes = unknown_codes(run.classes.titles, source.unknown_labels)
+    if run.head_part and codes.any():
+        raise InputError(
+            f"The head in {source.path} has learnt {run.classes.titles[codes.argmin()]} as a class. Give the "
+            "images with --unknown, and only the head is fitted again."
+        )
+    by_class = np.where(run.labels < 0, 0, codes[run.labels.clip(0)])
+    return parted(replace(run, labels=np.where(by_class, by_class, run.labels)), source.unknown_labels)
+
+
+def _with_pictures(run: Run, source: Source) -> Run:
+    """With any pictures of --images."""
+    if not source.images:
+        return run
+    found = found_images(Source(source.images, encoding=source.encoding))
+    return run.with_images(source.images, dict(zip(found.names, found.images, strict=True)))
 
 
 def _with_own_parts(run: Run, source: Source) -> Run:
@@ -215,20 +228,22 @@ def open_run(
             run = run_photos(list_photos(source, like.known, labelled), like, source, progress)
         else:
             run = _logged(run_labelled(source, model, options, progress), source.store or source.path)
-        if like and not has_images:
-            run = like.conformed(through_head(run, like, source) if has_features else run, source.path)
         if labelled and run.labels is None:
             raise InputError(f"{source.path} has no labels. Give them with --labels.")
-        run = _with_pictures(run, source, bool(labelled), progress)
-        if not has_images:  # whose columns and splits were settled before the model ran
-            run = with_roles(with_meta(run, source.meta), source.roles)
-            if like:
-                run = to_test(run, source, only_last=True, are_run=True) if labelled else run
-            else:
-                run = with_head(run, source, model) if has_features else _with_own_parts(run, source)
+        run = _with_pictures(run, source)
+        # The columns and splits of images were settled before the model ran.
+        run = run if has_images else with_roles(with_meta(run, source.meta), source.roles)
+        run = _without_unknown(run, source)
+        if run.images and labelled and (run.looks is None or source.images):
+            run = _measured(run, progress)
+        if like and not has_images:
+            run = like.conformed(through_head(run, like, source) if has_features else run, source.path)
+            run = to_test(run, source, only_last=True, are_run=True) if labelled else run
+        elif not has_images:
+            run = with_head(run, source, model) if has_features else _with_own_parts(run, source)
     if source.only_present_classes and not like:
         run = run.only_present_classes()
-    run = with_roles(replace(run, logits=plainly_logits(run.logits)), source.roles)
+    run = with_roles(run.mapped(plainly_logits), source.roles)
     if run.head_part:
         run = replace(run, head_part=with_roles(run.head_part, source.roles))
     return run.with_notes(notes)

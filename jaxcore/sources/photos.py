@@ -25,6 +25,7 @@ from jaxcore.data.sets.listed import Listed, joined
 from jaxcore.data.source import Source
 from jaxcore.data.store import Store
 from jaxcore.data.tables.text import whole_number
+from jaxcore.data.unknown import known_rows, merged, parted, unknown_codes
 from jaxcore.errors import InputError
 from jaxcore.findings import note
 from jaxcore.model.extract import compute_missing, compute_store, run_unknown
@@ -115,6 +116,8 @@ def _folder_labels(source: Source, names: list[str], classes: Classes) -> list[s
     numbers_are_classes = classes.ids or source.class_names or whole_number(classes.names[0]) is not None
 
     def is_class(folder: str) -> bool:
+        if unknown_codes([folder], source.unknown_labels).any():
+            return True
         try:
             to_indices([folder], classes, str, source.label_base)
         except InputError:
@@ -150,6 +153,14 @@ def _unlabelled_photos(source: Source, classes: Classes) -> Examples:
     )
 
 
+def _labels_among(classes: Classes, listed: Listed, source: Source) -> np.ndarray:
+    """Each image's class, or its negative label if it is of no known class."""
+    codes = unknown_codes(listed.labels, source.unknown_labels)
+    rows = known_rows(codes, source.path)
+    texts, places = ([column[row] for row in rows] for column in (listed.labels, listed.places))
+    return merged(codes, indices_in(classes, texts, places, source.label_base))
+
+
 def list_photos(source: Source, classes: Classes, labelled: bool | None) -> Examples:
     """Further images for known classes. `labelled` is None where labels are read only if there are any."""
     if labelled is False:
@@ -163,7 +174,7 @@ def list_photos(source: Source, classes: Classes, labelled: bool | None) -> Exam
     labels = None
     if labelled or any(listed.labels):
         listed = only_labelled(listed, source)
-        labels = indices_in(classes, listed.labels, listed.places, source.label_base)
+        labels = _labels_among(classes, listed, source)
     else:
         log.info(
             "%s has no class folders, so it is read without labels; --shifted-labels gives them.", source.path
@@ -233,4 +244,4 @@ def run_photos(
         logits = like.of_known(like.head.logits(values) if like.head else values)
     kept = replace(replace(listing, digests=digests).take(rows), looks=looks)
     run = Run(**vars(kept), logits=plainly_logits(logits), corruption=corruption)
-    return like.conformed(run, source.path)
+    return like.conformed(parted(run, source.unknown_labels), source.path)

@@ -108,7 +108,7 @@ def _listed(table: Any, pictures: str, images: list[ImageFile], origin: str, sou
     listed = replace(
         listed,
         names=row_names([names] if source.name_column else [names, paths], len(images)),
-        labels=["" if text == "-1" else text for text in labels_in(frame, label.columns)] or listed.labels,
+        labels=labels_in(frame, label.columns) or listed.labels,
         meta=meta,
         schema=schema_of(frame.titles, {Role.LABEL: label, Role.NAME: name}),
     )

@@ -58,7 +58,7 @@ class Listed:
         return replace(self, names=[f"{folder}/{name}" for name in self.names]) if folder else self
 
     def with_class_names(self, names: Sequence[str]) -> "Listed":
-        """With names for the labels, which are indices into these. A negative one is no label."""
+        """With names for the labels, which are indices into these."""
         classes = None if are_imagenets(names) else Classes(list(names))
         spelt = names if classes else imagenet().ids or ()
         return replace(self, labels=by_name(self.labels, spelt, self.places[0]), classes=classes)
@@ -73,13 +73,13 @@ def are_imagenets(names: Sequence[str]) -> bool:
 
 
 def by_name(indices: list[str], names: Sequence[str], place: object) -> list[str]:
-    """The `names` at these `indices`. A blank or negative index gives a blank, and a word stays."""
+    """The `names` at these `indices`. Anything else, such as a word or −1, stays as it is."""
     spelling = {}
     for text in set(indices):
         number = whole_number(text)
         if number is not None and number >= len(names):
             raise InputError(f"{place} has the label {number}, but names only {len(names):,} classes.")
-        spelling[text] = text if number is None else names[number] if number >= 0 else ""
+        spelling[text] = text if number is None or number < 0 else names[number]
     return [spelling[text] for text in indices]
 
 

@@ -115,7 +115,7 @@ def _label_text(label: Any, place: str) -> str:
     if label is None:
         return ""
     (text,) = as_texts(place, label.reshape(1, -1) if hasattr(label, "reshape") else [label])
-    return "" if text == "-1" else text
+    return text
 
 
 def read_dataset(dataset: Any, origin: str, store: Path | None) -> Listed:

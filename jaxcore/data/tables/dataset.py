@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -24,6 +25,7 @@ from jaxcore.data.source import Source
 from jaxcore.data.tables.contents import TRANSPOSED, Outputs
 from jaxcore.data.tables.text import whole_number
 from jaxcore.data.tables.values import as_logits, is_single
+from jaxcore.data.unknown import known_rows, merged, unknown_codes
 from jaxcore.errors import InputError, first_few
 
 log = logging.getLogger(__name__)
@@ -159,7 +161,7 @@ def _checked_labels(outputs: Outputs) -> list[str]:
 def _label_hint(outputs: Outputs, listed: Classes | None) -> str:
     """Advice for a label that is no class. `listed` are the classes, if the user or the file names them."""
     if listed:
-        hint = f" The classes are {first_few(listed.titles, 8)}."
+        hint = f" The classes are {first_few(listed.titles, 8)}. If it stands for none, pass --unknown."
         hint += TRANSPOSED if len(outputs.values) < len(listed.names) else ""
     else:
         hint = " Pass --class-names FILE, with a name for each column in order." * _has_worded_labels(outputs)
@@ -182,27 +184,40 @@ def _run(outputs: Outputs, values: np.ndarray, classes: Classes, labels: np.ndar
     )
 
 
-def _of_features(
-    outputs: Outputs, features: np.ndarray, texts: list[str], source: Source, classes: Classes | None
-) -> Run:
-    """A run with `features` in place of its logits, until a head is there. The labels give the classes."""
+def _classes_of_features(
+    outputs: Outputs, where: Callable[[int], str], source: Source, classes: Classes | None
+) -> tuple[Classes, np.ndarray]:
+    """The classes of embeddings, which only their labels give, and each row's index among them."""
+    texts = outputs.labels or []
     base = source.label_base
     if outputs.class_names:
         named = Classes(outputs.class_names)
-        texts = [named.names[label] for label in to_indices(texts, named, outputs.where_label, base)]
+        texts = [named.names[label] for label in to_indices(texts, named, where, base)]
         classes = classes or named
         base = None
-    classes, labels = classes_of_images(texts, outputs.where_label, "own", base, classes, merge_case=True)
-    say_read(outputs, f"{features.shape[1]:,} features", len(classes.names))
-    return _run(outputs, features, classes, labels)
+    return classes_of_images(texts, where, "own", base, classes, merge_case=True)
 
 
 def dataset_of(outputs: Outputs, source: Source, classes: Classes | None) -> Run:
-    """Check that the outputs, their labels and any listed `classes` agree, and make a run of them."""
-    texts = _checked_labels(outputs) if outputs.values.ndim else []
+    """Check that the outputs, their labels and any listed `classes` agree, and make a run of them.
+
+    Rows of no known class get negative labels. Features stand in place of the logits, until a head is there.
+    """
+    every_text = _checked_labels(outputs) if outputs.values.ndim else []
     logits, kind = as_logits(outputs, source.kind)
+    codes = unknown_codes(every_text, source.unknown_labels)
+    rows = known_rows(codes, outputs.origin)
+    texts = [every_text[row] for row in rows]
+    place_in_file = outputs.where_label
+    outputs = outputs._replace(labels=texts)
+
+    def where(known_row: int) -> str:
+        return place_in_file(rows[known_row])
+
     if kind == "features":
-        return _of_features(outputs, logits, texts, source, classes)
+        classes, labels = _classes_of_features(outputs, where, source, classes)
+        say_read(outputs, f"{logits.shape[1]:,} features", len(classes.names))
+        return _run(outputs, logits, classes, merged(codes, labels))
     count = logits.shape[1]
     are_listed = classes or outputs.class_names
     classes = classes or _classes_of(outputs, count)
@@ -218,15 +233,15 @@ def dataset_of(outputs: Outputs, source: Source, classes: Classes | None) -> Run
             None if is_single(outputs.values) else np.argsort(order)[file_order or slice(None)].tolist()
         )
     hint = _label_hint(outputs, classes if are_listed else None)
-    run = _run(
-        outputs, logits, classes, to_indices(texts, classes, outputs.where_label, source.label_base, hint)
-    )
+    labels = to_indices(texts, classes, where, source.label_base, hint)
+    run = _run(outputs, logits, classes, merged(codes, labels))
+    known = run.take(rows) if codes.any() else run
     if source.kind == "auto":
-        refuse_embeddings(run, outputs.origin)
+        refuse_embeddings(known, outputs.origin)
     if source.label_base is None:
-        _check_numbered_labels(outputs, run, file_order)
-    check_guessed_label(outputs, run)
-    say_read(outputs, kind, count, f", top-1 accuracy {run.top1:.1%}")
+        _check_numbered_labels(outputs, known, file_order)
+    check_guessed_label(outputs, known)
+    say_read(outputs, kind, count, f", top-1 accuracy {known.top1:.1%}")
     return run
 
 
@@ -248,6 +263,14 @@ def _joined_columns(calibration: Run, test: Run) -> dict[str, list[str]]:
         *(name for name in test.meta if find_heading(calibration.meta, name) is None),
     ]
     return {heading: cells(calibration, heading) + cells(test, heading) for heading in headings}
+
+
+def _joined_unknown(calibration: Run | None, test: Run | None) -> Run | None:
+    """The examples of no known class from both sets, either of which may lack them."""
+    if calibration and test:
+        return join_parts(calibration, test)
+    alone = calibration or test
+    return alone and replace(alone, is_test=np.full(alone.count, test is not None))
 
 
 def join_parts(calibration: Run, test: Run) -> Run:
@@ -273,4 +296,5 @@ def join_parts(calibration: Run, test: Run) -> Run:
         places=None,
         is_test=np.arange(calibration.count + test.count) >= calibration.count,
         meta=_joined_columns(calibration, test),
+        unknown=_joined_unknown(calibration.unknown_run, test.unknown_run),
     )
