@@ -14,7 +14,8 @@ from jaxcore.data.images.sources import digest
 from jaxcore.data.run import Run
 from jaxcore.data.schema.further import training_rows
 from jaxcore.data.store import Store
-from jaxcore.errors import InputError, counted
+from jaxcore.errors import InputError, counted, first_few
+from jaxcore.findings import note
 from jaxcore.model.kin import Features, Kin
 from jaxcore.model.options import ModelOptions
 from jaxcore.recipe import Head, Recipe
@@ -136,6 +137,13 @@ def _on_whole_groups(
         # As one group that alone is eligible, so that no other stored head will do.
         is_marked = np.isin(np.arange(listing.count), marked)
         return ensured(Kin(np.zeros(listing.count, int), [""], ~is_marked, strict=True), marked)
+    if len(trained := listing.labels[training_rows(listing)]) and len(trained) < listing.count:
+        lacking = [listing.classes.titles[label] for label in np.setdiff1d(listing.labels, trained)]
+        note(
+            f"No training example is of {first_few(lacking, 3)}, so the head is fitted on a share of every "
+            "class, from all but the test part. The other training examples are set aside.",
+            *lacking,
+        )
     guesses = not (options.unit or options.keep_copies or EVERY_COLUMN in listing.no_units)
     if not options.keep_copies or folded(options.unit) == COPIES:
         listing = replace(listing, copies=_copies(listing, features))

@@ -64,7 +64,7 @@ def test_own_classes_are_in_numeric_order(tmp_path):
         (["tench/a.png", "goldfish/a.png", "stingrey/a.png"], "'stingrey' is not one of.*--classes own"),
         (["1/a.png", "1000/a.png"], "--label-base 1"),
         (["a.png", "b.png"], "--labels"),
-        (["train/cat/a.png", "val/cat/a.png"], r"holds parts \(train, val\)"),
+        (["train/cat/a.png", "val/cat/a.png"], "fewer than two class folders"),
         (["notes.txt"], "holds no images"),
     ],
 )

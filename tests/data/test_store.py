@@ -168,8 +168,8 @@ def test_other_folders_and_later_formats_are_left_alone(run, photos, engine):
     run("logits", photos(FISH), "--out", "photos/tench", fails="not a logit store")
     run("logits", "photos", "--out", "store")
     manifest = Path("store/store.json")
-    manifest.write_text(later := json.dumps({**json.loads(manifest.read_text()), "version": 3}))
-    run("logits", "photos", "--out", "store", fails="format version 3")
+    manifest.write_text(later := json.dumps({**json.loads(manifest.read_text()), "version": 99}))
+    run("logits", "photos", "--out", "store", fails="format version 99")
     assert manifest.read_text() == later
 
 

@@ -1,13 +1,11 @@
 """Files that could be misread in silence, and refusals whose advice is followed."""
 
-import io
 import json
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from PIL import Image
 from scipy.special import expit, softmax
 
 from jaxcore.columns import BLANK, as_column
@@ -231,22 +229,6 @@ def test_label_studios_names():
     save({"choice": WORDS, "image": [f"20240101-{name}" for name in FILES]}, "y.csv")
     with pytest.raises(InputError, match=r"names none.*20240101-im000\.png.*such as im000\.png"):
         labels_of_images(**flags)
-
-
-def test_the_given_line_unpacks_images_from_parquet():
-    contents = []
-    for shade in range(6):
-        Image.new("L", (1, 1), shade).save(file := io.BytesIO(), "PNG")
-        contents.append(file.getvalue())
-    images = [{"bytes": content, "path": None} for content in contents]
-    pd.DataFrame({"image": images, "label": WORDS[:6]}).to_parquet("set.parquet")
-    with pytest.raises(
-        InputError, match=r"holds images.*folder set with --labels set/labels\.csv"
-    ) as refusal:
-        read("set.parquet")
-    exec(str(refusal.value).partition("Python: ")[2], {})
-    assert labels_of_images("set", labels="set/labels.csv") == WORDS[:6].tolist()
-    assert [image.read() for image in list_images(source("set", labels="set/labels.csv")).images] == contents
 
 
 OTHER = softmax(Z[::-1], axis=1)

@@ -28,6 +28,8 @@ from jaxcore.errors import InputError, first_few
 SPLITS_FILE = "dataset_dict.json"
 STATE_FILE = "state.json"
 SHARD = re.compile(r"-\d{5}-of-\d{5}.*")
+# The most folders above a Parquet file, as in data/en/train/0000.parquet.
+PARQUET_DEPTH = 3
 NESTED = re.compile("binary|struct|map|list|extension")
 
 
@@ -207,7 +209,8 @@ def parquet_files(source: Source) -> list[Path]:
     root = source.path
     if not root.is_dir():
         return [root] if root.suffix.lower() in PARQUET_SUFFIXES and root.exists() else []
-    files = [path for path in root.rglob("*.parquet") if "/." not in f"/{path.relative_to(root).as_posix()}"]
+    found = (path for depth in range(PARQUET_DEPTH + 1) for path in root.glob("*/" * depth + "*.parquet"))
+    files = [path for path in found if "/." not in f"/{path.relative_to(root).as_posix()}"]
     return sorted(path for path in files if is_parquet_of_pictures(path, replace(source, has_model=True)))
 
 

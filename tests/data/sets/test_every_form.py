@@ -1,0 +1,135 @@
+"""The same pictures in every form of data set give the same audit, with every other feature."""
+
+import logging
+import shutil
+
+import numpy as np
+import pytest
+
+import jaxcore
+from jaxcore.errors import InputError
+from tests.support import quick_site, slow, sweep
+from tests.support.data_sets import (
+    BY_COLOUR,
+    FORMS,
+    ROWS,
+    STRANGER,
+    WITH_STRANGERS,
+    assert_holds,
+    assert_splits_serve,
+    by_colour,
+    logits_of,
+    of_split,
+    rows_of,
+)
+from tests.support.networks import COLOURS, QUICK
+
+every_form = pytest.mark.parametrize("form", FORMS)
+swept_forms = pytest.mark.parametrize("form", sweep(*FORMS))
+
+
+def dimmer(pixels):
+    return by_colour(pixels) / 2
+
+
+dimmer.classes = COLOURS
+
+
+@every_form
+def test_val_calibrates_test_tests_and_train_is_not_run(form, tmp_path, caplog):
+    with caplog.at_level(logging.INFO):
+        study = jaxcore.evaluate(form(tmp_path / "data"), **BY_COLOUR)
+    assert_splits_serve(study)
+    assert study.run.classes.names == COLOURS
+    assert (study.run.count, study.run.trained.count) == (63, 24)
+    assert ("ward" in study.run.meta) == (form.__name__ not in ("split_folders", "torch_datasets"))
+    assert "Splits: val (45) calibrates; test (18) tests; train (24) is not run" in caplog.text
+
+
+@swept_forms
+def test_copies_of_training_pictures_leave_even_from_a_store(form, tmp_path):
+    leaks = [row._replace(split="test", file=f"x{row.file}") for row in of_split("train")[:3]]
+    first = jaxcore.evaluate(form(tmp_path / "data", ROWS + leaks), store=tmp_path / "store", **BY_COLOUR)
+    for study in (first, jaxcore.evaluate(tmp_path / "store", score="negprob", predictor="marginal")):
+        assert [example.reason for example in study.run.set_aside] == ["training"] * 3
+        assert_splits_serve(study)
+
+
+@swept_forms
+def test_train_fits_a_head_that_learns_no_stranger(form, tmp_path):
+    data = form(tmp_path / "data", WITH_STRANGERS)
+    study = jaxcore.evaluate(data, classes="own", unknown=STRANGER, **BY_COLOUR)
+    assert sorted(study.run.classes.names) == sorted(COLOURS)
+    assert (study.run.head_examples, len(study.parts.calibration), len(study.parts.test)) == (18, 36, 15)
+    assert study.run.top1 > 0.9
+    assert study.run.unknown.tested.tolist().count(True) == 5
+
+
+@swept_forms
+def test_strangers_keep_their_split_and_those_that_trained_leave(form, tmp_path):
+    data = form(tmp_path / "data", WITH_STRANGERS)
+    study = jaxcore.evaluate(data, unknown=STRANGER, **BY_COLOUR)
+    assert_splits_serve(study, WITH_STRANGERS)
+    strangers = [row for row in WITH_STRANGERS if row.label == STRANGER]
+    unknown = study.run.unknown
+    assert_holds(unknown, of_split("val", strangers), np.flatnonzero(~unknown.tested))
+    assert_holds(unknown, of_split("test", strangers), np.flatnonzero(unknown.tested))
+    study.predictor().save(tmp_path / "p.npz")
+    again = jaxcore.evaluate(data, model=by_colour, load_predictor=tmp_path / "p.npz", unknown=STRANGER)
+    assert_holds(again.run.unknown, of_split("test", strangers))
+    assert again.run.count == 15
+
+
+@swept_forms
+def test_one_held_out_part_is_split(form, tmp_path):
+    rows = rows_of({"train": 9, "test": 60})
+    study = jaxcore.evaluate(form(tmp_path / "data", rows), **BY_COLOUR)
+    assert_holds(study.run, of_split("test", rows))
+    assert (study.run.is_test, len(study.parts.test)) == (None, 12)
+
+
+@slow
+@every_form
+def test_a_site_a_saved_predictor_and_a_comparison(form, tmp_path):
+    data = form(tmp_path / "data")
+    assert quick_site(data, out=tmp_path / "site", save_predictor=tmp_path / "p.npz", **BY_COLOUR).exists()
+    fitted = jaxcore.Predictor.load(tmp_path / "p.npz")
+    answers = jaxcore.predict(fitted, data, model=by_colour)
+    expected = np.asarray(fitted.p_values(logits_of(ROWS))).max(axis=1)
+    np.testing.assert_allclose(sorted(row["credibility"] for row in answers), sorted(expected), atol=0.03)
+    both = jaxcore.evaluate(data, **BY_COLOUR | {"model": {"a": by_colour, "b": dimmer}})
+    assert_splits_serve(both.studies["a"][0])
+    np.testing.assert_allclose(both.studies["b"][0].run.logits * 2, both.studies["a"][0].run.logits)
+
+
+@pytest.mark.parametrize("form", FORMS[1:5])
+def test_a_split_without_labels_is_refused_before_the_model_runs(form, tmp_path):
+    def never(pixels):
+        assert len(pixels) < 9  # only the test patterns
+        return by_colour(pixels)
+
+    never.classes = COLOURS
+    rows = [row._replace(label=-1) if row.split == "test" else row for row in ROWS]
+    with pytest.raises(InputError, match="the split test has no labels"):
+        jaxcore.evaluate(form(tmp_path / "data", rows), store=tmp_path / "s", **BY_COLOUR | {"model": never})
+    assert not list(tmp_path.glob("s/chunks/*"))
+
+
+@slow
+@pytest.mark.parametrize("form", [FORMS[0], FORMS[1], FORMS[4], FORMS[6]])
+def test_a_checkpoint_of_transformers_needs_no_other_flag(form, run):
+    from tests.support import checkpoints
+
+    form("data")
+    checkpoints.save_vit()
+    assert "val (45) calibrates" in run("evaluate", "data", "--model", "my-vit").stderr
+    if form is FORMS[0]:
+        run("build", "data", "--model", "my-vit")
+        checkpoints.save_dino()
+        checkpoints.save_zero_shot()
+        three = [word for name in ("my-vit", "my-dino", "my-clip") for word in ("--model", name)]
+        told = run("evaluate", "data", *three, *QUICK).stderr
+        assert "Fitting a linear head on 24 images" in told
+    run("evaluate", "data", "--model", "my-vit", "--save-predictor", "p.npz", *QUICK)
+    shutil.move("data", "moved")
+    assert run("predict", "p.npz", "moved").stdout.count(": credibility") == len(ROWS)
