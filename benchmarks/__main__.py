@@ -11,6 +11,7 @@ NAMES = (
     "precision",
     "pipeline",
     "own_models",
+    "data_sets",
     "conformal",
     "calibration",
     "predict",

@@ -3,8 +3,10 @@
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Bool
 
 from jaxcore.data.classes import classes_of_images, imagenet, indices_in
 from jaxcore.data.examples import Examples
@@ -167,7 +169,14 @@ def _followed_by(listed: Listed, tests: Listed) -> Listed:
     return joined([listed, tests])
 
 
-def list_images(source: Source) -> Examples:
+class Found(NamedTuple):
+    """Labelled images, before their labels are read as any model's classes."""
+
+    listed: Listed
+    is_test: Bool[np.ndarray, " n"] | None
+
+
+def find_labelled(source: Source) -> Found:
     """Every labelled image of a `source`, of all its splits; those of `source.test`, if given, come last."""
     listed = labelled_images(source)
     is_test = None
@@ -177,6 +186,12 @@ def list_images(source: Source) -> Examples:
         listed = _followed_by(listed, tests)
     if not source.include and not source.labels and not listed.has_label_column:
         refuse_masks(listed.names, source.path)
+    return Found(listed, is_test)
+
+
+def list_images(source: Source, found: Found | None = None) -> Examples:
+    """The labelled images of a `source` with their classes. They are looked for, unless they are `found`."""
+    listed, is_test = found or find_labelled(source)
     # ImageNet's own files show whose classes the numbers are.
     from_imagenet = not source.class_names and all(map(IMAGENET_FILE.search, listed.names))
     are_indices = source.classes == "auto" and from_imagenet and whole_number(listed.labels[0]) is not None

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from jaxcore.errors import InputError
-from jaxcore.model.extras import check_torchvision
+from jaxcore.model.extras import check_torchvision, import_extra
 from jaxcore.model.kinds import (
     function,
     onnx_file,
@@ -36,6 +36,10 @@ KINDS = (
     transformers_backbone.KIND,
     resnet50.KIND,
 )
+# The extra that a kind of model needs, by the kind's name.
+EXTRAS = {timm_name.KIND.name: "timm"} | {
+    kind.KIND.name: "transformers" for kind in (transformers_classifier, zero_shot, transformers_backbone)
+}
 # Two machines' answers to the same pictures differ by less than this.
 FINGERPRINT_TOLERANCE = 1e-3
 # With fewer bits, they differ by less than so many roundings of a typical answer.
@@ -62,6 +66,12 @@ def kind_of_model(model: Any) -> ModelKind:
         return kind_of_recipe(model.recipe)
     given = _as_given(model)
     return next(kind for kind in KINDS if kind.recognises(given))
+
+
+def check_extra(model: Any) -> None:
+    """Refuse what --model was given if it needs an extra of PyTorch that is missing. No weights are read."""
+    if extra := EXTRAS.get(kind_of_model(model).name):
+        import_extra(extra, str(model))
 
 
 def load_model(options: ModelOptions, preferred: ModelKind | None = None) -> Model:

@@ -1,13 +1,14 @@
 """Which of a model's outputs each label is. The order is matched by name, and never guessed."""
 
 import logging
+import os
 from dataclasses import replace
 
 import numpy as np
 
 from jaxcore.data.classes import WORDNET_ID, Classes, class_finder, imagenet, numbered, to_indices
 from jaxcore.data.examples import Examples
-from jaxcore.data.listing import list_images
+from jaxcore.data.listing import Found, find_labelled, list_images
 from jaxcore.data.parts import FOR_HEAD, SEARCHED, with_parts
 from jaxcore.data.schema.roles import Role, headings_with
 from jaxcore.data.source import Source
@@ -17,7 +18,7 @@ from jaxcore.errors import InputError, first_few
 from jaxcore.findings import note
 from jaxcore.model.assumptions import checked
 from jaxcore.model.config import named_classes
-from jaxcore.model.loading import load_model
+from jaxcore.model.loading import check_extra, load_model
 from jaxcore.model.model import Model
 from jaxcore.model.options import ModelOptions
 from jaxcore.settings.table import DEFAULT_MODEL
@@ -73,16 +74,16 @@ def _by_index(model: Model, listing: Examples, source: Source) -> tuple[Model, E
     return replace(model, classes=classes), listing
 
 
-def _with_background(model: Model, source: Source) -> tuple[Model, Examples] | None:
+def _with_background(model: Model, source: Source, found: Found) -> tuple[Model, Examples] | None:
     """Match ImageNet's labels to a model whose 1,001 outputs begin with a background class; or give None."""
     if model.width != 1001 or (model.classes and named_classes(model.classes.names[1:]) != imagenet()):
         return None
     if source.classes != "imagenet":
-        names = list_images(replace(source, classes="own")).classes.names
+        names = list_images(replace(source, classes="own"), found).classes.names
         # Numbers may be the outputs' own indices.
         if any(whole_number(name) is not None for name in names):
             return None
-    if (listing := list_images(replace(source, class_names=None))).classes != imagenet():
+    if (listing := list_images(replace(source, class_names=None), found)).classes != imagenet():
         return None
     classes = Classes(["background", *imagenet().names], ["background", *(imagenet().ids or ())])
     log.info("The outputs of %s are read as a background class, then ImageNet’s.", model.recipe.model)
@@ -96,15 +97,24 @@ def _are_unrelated(own: Classes, labelled: Classes) -> bool:
     return not may_be_own and len(own.names) != len(labelled.names)
 
 
-def _listed_by_name(source: Source) -> Examples:
+def _listed_by_name(source: Source, found: Found) -> Examples:
     """The images, for a zero-shot model: labels that are words are its classes, even if ImageNet has them."""
     if source.classes != "auto":
-        return list_images(source)
-    listing = list_images(replace(source, classes="own"))
+        return list_images(source, found)
+    listing = list_images(replace(source, classes="own"), found)
     are_codes = all(
         WORDNET_ID.match(name) or whole_number(name) is not None for name in listing.classes.names
     )
-    return list_images(source) if are_codes else listing
+    return list_images(source, found) if are_codes else listing
+
+
+def _loaded_and_found(source: Source, options: ModelOptions) -> tuple[Model, Found]:
+    """The model and the images. If the model may need a download, a fault in the data shows before that."""
+    if isinstance(options.model, str) and not os.path.exists(options.model):
+        check_extra(options.model)
+        found = find_labelled(source)
+        return load_model(options), found
+    return load_model(options), find_labelled(source)
 
 
 def _matched(source: Source, options: ModelOptions) -> tuple[Model, Examples]:
@@ -113,26 +123,26 @@ def _matched(source: Source, options: ModelOptions) -> tuple[Model, Examples]:
         # Before the download, so that a fault in the labels shows at once.
         listing = list_images(source)
         return suited(load_model(options), listing)
-    model = load_model(options)
+    model, found = _loaded_and_found(source, options)
     given = read_class_names(source.class_names, source.encoding) if source.class_names else None
     if model.text_tower and (source.classes != "own" or options.prompt):
-        return model, _listed_by_name(source)
+        return model, _listed_by_name(source, found)
     if source.classes == "own" or model.recipe.output == "features":
-        listing = list_images(replace(source, classes="own") if source.classes == "auto" else source)
+        listing = list_images(replace(source, classes="own") if source.classes == "auto" else source, found)
         return (features, listing) if (features := model.for_head()) else suited(model, listing)
     # --class-names names the outputs, unless they seem to be ImageNet's and a head can serve other classes.
     may_get_head = model.backbone and model.width == 1000
     if given and not model.classes and (len(given.names) == model.width or not may_get_head):
         model = replace(model, classes=imagenet() if named_classes(given.names) == imagenet() else given)
-    if with_background := _with_background(model, source):
+    if with_background := _with_background(model, source, found):
         return with_background
     seems_imagenet = not model.classes and (model.width == 1000 or source.classes == "imagenet")
     if model.classes == imagenet() or seems_imagenet:
-        model, listing = suited(model, list_images(source))
+        model, listing = suited(model, list_images(source, found))
         if model.recipe.output == "logits" and listing.classes == imagenet():
             log.info("The outputs of %s are read as ImageNet’s, in the usual order.", model.recipe.model)
         return model, listing
-    listing = list_images(replace(source, classes="own"))
+    listing = list_images(replace(source, classes="own"), found)
     if not model.classes and listing.own_order and model.width in (None, len(listing.classes.names)):
         log.info("The outputs of %s are read in the order of the data set’s classes.", model.recipe.model)
         return replace(model, classes=listing.classes), listing

@@ -19,13 +19,14 @@ from jaxcore.data.store import is_store
 from jaxcore.data.unknown import unknown_codes
 from jaxcore.errors import InputError
 from jaxcore.findings import InputNote, collecting, note
+from jaxcore.model.loading import check_extra
 from jaxcore.model.options import ModelOptions
 from jaxcore.screening.rows import used_traces
 from jaxcore.sources.classifier import Classifier
 from jaxcore.sources.including import only_included
 from jaxcore.sources.loaders import for_corruption
 from jaxcore.sources.matching import matched
-from jaxcore.sources.opening import given_model, holds_loader, open_run, runs_model
+from jaxcore.sources.opening import given_model, holds_images, holds_loader, open_run, runs_model
 from jaxcore.sources.screened import Checks, refuse_false_confidence, screened
 from jaxcore.sources.shifts import check_shifts, corrupted, open_shifted
 from jaxcore.sources.training import measured_pictures
@@ -181,6 +182,8 @@ def open_runs(entries: list[Entry], options: Options, progress: Progress) -> dic
         if entries[1:] and not entry.source.held and not entry.source.path.exists():
             raise InputError(f"{entry.source.path} does not exist.")
         check_shifts(entry.source, entry.corrupt, entry.shifted)
+        if entry is not entries[0] and holds_images(entry.source) and entry.given_model is not None:
+            check_extra(entry.given_model)  # before the first model's long run
     runs = {}
     for name, entry in zip(names, entries, strict=True):
         like = Classifier.of_predictor(options.saved, entry.given_model) if options.saved else None

@@ -17,8 +17,7 @@ from jaxcore.export import writing
 from jaxcore.export.rule import check_score
 from jaxcore.export.site import export_site, scaled_down
 from jaxcore.files import SITE_MARKER, cache_dir
-from jaxcore.model.kinds import transformers_backbone, transformers_classifier, zero_shot
-from jaxcore.model.loading import kind_of_model
+from jaxcore.model.loading import EXTRAS, kind_of_model
 from jaxcore.reports import audits, text
 from jaxcore.settings.calls import FASHION_MNIST, BuildSettings, DemoSettings
 from jaxcore.settings.keywords import takes
@@ -184,12 +183,9 @@ def build_site(settings: BuildSettings) -> Path:
 
 
 def _fashion_model(model: Any) -> dict[str, Any]:
-    """What suits this `model` of `FASHION_MODEL`. One of transformers keeps its own image processor."""
+    """The demo's settings for this `model`. One of transformers keeps its processor, and the usual head."""
     kind = kind_of_model(named(model[0] if isinstance(model, list | tuple) else model)[1])
-    if kind is zero_shot.KIND:
-        return {}
-    has_processor = kind in (transformers_classifier.KIND, transformers_backbone.KIND)
-    return {key: value for key, value in FASHION_MODEL.items() if key.startswith("head") or not has_processor}
+    return {} if EXTRAS.get(kind.name) == "transformers" else FASHION_MODEL
 
 
 @takes(DemoSettings)

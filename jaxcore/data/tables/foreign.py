@@ -21,7 +21,7 @@ FOREIGN = {
     **dict.fromkeys((".pkl", ".pickle", ".joblib"), _PICKLE),
     **dict.fromkeys((".xlsx", ".xls", ".ods"), "is a workbook. Save its sheet as CSV UTF-8."),
     ".feather": _PANDAS % "read_feather({name!r})",
-    ".arrow": "is not read alone. If save_to_disk wrote it, give its folder. Save any other table as Parquet.",
+    ".arrow": "is not read alone. If save_to_disk wrote it, give its folder. Save other tables as Parquet.",
     **dict.fromkeys((".rds", ".rdata", ".rda"), "is R's own format. Save the table with write.csv."),
     ".json": _PANDAS % "read_json({name!r})",
     ".jsonl": _PANDAS % "read_json({name!r}, lines=True)",
