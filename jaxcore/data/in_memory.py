@@ -38,13 +38,13 @@ def _outputs(what: str, values: Any, source: Source, known: Classes | list[str])
     return outputs._replace(names=None, schema=schema)
 
 
-def run_of_arrays(source: Source, held: Held, classes: Classes | None) -> Run:
-    """The labelled outputs that are `held`, followed by any test set."""
+def run_of_arrays(source: Source, held: Held, classes: Classes | None, called: str = "logits") -> Run:
+    """The labelled outputs that are `held`, followed by any test set. Messages say `called` for them."""
 
     def part(values: Any, labels: Any, prefix: str, calibrated: Classes | None = None) -> Run:
         given = Labels(f"{prefix}labels", as_texts(f"{prefix}labels", labels))
         try:
-            outputs = _outputs(f"{prefix}logits", values, source, classes or calibrated or given.labels)
+            outputs = _outputs(f"{prefix}{called}", values, source, classes or calibrated or given.labels)
             outputs = outputs._replace(labels=given.labels, label_file=given)
             listed = classes or (calibrated and classes_to_test(outputs, calibrated))
             return dataset_of(outputs, source, listed)

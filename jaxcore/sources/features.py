@@ -1,6 +1,7 @@
 """Embeddings in place of logits: they get a head, or go through a predictor's."""
 
 from dataclasses import fields, replace
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,11 @@ from jaxcore.model.options import ModelOptions
 from jaxcore.sources.classifier import Classifier
 
 
+def _fields(examples: Examples) -> dict[str, Any]:
+    """What they are made from, without any outputs."""
+    return {field.name: getattr(examples, field.name) for field in fields(Examples)}
+
+
 def with_head(read: Run, source: Source, model: ModelOptions) -> Run:
     """Fit a head on part of a run that was `read` with features for logits. The rest get its logits."""
     if source.include and read.names:
@@ -24,12 +30,11 @@ def with_head(read: Run, source: Source, model: ModelOptions) -> Run:
     read = replace(read, places=None if read.names else read.row_names, no_units=source.no_units)
     read = with_known_classes(read, source.unknown_labels)
     features = read.logits
-    examples = Examples(**{field.name: getattr(read, field.name) for field in fields(Examples)})
-    examples = with_parts(examples, source, FOR_HEAD)
+    examples = with_parts(Examples(**_fields(read)), source, FOR_HEAD)
     head, part = head_of_features(examples, features, model)
     if not len(rest := np.setdiff1d(np.arange(examples.count), part)):
         raise InputError(f"All the rows of {source.path} went to fit the head. Each class needs more.")
-    run = Run(**vars(examples), logits=features, head=head).mapped(head.logits)
+    run = Run(**_fields(examples), logits=features, head=head).mapped(head.logits)
     return replace(run.take(rest.tolist()), head_part=replace(run.take(part.tolist()), unknown=None))
 
 

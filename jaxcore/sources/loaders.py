@@ -193,7 +193,7 @@ def run_loader(
     classes = _classes(source, loader, options.model, width)
     if like and not classes and width == len(like.known.names):
         classes = like.known
-    run = run_of_arrays(source, held, classes)
+    run = run_of_arrays(source, held, classes, "outputs")
     return replace(run, images=images if len(images) == run.count else None, about={"title": loader.name})
 
 

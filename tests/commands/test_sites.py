@@ -1,11 +1,14 @@
 """The `build` and `demo` commands."""
 
 import csv
+import json
 import tarfile
 from pathlib import Path
 
 import huggingface_hub
+import pytest
 
+from jaxcore.data import demos
 from tests.support import slow
 from tests.support.networks import QUICK
 
@@ -16,6 +19,21 @@ def test_imagenet_thumbnails_come_with_a_warning(run, photos, engine):
     assert "may not be republished" in run(*flags).stderr
     assert "may not be republished" not in run(*flags, "--no-images").stderr
     assert Path("one.html").is_file()
+
+
+@slow
+@pytest.mark.parametrize("saver", ["save_dino", "save_zero_shot"])
+def test_the_demo_leaves_a_model_of_transformers_its_own_size(saver, run, tmp_path, monkeypatch):
+    from tests.support import checkpoints
+
+    getattr(checkpoints, saver)("model")
+    monkeypatch.setenv("CONFORMAL_LENS_CACHE", str(tmp_path / "cache"))
+    few = demos.fashion_mnist().take(list(range(200)))
+    monkeypatch.setattr(demos, "fashion_mnist", lambda: few)
+    run("demo", "--model", "model", "--corrupt", "none", *QUICK, "--no-plots")
+    manifest = json.loads(next(tmp_path.glob("cache/demo/*.store/store.json")).read_text())
+    assert manifest["recipe"]["size"] == checkpoints.VISION["image_size"]
+    assert "settings" not in manifest["about"]
 
 
 @slow

@@ -34,7 +34,7 @@ def test_the_training_split_fits_the_head_as_scikit_learn_would():
 
 @pytest.mark.parametrize("labels", [LABELS, NAMES[LABELS]])
 def test_embeddings_are_never_audited_as_384_classes(labels):
-    with pytest.raises(InputError, match="--kind features"):
+    with pytest.raises(InputError, match='kind="features"'):
         jaxcore.evaluate(FEATURES, labels, **ONE)
 
 
@@ -70,7 +70,7 @@ def test_files_give_the_audit_of_arrays_and_a_saved_predictor_takes_them(run):
     run("evaluate", "set.npz", "--kind", "features", "--save-predictor", "p.npz", *FLAGS)
     np.save("new.npy", features[:50])
     sets = np.asarray(study.predictor().sets(study.run.head.logits(features[:50])))
-    assert [set(row["set"]) for row in jaxcore.predict("p.npz", "new.npy")] == [
+    assert [{one["name"] for one in row["set"]} for row in jaxcore.predict("p.npz", "new.npy")] == [
         set(NAMES[:3][one]) for one in sets
     ]
     np.save("narrow.npy", features[:5, :7])

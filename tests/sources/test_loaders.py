@@ -68,14 +68,15 @@ def test_strangers_a_head_and_a_saved_predictor(width, how, tmp_path):
     assert (study.run.top1 > 0.9, bool(study.run.head)) == (True, bool(how))
     study.predictor().save(tmp_path / "p.npz")
     answers = jaxcore.predict(tmp_path / "p.npz", loader(ROWS), model=net)
-    held = [str(NAMES.index(row.label)) in answer["set"] for row, answer in zip(ROWS, answers, strict=True)]
+    sets = [{one["name"] for one in answer["set"]} for answer in answers]
+    held = [str(NAMES.index(row.label)) in names for row, names in zip(ROWS, sets, strict=True)]
     assert np.mean(held) > 0.75
 
 
 def test_embeddings_are_not_taken_for_classes():
     torch.manual_seed(1)
     net = torch.nn.Sequential(network(), torch.nn.Linear(3, 384))
-    with pytest.raises(InputError, match="--kind features"):
+    with pytest.raises(InputError, match='kind="features"'):
         jaxcore.evaluate(loader(ROWS), model=net, **ONE)
 
 

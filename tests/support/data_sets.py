@@ -69,7 +69,7 @@ def logits_of(rows):
 
 def assert_holds(run, rows, places=None):
     """The `run`, or some `places` of it, has just these rows' logits and labels, in any order."""
-    run = run if places is None else run.take(list(places))
+    run = run if places is None else run.take(places.tolist())
     ours, theirs = (np.lexsort(one.round(3).T) for one in (run.logits, logits_of(rows)))
     np.testing.assert_allclose(run.logits[ours], logits_of(rows)[theirs], atol=1e-4)
     assert [run.classes.names[run.labels[row]] for row in ours] == [rows[row].label for row in theirs]

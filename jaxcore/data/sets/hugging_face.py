@@ -12,6 +12,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from jaxcore.arrays import MAX_EXAMPLES
 from jaxcore.data.images.packing import packed
 from jaxcore.data.images.parquet import arrow, opened_parquet
@@ -30,6 +32,7 @@ STATE_FILE = "state.json"
 SHARD = re.compile(r"-\d{5}-of-\d{5}.*")
 # The most folders above a Parquet file, as in data/en/train/0000.parquet.
 PARQUET_DEPTH = 3
+BLOCK = 2**20
 NESTED = re.compile("binary|struct|map|list|extension")
 
 
@@ -118,41 +121,53 @@ def _listed(table: Any, pictures: str, images: list[ImageFile], origin: str, sou
     return listed.with_class_names(class_names[label.columns[0]]) if is_named else listed
 
 
-def _mapped_place(buffer: Any, files: Sequence[Path], known: dict[int, str]) -> tuple[str, int]:
-    """Which of these mapped `files` a `buffer` lies in, or "" for none, and its offset there."""
-    whole = buffer
-    while whole.parent is not None:
-        whole = whole.parent
+def _file_of(whole: Any, files: Sequence[Path]) -> str:
+    """Which of these mapped `files` a `whole` buffer is, or "" for none. No more is read than tells that."""
+    alike = [path for path in files if not whole.is_mutable and path.stat().st_size == whole.size]
 
-    def is_it(path: Path) -> bool:
+    def agrees(path: Path, start: int) -> bool:
         with path.open("rb") as file:
-            view = memoryview(whole).cast("B")
-            return all(
-                file.read(2**20) == view[start : start + 2**20].tobytes()
-                for start in range(0, len(view), 2**20)
-            )
+            file.seek(start)
+            block = file.read(BLOCK)
+        return bool(block == whole.slice(start, len(block)).to_pybytes())
 
-    if whole.address not in known:
-        alike = [path for path in files if not whole.is_mutable and path.stat().st_size == whole.size]
-        known[whole.address] = str(next(filter(is_it, alike), "") if alike[1:] else next(iter(alike), ""))
-    return known[whole.address], buffer.address - whole.address
+    for start in range(0, whole.size, BLOCK):
+        if len(alike) < 2:
+            break
+        alike = [path for path in alike if agrees(path, start)]
+    return str(alike[0]) if alike else ""
+
+
+def _spans(contents: Any) -> tuple[Any, list[tuple[int, int]]]:
+    """The buffer of an array of bytes, and each cell's offset and size there. Indexing would copy a cell."""
+    _, bounds, data = contents.buffers()
+    width = np.int64 if str(contents.type) == "large_binary" else np.int32
+    ends = np.frombuffer(bounds, width, contents.offset + len(contents) + 1)[contents.offset :]
+    sizes = np.diff(ends) * np.array(contents.is_valid().to_pylist())
+    return data, list(zip(ends[:-1].tolist(), sizes.tolist(), strict=True))
 
 
 def _cells(column: Any, files: Sequence[Path], origin: str) -> Iterator[ImageFile | Any]:
     """Where each picture of a `column` lies on disk; or its buffer, if that is in none of the `files`."""
-    known: dict[int, str] = {}
+    file_at: dict[int, str] = {}
     row = 0
-    for chunk in column.chunks:
+    for chunk in filter(len, column.chunks):
         is_record = str(chunk.type).startswith("struct")
         fields = (
             dict(zip((field.name for field in chunk.type), chunk.flatten(), strict=True)) if is_record else {}
         )
-        contents = fields.get("bytes", chunk)
+        data, spans = _spans(fields.get("bytes", chunk))
+        whole = data
+        while whole is not None and whole.parent is not None:
+            whole = whole.parent
         paths = fields["path"].to_pylist() if "path" in fields else [None] * len(chunk)
-        for content, path in zip(contents, paths, strict=True):
-            if content.is_valid and (buffer := content.as_buffer()).size:
-                file, offset = _mapped_place(buffer, files, known)
-                yield ImageFile(file, f"row {row}", offset, buffer.size) if file else buffer
+        for (offset, size), path in zip(spans, paths, strict=True):
+            if size:
+                if whole.address not in file_at:
+                    file_at[whole.address] = _file_of(whole, files)
+                file = file_at[whole.address]
+                place = data.address - whole.address + offset
+                yield ImageFile(file, f"row {row}", place, size) if file else data.slice(offset, size)
             elif path and "://" in path:
                 raise InputError(
                     f"{origin}, row {row}: the picture is at {path}, which is no file on this machine. "

@@ -2,12 +2,14 @@
 
 import logging
 import shutil
+import sys
 
 import numpy as np
 import pytest
 
 import jaxcore
 from jaxcore.errors import InputError
+from jaxcore.model import matching
 from tests.support import quick_site, slow, sweep
 from tests.support.data_sets import (
     BY_COLOUR,
@@ -21,8 +23,10 @@ from tests.support.data_sets import (
     logits_of,
     of_split,
     rows_of,
+    split_folders,
 )
 from tests.support.networks import COLOURS, QUICK
+from tests.support.scenes import ONE
 
 every_form = pytest.mark.parametrize("form", FORMS)
 swept_forms = pytest.mark.parametrize("form", sweep(*FORMS))
@@ -115,6 +119,46 @@ def test_a_split_without_labels_is_refused_before_the_model_runs(form, tmp_path)
     assert not list(tmp_path.glob("s/chunks/*"))
 
 
+def test_a_split_without_labels_is_refused_before_a_download(tmp_path, monkeypatch):
+    monkeypatch.setattr(matching, "check_extra", lambda _: None)
+    monkeypatch.setattr(matching, "load_model", lambda _: pytest.fail("It was downloaded."))
+    rows = [row._replace(label="") if row.split == "test" else row for row in ROWS]
+    with pytest.raises(InputError, match="the split test has no labels"):
+        jaxcore.evaluate(split_folders(tmp_path, rows), model="owner/name")
+
+
+def test_a_later_models_missing_extra_is_named_before_the_first_runs(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "timm", None)
+    models = {"first": lambda _: pytest.fail("It ran."), "second": "timm:resnet18"}
+    with pytest.raises(InputError, match="needs the timm extra"):
+        jaxcore.evaluate(split_folders(tmp_path), model=models)
+
+
+@slow
+@pytest.mark.parametrize("form", FORMS)
+def test_a_backbone_and_a_zero_shot_model_with_strangers(form, tmp_path):
+    from tests.support import checkpoints
+
+    data = form(tmp_path / "data", WITH_STRANGERS)
+    checkpoints.save_dino(tmp_path / "dino")
+    checkpoints.save_zero_shot(tmp_path / "clip")
+    for name, head_examples in {"dino": 18, "clip": 0}.items():
+        study = jaxcore.evaluate(data, model=tmp_path / name, unknown=STRANGER, **ONE)
+        assert sorted(study.run.classes.names) == sorted(COLOURS)
+        assert (len(study.parts.calibration), len(study.parts.test)) == (36, 15)
+        assert (study.run.head_examples, study.run.unknown.count) == (head_examples, 17)
+        study.predictor().save(tmp_path / "p.npz")
+        again = jaxcore.evaluate(data, load_predictor=tmp_path / "p.npz", unknown=STRANGER).run
+        np.testing.assert_allclose(again.logits, study.run.logits[study.parts.test], atol=1e-3)
+
+
+@swept_forms
+def test_include_chooses_splits(form, tmp_path):
+    globs = "00[3-9]?.png" if form.__name__ == "split_column" else ["train/*", "val/*"]
+    run = jaxcore.evaluate(form(tmp_path / "data"), include=globs, **BY_COLOUR).run
+    assert_holds(run, ROWS[30:] if form.__name__ == "split_column" else of_split("val"))
+
+
 @slow
 @pytest.mark.parametrize("form", [FORMS[0], FORMS[1], FORMS[4], FORMS[6]])
 def test_a_checkpoint_of_transformers_needs_no_other_flag(form, run):
@@ -127,6 +171,8 @@ def test_a_checkpoint_of_transformers_needs_no_other_flag(form, run):
         run("build", "data", "--model", "my-vit")
         checkpoints.save_dino()
         checkpoints.save_zero_shot()
+        for name in ("my-dino", "my-clip"):
+            run("build", "data", "--model", name, "--out", f"{name}-site", *QUICK, "--no-plots")
         three = [word for name in ("my-vit", "my-dino", "my-clip") for word in ("--model", name)]
         told = run("evaluate", "data", *three, *QUICK).stderr
         assert "Fitting a linear head on 24 images" in told

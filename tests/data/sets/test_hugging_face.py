@@ -36,6 +36,25 @@ def test_a_mapped_data_set_is_read_where_it_lies_and_its_transform_is_ignored(tm
     assert {Path(image.path).suffix for image in run.images} == {".arrow"}
 
 
+def test_shards_of_one_size_are_told_apart_and_no_picture_is_copied(tmp_path):
+    contents = [bytes([row]) * 1000 for row in range(20)]
+    features = datasets.Features(image=datasets.Image(decode=False), label=datasets.Value("int64"))
+    cells = [{"image": {"bytes": content}, "label": content[0] % 2} for content in contents]
+    datasets.Dataset.from_list(cells, features).save_to_disk(tmp_path, num_shards=2)
+    assert len({path.stat().st_size for path in tmp_path.glob("*.arrow")}) == 1
+    images = list_images(Source(tmp_path)).images
+    assert [image.read() for image in images] == contents
+    assert {Path(image.path) for image in images} == set(tmp_path.glob("*.arrow"))
+
+
+def test_a_missing_extra_is_named(tmp_path, monkeypatch):
+    sources = [form(tmp_path / form.__name__) for form in (saved_folder, parquet_shards)]
+    monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
+    for source in sources:
+        with pytest.raises(InputError, match=r"conformal-lens\[parquet\]"):
+            jaxcore.evaluate(source, **BY_COLOUR)
+
+
 def test_listing_parquet_reads_no_picture(tmp_path, monkeypatch):
     monkeypatch.setenv("CONFORMAL_LENS_CACHE", str(tmp_path / "cache"))
     listing = list_images(Source(parquet_shards(tmp_path / "data")))
@@ -75,7 +94,7 @@ def test_a_data_set_serves_as_a_shifted_set_and_under_corruption():
 
 def test_only_a_training_split_is_refused_with_a_way_that_works():
     rows = rows_of({"train": 45})
-    with pytest.raises(InputError, match="--column split=ignored"):
+    with pytest.raises(InputError, match='column={"split": "ignored"}'):
         jaxcore.evaluate(dataset_dict(rows=rows), **BY_COLOUR)
     assert_holds(
         jaxcore.evaluate(dataset_dict(rows=rows), column={"split": "ignored"}, **BY_COLOUR).run, rows

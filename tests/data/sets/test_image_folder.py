@@ -119,7 +119,6 @@ def test_labels_of_minus_one_are_none_unless_they_are_a_class_or_unknown(tmp_pat
 
 
 def test_a_store_of_format_3_keeps_its_training_split_and_its_strangers(tmp_path):
-
     sample = ROOT / "tests" / "format-3"
     expected = json.loads((sample / "store-expected.json").read_text())
     run = Store(shutil.copytree(sample / "store", tmp_path / "store")).load()
