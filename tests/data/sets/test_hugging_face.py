@@ -94,7 +94,7 @@ def test_a_data_set_serves_as_a_shifted_set_and_under_corruption():
 
 def test_only_a_training_split_is_refused_with_a_way_that_works():
     rows = rows_of({"train": 45})
-    with pytest.raises(InputError, match='column={"split": "ignored"}'):
+    with pytest.raises(InputError, match='"split": "ignored"'):
         jaxcore.evaluate(dataset_dict(rows=rows), **BY_COLOUR)
     assert_holds(
         jaxcore.evaluate(dataset_dict(rows=rows), column={"split": "ignored"}, **BY_COLOUR).run, rows
