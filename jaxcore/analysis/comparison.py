@@ -234,7 +234,8 @@ def check_resplits(count: int | None, own_test: bool) -> None:
     if count is not None and own_test:
         raise InputError(
             "Re-splits would mix your own test set with the calibration examples, and hide any shift "
-            "between them. Leave out the re-splits, or give all the examples as one source."
+            "between them. Leave out the re-splits, or give all the examples as one source. "
+            "--test-fraction pools the held-out splits of a data set."
         )
 
 

@@ -82,7 +82,8 @@ def _check_sides(examples: Examples, units: Column, name: str) -> None:
         if shared := [units.values[code] for code in both]:
             raise InputError(
                 f"These values of {name} are among both the calibration and the test examples, which "
-                f"flatters the coverage: {first_few(shared, 5)}. Put each on one side, or leave out --test."
+                f"flatters the coverage: {first_few(shared, 5)}. Put each on one side, or leave out --test. "
+                "--test-fraction pools the held-out splits of a data set."
             )
 
 

@@ -68,8 +68,8 @@ def test_strangers_a_head_and_a_saved_predictor(width, how, tmp_path):
     assert (study.run.top1 > 0.9, bool(study.run.head)) == (True, bool(how))
     study.predictor().save(tmp_path / "p.npz")
     answers = jaxcore.predict(tmp_path / "p.npz", loader(ROWS), model=net)
-    sets = [{one["name"] for one in answer["set"]} for answer in answers]
-    held = [str(NAMES.index(row.label)) in names for row, names in zip(ROWS, sets, strict=True)]
+    sets = [{one["class"] for one in answer["set"]} for answer in answers]
+    held = [NAMES.index(row.label) in labels for row, labels in zip(ROWS, sets, strict=True)]
     assert np.mean(held) > 0.75
 
 

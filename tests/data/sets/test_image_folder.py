@@ -1,5 +1,6 @@
 """Folders of splits, and an image folder's table of metadata."""
 
+import gc
 import json
 import shutil
 
@@ -78,9 +79,11 @@ def test_a_class_that_train_lacks_is_said_and_still_learnt(tmp_path):
     assert (len(study.parts.test), study.run.top1 > 0.9) == (18, True)
 
 
+@pytest.mark.filterwarnings("ignore::ResourceWarning")  # The library leaves its tables open.
 def test_metadata_is_read_as_datasets_reads_it(tmp_path):
     folder = metadata_in_splits(tmp_path / "data")
     theirs = library("datasets").load_dataset("imagefolder", data_dir=str(folder), cache_dir=tmp_path / "hf")
+    gc.collect()
     ours = list_images(Source(folder))
     assert [ours.classes.names[label] for label in ours.labels] == [
         label for split in ("train", "validation", "test") for label in theirs[split]["label"]
