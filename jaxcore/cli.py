@@ -14,7 +14,7 @@ from jaxcore.settings import calls, commands
 from jaxcore.settings.declaring import Settings, declared
 
 log = logging.getLogger("jaxcore")
-SOURCE = "SOURCE is a folder or archive of labelled images, a logit store, or a file of logits and labels."
+SOURCE = "SOURCE is labelled images, in class folders or as a data set; a logit store; or a file of logits."
 PREDICTOR = "PREDICTOR is a file from --save-predictor of evaluate or build."
 
 

@@ -29,7 +29,9 @@ class EvaluateFlags(Gate, table.Saving, Json):
 
 class BuildFlags(Gate):
     out: Place = setting(
-        MISSING, "The site's folder, or one .html file. The logits of images go to OUT.store.", PATH
+        "conformal-lens-site",
+        "The site's folder, or one .html file. The logits of images go to OUT.store.",
+        PATH,
     )
 
 

@@ -3,14 +3,17 @@
 import csv
 import json
 import tarfile
+from dataclasses import replace
 from pathlib import Path
 
 import huggingface_hub
+import numpy as np
 import pytest
 
 from jaxcore.data import demos
+from jaxcore.data.classes import Classes
 from tests.support import slow
-from tests.support.networks import QUICK
+from tests.support.networks import COLOURS, QUICK
 
 
 @slow
@@ -28,7 +31,9 @@ def test_the_demo_leaves_a_model_of_transformers_its_own_size(saver, run, tmp_pa
 
     getattr(checkpoints, saver)("model")
     monkeypatch.setenv("CONFORMAL_LENS_CACHE", str(tmp_path / "cache"))
-    few = demos.fashion_mnist().take(list(range(200)))
+    whole = demos.fashion_mnist()
+    rows = np.flatnonzero(whole.labels < 3)[:150].tolist()
+    few = replace(whole.take(rows), classes=Classes(COLOURS))  # names that the small tokenizer knows
     monkeypatch.setattr(demos, "fashion_mnist", lambda: few)
     run("demo", "--model", "model", "--corrupt", "none", *QUICK, "--no-plots")
     manifest = json.loads(next(tmp_path.glob("cache/demo/*.store/store.json")).read_text())

@@ -17,7 +17,7 @@ from typing import Any
 from jaxcore.errors import InputError
 from jaxcore.files import atomic_file, cache_dir
 
-BATCH_ROWS = 32
+BATCH_ROWS = 4
 BOUND = struct.Struct("<Q")
 # Stands before a file's path, in place of the picture. No format that is read begins so.
 LINK = b"link:"
@@ -70,6 +70,7 @@ def _copy(path: Path, column: str) -> Path:
                     bounds.append(bounds[-1] + file.write(_content(cell)))
             file.writelines(map(BOUND.pack, reversed(bounds)))
             file.write(BOUND.pack(len(bounds) - 1))
+        arrow(path).default_memory_pool().release_unused()  # Each thread would keep what it has freed.
     return copy
 
 

@@ -168,7 +168,7 @@ def test_a_checkpoint_of_transformers_needs_no_other_flag(form, run):
     checkpoints.save_vit()
     assert "val (45) calibrates" in run("evaluate", "data", "--model", "my-vit").stderr
     if form is FORMS[0]:
-        run("build", "data", "--model", "my-vit")
+        assert "conformal-lens-site/summary.html" in run("build", "data", "--model", "my-vit").stdout
         checkpoints.save_dino()
         checkpoints.save_zero_shot()
         for name in ("my-dino", "my-clip"):
