@@ -1,6 +1,7 @@
-"""The peak memory of an audit over ten times the pictures, in each form of data set.
+"""The peak memory from a data set to its logits, over ten times the pictures, in each form.
 
-The model is a function that takes almost no memory, so that it hides no growth.
+The model is a function that takes almost no memory, so that it hides no growth. `screening` measures the
+search for copies.
 """
 
 import os
@@ -15,9 +16,9 @@ from PIL import Image
 from benchmarks.seeded import write_photographs
 from benchmarks.timing import Row, peak_gigabytes
 
-PICTURES = 200
+PICTURES = 100
 MOST_GROWTH = 1.1
-SHARES = {"train": 0.4, "val": 0.4, "test": 0.2}
+SHARES = {"val": 0.8, "test": 0.2}
 CLASSES = [str(990 + label) for label in range(10)]
 # The code that gives each form, of those that `write_forms` puts in a `root`.
 FORMS = {
@@ -81,7 +82,7 @@ import os, pathlib, jaxcore
 from benchmarks.data_sets import corner, torch_datasets
 root = pathlib.Path({str(root)!r})
 with __import__('tempfile').TemporaryDirectory(dir=root) as os.environ["CONFORMAL_LENS_CACHE"]:
-    jaxcore.evaluate({form}, model=corner, size=224, crop=0.95, score="negprob", predictor="marginal")""")
+    jaxcore.run_images({form}, corner, size=32, crop=0.95)""")
 
 
 def rows(count: int = PICTURES) -> Iterator[Row]:

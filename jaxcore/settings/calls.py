@@ -99,7 +99,7 @@ class _Images(Settings, kw_only=False):
     """The first argument of `run_images`."""
 
     images: Any = argument(
-        "A folder or an archive, with a subfolder for each class unless labels are given.",
+        "A data set, or a folder or an archive with a subfolder for each class unless labels are given.",
         PATH,
         metavar="SOURCE",
     )
