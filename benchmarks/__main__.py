@@ -15,6 +15,7 @@ NAMES = (
     "pipeline",
     "second_command",
     "own_models",
+    "data_sets",
     "conformal",
     "calibration",
     "predict",

@@ -36,6 +36,8 @@ class Examples:
     edges: dict[str, list[float]] = field(default_factory=dict)  # numeric columns that are audited in ranges
     unknown: "Examples | None" = None  # of no known class, and not among the rows; with their own `classes`
     about: dict[str, Any] = field(default_factory=dict)  # a title, and perhaps a description, for the site
+    own_order: bool = False  # whether the data set gave each class its index, as class folders do not
+    trained: "Examples | None" = None  # the data's own training split, which is not run, nor among the rows
 
     @property
     def count(self) -> int:

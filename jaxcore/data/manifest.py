@@ -16,7 +16,7 @@ from jaxcore.files import atomic_file
 from jaxcore.recipe import Recipe
 
 FORMAT = "conformal-lens logit store"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 RUN_AGAIN = "Run the command that made the store again; finished work is reused."
 
 
@@ -57,6 +57,8 @@ def write_manifest(path: Path, run: Manifest | None) -> None:
             "columns": [column for column in examples.schema if column.role in MAIN_ROLES],
         }
         contents["examples"] = _columns_of(examples)
+        if examples.trained:
+            contents["trained"] = _columns_of(examples.trained)
         if examples.unknown:
             contents["unknown"] = {
                 "labels": examples.unknown.classes.names,
@@ -84,11 +86,13 @@ def _examples_in(columns: dict[str, Any], classes: Classes) -> Examples:
 
 
 def _parsed(contents: dict[str, Any]) -> Manifest:
+    classes = Classes(**contents["classes"])
     unknown = contents.get("unknown")
     examples = replace(
-        _examples_in(contents["examples"], Classes(**contents["classes"])),
+        _examples_in(contents["examples"], classes),
         schema=tuple(ColumnRole(name, Role(role), why) for name, role, why in contents.get("columns", ())),
         about=contents["about"],
+        trained=contents.get("trained") and _examples_in(contents["trained"], classes),
         unknown=unknown and _examples_in(unknown["examples"], Classes(unknown["labels"])),
     )
     fields: Any = {

@@ -1,7 +1,7 @@
 """Examples with their logits under one model. The logits were checked on the way in."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +16,7 @@ from jaxcore.blocks import map_blocks
 from jaxcore.data.classes import Classes
 from jaxcore.data.examples import Examples
 from jaxcore.data.images.corruptions import Corruption
-from jaxcore.data.images.sources import ImageFile, find_images, name_matcher
+from jaxcore.data.images.sources import ImageFile, name_matcher
 from jaxcore.errors import InputError
 from jaxcore.findings import InputNote
 from jaxcore.recipe import Head, Recipe
@@ -103,6 +103,11 @@ class Run(Examples):
     def unknown_run(self) -> "Run | None":
         """The examples of no known class, with their logits for this run's classes."""
         return self.unknown if isinstance(self.unknown, Run) else None
+
+    def mapped(self, change: Callable[[np.ndarray], np.ndarray]) -> "Run":
+        """With a `change` made to its logits, and to those of its examples of no known class."""
+        unknown = self.unknown_run and self.unknown_run.mapped(change)
+        return replace(self, logits=change(self.logits), unknown=unknown)
 
     def unknown_with(self, columns: Any) -> "Run | None":
         """`unknown_run`, with only these columns of its logits."""
@@ -191,13 +196,12 @@ class Run(Examples):
             raise InputError("Only one class is present, so there is nothing to choose between.")
         return self.with_columns(present.tolist())
 
-    def with_images(self, source: Path) -> "Run":
-        """Find each example's image, by its name, in a folder or an archive."""
+    def with_images(self, source: Path, by_name: Mapping[str, ImageFile]) -> "Run":
+        """Find each example's image, by its name, among those of `source`."""
         if self.names is None:
             raise InputError(
                 f"To find images in {source}, the logits or the labels need a column of file names."
             )
-        by_name = find_images(source)
         match = name_matcher(list(by_name))
         images = []
         for name in self.names:

@@ -55,3 +55,12 @@ def parted(examples: Some, unknown: Sequence[str]) -> Some:
         named.take(rows.tolist()), labels=-1 - examples.labels[rows], classes=Classes(list(unknown))
     )
     return replace(named.take(known_rows(examples.labels.clip(max=0), "the source")), unknown=others)
+
+
+def with_known_classes(examples: Some, unknown: Sequence[str]) -> Some:
+    """`parted` examples without the `unknown` names among their classes, so that no head learns those."""
+    kept = np.flatnonzero(unknown_codes(examples.classes.titles, unknown) == 0)
+    if len(kept) == len(examples.classes.names):
+        return examples
+    labels = np.searchsorted(kept, examples.labels).astype(np.int32)
+    return replace(examples, labels=labels, classes=examples.classes.subset(kept.tolist()))

@@ -20,6 +20,7 @@ from jaxcore.calibration.report import Report
 from jaxcore.conformal import MARGINAL
 from jaxcore.data.run import Run
 from jaxcore.data.schema.further import check_roles
+from jaxcore.data.sets.held import is_data_set
 from jaxcore.errors import InputError
 from jaxcore.files import atomic_file
 from jaxcore.recipe import Recipe
@@ -50,7 +51,8 @@ def audited(settings: EvaluateSettings, lead_only: bool = False) -> Study | Comp
     audit_date(settings.date)
     options = replace(request.options, lead_only=lead_only)
     comparison = compare(request.runs(), options, epsilons or (), resplits, request.progress)
-    if isinstance(settings.logits, Mapping) or len(comparison.studies) > 1 or epsilons or resplits:
+    are_named = isinstance(settings.logits, Mapping) and not is_data_set(settings.logits)
+    if are_named or len(comparison.studies) > 1 or epsilons or resplits:
         return comparison
     return next(iter(comparison.studies.values()))[0]
 

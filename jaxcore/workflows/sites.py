@@ -16,11 +16,13 @@ from jaxcore.export import writing
 from jaxcore.export.rule import check_score
 from jaxcore.export.site import export_site, scaled_down
 from jaxcore.files import SITE_MARKER, cache_dir
+from jaxcore.model.loading import EXTRAS, kind_of_model
 from jaxcore.reports import audits, text
 from jaxcore.settings.calls import FASHION_MNIST, BuildSettings, DemoSettings
 from jaxcore.settings.keywords import takes
 from jaxcore.settings.table import Limits
 from jaxcore.sources.photos import fill_store
+from jaxcore.sources.rivals import named
 from jaxcore.workflows.request import Request
 from jaxcore.workflows.saving import check_predictor_file, keep_predictor
 
@@ -161,6 +163,12 @@ def build_site(settings: BuildSettings) -> Path:
     return checked_site(settings)[0]
 
 
+def _fashion_model(model: Any) -> dict[str, Any]:
+    """The demo's settings for this `model`. One of transformers keeps its processor, and the usual head."""
+    kind = kind_of_model(named(model[0] if isinstance(model, list | tuple) else model)[1])
+    return {} if EXTRAS.get(kind.name) == "transformers" else FASHION_MODEL
+
+
 @takes(DemoSettings)
 def demo(settings: DemoSettings) -> Path:
     """Build a demo's site, as the `demo` command does. The logits are kept in the cache.
@@ -172,7 +180,8 @@ def demo(settings: DemoSettings) -> Path:
     usual: dict[str, Any] = {"keep_copies": True}  # ImageNetV2's classes each need all ten of their images
     name = settings.name
     if is_fashion:
-        usual = {"test_fraction": FASHION_TEST_SHARE, "corrupt": FASHION_CORRUPTIONS, **FASHION_MODEL}
+        usual = {"test_fraction": FASHION_TEST_SHARE, "corrupt": FASHION_CORRUPTIONS}
+        usual |= _fashion_model(settings.model)
         name = f"{name}-{settings.seed}"  # a store for each seed, as a store keeps its first head
     usual = {key: value for key, value in usual.items() if key not in settings.given}
     folder = cache_dir() / "demo"
@@ -185,7 +194,7 @@ def demo(settings: DemoSettings) -> Path:
 
     def open_runs() -> dict[str, Run]:
         examples = demos.fashion_mnist() if is_fashion else demos.imagenet_v2()
-        if is_fashion:
+        if is_fashion and "head_fraction" in usual:
             examples = replace(examples, about=examples.about | {"settings": FASHION_SETTINGS})
         run = fill_store(entry.source, entry.model, request.options, request.progress, examples).load()
         return request.runs({run.recipe.title if run.recipe else name: run})

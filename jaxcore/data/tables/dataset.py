@@ -2,13 +2,23 @@
 
 import logging
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from jaxcore.columns import find_heading
-from jaxcore.data.classes import Classes, class_finder, imagenet, loose, numbered, to_indices
+from jaxcore.data.classes import (
+    Classes,
+    class_finder,
+    classes_of_images,
+    imagenet,
+    loose,
+    numbered,
+    to_indices,
+)
 from jaxcore.data.run import Run
+from jaxcore.data.schema.features import FEWEST_FEATURES, MAY_BE_FEATURES, refuse_embeddings
 from jaxcore.data.schema.labels import check_guessed_label, folder_hint
 from jaxcore.data.schema.roles import Role, headings_with, main_columns_text
 from jaxcore.data.source import Source
@@ -155,23 +165,59 @@ def _label_hint(outputs: Outputs, listed: Classes | None) -> str:
         hint += TRANSPOSED if len(outputs.values) < len(listed.names) else ""
     else:
         hint = " Pass --class-names FILE, with a name for each column in order." * _has_worded_labels(outputs)
+        hint += MAY_BE_FEATURES if outputs.values.shape[-1] >= FEWEST_FEATURES else ""
     if label := headings_with(outputs.schema, Role.LABEL):
         hint += f" If {label[0]!r} is not the label, pass --label-column.{folder_hint(outputs)}"
     return hint
 
 
+def _run(outputs: Outputs, values: np.ndarray, classes: Classes, labels: np.ndarray) -> Run:
+    # Both files may have a column of names under one heading.
+    schema = (*outputs.schema, *(outputs.label_file.schema if outputs.label_file else ()))
+    return Run(
+        logits=values,
+        labels=labels,
+        classes=classes,
+        names=outputs.names,
+        meta=dict(outputs.meta),
+        schema=tuple(dict.fromkeys(schema)),
+    )
+
+
+def _classes_of_features(
+    outputs: Outputs, where: Callable[[int], str], source: Source, classes: Classes | None
+) -> tuple[Classes, np.ndarray]:
+    """The classes of embeddings, which only their labels give, and each row's index among them."""
+    texts = outputs.labels or []
+    base = source.label_base
+    if outputs.class_names:
+        named = Classes(outputs.class_names)
+        texts = [named.names[label] for label in to_indices(texts, named, where, base)]
+        classes = classes or named
+        base = None
+    return classes_of_images(texts, where, "own", base, classes, merge_case=True)
+
+
 def dataset_of(outputs: Outputs, source: Source, classes: Classes | None) -> Run:
     """Check that the outputs, their labels and any listed `classes` agree, and make a run of them.
 
-    Rows of no known class get negative labels.
+    Rows of no known class get negative labels. Features stand in place of the logits, until a head is there.
     """
     every_text = _checked_labels(outputs) if outputs.values.ndim else []
     logits, kind = as_logits(outputs, source.kind)
     codes = unknown_codes(every_text, source.unknown_labels)
     rows = known_rows(codes, outputs.origin)
     texts = [every_text[row] for row in rows]
-    where_label = outputs.where_label
+    place_in_file = outputs.where_label
     outputs = outputs._replace(labels=texts)
+
+    def where(known_row: int) -> str:
+        return place_in_file(rows[known_row])
+
+    if kind == "features":
+        classes, labels = _classes_of_features(outputs, where, source, classes)
+        say_read(outputs, f"{logits.shape[1]:,} features", len(classes.names))
+        return _run(outputs, logits, classes, merged(codes, labels))
     count = logits.shape[1]
     are_listed = classes or outputs.class_names
     classes = classes or _classes_of(outputs, count)
@@ -187,19 +233,11 @@ def dataset_of(outputs: Outputs, source: Source, classes: Classes | None) -> Run
             None if is_single(outputs.values) else np.argsort(order)[file_order or slice(None)].tolist()
         )
     hint = _label_hint(outputs, classes if are_listed else None)
-    # Both files may have a column of names under one heading.
-    schema = (*outputs.schema, *(outputs.label_file.schema if outputs.label_file else ()))
-    run = Run(
-        logits=logits,
-        labels=merged(
-            codes, to_indices(texts, classes, lambda at: where_label(rows[at]), source.label_base, hint)
-        ),
-        classes=classes,
-        names=outputs.names,
-        meta=dict(outputs.meta),
-        schema=tuple(dict.fromkeys(schema)),
-    )
+    labels = to_indices(texts, classes, where, source.label_base, hint)
+    run = _run(outputs, logits, classes, merged(codes, labels))
     known = run.take(rows) if codes.any() else run
+    if source.kind == "auto":
+        refuse_embeddings(known, outputs.origin)
     if source.label_base is None:
         _check_numbered_labels(outputs, known, file_order)
     check_guessed_label(outputs, known)
