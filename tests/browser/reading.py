@@ -58,7 +58,7 @@ def read_views(page, addresses, selectors):
                 history.replaceState(null, "", `#${address}`);
                 dispatchEvent(new PopStateEvent("popstate"));
             });
-            const texts = (selector) => [...document.querySelectorAll(selector)].map((part) => part.textContent);
+            const texts = (query) => [...document.querySelectorAll(query)].map((one) => one.textContent);
             read.push(selectors.map(texts));
         }
         return read;
