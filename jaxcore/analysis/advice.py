@@ -9,10 +9,15 @@ from jaxtyping import Int
 from jaxcore.analysis.options import Options
 from jaxcore.conformal import CLASS_CONDITIONAL, MARGINAL, Shortfall
 from jaxcore.errors import first_few
+from jaxcore.findings import InputNote
 
 LISTED_SIZES = 8
 # Class-conditional sets are of little use once this share of the labels is in every one.
 TOO_MANY_LABELS = 0.1
+
+
+class TooSmallAhead(InputNote):
+    """The warning of small classes that is given before a long run, and then not again."""
 
 
 def lead_predictor(counts: Int[np.ndarray, "strata k"], options: Options) -> str:

@@ -10,10 +10,20 @@ from jaxtyping import Int
 from jaxcore.analysis import advice
 from jaxcore.analysis.caching import cached_method
 from jaxcore.analysis.options import Options
-from jaxcore.analysis.parts import Parts, calibration_counts, column, sample, split_dataset, units_of
+from jaxcore.analysis.parts import (
+    Parts,
+    calibration_counts,
+    cases_of,
+    column,
+    sample,
+    split_dataset,
+    units_of,
+)
+from jaxcore.analysis.unknown import followed_by_unknown, unknown_tested
 from jaxcore.calibration.report import Report, before_and_after, measure
 from jaxcore.calibration.temperature import TemperatureFit, fit_sample
 from jaxcore.conformal import Automation, Method, Panel, Predictor, Sureness, fit_automation, tuned
+from jaxcore.conformal.guards import FittedGuards, fit_guards
 from jaxcore.data.run import Run, told_apart
 from jaxcore.screening.rows import used_traces
 
@@ -29,6 +39,7 @@ class Fitting:
     predictors: dict[str, Predictor]  # by their methods' ids; the first leads
     report: Report  # on the probabilities, before and after temperature scaling
     panel: Panel | None  # every example's scores
+    options: Options
 
     splits = 1
     model_sets = ("model", "scaled")  # the model's own sets that a table lists
@@ -67,18 +78,60 @@ class Fitting:
 
     @cached_property
     def _sureness(self) -> Sureness:
-        guarded = dict(self.lead.method.target.class_epsilon)
-        return Sureness.of(self.run.logits, guarded, self.parts.calibration)
+        return Sureness.of(self.run.logits, rows=self.parts.calibration)
 
     @cached_method
-    def rule_at(self, max_error: float) -> Automation | None:
-        """Fit a rule for automation at this limit on the calibration part. A saved predictor has none."""
-        if not (panel := self.panel):
+    def _guards(self, name: str) -> tuple[FittedGuards, Sureness]:
+        """A class-conditional method's thresholds as guards, and the examples that calibrate it."""
+        panel = self.panel
+        assert panel is not None
+        fitted = self.predictors[name]
+        rows = panel.calibrating[name]
+        keys = np.full(self.run.count, np.nan, np.float32)
+        keys[panel.ranked_rows(name)] = np.asarray(fitted.groups.keys.main)[:-1]
+        shape = len(fitted.classes), len(fitted.strata)
+        cases = panel.cases.take(rows)
+        guards = fit_guards(fitted.scoring, keys[rows], cases, *shape, fitted.method.target, panel.seed)
+        is_tuned = len(rows) < len(self.parts.calibration)
+        return guards, Sureness.of(self.run.logits, rows=rows) if is_tuned else self._sureness
+
+    @cached_method
+    def _rule(self, max_error: float, guarded_by: str | None) -> Automation:
+        """The rule with one method's sets as its guards, or the one that all other methods share."""
+        panel = self.panel
+        assert panel is not None
+        guards, sure = self._guards(guarded_by) if guarded_by else (None, self._sureness)
+        cases = panel.cases.take(sure.rows)
+        lead = self.lead
+        if self.run.unknown:
+            calibrating = ~unknown_tested(self.run, self.parts, self.options)
+            everyone = followed_by_unknown(self.run, sure.rows, calibrating, self.options)
+            cases = cases_of(everyone, lead.strata, self.options, panel.seed)
+            sure = Sureness.of(everyone.logits)
+            guards = guards and guards._replace(
+                spent=np.append(guards.spent, np.zeros(calibrating.sum(), bool))
+            )
+        shape = len(lead.classes), lead.strata
+        return fit_automation(sure, cases, *shape, max_error, lead.method.target, panel.seed, guards)
+
+    def rule_at(self, max_error: float, name: str | None = None) -> Automation | None:
+        """Fit a rule for automation at this limit, for a method or the lead. A saved predictor has none."""
+        if not self.panel:
             return None
-        cases = panel.cases.take(self.parts.calibration)
-        classes = len(self.lead.classes)
-        target = self.lead.method.target
-        return fit_automation(self._sureness, cases, classes, self.lead.strata, max_error, target, panel.seed)
+        method = (self.predictors[name] if name else self.lead).method
+        return self._rule(max_error, method.id if method.promise.each_class else None)
+
+    def automated(self, max_error: float) -> dict[str, Predictor]:
+        """Every method's predictor, with its rule for automation."""
+        assert self.panel is not None
+        guarded = [name for name, fitted in self.predictors.items() if fitted.method.promise.each_class]
+        # One pass over the logits serves all the guards that these examples calibrate.
+        shared = [fitted.guards for fitted, sure in map(self._guards, guarded) if sure is self._sureness]
+        self._sureness.passes(shared, self.panel.cases.take(self.parts.calibration).strata)
+        return {
+            name: replace(fitted, automation=self.rule_at(max_error, name))
+            for name, fitted in self.predictors.items()
+        }
 
     def to_keep(self, name: str) -> Predictor:
         """A method's predictor for the user, with its model and what it must remember of these examples."""
@@ -158,7 +211,7 @@ def _frozen(run: Run, parts: Parts, options: Options, saved: Predictor) -> Froze
     # The run has the predictor's own columns already, and may call its groups and units by other names.
     method = replace(saved.method, within=options.within, unit=options.unit)
     predictors = {method.id: replace(saved, columns=None, method=method)}
-    return FrozenFitting(run, parts, predictors, Report(no_fit, as_it_is, as_it_is), None, saved)
+    return FrozenFitting(run, parts, predictors, Report(no_fit, as_it_is, as_it_is), None, options, saved)
 
 
 def _draw_names(run: Run, parts: Parts) -> list[str] | None:
@@ -191,9 +244,7 @@ def fitting_of(run: Run, options: Options, earlier: Fitting | None = None) -> Fi
         earlier.panel if earlier else None,
         spent=dict.fromkeys(options.tuned_scores, parts.tuning),
     )
-    fitting = Fitting(run, parts, dict(panel.fitted), calibration_report(run, parts, options), panel)
+    fitting = Fitting(run, parts, dict(panel.fitted), calibration_report(run, parts, options), panel, options)
     if options.max_error and not earlier:
-        rule = fitting.rule_at(options.max_error)
-        for name, fitted in panel.fitted.items():
-            fitting.predictors[name] = replace(fitted, automation=rule)
+        fitting.predictors.update(fitting.automated(options.max_error))
     return fitting

@@ -30,9 +30,17 @@ class Source(Labelling, OutputFiles, kw_only=False):
     images: Path | None = None
     store: Path | None = None
     held: Held | None = None
+    no_units: tuple[str, ...] = ()  # as in `Examples`, for a head that is fitted while the images are opened
     more: tuple[Path, ...] = ()  # further images or folders of the same unlabelled batch
 
     @property
     def roles(self) -> dict[str, Role]:
         """The roles that the user gave to columns, by heading."""
         return roles_from(self.column)
+
+    @property
+    def unknown_labels(self) -> list[str]:
+        """The labels that --unknown names, whether one was given or several."""
+        return list(
+            map(str, self.unknown if isinstance(self.unknown, list | tuple | set) else [self.unknown])
+        )

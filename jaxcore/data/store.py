@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 from filelock import FileLock, Timeout
-from jaxtyping import Float32
+from jaxtyping import Bool, Float32
 
 from jaxcore.data.classes import Classes
 from jaxcore.data.examples import Examples
@@ -21,6 +21,7 @@ from jaxcore.data.images.reading import looks_of
 from jaxcore.data.images.sources import digest
 from jaxcore.data.manifest import RUN_AGAIN, DamagedFile, Manifest, read_manifest, write_manifest
 from jaxcore.data.run import Run
+from jaxcore.data.schema.further import training_rows
 from jaxcore.errors import InputError
 from jaxcore.files import PARTIAL_SUFFIX, atomic_file, check_folder
 from jaxcore.recipe import Head, Recipe
@@ -48,6 +49,15 @@ def _read_arrays(path: Path, *names: str) -> list[Any]:
     except Exception as error:  # The zip reader reports damage under many types.
         raise DamagedFile(f"{path} is missing or damaged. {RUN_AGAIN}") from error
     return [array.astype(str).tolist() if name == "digests" else array for name, array in arrays.items()]
+
+
+def _fitted_rows(examples: Examples, fitted: list[str]) -> Bool[np.ndarray, " n"]:
+    """The rows whose digests `fitted` a head. A held-out copy is left for screening to judge."""
+    digests = np.array(examples.digests or ())
+    used = np.isin(digests, fitted)
+    marked = training_rows(examples)
+    held_out = examples.tested | (~marked & np.isin(digests, digests[marked]))
+    return used & ~(held_out & np.isin(digests, digests[~held_out]))
 
 
 class Store:
@@ -147,31 +157,43 @@ class Store:
             raise DamagedFile(f"{self.path} lacks the results of {len(lacking):,} images. {RUN_AGAIN}")
         return np.stack([rows[key] for key in digests])
 
-    def saved_head(self, recipe: Recipe, classes: Classes) -> tuple[Head, list[tuple[str, int]]] | None:
-        """The head for this recipe and these classes, if any, and the images and labels that fitted it."""
+    def saved_head(
+        self, recipe: Recipe, classes: Classes, wording: str | None = ""
+    ) -> tuple[Head, list[tuple[str, int]]] | None:
+        """The head for this recipe and these classes, if any, and the images and labels that fitted it.
+
+        It must have been saved with this `wording`, unless that is None.
+        """
         path = self.path / f"head-{recipe.key}.npz"
         try:
             weights, bias, digests, labels, key = _read_arrays(
                 path if path.exists() else self.path / "head.npz", *Head._fields, "digests", "labels", "key"
             )
+            saved_wording = "" if digests else _read_arrays(path, "wording")[0].item()
         except DamagedFile:
             return None
-        if key.item() != json.dumps([recipe.key, classes]):
+        if key.item() != json.dumps([recipe.key, classes]) or wording not in (None, saved_wording):
             return None
         return Head(weights, bias), list(zip(digests, labels.tolist(), strict=True))
 
-    def save_head(self, recipe: Recipe, classes: Classes, head: Head, fitted: list[tuple[str, int]]) -> None:
-        """Keep a head, with the digest and label of each image that `fitted` it."""
-        digests, labels = zip(*fitted, strict=True)
+    def save_head(
+        self, recipe: Recipe, classes: Classes, head: Head, fitted: list[tuple[str, int]], wording: str = ""
+    ) -> None:
+        """Keep a head, with the digest and label of each image that `fitted` it.
+
+        A zero-shot model's has none, but a `wording`: the digest of the texts and the tower that made it.
+        """
+        digests = np.array([digest for digest, _ in fitted], "S")
+        labels = np.array([label for _, label in fitted], int)
         key = json.dumps([recipe.key, classes])
         with atomic_file(self.path / f"head-{recipe.key}.npz") as file:
-            np.savez(file, **head._asdict(), digests=np.array(digests, "S"), labels=labels, key=key)
+            np.savez(file, **head._asdict(), digests=digests, labels=labels, key=key, wording=wording)
 
     def finish(self, recipe: Recipe, listing: Examples) -> None:
         """Publish a run, then drop the chunks of its recipe that hold none of its images."""
         write_manifest(self._latest, Manifest(recipe, listing))
         self._earlier(recipe).unlink(missing_ok=True)
-        wanted = set(listing.digests or ())
+        wanted = {key for part in (listing, listing.unknown) if part for key in part.digests or ()}
         for path in self._chunks(recipe):
             if wanted.isdisjoint(_read_arrays(path, "digests")[0]):
                 path.unlink()
@@ -193,20 +215,23 @@ class Store:
             raise InputError(f"{self.path} holds no run of {recipe.model} with these settings.")
         recipe = run.recipe
         examples = replace(run.examples, looks=self.looks(run.examples))
-        head, fitted = self.saved_head(recipe, examples.classes) or (None, [])
+        head, fitted = self.saved_head(recipe, examples.classes, wording=None) or (None, [])
         if through and not (head and np.array_equal(head.weights, through.weights)):
             head = through
             fitted = []
         if recipe.output == "features" and not head:
             raise DamagedFile(f"The head in {self.path} is missing or damaged. {RUN_AGAIN}")
-        used = {key for key, _ in fitted}
-        rows = [row for row, key in enumerate(examples.digests or ()) if key not in used]
+        rows = np.flatnonzero(~_fitted_rows(examples, [key for key, _ in fitted])).tolist()
         if not rows:
             raise InputError(f"All of the images in {self.path} went to fit the head. Each class needs more.")
         kept = examples.take(rows)
         head_rows = sorted(set(range(examples.count)) - set(rows))
         head_part = examples.take(head_rows) if head_rows else None
         logits = self.values(recipe, kept.digests or [], head)
+        if unknown := kept.unknown:
+            kept = replace(
+                kept, unknown=Run(**vars(unknown), logits=self.values(recipe, unknown.digests or [], head))
+            )
         return Run(**vars(kept), logits=logits, recipe=recipe, head=head, head_part=head_part)
 
     def _chunks(self, recipe: Recipe) -> list[Path]:

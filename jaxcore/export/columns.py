@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 from jaxtyping import Int
 
+from jaxcore.analysis.cohort import Cohort
 from jaxcore.analysis.exam import Exam
 from jaxcore.analysis.parts import named_columns
 from jaxcore.analysis.study import Study
 from jaxcore.columns import Column, find_heading
-from jaxcore.data.run import Run
+from jaxcore.data.run import Removal, Run, Why
+from jaxcore.screening.leaving import MARKED
 
 
 def public_name(name: str) -> str:
@@ -76,9 +78,15 @@ def _renamed(exam: Exam, public: dict[str, dict[str, str]], within: str) -> Exam
     def spelt(column: str, values: Sequence[str]) -> tuple[str, ...]:
         return tuple(public[column].get(value, public_name(value)) for value in values)
 
-    audited = exam.cohort.columns
-    columns = {name: Column(spelt(name, values), codes) for name, (values, codes) in audited.items()}
-    cohort = replace(exam.cohort, columns=columns)
+    def renamed(cohort: Cohort) -> Cohort:
+        columns = {
+            name: Column(spelt(name, values), codes) for name, (values, codes) in cohort.columns.items()
+        }
+        return replace(
+            cohort, columns=columns, with_unknown=cohort.with_unknown and renamed(cohort.with_unknown)
+        )
+
+    cohort = renamed(exam.cohort)
     trials = {}
     for name, trial in exam.trials.items():
         strata = spelt(within, trial.fitted.strata) if within else ()
@@ -88,12 +96,24 @@ def _renamed(exam: Exam, public: dict[str, dict[str, str]], within: str) -> Exam
     return replace(exam, cohort=cohort, trials=trials)
 
 
+def _public_removal(removal: Removal, names: dict[str, str]) -> Removal:
+    """With the public `names`, and with no name or picture of the training data."""
+    examples, whys = removal
+    if removal.why == MARKED:
+        unnamed = [f"training row {row}" for row in range(examples.count)]
+        return Removal(replace(examples, names=unnamed, images=None), whys)
+    if removal.why.reason == "training":
+        whys = [Why(why.reason, why.match) for why in whys]
+    whys = [why._replace(original=names.get(why.original, "")) for why in whys]
+    return Removal(replace(examples, names=[names[name] for name in examples.row_names]), whys)
+
+
 def _public_run(run: Run) -> Run:
     """The run without absolute paths in its notes, in what it set aside, or in those of its shifted sets."""
-    names = public_example_names(run) if run.set_aside else {}
-    aside = tuple(one._replace(name=names[one.name], original=names[one.original]) for one in run.set_aside)
+    names = public_example_names(run) if run.removals else {}
+    removals = tuple(_public_removal(removal, names) for removal in run.removals)
     notes = tuple(replace(note, message=without_paths(note.message)) for note in run.notes)
-    return replace(run, notes=notes, set_aside=aside, shifted=tuple(map(_public_run, run.shifted)))
+    return replace(run, notes=notes, removals=removals, shifted=tuple(map(_public_run, run.shifted)))
 
 
 def published(study: Study) -> Study:
@@ -120,8 +140,8 @@ def _shown_columns(study: Study, shown: Int[np.ndarray, " shown"]) -> list[dict[
     for name, (values, codes) in named_columns(study.run, study.options).items():
         audited = name in study.test.cohort.columns
         tested = codes[study.parts.test]
-        # The table of subgroups lists every tested value of an audited column.
-        used = np.unique(tested if audited else tested[shown])
+        # The table of subgroups lists every value of an audited column.
+        used = np.unique(codes if audited else tested[shown])
         listed = {"values": [values[code] for code in used], "codes": np.searchsorted(used, tested[shown])}
         columns.append({"name": name, "audited": audited, **listed})
     return columns

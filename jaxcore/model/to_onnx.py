@@ -28,7 +28,7 @@ def _check_kind(kind: ModelKind, name: str, precision: str) -> None:
     """Refuse the model `name` if no model of its `kind`, or none in this `precision`, can be exported."""
     if not kind.to_graph:
         raise InputError(
-            f"{name} is Python code, which --onnx and --try-it cannot carry. "
+            f"{name} runs in Python, which --onnx and --try-it cannot carry. "
             "Save the network as ONNX, and calibrate with --model FILE.onnx."
         )
     if precision != "float32":
@@ -38,8 +38,13 @@ def _check_kind(kind: ModelKind, name: str, precision: str) -> None:
         )
 
 
-def check_exportable(options: ModelOptions) -> None:
-    """Refuse, before the long run, a model that `network_onnx` could not write after it."""
+def check_exportable(options: ModelOptions, saved: Recipe | None = None) -> None:
+    """Refuse, before the long run, a model that `network_onnx` could not write after it.
+
+    `saved` is the recipe of a saved predictor, if that is what runs.
+    """
+    if saved:
+        _check_kind(kind_of_recipe(saved), saved.model, saved.precision)
     kind = kind_of_model(options.model)
     _check_kind(kind, str(options.model), options.precision)
     if not kind.export_may_fail:

@@ -63,9 +63,10 @@ class MethodRow(SetFigures, ModelFigures, TailFigures):
 
 class ClassRow(TypedDict):
     name: str
-    test: int
+    test: int  # the examples that judge its coverage
     covered: int
     coverage: float | None
+    examples: int  # those that judge its accuracy
     accuracy: float | None
     mean_size: float | None
     verdict: str
@@ -166,13 +167,20 @@ class Accepted(TypedDict):
 class AcceptedInValue(Accepted):
     column: str
     value: str
+    unsafe: bool  # whether its error is far over the limit, even if luck could explain that
 
 
 class AcceptedInClass(TypedDict):
+    """What a rule does to one class."""
+
     name: str
     epsilon: float
     guarded: bool
-    lost: float | None
+    test: int  # its examples, or units
+    accepted: float | None  # the share of it that is accepted, rightly or not
+    error: float | None  # the share of those that is wrong
+    lost: float | None  # the share of it that is accepted as another class
+    limit: float  # on `lost`: its ε where that is promised, and otherwise a half
     exceeded: bool
 
 
@@ -208,7 +216,39 @@ class ConfusedPair(TypedDict):
 class SetAsideRow(TypedDict):
     name: str
     reason: str
+    match: str | None
     like: str
+
+
+class Counts(TypedDict):
+    """The examples that were `found` are the sum of all the others."""
+
+    found: int
+    audited: int
+    head: int
+    training: int
+    calibration: int
+    copy: int
+    dropped: int
+    unshared: int
+    unknown: int
+
+
+class Restored(TypedDict):
+    """The figures that the gate's limits judge, with the examples whose removal raised the accuracy."""
+
+    examples: int
+    top1: float
+    mean_size: float
+
+
+class UnknownFields(TypedDict):
+    """The examples of no known class, and the shares of them that get no label, get one, or are accepted."""
+
+    examples: int
+    empty: float
+    singletons: float
+    accepted: float | None  # of those that test a rule for automation
 
 
 class ColumnRow(TypedDict):
@@ -230,6 +270,7 @@ class AtEpsilon(TypedDict):
 
     epsilon: float
     headline: str
+    colour: str
     findings: list[FindingFields]
     promise: str
     verdict: VerdictFields
@@ -268,7 +309,10 @@ class Summary(AtEpsilon, ModelFigures, TailFigures):
     subgroups: Table[SubgroupRow]
     slices: Table[SliceRow]
     slices_tried: int
+    counts: Counts
     set_aside: list[SetAsideRow]
+    with_set_aside: Restored | None
+    unknown: UnknownFields | None
     relabelled: int
     exchangeability: NotRequired[BatchResult]
     shifted: NotRequired[Table[ShiftRow]]

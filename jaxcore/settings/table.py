@@ -44,8 +44,8 @@ SECTIONS = LABELS, FILES, MODEL, CHECKS, SPLIT, METHOD, GROUPS, SHIFT, SITE, RES
 )
 DEFAULT_MODEL = "microsoft/resnet-50"
 MODEL_KINDS = (
-    "an .onnx file, timm:NAME, a function or a PyTorch module as file.py:NAME, or a ResNet50's folder, "
-    ".safetensors file or Hugging Face name"
+    "a transformers folder or Hugging Face name (a classifier, a backbone or a zero-shot model), an .onnx "
+    "file, timm:NAME, a function or a PyTorch module as file.py:NAME, or a ResNet50's .safetensors file"
 )
 # Where neither a setting nor the model's config says otherwise.
 DEFAULT_PREPROCESSING: Final = {"size": 224, "crop": 0.95, "resize": "shorter", "interpolation": "bicubic"}
@@ -106,10 +106,25 @@ class Labelling(Settings):
     )
     classes: str = setting(
         "auto",
-        "Use the model's ImageNet outputs, or train a head for your own classes.",
+        "Use the model's ImageNet outputs, or train a head on any model for your own classes.",
         one_of("auto", "imagenet", "own"),
     )
     label_base: int | None = setting(None, "Whether integer labels count from 0 or from 1.", whole(0, 1))
+    unknown: Any = setting(
+        (),
+        "A label for examples of no known class. They calibrate no set, and are errors if accepted.",
+        TEXT,
+        metavar="LABEL",
+        several=True,
+    )
+    include: Any = setting(
+        (),
+        "Use only the files whose names match this pattern, such as '*.jpg'.",
+        TEXT,
+        metavar="GLOB",
+        several=True,
+        section=FILES,
+    )
     only_present_classes: bool = setting(False, "Drop the outputs of classes with no example.")
     meta: Any = setting(
         None,
@@ -209,6 +224,12 @@ class Network(Weights):
     batch_size: int | None = setting(
         None, "Images in a batch.", whole(1, 16384), usually="to suit the device"
     )
+    prompt: str | None = setting(
+        None,
+        "For a zero-shot model: the text for a class, with {} where its name goes.",
+        TEXT,
+        usually="a photo of a {}",
+    )
     head_fraction: float = setting(0.3, "The share that trains a head for new classes.", SHARE)
     head_inverse_penalty: float = setting(
         0.03,
@@ -223,7 +244,8 @@ class Sampling(Settings):
     seed: int = setting(0, "The seed of the split and of all random draws.", whole(0, 2**32 - 1))
     unit: str = setting(
         "",
-        "Split, calibrate and count by this column, such as patient; or 'none'.",
+        "Split, calibrate and count by this column, such as patient. 'folder', 'prefix' and 'copies' need no "
+        "table, and 'none' says that the examples are unrelated.",
         COLUMN,
         section=GROUPS,
     )
@@ -256,9 +278,14 @@ class Screening(Settings):
         "The model's training data: its pictures, outputs or names. Whatever copies it is set aside.",
         PATH,
         several=True,
+        in_python="Give a list for several, or a list of names.",
     )
     corrections: Any = setting(
-        None, "A table of names and new labels, as the Fix page saves it.", PATH, several=True
+        None,
+        "A table of names and new labels, as the Fix page saves it. A row that says keep overrules a copy "
+        "or a leak.",
+        PATH,
+        several=True,
     )
 
 

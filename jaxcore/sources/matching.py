@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from jaxcore.analysis.findings.rows import MOST_GAINED, LacksMistakes
 from jaxcore.columns import folded
 from jaxcore.data.classes import Classes, numbered
 from jaxcore.data.images.sources import name_matcher
-from jaxcore.data.run import Run, told_apart
+from jaxcore.data.run import Run, Why, told_apart
+from jaxcore.data.schema.further import training_rows
 from jaxcore.errors import InputError, counted, first_few
 from jaxcore.findings import note
+from jaxcore.screening.leaving import MARKED
 
 log = logging.getLogger(__name__)
 SAME = "Models are compared on the same examples."
@@ -62,7 +65,7 @@ def _rows_of(run: Run, name: str, first: Run, owner: str) -> list[int | None]:
     if not (run.names and first.names):
         if run.count != first.count:
             raise InputError(f"{name} has {run.count:,} rows, and {owner} {first.count:,}. {SAME}")
-        log.info("%s has no names for its rows, so they are matched in order.", owner if run.names else name)
+        log.info("Rows that have no names are matched in order.")
         return list(range(run.count))
     row_of = {text: row for row, text in enumerate(run.names)}
     if all(text in row_of for text in first.names):
@@ -73,6 +76,21 @@ def _rows_of(run: Run, name: str, first: Run, owner: str) -> list[int | None]:
     if len(set(matched_rows)) < len(matched_rows):
         raise InputError(f"Some rows of {name} could be more than one row of {owner}. Name them alike.")
     return rows
+
+
+def _with_only(run: Run, shared: list[int], fitted: set[str]) -> Run:
+    """These rows, in this order. `fitted` has the digests and names of the examples that fitted a head."""
+    if others := set(range(run.count)).difference(shared):
+        keys = run.digests or run.row_names
+        marked = training_rows(run)
+        run = run.without(
+            {
+                row: Why("head") if keys[row] in fitted else MARKED if marked[row] else Why("unshared")
+                for row in others
+            }
+        )
+    places = np.argsort(np.argsort(shared)).tolist()
+    return run if places == list(range(run.count)) else run.take(places)
 
 
 def _on_shared_examples(runs: dict[str, Run], owner: str) -> dict[str, Run]:
@@ -86,14 +104,32 @@ def _on_shared_examples(runs: dict[str, Run], owner: str) -> dict[str, Run]:
         raise InputError(
             f"{first_few(list(runs), 4)} share no example that fitted none of their heads. {SAME}"
         )
-    if len(shared) < max(run.count for run in runs.values()):
-        counts = ", ".join(f"{name} has {run.count:,}" for name, run in runs.items())
-        counts += ", besides those that fitted a head" if any(run.head for run in runs.values()) else ""
-        note(f"The models are compared on the {len(shared):,} examples that they share: {counts}.", *runs)
+    heads = [run.head_part for run in runs.values() if run.head_part]
+    fitted = {key for part in heads for key in (*(part.digests or ()), *part.row_names)}
     return {
-        name: run if kept == tuple(range(run.count)) else run.take(list(kept))
+        name: _with_only(run, list(kept), fitted)
         for (name, run), kept in zip(runs.items(), zip(*shared, strict=True), strict=True)
     }
+
+
+def _with_doubts(runs: dict[str, Run]) -> dict[str, Run]:
+    """Mark each model that lacks examples whose removal raised another model's accuracy by over a point."""
+    unshared = {
+        name: [removal.examples for removal in run.removals if removal.why.reason == "unshared"]
+        for name, run in runs.items()
+    }
+    counts = {name: sum(part.count for part in parts) for name, parts in unshared.items()}
+    doubted = dict(runs)
+    for name, run in runs.items():
+        parts = [part for part in (run, *unshared[name]) if isinstance(part, Run)]
+        if (
+            run.top1 - np.average([part.top1 for part in parts], weights=[part.count for part in parts])
+            > MOST_GAINED
+        ):
+            for other in (other for other in runs if counts[other] < counts[name]):
+                doubt = LacksMistakes(message=name, lacking=counts[name] - counts[other])
+                doubted[other] = doubted[other].with_notes([doubt])
+    return doubted
 
 
 def _with_last_labels(runs: dict[str, Run]) -> dict[str, Run]:
@@ -132,7 +168,7 @@ def matched(runs: dict[str, Run]) -> dict[str, Run]:
     namer = next((name for name, run in runs.items() if has_names(run.classes)), next(iter(runs)))
     runs = {name: in_class_order(run, name, runs[namer].classes, namer) for name, run in runs.items()}
     owner = next((name for name, run in runs.items() if run.names), next(iter(runs)))
-    runs = _on_shared_examples(runs, owner)
+    runs = _with_doubts(_on_shared_examples(runs, owner))
     if all(run.digests for run in runs.values()):
         runs = _with_last_labels(runs)
     meanings = {"labels": "the label", "digests": "the image's content", "is_test": "being in the test set"}

@@ -13,6 +13,7 @@ from jaxcore.analysis.parts import calibration_counts, split_dataset, with_range
 from jaxcore.arrays import plainly_logits
 from jaxcore.data.classes import Classes, imagenet, indices_in, to_indices
 from jaxcore.data.examples import Examples
+from jaxcore.data.images.choosing import included
 from jaxcore.data.images.corruptions import Corruption
 from jaxcore.data.images.measures import LOOK
 from jaxcore.data.images.sources import ImageFile, find_images, is_image_name
@@ -23,13 +24,16 @@ from jaxcore.data.schema.further import check_roles, with_roles
 from jaxcore.data.source import Source
 from jaxcore.data.store import Store
 from jaxcore.data.tables.text import whole_number
+from jaxcore.data.unknown import known_rows, merged, parted, unknown_codes
 from jaxcore.errors import InputError
+from jaxcore.findings import note
 from jaxcore.model.extract import compute_missing, compute_store, run_unknown
 from jaxcore.model.head import head_part
 from jaxcore.model.loading import load_model
 from jaxcore.model.matching import open_images, suited
 from jaxcore.model.model import Model
 from jaxcore.model.options import ModelOptions
+from jaxcore.settings.calls import flag_of
 from jaxcore.sources.classifier import Classifier
 from jaxcore.threads import Progress
 
@@ -47,9 +51,18 @@ def _advise(
     kept = with_ranges(listing.take(rows.tolist()), options)
     counts = calibration_counts(kept, split_dataset(kept, options), options)[:, classes]
     if warning := advice.warning_of_small_classes(counts, listing.classes.subset(classes).titles, options):
-        log.warning("%s", warning)
+        note(warning, kind=advice.TooSmallAhead)
     if warning and not only_present and len(set(kept.labels)) < len(classes) / 2:
         log.info("Most classes have no image; --only-present-classes leaves them out of the model's outputs.")
+
+
+def _note_unused(options: ModelOptions, model: Model) -> None:
+    """Name the settings of a prompt or of a fitted head, where the `model` has the other or neither."""
+    reason = "is zero-shot, and no head is fitted" if model.text_tower else "is not a zero-shot model"
+    for name in options.changed(
+        ("head_fraction", "head_inverse_penalty") if model.text_tower else ["prompt"]
+    ):
+        note(f"{flag_of(name)} has no effect on {model.recipe.title}, which {reason}.", flag_of(name))
 
 
 def fill_store(
@@ -68,8 +81,11 @@ def fill_store(
     if only_source:  # Otherwise --column may be about another source's columns.
         check_roles(listing, source.roles)
     recipe = loaded.recipe
-    new_head = recipe.output == "features"
-    if new_head:
+    new_head = recipe.output == "features" and not loaded.text_tower
+    _note_unused(model, loaded)
+    if loaded.text_tower:
+        whose = f"the model chooses among {len(listing.classes.names):,} by their names"
+    elif new_head:
         whose = "not the model’s, so they get a head of their own"
     else:
         count = len(listing.classes.names)
@@ -100,6 +116,8 @@ def _folder_labels(source: Source, names: list[str], classes: Classes) -> list[s
     numbers_are_classes = classes.ids or source.class_names or whole_number(classes.names[0]) is not None
 
     def is_class(folder: str) -> bool:
+        if unknown_codes([folder], source.unknown_labels).any():
+            return True
         try:
             to_indices([folder], classes, str, source.label_base)
         except InputError:
@@ -119,6 +137,12 @@ def _folder_labels(source: Source, names: list[str], classes: Classes) -> list[s
     return []
 
 
+def _chosen_images(path: Path, source: Source) -> dict[str, ImageFile]:
+    """The images in a folder or an archive that --include chooses."""
+    found = list(find_images(path).items())
+    return dict(found[row] for row in included([name for name, _ in found], source.include, path))
+
+
 def _unlabelled_photos(source: Source, classes: Classes) -> Examples:
     """Each image that the source's paths name or hold, under its whole path."""
     images: dict[str, ImageFile] = {}
@@ -126,15 +150,23 @@ def _unlabelled_photos(source: Source, classes: Classes) -> Examples:
         if is_image_name(path.name) and not path.is_dir():
             images[str(path)] = ImageFile(str(path))
         else:
-            images |= {str(path / name): image for name, image in find_images(path).items()}
+            images |= {str(path / name): image for name, image in _chosen_images(path, source).items()}
     return Examples(names=list(images), images=list(images.values()), labels=None, classes=classes)
+
+
+def _labels_among(classes: Classes, listed: LabelledImages, source: Source) -> np.ndarray:
+    """Each image's class, or its negative label if it is of no known class."""
+    codes = unknown_codes(listed.labels, source.unknown_labels)
+    rows = known_rows(codes, source.path)
+    texts, places = ([column[row] for row in rows] for column in (listed.labels, listed.places))
+    return merged(codes, indices_in(classes, texts, places, source.label_base))
 
 
 def list_photos(source: Source, classes: Classes, labelled: bool | None) -> Examples:
     """Further images for known classes. `labelled` is None where labels are read only if there are any."""
     if labelled is False:
         return _unlabelled_photos(source, classes)
-    images = find_images(source.path)
+    images = _chosen_images(source.path, source)
     folders = [] if source.labels else _folder_labels(source, list(images), classes)
     if not folders and (labelled or source.labels):
         listed = labelled_images(source.path, source.labels, source)
@@ -148,9 +180,7 @@ def list_photos(source: Source, classes: Classes, labelled: bool | None) -> Exam
     return Examples(
         names=listed.names,
         images=listed.images,
-        labels=indices_in(classes, listed.labels, listed.places, source.label_base)
-        if listed.labels
-        else None,
+        labels=_labels_among(classes, listed, source) if listed.labels else None,
         classes=classes,
         meta=dict(listed.meta),
         schema=listed.schema,
@@ -210,4 +240,4 @@ def run_photos(
         logits = like.of_known(like.head.logits(values) if like.head else values)
     kept = replace(replace(listing, digests=digests).take(rows), looks=looks)
     run = Run(**vars(kept), logits=plainly_logits(logits), corruption=corruption)
-    return like.conformed(run, source.path)
+    return like.conformed(parted(run, source.unknown_labels), source.path)

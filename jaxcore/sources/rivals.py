@@ -16,11 +16,13 @@ from jaxcore.data.run import Run
 from jaxcore.data.schema.further import check_roles, schema_text, with_roles, with_schema
 from jaxcore.data.source import Source
 from jaxcore.data.store import is_store
+from jaxcore.data.unknown import unknown_codes
 from jaxcore.errors import InputError
-from jaxcore.findings import collecting
+from jaxcore.findings import InputNote, collecting, note
 from jaxcore.model.options import ModelOptions
 from jaxcore.screening.rows import used_traces
 from jaxcore.sources.classifier import Classifier
+from jaxcore.sources.including import only_included
 from jaxcore.sources.matching import matched
 from jaxcore.sources.opening import given_model, holds_images, open_run
 from jaxcore.sources.screened import Checks, refuse_false_confidence, screened
@@ -129,12 +131,24 @@ def ready(
     runs = {name: with_ranges(run, options) for name, run in runs.items()}
     for run in runs.values():
         refuse_false_confidence(run, options)
-        if options.unit:
-            split_dataset(run, options)  # The shared split would check only the first model's head.
     return {
         name: _with_shifts(run, entry, options, checks, progress)
         for (name, run), entry in zip(runs.items(), entries, strict=True)
     }
+
+
+def _idle_unknown_labels(run: Run, source: Source) -> list[InputNote]:
+    """A note for each label of --unknown that no example has."""
+    found = (
+        [run.unknown.classes.names[label] for label in np.unique(run.unknown.labels)] if run.unknown else []
+    )
+    with collecting() as notes:
+        for label, code in zip(
+            source.unknown_labels, unknown_codes(source.unknown_labels, found), strict=True
+        ):
+            if not code:
+                note(f"--unknown {label} has no effect, as no example has that label.", "--unknown")
+    return notes
 
 
 def open_runs(entries: list[Entry], options: Options, progress: Progress) -> dict[str, Run]:
@@ -154,8 +168,10 @@ def open_runs(entries: list[Entry], options: Options, progress: Progress) -> dic
         like = Classifier.of_predictor(options.saved, entry.given_model) if options.saved else None
         try:
             run = open_run(entry.source, entry.model, options, like=like, progress=progress)
+            run = only_included(run, entry.source)
         except InputError as error:
             raise (InputError(f"{name}: {error}") if entry.source.held and entries[1:] else error) from None
+        run = run.with_notes(_idle_unknown_labels(run, entry.source))
         if entry.name or entries[1:]:
             run = replace(run, about=run.about | {"model": name})
         elif run.recipe:

@@ -43,14 +43,8 @@ def test_the_head_takes_whole_units(run, photos, engine):
     Path("labels.csv").write_text("\n".join(["file,label,patient", *rows]))
     flags = ["evaluate", folder, "--labels", "labels.csv", *QUICK]
     run(*flags)
-    run(
-        "evaluate",
-        "photos.store",
-        *QUICK,
-        "--unit",
-        "patient",
-        fails="fitted on other images of the same patient",
-    )
+    cut = run("evaluate", "photos.store", *QUICK, "--unit", "patient", "--json").stdout
+    assert {row["match"] for row in json.loads(cut)["set_aside"]} == {"related"}
     assert "Fitting a linear head" in run(*flags, "--unit", "patient").stderr
     stored = Store(Path("photos.store")).load()
     assert (len(set(stored.head_part.meta["patient"])), len(set(stored.meta["patient"]))) == (9, 21)
@@ -66,5 +60,5 @@ def test_a_numeric_column_is_audited_in_ranges_that_a_shifted_set_shares():
     ages = {row["value"]: row["test"] for row in rows if row["column"] == "age"}
     assert (len(ages), len(rows)) == (5, 20)
     (top,) = (value for value in ages if value.endswith("or more"))
-    assert ages[top] == np.sum(meta["age"][study.parts.test] >= float(top.split()[0]))
+    assert ages[top] == np.sum(meta["age"] >= float(top.split()[0]))
     assert study.shifted[0].cohort.columns["age"].values == (top,)

@@ -8,10 +8,8 @@ import pytest
 from PIL import Image, ImageOps
 
 import jaxcore
-from jaxcore.analysis.findings.data import Relabelled
 from jaxcore.analysis.findings.labels import SuspectLabels
 from jaxcore.analysis.findings.weak import HiddenSlice, WeakSlice
-from jaxcore.conformal import MARGINAL
 from tests.analysis.conftest import of_kind
 from tests.browser.reading import cells, go, settle
 from tests.support import contents, quick_site, read_shard, seeded, slow
@@ -81,7 +79,7 @@ def test_a_review_survives_a_reload_and_its_file_corrects_the_audit(untidy, visi
     page = visit(
         quick_site(untidy / "photos", out=tmp_path / "site", resplits=5, **how).with_name("summary.html")
     )
-    assert Relabelled(subject=(names[0], names[4])).text in page.inner_text("#findings")
+    assert "The corrections changed 2 labels." in page.text_content("#findings")
     page = visit(tmp_path / "site" / "fix.html")
     with page.expect_download() as again:
         page.click("#save-corrections")
@@ -96,11 +94,11 @@ def test_a_review_survives_a_reload_and_its_file_corrects_the_audit(untidy, visi
 def test_the_reader_chooses_the_two_models(untidy, visit):
     page = visit(untidy / "site" / "compare.html")
     whole = jaxcore.evaluate(untidy / "photos", model=MODELS, **COLOURS).changes()[0]
-    assert f"new fixes {whole['fixed']} of the 400 images and breaks {whole['broken']}." in page.inner_text(
+    assert f"new fixes {whole['fixed']} of the 401 images and breaks {whole['broken']}." in page.inner_text(
         "#changes-story"
     )
     told = go(page, before="new", after="old").inner_text("#changes-story")
-    assert f"old fixes {whole['broken']} of the 400" in told
+    assert f"old fixes {whole['broken']} of the 401" in told
     assert "It is worse in the darkest" in told
 
 
@@ -118,7 +116,7 @@ def test_a_column_that_no_flag_names_keeps_its_values_off_the_site(tmp_path, vis
             read_shard(tmp_path / "site" / name) if name.startswith("data/") else content
         ), name
     page = visit(tmp_path / "site" / "fix.html")
-    hidden = HiddenSlice(subject=("clinic",), name="part of the column clinic", promise=MARGINAL)
+    hidden = HiddenSlice(subject=("clinic",), name="part of the column clinic")
     assert hidden.text in page.inner_text("#fix-tasks")
     assert "--show-column clinic" in page.locator("#fix-tasks code").all_inner_texts()
     assert not page.locator(".fix-slice .strip").count()

@@ -5,13 +5,16 @@ from typing import Self
 
 import numpy as np
 
-from jaxcore.analysis.advice import TOO_MANY_LABELS, small_classes
+from jaxcore.analysis.advice import TOO_MANY_LABELS, TooSmallAhead, small_classes
 from jaxcore.analysis.findings.promise import OfThePromise, remedy_for
+from jaxcore.analysis.findings.rows import related_by
 from jaxcore.analysis.findings.view import LISTED, NAMED, Problem, View
+from jaxcore.analysis.subgroups import TOO_LOW
 from jaxcore.analysis.verdicts import could_hide, too_few_to_tell
 from jaxcore.conformal import MARGINAL, Shortfall
 from jaxcore.errors import counted, first_few
 from jaxcore.findings import Level, Use, Words
+from jaxcore.screening.groups import COPIES
 
 
 class UncalibratedValues(Problem):
@@ -37,7 +40,7 @@ class UncalibratedValues(Problem):
             f"No calibration example is from {self.column} {first_few(self.subject, LISTED)}, "
             "so those sets have every label.",
             f"Calibrate on examples from each {self.column}.",
-            headline=f"Not shown in {self.column} {named}, where every set has every label.",
+            headline=f"Unproven in {self.column} {named}, where every set has every label.",
         )
 
 
@@ -85,15 +88,17 @@ class SmallClasses(Problem):
         counts = view.population.fitting.class_counts
         trial = view.trial
         is_chosen = trial is view.population.exam.lead and view.evidence.epsilon == float(options.epsilon)
-        if not is_chosen or trial.promise.each_class or counts is None:
+        is_said = any(isinstance(note, TooSmallAhead) for note in view.population.fitting.run.notes)
+        if is_said or not is_chosen or trial.promise.each_class or counts is None:
             return
         if shortfall := small_classes(counts, trial.fitted.classes, options):
             yield cls(subject=shortfall.names, shortfall=shortfall, lead=trial.promise.name)
 
     def words(self) -> Words:
         return Words(
-            f"The {self.lead} predictor serves instead of the class-conditional one, which would fail thus: "
-            f"{self.shortfall}"
+            f"The promise is {self.lead}: an average, and not one for each class. "
+            f"{counted(len(self.shortfall.labels), 'class')} would be too small for that.",
+            f"To have it, calibrate on more examples of {first_few(self.subject, NAMED)}.",
         )
 
 
@@ -104,6 +109,7 @@ class BarelyTestedClass(Problem):
     on_shifted_sets = True
     level: Level = Level.UNPROVEN
     promised: float
+    coverage: float
     lowest_passing: float  # the coverage that chance would let pass
     tested: int
     noun: str
@@ -114,11 +120,13 @@ class BarelyTestedClass(Problem):
         in_every_set = evidence.shortfall.labels if evidence.shortfall else ()
         for label, rate in view.trial.target.class_epsilon:
             low, high = view.trial.class_bands[:, label, view.step]
-            if label not in in_every_set and could_hide(1 - evidence.coverage[label], low, high, float(rate)):
+            is_reported = label in in_every_set or evidence.readings[label] == TOO_LOW
+            if not is_reported and could_hide(1 - evidence.coverage[label], low, high, float(rate)):
                 yield cls(
                     subject=view.names([label]),
                     row_sets=view.class_rows([label]),
                     promised=float(1 - rate),
+                    coverage=float(evidence.coverage[label]),
                     lowest_passing=float(1 - high),
                     tested=int(evidence.tested[label]),
                     noun=evidence.method.noun,
@@ -130,9 +138,9 @@ class BarelyTestedClass(Problem):
         text = f"{name} is promised {100 * self.promised:g}%, and has {tested}."
         lack = "no test example"
         if self.tested:
-            text += f" Chance would let it pass at {self.lowest_passing:.1%}."
+            text += f" It is covered at {self.coverage:.1%}, and chance allows {self.lowest_passing:.1%}."
             lack = "too few test examples"
-        return Words(text, f"Test on more examples of {name}.", (), f"Not shown for {name}: it has {lack}.")
+        return Words(text, f"Test on more examples of {name}.", (), f"Unproven for {name}: it has {lack}.")
 
 
 class UntestedClasses(Problem):
@@ -157,7 +165,7 @@ class UntestedClasses(Problem):
             yield cls(level=level, subject=view.names(untested), classes=classes)
 
     def words(self) -> Words:
-        headline = f"Not shown for {first_few(self.subject, NAMED)}, with no test example."
+        headline = f"Unproven for {first_few(self.subject, NAMED)}, with no test example."
         return Words(
             f"The promise counts every class, and {len(self.subject):,} of {self.classes:,} have no test "
             f"example: {first_few(self.subject, LISTED)}.",
@@ -194,7 +202,7 @@ class BarelyTestedValues(Problem):
         return Words(
             f"Each {column} has the promise, and a failure could hide in so few test {self.noun}s: {listed}.",
             f"Test on more examples from each {column}.",
-            headline=f"Not shown in {column} {first_few(self.subject, NAMED)}, with too few test examples.",
+            headline=f"Unproven in {column} {first_few(self.subject, NAMED)}, with too few test examples.",
         )
 
 
@@ -224,8 +232,8 @@ class RelatedExamples(Problem):
         (unit,) = self.subject
         count = f"these {self.examples:,} examples count as about {self.worth:,}"
         return Words(
-            f"Examples with the same {unit} fare alike, so {count}.",
-            f"Count each {unit} once.",
+            f"{related_by(unit)} fare alike, so {count}.",
+            f"Count each {'group of copies' if unit == COPIES else unit} once.",
             (Use("unit", unit),),
             "" if self.level == Level.NOTE else f"Too few to tell: {count}.",
         )
