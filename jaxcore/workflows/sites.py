@@ -28,8 +28,8 @@ from jaxcore.workflows.saving import check_predictor_file, keep_predictor
 
 log = logging.getLogger(__name__)
 # build/judge_demo.py judges these over many seeds.
-FASHION_MODEL = {"size": 96, "crop": 1.0, "head_fraction": 0.375, "head_inverse_penalty": 100}
-FASHION_TEST_SHARE = 0.32
+FASHION_MODEL = {"size": 64, "crop": 1.0, "head_fraction": 0.25, "head_inverse_penalty": 100}
+FASHION_TEST_SHARE = 0.25
 # Here the monitor catches the first and misses the second. More would take the first run past 150 s.
 FASHION_CORRUPTIONS = ("rotation", "noise")
 FASHION_SETTINGS = (

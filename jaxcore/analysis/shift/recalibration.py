@@ -25,22 +25,21 @@ def recalibrated(
     n = len(labels)
     rng = np.random.default_rng(seed)
     true_ranks = ranks[np.arange(n), labels]
-    ascending = np.sort(true_ranks)
+    is_held = (true_ranks[:, None] >= np.arange(n + 3)).astype(float)
     # For each example, how many of its labels have at least each rank.
     counts = np.stack([np.bincount(row, minlength=n + 3) for row in ranks])
-    at_least = counts[:, ::-1].cumsum(axis=1)[:, ::-1]
-    in_all = at_least.sum(axis=0)
+    at_least = counts[:, ::-1].cumsum(axis=1)[:, ::-1].astype(float)
     results = []
     for m in (m for m in LABELS if 2 * m <= n):
         cutoffs = [int(epsilon * (m + 1)) for epsilon in epsilons]
-        coverage = []
-        size = []
-        for _ in range(DRAWS):
-            chosen = rng.choice(n, m, replace=False)
-            calibrating = np.sort(true_ranks[chosen])
-            least = np.concatenate([[0], calibrating, [n + 2]])[cutoffs]  # the least rank that a set holds
-            coverage.append(1 - (ascending.searchsorted(least) - calibrating.searchsorted(least)) / (n - m))
-            size.append((in_all[least] - at_least[chosen[:, None], least].sum(axis=0)) / (n - m))
+        chosen = np.stack([rng.choice(n, m, replace=False) for _ in range(DRAWS)])
+        judged = np.ones((DRAWS, n))
+        np.put_along_axis(judged, chosen, 0, axis=1)
+        calibrating = np.pad(np.sort(true_ranks[chosen]), ((0, 0), (1, 1)), constant_values=(0, n + 2))
+        least = calibrating[:, cutoffs]  # the least rank that a set holds
+        coverage, size = (
+            np.take_along_axis(judged @ held, least, axis=1) / (n - m) for held in (is_held, at_least)
+        )
         low, high = np.quantile(coverage, [0.05, 0.95], axis=0)
         means = {"coverage": np.mean(coverage, axis=0), "mean_size": np.mean(size, axis=0)}
         results.append({"labelled": m, "judged": n - m, "low": low, "high": high, **means})
