@@ -25,7 +25,7 @@ PICTURES = 256
 ROUNDS = 3
 # The peer's batch size and number of workers. It is judged by the fastest of these.
 PEERS = ((8, 1), (32, 2))
-REACH = 0.95
+REACH = 1
 MOST_GROWTH = 1.1
 
 

@@ -1,4 +1,4 @@
-"""Importing the PyTorch libraries that an extra installs, with an error that says what is amiss."""
+"""Importing the libraries that an extra installs, with an error that says what is amiss."""
 
 from importlib import import_module
 from importlib.util import find_spec
@@ -23,8 +23,11 @@ def check_torchvision(name: str) -> None:
 def import_extra(library: str, name: str) -> Any:
     """The `library`, for the model `name`. The extra that installs it has the same name."""
     try:
-        import_module("torch")
-        check_torchvision(name)  # Both timm and transformers import it, if it is there.
+        if library == "onnx":
+            import_module("onnxruntime")
+        else:
+            import_module("torch")
+            check_torchvision(name)  # Both timm and transformers import it, if it is there.
         return import_module(library)
     except ImportError as error:
         raise InputError(

@@ -37,7 +37,7 @@ KINDS = (
     resnet50.KIND,
 )
 # The extra that a kind of model needs, by the kind's name.
-EXTRAS = {timm_name.KIND.name: "timm"} | {
+EXTRAS = {onnx_file.KIND.name: "onnx", timm_name.KIND.name: "timm"} | {
     kind.KIND.name: "transformers" for kind in (transformers_classifier, zero_shot, transformers_backbone)
 }
 # Two machines' answers to the same pictures differ by less than this.
@@ -69,7 +69,7 @@ def kind_of_model(model: Any) -> ModelKind:
 
 
 def check_extra(model: Any) -> None:
-    """Refuse what --model was given if it needs an extra of PyTorch that is missing. No weights are read."""
+    """Refuse what --model was given if it needs an extra that is missing. No weights are read."""
     if extra := EXTRAS.get(kind_of_model(model).name):
         import_extra(extra, str(model))
 

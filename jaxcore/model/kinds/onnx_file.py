@@ -14,6 +14,7 @@ from jaxcore.data.classes import Classes
 from jaxcore.data.schema.headings import kind_named
 from jaxcore.errors import InputError
 from jaxcore.model.config import Preprocessing, named_classes, read_config, read_json
+from jaxcore.model.extras import import_extra
 from jaxcore.model.graph import OPSET, Graph
 from jaxcore.model.model import Given, Model, ModelKind
 from jaxcore.model.options import ModelOptions
@@ -75,9 +76,10 @@ def open_session(path: Path) -> tuple[Any, str]:
     """A session of ONNX Runtime for the file, on a GPU if there is one; and the file's digest."""
     if not path.is_file():
         raise InputError(f"Model {path}: no such file.")
-    try:
-        import onnxruntime
+    import_extra("onnx", str(path))
+    import onnxruntime
 
+    try:
         settings = onnxruntime.SessionOptions()
         settings.intra_op_num_threads = 1  # A batch for each core is faster than all cores on each batch.
         settings.log_severity_level = 4
@@ -87,8 +89,6 @@ def open_session(path: Path) -> tuple[Any, str]:
             # Left to itself, a GPU multiplies float32 with fewer bits.
             gpu = [("CUDAExecutionProvider", {"use_tf32": 0})]
         return onnxruntime.InferenceSession(path, settings, [*gpu, "CPUExecutionProvider"]), _digest(path)
-    except ImportError as error:
-        raise InputError(f'{path} needs the onnx extra: pip install "conformal-lens[onnx]".') from error
     except Exception as error:  # The runtime's errors share no type.
         raise InputError(f"Model {path}: ONNX Runtime cannot load it: {error}") from error
 

@@ -121,7 +121,7 @@ function alarmWords({ alarm, change, name }, seen) {
   const cause =
     name === "clean" || alarm <= change
       ? `among the clean ${site.noun}s`
-      : `${count(alarm - change)} after the change`;
+      : `which is ${count(alarm - change)} after the change`;
   return [
     el("strong", { class: "shift-answer bad" }, "Alarm"),
     ` at ${site.noun} ${count(alarm)}, ${cause}.`,
