@@ -100,6 +100,10 @@ def rows() -> Iterator[Row]:
     yield rates("bursts of 1 to 10 frames", bursts(range(1, 11), 0.95))
     yield rates("bursts of 30 frames", bursts([30], 0.95, 100))
     yield rates("bursts of 3, given burst by burst", bursts([3], 0.998, 60), 100, at_once=3)
+    for frames in (10, 20, 50):
+        yield rates(
+            f"bursts of {frames}, given burst by burst", bursts([frames], 0.98, 30), 100, at_once=frames
+        )
     if not PHOTOS.exists():
         return
     photos = dict(np.load(PHOTOS))

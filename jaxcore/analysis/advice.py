@@ -50,7 +50,10 @@ def warning_of_small_classes(
         return ""
     lines = [str(shortfall)]
     if lead_predictor(counts, options) == MARGINAL.name:
-        lines[0] += " The marginal predictor serves instead."
+        lines[0] = (
+            f"Too few calibration examples of {first_few(shortfall.names, 3)} for a promise in each class. "
+            f"{shortfall.need} The marginal predictor serves instead, and promises only an average."
+        )
     fewest = counts.min(axis=0)
     sizes = np.unique(fewest[list(shortfall.labels)]).tolist()
     for size in sizes[:LISTED_SIZES]:

@@ -58,7 +58,9 @@ def _on_figures(limits: Limits, top1: float, mean_size: float, whole: Restored |
     if (most := limits.max_size) is not None:
         size, where = max(sizes, key=itemgetter(0))
         failure = f"The mean size is {_beside(size, most, 2, 'f')}{where}, over {most:g}."
-        yield Limit("size", f"at most {most:g} labels on average", failure if size > most else "")
+        yield Limit(
+            "size", f"at most {most:g} label{'s' * (most != 1)} on average", failure if size > most else ""
+        )
     if (least := limits.min_accuracy) is not None:
         accuracy, where = min(accuracies)
         failure = f"Top-1 accuracy is {_beside(accuracy, least, 1, '%')}{where}, under {100 * least:g}%."

@@ -95,7 +95,8 @@ def monitor_text(watcher: Monitor, fitted: Predictor, state: Path) -> str:
     if frozen := watcher.frozen:
         lines.append(
             f"{frozen['examples']:,} examples are the same picture or have the same outputs, such as "
-            f"{frozen['name']}. Check the camera, or whatever feeds the model."
+            f"{frozen['name']}. Check the camera, or whatever feeds the model. If they are the frames of one "
+            "burst, name the bursts with --unit."
         )
     if watcher.alarm:
         lines += [

@@ -150,7 +150,7 @@ def _downloads(study: Study, cards: Cards) -> dict[str, bytes]:
             "name": public[one.name],
             "label": run.classes.titles[one.label],
             "reason": one.reason,
-            "like": public[one.original],
+            "like": "" if one.original == one.name else public[one.original],
             "match": one.match,
         }
         for one in run.set_aside

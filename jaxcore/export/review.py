@@ -15,7 +15,7 @@ from jaxcore.data.schema.lists import COPY, LABEL
 from jaxcore.export.album import Album
 from jaxcore.export.columns import public_example_names, public_names
 from jaxcore.export.page import Build
-from jaxcore.screening.corrections import nameable, record_of
+from jaxcore.screening.corrections import checksum_of, nameable, record_of
 from jaxcore.screening.groups import conflicts, numbered, sizes
 from jaxcore.screening.leaving import MARKED
 
@@ -45,6 +45,7 @@ class Card(TypedDict):
     applied: str | None  # the answer in this build's corrections, as "keep" or "relabel cat"
     why: list[str]  # of a label: "suspect", "conflict", both or none. Of a copy: one of the `FATES`
     twin: Tile | None  # what it is a copy of
+    checksum: NotRequired[str]  # of its picture
     probabilities: NotRequired[tuple[float | None, float | None]]  # of its label, and of the suggestion
     likely: NotRequired[list[int]]  # the model's first few classes
 
@@ -146,7 +147,10 @@ class Cards:
             title = "" if decision.label is None else f" {self._run.classes.titles[decision.label]}"
             applied = decision.verb + title
         given = int(self._record.labels[self._places[name]])
-        return Card(id=self._id(name), tile=tile, given=given, applied=applied, why=why, twin=twin)
+        card = Card(id=self._id(name), tile=tile, given=given, applied=applied, why=why, twin=twin)
+        if self._record.pictures:
+            card["checksum"] = checksum_of(self._record.pictures[self._places[name]])
+        return card
 
     def _decided(self, question: str, listed: set[str]) -> Iterator[Card]:
         """Cards for the corrections' other answers, which the next download must hold too."""

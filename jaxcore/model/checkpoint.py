@@ -82,8 +82,10 @@ class Checkpoint(NamedTuple):
             return files[0]
         if not files and any(file.suffix.lower() in PICKLES for file in self.local.iterdir()):
             raise InputError(f"Model {self.source}: it has no .safetensors file, and {NO_PICKLES} {CONVERT}")
+        within = max(self.local.glob(f"*/{WEIGHTS_FILE}"), default=None)
+        hint = f" Give one of the folders in it, such as {within.parent}." if within else ""
         raise InputError(
-            f"Model {self.source}: the folder must hold one .safetensors file, not {len(files)}."
+            f"Model {self.source}: the folder must hold one .safetensors file, not {len(files)}.{hint}"
         )
 
     def shards(self) -> list[Path]:

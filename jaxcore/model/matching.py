@@ -57,6 +57,7 @@ def suited(model: Model, listing: Examples, base: int | None = None) -> tuple[Mo
         labels = first_few(listing.classes.names, 3)
         raise InputError(f"Model {name} has {outputs}, and the labels are {labels}. {NAME_THEM} {OR_A_HEAD}")
     hint = f" The model's are {first_few(model.classes.names, 5)}."
+    hint += " If a label is meant to be none of them, name it with --unknown."
     hint += f" {OR_A_HEAD}" if model.for_head() else ""
     return model, _relabelled(listing, model.classes, name, base, hint)
 

@@ -61,6 +61,11 @@ class ReviewedRun(Run):
     record: Record
 
 
+def checksum_of(digest: str) -> str:
+    """What a table of corrections keeps of a picture's digest. No spreadsheet takes it for a number."""
+    return digest and f"x{digest[:10]}"
+
+
 def record_of(run: Run) -> Record:
     return run.record if isinstance(run, ReviewedRun) else Record.of(run, {})
 
@@ -105,11 +110,24 @@ class _Corrections:
         self.base = base
         self.find_class = class_finder(run.classes)
         self.name_column, self.names = _named_examples(table, run)
-        self.about_column, self.old_column = lists.review_columns(table)
+        self.about_column, self.old_column, self.checksum_column = lists.review_columns(table)
         self.given: dict[str, set[int]] = defaultdict(set)  # Several rows may have one name.
         for part in filter(None, (run, run.head_part)):
             for name, label in zip(part.row_names, part.labels.tolist(), strict=True):
                 self.given[name].add(label)
+        self._check_pictures(run)
+
+    def _check_pictures(self, run: Run) -> None:
+        """Refuse a row of the Fix page that was made for another picture of the same name."""
+        checksums: dict[str, set[str]] = defaultdict(set)
+        for name, digest in zip(run.row_names, run.picture_digests or (), strict=False):
+            checksums[name] |= {checksum_of(digest)} - {""}
+        for row, (name, seen) in enumerate(zip(self.names, self._texts(self.checksum_column), strict=True)):
+            if seen and checksums[name] and folded(seen) not in checksums[name]:
+                raise InputError(
+                    f"{self.table.where(row)}: {name} is not the picture that was reviewed. The file may be "
+                    "about other data. If the pictures were only saved again, delete its column checksum."
+                )
 
     def _label(self, text: str, where: str) -> int:
         """The label that a cell gives, which may be `DROPPED`."""
@@ -138,7 +156,7 @@ class _Corrections:
             changes = [self.given[name] != {label} for name, label in cells if label is not None]
             return LabelColumn(column, len(changes), sum(changes))
 
-        known = (self.name_column, self.about_column, self.old_column)
+        known = (self.name_column, self.about_column, self.old_column, self.checksum_column)
         others = [column for column, title in enumerate(table.titles) if title and column not in known]
         classless = [column for column in others if not any(map(self.find_class, set(table.texts(column))))]
         decision = lists.decisions_in(table, classless)

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
-from scipy import special
 
 from jaxcore.shift.levels import Outputs, Ties
 
@@ -17,7 +16,7 @@ FEWEST = 16
 CLEARLY = 4
 # Examples count as unrelated at the distance where this share of the neighbours' likeness is left.
 LEFT = 0.05
-# In a batch, neighbours' ranks must differ by less than this share of the usual difference.
+# Neighbours' ranks must differ by less than this share of the usual difference.
 CLOSE = 0.8
 # With so many bursts for each top label, they are not the classes of a sorted file.
 BURSTS_A_CLASS = 10
@@ -25,13 +24,11 @@ BURSTS_A_CLASS = 10
 CHUNK = 1000
 TRAIL = 2000
 RECENT = 64
-# Before `RECENT` examples have come, neighbours are taken for one burst if their levels differ by at most
-# this share of the calibration examples' interquartile range, and no more than `LONGEST_EARLY` do in a row.
-NEARLY_EQUAL = 0.15
-LONGEST_EARLY = 10
-# About so many unrelated pairs of one top label are nearly equal, and luck must explain a count this seldom.
-ALIKE_BY_CHANCE = 1 / 7
-EARLY_LUCK = 0.002
+# Neighbours of one top label are taken for one burst if at most this share of the calibration examples lies
+# between them, and are plainly alike within half of that.
+ONE_BURST = 0.3
+# This share of the neighbours must be plainly alike. By chance, under 0.3 are.
+MOSTLY = 0.55
 # A level that ties with this share of the calibration examples repeats without any burst.
 OFTEN = 0.05
 BY_UNIT = "--unit says which belong together, and --unit none that they are unrelated."
@@ -88,6 +85,13 @@ def stride_of(levels: Int[np.ndarray, " n"], guesses: Int[np.ndarray, " n"]) -> 
     return _unrelated_from(_gaps(ranks, guesses, 2 * reach).mean(axis=1))
 
 
+def _are_close(values: Int[np.ndarray, " n"]) -> bool:
+    """Whether neighbours are closer than examples that are far apart. A shift alone does not make them so."""
+    ranks = _ranks(values)
+    apart = abs(ranks - np.roll(ranks, len(ranks) // 3))
+    return abs(np.diff(ranks)).mean() < CLOSE * apart.mean()
+
+
 def batch_stride(new: Outputs) -> int:
     """`stride_of` for a batch, which may be sorted by class.
 
@@ -99,29 +103,26 @@ def batch_stride(new: Outputs) -> int:
     class_size = len(levels) / max(len(np.unique(new.guesses)), 1)
     if stride == 1 or stride <= min(np.sqrt(len(levels)) / 2, class_size / BURSTS_A_CLASS):
         return stride
-    ranks = _ranks(levels)
-    apart = abs(ranks - np.roll(ranks, len(ranks) // 3))
-    if abs(np.diff(ranks)).mean() >= CLOSE * apart.mean():
-        return 1
-    return stride_of(levels, np.zeros_like(levels))
+    return stride_of(levels, np.zeros_like(levels)) if _are_close(levels) else 1
 
 
 def _early_stride(
     levels: Int[np.ndarray, " n"], guesses: Int[np.ndarray, " n"], old: Int[np.ndarray, " old"], ties: Ties
 ) -> int:
-    """`stride_of` for a stream's first few examples, too many of which must nearly equal the one before."""
-    spread = old[3 * len(old) // 4] - old[len(old) // 4]
-    are_common = ties.among(old, levels) > max(1, OFTEN * len(old))
-    same_label = guesses[:, None] == guesses
-    pairs = (abs(levels[:, None] - levels) <= NEARLY_EQUAL * spread) & same_label & ~are_common
-    alike = pairs.diagonal(1)
-    longest = int(np.diff(np.flatnonzero(np.pad(~alike, 1, constant_values=True))).max())
-    # A shift can make all examples alike, so neighbours are also judged against those that are further apart.
-    apart = pairs[np.triu_indices(len(levels), longest)]
-    chance = max(same_label.mean() * ALIKE_BY_CHANCE, apart.sum() / max(len(apart), 1))
-    luck = special.bdtrc(alike.sum() - 1, len(alike), chance)
-    are_too_many = alike.sum() > 1 and (luck <= EARLY_LUCK or alike.all())
-    return longest if are_too_many and longest <= LONGEST_EARLY else 1
+    """The longest burst, while there have been too few bursts for `stride_of`; and otherwise 1.
+
+    A stream that opens with a shift may look like one burst, which delays its alarm to `RECENT` examples.
+    """
+    steps = abs(np.diff(old.searchsorted(levels))) / len(old)
+    steps[np.diff(guesses) != 0] = 1
+    can_tell = ties.among(old, levels[1:]) <= max(1, OFTEN * len(old))
+    alike = np.sum((steps <= ONE_BURST / 2) & can_tell)
+    lengths = np.diff(np.flatnonzero(np.pad(steps > ONE_BURST, 1, constant_values=True)))
+    if alike < max(2, MOSTLY * len(steps)) or len(levels) >= max(RECENT, 4 * lengths.mean() ** 2):
+        return 1
+    if len(levels) >= RECENT and not (_are_close(levels) or _are_close(guesses)):
+        return 1
+    return int(lengths.max())
 
 
 class Trail(NamedTuple):
@@ -143,7 +144,7 @@ class Trail(NamedTuple):
             levels = np.append(levels, new.levels[rows])[-TRAIL:]
             guesses = np.append(guesses, new.guesses[rows])[-TRAIL:]
             recent = slice(-max(len(rows), RECENT), None)
-            early = _early_stride(levels, guesses, old, ties) if len(levels) < RECENT else 1
+            early = _early_stride(levels, guesses, old, ties)
             stride = max(early, stride_of(levels, guesses), stride_of(levels[recent], guesses[recent]))
             taken = rows[max(stride - 1 - skipped, 0) :: stride]
             skipped = int(rows[-1] - taken[-1]) if len(taken) else skipped + len(rows)

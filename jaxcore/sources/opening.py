@@ -78,8 +78,11 @@ def given_model(options: ModelOptions) -> Any:
 def _logged(run: Run, place: object) -> Run:
     """The run, after logging that it was read from this `place`."""
     summary = f"{run.count:,} rows of logits for {len(run.classes.names):,} classes"
+    summary += f" from {run.recipe.title}" if run.recipe else ""
     # A head's accuracy means nothing until the copies of its own examples are set aside.
-    log.info("Read %s: %s%s.", place, summary, "" if run.head_part else f", top-1 accuracy {run.top1:.1%}")
+    overall = "" if run.is_test is None else " over all splits"
+    accuracy = "" if run.head_part else f", top-1 accuracy {run.top1:.1%}{overall}"
+    log.info("Read %s: %s%s.", place, summary, accuracy)
     return run
 
 

@@ -19,7 +19,7 @@ from jaxcore.data.store import is_store
 from jaxcore.data.unknown import unknown_codes
 from jaxcore.errors import InputError
 from jaxcore.findings import InputNote, collecting, note
-from jaxcore.model.loading import check_extra
+from jaxcore.model.loading import check_extra, model_of
 from jaxcore.model.options import ModelOptions
 from jaxcore.screening.rows import used_traces
 from jaxcore.sources.classifier import Classifier
@@ -170,6 +170,19 @@ def _idle_unknown_labels(run: Run, source: Source) -> list[InputNote]:
     return notes
 
 
+def _check_model(run: Run, entry: Entry) -> None:
+    """Refuse a --model that did not give the stored logits, as the audit would be taken for that model's."""
+    if not run.recipe:
+        return
+    try:
+        model_of(run.recipe, entry.given_model)
+    except InputError as error:
+        raise InputError(
+            f"{entry.source.path} holds the logits of {run.recipe.title}, and --model is not that model. "
+            f"To audit another, give the images. {error}"
+        ) from error
+
+
 def open_runs(entries: list[Entry], options: Options, progress: Progress) -> dict[str, Run]:
     """Each entry's run by its name. For a saved predictor, every example is a test."""
     short = iter(_short_names([entry.origin for entry in entries if not entry.name]))
@@ -184,6 +197,7 @@ def open_runs(entries: list[Entry], options: Options, progress: Progress) -> dic
         check_shifts(entry.source, entry.corrupt, entry.shifted)
         if entry is not entries[0] and holds_images(entry.source) and entry.given_model is not None:
             check_extra(entry.given_model)  # before the first model's long run
+    names_stored_model = not any(runs_model(entry.source) for entry in entries)
     runs = {}
     for name, entry in zip(names, entries, strict=True):
         like = Classifier.of_predictor(options.saved, entry.given_model) if options.saved else None
@@ -192,6 +206,8 @@ def open_runs(entries: list[Entry], options: Options, progress: Progress) -> dic
             run = only_included(run, entry.source)
         except InputError as error:
             raise (InputError(f"{name}: {error}") if entry.source.held and entries[1:] else error) from None
+        if names_stored_model and entry.given_model is not None:
+            _check_model(run, entry)
         run = run.with_notes(_idle_unknown_labels(run, entry.source))
         if entry.name or entries[1:]:
             run = replace(run, about=run.about | {"model": name})

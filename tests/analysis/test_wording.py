@@ -393,6 +393,17 @@ FINDINGS = [
         "",
     ),
     (
+        data.NamedForTraining(subject=("train",)),
+        "The data is called train. If it trained the model, every figure here flatters it. Audit on held-out "
+        "data. If this is held out, give it another name.",
+        "Unproven: the model seems to have been trained on this data.",
+    ),
+    (
+        evidence.OnlyInTraining(subject=("cat",)),
+        "The training split has cat, but no test example does. Test on examples of every class.",
+        "Unproven for cat, with no test example.",
+    ),
+    (
         data.NeverWrong(examples=2000),
         "The model is right on all 2,000 examples, so nothing shows what the sets do when it errs. Check "
         "that it was not trained on them, and that the labels are not its own answers.",

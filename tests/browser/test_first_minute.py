@@ -28,7 +28,7 @@ def test_it_opens_where_only_the_conformal_set_holds_and_says_how_typical_that_i
     conformal, own = held(0.3)
     for kind in filter(np.any, [conformal & own, conformal & ~own, ~conformal & own, ~conformal & ~own]):
         go(page, image=kind.argmax() + 1, epsilon=0.3)
-        assert f"for {kind.sum()} of the 150" in page.inner_text("#typical")
+        assert f"for {kind.sum()} of the 150" in page.inner_text("#typical").lower()
     assert page.locator("#tally-story strong").all_inner_texts() == [
         f"{own.mean():.1%}",
         f"{conformal.mean():.1%}",

@@ -179,6 +179,25 @@ def test_two_tabs_share_a_review_and_outlast_cleared_storage(table, visit):
     assert progress(reopen(page)) == "4 reviewed: 2 kept, 1 relabelled, 1 dropped"
 
 
+def test_undo_leaves_what_another_tab_has_decided_since(table, visit):
+    page = visit(table)
+    other = reopen(page.context.new_page(), table)
+    press(page, "k")
+    press(other, "d")
+    page.wait_for_selector(f"{LABEL_BAR} >> text=1 dropped")
+    assert progress(press(page, "z", on=None)) == "1 reviewed: 1 dropped"
+
+
+def test_a_download_is_refused_for_other_pictures_of_the_same_names(photos, visit, tmp_path):
+    ((_, name),) = download(press(visit(photos / "site/fix.html"), "d"), file := tmp_path / "c.csv")
+    how = {"model": colours, "corrections": file, **COLOURS, **ONE}
+    other = shutil.copytree(photos / "photos", tmp_path / "other")
+    assert jaxcore.evaluate(other, **how).summary["counts"]["dropped"] == 1
+    ImageOps.invert(Image.open(other / name)).save(other / name)
+    with pytest.raises(jaxcore.InputError, match="is not the picture that was reviewed"):
+        jaxcore.evaluate(other, **how)
+
+
 FORBIDDEN = "Object.defineProperty(window, 'localStorage', { get() { throw new Error('forbidden'); } })"
 FILL = """for (let size = 2 ** 22, key = 0; size >= 1; key++) {
     try { localStorage.setItem(key, "x".repeat(size)); } catch { size /= 2; }

@@ -96,6 +96,29 @@ def test_bursts_keep_the_level_and_counting_every_frame_does_not(frames, likenes
     assert flagged(draw, lambda logits: 0.5 * logits) == (TRIALS, TRIALS)
 
 
+@slow
+@pytest.mark.parametrize("frames", [10, 20])
+def test_a_stream_may_open_with_long_bursts_that_come_one_by_one(frames):
+    def alarms(**more):
+        for seed in range(TRIALS):
+            old, new = bursts([frames], 0.98, 10)(np.random.default_rng(seed))
+            monitor = shift.Monitor(old, seed=seed)
+            for burst in np.split(new, 10):
+                monitor.update(burst, **more)
+            yield monitor.alarm is not None
+
+    assert sum(alarms()) <= 2
+    assert sum(alarms(unrelated=True)) > TRIALS / 2
+
+
+def test_a_stream_that_opens_with_one_answer_for_everything_still_raises_the_alarm():
+    rng = np.random.default_rng(0)
+    monitor = shift.Monitor(made_up(rng, np.arange(1000) % 5, 5, 3))
+    for batch in np.eye(5)[0] + rng.normal(0, 0.05, (10, 10, 5)):
+        monitor.update(batch)
+    assert monitor.alarm <= 80
+
+
 @pytest.mark.parametrize("factor", [1, 0.1])
 @pytest.mark.parametrize("rows", [12, 60, 500])
 def test_unrelated_examples_are_not_thinned_or_taken_for_rounded_even_after_a_shift(rows, factor):

@@ -1,6 +1,7 @@
 """Findings on a labelled run that depend on no method: whether the model and the data can be audited."""
 
 from collections.abc import Iterator
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from jaxcore.arrays import ZERO_LOGIT
 from jaxcore.calibration.softmax import Sample
 from jaxcore.calibration.temperature import ruled_out
 from jaxcore.data.run import Run
+from jaxcore.data.schema.splits import split_named
 from jaxcore.errors import counted
 from jaxcore.findings import Level, Words
 
@@ -33,6 +35,29 @@ class NeverWrong(DataProblem):
             "so nothing shows what the sets do when it errs.",
             "Check that it was not trained on them, and that the labels are not its own answers.",
             headline="Unproven: the model is never wrong here, which is suspect.",
+        )
+
+
+class NamedForTraining(DataProblem):
+    """The folder or the file is called train, so the model has probably seen its examples."""
+
+    kind = "model"
+    level: Level = Level.UNPROVEN
+
+    @classmethod
+    def find_in(cls, run: Run) -> Iterator[Self]:
+        if run.head:  # It was fitted here, on other examples.
+            return
+        folders = {name.rpartition("/")[0].partition("/")[0] for name in compress(run.row_names, ~run.tested)}
+        names = [run.about.get("title", ""), *(folders if len(folders) == 1 else ())]
+        if name := next((name for name in names if split_named(name) == "training"), None):
+            yield cls(subject=(name,))
+
+    def words(self) -> Words:
+        return Words(
+            f"The data is called {self.subject[0]}. If it trained the model, every figure here flatters it.",
+            "Audit on held-out data. If this is held out, give it another name.",
+            headline="Unproven: the model seems to have been trained on this data.",
         )
 
 

@@ -174,6 +174,31 @@ class UntestedClasses(Problem):
         )
 
 
+class OnlyInTraining(Problem):
+    """The data's training split has classes on which nothing judges the model, whatever is promised."""
+
+    kind = "class"
+    level: Level = Level.UNPROVEN
+
+    @classmethod
+    def find(cls, view: View) -> Iterator[Self]:
+        trained = view.population.fitting.run.trained
+        if not trained or any(one.level == Level.UNPROVEN for one in UntestedClasses.find(view)):
+            return
+        judged = view.population.run
+        present = {judged.classes.titles[label] for label in np.unique(judged.labels)}
+        learnt = (trained.classes.titles[label] for label in np.unique(trained.labels))
+        if absent := tuple(title for title in learnt if title not in present):
+            yield cls(subject=absent)
+
+    def words(self) -> Words:
+        return Words(
+            f"The training split has {first_few(self.subject, LISTED)}, but no test example does.",
+            "Test on examples of every class.",
+            headline=f"Unproven for {first_few(self.subject, NAMED)}, with no test example.",
+        )
+
+
 class BarelyTestedValues(Problem):
     """Each value that was calibrated by itself has the promise, and some have too few test examples."""
 

@@ -23,6 +23,7 @@ from jaxcore.findings import Finding, Level
 KINDS: tuple[type[Problem], ...] = (
     chance.AtChance,
     promise.PromiseFails,
+    data.NamedForTraining,
     rows.SetAside,
     promise.PromiseUntold,
     evidence.UncalibratedValues,
@@ -30,6 +31,7 @@ KINDS: tuple[type[Problem], ...] = (
     promise.Caution,
     evidence.BarelyTestedClass,
     evidence.UntestedClasses,
+    evidence.OnlyInTraining,
     evidence.BarelyTestedValues,
     evidence.RelatedExamples,
     weak.WeakSubgroups,

@@ -118,12 +118,12 @@ def decisions_in(table: Frame, candidates: Sequence[int]) -> int | None:
     return next(worded, None) if headed is None else headed
 
 
-def review_columns(table: Frame) -> tuple[int | None, int | None]:
-    """The Fix page's own columns: what each decision is about, and the label that the reviewer saw."""
+def review_columns(table: Frame) -> tuple[int | None, int | None, int | None]:
+    """The Fix page's own columns: what each decision is about, and the label and picture that were seen."""
     about = find_column(table.titles, ("about",))
     if about is None or set(QUESTIONS).isdisjoint(map(folded, table.texts(about))):
-        return None, None
-    return about, find_column(table.titles, ("oldlabel",))
+        return None, None, None
+    return about, find_column(table.titles, ("oldlabel",)), find_column(table.titles, ("checksum",))
 
 
 class LabelColumn(NamedTuple):

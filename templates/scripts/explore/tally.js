@@ -51,9 +51,9 @@ export function howTypical({ model, conformal, both, sizes }, holds, view) {
   if (holds.conformal && holds.model)
     return `Both sets hold the truth for ${share(both)}. On average ${theirs} has ${fixed(sizes.model, 2)} labels, and the conformal set ${fixed(sizes.conformal, 2)}.`;
   if (holds.conformal)
-    return `Only the conformal set holds the truth for ${share(onlyConformal)}, and only ${theirs} for ${count(onlyModel)}.`;
+    return `For ${share(onlyConformal)}, the conformal set holds the truth and ${theirs} misses it. The reverse happens for ${count(onlyModel)}.`;
   if (holds.model)
-    return `Only ${theirs} holds the truth for ${share(onlyModel)}, and only the conformal set for ${count(onlyConformal)}.`;
+    return `For ${share(onlyModel)}, ${theirs} holds the truth and the conformal set misses it. The reverse happens for ${count(onlyConformal)}.`;
   return `Both sets miss the truth for ${share(site.tested - both - onlyConformal - onlyModel)}.`;
 }
 

@@ -155,9 +155,10 @@ export class Decisions {
       const { answer, given, replaced } = this.entryOf(card);
       const { verb, title } = partsOf(answer);
       const label = verb === "keep" && card.question === "label" ? given : title;
-      return answer || replaced.length ? [[card.tile.name, label, verb || "undo", card.question, given]] : [];
+      const row = [card.tile.name, label, verb || "undo", card.question, given, card.checksum ?? ""];
+      return answer || replaced.length ? [row] : [];
     });
-    return [["name", "label", "decision", "about", "old_label"], ...rows];
+    return [["name", "label", "decision", "about", "old_label", "checksum"], ...rows];
   }
 
   markDownloaded() {

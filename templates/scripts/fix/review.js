@@ -37,7 +37,7 @@ export function review(fix, pictures) {
   };
   const viewer = new Viewer(fix, pictures);
   const page = one('[data-page="fix"]');
-  /** Each step's cards, with the answers that they had before it. @type {[Card, Reply][][]} */
+  /** Each step's cards, with their answers before and after it. @type {[Card, Reply, Reply][][]} */
   const steps = [];
 
   function draw() {
@@ -87,7 +87,7 @@ export function review(fix, pictures) {
   function decide(...answers) {
     decisions.sync();
     const changes = answers.filter(([card, answer]) => answer !== decisions.answerTo(card));
-    if (changes.length) steps.push(changes.map(([card]) => [card, decisions.answerTo(card)]));
+    if (changes.length) steps.push(changes.map(([card, answer]) => [card, decisions.answerTo(card), answer]));
     for (const [card, answer] of changes) decisions.decide(card, answer);
     draw();
   }
@@ -121,7 +121,10 @@ export function review(fix, pictures) {
     former: () => decide(...decisions.former()),
     undo() {
       const step = steps.pop() ?? [];
-      for (const [card, answer] of step) decisions.decide(card, answer);
+      decisions.sync();
+      // What another tab has decided since is not this tab's to undo.
+      for (const [card, before, after] of step)
+        if (decisions.answerTo(card) === after) decisions.decide(card, before);
       draw();
       goTo(step[0]?.[0]);
     },

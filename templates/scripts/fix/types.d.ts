@@ -19,6 +19,7 @@ interface Card {
   given: number;
   /** The answer in the corrections of this build. */
   applied: Reply;
+  checksum?: string;
   why: string[];
   twin: Tile | null;
   /** Of its label and of the suggestion. A copy whose twin has another label has none. */

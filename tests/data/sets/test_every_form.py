@@ -8,8 +8,11 @@ import numpy as np
 import pytest
 
 import jaxcore
+from jaxcore.analysis.findings.data import NamedForTraining
+from jaxcore.analysis.findings.evidence import OnlyInTraining
 from jaxcore.errors import InputError
 from jaxcore.model import matching
+from tests.analysis.conftest import of_kind
 from tests.support import quick_site, slow, sweep
 from tests.support.data_sets import (
     BY_COLOUR,
@@ -127,10 +130,15 @@ def test_a_split_without_labels_is_refused_before_a_download(tmp_path, monkeypat
         jaxcore.evaluate(split_folders(tmp_path, rows), model="owner/name")
 
 
-def test_a_later_models_missing_extra_is_named_before_the_first_runs(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "timm", None)
-    models = {"first": lambda _: pytest.fail("It ran."), "second": "timm:resnet18"}
-    with pytest.raises(InputError, match="needs the timm extra"):
+@pytest.mark.parametrize(
+    ("module", "model", "extra"), [("timm", "timm:resnet18", "timm"), ("onnxruntime", "net.onnx", "onnx")]
+)
+def test_a_later_models_missing_extra_is_named_before_the_first_runs(
+    module, model, extra, tmp_path, monkeypatch
+):
+    monkeypatch.setitem(sys.modules, module, None)
+    models = {"first": lambda _: pytest.fail("It ran."), "second": model}
+    with pytest.raises(InputError, match=f"needs the {extra} extra"):
         jaxcore.evaluate(split_folders(tmp_path), model=models)
 
 
@@ -179,3 +187,28 @@ def test_a_checkpoint_of_transformers_needs_no_other_flag(form, run):
     run("evaluate", "data", "--model", "my-vit", "--save-predictor", "p.npz", *QUICK)
     shutil.move("data", "moved")
     assert run("predict", "p.npz", "moved").stdout.count(": credibility") == len(ROWS)
+
+
+def test_a_store_is_not_audited_in_the_name_of_another_model(tmp_path):
+    store = tmp_path / "data.store"
+    study = jaxcore.evaluate(split_folders(tmp_path / "data"), store=store, **BY_COLOUR)
+    assert jaxcore.evaluate(store, model=by_colour, **ONE).headline == study.headline
+    with pytest.raises(InputError, match=r"holds the logits of .*by_colour"):
+        jaxcore.evaluate(store, model=dimmer, **ONE)
+
+
+def test_data_that_is_called_train_is_unproven_unless_it_fits_a_head(tmp_path):
+    whole = split_folders(tmp_path / "whole")
+    alone = split_folders(tmp_path / "alone", of_split("train"))
+    for source in (whole / "train", alone):
+        (finding,) = of_kind(jaxcore.evaluate(source, **BY_COLOUR), NamedForTraining)
+        assert (finding.level, finding.subject) == ("unproven", ("train",))
+    for source, more in ((whole, {}), (whole / "val", {}), (alone, {"classes": "own"})):
+        assert not of_kind(jaxcore.evaluate(source, **BY_COLOUR, **more), NamedForTraining)
+
+
+def test_a_class_that_only_the_training_split_has_is_unproven(tmp_path):
+    rows = [row for row in ROWS if row.split == "train" or row.label != "red"]
+    (finding,) = of_kind(jaxcore.evaluate(split_folders(tmp_path / "a", rows), **BY_COLOUR), OnlyInTraining)
+    assert (finding.level, finding.subject) == ("unproven", ("red",))
+    assert not of_kind(jaxcore.evaluate(split_folders(tmp_path / "b"), **BY_COLOUR), OnlyInTraining)
