@@ -85,11 +85,14 @@ def stride_of(levels: Int[np.ndarray, " n"], guesses: Int[np.ndarray, " n"]) -> 
     return _unrelated_from(_gaps(ranks, guesses, 2 * reach).mean(axis=1))
 
 
-def _are_close(values: Int[np.ndarray, " n"]) -> bool:
+def _are_close(levels: Int[np.ndarray, " n"], guesses: Int[np.ndarray, " n"]) -> bool:
     """Whether neighbours are closer than examples that are far apart. A shift alone does not make them so."""
-    ranks = _ranks(values)
-    apart = abs(ranks - np.roll(ranks, len(ranks) // 3))
-    return abs(np.diff(ranks)).mean() < CLOSE * apart.mean()
+    ranks = _ranks(levels)
+    near, far = (
+        np.mean(abs(ranks - np.roll(ranks, by)) + (guesses != np.roll(guesses, by)) / 2)
+        for by in (1, len(ranks) // 3)
+    )
+    return bool(near < CLOSE * far)
 
 
 def batch_stride(new: Outputs) -> int:
@@ -103,7 +106,8 @@ def batch_stride(new: Outputs) -> int:
     class_size = len(levels) / max(len(np.unique(new.guesses)), 1)
     if stride == 1 or stride <= min(np.sqrt(len(levels)) / 2, class_size / BURSTS_A_CLASS):
         return stride
-    return stride_of(levels, np.zeros_like(levels)) if _are_close(levels) else 1
+    one_label = np.zeros_like(levels)
+    return stride_of(levels, one_label) if _are_close(levels, one_label) else 1
 
 
 def _early_stride(
@@ -120,7 +124,8 @@ def _early_stride(
     lengths = np.diff(np.flatnonzero(np.pad(steps > ONE_BURST, 1, constant_values=True)))
     if alike < max(2, MOSTLY * len(steps)) or len(levels) >= max(RECENT, 4 * lengths.mean() ** 2):
         return 1
-    if len(levels) >= RECENT and not (_are_close(levels) or _are_close(guesses)):
+    can_be_judged = len(levels) >= (RECENT if len(lengths) == 1 else FEWEST)
+    if can_be_judged and not _are_close(levels, guesses):
         return 1
     return int(lengths.max())
 
