@@ -109,7 +109,12 @@ def with_stated_reference(
     Some `columns` of a model's probabilities do not add up to 1, so then nothing is known of either.
     """
     fields: dict[str, Any] = {} if columns else {"reference_step": np.zeros((), np.float32)}
-    if fields and logits.max() <= HUNDRED + FULL and (stated := as_stated(np.asarray(logits)[rows])).step:
+    if (
+        fields
+        and logits.size
+        and logits.max() <= HUNDRED + FULL
+        and (stated := as_stated(np.asarray(logits)[rows])).step
+    ):
         fields["reference"] = np.sort(stated.log_odds).astype(np.float32)
         fields["reference_step"] = np.array(stated.step, np.float32)
     return [replace(fitted, **fields) for fitted in predictors]

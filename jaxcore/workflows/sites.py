@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 # build/judge_demo.py judges these over many seeds.
 FASHION_MODEL = {"size": 64, "crop": 1.0, "head_fraction": 0.25, "head_inverse_penalty": 100}
 FASHION_TEST_SHARE = 0.25
-# Here the monitor catches the first and misses the second. More would take the first run past 150 s.
+# One kind that moves the picture, and one that does not. Each more would add a sixth to the first run.
 FASHION_CORRUPTIONS = ("rotation", "noise")
 FASHION_SETTINGS = (
     "To make the lesson plain, the head was trained to convergence with almost no penalty, as networks often "

@@ -247,7 +247,7 @@ def test_every_method_gives_the_sets_of_predict(options, visit, tmp_path):
     quick_site(tmp_path / "photos", out=tmp_path / "site", try_it=True, resplits=2, **arguments)
     study = jaxcore.evaluate(tmp_path / "photos", **arguments)
     page = visit(tmp_path / "site" / "try-it.html")
-    sizes = set()
+    sizes, differ = set(), []
     for seed, ward in enumerate(WARDS):
         (photo := tmp_path / f"new-{seed}.png").write_bytes(content := saved(picture(900 + seed)))
         group = ward if "within" in options else None
@@ -263,8 +263,12 @@ def test_every_method_gives_the_sets_of_predict(options, visit, tmp_path):
             (row,) = jaxcore.predict(fitted, photo, epsilon, groups=group)
             assert sorted(kept) == sorted(fitted.classes[one["class"]] for one in row["set"]), fitted
             expected = [row["p_values"][fitted.classes.index(name)] for name in listed]
-            np.testing.assert_allclose(np.float64(values), expected, atol=6e-5, err_msg=str(fitted))
+            # The page's reader counts a near-tie in the label's favour, which is one step of its p-value.
+            above = np.float64(values) - expected
+            assert -6e-5 <= above.min() <= above.max() <= 1 / (np.min(fitted.group_sizes) + 1) + 6e-5, fitted
+            differ += list(above > 6e-5)
             sizes.add(len(kept))
+    assert np.mean(differ) < 0.02
     assert len(sizes) > 2
 
 

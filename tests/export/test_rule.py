@@ -258,6 +258,7 @@ def test_the_command_and_the_reader_without_jax(run):
     small("raps").save("predictor.npz")
     assert "RAPS, class-conditional" in run("export", "predictor.npz", "--out", "rule").stdout
     assert {path.name for path in Path("rule").iterdir()} == {
+        ".conformal-rule",
         "rule.json",
         "conformal_rule.py",
         "conformal-rule.js",

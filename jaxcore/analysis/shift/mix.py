@@ -21,7 +21,7 @@ def _calibration_counts(study: Study) -> tuple[Float[np.ndarray, " k"], Int[np.n
     labels = study.run.labels[study.parts.calibration]
     classes = len(study.run.classes.titles)
     right = np.bincount(labels, study.run.guesses[study.parts.calibration] == labels, classes)
-    return right, np.bincount(labels, minlength=classes)
+    return right.astype(float), np.bincount(labels, minlength=classes)
 
 
 def class_choices(study: Study) -> dict[str, Bool[np.ndarray, " k"]]:
@@ -50,7 +50,9 @@ def most_telling(study: Study, choices: dict[str, Bool[np.ndarray, " k"]]) -> st
 
     def clarity(name: str) -> float:
         chosen = choices[name]
-        mistakes_beyond_usual = counts[chosen].sum() * right.sum() / counts.sum() - right[chosen].sum()
+        mistakes_beyond_usual = (
+            counts[chosen].sum() * right.sum() / max(counts.sum(), 1) - right[chosen].sum()
+        )
         return float(mistakes_beyond_usual / (counts[chosen].sum() + 1) * np.sqrt(tested[chosen].sum()))
 
     return max(choices, key=clarity, default="")

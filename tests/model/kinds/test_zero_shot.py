@@ -11,7 +11,7 @@ import jaxcore
 from jaxcore.data.classes import imagenet
 from jaxcore.data.store import Store
 from jaxcore.errors import InputError
-from jaxcore.model import pretrained
+from jaxcore.model import pretrained, running
 from jaxcore.model.kinds import zero_shot
 from tests.support import slow, sweep
 from tests.support.checkpoints import pictures, pipeline, published, save_vit, save_zero_shot, scores
@@ -46,6 +46,8 @@ def ran(monkeypatch):
 
         monkeypatch.setattr(module, name, counted)
 
+    # Without the cache, which would run a test pattern to know the model.
+    monkeypatch.setattr(running, "identity", lambda _: None)
     counting(pretrained, "run_module", "images")
     counting(zero_shot, "_tokens", "texts")
     return counts
