@@ -47,12 +47,11 @@ def most_telling(study: Study, choices: dict[str, Bool[np.ndarray, " k"]]) -> st
     """
     tested = study.lead.audit.class_tested
     right, counts = _calibration_counts(study)
+    accuracy = right.sum() / max(counts.sum(), 1)  # A saved predictor has no calibration part here.
 
     def clarity(name: str) -> float:
         chosen = choices[name]
-        mistakes_beyond_usual = (
-            counts[chosen].sum() * right.sum() / max(counts.sum(), 1) - right[chosen].sum()
-        )
+        mistakes_beyond_usual = counts[chosen].sum() * accuracy - right[chosen].sum()
         return float(mistakes_beyond_usual / (counts[chosen].sum() + 1) * np.sqrt(tested[chosen].sum()))
 
     return max(choices, key=clarity, default="")
