@@ -21,7 +21,7 @@ from benchmarks.timing import Row, command_gigabytes, interleaved, needing, spee
 from jaxcore.threads import cores
 
 NAME = "google/vit-base-patch16-224"
-PICTURES = 256
+PICTURES = 64
 ROUNDS = 3
 # The peer's batch size and number of workers. It is judged by the fastest of these.
 PEERS = ((8, 1), (32, 2))
@@ -86,7 +86,7 @@ def rows(count: int = PICTURES) -> Iterator[Row]:
         AutoModelForImageClassification.from_pretrained(NAME, use_kernels=False)
     with tempfile.TemporaryDirectory() as scratch:
         yield _speed(Path(scratch, "timed"), count)
-        yield _memory(Path(scratch), count // 2)
+        yield _memory(Path(scratch), count)
 
 
 if __name__ == "__main__":
