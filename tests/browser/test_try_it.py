@@ -268,7 +268,7 @@ def test_every_method_gives_the_sets_of_predict(options, visit, tmp_path):
             assert -6e-5 <= above.min() <= above.max() <= 1 / (np.min(fitted.group_sizes) + 1) + 6e-5, fitted
             differ += list(above > 6e-5)
             sizes.add(len(kept))
-    assert np.mean(differ) < 0.02
+    assert np.mean(differ) <= 1 / (len(WARDS) * 6), "at most one label of one photo, under every method"
     assert len(sizes) > 2
 
 
