@@ -95,7 +95,7 @@ def rows() -> Iterator[Row]:
     yield rates("10 of each of 100 classes, then fresh examples", balanced)
     for name, log in LOGS.items():
         yield rates(f"a confident model, {name}", confident(log))
-    yield rates("bursts of 3 nearly equal frames", bursts([3], 0.998), 800)
+    yield rates("bursts of 3 nearly equal frames", bursts([3], 0.998))
     yield rates("bursts of 3 frames with a correlation of 0.7", bursts([3], 0.7))
     yield rates("bursts of 1 to 10 frames", bursts(range(1, 11), 0.95))
     yield rates("bursts of 30 frames", bursts([30], 0.95, 100))
