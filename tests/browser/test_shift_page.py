@@ -217,7 +217,7 @@ def test_the_stream_is_the_librarys_and_plays_as_one_step_of_history(own, visit)
     p_values = np.float64(own.fitted("negprob", "marginal").numerators(logits))[np.arange(450), labels] / 1201
     adaptive.replay(p_values)
     page = visit(own.site / "shift.html")
-    assert f"at example {monitor.alarm}, {monitor.alarm - 150} after" in page.inner_text(
+    assert f"at example {monitor.alarm}, which is {monitor.alarm - 150} after" in page.inner_text(
         "#shift-stream-story"
     )
     assert percents(page, "#shift-stream-story") == [f"{np.mean(p_values[-100:] <= 0.1):.1%}"]
